@@ -1,0 +1,49 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+const char *error_text(int error)
+{
+    switch (-error) {
+    case ETIME:
+        return "Timed out";
+    case ETIMEDOUT:
+        return "The deadline passed";
+    case ERROR_CLOSED:
+        return "The connection was closed";
+    case ERROR_TRUNCATED:
+        return "The connection was closed in the middle of a message";
+    case ERROR_MALFORMED:
+        return "Malformed HTTP";
+    case ERROR_HEAD_TOO_LARGE:
+        return "The header section is too large";
+    case ERROR_HTTP_VERSION:
+        return "Unsupported HTTP version";
+    case ERROR_TRANSFER_CODING:
+        return "Unsupported transfer coding";
+    case ERROR_TLS:
+        return "TLS failed";
+    case ERROR_TLS_CERTIFICATE:
+        return "The certificate was not accepted";
+    case ERROR_DNS:
+        return "The name does not resolve";
+    default:
+        return strerror(-error);
+    }
+}
+
+PER_THREAD_ACCESSOR int last_error(void)
+{
+    return errno > 0 ? -errno : -EIO;
+}
+
+int problem_set(struct problem *problem, int error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(problem->text, sizeof problem->text, format, arguments);
+    va_end(arguments);
+    return error;
+}

@@ -1,0 +1,36 @@
+/* Functions report failure as a negative code: an errno value, or one of those below. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <errno.h>
+
+/* Three errno values have a fixed meaning for every call that can park:
+ *   ECANCELED  the scope was cancelled
+ *   ETIMEDOUT  the scope's deadline has passed
+ *   ETIME      this one wait ran past the limit that its caller gave */
+enum {
+    ERROR_CLOSED = 1000, /* the peer closed before the first byte of a message */
+    ERROR_TRUNCATED,     /* the peer closed inside a message */
+    ERROR_MALFORMED,
+    ERROR_HEAD_TOO_LARGE,
+    ERROR_HTTP_VERSION,
+    ERROR_TRANSFER_CODING,
+    ERROR_TLS,
+    ERROR_TLS_CERTIFICATE,
+    ERROR_DNS,
+};
+
+/* Plain words for a negative code. The string is static. */
+const char *error_text(int error);
+
+/* -errno of the calling thread. Code on a fiber never names errno: see PER_THREAD_ACCESSOR. */
+int last_error(void);
+
+/* Why something could not be set up, as a sentence for the user. */
+struct problem {
+    char text[512];
+};
+
+/* Fills in `problem` and returns `error`. */
+PRINTF_LIKE(3) int problem_set(struct problem *problem, int error, const char *format, ...);

@@ -1,0 +1,20 @@
+/* cmocka, after the headers that it needs, and what every unit test shares. */
+#pragma once
+
+#include "base/slice.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#define TEST(name) static void name(__attribute__((unused)) void **state)
+
+#define assert_slice_equal(actual, expected)                                 \
+    do {                                                                     \
+        struct slice actual_ = (actual);                                     \
+        if (!slice_equals(actual_, slice_of(expected)))                      \
+            fail_msg("\"%.*s\" != \"%s\"", SLICE_FORMAT(actual_), expected); \
+    } while (0)
