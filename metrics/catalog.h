@@ -1,0 +1,36 @@
+/* Every metric family. The table behind these names drives the exposition and the reference. */
+#pragma once
+
+/* Each line gives the labels that metric_open wants, then any variant label: one whose few values
+ * are numbered, and picked at each metric_count. */
+enum metric_family {
+    METRIC_REQUESTS,               /* route; variant: the status code */
+    METRIC_REQUEST_DURATION,       /* route */
+    METRIC_REQUESTS_IN_FLIGHT,     /* route */
+    METRIC_REQUEST_ERRORS,         /* route; variant: enum failure */
+    METRIC_STAGE_DURATION,         /* stage, upstream */
+    METRIC_UPSTREAM_ATTEMPTS,      /* upstream, server; variant: enum attempt_result */
+    METRIC_CONNECTIONS,            /* listener */
+    METRIC_CONNECTIONS_OPEN,       /* listener */
+    METRIC_TLS_HANDSHAKE_FAILURES, /* listener */
+    METRIC_IO_OPS,                 /* op; variant: enum io_result */
+    METRIC_IO_OP_DURATION,         /* op */
+    METRIC_SCHED_STEALS,           /* worker */
+    METRIC_SCHED_BUSY,             /* worker */
+    METRIC_SCHED_PASSES,           /* worker */
+    METRIC_SCHED_SWITCHES,         /* worker */
+    METRIC_SCHED_STALLS,           /* worker */
+    METRIC_SCHED_LOST_WAKEUPS,
+    METRIC_SCHED_FIBERS,
+    METRIC_BUILD_INFO, /* version, io */
+    METRIC_FAMILY_COUNT,
+};
+
+enum io_result { IO_RESULT_OK, IO_RESULT_ERROR, IO_RESULT_CANCELLED, IO_RESULT_COUNT };
+
+enum attempt_result {
+    ATTEMPT_RESULT_SUCCESS,
+    ATTEMPT_RESULT_FAILURE,
+    ATTEMPT_RESULT_CANCELLED,
+    ATTEMPT_RESULT_COUNT,
+};
