@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.24)
+project(weft VERSION 0.1.0 LANGUAGES C)
+
+set(WEFT_SANITIZE "" CACHE STRING "Sanitizers: address (with undefined behaviour) or thread")
+set(WEFT_DOWNLOADS "${PROJECT_BINARY_DIR}/downloads" CACHE PATH
+    "Where dependencies that the system lacks are unpacked; build trees may share it")
+option(WEFT_WERROR "Treat warnings as errors" OFF)
+option(WEFT_TESTS "Build the unit tests, if cmocka is installed" ON)
+
+include(GNUInstallDirs)
+include(scripts/cmake/compiler.cmake)
+include(scripts/cmake/dependencies.cmake)
+
+set(folders base metrics config sched net tls http load server)
+list(TRANSFORM folders APPEND /*.c OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+
+add_library(weft_core STATIC ${sources})
+target_link_libraries(weft_core PUBLIC weft_options weft_dependencies)
+
+file(GLOB main CONFIGURE_DEPENDS main.c)
+if(main)
+    add_executable(weft main.c)
+    target_link_libraries(weft PRIVATE weft_core)
+    install(TARGETS weft)
+endif()
+
+if(WEFT_TESTS)
+    enable_testing()
+    include(scripts/cmake/unit_tests.cmake)
+endif()

@@ -1,0 +1,40 @@
+# The `weft_dependencies` target: every library that weft links.
+
+set(install_hint "On Debian, scripts/build installs what is missing.")
+add_library(weft_dependencies INTERFACE)
+
+# The first malloc in link order serves the whole process. Sanitizers bring their own.
+if(NOT WEFT_SANITIZE)
+    find_library(MIMALLOC_LIBRARY mimalloc)
+    if(NOT MIMALLOC_LIBRARY)
+        message(FATAL_ERROR "mimalloc was not found. ${install_hint}")
+    endif()
+    target_link_libraries(weft_dependencies INTERFACE
+        -Wl,--push-state,--no-as-needed ${MIMALLOC_LIBRARY} -Wl,--pop-state)
+    target_compile_definitions(weft_dependencies INTERFACE WEFT_MIMALLOC)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES IMPORTED_TARGET liburing>=2.3 openssl>=3 yaml-0.1 jansson)
+if(NOT LIBRARIES_FOUND)
+    message(FATAL_ERROR "A library named above was not found. ${install_hint}")
+endif()
+
+# Boost.Context is C++, but for the assembly that weft takes from it, which needs only libc.
+include(CheckCSourceCompiles)
+find_library(FCONTEXT_LIBRARY libboost_context.a)
+if(FCONTEXT_LIBRARY)
+    set(CMAKE_REQUIRED_LIBRARIES ${FCONTEXT_LIBRARY})
+    check_c_source_compiles("
+        void make_fcontext(void), jump_fcontext(void);
+        int main(void) { make_fcontext(); jump_fcontext(); }" HAVE_FCONTEXT)
+    unset(CMAKE_REQUIRED_LIBRARIES)
+endif()
+if(NOT HAVE_FCONTEXT)
+    message(FATAL_ERROR "No libboost_context.a gives make_fcontext to C. ${install_hint}")
+endif()
+
+include(${CMAKE_CURRENT_LIST_DIR}/llhttp.cmake)
+find_package(Threads REQUIRED)
+target_link_libraries(weft_dependencies INTERFACE
+    PkgConfig::LIBRARIES weft_llhttp ${FCONTEXT_LIBRARY} Threads::Threads m)

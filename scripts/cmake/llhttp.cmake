@@ -1,0 +1,39 @@
+# The `weft_llhttp` target. Releases before 9.2.1 accept malformed messages that allow request
+# smuggling, so llhttp comes from the first of these that has a later one: the system, Debian 13's
+# package, the upstream release.
+
+set(llhttp_version 9.2.1)
+set(llhttp_root "${WEFT_DOWNLOADS}/llhttp")
+add_library(weft_llhttp INTERFACE)
+
+pkg_check_modules(LLHTTP QUIET IMPORTED_TARGET libllhttp>=${llhttp_version})
+if(LLHTTP_FOUND)
+    message(STATUS "llhttp: the system's ${LLHTTP_VERSION}")
+    target_link_libraries(weft_llhttp INTERFACE PkgConfig::LLHTTP)
+    return()
+endif()
+
+if(NOT EXISTS "${llhttp_root}" AND EXISTS /etc/debian_version)
+    execute_process(COMMAND
+        "${PROJECT_SOURCE_DIR}/scripts/lib/unpack-package" libllhttp-dev "${llhttp_root}" trixie)
+endif()
+file(GLOB llhttp_archive "${llhttp_root}/usr/lib/*/libllhttp.a")
+if(llhttp_archive)
+    message(STATUS "llhttp: Debian 13's, in ${llhttp_root}")
+    target_include_directories(weft_llhttp SYSTEM INTERFACE "${llhttp_root}/usr/include")
+    target_link_libraries(weft_llhttp INTERFACE "${llhttp_archive}")
+    return()
+endif()
+
+message(STATUS "llhttp: fetching release ${llhttp_version}")
+include(FetchContent)
+FetchContent_Declare(llhttp
+    URL https://github.com/nodejs/llhttp/archive/refs/tags/release/v${llhttp_version}.tar.gz
+    DOWNLOAD_EXTRACT_TIMESTAMP OFF
+    # This folder has no CMakeLists.txt, which keeps llhttp's own install rules out of weft's.
+    SOURCE_SUBDIR src)
+FetchContent_MakeAvailable(llhttp)
+file(GLOB llhttp_sources "${llhttp_SOURCE_DIR}/src/*.c")
+add_library(llhttp STATIC ${llhttp_sources})
+target_include_directories(llhttp SYSTEM PUBLIC "${llhttp_SOURCE_DIR}/include")
+target_link_libraries(weft_llhttp INTERFACE llhttp)

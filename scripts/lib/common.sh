@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What the scripts share. Each sources this first.
+set -euo pipefail
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+downloads=$root/build/downloads
+
+# shellcheck source=scripts/lib/packages.sh
+source "$root/scripts/lib/packages.sh"
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+die() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null
+}
+
+# Prints the comment at the top of the running script.
+usage() {
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+}
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        printf '%s\n' "$output" >&2
+        return 1
+    }
+}
+
+apt_get() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get -qq -o DPkg::Lock::Timeout=120 "$@"
+}
+
+# install_packages PACKAGE...: installs those that are missing.
+install_packages() {
+    if ! have apt-get; then
+        say "This system has no apt. Install its equivalents of these Debian packages: $*"
+        return
+    fi
+    local package missing=()
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    local by_hand="As root, run: apt-get update && apt-get install ${missing[*]}"
+    ((EUID == 0)) || have sudo || die "packages are missing, and there is no sudo. $by_hand"
+    say "Installing ${missing[*]}"
+    apt_get update || say "Some package lists could not be updated; trying with the rest"
+    apt_get install -y --no-install-recommends "${missing[@]}" ||
+        die "could not install packages. $by_hand"
+}
+
+# provide_programs PROGRAM:PACKAGE...: puts each program on PATH, installing nothing.
+provide_programs() {
+    local pair program package
+    PATH+=:/usr/sbin
+    for pair; do
+        program=${pair%:*} package=${pair#*:}
+        PATH+=:$downloads/$package/usr/bin:$downloads/$package/usr/sbin
+        have "$program" && continue
+        have apt-get || die "$program is needed; install this system's $package package"
+        "$root/scripts/lib/unpack-package" "$package" "$downloads/$package"
+    done
+}
+
+# configure TREE [CMAKE_OPTION...]. A tree that exists keeps the generator that it has.
+configure() {
+    local tree=$1
+    shift
+    have cmake || die "cmake is needed, and was not found"
+    [[ -f $tree/CMakeCache.txt ]] || ! have ninja || set -- -G Ninja "$@"
+    quietly cmake -S "$root" -B "$tree" -DWEFT_DOWNLOADS="$downloads" "$@"
+}
+
+# compile TREE [TARGET...]
+compile() {
+    local tree=$1
+    shift
+    cmake --build "$tree" --parallel "$(nproc)" --target "${@:-all}" >&2
+}
