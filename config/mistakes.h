@@ -1,0 +1,33 @@
+/* What is wrong with a user's settings, gathered so that all of it can be told at once. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/text.h"
+
+/* Where a setting came from. Lines and columns count from 1; a flag or a whole file has none. */
+struct position {
+    const char *source; /* a file's name, or a flag */
+    unsigned line, column;
+};
+
+/* Zeroes are an empty list. It keeps its own copy of everything. */
+struct mistakes {
+    struct mistake *newest;
+    size_t count;
+    struct arena arena;
+};
+
+/* Declares a list that is released at the end of the block. */
+#define MISTAKES(name) AT_EXIT(mistakes_release) struct mistakes name = {0}
+
+PRINTF_LIKE(3)
+void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...);
+
+/* A line for each, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control characters are
+ * escaped. */
+void mistakes_write(const struct mistakes *mistakes, struct text *into);
+
+/* The same, to standard error. */
+void mistakes_print(const struct mistakes *mistakes);
+
+void mistakes_release(struct mistakes *mistakes);
