@@ -1,0 +1,60 @@
+/* I/O through the calling worker's ring. No ring type shows here.
+ *
+ * An op is started, and later waited for, or not: it is state of its own, apart from any fiber. It
+ * pins the strand that started it until it completes. Until then the kernel may use the op and its
+ * memory, so their owner calls io_abort before it lets go of them. */
+#pragma once
+
+#include "sched/buffer.h"
+#include "sched/fiber.h"
+
+#include <sys/socket.h>
+
+enum io_kind { IO_ACCEPT, IO_CONNECT, IO_RECV, IO_SEND, IO_POLL, IO_KIND_COUNT };
+
+/* Zeroes are an op that is not pending. */
+struct io_op {
+    /* If set, it is called at the completion, as the op's strand but on no fiber. It cannot park.
+     * It may start the op again. */
+    void (*completed)(struct io_op *op);
+    struct strand *strand; /* set while the op is pending */
+    struct condition waiters;
+    struct buffer *buffer;
+    int fd;
+    int result;       /* as the system call's, or a negative code */
+    uint32_t started; /* a sample of the clock, for some ops */
+    enum io_kind kind : 8;
+};
+
+static inline bool io_is_pending(const struct io_op *op)
+{
+    return op->strand;
+}
+
+enum io_expectation { IO_EXPECT_WAIT, IO_EXPECT_READY };
+
+/* Adds bytes to `op->buffer`. With none given, the op gets one only once there are bytes, so that
+ * waiting costs no memory. The caller owns the buffer either way. */
+void io_start_recv(struct io_op *op, int fd, enum io_expectation expectation);
+
+/* May send fewer bytes than it is given. */
+void io_start_send(struct io_op *op, int fd, struct slice bytes);
+
+/* The result is the events of poll(2) that came about. */
+void io_start_poll(struct io_op *op, int fd, unsigned events);
+
+/* Parks until the op has completed. If the wait is cut short, the op stays pending. */
+MUST_CHECK int io_wait(struct io_op *op, uint64_t until_ns);
+
+/* Cancels the op if it is pending, and parks until it has completed, with -ECANCELED or as it would
+ * have. Nothing cuts this wait short. */
+void io_abort(struct io_op *op);
+
+/* These park, and leave nothing pending. They return what the system call would. */
+MUST_CHECK int io_accept(int fd, struct sockaddr *address, socklen_t *size);
+MUST_CHECK int io_connect(int fd, const struct sockaddr *address, socklen_t size,
+                          uint64_t until_ns);
+MUST_CHECK int io_poll(int fd, unsigned events, uint64_t until_ns);
+
+/* What stands behind these calls, for weft_build_info. */
+const char *io_backend(void);

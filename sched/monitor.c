@@ -1,0 +1,108 @@
+#include "sched/monitor.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <semaphore.h>
+
+struct sighting {
+    uint64_t pass_count;
+    unsigned stalls;
+    bool awake, stuck;
+};
+
+struct monitor {
+    struct runtime *runtime;
+    uint64_t period_ns;
+    pthread_t thread;
+    sem_t stop;
+    unsigned suspicious_checks; /* in a row */
+    unsigned lost_wakeups;
+    struct sighting last[];
+};
+
+/* Returns whether the worker has slept since the last check. Idle is not stuck. */
+static bool check_worker(struct monitor *monitor, struct worker *worker)
+{
+    struct sighting *last = &monitor->last[worker->index];
+    uint64_t pass_count = atomic_load(&worker->pass_count);
+    bool awake = !atomic_load(&worker->sleeping);
+    bool still = pass_count == last->pass_count;
+    bool stuck = still && awake && last->awake;
+
+    if (stuck && !last->stuck) {
+        const char *running = atomic_load(&worker->running);
+        log_warning("worker %u is stuck in \"%s\": it has not looked at its I/O for %.2g s",
+                    worker->index, running ? running : "the scheduler",
+                    (double)monitor->period_ns / SECOND);
+        metric_set(worker->stalls, ++last->stalls);
+    }
+    *last = (struct sighting){pass_count, last->stalls, awake, stuck};
+    return still && !awake;
+}
+
+/* While a worker sleeps, nothing may wait in its mailbox. While all of them do, every fiber that
+ * was woken must have run: one that has not is neither parked nor queued. */
+static bool wakeup_seems_lost(struct monitor *monitor)
+{
+    bool all_asleep = true, mail_unread = false;
+    uint64_t not_resumed = 0;
+    for (unsigned i = 0; i < monitor->runtime->worker_count; i++) {
+        struct worker *worker = &monitor->runtime->workers[i];
+        bool slept = check_worker(monitor, worker);
+        mail_unread |= slept && atomic_load(&worker->mailbox);
+        all_asleep &= atomic_load(&worker->sleeping);
+        not_resumed += atomic_load(&worker->wakes) - atomic_load(&worker->resumes);
+    }
+    return mail_unread || (all_asleep && not_resumed != 0);
+}
+
+/* The readings are not taken at one instant, so only a finding that lasts counts. */
+enum { CHECKS_TO_BE_SURE = 5 };
+
+static void check(struct monitor *monitor)
+{
+    monitor->suspicious_checks = wakeup_seems_lost(monitor) ? monitor->suspicious_checks + 1 : 0;
+    if (monitor->suspicious_checks == CHECKS_TO_BE_SURE) {
+        log_error(
+            "a wake-up was lost: a fiber is neither parked nor queued. This is a bug in weft");
+        metric_set(monitor->runtime->lost_wakeups, ++monitor->lost_wakeups);
+    }
+}
+
+static void *watch(void *argument)
+{
+    struct monitor *monitor = argument;
+    for (;;) {
+        uint64_t next_ns = clock_now() + monitor->period_ns;
+        struct timespec next = {(time_t)(next_ns / SECOND), (long)(next_ns % SECOND)};
+        if (sem_clockwait(&monitor->stop, CLOCK_MONOTONIC, &next) == 0)
+            return NULL;
+        if (last_error() == -ETIMEDOUT)
+            check(monitor);
+    }
+}
+
+struct monitor *monitor_start(struct runtime *runtime, uint64_t period_ns)
+{
+    struct monitor *monitor =
+        must(calloc(1, sizeof *monitor + runtime->worker_count * sizeof monitor->last[0]));
+    monitor->runtime = runtime;
+    monitor->period_ns = period_ns;
+    sem_init(&monitor->stop, 0, 0);
+    int error = -pthread_create(&monitor->thread, NULL, watch, monitor);
+    if (error == 0)
+        return monitor;
+    log_warning("stuck workers will go unreported: cannot start a thread: %s", error_text(error));
+    free(monitor);
+    return NULL;
+}
+
+void monitor_stop(struct monitor *monitor)
+{
+    if (!monitor)
+        return;
+    sem_post(&monitor->stop);
+    pthread_join(monitor->thread, NULL);
+    free(monitor);
+}

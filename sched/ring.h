@@ -1,0 +1,29 @@
+/* A worker's io_uring, as the rest of sched/ sees it. Only its own thread may call these. */
+#pragma once
+
+#include "sched/io.h"
+
+struct ring;
+struct worker;
+
+/* A write to the eventfd `doorbell` ends a sleep. On failure, `problem` names the likely cause. */
+MUST_CHECK int ring_open(struct ring **opened, int doorbell, struct problem *problem);
+void ring_close(struct ring *ring);
+
+enum ring_entry { RING_POLL, RING_SLEEP };
+
+/* Submits what was started. A sleep lasts until a completion, the doorbell, or `alarm_ns`. */
+void ring_enter(struct ring *ring, enum ring_entry entry, uint64_t alarm_ns);
+
+/* Completes the ops that have come back. */
+void ring_reap(struct ring *ring, struct worker *worker);
+
+void ring_start_accept(struct io_op *op, int fd, struct sockaddr *address, socklen_t *size);
+void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address, socklen_t size);
+void ring_cancel(struct io_op *op);
+
+/* io.c */
+const char *io_kind_name(enum io_kind kind);
+
+/* ring_denied.c: why a ring could not be made, and what to do about it. Returns `error`. */
+int ring_explain(int error, struct problem *problem);

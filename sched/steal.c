@@ -1,0 +1,107 @@
+/* Work stealing. Ready strands stay in their worker's private list until there is a backlog that is
+ * worth a thief's while, so an even load touches no shared memory. */
+#include "base/thread.h"
+#include "sched/worker.h"
+
+/* Waking a thief takes about 5 microseconds, and the strands that it takes find its cache cold. */
+#define WORTHWHILE_BACKLOG_NS (150 * MICROSECOND)
+
+static struct worker *neighbour(const struct worker *worker, unsigned distance)
+{
+    const struct runtime *runtime = worker->runtime;
+    return &runtime->workers[(worker->index + distance) % runtime->worker_count];
+}
+
+static bool can_move(const struct strand *strand)
+{
+    return strand->pins == 0 && !atomic_load_explicit(&strand->mailed, memory_order_relaxed);
+}
+
+static void publish_movable(struct worker *worker)
+{
+    for (unsigned count = worker->ready.count; count > 0; count--) {
+        struct strand *strand = worker_dequeue(worker);
+        if (can_move(strand) && runqueue_size(&worker->offered) < RUNQUEUE_SIZE) {
+            atomic_store_explicit(&strand->offered, true, memory_order_relaxed);
+            runqueue_push(&worker->offered, strand);
+        } else {
+            worker_enqueue(worker, strand);
+        }
+    }
+}
+
+/* One thief at a time: if there is more than it can do, it summons the next. A summons that is
+ * missed loses no work, because the owner runs whatever nobody takes. */
+static void summon_thief(struct worker *worker)
+{
+    struct runtime *runtime = worker->runtime;
+    for (unsigned distance = 1; distance < runtime->worker_count; distance++) {
+        struct worker *thief = neighbour(worker, distance);
+        if (!atomic_load_explicit(&thief->sleeping, memory_order_relaxed))
+            continue;
+        if (!atomic_exchange(&runtime->searching, true)) {
+            atomic_store(&thief->summoned, true);
+            mail_wake(thief);
+        }
+        return;
+    }
+}
+
+void steal_offer(struct worker *worker)
+{
+    enum stealing stealing = worker->runtime->stealing;
+    if (stealing == STEALING_FORCED) {
+        publish_movable(worker);
+        if (runqueue_size(&worker->offered) > 0)
+            mail_ring_doorbell(neighbour(worker, 1));
+    } else if (stealing == STEALING_ON) {
+        unsigned offered = runqueue_size(&worker->offered);
+        if (offered > 0 ||
+            (worker->ready.count > 1 && worker->ready.cost_ns > WORTHWHILE_BACKLOG_NS)) {
+            publish_movable(worker);
+            offered = runqueue_size(&worker->offered);
+        }
+        if (offered > 0 && offered + worker->ready.count > 1)
+            summon_thief(worker);
+    }
+}
+
+struct strand *steal_back(struct worker *worker)
+{
+    struct strand *strand;
+    if (worker->runtime->stealing != STEALING_ON || !runqueue_take(&worker->offered, &strand, 1))
+        return NULL;
+    atomic_store_explicit(&strand->offered, false, memory_order_release);
+    return strand;
+}
+
+static unsigned rob(struct worker *worker, struct worker *victim)
+{
+    struct strand *loot[RUNQUEUE_SIZE / 2];
+    unsigned count = runqueue_take(&victim->offered, loot, COUNT_OF(loot));
+    if (count == 0)
+        return 0;
+    for (unsigned i = 0; i < count; i++) {
+        /* In this order, so that whoever sees it no longer offered also sees its new owner. */
+        atomic_store(&loot[i]->owner, worker);
+        atomic_store(&loot[i]->offered, false);
+        worker_enqueue(worker, loot[i]);
+    }
+    atomic_fetch_sub_explicit(&victim->strands, count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&worker->strands, count, memory_order_relaxed);
+    metric_add(worker->steals, count);
+    worker->now_ns = clock_now();
+    return count;
+}
+
+bool steal_from_others(struct worker *worker)
+{
+    unsigned others = worker->runtime->worker_count - 1;
+    if (worker->runtime->stealing == STEALING_OFF)
+        return false;
+    unsigned first = others > 1 ? (unsigned)random_below(thread_random(), others) : 0;
+    for (unsigned i = 0; i < others; i++)
+        if (rob(worker, neighbour(worker, 1 + (first + i) % others)))
+            return true;
+    return false;
+}

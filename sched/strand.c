@@ -1,0 +1,223 @@
+#include "sched/strand.h"
+
+#include "base/log.h"
+#include "sched/supervisor.h"
+#include "sched/worker.h"
+
+#include <assert.h>
+
+/* Fibers that keep waking each other give up the worker after so many switches. */
+enum { SWITCHES_A_TURN = 128 };
+
+#define STACK_RETRY_NS (10 * MILLISECOND)
+
+struct strand *strand_current(void)
+{
+    return worker_self()->strand;
+}
+
+static void schedule(struct worker *worker, struct strand *strand)
+{
+    assert(strand->owner == worker && !strand->offered);
+    if (strand->state == STRAND_WAITING) {
+        strand->state = STRAND_SCHEDULED;
+        worker_enqueue(worker, strand);
+    }
+}
+
+void strand_make_ready(struct worker *worker, struct fiber *fiber)
+{
+    struct strand *strand = fiber->strand;
+    count_own(&worker->wakes);
+    fiber->state = FIBER_READY;
+    fiber->next_ready = NULL;
+    if (strand->first_ready)
+        strand->last_ready->next_ready = fiber;
+    else
+        strand->first_ready = fiber;
+    strand->last_ready = fiber;
+    schedule(worker, strand);
+}
+
+void strand_defer(struct strand *strand, struct deferred *deferred)
+{
+    if (link_is_listed(&deferred->link))
+        return;
+    list_push(&strand->deferred, &deferred->link);
+    if (strand->state == STRAND_WAITING)
+        schedule(worker_self(), strand);
+}
+
+void strand_set_long_wait_hook(struct long_wait_hook *hook)
+{
+    strand_current()->long_wait_hook = hook;
+}
+
+static void rouse(struct strand *strand, int cause)
+{
+    if (!strand->dozing)
+        return;
+    timer_unset(&strand->doze_timer);
+    strand_unpin(strand);
+    strand->dozing = false;
+    strand->roused = true;
+    strand->roused_by = (int16_t)cause;
+    schedule(worker_self(), strand);
+}
+
+void strand_rouse(struct strand *strand)
+{
+    rouse(strand, 0);
+}
+
+static void doze_expired(struct timer *timer)
+{
+    rouse(CONTAINER_OF(timer, struct strand, doze_timer), -ETIME);
+}
+
+static void retry_rousing(struct timer *timer)
+{
+    struct strand *strand = CONTAINER_OF(timer, struct strand, doze_timer);
+    rouse(strand, strand->roused_by);
+}
+
+static void doze(struct worker *worker, struct strand *strand, uint64_t until_ns,
+                 void (*fire)(struct timer *))
+{
+    strand->dozing = true;
+    strand->doze_timer.fire = fire;
+    strand_pin(strand);
+    wheel_add(&worker->wheel, &strand->doze_timer, until_ns);
+}
+
+void strand_doze(uint64_t until_ns)
+{
+    struct worker *worker = worker_self();
+    assert(worker->fiber == worker->strand->root);
+    doze(worker, worker->strand, until_ns, doze_expired);
+    if (worker->strand->reason)
+        rouse(worker->strand, -ECANCELED);
+}
+
+void strand_launch(struct strand *strand, const struct strand_kind *kind, struct worker *owner)
+{
+    strand->kind = kind;
+    strand->roused = true;
+    atomic_store_explicit(&strand->owner, owner, memory_order_relaxed);
+    atomic_fetch_add_explicit(&owner->strands, 1, memory_order_relaxed);
+    if (owner == worker_self())
+        schedule(owner, strand);
+    else
+        mail_strand(strand);
+}
+
+static int root_main(void *argument)
+{
+    struct strand *strand = argument;
+    return strand->kind->run(strand, strand->roused_by);
+}
+
+static void start_root(struct worker *worker, struct strand *strand)
+{
+    struct supervisor *supervisor = supervisor_of(strand);
+    strand->roused = false;
+    strand->root = fiber_create(strand, root_main, strand);
+    if (strand->root) {
+        scope_begin_root(strand->root, supervisor ? supervisor->scope.deadline_ns : NEVER);
+    } else {
+        log_warning_limited("no memory for a fiber's stack: work has to wait for one");
+        doze(worker, strand, worker->now_ns + STACK_RETRY_NS, retry_rousing);
+    }
+}
+
+static void release(struct worker *worker, struct strand *strand)
+{
+    struct supervisor *supervisor = supervisor_of(strand);
+    atomic_fetch_sub_explicit(&worker->strands, 1, memory_order_relaxed);
+    if (strand->kind->release)
+        strand->kind->release(strand);
+    if (supervisor)
+        supervisor_count_out(supervisor);
+}
+
+static void end(struct worker *worker, struct strand *strand, int result)
+{
+    assert(list_is_empty(&strand->deferred));
+    if (strand->shard)
+        supervisor_forget(strand, result);
+    /* Nobody can mail it any more, but earlier mail may be on its way. */
+    strand->state = STRAND_ENDED;
+    if (!atomic_load(&strand->mailed))
+        release(worker, strand);
+}
+
+void strand_receive_mail(struct worker *worker, struct strand *strand)
+{
+    if (strand->state == STRAND_ENDED) {
+        release(worker, strand);
+        return;
+    }
+    struct supervisor *supervisor = supervisor_of(strand);
+    if (supervisor && !strand->reason)
+        strand->reason = atomic_load(&supervisor->reason);
+    if (strand->reason && strand->root)
+        scope_cancel(&strand->root->own_scope, strand->reason);
+    if (strand->reason)
+        rouse(strand, -ECANCELED);
+    if (strand->roused)
+        schedule(worker, strand);
+    latch_wake_opened(strand);
+}
+
+/* Returns what the root fiber did, if it has ended. */
+static int run_fibers(struct worker *worker, struct strand *strand)
+{
+    int result = 0;
+    for (unsigned switches = 0; strand->first_ready && switches < SWITCHES_A_TURN; switches++) {
+        struct fiber *fiber = strand->first_ready;
+        strand->first_ready = fiber->next_ready;
+        fiber_resume(worker, fiber);
+
+        if (fiber->state == FIBER_YIELDED) {
+            strand_make_ready(worker, fiber);
+            break;
+        }
+        if (fiber->state == FIBER_ENDED) {
+            if (fiber == strand->root) {
+                strand->root = NULL;
+                result = fiber->result;
+            }
+            fiber_recycle(worker, fiber);
+        }
+    }
+    return result;
+}
+
+static void run_deferred(struct strand *strand)
+{
+    for (struct link *link; (link = list_pop(&strand->deferred));) {
+        struct deferred *deferred = CONTAINER_OF(link, struct deferred, link);
+        deferred->run(deferred);
+    }
+}
+
+void strand_take_turn(struct worker *worker, struct strand *strand)
+{
+    worker->strand = strand;
+    atomic_store_explicit(&worker->running, strand->kind->name, memory_order_relaxed);
+    if (strand->roused && !strand->root)
+        start_root(worker, strand);
+    int result = run_fibers(worker, strand);
+    run_deferred(strand);
+
+    uint64_t began_ns = worker->now_ns;
+    worker->now_ns = clock_now();
+    strand->cost_ns = (uint32_t)MIN(worker->now_ns - began_ns, SECOND);
+
+    if (strand->first_ready || (strand->roused && !strand->root))
+        worker_enqueue(worker, strand);
+    else if (strand->root || strand->dozing)
+        strand->state = STRAND_WAITING;
+    else
+        end(worker, strand, result);
+}

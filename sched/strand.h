@@ -1,0 +1,85 @@
+/* A strand is a root fiber and all that it spawns, with their scopes and sockets. It runs on one
+ * worker at a time, so nothing inside it needs a lock. Strands are what workers steal.
+ *
+ * A strand can doze: its root fiber ends and gives back its stack, and the strand gets a new one
+ * when it is roused. */
+#pragma once
+
+#include "sched/scope.h"
+#include "sched/wheel.h"
+
+#include <stdatomic.h>
+
+struct strand;
+
+struct strand_kind {
+    const char *name;
+    /* The root fiber. `roused` is 0, or why a doze was cut short: -ETIME or -ECANCELED. */
+    int (*run)(struct strand *strand, int roused);
+    /* Called last, on no fiber, to free the strand. May be NULL. */
+    void (*release)(struct strand *strand);
+};
+
+/* Work for the moment when the strand has no fiber left to run. It cannot park. */
+struct deferred {
+    struct link link;
+    void (*run)(struct deferred *deferred);
+};
+
+/* Work that is worth its cost only once some wait of the strand has lasted. It cannot park. */
+struct long_wait_hook {
+    uint64_t after_ns;
+    void (*run)(struct long_wait_hook *hook);
+};
+
+/* The caller supplies the storage, zeroed. The members are the scheduler's. */
+struct strand {
+    const struct strand_kind *kind;
+    struct strand *next_ready;
+    struct fiber *root, *first_ready, *last_ready;
+    struct list deferred;
+    struct long_wait_hook *long_wait_hook;
+    struct timer doze_timer;
+    uint32_t pins;
+    uint32_t cost_ns; /* of its last turn */
+    int16_t roused_by;
+    enum { STRAND_WAITING, STRAND_SCHEDULED, STRAND_ENDED } state : 8;
+    enum cancel_reason reason : 8;
+    bool dozing, roused;
+
+    /* What other workers may see. */
+    atomic_bool offered; /* it is in a run queue, and nobody may touch it */
+    atomic_bool mailed;  /* it is in a mailbox, and must stay alive */
+    _Atomic(struct worker *) owner;
+    struct strand *next_mailed;
+    struct list latches;
+    struct supervisor_shard *shard;
+    struct link member;
+};
+
+struct strand *strand_current(void);
+
+/* While a strand has pins, it stays on its worker. Ops in the ring and timers hold one each. */
+static inline void strand_pin(struct strand *strand)
+{
+    strand->pins++;
+}
+
+static inline void strand_unpin(struct strand *strand)
+{
+    strand->pins--;
+}
+
+/* The root fiber calls this just before it returns, to keep the strand until strand_rouse, a
+ * cancel, or `until_ns`. */
+void strand_doze(uint64_t until_ns);
+
+/* Does nothing unless the strand dozes. As for fiber_wake, it must be on the caller's worker. */
+void strand_rouse(struct strand *strand);
+
+/* Does nothing if the work is already deferred; link_remove withdraws it. As for fiber_wake, the
+ * strand must be the caller's or pinned to its worker. */
+void strand_defer(struct strand *strand, struct deferred *deferred);
+
+/* The hook runs at most once. NULL withdraws it. */
+void strand_set_long_wait_hook(struct long_wait_hook *hook);

@@ -1,0 +1,142 @@
+/* A worker's loop. Each pass runs the ready strands and then enters the ring, once. */
+#include "sched/worker.h"
+
+#include "base/thread.h"
+#include "sched/buffer.h"
+#include "sched/ring.h"
+
+/* What the kernel spends on the I/O of a turn, which the turn's own time does not show. */
+#define TURN_OVERHEAD_NS (5 * MICROSECOND)
+#define TRIM_PERIOD_NS (500 * MILLISECOND)
+
+enum { TURNS_A_PASS = 256 };
+
+static _Thread_local struct worker *self;
+
+PER_THREAD_ACCESSOR struct worker *worker_self(void)
+{
+    return self;
+}
+
+void worker_enqueue(struct worker *worker, struct strand *strand)
+{
+    strand->next_ready = NULL;
+    if (worker->ready.first)
+        worker->ready.last->next_ready = strand;
+    else
+        worker->ready.first = strand;
+    worker->ready.last = strand;
+    worker->ready.count++;
+    worker->ready.cost_ns += strand->cost_ns + TURN_OVERHEAD_NS;
+}
+
+struct strand *worker_dequeue(struct worker *worker)
+{
+    struct strand *strand = worker->ready.first;
+    if (strand) {
+        worker->ready.first = strand->next_ready;
+        worker->ready.count--;
+        worker->ready.cost_ns -= strand->cost_ns + TURN_OVERHEAD_NS;
+    }
+    return strand;
+}
+
+/* Offered and private strands alternate, so that neither kind starves the other. */
+static void run_ready(struct worker *worker)
+{
+    uint64_t end_ns = worker->now_ns + TIME_SLICE_NS;
+    for (unsigned turns = 0; turns < TURNS_A_PASS && worker->now_ns < end_ns; turns++) {
+        struct strand *kept = worker_dequeue(worker);
+        if (kept)
+            strand_take_turn(worker, kept);
+        struct strand *offered = steal_back(worker);
+        if (offered)
+            strand_take_turn(worker, offered);
+        else if (!kept)
+            break;
+    }
+    atomic_store_explicit(&worker->running, NULL, memory_order_relaxed);
+}
+
+static bool has_work(const struct worker *worker)
+{
+    return worker->ready.first ||
+           (worker->runtime->stealing == STEALING_ON && runqueue_size(&worker->offered) > 0);
+}
+
+static void end_search(struct worker *worker)
+{
+    if (atomic_load(&worker->summoned) && atomic_exchange(&worker->summoned, false))
+        atomic_store(&worker->runtime->searching, false);
+}
+
+static void enter_ring(struct worker *worker)
+{
+    if (has_work(worker)) {
+        ring_enter(worker->ring, RING_POLL, NEVER);
+        return;
+    }
+    atomic_store(&worker->sleeping, true);
+    bool called = atomic_load(&worker->mailbox) || atomic_load(&worker->summoned);
+    ring_enter(worker->ring, called ? RING_POLL : RING_SLEEP, wheel_next(&worker->wheel));
+    atomic_store_explicit(&worker->sleeping, false, memory_order_relaxed);
+}
+
+static void trim_stock(struct timer *timer)
+{
+    struct worker *worker = CONTAINER_OF(timer, struct worker, trim_timer);
+    spares_trim(&worker->fibers, fiber_destroy);
+    spares_trim(&worker->small_buffers, buffer_destroy);
+    spares_trim(&worker->large_buffers, buffer_destroy);
+}
+
+static void plan_trim(struct worker *worker)
+{
+    if (!timer_is_set(&worker->trim_timer) &&
+        (spares_in_excess(&worker->fibers) || spares_in_excess(&worker->small_buffers) ||
+         spares_in_excess(&worker->large_buffers)))
+        wheel_add(&worker->wheel, &worker->trim_timer, worker->now_ns + TRIM_PERIOD_NS);
+}
+
+void worker_loop(struct worker *worker)
+{
+    for (;;) {
+        worker->now_ns = clock_now();
+        ring_reap(worker->ring, worker);
+        wheel_advance(&worker->wheel, worker->now_ns);
+        mail_read(worker);
+
+        steal_offer(worker);
+        if (!has_work(worker) || worker->runtime->stealing == STEALING_FORCED)
+            steal_from_others(worker);
+        end_search(worker);
+        run_ready(worker);
+
+        count_own(&worker->pass_count);
+        if (atomic_load_explicit(&worker->runtime->stopping, memory_order_relaxed))
+            return;
+        if (!has_work(worker) && steal_from_others(worker))
+            run_ready(worker);
+        plan_trim(worker);
+        enter_ring(worker);
+    }
+}
+
+int worker_attach(struct worker *worker, struct problem *problem)
+{
+    self = worker;
+    thread_set_index(worker->index);
+    context_adopt_thread(&worker->context);
+    pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
+    worker->trim_timer.fire = trim_stock;
+    return ring_open(&worker->ring, worker->doorbell, problem);
+}
+
+void worker_detach(struct worker *worker)
+{
+    ring_close(worker->ring);
+    spares_clear(&worker->fibers, fiber_destroy);
+    spares_clear(&worker->small_buffers, buffer_destroy);
+    spares_clear(&worker->large_buffers, buffer_destroy);
+    self = NULL;
+}
