@@ -1,0 +1,50 @@
+#include "net/hangup.h"
+
+#include <poll.h>
+
+#define WATCH_AFTER_NS (10 * MILLISECOND)
+
+static void judge(struct hangup_watch *watch, int events)
+{
+    int leaving = POLLERR | POLLHUP | (watch->rule == HANGUP_ON_FIN ? POLLRDHUP : 0);
+    if (events > 0 && (events & leaving))
+        scope_cancel(watch->scope, CANCEL_PEER_LEFT);
+}
+
+static void polled(struct io_op *op)
+{
+    judge(CONTAINER_OF(op, struct hangup_watch, poll), op->result);
+}
+
+static void start_watching(struct long_wait_hook *hook)
+{
+    struct hangup_watch *watch = CONTAINER_OF(hook, struct hangup_watch, hook);
+    io_start_poll(&watch->poll, watch->fd, POLLRDHUP);
+}
+
+void hangup_watch_begin(struct hangup_watch *watch, const struct stream *stream,
+                        enum hangup_rule rule)
+{
+    *watch = (struct hangup_watch){
+        .hook = {WATCH_AFTER_NS, start_watching},
+        .poll.completed = polled,
+        .scope = scope_current(),
+        .fd = stream->socket->fd,
+        .rule = rule,
+    };
+    strand_set_long_wait_hook(&watch->hook);
+}
+
+void hangup_watch_end(struct hangup_watch *watch)
+{
+    strand_set_long_wait_hook(NULL);
+    watch->poll.completed = NULL;
+    io_abort(&watch->poll);
+}
+
+void hangup_watch_look(struct hangup_watch *watch)
+{
+    struct pollfd look = {.fd = watch->fd, .events = POLLRDHUP};
+    if (poll(&look, 1, 0) > 0)
+        judge(watch, look.revents);
+}

@@ -1,0 +1,203 @@
+#include "net/socket.h"
+
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { LOOKS_A_TIMEOUT = 4 };
+
+static void received(struct io_op *op)
+{
+    CONTAINER_OF(op, struct socket, recv)->received = true;
+    strand_rouse(strand_current());
+}
+
+static void start_recv(struct socket *socket)
+{
+    if (socket->pace == SOCKET_BULK)
+        socket->recv.buffer = buffer_take(BUFFER_LARGE);
+    io_start_recv(&socket->recv, socket->fd,
+                  socket->pace == SOCKET_CALM ? IO_EXPECT_WAIT : IO_EXPECT_READY);
+}
+
+void socket_expect_input(struct socket *socket)
+{
+    if (socket->pace == SOCKET_BULK)
+        socket->pace = SOCKET_CALM;
+    if (!io_is_pending(&socket->recv))
+        start_recv(socket);
+}
+
+static ssize_t fill(struct stream *stream, uint64_t until_ns)
+{
+    struct socket *socket = stream->socket;
+    if (!socket->received && !io_is_pending(&socket->recv))
+        start_recv(socket);
+    TRY(io_wait(&socket->recv, until_ns));
+
+    /* The end of the stream, or its failure, stays to be seen again. */
+    int size = socket->recv.result;
+    if (size <= 0)
+        return size == -ETIME ? -ECONNABORTED : size;
+    TRY(buffer_move(&stream->input, &socket->recv.buffer));
+    socket->received = false;
+    socket->pace = size >= BUFFER_SMALL ? SOCKET_BULK : SOCKET_CALM;
+    return size;
+}
+
+static bool holds_input(const struct stream *stream)
+{
+    return stream->socket->received;
+}
+
+static void push(struct stream *stream)
+{
+    struct socket *socket = stream->socket;
+    if (socket->send_error || buffer_size(stream->output) == 0) {
+        buffer_give(&stream->output);
+    } else if (!io_is_pending(&socket->send)) {
+        socket->send.buffer = stream->output;
+        stream->output = NULL;
+        io_start_send(&socket->send, socket->fd, buffer_slice(socket->send.buffer));
+    }
+}
+
+static void sent(struct io_op *op)
+{
+    struct socket *socket = CONTAINER_OF(op, struct socket, send);
+    if (op->result < 0 && !socket->send_error)
+        socket->send_error = (int16_t)(op->result == -ETIME ? -ECONNABORTED : op->result);
+    if (!op->buffer)
+        return;
+
+    if (!socket->send_error && (size_t)op->result < buffer_size(op->buffer)) {
+        op->buffer->start += (uint32_t)op->result;
+        io_start_send(op, socket->fd, buffer_slice(op->buffer));
+    } else {
+        buffer_give(&op->buffer);
+        push(&socket->stream);
+    }
+}
+
+/* The kernel takes more only once a third of its buffer is free, which a slow reader may need
+ * minutes for. So progress is judged by what the kernel still holds. */
+int socket_await_send(struct socket *socket)
+{
+    int held = -1;
+    for (int idle_looks = 0; idle_looks < LOOKS_A_TIMEOUT; idle_looks++) {
+        int result = condition_wait(&socket->send.waiters, "send",
+                                    fiber_after(socket->write_timeout_ns / LOOKS_A_TIMEOUT));
+        if (result != -ETIME)
+            return result;
+        int before = held;
+        if (ioctl(socket->fd, SIOCOUTQ, &held) == 0 && before >= 0 && held != before)
+            idle_looks = -1;
+    }
+    return -ETIME;
+}
+
+static void abort_send(struct socket *socket)
+{
+    if (!socket->send_error)
+        socket->send_error = -ECONNABORTED;
+    io_abort(&socket->send);
+}
+
+static int write_through(struct stream *stream, struct slice bytes)
+{
+    struct socket *socket = stream->socket;
+    TRY(stream_drain(stream));
+    while (bytes.size > 0) {
+        io_start_send(&socket->send, socket->fd, bytes);
+        int result = socket_await_send(socket);
+        if (result < 0) {
+            abort_send(socket);
+            return result;
+        }
+        TRY(socket->send_error);
+        bytes = slice_after(bytes, (size_t)socket->send.result);
+    }
+    return 0;
+}
+
+/* The kernel sends no FIN while an op still holds the socket. */
+static void close_socket(struct stream *stream)
+{
+    struct socket *socket = stream->socket;
+    abort_send(socket);
+    io_abort(&socket->recv);
+    buffer_give(&socket->recv.buffer);
+    close(socket->fd);
+}
+
+static const struct stream_type socket_type = {
+    .fill = fill,
+    .holds_input = holds_input,
+    .push = push,
+    .write_through = write_through,
+    .close = close_socket,
+};
+
+void socket_adopt(struct socket *socket, int fd)
+{
+    *socket = (struct socket){
+        .recv.completed = received, .send.completed = sent, .write_timeout_ns = NEVER, .fd = fd};
+    stream_init(&socket->stream, &socket_type, socket);
+}
+
+void socket_reset_on_close(struct socket *socket)
+{
+    setsockopt(socket->fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+               sizeof(struct linger));
+}
+
+static void set_option(int fd, int level, int option, int value)
+{
+    setsockopt(fd, level, option, &value, sizeof value);
+}
+
+/* Accepted sockets inherit the listener's options. */
+static int open_socket(const struct address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return last_error();
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    return fd;
+}
+
+int socket_connect(struct socket *socket, const struct address *address, uint64_t until_ns)
+{
+    int fd = open_socket(address);
+    TRY(fd);
+    int result = io_connect(fd, &address->any, address_size(address), until_ns);
+    if (result < 0) {
+        close(fd);
+        return result;
+    }
+    socket_adopt(socket, fd);
+    socket->pace = SOCKET_CALM;
+    return 0;
+}
+
+int socket_listen(const struct address *address, enum listen_scope scope)
+{
+    int fd = open_socket(address);
+    TRY(fd);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (address->any.sa_family == AF_INET6)
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, scope == LISTEN_EXACT);
+    /* The kernel lowers the backlog to net.core.somaxconn. */
+    if (bind(fd, &address->any, address_size(address)) == 0 && listen(fd, UINT16_MAX) == 0)
+        return fd;
+    int error = last_error();
+    close(fd);
+    return error;
+}
+
+int socket_accept(int listener, struct address *peer)
+{
+    socklen_t size = sizeof *peer;
+    return io_accept(listener, &peer->any, &size);
+}

@@ -1,0 +1,40 @@
+/* TCP sockets. A connected one is a stream; the caller supplies its storage. */
+#pragma once
+
+#include "net/address.h"
+#include "net/stream.h"
+#include "sched/io.h"
+
+struct socket {
+    struct stream stream;
+    struct io_op recv, send;
+    uint64_t write_timeout_ns;
+    int fd;
+    int16_t send_error;
+    bool received; /* `recv` has a result that no fill has seen */
+    enum {
+        SOCKET_FRESH, /* the first bytes are probably there already */
+        SOCKET_CALM,
+        SOCKET_BULK, /* the last read was large */
+    } pace : 8;
+};
+
+/* Takes over a connected descriptor. stream_close closes it. */
+void socket_adopt(struct socket *socket, int fd);
+
+/* Parks. On failure there is nothing to close. */
+MUST_CHECK int socket_connect(struct socket *socket, const struct address *address,
+                              uint64_t until_ns);
+
+enum listen_scope { LISTEN_EXACT, LISTEN_BOTH_FAMILIES };
+
+/* Returns a listening descriptor. With LISTEN_BOTH_FAMILIES, [::] takes IPv4 clients too. */
+MUST_CHECK int socket_listen(const struct address *address, enum listen_scope scope);
+
+/* Parks. Returns a connected descriptor. */
+MUST_CHECK int socket_accept(int listener, struct address *peer);
+
+/* For stream.c. */
+MUST_CHECK int socket_await_send(struct socket *socket);
+void socket_expect_input(struct socket *socket);
+void socket_reset_on_close(struct socket *socket);

@@ -1,0 +1,164 @@
+#include "net/stream.h"
+
+#include "net/socket.h"
+
+/* From this size on, a copy costs more than a send of its own. */
+enum { BACKLOG_LIMIT = 64 << 10, WRITE_THROUGH_SIZE = 32 << 10 };
+
+#define LINGER_PAUSE_NS (5 * SECOND)
+#define LINGER_LIMIT_NS (30 * SECOND)
+
+static void push(struct stream *stream)
+{
+    link_remove(&stream->push.link);
+    if (stream->output)
+        stream->type->push(stream);
+}
+
+static void push_deferred(struct deferred *deferred)
+{
+    push(CONTAINER_OF(deferred, struct stream, push));
+}
+
+static void push_all(struct stream *stream)
+{
+    push(stream);
+    push(&stream->socket->stream);
+}
+
+void stream_init(struct stream *stream, const struct stream_type *type, struct socket *socket)
+{
+    *stream = (struct stream){.type = type, .socket = socket, .push.run = push_deferred};
+}
+
+ssize_t stream_fill(struct stream *stream, uint64_t until_ns)
+{
+    if (buffer_size(stream->input) == 0)
+        buffer_give(&stream->input);
+    return stream->type->fill(stream, until_ns);
+}
+
+void stream_commit(struct stream *stream, size_t size)
+{
+    stream->output->end += (uint32_t)size;
+    if (!link_is_listed(&stream->push.link))
+        strand_defer(strand_current(), &stream->push);
+}
+
+int stream_append(struct stream *stream, struct slice bytes)
+{
+    char *room = stream_reserve(stream, bytes.size);
+    if (!room)
+        return -ENOMEM;
+    slice_put(room, bytes);
+    stream_commit(stream, bytes.size);
+    return 0;
+}
+
+size_t stream_backlog(const struct stream *stream)
+{
+    const struct socket *socket = stream->socket;
+    size_t above = stream == &socket->stream ? 0 : buffer_size(stream->output);
+    return above + buffer_size(socket->stream.output) + buffer_size(socket->send.buffer);
+}
+
+static int await_backlog(struct stream *stream, size_t limit)
+{
+    while (stream_backlog(stream) > limit) {
+        push_all(stream);
+        if (stream->socket->send_error)
+            break;
+        TRY(socket_await_send(stream->socket));
+    }
+    return stream->socket->send_error;
+}
+
+int stream_await_room(struct stream *stream)
+{
+    return await_backlog(stream, BACKLOG_LIMIT);
+}
+
+int stream_drain(struct stream *stream)
+{
+    return await_backlog(stream, 0);
+}
+
+int stream_write(struct stream *stream, struct slice bytes)
+{
+    if (bytes.size < WRITE_THROUGH_SIZE) {
+        TRY(stream_append(stream, bytes));
+    } else {
+        push(stream);
+        TRY(stream->type->write_through(stream, bytes));
+    }
+    return stream_await_room(stream);
+}
+
+void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns)
+{
+    stream->socket->write_timeout_ns = timeout_ns;
+}
+
+bool stream_rest(struct stream *stream)
+{
+    if (buffer_size(stream->input) > 0 || stream->type->holds_input(stream))
+        return false;
+    buffer_give(&stream->input);
+    buffer_give(&stream->socket->stream.input);
+    return true;
+}
+
+bool stream_doze(struct stream *stream, uint64_t until_ns)
+{
+    if (!stream_rest(stream))
+        return false;
+    socket_expect_input(stream->socket);
+    strand_doze(until_ns);
+    return true;
+}
+
+bool stream_is_settled(const struct stream *stream)
+{
+    const struct socket *socket = stream->socket;
+    return !io_is_pending(&socket->recv) && !io_is_pending(&socket->send) && !socket->send_error &&
+           !stream->output && !socket->stream.output;
+}
+
+bool stream_was_disturbed(const struct stream *stream)
+{
+    return recv(stream->socket->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) >= 0 ||
+           last_error() != -EAGAIN;
+}
+
+static void discard_input(struct stream *stream)
+{
+    uint64_t limit_ns = fiber_after(LINGER_LIMIT_NS);
+    do
+        buffer_give(&stream->input);
+    while (stream_fill(stream, MIN(limit_ns, fiber_after(LINGER_PAUSE_NS))) > 0);
+}
+
+static void finish(struct stream *stream, enum stream_ending ending)
+{
+    struct socket *socket = stream->socket;
+    push(stream);
+    if (stream->type->say_goodbye)
+        stream->type->say_goodbye(stream);
+    if (stream_drain(stream) < 0)
+        socket_reset_on_close(socket);
+    else if (ending == STREAM_LINGER && shutdown(socket->fd, SHUT_WR) == 0)
+        discard_input(&socket->stream);
+}
+
+void stream_close(struct stream *stream, enum stream_ending ending)
+{
+    if (ending == STREAM_RESET)
+        socket_reset_on_close(stream->socket);
+    else if (ending != STREAM_DROP)
+        finish(stream, ending);
+
+    link_remove(&stream->push.link);
+    buffer_give(&stream->input);
+    buffer_give(&stream->output);
+    stream->type->close(stream);
+}

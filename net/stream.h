@@ -1,0 +1,106 @@
+/* A buffered, two-way byte stream: a socket, or TLS over one. It belongs to one strand at a time,
+ * in which one fiber may read while another writes.
+ *
+ * Nobody flushes. What is written goes out when the strand has no fiber left to run, so nothing is
+ * held back, and all that was written in one turn shares a send. The writer does not wait for that
+ * send: its failure is returned by a later write. */
+#pragma once
+
+#include "sched/buffer.h"
+#include "sched/strand.h"
+
+#include <sys/types.h>
+
+struct stream;
+
+struct stream_type {
+    ssize_t (*fill)(struct stream *stream, uint64_t until_ns);
+    /* Whether a fill might find bytes that have already left the kernel. */
+    bool (*holds_input)(const struct stream *stream);
+    /* Passes `output` down. It cannot park; a failure goes in the socket's `send_error`. */
+    void (*push)(struct stream *stream);
+    /* Passes bytes down without copying them to `output`, which is empty. */
+    int (*write_through)(struct stream *stream, struct slice bytes);
+    /* Writes whatever tells the peer that the stream has ended as it should. May be NULL. */
+    void (*say_goodbye)(struct stream *stream);
+    void (*close)(struct stream *stream);
+};
+
+struct stream {
+    const struct stream_type *type;
+    struct socket *socket; /* at the bottom */
+    struct buffer *input, *output;
+    struct deferred push;
+};
+
+void stream_init(struct stream *stream, const struct stream_type *type, struct socket *socket);
+
+/* The bytes that were received and not yet consumed. Consumed or not, they stay where they are
+ * until the next stream_fill or stream_rest. */
+static inline struct slice stream_input(const struct stream *stream)
+{
+    return buffer_slice(stream->input);
+}
+
+static inline void stream_consume(struct stream *stream, size_t size)
+{
+    if (size)
+        stream->input->start += (uint32_t)size;
+}
+
+/* Parks until there is more input. Returns how much more, or 0 at the end of the stream. A fill
+ * that was cut short loses nothing, and may be repeated. */
+MUST_CHECK ssize_t stream_fill(struct stream *stream, uint64_t until_ns);
+
+/* Room for output, of which the caller then commits what it has used. Neither parks. NULL when
+ * memory is out. */
+MUST_CHECK static inline char *stream_reserve(struct stream *stream, size_t size)
+{
+    return buffer_reserve(&stream->output, size);
+}
+
+void stream_commit(struct stream *stream, size_t size);
+
+/* Copies bytes to the output, however much is there. Does not park. Returns 0 or -ENOMEM. */
+MUST_CHECK int stream_append(struct stream *stream, struct slice bytes);
+
+/* What was written and is not yet with the kernel. */
+size_t stream_backlog(const struct stream *stream);
+
+/* Back-pressure: these park while the backlog is large, and give -ETIME if the peer takes nothing
+ * for the write timeout. A write that fails may have written a part. */
+MUST_CHECK int stream_write(struct stream *stream, struct slice bytes);
+MUST_CHECK int stream_await_room(struct stream *stream);
+
+/* The same, until there is no backlog at all. */
+MUST_CHECK int stream_drain(struct stream *stream);
+
+void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns);
+
+/* Gives back the buffers of a stream that has no input, or else returns false. */
+MUST_CHECK bool stream_rest(struct stream *stream);
+
+/* As stream_rest, and then the strand dozes until there is input. */
+MUST_CHECK bool stream_doze(struct stream *stream, uint64_t until_ns);
+
+/* Whether the stream is in good order with nothing under way, so that another strand can have it.
+ */
+bool stream_is_settled(const struct stream *stream);
+
+/* For a settled stream: whether the peer has sent something, or closed. Costs a system call. */
+bool stream_was_disturbed(const struct stream *stream);
+
+enum stream_ending {
+    /* Drops the backlog. It parks only to reap ops, and so not at all if the stream is settled. */
+    STREAM_DROP,
+    /* Drops it, and shows the peer that something went wrong. */
+    STREAM_RESET,
+    /* Sends the backlog first. */
+    STREAM_FINISH,
+    /* Then also reads until the peer closes, for a while. Closing with unread input would send a
+     * reset, which destroys what the peer has not read yet. */
+    STREAM_LINGER,
+};
+
+/* Closes the stream and all below it. It always does; a cancel only cuts the ending short. */
+void stream_close(struct stream *stream, enum stream_ending ending);

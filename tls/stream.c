@@ -1,0 +1,209 @@
+#include "tls/stream.h"
+
+#include "net/socket.h"
+#include "tls/openssl.h"
+
+#include <stdlib.h>
+
+enum { RECORD_SIZE = 16 << 10, RECORD_OVERHEAD = 32 };
+
+struct tls_stream {
+    struct stream stream;
+    struct stream *lower;
+    SSL *ssl;
+    int read_status; /* -EAGAIN while it is open, then 0 or the failure */
+};
+
+static struct tls_stream *tls_of(const struct stream *stream)
+{
+    return CONTAINER_OF(stream, struct tls_stream, stream);
+}
+
+/* What a failed call means: -EAGAIN for more input, 0 for the peer's goodbye, or a failure. */
+static int classify(SSL *ssl, int returned, const char **cause)
+{
+    int error = SSL_get_error(ssl, returned);
+    if (error == SSL_ERROR_WANT_READ)
+        return -EAGAIN;
+    bool distrusted = ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED;
+    const char *reason = tls_take_error();
+    if (error == SSL_ERROR_ZERO_RETURN)
+        return 0;
+    if (cause)
+        *cause = distrusted ? X509_verify_cert_error_string(SSL_get_verify_result(ssl)) : reason;
+    return distrusted ? -ERROR_TLS_CERTIFICATE : -ERROR_TLS;
+}
+
+static bool can_decrypt(const struct tls_stream *tls)
+{
+    return tls->read_status == -EAGAIN &&
+           (stream_input(tls->lower).size > 0 || SSL_pending(tls->ssl) > 0);
+}
+
+/* Decrypts all the whole records that have arrived. Returns their size. */
+static ssize_t decrypt(struct tls_stream *tls)
+{
+    size_t total = 0;
+    while (can_decrypt(tls)) {
+        /* A record that began in an earlier read may give more than has just arrived. */
+        size_t size, capacity = MAX(stream_input(tls->lower).size, total ? 0 : RECORD_SIZE) +
+                                (size_t)SSL_pending(tls->ssl);
+        char *room = buffer_reserve(&tls->stream.input, capacity);
+        if (!room)
+            return -ENOMEM;
+        if (SSL_read_ex(tls->ssl, room, capacity, &size)) {
+            tls->stream.input->end += (uint32_t)size;
+            total += size;
+        } else {
+            tls->read_status = classify(tls->ssl, 0, NULL);
+        }
+    }
+    return (ssize_t)total;
+}
+
+static ssize_t fill(struct stream *stream, uint64_t until_ns)
+{
+    struct tls_stream *tls = tls_of(stream);
+    for (;;) {
+        ssize_t size = decrypt(tls);
+        if (size != 0)
+            return size;
+        if (tls->read_status != -EAGAIN)
+            return tls->read_status;
+        /* Many peers close without a goodbye. HTTP's own framing shows what was cut short. */
+        size = stream_fill(tls->lower, until_ns);
+        if (size <= 0)
+            return size;
+    }
+}
+
+static bool holds_input(const struct stream *stream)
+{
+    const struct tls_stream *tls = tls_of(stream);
+    return tls->read_status != -EAGAIN || can_decrypt(tls) ||
+           tls->lower->type->holds_input(tls->lower);
+}
+
+static int encrypt(struct stream *stream, struct slice bytes)
+{
+    struct tls_stream *tls = tls_of(stream);
+    int16_t *error = &stream->socket->send_error;
+    size_t written, records = bytes.size / RECORD_SIZE + 1;
+    if (*error || bytes.size == 0)
+        return *error;
+    if (!stream_reserve(tls->lower, bytes.size + records * RECORD_OVERHEAD)) {
+        *error = -ENOMEM;
+    } else if (!SSL_write_ex(tls->ssl, bytes.data, bytes.size, &written)) {
+        ERR_clear_error();
+        *error = -ERROR_TLS;
+    }
+    return *error;
+}
+
+static void push(struct stream *stream)
+{
+    encrypt(stream, buffer_slice(stream->output));
+    buffer_give(&stream->output);
+}
+
+static void say_goodbye(struct stream *stream)
+{
+    struct tls_stream *tls = tls_of(stream);
+    if (tls->read_status != -ERROR_TLS && SSL_shutdown(tls->ssl) < 0)
+        ERR_clear_error();
+}
+
+static void destroy(struct tls_stream *tls)
+{
+    SSL_free(tls->ssl);
+    free(tls);
+}
+
+static void close_tls(struct stream *stream)
+{
+    struct stream *lower = tls_of(stream)->lower;
+    destroy(tls_of(stream));
+    stream_close(lower, STREAM_DROP);
+}
+
+static const struct stream_type tls_type = {
+    .fill = fill,
+    .holds_input = holds_input,
+    .push = push,
+    .write_through = encrypt,
+    .say_goodbye = say_goodbye,
+    .close = close_tls,
+};
+
+static struct tls_stream *create(struct stream *lower, struct tls_context *context)
+{
+    struct tls_stream *tls = malloc(sizeof *tls);
+    SSL *ssl = tls ? SSL_new(context->settings) : NULL;
+    BIO *bio = ssl ? tls_bio_over(lower) : NULL;
+    if (!bio) {
+        ERR_clear_error();
+        SSL_free(ssl);
+        free(tls);
+        return NULL;
+    }
+    SSL_set_bio(ssl, bio, bio);
+    *tls = (struct tls_stream){.lower = lower, .ssl = ssl, .read_status = -EAGAIN};
+    stream_init(&tls->stream, &tls_type, lower->socket);
+    return tls;
+}
+
+static int shake_hands(struct tls_stream *tls, uint64_t until_ns, const char **cause)
+{
+    for (int returned; (returned = SSL_do_handshake(tls->ssl)) != 1;) {
+        ssize_t result = classify(tls->ssl, returned, cause);
+        if (result == -EAGAIN)
+            result = stream_fill(tls->lower, until_ns);
+        if (result <= 0)
+            return result ? (int)result : -ERROR_CLOSED;
+    }
+    ERR_clear_error();
+    return 0;
+}
+
+static int conclude(struct stream **stream, struct tls_stream *tls, int result)
+{
+    if (result < 0)
+        destroy(tls);
+    else
+        *stream = &tls->stream;
+    return result;
+}
+
+int tls_accept(struct stream **stream, struct tls_context *context, uint64_t until_ns,
+               const char **cause)
+{
+    *cause = NULL;
+    struct tls_stream *tls = create(*stream, context);
+    if (!tls)
+        return -ENOMEM;
+    SSL_set_accept_state(tls->ssl);
+    return conclude(stream, tls, shake_hands(tls, until_ns, cause));
+}
+
+/* An IP address is checked, but may not be sent as a server name. */
+static bool expect_name(SSL *ssl, const char *name)
+{
+    struct address address;
+    if (address_parse(&address, name, 0))
+        return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name);
+    return SSL_set_tlsext_host_name(ssl, name) && SSL_set1_host(ssl, name);
+}
+
+int tls_connect(struct stream **stream, struct tls_context *context, const char *server_name,
+                uint64_t until_ns, const char **cause)
+{
+    *cause = NULL;
+    struct tls_stream *tls = create(*stream, context);
+    if (!tls)
+        return -ENOMEM;
+    SSL_set_connect_state(tls->ssl);
+    if (expect_name(tls->ssl, server_name))
+        return conclude(stream, tls, shake_hands(tls, until_ns, cause));
+    *cause = tls_take_error();
+    return conclude(stream, tls, -ERROR_TLS);
+}

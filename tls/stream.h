@@ -1,0 +1,17 @@
+/* TLS as a stream over a stream.
+ *
+ * Both calls park for the handshake. If it succeeds, `*stream` becomes the TLS stream, which owns
+ * the one that it replaces. If not, `*stream` is left open, perhaps with an alert to send, and
+ * `*cause` is a static string or NULL. The codes -ERROR_TLS and -ERROR_TLS_CERTIFICATE are TLS's.
+ */
+#pragma once
+
+#include "net/stream.h"
+#include "tls/context.h"
+
+MUST_CHECK int tls_accept(struct stream **stream, struct tls_context *context, uint64_t until_ns,
+                          const char **cause);
+
+/* The certificate must be for `server_name`, a DNS name or an IP address. */
+MUST_CHECK int tls_connect(struct stream **stream, struct tls_context *context,
+                           const char *server_name, uint64_t until_ns, const char **cause);
