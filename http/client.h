@@ -1,0 +1,65 @@
+/* Making requests: a pool of connections to one server, and a call on one of them. The proxy and
+ * the load generator share it. */
+#pragma once
+
+#include "http/h1.h"
+#include "net/address.h"
+#include "tls/context.h"
+
+/* Where to connect. What it points to must outlive the pool. */
+struct http_endpoint {
+    struct address_list addresses; /* tried in order; with none, calls give -ERROR_DNS */
+    struct tls_context *tls;       /* NULL for cleartext */
+    const char *server_name;       /* for TLS */
+};
+
+enum http_pool_sharing {
+    HTTP_POOL_PER_WORKER, /* for any strand: each worker has connections of its own */
+    HTTP_POOL_PRIVATE,    /* for one strand, which takes its connections along when it is stolen */
+};
+
+struct http_pool;
+
+/* For a fiber. `max_idle` is for each worker. NULL when memory is out. */
+struct http_pool *http_pool_create(const struct http_endpoint *endpoint,
+                                   enum http_pool_sharing sharing, size_t max_idle);
+
+/* For a fiber, when no call is open. NULL is allowed. */
+void http_pool_destroy(struct http_pool *pool);
+
+/* Closes the calling worker's connections that have been idle for longer. Does not park. */
+void http_pool_expire(struct http_pool *pool, uint64_t idle_ns);
+
+struct http_call_options {
+    struct arena *arena;
+    uint64_t connect_until_ns; /* for TCP and TLS together */
+    enum {
+        HTTP_REUSE_FREELY,  /* the request can be sent again if the connection dies under it */
+        HTTP_REUSE_CHECKED, /* it cannot, so a connection is looked at first */
+        HTTP_REUSE_NEVER,
+    } reuse;
+};
+
+/* The caller supplies the storage. */
+struct http_call {
+    struct http_channel *channel; /* NULL unless the call is open */
+    bool reused;                  /* the server may have been closing the connection just then */
+    uint64_t connect_ns, handshake_ns; /* what a new connection took */
+    const char *cause; /* a static string that says more about a failure to open, or NULL */
+
+    struct http_pool *pool;
+    struct http_connection *connection;
+    struct h1 h1;
+};
+
+/* Takes the most recently used connection, or makes one; may park. */
+MUST_CHECK int http_call_open(struct http_call *call, struct http_pool *pool,
+                              const struct http_call_options *options);
+
+/* Pools the connection if both messages were whole, and otherwise closes it, which stops the
+ * server's work. May park, briefly. Does nothing to a call that is not open. */
+void http_call_close(struct http_call *call);
+
+/* Whether `error`, from writing the request or reading the response's head, is what comes of
+ * reusing a connection that the server had given up. */
+bool http_call_was_stale(const struct http_call *call, int error);

@@ -1,0 +1,105 @@
+#include "http/fields.h"
+
+#include "base/error.h"
+
+enum { FIRST_CAPACITY = 16 };
+
+#define SPELLING(constant, spelling) [HTTP_##constant] = SLICE_INIT(spelling),
+static const struct slice spellings[HTTP_NAME_COUNT] = {HTTP_NAMES(SPELLING)};
+
+/* Unrolled, so that most names are told apart by their size and first letter, as constants. */
+enum http_name http_name_of(struct slice name)
+{
+#define TRY_NAME(constant, spelling)                                                            \
+    if (name.size == sizeof(spelling) - 1 && (name.data[0] | 0x20) == ((spelling)[0] | 0x20) && \
+        (slice_equals(name, SLICE(spelling)) ||                                                 \
+         slice_equals_ignoring_case(name, SLICE(spelling))))                                    \
+        return HTTP_##constant;
+    HTTP_NAMES(TRY_NAME)
+    return HTTP_OTHER;
+}
+
+static int grow(struct http_fields *fields, struct arena *arena)
+{
+    uint32_t capacity = MAX(fields->count * 2, FIRST_CAPACITY);
+    struct http_field *items = arena_allocate(arena, capacity * sizeof *items);
+    if (!items)
+        return -ENOMEM;
+    if (fields->count)
+        memcpy(items, fields->items, fields->count * sizeof *items);
+    fields->items = items;
+    fields->capacity = capacity;
+    return 0;
+}
+
+int http_fields_append(struct http_fields *fields, struct arena *arena, struct http_field field)
+{
+    if (fields->count >= fields->capacity)
+        TRY(grow(fields, arena));
+    fields->items[fields->count++] = field;
+    fields->present |= HTTP_BIT(field.known);
+    return 0;
+}
+
+int http_fields_add(struct http_fields *fields, struct arena *arena, struct slice name,
+                    struct slice value)
+{
+    return http_fields_append(fields, arena, (struct http_field){name, value, http_name_of(name)});
+}
+
+int http_fields_set(struct http_fields *fields, struct arena *arena, enum http_name name,
+                    struct slice value)
+{
+    http_fields_remove(fields, HTTP_BIT(name));
+    return http_fields_append(fields, arena, (struct http_field){spellings[name], value, name});
+}
+
+struct slice http_fields_get(const struct http_fields *fields, enum http_name name)
+{
+    if (http_fields_has(fields, name))
+        for (uint32_t i = 0; i < fields->count; i++)
+            if (fields->items[i].known == name)
+                return fields->items[i].value;
+    return (struct slice){0};
+}
+
+struct slice http_fields_find(const struct http_fields *fields, struct slice name)
+{
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (slice_equals_ignoring_case(fields->items[i].name, name))
+            return fields->items[i].value;
+    return (struct slice){0};
+}
+
+void http_fields_remove(struct http_fields *fields, uint64_t names)
+{
+    if (!(fields->present & names))
+        return;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (!(HTTP_BIT(fields->items[i].known) & names))
+            fields->items[kept++] = fields->items[i];
+    fields->count = kept;
+    fields->present &= ~names;
+}
+
+void http_fields_remove_named(struct http_fields *fields, struct slice name)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < fields->count; i++) {
+        struct http_field field = fields->items[i];
+        if (!slice_equals_ignoring_case(field.name, name))
+            fields->items[kept++] = field;
+        else if (field.known != HTTP_OTHER)
+            fields->present &= ~HTTP_BIT(field.known);
+    }
+    fields->count = kept;
+}
+
+bool http_list_has(struct slice list, struct slice member)
+{
+    while (list.size)
+        if (slice_equals_ignoring_case(slice_trim(slice_split(&list, ',')), member))
+            return true;
+    return false;
+}

@@ -1,0 +1,77 @@
+/* Header and trailer fields, in their order and with their spelling. */
+#pragma once
+
+#include "base/arena.h"
+
+/* The names that weft acts on. */
+#define HTTP_NAMES(NAME)                                     \
+    NAME(HOST, "Host")                                       \
+    NAME(CONNECTION, "Connection")                           \
+    NAME(KEEP_ALIVE, "Keep-Alive")                           \
+    NAME(PROXY_CONNECTION, "Proxy-Connection")               \
+    NAME(TE, "TE")                                           \
+    NAME(TRANSFER_ENCODING, "Transfer-Encoding")             \
+    NAME(UPGRADE, "Upgrade")                                 \
+    NAME(CONTENT_LENGTH, "Content-Length")                   \
+    NAME(CONTENT_TYPE, "Content-Type")                       \
+    NAME(DATE, "Date")                                       \
+    NAME(EXPECT, "Expect")                                   \
+    NAME(SERVER, "Server")                                   \
+    NAME(PROXY_STATUS, "Proxy-Status")                       \
+    NAME(FORWARDED_FOR, "X-Forwarded-For")                   \
+    NAME(FORWARDED_HOST, "X-Forwarded-Host")                 \
+    NAME(FORWARDED_PROTO, "X-Forwarded-Proto")               \
+    NAME(TIMEOUT_MS, "X-Timeout-Ms")                         \
+    NAME(ENVOY_TIMEOUT_MS, "x-envoy-expected-rq-timeout-ms") \
+    NAME(GRPC_TIMEOUT, "grpc-timeout")
+
+#define HTTP_NAME_CONSTANT(constant, spelling) HTTP_##constant,
+enum http_name { HTTP_OTHER, HTTP_NAMES(HTTP_NAME_CONSTANT) HTTP_NAME_COUNT };
+
+#define HTTP_BIT(name) (UINT64_C(1) << (name))
+
+/* What a codec deals with itself. A head never holds these among its fields. */
+#define HTTP_CODEC_NAMES                                                                      \
+    (HTTP_BIT(HTTP_HOST) | HTTP_BIT(HTTP_CONNECTION) | HTTP_BIT(HTTP_KEEP_ALIVE) |            \
+     HTTP_BIT(HTTP_PROXY_CONNECTION) | HTTP_BIT(HTTP_TE) | HTTP_BIT(HTTP_TRANSFER_ENCODING) | \
+     HTTP_BIT(HTTP_UPGRADE) | HTTP_BIT(HTTP_CONTENT_LENGTH))
+
+enum http_name http_name_of(struct slice name);
+
+struct http_field {
+    struct slice name, value;
+    enum http_name known;
+};
+
+/* Zeroes are no fields. The array is in an arena; the text is wherever the caller keeps it. */
+struct http_fields {
+    struct http_field *items;
+    uint32_t count, capacity;
+    uint64_t present; /* an HTTP_BIT for each known name among them */
+};
+
+static inline bool http_fields_has(const struct http_fields *fields, enum http_name name)
+{
+    return fields->present & HTTP_BIT(name);
+}
+
+/* These return 0 or -ENOMEM. They do not check the text: it must be fit for a field. */
+MUST_CHECK int http_fields_append(struct http_fields *fields, struct arena *arena,
+                                  struct http_field field);
+MUST_CHECK int http_fields_add(struct http_fields *fields, struct arena *arena, struct slice name,
+                               struct slice value);
+
+/* Replaces all the fields of that name. */
+MUST_CHECK int http_fields_set(struct http_fields *fields, struct arena *arena, enum http_name name,
+                               struct slice value);
+
+/* The value of the first with that name. Its data is NULL if there is none. */
+struct slice http_fields_get(const struct http_fields *fields, enum http_name name);
+struct slice http_fields_find(const struct http_fields *fields, struct slice name);
+
+/* `names` is a union of HTTP_BITs. */
+void http_fields_remove(struct http_fields *fields, uint64_t names);
+void http_fields_remove_named(struct http_fields *fields, struct slice name);
+
+/* Whether a comma-separated value has that member, in any case. */
+bool http_list_has(struct slice list, struct slice member);

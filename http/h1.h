@@ -1,0 +1,72 @@
+/* HTTP/1.0 and 1.1 behind a channel. It holds nothing that needs freeing, and lasts for one
+ * exchange, so it can live on the stack of the fiber that conducts it. */
+#pragma once
+
+#include "http/channel.h"
+#include "net/stream.h"
+
+#include <llhttp.h>
+
+enum h1_role { H1_SERVER, H1_CLIENT };
+
+enum h1_framing { H1_NO_BODY, H1_LENGTH, H1_CHUNKED, H1_TRAILERS, H1_UNTIL_CLOSE };
+
+struct h1 {
+    struct http_channel channel;
+    struct stream *stream;
+    enum h1_role role;
+    enum http_version peer_version;
+    bool answers_head;    /* the request's method is HEAD */
+    bool awaits_continue; /* the client holds its body back */
+    bool closes;          /* one side has said that this exchange is the last */
+
+    struct {
+        enum h1_framing framing;
+        uint64_t remaining;
+        llhttp_t parser;
+        int error;
+        /* Of the head or trailers being parsed, which stay in the stream's input until whole. */
+        struct http_head *head;
+        struct http_fields *fields;
+        struct http_field field;
+        const char *base;
+        size_t parsed;
+        struct slice body; /* what one pass over chunks has found */
+    } in;
+
+    struct {
+        enum h1_framing framing;
+        uint64_t remaining;
+    } out;
+};
+
+void h1_init(struct h1 *h1, enum h1_role role, struct stream *stream, struct arena *arena);
+
+/* Whether both messages are whole, and the connection may carry another exchange. A server first
+ * skips what has arrived of a request body that nobody read. Does not park. */
+MUST_CHECK bool h1_conclude(struct h1 *h1);
+
+/* How a server closes its stream, if h1_conclude has said no. */
+enum stream_ending h1_ending(const struct h1 *h1);
+
+/* The rest is shared by the codec's files. */
+int h1_read_head(struct http_channel *channel, struct http_head *head, uint64_t until_ns);
+ssize_t h1_read_body(struct http_channel *channel, struct slice *piece, uint64_t until_ns);
+int h1_write_head(struct http_channel *channel, const struct http_head *head);
+int h1_write_body(struct http_channel *channel, struct slice piece);
+int h1_write_end(struct http_channel *channel, const struct http_fields *trailers);
+
+/* Applies the rules that llhttp leaves to its caller to a head that it has parsed. */
+MUST_CHECK int h1_interpret(struct h1 *h1, struct http_head *head);
+
+static inline struct h1 *h1_of(struct http_channel *channel)
+{
+    return CONTAINER_OF(channel, struct h1, channel);
+}
+
+static inline int h1_fail(struct h1 *h1, int error, const char *cause)
+{
+    h1->channel.cause = cause;
+    h1->closes = true;
+    return h1->in.error = error;
+}

@@ -1,0 +1,232 @@
+/* Reading HTTP/1: heads, chunks and trailers through llhttp. */
+#include "http/h1.h"
+
+static struct h1 *parsing(llhttp_t *parser)
+{
+    return CONTAINER_OF(parser, struct h1, in.parser);
+}
+
+/* llhttp reports a span in pieces when it arrives in pieces. They lie side by side in the input. */
+static int extend(llhttp_t *parser, struct slice *span, const char *at, size_t size)
+{
+    if (span->size == 0)
+        span->data = at;
+    else if (span->data + span->size != at)
+        return h1_fail(parsing(parser), -ERROR_MALFORMED, "A field is folded over two lines"), -1;
+    span->size += size;
+    return 0;
+}
+
+static int on_target(llhttp_t *parser, const char *at, size_t size)
+{
+    return extend(parser, &parsing(parser)->in.head->target, at, size);
+}
+
+static int on_reason(llhttp_t *parser, const char *at, size_t size)
+{
+    return extend(parser, &parsing(parser)->in.head->reason, at, size);
+}
+
+static int on_name(llhttp_t *parser, const char *at, size_t size)
+{
+    return extend(parser, &parsing(parser)->in.field.name, at, size);
+}
+
+static int on_value(llhttp_t *parser, const char *at, size_t size)
+{
+    return extend(parser, &parsing(parser)->in.field.value, at, size);
+}
+
+static int on_field_end(llhttp_t *parser)
+{
+    struct h1 *h1 = parsing(parser);
+    struct http_field field = h1->in.field;
+    h1->in.field = (struct http_field){0};
+    if (h1->in.fields->count == HTTP_FIELD_LIMIT)
+        return h1_fail(h1, -ERROR_HEAD_TOO_LARGE, "More than 4096 fields"), -1;
+    if (field.value.size == 0)
+        field.value.data = field.name.data;
+    if (http_fields_add(h1->in.fields, h1->channel.arena, field.name, slice_trim(field.value)) < 0)
+        return h1_fail(h1, -ENOMEM, NULL), -1;
+    return 0;
+}
+
+static int pause_here(llhttp_t *parser)
+{
+    (void)parser;
+    return HPE_PAUSED;
+}
+
+static int on_chunk_header(llhttp_t *parser)
+{
+    return parser->content_length == 0 ? HPE_PAUSED : 0;
+}
+
+/* Closes the gaps that the framing leaves, so that many small chunks make one piece. */
+static int on_chunk_data(llhttp_t *parser, const char *at, size_t size)
+{
+    struct slice *body = &parsing(parser)->in.body;
+    if (body->size == 0)
+        body->data = at;
+    else
+        memmove((char *)body->data + body->size, at, size);
+    body->size += size;
+    return 0;
+}
+
+static const llhttp_settings_t callbacks = {
+    .on_url = on_target,
+    .on_status = on_reason,
+    .on_header_field = on_name,
+    .on_header_value = on_value,
+    .on_header_value_complete = on_field_end,
+    .on_headers_complete = pause_here,
+    .on_chunk_header = on_chunk_header,
+    .on_body = on_chunk_data,
+    .on_message_complete = pause_here,
+};
+
+/* Parses `bytes`, or up to a pause. Returns 1 at a pause, else 0; `*used` says how far it got. */
+static int parse(struct h1 *h1, struct slice bytes, size_t *used)
+{
+    llhttp_t *parser = &h1->in.parser;
+    llhttp_errno_t result = llhttp_execute(parser, bytes.data, bytes.size);
+    *used = bytes.size;
+    if (result == HPE_OK)
+        return 0;
+    if (result == HPE_PAUSED_H2_UPGRADE)
+        return h1_fail(h1, -ERROR_HTTP_VERSION, NULL);
+    if (result != HPE_PAUSED)
+        return h1->in.error ? h1->in.error
+                            : h1_fail(h1, -ERROR_MALFORMED, llhttp_get_error_reason(parser));
+    *used = (size_t)(llhttp_get_error_pos(parser) - bytes.data);
+    llhttp_resume(parser);
+    return 1;
+}
+
+static void move_span(struct slice *span, const char *from, const char *to)
+{
+    if (span->data)
+        span->data = to + ((uintptr_t)span->data - (uintptr_t)from);
+}
+
+/* The section's bytes are now at `base`. */
+static void follow(struct h1 *h1, const char *base)
+{
+    const char *from = h1->in.base;
+    h1->in.base = base;
+    if (from == base || h1->in.parsed == 0)
+        return;
+    for (uint32_t i = 0; i < h1->in.fields->count; i++) {
+        move_span(&h1->in.fields->items[i].name, from, base);
+        move_span(&h1->in.fields->items[i].value, from, base);
+    }
+    move_span(&h1->in.field.name, from, base);
+    move_span(&h1->in.field.value, from, base);
+    if (h1->in.framing != H1_TRAILERS) {
+        move_span(&h1->in.head->target, from, base);
+        move_span(&h1->in.head->reason, from, base);
+    }
+}
+
+/* Waits for more input, at a point where the message cannot end. */
+static int fill(struct h1 *h1, uint64_t until_ns)
+{
+    ssize_t size = stream_fill(h1->stream, until_ns);
+    if (size == 0)
+        return h1->in.framing == H1_NO_BODY && h1->in.parsed == 0 ? -ERROR_CLOSED
+                                                                  : -ERROR_TRUNCATED;
+    return size < 0 ? (int)size : 0;
+}
+
+/* Reads a head or trailers, and moves them to the arena, at `in.base`. */
+static int read_section(struct h1 *h1, uint64_t until_ns)
+{
+    struct slice input;
+    for (int whole = 0; !whole;) {
+        if (h1->in.parsed == HTTP_HEAD_LIMIT)
+            return h1_fail(h1, -ERROR_HEAD_TOO_LARGE, "More than 64 KiB");
+        if (stream_input(h1->stream).size == h1->in.parsed)
+            TRY(fill(h1, until_ns));
+        input = slice_first(stream_input(h1->stream), HTTP_HEAD_LIMIT);
+        follow(h1, input.data);
+
+        size_t used;
+        TRY(whole = parse(h1, slice_after(input, h1->in.parsed), &used));
+        h1->in.parsed += used;
+    }
+
+    const char *copy = arena_string(h1->channel.arena, slice_first(input, h1->in.parsed));
+    if (!copy)
+        return h1_fail(h1, -ENOMEM, NULL);
+    follow(h1, copy);
+    stream_consume(h1->stream, h1->in.parsed);
+    h1->in.parsed = 0;
+    return 0;
+}
+
+int h1_read_head(struct http_channel *channel, struct http_head *head, uint64_t until_ns)
+{
+    struct h1 *h1 = h1_of(channel);
+    if (h1->in.parsed == 0) {
+        *head = (struct http_head){0};
+        h1->in.head = head;
+        h1->in.fields = &head->fields;
+        llhttp_init(&h1->in.parser, h1->role == H1_SERVER ? HTTP_REQUEST : HTTP_RESPONSE,
+                    &callbacks);
+        llhttp_set_lenient_version(&h1->in.parser, 1);
+    }
+    TRY(read_section(h1, until_ns));
+    return h1_interpret(h1, head);
+}
+
+static ssize_t read_plain(struct h1 *h1, struct slice *piece, uint64_t until_ns)
+{
+    if (stream_input(h1->stream).size == 0) {
+        int result = fill(h1, until_ns);
+        h1->channel.read_ended = result == -ERROR_TRUNCATED && h1->in.framing == H1_UNTIL_CLOSE;
+        if (result < 0)
+            return h1->channel.read_ended ? 0 : result;
+    }
+    *piece = slice_first(stream_input(h1->stream), h1->in.remaining);
+    stream_consume(h1->stream, piece->size);
+    h1->in.remaining -= piece->size;
+    h1->channel.read_ended = h1->in.remaining == 0;
+    return (ssize_t)piece->size;
+}
+
+static ssize_t read_chunked(struct h1 *h1, struct slice *piece, uint64_t until_ns)
+{
+    while (h1->in.framing == H1_CHUNKED) {
+        if (stream_input(h1->stream).size == 0)
+            TRY(fill(h1, until_ns));
+        size_t used;
+        h1->in.body = (struct slice){0};
+        int at_last_chunk = parse(h1, stream_input(h1->stream), &used);
+        TRY(at_last_chunk);
+        stream_consume(h1->stream, used);
+        if (at_last_chunk)
+            h1->in.framing = H1_TRAILERS;
+        *piece = h1->in.body;
+        if (piece->size > 0)
+            return (ssize_t)piece->size;
+    }
+
+    h1->in.fields = &h1->channel.trailers;
+    TRY(read_section(h1, until_ns));
+    /* A name that weft acts on counts only in the head, and must not slip past it here. */
+    http_fields_remove(&h1->channel.trailers, ~HTTP_BIT(HTTP_OTHER));
+    h1->channel.read_ended = true;
+    return 0;
+}
+
+ssize_t h1_read_body(struct http_channel *channel, struct slice *piece, uint64_t until_ns)
+{
+    struct h1 *h1 = h1_of(channel);
+    TRY(h1->in.error);
+    bool chunked = h1->in.framing == H1_CHUNKED || h1->in.framing == H1_TRAILERS;
+    ssize_t size = chunked ? read_chunked(h1, piece, until_ns) : read_plain(h1, piece, until_ns);
+    if (size >= 0)
+        h1->awaits_continue = false;
+    return size;
+}

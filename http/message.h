@@ -1,0 +1,61 @@
+/* The head of a request or a response, apart from any version of HTTP. Framing and whatever else
+ * concerns one hop is not among its fields: codecs take that out, and write it afresh. */
+#pragma once
+
+#include "http/fields.h"
+
+enum { HTTP_HEAD_LIMIT = 64 << 10, HTTP_FIELD_LIMIT = 4096 };
+
+enum http_version { HTTP_1_1, HTTP_1_0 };
+
+struct http_head {
+    /* A request's. The target is a path with its query, or "*". */
+    struct slice method, target, authority;
+    /* A response's. With no reason, the usual one is written. */
+    unsigned status;
+    struct slice reason;
+
+    struct http_fields fields;
+    uint64_t length;
+    bool has_length; /* it may have one and no body, as the answer to HEAD does */
+    bool has_body;   /* bytes or trailers may follow */
+    bool accepts_trailers;
+    bool closes;               /* the sender ends the connection after this exchange */
+    enum http_version version; /* that it arrived in */
+};
+
+static inline void http_head_set_length(struct http_head *head, uint64_t length)
+{
+    head->length = length;
+    head->has_length = true;
+    head->has_body = length > 0;
+}
+
+/* RFC 9110 9.2.2. */
+bool http_method_is_idempotent(struct slice method);
+
+static inline bool http_status_is_interim(unsigned status)
+{
+    return status < 200;
+}
+
+static inline bool http_status_allows_body(unsigned status)
+{
+    return status >= 200 && status != 204 && status != 304;
+}
+
+/* Empty for a status that has no registered name. */
+struct slice http_status_reason(unsigned status);
+
+bool http_expects_continue(const struct http_head *request);
+
+/* Whether it has the form of a host with an optional port. */
+bool http_authority_is_valid(struct slice authority);
+
+/* Without the port and a trailing dot. An IPv6 address keeps its brackets. */
+struct slice http_authority_host(struct slice authority);
+
+enum { HTTP_DATE_SIZE = sizeof "Thu, 01 Jan 1970 00:00:00 GMT" - 1 };
+
+/* The present, for a Date field. For fibers. */
+void http_date(char into[static HTTP_DATE_SIZE]);
