@@ -34,3 +34,29 @@ enum attempt_result {
     ATTEMPT_RESULT_CANCELLED,
     ATTEMPT_RESULT_COUNT,
 };
+
+enum metric_type { METRIC_TYPE_COUNTER, METRIC_TYPE_GAUGE, METRIC_TYPE_HISTOGRAM };
+
+enum { MAX_METRIC_LABELS = 3 };
+
+struct variant_label {
+    const char *name;
+    unsigned count;
+    /* How many variants, from 0, are exposed while they are still zero. */
+    unsigned always_exposed;
+    /* NULL if the variant's number is the label's value. */
+    const char *(*value)(unsigned variant);
+};
+
+struct family_info {
+    const char *name;
+    enum metric_type type;
+    const char *help;
+    const char *labels[MAX_METRIC_LABELS + 1]; /* ends in a NULL */
+    const struct variant_label *variant;       /* may be NULL */
+};
+
+const struct family_info *family_info(enum metric_family family);
+
+/* As Prometheus spells it. */
+const char *metric_type_name(enum metric_type type);

@@ -11,7 +11,8 @@
 
 struct metric;
 
-/* Says how many workers will record. Call it before any of them starts; the default is one. */
+/* Says how many workers will record; the default is one. Call it while nothing records or reads.
+ * Metrics that are already open keep their counts. */
 void metrics_set_workers(unsigned count);
 
 /* Finds or makes the metric. `values` has one string for each of the family's labels, and is
@@ -34,7 +35,8 @@ void metric_count(struct metric *metric, unsigned variant);
 /* Workers only. For a histogram. */
 void metric_observe(struct metric *metric, uint64_t duration_ns);
 
-/* From any thread. For a gauge, or a counter kept elsewhere, that metric_add never touches. */
+/* From any thread. For a gauge, or a counter kept elsewhere, that metric_add never touches.
+ * Families in seconds take nanoseconds. */
 void metric_set(struct metric *metric, double value);
 
 /* The sum over workers and variants, in the unit recorded; a histogram's count. From any thread. */

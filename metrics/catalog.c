@@ -1,0 +1,87 @@
+#include "metrics/catalog.h"
+
+#include "metrics/failure.h"
+
+#include <stddef.h>
+
+static const char *failure_name(unsigned failure)
+{
+    return failure_info(failure)->name;
+}
+
+static const char *attempt_result_name(unsigned result)
+{
+    static const char *const names[ATTEMPT_RESULT_COUNT] = {"success", "failure", "cancelled"};
+    return names[result];
+}
+
+static const char *io_result_name(unsigned result)
+{
+    static const char *const names[IO_RESULT_COUNT] = {"ok", "error", "cancelled"};
+    return names[result];
+}
+
+static const struct variant_label by_status = {"code", 1000, 0, NULL};
+static const struct variant_label by_failure = {"error", FAILURE_COUNT, 0, failure_name};
+static const struct variant_label by_io_result = {"result", IO_RESULT_COUNT, IO_RESULT_COUNT,
+                                                  io_result_name};
+static const struct variant_label by_attempt_result = {"result", ATTEMPT_RESULT_COUNT,
+                                                       ATTEMPT_RESULT_COUNT, attempt_result_name};
+
+#define COUNTER(name_) .name = "weft_" name_ "_total", .type = METRIC_TYPE_COUNTER
+#define GAUGE(name_) .name = "weft_" name_, .type = METRIC_TYPE_GAUGE
+#define HISTOGRAM(name_) .name = "weft_" name_ "_seconds", .type = METRIC_TYPE_HISTOGRAM
+
+static const struct family_info families[METRIC_FAMILY_COUNT] = {
+    [METRIC_REQUESTS] = {COUNTER("requests"), .labels = {"route"}, .variant = &by_status,
+                         .help = "Requests that have ended, by status code."},
+    [METRIC_REQUEST_DURATION] = {HISTOGRAM("request_duration"), .labels = {"route"},
+                                 .help = "Time from a request's head to the end of its response."},
+    [METRIC_REQUESTS_IN_FLIGHT] = {GAUGE("requests_in_flight"), .labels = {"route"},
+                                   .help = "Requests that have begun and not ended."},
+    [METRIC_REQUEST_ERRORS] = {COUNTER("request_errors"), .labels = {"route"},
+                               .variant = &by_failure, .help = "Requests that failed, by cause."},
+    [METRIC_STAGE_DURATION] = {HISTOGRAM("stage_duration"), .labels = {"stage", "upstream"},
+                               .help = "Time spent in each stage of serving a request."},
+    [METRIC_UPSTREAM_ATTEMPTS] = {COUNTER("upstream_attempts"), .labels = {"upstream", "server"},
+                                  .variant = &by_attempt_result,
+                                  .help = "Attempts to get a response from an upstream server."},
+    [METRIC_CONNECTIONS] = {COUNTER("connections"), .labels = {"listener"},
+                            .help = "Connections accepted from clients."},
+    [METRIC_CONNECTIONS_OPEN] = {GAUGE("connections_open"), .labels = {"listener"},
+                                 .help = "Client connections that are open, idle ones included."},
+    [METRIC_TLS_HANDSHAKE_FAILURES] = {COUNTER("tls_handshake_failures"), .labels = {"listener"},
+                                       .help = "TLS handshakes with clients that did not finish."},
+    [METRIC_IO_OPS] = {COUNTER("io_ops"), .labels = {"op"}, .variant = &by_io_result,
+                       .help = "I/O operations that have completed."},
+    [METRIC_IO_OP_DURATION] = {HISTOGRAM("io_op_duration"), .labels = {"op"},
+                               .help = "Time from submission to completion, for a sample of I/O "
+                                       "operations. It includes waiting for the peer."},
+    [METRIC_SCHED_STEALS] = {COUNTER("sched_steals"), .labels = {"worker"},
+                             .help = "Strands that this worker took from others."},
+    [METRIC_SCHED_BUSY] = {COUNTER("sched_busy_seconds"), .labels = {"worker"},
+                           .help = "Time that this worker was not waiting for work."},
+    [METRIC_SCHED_PASSES] = {COUNTER("sched_passes"), .labels = {"worker"},
+                             .help = "Passes of this worker's loop."},
+    [METRIC_SCHED_SWITCHES] = {COUNTER("sched_switches"), .labels = {"worker"},
+                               .help = "Times that this worker resumed a fiber."},
+    [METRIC_SCHED_STALLS] = {COUNTER("sched_stalls"), .labels = {"worker"},
+                             .help = "Times that the monitor found this worker stuck."},
+    [METRIC_SCHED_LOST_WAKEUPS] = {COUNTER("sched_lost_wakeups"),
+                                   .help = "Times that the monitor found a fiber neither parked "
+                                           "nor queued. Anything but zero is a bug."},
+    [METRIC_SCHED_FIBERS] = {GAUGE("sched_fibers"), .help = "Fibers that are alive."},
+    [METRIC_BUILD_INFO] = {GAUGE("build_info"), .labels = {"version", "io"},
+                           .help = "Always 1; the labels give the version and the I/O interface."},
+};
+
+const struct family_info *family_info(enum metric_family family)
+{
+    return &families[family];
+}
+
+const char *metric_type_name(enum metric_type type)
+{
+    static const char *const names[] = {"counter", "gauge", "histogram"};
+    return names[type];
+}

@@ -1,0 +1,100 @@
+#include "metrics/collect.h"
+
+#include "base/clock.h"
+#include "metrics/process.h"
+#include "metrics/registry.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* To Prometheus, a label with an empty value is no label. */
+static void add_label(struct series *series, const char *name, struct slice value)
+{
+    if (value.size)
+        series->labels[series->label_count++] = (struct label){name, value};
+}
+
+static void collect_value(struct collector *collector, const struct metric *metric,
+                          struct series series)
+{
+    /* Workers are read one after another, so a fall can be seen without the rise before it. */
+    int64_t added = cells_sum(&metric->cells, 0);
+    series.value = metric->set_value + (double)MAX(added, 0);
+    if (strstr(series.family->name, "_seconds"))
+        series.value /= SECOND;
+    collector->take(collector, &series);
+}
+
+static void collect_histogram(struct collector *collector, const struct metric *metric,
+                              struct series series)
+{
+    struct distribution distribution;
+    cells_distribution(&metric->cells, &distribution);
+    series.distribution = &distribution;
+    collector->take(collector, &series);
+}
+
+static void collect_variant(struct collector *collector, const struct metric *metric,
+                            struct series series, unsigned variant)
+{
+    const struct variant_label *label = series.family->variant;
+    char digits[DECIMAL_SIZE];
+    add_label(&series, label->name,
+              label->value ? slice_of(label->value(variant)) : slice_from_number(digits, variant));
+    series.value = (double)cells_sum(&metric->cells, variant);
+    collector->take(collector, &series);
+}
+
+static void collect_variants(struct collector *collector, const struct metric *metric,
+                             struct series series)
+{
+    const struct variant_label *label = series.family->variant;
+    unsigned variant = 0;
+    while (variant < label->always_exposed)
+        collect_variant(collector, metric, series, variant++);
+    while ((variant = cells_next_variant(&metric->cells, variant)) < label->count)
+        collect_variant(collector, metric, series, variant++);
+}
+
+static void collect_metric(struct collector *collector, const struct metric *metric)
+{
+    const struct family_info *family = family_info(metric->family);
+    struct series series = {.family = family};
+    for (size_t i = 0; family->labels[i]; i++)
+        add_label(&series, family->labels[i], slice_of(metric->values[i]));
+
+    if (family->type == METRIC_TYPE_HISTOGRAM)
+        collect_histogram(collector, metric, series);
+    else if (family->variant)
+        collect_variants(collector, metric, series);
+    else
+        collect_value(collector, metric, series);
+}
+
+static int collect_family(struct collector *collector, enum metric_family family)
+{
+    struct metric **metrics = registry_open_family(family);
+    if (!metrics)
+        return -ENOMEM;
+    for (struct metric **metric = metrics; *metric; metric++) {
+        collect_metric(collector, *metric);
+        metric_close(*metric);
+        if (collector->pause)
+            collector->pause();
+    }
+    free(metrics);
+    return 0;
+}
+
+int metrics_collect(struct collector *collector)
+{
+    for (unsigned family = 0; family < METRIC_FAMILY_COUNT; family++)
+        TRY(collect_family(collector, family));
+    for (const struct process_family *family = process_families; family->read; family++) {
+        struct series series = {.family = &family->info, .value = family->read()};
+        if (!isnan(series.value))
+            collector->take(collector, &series);
+    }
+    return 0;
+}

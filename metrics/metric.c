@@ -1,0 +1,48 @@
+#include "metrics/metric.h"
+
+#include "metrics/registry.h"
+
+#include <assert.h>
+
+static inline bool is_histogram(const struct metric *metric)
+{
+    return family_info(metric->family)->type == METRIC_TYPE_HISTOGRAM;
+}
+
+void metric_add(struct metric *metric, int64_t amount)
+{
+    assert(!is_histogram(metric) && !family_info(metric->family)->variant);
+    cells_add(&metric->cells, 0, amount);
+}
+
+void metric_count(struct metric *metric, unsigned variant)
+{
+    assert(variant < family_info(metric->family)->variant->count);
+    cells_add(&metric->cells, variant, 1);
+}
+
+void metric_observe(struct metric *metric, uint64_t duration_ns)
+{
+    assert(is_histogram(metric));
+    cells_observe(&metric->cells, duration_ns);
+}
+
+void metric_set(struct metric *metric, double value)
+{
+    metric->set_value = value;
+}
+
+int64_t metric_total(const struct metric *metric)
+{
+    const struct cells *cells = &metric->cells;
+    if (is_histogram(metric)) {
+        struct distribution distribution;
+        cells_distribution(cells, &distribution);
+        return (int64_t)distribution.count;
+    }
+    int64_t total = (int64_t)metric->set_value;
+    for (unsigned variant = 0; (variant = cells_next_variant(cells, variant)) != NO_VARIANT;
+         variant++)
+        total += cells_sum(cells, variant);
+    return total;
+}

@@ -1,0 +1,24 @@
+/* The metrics that are open. Private to metrics/. */
+#pragma once
+
+#include "base/list.h"
+#include "metrics/cells.h"
+#include "metrics/metric.h"
+
+struct metric {
+    struct cells cells;
+    _Atomic double set_value;
+    enum metric_family family;
+
+    /* Under the registry's lock. */
+    unsigned references;
+    struct link in_family, in_table;
+
+    uint64_t hash;
+    const char *values[MAX_METRIC_LABELS]; /* these point into `strings` */
+    char strings[];
+};
+
+/* The family's metrics, oldest first and then a NULL. The caller closes each, and frees the array.
+ * Returns NULL if memory ran out. */
+struct metric **registry_open_family(enum metric_family family);
