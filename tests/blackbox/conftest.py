@@ -1,0 +1,45 @@
+"""Fixtures. The binary is $WEFT (build/weft); $WEFT_SANITIZE is set if it has a sanitizer."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.certificates import Authority  # noqa: E402
+from support.ports import release_ports  # noqa: E402
+from support.upstream import Upstream  # noqa: E402
+from support.weft import Launcher  # noqa: E402
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "threads: runs on two workers, with every strand moved at every turn")
+
+
+@pytest.fixture
+def launch(request: pytest.FixtureRequest, tmp_path: Path) -> Iterator[Launcher]:
+    """Starts weft, on one worker unless the test is marked `threads`, and checks how it ends."""
+    with contextlib.ExitStack() as cleanups:
+        cleanups.callback(release_ports)
+        if request.node.get_closest_marker("threads"):
+            yield Launcher(tmp_path, cleanups, workers=2, env={"WEFT_STEALING": "forced"})
+        else:
+            yield Launcher(tmp_path, cleanups, workers=1, env={})
+
+
+@pytest.fixture
+def upstream() -> Iterator[Callable[..., Upstream]]:
+    """Makes an Upstream, from the same arguments, that lasts until the end of the test."""
+    with contextlib.ExitStack() as cleanups:
+        def start(*arguments: Any, **options: Any) -> Upstream:
+            return cleanups.enter_context(contextlib.closing(Upstream(*arguments, **options)))
+        yield start
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory: pytest.TempPathFactory) -> Authority:
+    return Authority(tmp_path_factory.mktemp("certificates"))

@@ -1,0 +1,1 @@
+"""What the black-box tests share. conftest.py turns these into fixtures."""

@@ -1,0 +1,25 @@
+"""Other people's clients and servers."""
+
+import os
+import shutil
+import subprocess
+
+from support.waiting import PATIENCE
+
+
+def find_tool(name: str) -> str:
+    path = shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin")
+    assert path, f"{name} is missing: scripts/test provides it"
+    return path
+
+
+def run_tool(name: str, *arguments: object, stdin: str = "") -> str:
+    """Its standard output. Fails unless it exits with 0."""
+    result = subprocess.run([find_tool(name), *map(str, arguments)], input=stdin, text=True,
+                            capture_output=True, timeout=2 * PATIENCE)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def curl(*arguments: object) -> str:
+    return run_tool("curl", "--disable", "--silent", "--show-error", "--noproxy", "*", *arguments)
