@@ -26,6 +26,12 @@ usage() {
     sed -n '2,/^[^#]/s/^# \?//p' "$0"
 }
 
+misuse() {
+    printf '%s: %s\n\n' "${0##*/}" "$*" >&2
+    usage >&2
+    exit 2
+}
+
 # Runs a command, and shows its output only if it fails.
 quietly() {
     local output
@@ -77,12 +83,19 @@ provide_programs() {
 }
 
 # configure TREE [CMAKE_OPTION...]. A tree that exists keeps the generator that it has.
+# WEFT_WERROR=ON in the environment makes warnings errors.
 configure() {
     local tree=$1
     shift
     have cmake || die "cmake is needed, and was not found"
     [[ -f $tree/CMakeCache.txt ]] || ! have ninja || set -- -G Ninja "$@"
-    quietly cmake -S "$root" -B "$tree" -DWEFT_DOWNLOADS="$downloads" "$@"
+    quietly cmake -S "$root" -B "$tree" -DWEFT_DOWNLOADS="$downloads" \
+        -DWEFT_WERROR="${WEFT_WERROR:-OFF}" "$@"
+}
+
+# configure_for_tests TREE [SANITIZER]
+configure_for_tests() {
+    configure "$1" -DCMAKE_BUILD_TYPE=Test -DWEFT_SANITIZE="${2:-}"
 }
 
 # compile TREE [TARGET...]

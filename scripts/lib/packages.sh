@@ -5,8 +5,9 @@ build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
 )
+run_packages=(curl)
 test_packages=(libcmocka-dev python3-pytest curl wrk openssl)
-lint_packages=(libcmocka-dev python3-pytest clang-format clang-tidy shellcheck flake8 mypy)
+lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(nginx:nginx promtool:prometheus)
