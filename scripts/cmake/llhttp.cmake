@@ -29,6 +29,7 @@ message(STATUS "llhttp: fetching release ${llhttp_version}")
 include(FetchContent)
 FetchContent_Declare(llhttp
     URL https://github.com/nodejs/llhttp/archive/refs/tags/release/v${llhttp_version}.tar.gz
+    URL_HASH SHA256=3c163891446e529604b590f9ad097b2e98b5ef7e4d3ddcf1cf98b62ca668f23e
     DOWNLOAD_EXTRACT_TIMESTAMP OFF
     # This folder has no CMakeLists.txt, which keeps llhttp's own install rules out of weft's.
     SOURCE_SUBDIR src)
