@@ -127,7 +127,8 @@ struct server_config {
     struct arena arena;                   /* holds all that the members point to */
 };
 
-/* These return a configuration for server_config_free, or NULL after adding to `mistakes`. */
+/* These return a configuration for server_config_free, or NULL after adding to `mistakes`, which
+ * must start empty. */
 struct server_config *server_config_load(const char *path, struct mistakes *mistakes);
 struct server_config *server_config_parse(const char *path, struct slice yaml,
                                           struct mistakes *mistakes);

@@ -20,6 +20,16 @@ static VALUE_PARSER(parse_text)
     return 0;
 }
 
+static VALUE_PARSER(parse_name)
+{
+    if (!*source->text)
+        return problem_set(source->problem, -EINVAL, "a name cannot be empty");
+    for (const unsigned char *at = (const unsigned char *)source->text; *at; at++)
+        if (*at < ' ' || *at == 0x7f)
+            return value_refuse(source, "holds a control character");
+    return parse_text(type, source, into);
+}
+
 static VALUE_PARSER(parse_path)
 {
     if (!*source->text)
@@ -78,6 +88,7 @@ static VALUE_PARSER(parse_host)
     struct location location;
     TRY(location_parse_host(slice_of(source->text), &location, source->problem));
     struct slice host = slice_of(location.host);
+    host.size -= host.data[host.size - 1] == '.';
     *(const char **)into = must(arena_string(source->arena, host));
     return 0;
 }
@@ -133,6 +144,7 @@ VALUE_PARSER(value_parse_choice)
     }
 
 const struct value_type value_text = TYPE("text", const char *, parse_text);
+const struct value_type value_name = TYPE("name", const char *, parse_name);
 const struct value_type value_path = TYPE("path", const char *, parse_path);
 const struct value_type value_bool = TYPE("boolean", bool, parse_bool);
 const struct value_type value_duration = TYPE("duration", uint64_t, parse_duration);

@@ -42,6 +42,7 @@ struct value_type {
 int value_refuse(const struct value_source *source, const char *reason);
 
 extern const struct value_type value_text;     /* const char * */
+extern const struct value_type value_name;     /* const char *: not empty, and on one line */
 extern const struct value_type value_path;     /* const char *, from the folder of the file */
 extern const struct value_type value_bool;     /* bool: true, yes, on; false, no, off */
 extern const struct value_type value_duration; /* uint64_t nanoseconds */
@@ -49,10 +50,11 @@ extern const struct value_type value_seconds;  /* the same; a bare number is sec
 extern const struct value_type value_timeout;  /* the same, but above 0; none or off is NEVER */
 extern const struct value_type value_size;     /* uint64_t bytes */
 extern const struct value_type value_number;   /* double, not negative */
-extern const struct value_type value_host;     /* const char *, as in struct location */
-extern const struct value_type value_listen;   /* struct location */
-extern const struct value_type value_url;      /* struct url */
-extern const struct value_type value_server;   /* struct url, by url_parse_server */
+extern const struct value_type
+    value_host; /* const char *, as in struct location, with no trailing dot */
+extern const struct value_type value_listen; /* struct location */
+extern const struct value_type value_url;    /* struct url */
+extern const struct value_type value_server; /* struct url, by url_parse_server */
 
 VALUE_PARSER(value_parse_count);
 VALUE_PARSER(value_parse_choice);

@@ -1,0 +1,84 @@
+/* The keys of an upstream. */
+#include "config/server_schema.h"
+
+static const struct key server_keys[] = {
+    VALUE_KEY("", &value_server, struct upstream_server_config, url, NULL),
+    {0},
+};
+
+const struct schema upstream_server_schema = {sizeof(struct upstream_server_config), server_keys,
+                                              .shorthand = true};
+
+static void check_tls(struct decoder *decoder, void *settings)
+{
+    struct upstream_tls_config *tls = settings;
+    if (tls->ca && !tls->verify)
+        mistakes_add(decoder->mistakes, POSITION_OF(tls, ca),
+                     "ca has no effect with verify: false");
+}
+
+static const struct key tls_keys[] = {
+    VALUE_KEY("ca", &value_path, struct upstream_tls_config, ca,
+              "A PEM file of the authorities to trust, instead of the system's"),
+    VALUE_KEY("verify", &value_bool, struct upstream_tls_config, verify,
+              "Check each server's certificate chain and name", .fallback = "true"),
+    VALUE_KEY("server_name", &value_host, struct upstream_tls_config, server_name,
+              "The name to ask for and to check, instead of each server's host"),
+    {0},
+};
+
+static const struct schema tls_schema = {sizeof(struct upstream_tls_config), tls_keys,
+                                         .check = check_tls};
+
+static void check_pool(struct decoder *decoder, void *settings)
+{
+    struct pool_config *pool = settings;
+    if (!pool->max_idle && GIVEN(pool, idle_timeout_ns))
+        mistakes_add(decoder->mistakes, POSITION_OF(pool, idle_timeout_ns),
+                     "idle_timeout has no effect with max_idle: 0");
+}
+
+static const struct key pool_keys[] = {
+    VALUE_KEY("idle_timeout", &value_timeout, struct pool_config, idle_timeout_ns,
+              "How long an unused connection is kept", .fallback = "30s"),
+    VALUE_KEY("max_idle", VALUE_COUNT(0, 1000000), struct pool_config, max_idle,
+              "Unused connections kept, for each worker and server; 0 turns reuse off",
+              .fallback = "1024"),
+    {0},
+};
+
+static const struct schema pool_schema = {sizeof(struct pool_config), pool_keys,
+                                          .check = check_pool};
+
+bool upstream_uses_tls(const struct upstream_config *upstream)
+{
+    for (size_t i = 0; i < upstream->servers.count; i++)
+        if (upstream->servers.items[i].url.scheme == URL_HTTPS)
+            return true;
+    return false;
+}
+
+static void check_upstream(struct decoder *decoder, void *settings)
+{
+    struct upstream_config *upstream = settings;
+    if (GIVEN(upstream, tls) && !upstream_uses_tls(upstream) && !upstream->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(upstream, tls),
+                     "tls has no effect, since no server starts with https://");
+}
+
+static const struct key upstream_keys[] = {
+    SECTION_KEY("servers", &upstream_server_schema, struct upstream_config, servers,
+                "`HOST:PORT`, or an `http://` or `https://` URL with no path", .shape = KEY_LIST,
+                .required = true),
+    SECTION_KEY("tls", &tls_schema, struct upstream_config, tls, "For the `https://` servers"),
+    SECTION_KEY("pool", &pool_schema, struct upstream_config, pool, "Reuse of connections"),
+    {0},
+};
+
+const struct schema upstream_schema = {
+    sizeof(struct upstream_config),
+    upstream_keys,
+    .shorthand = true,
+    .name = VALUE_KEY("name", &value_name, struct upstream_config, name, NULL),
+    .check = check_upstream,
+};
