@@ -42,6 +42,12 @@ struct h1 {
 
 void h1_init(struct h1 *h1, enum h1_role role, struct stream *stream, struct arena *arena);
 
+/* After a head could not be read: whether any of it had come. */
+static inline bool h1_has_begun(const struct h1 *h1)
+{
+    return h1->in.parsed > 0 || h1->in.error;
+}
+
 /* Whether both messages are whole, and the connection may carry another exchange. A server first
  * skips what has arrived of a request body that nobody read. Does not park. */
 MUST_CHECK bool h1_conclude(struct h1 *h1);

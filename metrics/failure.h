@@ -30,14 +30,17 @@ enum failure {
     FAILURE_RESPONSE_CODING,
     FAILURE_PROTOCOL,
     FAILURE_INTERNAL,
+    FAILURE_INJECTED_RESET,
+    FAILURE_INJECTED_CUT,
     FAILURE_COUNT,
 };
 
+/* The status that is counted where the client gets none. */
+enum { STATUS_NEVER_SENT = 499 };
+
 struct failure_info {
     const char *name;
-    /* The RFC 9209 error type that is nearest, where `name` is weft's own; otherwise NULL. */
-    const char *standard_name;
-    unsigned status; /* 499 is only counted, never sent */
+    unsigned status;
     const char *meaning;
 };
 

@@ -13,6 +13,12 @@ uint16_t address_port(const struct address *address)
     return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
 }
 
+void address_set_port(struct address *address, uint16_t port)
+{
+    *(address->any.sa_family == AF_INET ? &address->v4.sin_port : &address->v6.sin6_port) =
+        htons(port);
+}
+
 bool address_parse(struct address *address, const char *host, uint16_t port)
 {
     *address = (struct address){.v4 = {.sin_family = AF_INET, .sin_port = htons(port)}};

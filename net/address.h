@@ -17,6 +17,7 @@ struct address {
 
 socklen_t address_size(const struct address *address);
 uint16_t address_port(const struct address *address);
+void address_set_port(struct address *address, uint16_t port);
 
 /* False unless `host` is an IP address; IPv6 is written without brackets. */
 MUST_CHECK bool address_parse(struct address *address, const char *host, uint16_t port);

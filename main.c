@@ -1,0 +1,27 @@
+#include "config/server.h"
+#include "metrics/exposition.h"
+#include "server/server.h"
+
+int main(int count, char **words)
+{
+    (void)count;
+    const struct command commands[] = {
+        {&serve_syntax, command_serve},
+        {&proxy_syntax, command_proxy},
+        {&origin_syntax, command_origin},
+        {&check_syntax, command_check},
+        {0},
+    };
+    const struct topic topics[] = {
+        {"configuration", "Every key of a configuration file", server_config_write_reference},
+        {"metrics", "Every metric, and the names of errors", metrics_write_reference},
+        {0},
+    };
+    const struct program weft = {
+        .summary = "A reverse proxy, a benchmark target and a load generator",
+        .version = "weft " WEFT_VERSION,
+        .commands = commands,
+        .topics = topics,
+    };
+    return program_run(&weft, words);
+}

@@ -1,0 +1,105 @@
+#include "server/exchange.h"
+
+#include "base/text.h"
+#include "http/deadline.h"
+#include "server/blame.h"
+#include "server/connection.h"
+#include "server/generation.h"
+#include "server/listener.h"
+
+int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause)
+{
+    if (!exchange->failure) {
+        exchange->failure = failure;
+        exchange->cause = cause;
+    }
+    return -ECANCELED;
+}
+
+/* As a structured field's string, which holds only printable ASCII. */
+static void add_quoted(struct text *text, const char *words)
+{
+    text_add(text, SLICE("\""));
+    for (const char *at = words; *at; at++) {
+        if (*at == '"' || *at == '\\')
+            text_add(text, SLICE("\\"));
+        text_add(text, *at >= ' ' && *at <= '~' ? (struct slice){at, 1} : SLICE("?"));
+    }
+    text_add(text, SLICE("\""));
+}
+
+static int tell_client(struct exchange *exchange, const struct failure_info *failure)
+{
+    TEXT(field);
+    text_format(&field, "weft; error=%s; details=", failure->name);
+    add_quoted(&field, exchange->cause ? exchange->cause : failure->meaning);
+
+    TEXT(body);
+    text_format(&body, "%u %.*s\n%s", failure->status,
+                SLICE_FORMAT(http_status_reason(failure->status)), failure->meaning);
+    text_format(&body, exchange->cause ? ": %s\n" : ".\n", exchange->cause);
+    if (field.failed || body.failed)
+        return -ENOMEM;
+
+    struct http_head response = {.status = failure->status};
+    TRY(http_fields_set(&response.fields, exchange->arena, HTTP_PROXY_STATUS, text_slice(&field)));
+    return exchange_respond(exchange, &response, TEXT_PLAIN, text_slice(&body));
+}
+
+static void conclude(struct exchange *exchange)
+{
+    if (UNLIKELY(exchange->failure) && exchange->status == 0) {
+        const struct failure_info *failure = failure_info(exchange->failure);
+        if (failure->status != STATUS_NEVER_SENT)
+            IGNORE(tell_client(exchange, failure));
+        exchange->status = failure->status;
+    }
+    route_count_end(exchange->route, exchange->status, exchange->failure,
+                    clock_between(exchange->began_ns, clock_now()));
+}
+
+static void begin(struct exchange *exchange, struct route *route)
+{
+    exchange->route = route;
+    exchange->began_ns = fiber_now();
+    route_count_begin(route);
+    http_set_write_timeout(exchange->client, route->config->timeouts.idle_ns);
+}
+
+void exchange_refuse(struct exchange *exchange, int error)
+{
+    struct listener *listener = exchange->connection->listener;
+    begin(exchange, listener->only_route ? listener->only_route : &listener->generation->unmatched);
+    exchange_fail(exchange, failure_of_request(error), exchange->client->cause);
+    conclude(exchange);
+}
+
+static void handle_in_scope(struct exchange *exchange)
+{
+    uint64_t allowed_ns = exchange->route->config->deadline_ns;
+    uint64_t asked_ns = http_timeout_of(&exchange->request.fields);
+    uint64_t timeout_ns = MIN(allowed_ns, asked_ns);
+
+    SCOPE(request, SCOPE_SUPERVISE, clock_after(exchange->began_ns, timeout_ns));
+    int result = timeout_ns < MILLISECOND ? -ETIMEDOUT : exchange->route->handle(exchange);
+    if (LIKELY(result >= 0))
+        return;
+    if (result == -ETIMEDOUT)
+        exchange_fail(exchange, asked_ns < allowed_ns ? FAILURE_CLIENT_DEADLINE : FAILURE_DEADLINE,
+                      NULL);
+    else if (request.reason)
+        exchange_fail(
+            exchange,
+            request.reason == CANCEL_PEER_LEFT ? FAILURE_CLIENT_CLOSED : FAILURE_CANCELLED, NULL);
+    else
+        exchange_fail(exchange, FAILURE_INTERNAL, error_text(result));
+}
+
+void exchange_serve(struct exchange *exchange)
+{
+    struct listener *listener = exchange->connection->listener;
+    begin(exchange, listener->only_route ? listener->only_route
+                                         : generation_route(listener->generation, exchange));
+    handle_in_scope(exchange);
+    conclude(exchange);
+}

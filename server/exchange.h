@@ -1,0 +1,60 @@
+/* One request from a client, from its head to its outcome. It lives on its fiber's stack.
+ *
+ * A route's handler answers through the calls below, which may all park. They put a failure down to
+ * the client. A handler that fails returns a negative code, after exchange_fail if it knows the
+ * cause better; the client is then told, unless the response has begun. */
+#pragma once
+
+#include "http/channel.h"
+#include "metrics/failure.h"
+
+struct exchange {
+    struct connection *connection;
+    struct http_channel *client;
+    struct arena *arena;
+    struct hangup_watch *watch; /* NULL where the codec itself sees the client leave */
+    struct http_head request;
+    struct route *route;
+    uint64_t began_ns;
+    uint64_t moved_ns; /* when either body last did */
+    unsigned status;   /* 0 until the final head is written */
+    enum failure failure;
+    const char *cause;
+};
+
+/* Routes the request and answers it, in a scope of its own. */
+void exchange_serve(struct exchange *exchange);
+
+/* Answers a request whose head could not be read, with that error. */
+void exchange_refuse(struct exchange *exchange, int error);
+
+/* The first failure stays. `cause` is NULL, or says more and outlives the exchange. Returns a
+ * negative code. */
+int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause);
+
+/* http_read_body on either channel, with the route's idle timeout. A pause in one body does not
+ * count while the other moves. */
+MUST_CHECK ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
+                                        struct slice *piece);
+
+/* The request's body; and the same without waiting, which gives -ETIME if nothing has arrived. */
+MUST_CHECK ssize_t exchange_read_body(struct exchange *exchange, struct slice *piece);
+MUST_CHECK ssize_t exchange_poll_body(struct exchange *exchange, struct slice *piece);
+
+/* Tells a client that holds its body back to send it. */
+MUST_CHECK int exchange_invite_body(struct exchange *exchange);
+MUST_CHECK int exchange_discard_body(struct exchange *exchange);
+
+/* Adds a Date to a final head that has none. */
+MUST_CHECK int exchange_write_head(struct exchange *exchange, struct http_head *response);
+MUST_CHECK int exchange_write_body(struct exchange *exchange, struct slice piece);
+MUST_CHECK int exchange_write_end(struct exchange *exchange, const struct http_fields *trailers);
+
+/* A whole response. The type is used if the head has none. */
+MUST_CHECK int exchange_respond(struct exchange *exchange, struct http_head *response,
+                                struct slice content_type, struct slice body);
+
+#define TEXT_PLAIN SLICE("text/plain; charset=utf-8")
+
+/* For work that never waits: fiber_safepoint, and a look at whether the client is still there. */
+MUST_CHECK int exchange_safepoint(struct exchange *exchange);

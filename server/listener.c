@@ -1,0 +1,121 @@
+#include "server/listener.h"
+
+#include "base/log.h"
+#include "sched/runtime.h"
+#include "server/connection.h"
+
+#include <unistd.h>
+
+#define ACCEPT_PAUSE_NS (50 * MILLISECOND)
+
+static int open_socket(struct listener *listener, struct address *address, enum listen_scope scope)
+{
+    address_set_port(address, listener->bound.port);
+    int fd = socket_listen(address, scope);
+    TRY(fd);
+    listener->sockets[listener->socket_count++] = (struct listener_socket){listener, fd};
+    if (getsockname(fd, &address->any, &(socklen_t){sizeof *address}) == 0)
+        listener->bound.port = address_port(address);
+    return 0;
+}
+
+static bool lacks_family(int error)
+{
+    return error == -EAFNOSUPPORT || error == -EADDRNOTAVAIL;
+}
+
+static int open_everywhere(struct listener *listener)
+{
+    int result =
+        open_socket(listener, &(struct address){.v6.sin6_family = AF_INET6}, LISTEN_BOTH_FAMILIES);
+    return lacks_family(result)
+               ? open_socket(listener, &(struct address){.v4.sin_family = AF_INET}, LISTEN_EXACT)
+               : result;
+}
+
+/* A name may have addresses that this machine has not, as localhost has without IPv6. */
+static int open_each(struct listener *listener, struct address_list *addresses)
+{
+    int result = 0;
+    for (unsigned i = 0; i < addresses->count && (result == 0 || lacks_family(result)); i++)
+        result = open_socket(listener, &addresses->items[i], LISTEN_EXACT);
+    return lacks_family(result) && listener->socket_count > 0 ? 0 : result;
+}
+
+static const char *advice(int error)
+{
+    if (error == -EACCES)
+        return "; a port below 1024 needs root or CAP_NET_BIND_SERVICE";
+    return error == -EADDRNOTAVAIL ? "; no interface of this machine has that address" : "";
+}
+
+int listener_bind(struct listener *listener, struct problem *problem)
+{
+    const struct location *location = &listener->config->address;
+    listener->bound = *location;
+    struct address_list addresses;
+    if (location->kind != HOST_ANY)
+        TRY(address_resolve(&addresses, location->host, location->port, problem));
+    int result =
+        location->kind == HOST_ANY ? open_everywhere(listener) : open_each(listener, &addresses);
+    if (result < 0)
+        problem_set(problem, result, "cannot listen on %s: %s%s", location_format(location).text,
+                    error_text(result), advice(result));
+    return result;
+}
+
+void listener_unbind(struct listener *listener)
+{
+    while (listener->socket_count > 0)
+        close(listener->sockets[--listener->socket_count].fd);
+}
+
+static int accept_connections(void *argument)
+{
+    struct listener_socket *socket = argument;
+    for (;;) {
+        struct address peer;
+        int fd = socket_accept(socket->fd, &peer);
+        if (fd >= 0) {
+            connection_start(socket->listener, fd, &peer);
+        } else if (fd == -ECANCELED) {
+            return 0;
+        } else if (fd != -ECONNABORTED) {
+            /* Out of descriptors or memory. Clients wait in the backlog until some are freed. */
+            log_warning_limited("listener %s cannot accept: %s", socket->listener->config->name,
+                                error_text(fd));
+            IGNORE(fiber_sleep_until(fiber_after(ACCEPT_PAUSE_NS)));
+        }
+    }
+}
+
+static int supervise(struct listener *listener)
+{
+    SUPERVISOR(connections);
+    listener->supervisor = &connections;
+    for (unsigned worker = 0; worker < runtime_workers(); worker++)
+        for (unsigned i = 0; i < listener->socket_count; i++)
+            TRY(supervisor_spawn(&connections, "accept", accept_connections, &listener->sockets[i],
+                                 worker, PLACEMENT_PINNED));
+    return scope_join(&connections.scope);
+}
+
+int listener_run(void *argument)
+{
+    struct listener *listener = argument;
+    const char *name = listener->config->name;
+    listener->connections = METRIC_OPEN(METRIC_CONNECTIONS, name);
+    listener->connections_open = METRIC_OPEN(METRIC_CONNECTIONS_OPEN, name);
+    if (listener->tls) {
+        listener->handshakes = METRIC_OPEN(METRIC_STAGE_DURATION, "tls_handshake", "");
+        listener->handshake_failures = METRIC_OPEN(METRIC_TLS_HANDSHAKE_FAILURES, name);
+    }
+
+    int result = supervise(listener);
+
+    metric_close(listener->connections);
+    metric_close(listener->connections_open);
+    metric_close(listener->handshakes);
+    metric_close(listener->handshake_failures);
+    return result;
+}

@@ -1,0 +1,35 @@
+/* The sockets of one configured address, and the accepting of their connections. */
+#pragma once
+
+#include "config/server.h"
+#include "metrics/metric.h"
+#include "net/address.h"
+#include "sched/supervisor.h"
+
+struct listener_socket {
+    struct listener *listener;
+    int fd;
+};
+
+struct listener {
+    const struct listener_config *config;
+    size_t index; /* among the configuration's listeners */
+    struct generation *generation;
+    struct tls_context *tls;  /* NULL for cleartext */
+    struct route *only_route; /* NULL where the generation's routes apply */
+
+    struct location bound; /* the address, with the port that the kernel chose if it was 0 */
+    struct listener_socket sockets[ADDRESS_LIST_LIMIT];
+    unsigned socket_count;
+    struct supervisor *supervisor;
+    struct metric *connections, *connections_open, *handshakes, *handshake_failures;
+};
+
+/* Opens the sockets. Clients wait in their backlog until listener_run. */
+MUST_CHECK int listener_bind(struct listener *listener, struct problem *problem);
+
+/* Allowed after a failed listener_bind too. */
+void listener_unbind(struct listener *listener);
+
+/* A fiber that accepts on every worker, and supervises the connections, until it is cancelled. */
+int listener_run(void *listener);

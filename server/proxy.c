@@ -1,0 +1,110 @@
+#include "server/proxy.h"
+
+#include "base/log.h"
+#include "server/attempt.h"
+#include "server/connection.h"
+#include "server/listener.h"
+#include "server/route.h"
+
+/* What sending a request again may still be worth. */
+struct retry {
+    struct upstream_server *server;
+    size_t servers_left;
+    struct http_call_options options;
+};
+
+/* Whatever the client says of itself in these fields is replaced. */
+static int add_forwarding_fields(struct exchange *exchange)
+{
+    const struct connection *connection = exchange->connection;
+    struct http_head *request = &exchange->request;
+    char *address = arena_allocate(exchange->arena, ADDRESS_TEXT_SIZE);
+    if (!address)
+        return -ENOMEM;
+    TRY(http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_FOR,
+                        address_host_text(&connection->peer, address)));
+    TRY(http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_PROTO,
+                        connection->listener->tls ? SLICE("https") : SLICE("http")));
+    if (request->authority.size > 0)
+        return http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_HOST,
+                               request->authority);
+    http_fields_remove(&request->fields, HTTP_BIT(HTTP_FORWARDED_HOST));
+    return 0;
+}
+
+static struct retry retry_begin(struct exchange *exchange, const struct replay *body)
+{
+    struct upstream *upstream = exchange->route->upstream;
+    bool repeatable = http_method_is_idempotent(exchange->request.method) && replay_is_whole(body);
+    return (struct retry){
+        .server = upstream_pick(upstream, NULL),
+        .servers_left = upstream->config->servers.count - 1,
+        .options = {.arena = exchange->arena,
+                    .reuse = repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED},
+    };
+}
+
+/* Only where that is certainly safe: the request reached no server, or it is idempotent and a
+ * reused connection died under it. */
+static bool retry_wanted(struct retry *retry, const struct attempt *attempt)
+{
+    const struct exchange *exchange = attempt->exchange;
+    if (!attempt->failure || exchange->failure || attempt->body->lost)
+        return false;
+    if (attempt->stale && http_method_is_idempotent(exchange->request.method)) {
+        retry->options.reuse = HTTP_REUSE_NEVER;
+        return true;
+    }
+    if (attempt->sent || retry->servers_left == 0)
+        return false;
+    retry->servers_left--;
+    retry->server = upstream_pick(exchange->route->upstream, retry->server);
+    return true;
+}
+
+static int relay_response(struct exchange *exchange, struct attempt *attempt)
+{
+    struct http_head response = attempt->response;
+    response.closes = false;
+    TRY(exchange_write_head(exchange, &response));
+    for (struct slice piece; !attempt->done;) {
+        ssize_t size = attempt_read_body(attempt, &piece);
+        TRY(size);
+        if (size > 0)
+            TRY(exchange_write_body(exchange, piece));
+    }
+    TRY(exchange_write_end(exchange, &attempt->call.channel->trailers));
+    attempt_finish_upload(attempt);
+    return 0;
+}
+
+static int give_up(struct exchange *exchange, const struct attempt *attempt, int error)
+{
+    if (!attempt->failure)
+        return error;
+    log_warning_limited("route %s, server %s: %s%s%s", exchange->route->config->name,
+                        attempt->server->name.text, failure_info(attempt->failure)->meaning,
+                        attempt->cause ? ": " : "", attempt->cause ? attempt->cause : "");
+    return exchange_fail(exchange, attempt->failure, attempt->cause);
+}
+
+/* Tries servers until one gives a head worth relaying. */
+int proxy_request(struct exchange *exchange)
+{
+    REPLAY(body, exchange);
+    TRY(replay_gather(&body));
+    TRY(add_forwarding_fields(exchange));
+
+    struct retry retry = retry_begin(exchange, &body);
+    for (;;) {
+        ATTEMPT(attempt, &body, retry.server);
+        retry.options.connect_until_ns = fiber_after(exchange->route->config->timeouts.connect_ns);
+
+        int result = attempt_await_head(&attempt, &retry.options);
+        if (result == 0)
+            result = relay_response(exchange, &attempt);
+        else if (retry_wanted(&retry, &attempt))
+            continue;
+        return result < 0 ? give_up(exchange, &attempt, result) : 0;
+    }
+}

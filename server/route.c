@@ -1,0 +1,100 @@
+#include "server/route.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "sched/semaphore.h"
+#include "server/exchange.h"
+#include "server/origin.h"
+#include "server/proxy.h"
+#include "server/upstream.h"
+
+static const struct route_config unconfigured = {
+    .name = "unmatched", .deadline_ns = NEVER, .timeouts.idle_ns = 60 * SECOND};
+
+static int respond_as_configured(struct exchange *exchange)
+{
+    const struct respond_config *config = &exchange->route->config->respond;
+    struct http_head response = {.status = (unsigned)config->status};
+    for (size_t i = 0; i < config->headers.count; i++) {
+        const struct header_config *header = &config->headers.items[i];
+        TRY(http_fields_add(&response.fields, exchange->arena, slice_of(header->name),
+                            slice_of(header->value)));
+    }
+    /* A refusal does not wait for a body that it has no use for. */
+    if (response.status < 300)
+        TRY(exchange_discard_body(exchange));
+    return exchange_respond(exchange, &response, TEXT_PLAIN, slice_of(config->body));
+}
+
+static int refuse_unmatched(struct exchange *exchange)
+{
+    return exchange_fail(exchange, FAILURE_NO_ROUTE, NULL);
+}
+
+static void open_metrics(struct route *route)
+{
+    const char *name = route->config->name;
+    route->requests = METRIC_OPEN(METRIC_REQUESTS, name);
+    route->errors = METRIC_OPEN(METRIC_REQUEST_ERRORS, name);
+    route->duration = METRIC_OPEN(METRIC_REQUEST_DURATION, name);
+    route->in_flight = METRIC_OPEN(METRIC_REQUESTS_IN_FLIGHT, name);
+}
+
+void route_init(struct route *route, const struct route_config *config, struct upstream *upstreams)
+{
+    static int (*const handlers[])(struct exchange *) = {
+        [ROUTE_PROXY] = proxy_request,
+        [ROUTE_RESPOND] = respond_as_configured,
+        [ROUTE_ORIGIN] = origin_answer,
+    };
+    *route = (struct route){.config = config, .handle = handlers[config->action]};
+    if (config->action == ROUTE_PROXY)
+        route->upstream = &upstreams[config->upstream_index];
+    if (config->action == ROUTE_ORIGIN && config->origin.capacity > 0) {
+        route->capacity = must(memory_exclusive(sizeof *route->capacity));
+        semaphore_init(route->capacity, config->origin.capacity);
+        route->queue_wait = METRIC_OPEN(METRIC_STAGE_DURATION, "queue", "");
+    }
+    open_metrics(route);
+}
+
+void route_init_internal(struct route *route, int (*handle)(struct exchange *exchange))
+{
+    *route = (struct route){.config = &unconfigured, .handle = handle};
+}
+
+void route_init_unmatched(struct route *route)
+{
+    route_init_internal(route, refuse_unmatched);
+    open_metrics(route);
+}
+
+void route_destroy(struct route *route)
+{
+    if (route->capacity)
+        semaphore_destroy(route->capacity);
+    free(route->capacity);
+    metric_close(route->queue_wait);
+    metric_close(route->requests);
+    metric_close(route->errors);
+    metric_close(route->duration);
+    metric_close(route->in_flight);
+}
+
+void route_count_begin(struct route *route)
+{
+    if (route->requests)
+        metric_add(route->in_flight, 1);
+}
+
+void route_count_end(struct route *route, unsigned status, enum failure failure,
+                     uint64_t duration_ns)
+{
+    if (!route->requests)
+        return;
+    metric_count(route->requests, status);
+    if (failure)
+        metric_count(route->errors, failure);
+    metric_observe(route->duration, duration_ns);
+    metric_add(route->in_flight, -1);
+}

@@ -1,0 +1,32 @@
+/* What answers a request, and its metrics. */
+#pragma once
+
+#include "config/server.h"
+#include "metrics/failure.h"
+#include "metrics/metric.h"
+
+struct exchange;
+
+struct route {
+    const struct route_config *config;
+    int (*handle)(struct exchange *exchange);
+    struct upstream *upstream;                               /* to proxy to */
+    struct semaphore *capacity;                              /* of an origin, or NULL */
+    struct metric *queue_wait;                               /* for that capacity */
+    struct metric *requests, *errors, *duration, *in_flight; /* NULL if it is not counted */
+};
+
+/* `config` and `upstreams` must outlive the route. */
+void route_init(struct route *route, const struct route_config *config, struct upstream *upstreams);
+
+/* The route of requests that match no other, or cannot be read. */
+void route_init_unmatched(struct route *route);
+
+/* A route of weft's own, which the metrics leave out. It needs no route_destroy. */
+void route_init_internal(struct route *route, int (*handle)(struct exchange *exchange));
+
+void route_destroy(struct route *route);
+
+void route_count_begin(struct route *route);
+void route_count_end(struct route *route, unsigned status, enum failure failure,
+                     uint64_t duration_ns);
