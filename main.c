@@ -1,5 +1,5 @@
 #include "config/server.h"
-#include "metrics/exposition.h"
+#include "metrics/reference.h"
 #include "server/server.h"
 
 int main(int count, char **words)

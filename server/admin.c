@@ -18,11 +18,11 @@ static int show_metrics(struct exchange *exchange)
 {
     TEXT(page);
     runtime_collect_metrics();
-    metrics_write_text(&page, let_traffic_pass);
+    metrics_write_prometheus(&page, let_traffic_pass);
     if (page.failed)
         return -ENOMEM;
     return exchange_respond(exchange, &(struct http_head){.status = 200},
-                            SLICE("text/plain; version=0.0.4; charset=utf-8"), text_slice(&page));
+                            SLICE(PROMETHEUS_CONTENT_TYPE), text_slice(&page));
 }
 
 static int show_ok(struct exchange *exchange)

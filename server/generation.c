@@ -19,9 +19,10 @@ static struct tls_context *prepare_listener_tls(const struct listener_tls_config
     struct problem problem;
     struct tls_context *context = tls_server_context(identities, count, &problem);
     if (!context)
-        mistakes_add(mistakes,
-                     (count == 1 ? config->certificates.items[0].section : config->section).at,
-                     "%s", problem.text);
+        mistakes_add(
+            mistakes,
+            (count == 1 ? config->certificates.items[0].section : config->section).position, "%s",
+            problem.text);
     free(identities);
     return context;
 }

@@ -28,7 +28,7 @@ void upstream_prepare(struct upstream *upstream, const struct upstream_config *c
                                          .insecure = !config->tls.verify};
     upstream->tls = tls_client_context(&options, &problem);
     if (!upstream->tls)
-        mistakes_add(mistakes, config->tls.section.at, "%s", problem.text);
+        mistakes_add(mistakes, config->tls.section.position, "%s", problem.text);
 }
 
 void upstream_free(struct upstream *upstream)
