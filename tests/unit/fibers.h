@@ -3,6 +3,7 @@
 
 #include "tests/unit/unit.h"
 
+#include "base/random.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"
 
