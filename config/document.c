@@ -130,9 +130,14 @@ static bool is_null(const yaml_event_t *event)
     return false;
 }
 
-static int set_text(struct builder *builder, struct node *node, struct slice text,
+static int set_text(struct builder *builder, struct node *node, const yaml_event_t *event,
                     struct problem *problem)
 {
+    struct slice text = {(const char *)event->data.scalar.value, event->data.scalar.length};
+    /* Text copied from a web page has these, and YAML takes them for letters. */
+    if (event->data.scalar.plain_implicit && strstr(text.data, "\u00a0"))
+        return problem_set(problem, -EINVAL,
+                           "this holds a no-break space (U+00A0): type a plain one, or use quotes");
     if (strlen(text.data) != text.size)
         return problem_set(problem, -EINVAL, "text cannot hold a NUL character");
     TEXT(expanded);
@@ -149,9 +154,8 @@ static int take_scalar(struct builder *builder, const yaml_event_t *event)
 {
     enum node_kind kind = !expects_key(builder) && is_null(event) ? NODE_NULL : NODE_SCALAR;
     struct node *node = new_node(builder, kind, event->data.scalar.tag);
-    struct slice text = {(const char *)event->data.scalar.value, event->data.scalar.length};
     struct problem problem;
-    if (set_text(builder, node, text, &problem) < 0) {
+    if (set_text(builder, node, event, &problem) < 0) {
         mistakes_add(builder->mistakes, node->position, "%s", problem.text);
         node->kind = NODE_FAULTY;
     }

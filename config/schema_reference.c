@@ -21,12 +21,13 @@ static void write_type(struct text *page, const struct value_type *type)
 static void write_row(struct text *page, const struct key *key)
 {
     static const char *const shapes[] = {
-        [KEY_SINGLE] = "", [KEY_LIST] = "list: ", [KEY_NAMED] = "by name: "};
-    text_format(page, "| `%s` | %s", key->name, shapes[key->shape]);
+        [KEY_SINGLE] = "", [KEY_LIST] = ", in a list", [KEY_NAMED] = ", by name"};
+    text_format(page, "| `%s` | ", key->name);
     if (has_table(key->schema))
         text_add(page, SLICE("map"));
     else
         write_type(page, key->schema ? key->schema->keys[0].type : key->type);
+    text_add(page, slice_of(shapes[key->shape]));
 
     if (key->fallback && *key->fallback)
         text_format(page, " | `%s` | ", key->fallback);

@@ -65,6 +65,8 @@ static const char *hint(struct slice line, size_t column)
 {
     if (holds(slice_first(line, column + 1), "\t") && !holds(slice_first(line, column), ":"))
         return "; indent with spaces, not tabs";
+    if (slice_starts_with(line, SLICE("```")))
+        return "; remove the Markdown fence";
     if (holds(line, "${"))
         return "; inside [...] or {...}, a value with ${NAME} needs quotes";
     if (holds(line, "]:") || holds(line, "[:") || holds(line, "*.") || holds(line, " :"))
