@@ -48,3 +48,20 @@ static inline void queue_remove(struct queue_link *link)
     link->next->previous = link->previous;
     *link = (struct queue_link){0};
 }
+
+/* These remove a member and return it. The queue must not be empty. */
+static inline struct queue_link *queue_take_first(struct queue *queue)
+{
+    struct queue_link *link = queue->ends.next;
+    queue->ends.next = link->next;
+    link->next->previous = &queue->ends;
+    return link;
+}
+
+static inline struct queue_link *queue_take_last(struct queue *queue)
+{
+    struct queue_link *link = queue->ends.previous;
+    queue->ends.previous = link->previous;
+    link->previous->next = &queue->ends;
+    return link;
+}

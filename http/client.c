@@ -52,24 +52,23 @@ static struct http_connection *connection_of(struct queue_link *link)
     return CONTAINER_OF(link, struct http_connection, link);
 }
 
-static struct http_connection *unshelve(struct shelf *shelf, struct queue_link *link)
-{
-    queue_remove(link);
-    shelf->count--;
-    return connection_of(link);
-}
-
 static void disconnect(struct http_connection *connection)
 {
     stream_close(connection->stream, STREAM_DROP);
     free(connection);
 }
 
+static void drop_oldest(struct shelf *shelf)
+{
+    shelf->count--;
+    disconnect(connection_of(queue_take_first(&shelf->idle)));
+}
+
 void http_pool_destroy(struct http_pool *pool)
 {
     for (unsigned i = 0; pool && i < pool->shelf_count; i++)
-        for (struct queue_link *link; (link = queue_first(&pool->shelves[i].idle));)
-            disconnect(unshelve(&pool->shelves[i], link));
+        while (pool->shelves[i].count > 0)
+            drop_oldest(&pool->shelves[i]);
     free(pool);
 }
 
@@ -81,17 +80,17 @@ static uint64_t idle_for(const struct http_connection *connection)
 void http_pool_expire(struct http_pool *pool, uint64_t idle_ns)
 {
     struct shelf *shelf = own_shelf(pool);
-    for (struct queue_link *link;
-         (link = queue_first(&shelf->idle)) && idle_for(connection_of(link)) > idle_ns;)
-        disconnect(unshelve(shelf, link));
+    while (shelf->count > 0 && idle_for(connection_of(queue_first(&shelf->idle))) > idle_ns)
+        drop_oldest(shelf);
 }
 
 static struct http_connection *take_idle(struct http_pool *pool,
                                          const struct http_call_options *options)
 {
     struct shelf *shelf = own_shelf(pool);
-    for (struct queue_link *link; (link = queue_last(&shelf->idle));) {
-        struct http_connection *connection = unshelve(shelf, link);
+    while (shelf->count > 0) {
+        struct http_connection *connection = connection_of(queue_take_last(&shelf->idle));
+        shelf->count--;
         bool trusted =
             options->reuse == HTTP_REUSE_FREELY && idle_for(connection) < TRUSTED_IDLE_NS;
         if (trusted || !stream_was_disturbed(connection->stream))

@@ -31,5 +31,6 @@ MUST_CHECK int listener_bind(struct listener *listener, struct problem *problem)
 /* Allowed after a failed listener_bind too. */
 void listener_unbind(struct listener *listener);
 
-/* A fiber that accepts on every worker, and supervises the connections, until it is cancelled. */
-int listener_run(void *listener);
+/* A fiber that accepts on every worker, and supervises the connections, until it is cancelled.
+ * `argument` is the listener. */
+int listener_run(void *argument);
