@@ -191,7 +191,7 @@ int number_parse(struct slice text, double *number, struct problem *problem)
 static struct quantity format(const struct dimension *dimension, uint64_t value)
 {
     const struct unit *best = dimension->units;
-    for (const struct unit *unit = best; unit->suffix; unit++)
+    for (const struct unit *unit = best + 1; unit->suffix; unit++)
         if (unit->printed && unit->scale <= value)
             best = unit;
 

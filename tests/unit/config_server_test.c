@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "config/document.h"
 #include "config/server.h"
 
@@ -58,8 +59,8 @@ static void assert_defaults(const struct server_config *config)
 TEST(files_and_flags_have_the_same_defaults)
 {
     struct server_config *configs[] = {
-        from_text(LISTENERS "upstreams: {app: 3000}\nroutes: {proxy: app}", ""),
-        from_flags(&proxy_syntax, WORDS(":3000"), ""),
+        must(from_text(LISTENERS "upstreams: {app: 3000}\nroutes: {proxy: app}", "")),
+        must(from_flags(&proxy_syntax, WORDS(":3000"), "")),
     };
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
         assert_defaults(configs[i]);
