@@ -11,8 +11,8 @@ pytest.register_assert_rewrite("support")
 
 from support.certificates import Authority  # noqa: E402
 from support.ports import release_ports  # noqa: E402
-from support.upstream import Upstream  # noqa: E402
-from support.weft import Launcher  # noqa: E402
+from support.upstream import Script, Upstream  # noqa: E402
+from support.weft import Launcher, Weft  # noqa: E402
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -38,6 +38,16 @@ def upstream() -> Iterator[Callable[..., Upstream]]:
         def start(*arguments: Any, **options: Any) -> Upstream:
             return cleanups.enter_context(contextlib.closing(Upstream(*arguments, **options)))
         yield start
+
+
+@pytest.fixture
+def proxied(upstream: Callable[..., Upstream],
+            launch: Launcher) -> Callable[..., tuple[Weft, Upstream]]:
+    """Makes an Upstream with this script, and a proxy before it with these options."""
+    def start(script: Script | None = None, **options: Any) -> tuple[Weft, Upstream]:
+        server = upstream(script)
+        return launch.proxy(server.address, **options), server
+    return start
 
 
 @pytest.fixture(scope="session")

@@ -80,7 +80,9 @@ class Upstream:
 
     def _adopt(self, sock: socket.socket) -> Connection:
         sock.settimeout(PATIENCE)
-        connection = Connection(self._tls.wrap_socket(sock, server_side=True) if self._tls else sock)
+        if self._tls:
+            sock = self._tls.wrap_socket(sock, server_side=True)
+        connection = Connection(sock)
         self.connections.append(connection)
         return connection
 
