@@ -11,6 +11,8 @@ enum h1_role { H1_SERVER, H1_CLIENT };
 
 enum h1_framing { H1_NO_BODY, H1_LENGTH, H1_CHUNKED, H1_TRAILERS, H1_UNTIL_CLOSE };
 
+enum h1_stage { H1_AT_METHOD, H1_AT_TARGET, H1_IN_LLHTTP };
+
 struct h1 {
     struct http_channel channel;
     struct stream *stream;
@@ -23,6 +25,7 @@ struct h1 {
     struct {
         enum h1_framing framing;
         uint64_t remaining;
+        enum h1_stage stage;
         llhttp_t parser;
         int error;
         /* Of the head or trailers being parsed, which stay in the stream's input until whole. */
@@ -61,6 +64,9 @@ ssize_t h1_read_body(struct http_channel *channel, struct slice *piece, uint64_t
 int h1_write_head(struct http_channel *channel, const struct http_head *head);
 int h1_write_body(struct http_channel *channel, struct slice piece);
 int h1_write_end(struct http_channel *channel, const struct http_fields *trailers);
+
+/* Takes as much of them as `input` has, for a server whose stage is not yet H1_IN_LLHTTP. */
+MUST_CHECK int h1_take_method_and_target(struct h1 *h1, struct slice *input);
 
 /* Applies the rules that llhttp leaves to its caller to a head that it has parsed. */
 MUST_CHECK int h1_interpret(struct h1 *h1, struct http_head *head);

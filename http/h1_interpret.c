@@ -78,8 +78,8 @@ static int take_hop_fields(struct h1 *h1, struct hop *hop, struct http_head *hea
     return 0;
 }
 
-/* `protocol` points into the head's own copy, which ends in a NUL. llhttp also takes RTSP, ICE,
- * and a request line with no version at all. */
+/* `protocol` points into the head's own copy, which ends in a NUL. llhttp also takes RTSP and
+ * ICE. */
 static int check_version(struct h1 *h1, struct http_head *head, const char *protocol)
 {
     while (*protocol == ' ' || *protocol == '\r' || *protocol == '\n')
@@ -126,7 +126,7 @@ static int split_absolute_target(struct h1 *h1, struct http_head *head)
         return refuse(h1, "The target's host is invalid");
 
     head->target = slice_after(rest, head->authority.size);
-    if (head->target.size == 0 && h1->in.parser.method == HTTP_OPTIONS)
+    if (head->target.size == 0 && slice_equals(head->method, SLICE("OPTIONS")))
         head->target = SLICE("*");
     else if (!slice_starts_with(head->target, SLICE("/")))
         head->target = ARENA_JOIN(h1->channel.arena, SLICE("/"), head->target);
@@ -139,19 +139,16 @@ static int check_target(struct h1 *h1, struct http_head *head)
         return refuse(h1, "The target has a fragment");
     if (head->target.data[0] == '/')
         return 0;
-    if (h1->in.parser.method == HTTP_OPTIONS && slice_equals(head->target, SLICE("*")))
+    if (slice_equals(head->method, SLICE("OPTIONS")) && slice_equals(head->target, SLICE("*")))
         return 0;
     return split_absolute_target(h1, head);
 }
 
 static int interpret_request(struct h1 *h1, const struct hop *hop, struct http_head *head)
 {
-    head->method = slice_of(llhttp_method_name(h1->in.parser.method));
-    h1->answers_head = h1->in.parser.method == HTTP_HEAD;
-    if (!head->target.data)
-        return refuse(h1, "The request has no target");
+    h1->answers_head = slice_equals(head->method, SLICE("HEAD"));
     TRY(check_version(h1, head, head->target.data + head->target.size));
-    if (h1->in.parser.method == HTTP_CONNECT)
+    if (slice_equals(head->method, SLICE("CONNECT")))
         return h1_fail(h1, -ENOTSUP, "CONNECT is for forward proxies");
     if (hop->hosts > 1 || (hop->hosts == 0 && head->version == HTTP_1_1))
         return refuse(h1, "The request must have exactly one Host field");

@@ -17,11 +17,6 @@ static int extend(llhttp_t *parser, struct slice *span, const char *at, size_t s
     return 0;
 }
 
-static int on_target(llhttp_t *parser, const char *at, size_t size)
-{
-    return extend(parser, &parsing(parser)->in.head->target, at, size);
-}
-
 static int on_reason(llhttp_t *parser, const char *at, size_t size)
 {
     return extend(parser, &parsing(parser)->in.head->reason, at, size);
@@ -75,7 +70,6 @@ static int on_chunk_data(llhttp_t *parser, const char *at, size_t size)
 }
 
 static const llhttp_settings_t callbacks = {
-    .on_url = on_target,
     .on_status = on_reason,
     .on_header_field = on_name,
     .on_header_value = on_value,
@@ -90,12 +84,13 @@ static const llhttp_settings_t callbacks = {
 static int parse(struct h1 *h1, struct slice bytes, size_t *used)
 {
     llhttp_t *parser = &h1->in.parser;
-    llhttp_errno_t result = llhttp_execute(parser, bytes.data, bytes.size);
+    struct slice rest = bytes;
     *used = bytes.size;
+    if (h1->in.stage != H1_IN_LLHTTP)
+        TRY(h1_take_method_and_target(h1, &rest));
+    llhttp_errno_t result = llhttp_execute(parser, rest.data, rest.size);
     if (result == HPE_OK)
         return 0;
-    if (result == HPE_PAUSED_H2_UPGRADE)
-        return h1_fail(h1, -ERROR_HTTP_VERSION, NULL);
     if (result != HPE_PAUSED)
         return h1->in.error ? h1->in.error
                             : h1_fail(h1, -ERROR_MALFORMED, llhttp_get_error_reason(parser));
@@ -124,6 +119,7 @@ static void follow(struct h1 *h1, const char *base)
     move_span(&h1->in.field.name, from, base);
     move_span(&h1->in.field.value, from, base);
     if (h1->in.framing != H1_TRAILERS) {
+        move_span(&h1->in.head->method, from, base);
         move_span(&h1->in.head->target, from, base);
         move_span(&h1->in.head->reason, from, base);
     }
@@ -172,6 +168,7 @@ int h1_read_head(struct http_channel *channel, struct http_head *head, uint64_t 
         *head = (struct http_head){0};
         h1->in.head = head;
         h1->in.fields = &head->fields;
+        h1->in.stage = h1->role == H1_SERVER ? H1_AT_METHOD : H1_IN_LLHTTP;
         llhttp_init(&h1->in.parser, h1->role == H1_SERVER ? HTTP_REQUEST : HTTP_RESPONSE,
                     &callbacks);
         llhttp_set_lenient_version(&h1->in.parser, 1);
