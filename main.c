@@ -1,4 +1,5 @@
 #include "config/server.h"
+#include "load/command.h"
 #include "metrics/reference.h"
 #include "server/server.h"
 
@@ -9,6 +10,7 @@ int main(int count, char **words)
         {&serve_syntax, command_serve},
         {&proxy_syntax, command_proxy},
         {&origin_syntax, command_origin},
+        load_command,
         {&check_syntax, command_check},
         {0},
     };

@@ -1,0 +1,138 @@
+#include "load/attempt.h"
+
+#include "http/deadline.h"
+#include "sched/scope.h"
+
+/* A larger body may not fit in the socket's buffers, and a server may answer, or echo, before it
+ * has read it all. So such a body is written while the response is read. */
+enum { INLINE_BODY_LIMIT = 16 << 10 };
+
+enum { ARENA_SIZE = 8 << 10 };
+
+struct transfer {
+    struct attempt *attempt;
+    struct arena *arena;
+    struct http_call call;
+    bool connected, answered;
+};
+
+static uint64_t limit_of(const struct attempt *attempt)
+{
+    return MIN(attempt->timeout_at_ns, attempt->deadline_at_ns);
+}
+
+static int write_head(struct transfer *transfer)
+{
+    const struct attempt *attempt = transfer->attempt;
+    const struct http_head *head = &attempt->op->head;
+    if (attempt->deadline_at_ns == NEVER)
+        return http_write_head(transfer->call.channel, head);
+
+    struct http_head own = *head;
+    own.fields = (struct http_fields){0};
+    for (uint32_t i = 0; i < head->fields.count; i++)
+        TRY(http_fields_append(&own.fields, transfer->arena, head->fields.items[i]));
+    uint64_t left_ns = clock_between(fiber_now(), attempt->deadline_at_ns);
+    TRY(http_timeout_set(&own.fields, transfer->arena, left_ns));
+    return http_write_head(transfer->call.channel, &own);
+}
+
+static int write_body(void *argument)
+{
+    struct transfer *transfer = argument;
+    TRY(http_write_body(transfer->call.channel, transfer->attempt->op->body));
+    return http_write_end(transfer->call.channel, NULL);
+}
+
+static int read_response(struct transfer *transfer)
+{
+    struct http_channel *channel = transfer->call.channel;
+    struct http_head head;
+    do {
+        TRY(http_read_head(channel, &head, NEVER));
+        transfer->answered = true;
+    } while (http_status_is_interim(head.status));
+    transfer->attempt->status = head.status;
+
+    struct slice piece;
+    ssize_t size;
+    while ((size = http_read_body(channel, &piece, NEVER)) > 0)
+        transfer->attempt->body_bytes_received += (uint64_t)size;
+    return (int)size;
+}
+
+static int open_call(struct transfer *transfer)
+{
+    struct attempt *attempt = transfer->attempt;
+    struct http_call_options options = {
+        .arena = transfer->arena,
+        .connect_until_ns = limit_of(attempt),
+        .reuse = attempt->op->repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED,
+    };
+    int result = http_call_open(&transfer->call, attempt->pool, &options);
+    transfer->connected = result == 0;
+    attempt->connections_opened += transfer->connected && !transfer->call.reused;
+    return result;
+}
+
+/* Leaving `exchange` ends an upload that the response has overtaken. */
+static int converse(struct transfer *transfer)
+{
+    SCOPE(exchange, SCOPE_SUPERVISE, limit_of(transfer->attempt));
+    TRY(open_call(transfer));
+    TRY(write_head(transfer));
+    if (transfer->attempt->op->body.size <= INLINE_BODY_LIMIT)
+        TRY(write_body(transfer));
+    else
+        TRY(scope_spawn(&exchange, "upload", write_body, transfer, NULL));
+    return read_response(transfer);
+}
+
+static int transfer_once(struct transfer *transfer)
+{
+    int result = converse(transfer);
+    const struct http_channel *channel = transfer->call.channel;
+    transfer->attempt->detail = channel ? channel->cause : transfer->call.cause;
+    transfer->attempt->bytes_sent += channel ? channel->bytes_written : 0;
+    http_call_close(&transfer->call);
+    return result;
+}
+
+static bool may_resend(const struct transfer *transfer, int error)
+{
+    return transfer->attempt->op->repeatable && !transfer->answered &&
+           http_call_was_stale(&transfer->call, error);
+}
+
+static void explain(const struct transfer *transfer, int error)
+{
+    struct attempt *attempt = transfer->attempt;
+    attempt->cause = cause_of(error);
+    if (attempt->cause == CAUSE_OTHER)
+        attempt->detail = error_text(error);
+    else if (attempt->cause == CAUSE_RESET && transfer->answered)
+        attempt->cause = CAUSE_TRUNCATED;
+    else if (attempt->cause == CAUSE_TIMEOUT && !transfer->connected)
+        attempt->cause = CAUSE_CONNECT_TIMEOUT;
+    else if (attempt->cause == CAUSE_TIMEOUT && attempt->deadline_at_ns < attempt->timeout_at_ns)
+        attempt->cause = CAUSE_DEADLINE;
+}
+
+int attempt_run(struct attempt *attempt)
+{
+    ARENA(arena, ARENA_SIZE);
+    struct transfer transfer; /* large, and http_call_open fills in most of it */
+    transfer.attempt = attempt;
+    transfer.arena = &arena;
+    transfer.answered = false;
+
+    int result = transfer_once(&transfer);
+    attempt->resent = result < 0 && may_resend(&transfer, result);
+    if (attempt->resent)
+        result = transfer_once(&transfer);
+    if (result == -ECANCELED)
+        return result;
+    if (result < 0)
+        explain(&transfer, result);
+    return 0;
+}

@@ -1,0 +1,61 @@
+#include "load/cause.h"
+
+#include "base/error.h"
+
+static const struct cause_info causes[CAUSE_COUNT] = {
+    [CAUSE_CONNECT_TIMEOUT] = {"timeout", "No connection was made in time",
+                               "A firewall may drop the packets, or the server's backlog is full."},
+    [CAUSE_TIMEOUT] = {"timeout", "No whole response came within --timeout", NULL},
+    [CAUSE_DEADLINE] = {"timeout", "No whole response came within --deadline", NULL},
+    [CAUSE_REFUSED] = {"connection_refused", "The connection was refused",
+                       "Is the server running, and listening on that address and port?"},
+    [CAUSE_RESET] = {"connection_reset", "The server closed the connection without answering",
+                     "It may be overloaded, or expect the other of http:// and https://."},
+    [CAUSE_TRUNCATED] = {"connection_reset", "The response was cut short", NULL},
+    [CAUSE_UNREACHABLE] = {"unreachable", "There is no route to the server", NULL},
+    [CAUSE_CERTIFICATE] = {"tls", "The server's certificate was not accepted",
+                           "Name its authority with --cacert FILE, or skip the check with -k."},
+    [CAUSE_TLS] = {"tls", "TLS failed",
+                   "The port may speak plain http://, or want a client certificate (--cert)."},
+    [CAUSE_DNS] = {"dns", "The name does not resolve",
+                   "Check its spelling, or give its address with --resolve."},
+    [CAUSE_PROTOCOL] = {"protocol", "The response is not valid HTTP/1", NULL},
+    [CAUSE_DESCRIPTORS] = {"out_of_descriptors", "weft ran out of file descriptors",
+                           "Raise the limit (ulimit -n), or lower -c."},
+    [CAUSE_PORTS] = {"out_of_ports", "This machine has no local port or address to connect from",
+                     "Keep connections alive, or widen net.ipv4.ip_local_port_range."},
+    [CAUSE_MEMORY] = {"out_of_memory", "weft ran out of memory", "Lower -c."},
+    [CAUSE_OTHER] = {"other", "The attempt failed", NULL},
+};
+
+const struct cause_info *cause_info(enum cause cause)
+{
+    return &causes[cause];
+}
+
+enum cause cause_of(int error)
+{
+    static const struct {
+        enum cause cause;
+        int codes[6];
+    } rows[] = {
+        {CAUSE_TIMEOUT, {ETIME, ETIMEDOUT}},
+        {CAUSE_REFUSED, {ECONNREFUSED}},
+        {CAUSE_RESET, {ECONNRESET, ECONNABORTED, EPIPE, ERROR_CLOSED}},
+        {CAUSE_TRUNCATED, {ERROR_TRUNCATED}},
+        {CAUSE_UNREACHABLE, {ENETUNREACH, EHOSTUNREACH, ENETDOWN, EHOSTDOWN, EAFNOSUPPORT}},
+        {CAUSE_CERTIFICATE, {ERROR_TLS_CERTIFICATE}},
+        {CAUSE_TLS, {ERROR_TLS}},
+        {CAUSE_DNS, {ERROR_DNS}},
+        {CAUSE_PROTOCOL,
+         {ERROR_MALFORMED, ERROR_HEAD_TOO_LARGE, ERROR_HTTP_VERSION, ERROR_TRANSFER_CODING}},
+        {CAUSE_DESCRIPTORS, {EMFILE, ENFILE}},
+        {CAUSE_PORTS, {EADDRNOTAVAIL, EADDRINUSE}},
+        {CAUSE_MEMORY, {ENOMEM, ENOBUFS}},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        for (const int *code = rows[i].codes; *code; code++)
+            if (*code == -error)
+                return rows[i].cause;
+    return CAUSE_OTHER;
+}

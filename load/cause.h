@@ -1,0 +1,33 @@
+/* Why an attempt got no whole response. Results count by class; several causes may share one. */
+#pragma once
+
+enum cause {
+    CAUSE_NONE,
+    CAUSE_CONNECT_TIMEOUT,
+    CAUSE_TIMEOUT,
+    CAUSE_DEADLINE,
+    CAUSE_REFUSED,
+    CAUSE_RESET,
+    CAUSE_TRUNCATED,
+    CAUSE_UNREACHABLE,
+    CAUSE_CERTIFICATE,
+    CAUSE_TLS,
+    CAUSE_DNS,
+    CAUSE_PROTOCOL,
+    CAUSE_DESCRIPTORS,
+    CAUSE_PORTS,
+    CAUSE_MEMORY,
+    CAUSE_OTHER,
+    CAUSE_COUNT,
+};
+
+struct cause_info {
+    const char *class_name;
+    const char *meaning;
+    const char *hint; /* what to try, or NULL */
+};
+
+const struct cause_info *cause_info(enum cause cause);
+
+/* For a negative code. Every kind of timeout gives CAUSE_TIMEOUT. */
+enum cause cause_of(int error);

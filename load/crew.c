@@ -1,0 +1,220 @@
+#include "load/crew.h"
+
+#include "base/memory.h"
+#include "base/thread.h"
+
+/* The pause of a closed loop whose attempts keep failing at once. It doubles with each. */
+#define FIRST_PAUSE_NS MILLISECOND
+#define LONGEST_PAUSE_NS (100 * MILLISECOND)
+
+struct caller {
+    struct strand strand;
+    struct crew *crew;
+    struct http_pool *pool; /* of its one connection */
+    struct queue_link link; /* among the idle */
+    struct condition waking;
+    struct ticket ticket;
+    bool has_ticket;
+    uint64_t pause_ns;
+};
+
+struct crew *crew_create(struct agenda *agenda, struct supervisor *callers, unsigned worker_index)
+{
+    struct crew *crew = must(memory_exclusive(sizeof *crew));
+    crew->workload = agenda->workload;
+    crew->callers = callers;
+    queue_init(&crew->idle);
+    bookmark_init(&crew->bookmark, agenda, worker_index);
+    ledger_init(&crew->ledger, agenda);
+    return crew;
+}
+
+void crew_destroy(struct crew *crew)
+{
+    ledger_release(&crew->ledger);
+    free(crew);
+}
+
+/* Performs the op of the caller's ticket, and accounts for it. */
+static enum cause perform(struct caller *caller)
+{
+    const struct workload *workload = caller->crew->workload;
+    const struct ticket *ticket = &caller->ticket;
+    struct ledger *ledger = &caller->crew->ledger;
+    struct op_times times = {.due_ns = ticket->due_ns, .sent_ns = fiber_now()};
+    struct attempt attempt = {
+        .op = &workload->ops.items[workload_op_of(workload, ticket->cycle)],
+        .pool = caller->pool,
+        .timeout_at_ns = clock_after(times.sent_ns, workload->timeout_ns),
+        .deadline_at_ns = clock_after(times.due_ns, workload->deadline_ns),
+    };
+    if (scope_check() < 0 || clock_between(times.sent_ns, attempt.deadline_at_ns) < MILLISECOND) {
+        ledger_add_unsent(ledger, ticket, times.sent_ns);
+        return CAUSE_NONE;
+    }
+
+    int result = attempt_run(&attempt);
+    times.ended_ns = fiber_now();
+    if (result < 0)
+        ledger_add_cut_off(ledger, ticket, &attempt, times);
+    else
+        ledger_add_ended(ledger, ticket, &attempt, times);
+    return attempt.cause;
+}
+
+/* Attempts that fail at once would flood the target for as long as a timed run lasts. A counted
+ * run is bounded anyway, but a caller that has no descriptor must not use up the others' ops. */
+static int rest_after(struct caller *caller, enum cause cause)
+{
+    if (LIKELY(cause == CAUSE_NONE) || cause == CAUSE_TIMEOUT || cause == CAUSE_DEADLINE) {
+        caller->pause_ns = 0;
+        return scope_check();
+    }
+    uint64_t end_ns = agenda_end(caller->crew->bookmark.agenda);
+    if (end_ns != NEVER || cause == CAUSE_DESCRIPTORS) {
+        uint64_t until_ns = fiber_after(caller->pause_ns);
+        caller->pause_ns = MIN(2 * caller->pause_ns + FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
+        TRY(fiber_sleep_until(MIN(until_ns, end_ns)));
+    }
+    return fiber_yield();
+}
+
+static void loop_closed(struct caller *caller)
+{
+    while (bookmark_claim(&caller->crew->bookmark, fiber_now(), &caller->ticket))
+        if (rest_after(caller, perform(caller)) < 0)
+            return;
+}
+
+static bool await_ticket(struct caller *caller)
+{
+    struct crew *crew = caller->crew;
+    if (caller->has_ticket || crew->dismissed)
+        return caller->has_ticket;
+    queue_append(&crew->idle, &caller->link);
+    condition_broadcast(&crew->waking);
+    if (condition_wait(&caller->waking, "an op", NEVER) < 0 && caller->link.next)
+        queue_remove(&caller->link);
+    return caller->has_ticket;
+}
+
+static void loop_paced(struct caller *caller)
+{
+    for (; await_ticket(caller); caller->has_ticket = false)
+        perform(caller);
+}
+
+static int run_caller(struct strand *strand, int roused)
+{
+    (void)roused;
+    struct caller *caller = CONTAINER_OF(strand, struct caller, strand);
+    if (workload_is_paced(caller->crew->workload))
+        loop_paced(caller);
+    else
+        loop_closed(caller);
+    http_pool_destroy(caller->pool);
+    return 0;
+}
+
+static void free_caller(struct strand *strand)
+{
+    free(CONTAINER_OF(strand, struct caller, strand));
+}
+
+/* The caller first runs when the leader's turn is over. */
+static int hire(struct crew *crew, struct caller **hired)
+{
+    static const struct strand_kind kind = {"caller", run_caller, free_caller};
+    struct caller *caller = memory_exclusive(sizeof *caller);
+    if (!caller)
+        return -ENOMEM;
+    caller->crew = crew;
+    caller->pool = http_pool_create(&crew->workload->endpoint, HTTP_POOL_PRIVATE, 1);
+    strand_pin(&caller->strand);
+    int result = caller->pool
+                     ? supervisor_start(crew->callers, &caller->strand, &kind, thread_index())
+                     : -ENOMEM;
+    if (result < 0) {
+        http_pool_destroy(caller->pool);
+        free(caller);
+        return result;
+    }
+    crew->hired++;
+    *hired = caller;
+    return 0;
+}
+
+static bool may_hire(const struct crew *crew)
+{
+    return crew->hired < crew->bookmark.connections;
+}
+
+static int hire_all(struct crew *crew)
+{
+    for (struct caller *caller; may_hire(crew);)
+        TRY(hire(crew, &caller));
+    return 0;
+}
+
+static struct caller *rouse(struct queue_link *link)
+{
+    struct caller *caller = CONTAINER_OF(link, struct caller, link);
+    queue_remove(link);
+    condition_broadcast(&caller->waking);
+    return caller;
+}
+
+/* A set number of connections take turns, so that all are used. Otherwise the one that was used
+ * last goes again, so that as few are open as can be. */
+static int engage(struct crew *crew, struct caller **caller)
+{
+    bool takes_turns = crew->workload->connection_use == CONNECTIONS_EXACT;
+    struct queue_link *link = takes_turns ? queue_first(&crew->idle) : queue_last(&crew->idle);
+    if (!link || (takes_turns && may_hire(crew)))
+        return may_hire(crew) ? hire(crew, caller) : -ECANCELED;
+    *caller = rouse(link);
+    return 0;
+}
+
+static int dispatch(struct crew *crew, const struct ticket *ticket)
+{
+    struct caller *caller;
+    TRY(fiber_sleep_until(ticket->due_ns));
+    TRY(engage(crew, &caller));
+    caller->ticket = *ticket;
+    caller->has_ticket = true;
+    return 0;
+}
+
+static int pace(struct crew *crew)
+{
+    for (struct ticket ticket;;) {
+        bool waited = false;
+        for (; queue_is_empty(&crew->idle) && !may_hire(crew); waited = true)
+            TRY(condition_wait(&crew->waking, "a free connection", NEVER));
+        if (!bookmark_claim(&crew->bookmark, fiber_now(), &ticket))
+            return 0;
+        crew->ran_short |= waited && ticket.due_ns < fiber_now();
+
+        int result = dispatch(crew, &ticket);
+        if (result < 0) {
+            ledger_add_unsent(&crew->ledger, &ticket, fiber_now());
+            return result;
+        }
+    }
+}
+
+static void dismiss(struct crew *crew)
+{
+    crew->dismissed = true;
+    for (struct queue_link *link; (link = queue_first(&crew->idle));)
+        rouse(link);
+}
+
+int crew_lead(void *argument)
+{
+    struct crew *crew = argument;
+    int result = workload_is_paced(crew->workload) ? pace(crew) : hire_all(crew);
+    dismiss(crew);
+    return result == -ENOMEM ? result : 0;
+}

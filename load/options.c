@@ -1,0 +1,163 @@
+#include "load/options.h"
+
+#include <ctype.h>
+
+#define HIGHEST_RATE 1e9
+#define MOST_CYCLES (UINT64_C(1) << 53)
+
+enum { MOST_CONNECTIONS = 1000000 };
+
+static bool is_token(struct slice text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (!isalnum((unsigned char)text.data[i]) && !strchr("!#$%&'*+-.^_`|~", text.data[i]))
+            return false;
+    return text.size > 0;
+}
+
+static VALUE_PARSER(parse_method)
+{
+    if (!is_token(slice_of(source->text)))
+        return value_refuse(source, "is not an HTTP method");
+    if (strcmp(source->text, "CONNECT") == 0)
+        return value_refuse(source, "opens a tunnel, which weft load cannot use");
+    return value_text.parse(&value_text, source, into);
+}
+
+/* The value may be a credential, so no message repeats it. */
+static VALUE_PARSER(parse_header)
+{
+    struct slice value = slice_of(source->text), name = slice_split(&value, ':');
+    if (!source->text[name.size] || !is_token(name))
+        return problem_set(source->problem, -EINVAL, "a header is written \"Name: value\"");
+    for (size_t i = 0; i < value.size; i++)
+        if (iscntrl((unsigned char)value.data[i]) && value.data[i] != '\t')
+            return problem_set(source->problem, -EINVAL,
+                               "the value of %.*s holds a line break or a control character",
+                               SLICE_FORMAT(name));
+    *(struct http_field *)into = (struct http_field){name, slice_trim(value), http_name_of(name)};
+    return 0;
+}
+
+static int add_address(struct resolution *resolution, struct slice text, struct problem *problem)
+{
+    struct address_list *list = &resolution->addresses;
+    struct location location;
+    TRY(location_parse_host(text, &location, problem));
+    if (list->count == ADDRESS_LIST_LIMIT)
+        return problem_set(problem, -EINVAL, "there are more than %d addresses", list->count);
+    if (!address_parse(&list->items[list->count++], location.host, resolution->location.port))
+        return problem_set(problem, -EINVAL, "\"%s\" is not an IP address", location.host);
+    return 0;
+}
+
+static VALUE_PARSER(parse_resolution)
+{
+    struct resolution *resolution = into;
+    struct slice rest = slice_of(source->text), host = slice_split(&rest, ':');
+    uint64_t port;
+    if (!slice_to_number(slice_split(&rest, ':'), &port) || port > UINT16_MAX || rest.size == 0)
+        return value_refuse(source, "is not HOST:PORT:ADDRESS");
+    if (slice_equals(host, SLICE("*")))
+        resolution->location.kind = HOST_ANY;
+    else
+        TRY(location_parse_host(host, &resolution->location, source->problem));
+    resolution->location.port = (uint16_t)port;
+    while (rest.size > 0)
+        TRY(add_address(resolution, slice_split(&rest, ','), source->problem));
+    return 0;
+}
+
+static VALUE_PARSER(parse_rate)
+{
+    TRY(value_number.parse(&value_number, source, into));
+    double rate = *(double *)into;
+    return rate > 0 && rate <= HIGHEST_RATE
+               ? 0
+               : value_refuse(source, "is out of range: a rate is above 0, and at most 1G");
+}
+
+/* As a timeout, but a bare number is seconds, as in wrk. */
+static VALUE_PARSER(parse_limit)
+{
+    if (value_seconds.parse(&value_seconds, source, into) == 0 && *(uint64_t *)into > 0)
+        return 0;
+    return value_timeout.parse(&value_timeout, source, into);
+}
+
+static const struct value_type value_method = {"word", sizeof(char *), .parse = parse_method};
+static const struct value_type value_header = {"header", sizeof(struct http_field),
+                                               .parse = parse_header};
+static const struct value_type value_resolution = {"HOST:PORT:ADDRESS", sizeof(struct resolution),
+                                                   .parse = parse_resolution};
+static const struct value_type value_rate = {"number", sizeof(double), .parse = parse_rate};
+static const struct value_type value_limit = {"duration or `none`", sizeof(uint64_t),
+                                              .parse = parse_limit};
+
+#define OPTION(name, placeholder, type, ...) \
+    FLAG(name, placeholder, type, struct load_options, __VA_ARGS__)
+
+static const struct flag flags[] = {
+    OPTION("connections", "N", VALUE_COUNT(1, MOST_CONNECTIONS), connections,
+           "Connections in all: 10, or with a rate as many as it needs, up to 10k", .letter = 'c'),
+    OPTION("duration", "D", &value_seconds, duration_ns, "How long to start ops for", .letter = 'd',
+           .fallback = "10s"),
+    OPTION("ops", "N", VALUE_COUNT(1, MOST_CYCLES), cycles,
+           "Exactly this many ops, instead of a duration", .letter = 'n'),
+    OPTION("rate", "N", &value_rate, rate,
+           "Ops a second in all; without it, each connection sends as soon as it is answered",
+           .letter = 'R'),
+    OPTION("arrivals", "constant|poisson", VALUE_CHOICE("constant", "poisson"), arrivals,
+           "How a rate spaces the ops", .fallback = "constant"),
+    OPTION("seed", "N", VALUE_COUNT(0, INT64_MAX), seed,
+           "Repeats the Poisson arrivals of an earlier run; random by default"),
+    OPTION("warmup", "D", &value_seconds, warmup_ns, "Load to send first, and not record"),
+    OPTION("grace", "D", &value_seconds, grace_ns,
+           "Time for the ops that are due or in flight when the duration ends", .fallback = "5s"),
+    OPTION("timeout", "D", &value_limit, timeout_ns, "The limit of an attempt, with connecting",
+           .fallback = "30s"),
+    OPTION("deadline", "D", &value_timeout, deadline_ns,
+           "The limit of an op from when it is due; what is left is sent as X-Timeout-Ms",
+           .fallback = "none"),
+    OPTION("method", "METHOD", &value_method, method, "GET by default, or POST with a body",
+           .letter = 'X'),
+    OPTION("header", "'NAME: VALUE'", &value_header, headers, "A header to send", .letter = 'H',
+           .repeatable = true),
+    OPTION("body", "TEXT", &value_text, body, "The request's body"),
+    OPTION("body-file", "FILE", &value_path, body_file,
+           "The request's body, from a file; - is standard input"),
+    SWITCH("no-keepalive", struct load_options, no_keepalive, "A new connection for each op"),
+    OPTION("resolve", "HOST:PORT:ADDR", &value_resolution, resolutions,
+           "Connect to ADDR in place of HOST", .repeatable = true),
+    SWITCH("insecure", struct load_options, tls.insecure, "Accept any certificate", .letter = 'k'),
+    OPTION("cacert", "FILE", &value_path, tls.ca_file,
+           "The authorities to trust, in place of the system's"),
+    OPTION("cert", "FILE", &value_path, tls.identity.certificate_file, "A client certificate"),
+    OPTION("key", "FILE", &value_path, tls.identity.key_file, "Its key, if that is another file"),
+    SWITCH("latency", struct load_options, spectrum, "Print the full spectrum of percentiles"),
+    OPTION("json", "FILE", &value_path, json_file, "Write the result; - is standard output"),
+    WORKERS_FLAG(struct load_options, workers, .letter = 't'),
+    OPTION("admin", "off", VALUE_CHOICE("off"), admin, "The generator has no admin port"),
+    IO_FLAG(struct load_options, io),
+    {0},
+};
+
+static const struct example examples[] = {
+    {"weft load -c 64 -d 30s http://127.0.0.1:8080/", "As fast as 64 connections can go"},
+    {"weft load -R 5k -d 1m --warmup 5s --json run.json http://127.0.0.1:8080/",
+     "Latency at 5,000 requests a second"},
+    {"weft load -n 1000 -k -H 'Content-Type: application/json' --body '{}' https://localhost:8443/",
+     "Exactly 1,000 POSTs, to a server with a self-signed certificate"},
+    {0},
+};
+
+const struct syntax load_syntax = {
+    .name = "load",
+    .summary = "Send load to a URL, and report rate, latency and errors",
+    .usage = "URL",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = flags,
+    .options_size = sizeof(struct load_options),
+    .examples = examples,
+};

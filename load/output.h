@@ -1,0 +1,20 @@
+/* Where a result goes. A regular file is replaced in one step, so a reader never finds half of it,
+ * and a run that dies leaves the old one. Devices and pipes are written to directly. Both calls
+ * return 0 or a negative code. */
+#pragma once
+
+#include "base/error.h"
+#include "base/slice.h"
+
+/* Zeroes are closed. */
+struct output {
+    enum { OUTPUT_CLOSED, OUTPUT_STANDARD, OUTPUT_STREAM, OUTPUT_FILE } kind;
+    int fd;     /* unless it is a file */
+    char *path; /* of a file, with links followed */
+};
+
+/* Makes sure, before any work is done, that the path can be written. "-" is standard output. */
+MUST_CHECK int output_open(struct output *output, const char *path);
+
+MUST_CHECK int output_write(const struct output *output, struct slice contents);
+void output_close(struct output *output);

@@ -1,0 +1,13 @@
+/* A run in words and tables, for people. */
+#pragma once
+
+#include "load/plan.h"
+#include "load/result.h"
+
+/* What is about to happen. */
+void summary_write_plan(struct text *into, const struct plan *plan);
+
+void summary_write_result(struct text *into, const struct result *result);
+
+/* Percentiles, ever closer to 100 for as long as there are ops to tell them apart. */
+void summary_write_spectrum(struct text *into, const struct tally *tally);
