@@ -1,6 +1,7 @@
 """Servers for weft to talk to, which do exactly what a test tells them."""
 
 import contextlib
+import functools
 import socket
 import ssl
 import threading
@@ -47,7 +48,7 @@ class Upstream:
         self.requests: list[Message] = []  # those given to the script
         self.connections: list[Connection] = []  # all that there have been
         if script:
-            self._spawn(lambda: self._accept_all(script))
+            self._spawn(functools.partial(self._accept_all, script))
 
     def accept(self) -> Connection:
         self._listener.settimeout(PATIENCE)
