@@ -15,7 +15,7 @@ from support.ports import free_port
 from support.waiting import PATIENCE
 from support.weft import WEFT, run_weft
 
-COMMANDS = ["serve", "proxy", "origin", "check"]
+COMMANDS = ["serve", "proxy", "origin", "load", "check"]
 
 VALID = """\
 listeners:
