@@ -7,6 +7,10 @@
 #define FIRST_PAUSE_NS MILLISECOND
 #define LONGEST_PAUSE_NS (100 * MILLISECOND)
 
+/* A worker that is behind has answers that it has not read yet. If it opened a connection for each
+ * op that is overdue, it would fall further behind, and so open more. */
+#define HIRING_GAP_NS (20 * MICROSECOND)
+
 struct caller {
     struct strand strand;
     struct crew *crew;
@@ -176,10 +180,21 @@ static int engage(struct crew *crew, struct caller **caller)
     return 0;
 }
 
+/* Between two new connections, the worker looks for answers that would free an old one. */
+static int hold_back_hiring(struct crew *crew)
+{
+    if (crew->workload->connection_use == CONNECTIONS_EXACT || !queue_is_empty(&crew->idle))
+        return 0;
+    int result = condition_wait(&crew->waking, "a free connection", crew->next_hire_ns);
+    crew->next_hire_ns = fiber_after(HIRING_GAP_NS);
+    return result == -ETIME ? 0 : result;
+}
+
 static int dispatch(struct crew *crew, const struct ticket *ticket)
 {
     struct caller *caller;
     TRY(fiber_sleep_until(ticket->due_ns));
+    TRY(hold_back_hiring(crew));
     TRY(engage(crew, &caller));
     caller->ticket = *ticket;
     caller->has_ticket = true;

@@ -16,6 +16,7 @@ struct crew {
     struct supervisor *callers;
     struct bookmark bookmark;
     unsigned hired;
+    uint64_t next_hire_ns;
     struct queue idle;       /* callers, the longest idle first */
     struct condition waking; /* the leader waits here for one */
     bool dismissed;          /* the leader has no more ops to give */

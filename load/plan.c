@@ -76,6 +76,8 @@ static void plan_connections(struct workload *workload, const struct load_option
     } else {
         workload->connections = USUAL_CONNECTIONS;
     }
+    if (options->cycles && !options->warmup_ns)
+        workload->connections = (unsigned)MIN(workload->connections, options->cycles);
     workload->workers = MIN(workers, workload->connections);
 }
 

@@ -1,4 +1,4 @@
-/* A result in format 1, which docs/load-result.md describes. */
+/* A result in format 1, which docs/load.md describes. */
 #pragma once
 
 #include "load/plan.h"

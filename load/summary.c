@@ -90,7 +90,7 @@ static void add_statuses(struct text *into, const struct tally *tally)
 
 static void add_traffic(struct text *into, const struct tally *tally)
 {
-    text_format(into, LABEL " %s sent, %s of bodies received, %" PRIu64 " connection%s opened\n",
+    text_format(into, LABEL " %s sent, %s of bodies received, %" PRIu64 " new connection%s\n",
                 "Traffic", size_format(tally->bytes_sent).text,
                 size_format(tally->body_bytes_received).text, tally->connections_opened,
                 plural(tally->connections_opened));
