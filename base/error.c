@@ -23,6 +23,12 @@ const char *error_text(int error)
         return "Unsupported HTTP version";
     case ERROR_TRANSFER_CODING:
         return "Unsupported transfer coding";
+    case ERROR_STREAM_RESET:
+        return "The stream was reset";
+    case ERROR_REFUSED:
+        return "The stream was refused";
+    case ERROR_GOING_AWAY:
+        return "The server is going away";
     case ERROR_TLS:
         return "TLS failed";
     case ERROR_TLS_CERTIFICATE:

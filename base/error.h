@@ -16,6 +16,9 @@ enum {
     ERROR_HEAD_TOO_LARGE,
     ERROR_HTTP_VERSION,
     ERROR_TRANSFER_CODING,
+    ERROR_STREAM_RESET,
+    ERROR_REFUSED,    /* the server says that it has not processed the request */
+    ERROR_GOING_AWAY, /* the same, because it is closing the connection */
     ERROR_TLS,
     ERROR_TLS_CERTIFICATE,
     ERROR_DNS,

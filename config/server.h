@@ -31,11 +31,14 @@ struct listener_timeouts {
     uint64_t handshake_ns, head_ns, keepalive_ns;
 };
 
+enum listener_protocol { LISTENER_AUTO, LISTENER_HTTP1, LISTENER_H2 };
+
 struct listener_config {
     struct section section;
     const char *name; /* unique, never NULL */
     struct location address;
     struct listener_tls_config tls;
+    enum listener_protocol protocol;
     bool half_close;
     struct listener_timeouts timeouts;
 };
@@ -59,10 +62,13 @@ struct pool_config {
     uint64_t max_idle; /* for each worker and server; may be 0 */
 };
 
+enum upstream_protocol { UPSTREAM_HTTP1, UPSTREAM_H2 };
+
 struct upstream_config {
     struct section section;
     const char *name;
     ARRAY_OF(struct upstream_server_config) servers; /* at least one */
+    enum upstream_protocol protocol;
     struct upstream_tls_config tls;
     struct pool_config pool;
 };

@@ -70,6 +70,8 @@ static const struct key upstream_keys[] = {
     SECTION_KEY("servers", &upstream_server_schema, struct upstream_config, servers,
                 "`HOST:PORT`, or an `http://` or `https://` URL with no path", .shape = KEY_LIST,
                 .required = true),
+    VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2"), struct upstream_config, protocol,
+              "What the servers speak; gRPC needs `h2`", .fallback = "http1"),
     SECTION_KEY("tls", &tls_schema, struct upstream_config, tls, "For the `https://` servers"),
     SECTION_KEY("pool", &pool_schema, struct upstream_config, pool, "Reuse of connections"),
     {0},

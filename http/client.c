@@ -3,23 +3,21 @@
 #include "base/memory.h"
 #include "base/queue.h"
 #include "base/thread.h"
-#include "net/socket.h"
 #include "sched/runtime.h"
-#include "tls/stream.h"
 
 /* A connection that was in use this recently is taken on trust. */
 #define TRUSTED_IDLE_NS (10 * MILLISECOND)
 
-struct http_connection {
+struct pooled_connection {
     struct queue_link link;
     uint64_t idle_since_ns;
-    struct stream *stream;
-    struct socket socket;
+    struct http_connection base;
 };
 
 struct shelf {
     CACHE_ALIGNED struct queue idle;
     size_t count;
+    struct h2_clients shared;
 };
 
 struct http_pool {
@@ -47,14 +45,14 @@ static struct shelf *own_shelf(struct http_pool *pool)
     return &pool->shelves[pool->shelf_count > 1 ? thread_index() : 0];
 }
 
-static struct http_connection *connection_of(struct queue_link *link)
+static struct pooled_connection *connection_of(struct queue_link *link)
 {
-    return CONTAINER_OF(link, struct http_connection, link);
+    return CONTAINER_OF(link, struct pooled_connection, link);
 }
 
-static void disconnect(struct http_connection *connection)
+static void disconnect(struct pooled_connection *connection)
 {
-    stream_close(connection->stream, STREAM_DROP);
+    stream_close(connection->base.stream, STREAM_DROP);
     free(connection);
 }
 
@@ -72,7 +70,7 @@ void http_pool_destroy(struct http_pool *pool)
     free(pool);
 }
 
-static uint64_t idle_for(const struct http_connection *connection)
+static uint64_t idle_for(const struct pooled_connection *connection)
 {
     return clock_between(connection->idle_since_ns, fiber_now());
 }
@@ -82,70 +80,60 @@ void http_pool_expire(struct http_pool *pool, uint64_t idle_ns)
     struct shelf *shelf = own_shelf(pool);
     while (shelf->count > 0 && idle_for(connection_of(queue_first(&shelf->idle))) > idle_ns)
         drop_oldest(shelf);
+    h2_clients_expire(&shelf->shared, idle_ns);
 }
 
-static struct http_connection *take_idle(struct http_pool *pool,
-                                         const struct http_call_options *options)
+static struct pooled_connection *take_idle(struct http_pool *pool,
+                                           const struct http_call_options *options)
 {
     struct shelf *shelf = own_shelf(pool);
     while (shelf->count > 0) {
-        struct http_connection *connection = connection_of(queue_take_last(&shelf->idle));
+        struct pooled_connection *connection = connection_of(queue_take_last(&shelf->idle));
         shelf->count--;
         bool trusted =
             options->reuse == HTTP_REUSE_FREELY && idle_for(connection) < TRUSTED_IDLE_NS;
-        if (trusted || !stream_was_disturbed(connection->stream))
+        if (trusted || !stream_was_disturbed(connection->base.stream))
             return connection;
         disconnect(connection);
     }
     return NULL;
 }
 
-/* Each address gets an even share of the time that is left. The first failure is the one reported,
- * since a later one is often only that the machine has no IPv6. */
-static int connect_any(struct socket *socket, const struct address_list *addresses,
-                       uint64_t until_ns)
-{
-    int first_failure = -ERROR_DNS;
-    for (unsigned i = 0; i < addresses->count; i++) {
-        uint64_t share_ns = clock_between(fiber_now(), until_ns) / (addresses->count - i);
-        int result = socket_connect(socket, &addresses->items[i], fiber_after(share_ns));
-        if (result == 0 || result == -ECANCELED || result == -ETIMEDOUT)
-            return result;
-        if (i == 0)
-            first_failure = result;
-    }
-    return first_failure;
-}
-
-static int establish(struct http_call *call, struct http_connection *connection, uint64_t until_ns)
-{
-    const struct http_endpoint *endpoint = call->pool->endpoint;
-    uint64_t began_ns = fiber_now();
-    TRY(connect_any(&connection->socket, &endpoint->addresses, until_ns));
-    connection->stream = &connection->socket.stream;
-    call->connect_ns = clock_between(began_ns, fiber_now());
-    if (!endpoint->tls)
-        return 0;
-
-    int result = tls_connect(&connection->stream, endpoint->tls, endpoint->server_name, until_ns,
-                             &call->cause);
-    call->handshake_ns = clock_now() - began_ns - call->connect_ns;
-    if (result < 0)
-        stream_close(connection->stream, STREAM_DROP);
-    return result == -ERROR_CLOSED ? -ECONNRESET : result;
-}
-
 static int connect_anew(struct http_call *call, uint64_t until_ns)
 {
-    struct http_connection *connection = malloc(sizeof *connection);
+    struct pooled_connection *connection = malloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;
-    int result = establish(call, connection, until_ns);
+    int result = http_connect(&connection->base, call->pool->endpoint, until_ns, &call->report);
     if (result < 0)
         free(connection);
     else
         call->connection = connection;
     return result;
+}
+
+static int open_h1(struct http_call *call, const struct http_call_options *options)
+{
+    if (options->reuse != HTTP_REUSE_NEVER)
+        call->connection = take_idle(call->pool, options);
+    call->reused = call->connection;
+    if (!call->connection)
+        TRY(connect_anew(call, options->connect_until_ns));
+    h1_init(&call->h1, H1_CLIENT, call->connection->base.stream, options->arena);
+    call->channel = &call->h1.channel;
+    return 0;
+}
+
+static int open_h2(struct http_call *call, const struct http_call_options *options)
+{
+    struct http_pool *pool = call->pool;
+    TRY(h2_call_open(&call->h2, &own_shelf(pool)->shared, pool->endpoint, options->arena,
+                     options->connect_until_ns, &call->report));
+    if (pool->max_idle == 0)
+        h2_call_retire_connection(&call->h2);
+    call->reused = call->h2.reused;
+    call->channel = &call->h2.stream.channel;
+    return 0;
 }
 
 int http_call_open(struct http_call *call, struct http_pool *pool,
@@ -154,26 +142,16 @@ int http_call_open(struct http_call *call, struct http_pool *pool,
     memset(call, 0, offsetof(struct http_call, h1));
     call->pool = pool;
     TRY(scope_check());
-    if (options->reuse != HTTP_REUSE_NEVER)
-        call->connection = take_idle(pool, options);
-    call->reused = call->connection;
-    if (!call->connection)
-        TRY(connect_anew(call, options->connect_until_ns));
-
-    h1_init(&call->h1, H1_CLIENT, call->connection->stream, options->arena);
-    call->channel = &call->h1.channel;
-    return 0;
+    return pool->endpoint->version == HTTP_2 ? open_h2(call, options) : open_h1(call, options);
 }
 
-void http_call_close(struct http_call *call)
+static void close_h1(struct http_call *call)
 {
-    if (!call->channel)
-        return;
-    call->channel = NULL;
-    struct http_connection *connection = call->connection;
+    struct pooled_connection *connection = call->connection;
+    struct stream *stream = connection->base.stream;
     struct shelf *shelf = own_shelf(call->pool);
     if (shelf->count < call->pool->max_idle && h1_conclude(&call->h1) &&
-        stream_is_settled(connection->stream) && stream_rest(connection->stream)) {
+        stream_is_settled(stream) && stream_rest(stream)) {
         connection->idle_since_ns = fiber_now();
         queue_append(&shelf->idle, &connection->link);
         shelf->count++;
@@ -182,8 +160,20 @@ void http_call_close(struct http_call *call)
     }
 }
 
+void http_call_close(struct http_call *call)
+{
+    if (!call->channel)
+        return;
+    call->channel = NULL;
+    if (call->connection)
+        close_h1(call);
+    else
+        h2_call_close(&call->h2);
+}
+
 bool http_call_was_stale(const struct http_call *call, int error)
 {
-    return call->reused && call->h1.in.parsed == 0 &&
-           (error == -ERROR_CLOSED || error == -ECONNRESET || error == -EPIPE);
+    if (!call->reused || (error != -ERROR_CLOSED && error != -ECONNRESET && error != -EPIPE))
+        return false;
+    return call->connection ? !h1_has_begun(&call->h1) : call->h2.stream.in.heads == 0;
 }

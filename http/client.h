@@ -3,19 +3,11 @@
 #pragma once
 
 #include "http/h1.h"
-#include "net/address.h"
-#include "tls/context.h"
-
-/* Where to connect. What it points to must outlive the pool. */
-struct http_endpoint {
-    struct address_list addresses; /* tried in order; with none, calls give -ERROR_DNS */
-    struct tls_context *tls;       /* NULL for cleartext */
-    const char *server_name;       /* for TLS */
-};
+#include "http/h2_client.h"
 
 enum http_pool_sharing {
     HTTP_POOL_PER_WORKER, /* for any strand: each worker has connections of its own */
-    HTTP_POOL_PRIVATE,    /* for one strand, which takes its connections along when it is stolen */
+    HTTP_POOL_PRIVATE,    /* for strands that are pinned to one worker */
 };
 
 struct http_pool;
@@ -37,19 +29,21 @@ struct http_call_options {
         HTTP_REUSE_FREELY,  /* the request can be sent again if the connection dies under it */
         HTTP_REUSE_CHECKED, /* it cannot, so a connection is looked at first */
         HTTP_REUSE_NEVER,
-    } reuse;
+    } reuse; /* of HTTP/1 connections; HTTP/2 ones are always shared */
 };
 
 /* The caller supplies the storage. */
 struct http_call {
     struct http_channel *channel; /* NULL unless the call is open */
     bool reused;                  /* the server may have been closing the connection just then */
-    uint64_t connect_ns, handshake_ns; /* what a new connection took */
-    const char *cause; /* a static string that says more about a failure to open, or NULL */
+    struct http_connect_report report; /* zeroes unless the call made a connection */
 
     struct http_pool *pool;
-    struct http_connection *connection;
-    struct h1 h1;
+    struct pooled_connection *connection; /* NULL for HTTP/2 */
+    union {
+        struct h1 h1;
+        struct h2_call h2;
+    };
 };
 
 /* Takes the most recently used connection, or makes one; may park. */

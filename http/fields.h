@@ -14,6 +14,7 @@
     NAME(UPGRADE, "Upgrade")                                 \
     NAME(CONTENT_LENGTH, "Content-Length")                   \
     NAME(CONTENT_TYPE, "Content-Type")                       \
+    NAME(COOKIE, "Cookie")                                   \
     NAME(DATE, "Date")                                       \
     NAME(EXPECT, "Expect")                                   \
     NAME(SERVER, "Server")                                   \

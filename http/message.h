@@ -6,11 +6,11 @@
 
 enum { HTTP_HEAD_LIMIT = 64 << 10, HTTP_FIELD_LIMIT = 4096 };
 
-enum http_version { HTTP_1_1, HTTP_1_0 };
+enum http_version { HTTP_1_1, HTTP_2, HTTP_1_0 };
 
 static inline const char *http_version_name(enum http_version version)
 {
-    return version == HTTP_1_0 ? "HTTP/1.0" : "HTTP/1.1";
+    return version == HTTP_2 ? "HTTP/2" : version == HTTP_1_0 ? "HTTP/1.0" : "HTTP/1.1";
 }
 
 struct http_head {

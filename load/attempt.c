@@ -92,7 +92,7 @@ static int transfer_once(struct transfer *transfer)
 {
     int result = converse(transfer);
     const struct http_channel *channel = transfer->call.channel;
-    transfer->attempt->detail = channel ? channel->cause : transfer->call.cause;
+    transfer->attempt->detail = channel ? channel->cause : transfer->call.report.cause;
     transfer->attempt->bytes_sent += channel ? channel->bytes_written : 0;
     http_call_close(&transfer->call);
     return result;

@@ -3,7 +3,7 @@
 #include "net/socket.h"
 
 /* From this size on, a copy costs more than a send of its own. */
-enum { BACKLOG_LIMIT = 64 << 10, WRITE_THROUGH_SIZE = 32 << 10 };
+enum { WRITE_THROUGH_SIZE = 32 << 10 };
 
 #define LINGER_PAUSE_NS (5 * SECOND)
 #define LINGER_LIMIT_NS (30 * SECOND)
@@ -29,6 +29,11 @@ static void push_all(struct stream *stream)
 void stream_init(struct stream *stream, const struct stream_type *type, struct socket *socket)
 {
     *stream = (struct stream){.type = type, .socket = socket, .push.run = push_deferred};
+}
+
+bool stream_is_layered(const struct stream *stream)
+{
+    return stream != &stream->socket->stream;
 }
 
 ssize_t stream_fill(struct stream *stream, uint64_t until_ns)
@@ -58,7 +63,7 @@ int stream_append(struct stream *stream, struct slice bytes)
 size_t stream_backlog(const struct stream *stream)
 {
     const struct socket *socket = stream->socket;
-    size_t above = stream == &socket->stream ? 0 : buffer_size(stream->output);
+    size_t above = stream_is_layered(stream) ? buffer_size(stream->output) : 0;
     return above + buffer_size(socket->stream.output) + buffer_size(socket->send.buffer);
 }
 
@@ -75,7 +80,7 @@ static int await_backlog(struct stream *stream, size_t limit)
 
 int stream_await_room(struct stream *stream)
 {
-    return await_backlog(stream, BACKLOG_LIMIT);
+    return await_backlog(stream, STREAM_BACKLOG_LIMIT);
 }
 
 int stream_drain(struct stream *stream)

@@ -11,6 +11,8 @@
 
 #include <sys/types.h>
 
+enum { STREAM_BACKLOG_LIMIT = 64 << 10 };
+
 struct stream;
 
 struct stream_type {
@@ -34,6 +36,9 @@ struct stream {
 };
 
 void stream_init(struct stream *stream, const struct stream_type *type, struct socket *socket);
+
+/* Whether it is TLS, and not the socket itself. */
+bool stream_is_layered(const struct stream *stream);
 
 /* The bytes that were received and not yet consumed. Consumed or not, they stay where they are
  * until the next stream_fill or stream_rest. */

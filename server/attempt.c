@@ -17,13 +17,18 @@ static void observe(const struct attempt *attempt, enum stage stage, uint64_t du
     metric_observe(attempt->exchange->route->upstream->stages[stage], duration_ns);
 }
 
-/* Returns `error`. An interruption is not the server's fault. */
+/* Returns a negative code. An interruption is not the server's fault. */
 static int blame(struct attempt *attempt, int error, enum failure failure)
 {
     if (error == -ECANCELED || error == -ETIMEDOUT || attempt->failure)
         return error;
+    /* The server is told the deadline rounded down, so it may give up just before weft does. */
+    if (clock_between(fiber_now(), attempt->scope.deadline_ns) < 2 * MILLISECOND)
+        return -ETIMEDOUT;
+    attempt->error = error;
     attempt->failure = failure;
-    attempt->cause = attempt->call.channel ? attempt->call.channel->cause : attempt->call.cause;
+    attempt->cause =
+        attempt->call.channel ? attempt->call.channel->cause : attempt->call.report.cause;
     if (!attempt->cause && failure == FAILURE_INTERNAL)
         attempt->cause = error_text(error);
     return error;
@@ -59,10 +64,10 @@ static int open_call(struct attempt *attempt, const struct http_call_options *op
     int result = http_call_open(call, attempt->server->pool, options);
     if (result < 0)
         return blame(attempt, result, failure_of_connecting(result));
-    if (!call->reused)
-        observe(attempt, STAGE_CONNECT, call->connect_ns);
-    if (call->handshake_ns)
-        observe(attempt, STAGE_TLS_HANDSHAKE, call->handshake_ns);
+    if (call->report.connect_ns)
+        observe(attempt, STAGE_CONNECT, call->report.connect_ns);
+    if (call->report.handshake_ns)
+        observe(attempt, STAGE_TLS_HANDSHAKE, call->report.handshake_ns);
     http_set_write_timeout(call->channel, timeouts_of(attempt)->idle_ns);
     return 0;
 }

@@ -13,6 +13,7 @@ struct attempt {
     bool stale;           /* it failed as it does on a connection that the server had given up */
     bool done;            /* the whole response was read */
     enum failure failure; /* if the server is to blame */
+    int error;
     const char *cause;
     uint64_t request_ended_ns; /* NEVER until the last byte is sent */
     uint64_t answered_ns;      /* 0 until the response's head has come */

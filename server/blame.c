@@ -32,6 +32,9 @@ enum failure failure_of_connecting(int error)
         return FAILURE_CONNECTION_REFUSED;
     case ETIME:
         return FAILURE_CONNECTION_TIMEOUT;
+    case ERROR_MALFORMED:
+        return FAILURE_PROTOCOL;
+    case ERROR_REFUSED:
     case ECONNRESET:
     case ECONNABORTED:
     case EPIPE:

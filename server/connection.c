@@ -1,6 +1,7 @@
 #include "server/connection.h"
 
 #include "http/h1.h"
+#include "http/h2_server.h"
 #include "net/hangup.h"
 #include "sched/runtime.h"
 #include "server/exchange.h"
@@ -17,8 +18,15 @@ static const struct listener_timeouts *timeouts_of(const struct connection *conn
     return &connection->listener->config->timeouts;
 }
 
+static bool doze(struct connection *connection, uint64_t timeout_ns)
+{
+    return stream_doze(connection->stream, fiber_after(timeout_ns));
+}
+
 static int hang_up(struct connection *connection, enum stream_ending ending)
 {
+    if (connection->h2)
+        h2_server_destroy(connection->h2);
     stream_close(connection->stream,
                  scope_check() < 0 && ending != STREAM_RESET ? STREAM_DROP : ending);
     metric_add(connection->listener->connections_open, -1);
@@ -66,7 +74,7 @@ static int serve_requests(struct connection *connection)
 {
     enum stream_ending ending;
     while (serve_request(connection, &ending)) {
-        if (stream_doze(connection->stream, fiber_after(timeouts_of(connection)->keepalive_ns)))
+        if (doze(connection, timeouts_of(connection)->keepalive_ns))
             return 0;
         /* The next request is here already. */
         if (fiber_safepoint() < 0)
@@ -89,39 +97,85 @@ static int shake_hands(struct connection *connection)
     return result;
 }
 
-static void adopt(struct connection *connection)
+static void serve_stream(struct http_channel *channel, void *connection)
 {
-    connection->phase = CONNECTION_SILENT;
-    metric_add(connection->listener->connections, 1);
-    metric_add(connection->listener->connections_open, 1);
+    struct exchange exchange = {
+        .connection = connection, .client = channel, .arena = channel->arena};
+    int result = http_read_head(channel, &exchange.request, NEVER);
+    if (LIKELY(result == 0))
+        exchange_serve(&exchange);
+    else
+        exchange_refuse(&exchange, result);
 }
 
-/* Runs at the start, and then whenever bytes arrive after a doze. */
+static bool speaks_h2(struct connection *connection)
+{
+    const struct listener *listener = connection->listener;
+    if (listener->config->protocol != LISTENER_AUTO)
+        return listener->config->protocol == LISTENER_H2;
+    if (listener->tls && tls_protocol(connection->stream).size > 0)
+        return slice_equals(tls_protocol(connection->stream), SLICE("h2"));
+
+    /* If the bytes stop coming, HTTP/1 reports it. */
+    uint64_t until_ns = fiber_after(timeouts_of(connection)->head_ns);
+    while (h2_preface_in(stream_input(connection->stream)) == H2_PREFACE_PARTIAL)
+        if (stream_fill(connection->stream, until_ns) <= 0)
+            return false;
+    return h2_preface_in(stream_input(connection->stream)) == H2_PREFACE_PRESENT;
+}
+
+static int choose_protocol(struct connection *connection)
+{
+    if (!speaks_h2(connection))
+        return 0;
+    const struct listener_timeouts *timeouts = timeouts_of(connection);
+    struct h2_server_options options = {serve_stream, connection, timeouts->head_ns,
+                                        timeouts->keepalive_ns};
+    connection->h2 = h2_server_create(connection->stream, &options);
+    return connection->h2 ? 0 : -ENOMEM;
+}
+
+/* The steps before the first request, between which it dozes. Returns 1 once they are done, 0 if it
+ * dozes, or a negative code. */
+static int open_connection(struct connection *connection)
+{
+    struct listener *listener = connection->listener;
+    const struct listener_timeouts *timeouts = timeouts_of(connection);
+    if (connection->phase == CONNECTION_ACCEPTED) {
+        metric_add(listener->connections, 1);
+        metric_add(listener->connections_open, 1);
+        connection->phase = CONNECTION_SILENT;
+        if (doze(connection, listener->tls ? timeouts->handshake_ns : timeouts->head_ns))
+            return 0;
+    }
+    if (connection->phase == CONNECTION_SILENT && listener->tls) {
+        TRY(shake_hands(connection));
+        connection->phase = CONNECTION_SECURED;
+        /* An HTTP/2 client may wait for the server's SETTINGS. */
+        if (!slice_equals(tls_protocol(connection->stream), SLICE("h2")) &&
+            doze(connection, timeouts->head_ns))
+            return 0;
+    }
+    TRY(choose_protocol(connection));
+    connection->phase = CONNECTION_OPEN;
+    return 1;
+}
+
+/* Runs at the start, and then whenever a doze ends. */
 static int run(struct strand *strand, int roused)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
-    const struct listener_timeouts *timeouts = timeouts_of(connection);
-    if (UNLIKELY(connection->phase == CONNECTION_ACCEPTED)) {
-        adopt(connection);
-        if (stream_doze(connection->stream,
-                        fiber_after(connection->listener->tls ? timeouts->handshake_ns
-                                                              : timeouts->head_ns)))
-            return 0;
-    }
     if (UNLIKELY(roused < 0))
         return hang_up(connection, STREAM_FINISH);
-
-    if (UNLIKELY(connection->phase == CONNECTION_SILENT)) {
-        connection->phase = CONNECTION_OPEN;
-        if (connection->listener->tls) {
-            int result = shake_hands(connection);
-            if (result < 0)
-                return hang_up(connection, result == -ERROR_TLS ? STREAM_LINGER : STREAM_DROP);
-            if (stream_doze(connection->stream, fiber_after(timeouts->head_ns)))
-                return 0;
-        }
+    if (UNLIKELY(connection->phase != CONNECTION_OPEN)) {
+        int result = open_connection(connection);
+        if (result <= 0)
+            return result ? hang_up(connection, result == -ERROR_TLS ? STREAM_LINGER : STREAM_DROP)
+                          : 0;
     }
-    return serve_requests(connection);
+    if (!connection->h2)
+        return serve_requests(connection);
+    return h2_server_run(connection->h2) ? 0 : hang_up(connection, STREAM_LINGER);
 }
 
 static void release(struct strand *strand)

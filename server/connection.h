@@ -10,9 +10,10 @@ struct connection {
     struct strand strand;
     struct socket socket;
     struct stream *stream; /* the socket's, or TLS over it */
+    struct h2_server *h2;  /* NULL for HTTP/1 */
     struct listener *listener;
     struct address peer;
-    enum { CONNECTION_ACCEPTED, CONNECTION_SILENT, CONNECTION_OPEN } phase;
+    enum { CONNECTION_ACCEPTED, CONNECTION_SILENT, CONNECTION_SECURED, CONNECTION_OPEN } phase;
 };
 
 /* Takes over the descriptor, and serves it under the listener's supervisor. Does not park. */

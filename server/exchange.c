@@ -5,6 +5,7 @@
 #include "server/blame.h"
 #include "server/connection.h"
 #include "server/generation.h"
+#include "server/grpc.h"
 #include "server/listener.h"
 
 int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause)
@@ -28,6 +29,30 @@ static void add_quoted(struct text *text, const char *words)
     text_add(text, SLICE("\""));
 }
 
+static int add_grpc_status(struct exchange *exchange, struct http_fields *fields)
+{
+    const char *words =
+        exchange->cause ? exchange->cause : failure_info(exchange->failure)->meaning;
+    return grpc_add_status(fields, exchange->arena, exchange->failure, slice_of(words));
+}
+
+static int answer_grpc(struct exchange *exchange, struct http_head *response)
+{
+    response->status = 200;
+    TRY(http_fields_set(&response->fields, exchange->arena, HTTP_CONTENT_TYPE,
+                        SLICE("application/grpc")));
+    TRY(add_grpc_status(exchange, &response->fields));
+    return exchange_write_head(exchange, response);
+}
+
+/* A gRPC response can still say what went wrong after it has begun. */
+static int end_grpc(struct exchange *exchange)
+{
+    struct http_fields trailers = {0};
+    TRY(add_grpc_status(exchange, &trailers));
+    return exchange_write_end(exchange, &trailers);
+}
+
 static int tell_client(struct exchange *exchange, const struct failure_info *failure)
 {
     TEXT(field);
@@ -43,17 +68,28 @@ static int tell_client(struct exchange *exchange, const struct failure_info *fai
 
     struct http_head response = {.status = failure->status};
     TRY(http_fields_set(&response.fields, exchange->arena, HTTP_PROXY_STATUS, text_slice(&field)));
+    if (grpc_is_message(&exchange->request))
+        return answer_grpc(exchange, &response);
     return exchange_respond(exchange, &response, TEXT_PLAIN, text_slice(&body));
+}
+
+static void report_failure(struct exchange *exchange)
+{
+    const struct failure_info *failure = failure_info(exchange->failure);
+    bool is_told = failure->status != STATUS_NEVER_SENT;
+    if (exchange->status == 0) {
+        if (is_told)
+            IGNORE(tell_client(exchange, failure));
+        exchange->status = failure->status;
+    } else if (is_told && exchange->ends_with_grpc_status) {
+        IGNORE(end_grpc(exchange));
+    }
 }
 
 static void conclude(struct exchange *exchange)
 {
-    if (UNLIKELY(exchange->failure) && exchange->status == 0) {
-        const struct failure_info *failure = failure_info(exchange->failure);
-        if (failure->status != STATUS_NEVER_SENT)
-            IGNORE(tell_client(exchange, failure));
-        exchange->status = failure->status;
-    }
+    if (UNLIKELY(exchange->failure))
+        report_failure(exchange);
     route_count_end(exchange->route, exchange->status, exchange->failure,
                     clock_between(exchange->began_ns, clock_now()));
 }

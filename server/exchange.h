@@ -18,6 +18,7 @@ struct exchange {
     uint64_t began_ns;
     uint64_t moved_ns; /* when either body last did */
     unsigned status;   /* 0 until the final head is written */
+    bool ends_with_grpc_status;
     enum failure failure;
     const char *cause;
 };

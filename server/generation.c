@@ -5,9 +5,15 @@
 #include "server/exchange.h"
 #include "server/listener.h"
 
-static struct tls_context *prepare_listener_tls(const struct listener_tls_config *config,
+static struct tls_context *prepare_listener_tls(const struct listener_config *listener,
                                                 struct mistakes *mistakes)
 {
+    static const char *const protocols[] = {
+        [LISTENER_AUTO] = "\x02h2\x08http/1.1\x08http/1.0",
+        [LISTENER_HTTP1] = "\x08http/1.1\x08http/1.0",
+        [LISTENER_H2] = "\x02h2",
+    };
+    const struct listener_tls_config *config = &listener->tls;
     if (!config->enabled)
         return NULL;
     size_t count = config->certificates.count;
@@ -17,7 +23,8 @@ static struct tls_context *prepare_listener_tls(const struct listener_tls_config
                                               config->certificates.items[i].key};
 
     struct problem problem;
-    struct tls_context *context = tls_server_context(identities, count, &problem);
+    struct tls_server_options options = {identities, count, protocols[listener->protocol]};
+    struct tls_context *context = tls_server_context(&options, &problem);
     if (!context)
         mistakes_add(
             mistakes,
@@ -39,8 +46,7 @@ struct generation *generation_prepare(struct server_config *config, struct mista
         must(arena_array(&config->arena, config->upstreams.count, sizeof(struct upstream)));
 
     for (size_t i = 0; i < config->listeners.count; i++)
-        generation->listener_tls[i] =
-            prepare_listener_tls(&config->listeners.items[i].tls, mistakes);
+        generation->listener_tls[i] = prepare_listener_tls(&config->listeners.items[i], mistakes);
     for (size_t i = 0; i < config->upstreams.count; i++)
         upstream_prepare(&generation->upstreams[i], &config->upstreams.items[i], mistakes);
     if (mistakes->count == 0)
@@ -49,11 +55,11 @@ struct generation *generation_prepare(struct server_config *config, struct mista
     return NULL;
 }
 
-void generation_start(struct generation *generation)
+void generation_start(struct generation *generation, struct supervisor *upkeep)
 {
     struct server_config *config = generation->config;
     for (size_t i = 0; i < config->upstreams.count; i++)
-        upstream_start(&generation->upstreams[i]);
+        upstream_start(&generation->upstreams[i], upkeep);
     generation->routes =
         must(arena_array(&config->arena, config->routes.count, sizeof(struct route)));
     for (size_t i = 0; i < config->routes.count; i++)

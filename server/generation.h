@@ -17,10 +17,10 @@ struct generation {
  * NULL. Returns NULL if that is, or after adding to `mistakes`. */
 struct generation *generation_prepare(struct server_config *config, struct mistakes *mistakes);
 
-/* For a fiber. */
-void generation_start(struct generation *generation);
+/* For a fiber. Work in the background runs under `upkeep`. */
+void generation_start(struct generation *generation, struct supervisor *upkeep);
 
-/* For a fiber, when no request is left. */
+/* For a fiber, when no request is left and `upkeep` has ended. */
 void generation_stop(struct generation *generation);
 
 void generation_free(struct generation *generation);

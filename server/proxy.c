@@ -6,10 +6,15 @@
 #include "server/listener.h"
 #include "server/route.h"
 
+/* A server that closes its connections after a few requests turns a request away many times. */
+enum { REFUSAL_LIMIT = 6, GOODBYE_LIMIT = 200 };
+
 /* What sending a request again may still be worth. */
 struct retry {
     struct upstream_server *server;
     size_t servers_left;
+    unsigned refusals, goodbyes;
+    uint64_t pause_ns; /* before the next attempt */
     struct http_call_options options;
 };
 
@@ -44,14 +49,22 @@ static struct retry retry_begin(struct exchange *exchange, const struct replay *
     };
 }
 
-/* Only where that is certainly safe: the request reached no server, or it is idempotent and a
- * reused connection died under it. */
+/* Only where that is certainly safe: the request reached no server, the server says that it did not
+ * process it, or it is idempotent and a reused connection died under it. */
 static bool retry_wanted(struct retry *retry, const struct attempt *attempt)
 {
     const struct exchange *exchange = attempt->exchange;
     if (!attempt->failure || exchange->failure || attempt->body->lost)
         return false;
-    if (attempt->stale && http_method_is_idempotent(exchange->request.method)) {
+    if (attempt->error == -ERROR_GOING_AWAY)
+        return retry->goodbyes++ < GOODBYE_LIMIT;
+    if (attempt->error == -ERROR_REFUSED) {
+        retry->pause_ns = (MILLISECOND << 2 * retry->refusals) - MILLISECOND;
+        retry->server = upstream_pick(exchange->route->upstream, retry->server);
+        return retry->refusals++ < REFUSAL_LIMIT;
+    }
+    if (attempt->stale && retry->options.reuse != HTTP_REUSE_NEVER &&
+        http_method_is_idempotent(exchange->request.method)) {
         retry->options.reuse = HTTP_REUSE_NEVER;
         return true;
     }
@@ -97,6 +110,8 @@ int proxy_request(struct exchange *exchange)
 
     struct retry retry = retry_begin(exchange, &body);
     for (;;) {
+        if (retry.pause_ns > 0)
+            TRY(fiber_sleep_until(fiber_after(retry.pause_ns)));
         ATTEMPT(attempt, &body, retry.server);
         retry.options.connect_until_ns = fiber_after(exchange->route->config->timeouts.connect_ns);
 

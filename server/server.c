@@ -88,6 +88,7 @@ static int start_listeners(struct server *server, struct scope *scope)
 static int serve_until_signal(struct server *server)
 {
     SUPERVISOR(upkeep);
+    generation_start(server->generation, &upkeep);
     for (unsigned worker = 0;
          worker < runtime_workers() && server->generation->config->upstreams.count > 0; worker++)
         TRY(supervisor_spawn(&upkeep, "sweep", sweep_pools, server->generation, worker,
@@ -111,7 +112,6 @@ static int server_main(void *argument)
     struct server *server = argument;
     struct metric *build_info = METRIC_OPEN(METRIC_BUILD_INFO, WEFT_VERSION, io_backend());
     metric_set(build_info, 1);
-    generation_start(server->generation);
 
     int result = serve_until_signal(server);
     if (result < 0)

@@ -37,11 +37,13 @@ void upstream_free(struct upstream *upstream)
 }
 
 static void start_server(struct upstream *upstream, struct upstream_server *server,
-                         const struct url *url)
+                         const struct url *url, struct supervisor *upkeep)
 {
     const struct upstream_config *config = upstream->config;
     server->url = url;
     server->name = location_format(&url->location);
+    server->endpoint.version = config->protocol == UPSTREAM_H2 ? HTTP_2 : HTTP_1_1;
+    server->endpoint.supervisor = upkeep;
     server->endpoint.tls = url->scheme == URL_HTTPS ? upstream->tls : NULL;
     server->endpoint.server_name =
         config->tls.server_name ? config->tls.server_name : url->location.host;
@@ -55,7 +57,7 @@ static void start_server(struct upstream *upstream, struct upstream_server *serv
     server->attempts = METRIC_OPEN(METRIC_UPSTREAM_ATTEMPTS, config->name, server->name.text);
 }
 
-void upstream_start(struct upstream *upstream)
+void upstream_start(struct upstream *upstream, struct supervisor *upkeep)
 {
     static const char *const stage_names[STAGE_COUNT] = {
         [STAGE_CONNECT] = "connect",
@@ -67,7 +69,7 @@ void upstream_start(struct upstream *upstream)
     upstream->turns = must(memory_exclusive(runtime_workers() * sizeof *upstream->turns));
     upstream->servers = must(calloc(config->servers.count, sizeof *upstream->servers));
     for (size_t i = 0; i < config->servers.count; i++)
-        start_server(upstream, &upstream->servers[i], &config->servers.items[i].url);
+        start_server(upstream, &upstream->servers[i], &config->servers.items[i].url, upkeep);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         upstream->stages[stage] =
             METRIC_OPEN(METRIC_STAGE_DURATION, stage_names[stage], config->name);

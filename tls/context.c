@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 /* For TLS 1.2: forward secrecy and authenticated encryption only. TLS 1.3 has nothing else. */
 #define SERVER_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 
@@ -40,27 +42,27 @@ static struct tls_context *unless_failed(struct tls_context *context, int result
 }
 
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
-                           const unsigned char *offered, unsigned offered_size, void *argument)
+                           const unsigned char *offered, unsigned offered_size, void *ours)
 {
-    (void)ssl, (void)argument;
-    static const unsigned char ours[] = "\x08http/1.1\x08http/1.0";
-    int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, ours, sizeof ours - 1,
-                                       offered, offered_size);
+    (void)ssl;
+    int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, ours,
+                                       (unsigned)strlen(ours), offered, offered_size);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-struct tls_context *tls_server_context(const struct tls_identity *identities, size_t count,
+struct tls_context *tls_server_context(const struct tls_server_options *options,
                                        struct problem *problem)
 {
+    size_t count = options->identity_count;
     struct tls_context *context = context_create(TLS_server_method());
     SSL_CTX_set_cipher_list(context->settings, SERVER_CIPHERS);
     SSL_CTX_set_num_tickets(context->settings, 1);
-    SSL_CTX_set_alpn_select_cb(context->settings, choose_protocol, NULL);
+    SSL_CTX_set_alpn_select_cb(context->settings, choose_protocol, (void *)options->protocols);
 
     int result = count ? 0 : tls_use_self_signed(context->settings, problem);
     /* Of two with the same type of key, the one that is loaded last is used. */
     while (result == 0 && count > 0)
-        result = tls_use_identity(context->settings, &identities[--count], problem);
+        result = tls_use_identity(context->settings, &options->identities[--count], problem);
     return unless_failed(context, result);
 }
 

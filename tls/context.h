@@ -14,8 +14,15 @@ struct tls_identity {
     const char *certificate_file, *key_file;
 };
 
-/* With no identities, it makes itself a certificate for localhost. NULL on failure. */
-struct tls_context *tls_server_context(const struct tls_identity *identities, size_t count,
+struct tls_server_options {
+    const struct tls_identity *identities; /* with none, it makes a certificate for localhost */
+    size_t identity_count;
+    /* For ALPN, the favourite first, each after a byte that holds its length. A static string. */
+    const char *protocols;
+};
+
+/* NULL on failure. */
+struct tls_context *tls_server_context(const struct tls_server_options *options,
                                        struct problem *problem);
 
 struct tls_client_options {

@@ -194,7 +194,16 @@ static bool expect_name(SSL *ssl, const char *name)
     return SSL_set_tlsext_host_name(ssl, name) && SSL_set1_host(ssl, name);
 }
 
-int tls_connect(struct stream **stream, struct tls_context *context, const char *server_name,
+static bool ask_for(SSL *ssl, const char *protocol)
+{
+    char list[1 + UINT8_MAX];
+    struct slice name = slice_first(slice_of(protocol), UINT8_MAX);
+    list[0] = (char)name.size;
+    slice_put(list + 1, name);
+    return SSL_set_alpn_protos(ssl, (unsigned char *)list, (unsigned)name.size + 1) == 0;
+}
+
+int tls_connect(struct stream **stream, struct tls_context *context, const struct tls_peer *peer,
                 uint64_t until_ns, const char **cause)
 {
     *cause = NULL;
@@ -202,8 +211,16 @@ int tls_connect(struct stream **stream, struct tls_context *context, const char 
     if (!tls)
         return -ENOMEM;
     SSL_set_connect_state(tls->ssl);
-    if (expect_name(tls->ssl, server_name))
+    if (expect_name(tls->ssl, peer->name) && ask_for(tls->ssl, peer->protocol))
         return conclude(stream, tls, shake_hands(tls, until_ns, cause));
     *cause = tls_take_error();
     return conclude(stream, tls, -ERROR_TLS);
+}
+
+struct slice tls_protocol(const struct stream *stream)
+{
+    const unsigned char *name;
+    unsigned size;
+    SSL_get0_alpn_selected(tls_of(stream)->ssl, &name, &size);
+    return (struct slice){(const char *)name, size};
 }

@@ -12,6 +12,13 @@
 MUST_CHECK int tls_accept(struct stream **stream, struct tls_context *context, uint64_t until_ns,
                           const char **cause);
 
-/* The certificate must be for `server_name`, a DNS name or an IP address. */
+struct tls_peer {
+    const char *name;     /* that its certificate must be for: a DNS name or an IP address */
+    const char *protocol; /* to ask for by ALPN */
+};
+
 MUST_CHECK int tls_connect(struct stream **stream, struct tls_context *context,
-                           const char *server_name, uint64_t until_ns, const char **cause);
+                           const struct tls_peer *peer, uint64_t until_ns, const char **cause);
+
+/* What ALPN has agreed on for a TLS stream; empty if nothing. */
+struct slice tls_protocol(const struct stream *stream);

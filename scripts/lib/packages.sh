@@ -4,9 +4,13 @@
 build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
+    libnghttp2-dev
 )
 run_packages=(curl)
-test_packages=(libcmocka-dev python3-pytest curl wrk openssl)
+test_packages=(
+    libcmocka-dev python3-pytest curl wrk openssl
+    python3-h2 nghttp2-client
+)
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.

@@ -1,0 +1,50 @@
+#include "http/endpoint.h"
+
+#include "tls/stream.h"
+
+/* Each address gets an even share of the time that is left. The first failure is the one reported,
+ * since a later one is often only that the machine has no IPv6. */
+static int connect_any(struct socket *socket, const struct address_list *addresses,
+                       uint64_t until_ns)
+{
+    int first_failure = -ERROR_DNS;
+    for (unsigned i = 0; i < addresses->count; i++) {
+        uint64_t share_ns = clock_between(fiber_now(), until_ns) / (addresses->count - i);
+        int result = socket_connect(socket, &addresses->items[i], fiber_after(share_ns));
+        if (result == 0 || result == -ECANCELED || result == -ETIMEDOUT)
+            return result;
+        if (i == 0)
+            first_failure = result;
+    }
+    return first_failure;
+}
+
+static int secure(struct stream **stream, const struct http_endpoint *endpoint, uint64_t until_ns,
+                  const char **cause)
+{
+    bool wants_h2 = endpoint->version == HTTP_2;
+    struct tls_peer peer = {endpoint->server_name, wants_h2 ? "h2" : "http/1.1"};
+    int result = tls_connect(stream, endpoint->tls, &peer, until_ns, cause);
+    if (result == 0 && wants_h2 && !slice_equals(tls_protocol(*stream), SLICE("h2"))) {
+        *cause = "The server does not offer HTTP/2";
+        return -ERROR_TLS;
+    }
+    return result == -ERROR_CLOSED ? -ECONNRESET : result;
+}
+
+int http_connect(struct http_connection *connection, const struct http_endpoint *endpoint,
+                 uint64_t until_ns, struct http_connect_report *report)
+{
+    uint64_t began_ns = fiber_now();
+    TRY(connect_any(&connection->socket, &endpoint->addresses, until_ns));
+    connection->stream = &connection->socket.stream;
+    report->connect_ns = clock_between(began_ns, fiber_now());
+    if (!endpoint->tls)
+        return 0;
+
+    int result = secure(&connection->stream, endpoint, until_ns, &report->cause);
+    report->handshake_ns = clock_now() - began_ns - report->connect_ns;
+    if (result < 0)
+        stream_close(connection->stream, STREAM_DROP);
+    return result;
+}

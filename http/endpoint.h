@@ -1,0 +1,35 @@
+/* A server to make requests to, and making a connection to it. */
+#pragma once
+
+#include "http/message.h"
+#include "net/socket.h"
+#include "tls/context.h"
+
+/* What it points to must outlive every pool and connection that is made from it. */
+struct http_endpoint {
+    struct address_list addresses; /* tried in order; with none, connecting gives -ERROR_DNS */
+    struct tls_context *tls;       /* NULL for cleartext */
+    const char *server_name;       /* for TLS */
+    enum http_version version;
+
+    /* HTTP/2 connections are shared, so each is a strand of its own under this supervisor, which
+     * must have ended before a pool is destroyed. */
+    struct supervisor *supervisor;
+    unsigned max_streams; /* on one connection; 0 for as many as the server allows */
+};
+
+/* The caller supplies the storage, and closes `stream` when it is done. */
+struct http_connection {
+    struct stream *stream;
+    struct socket socket;
+};
+
+struct http_connect_report {
+    uint64_t connect_ns, handshake_ns;
+    const char *cause; /* a static string that says more about a failure, or NULL */
+};
+
+/* Parks, for TCP and TLS together. On failure there is nothing to close. */
+MUST_CHECK int http_connect(struct http_connection *connection,
+                            const struct http_endpoint *endpoint, uint64_t until_ns,
+                            struct http_connect_report *report);

@@ -1,0 +1,129 @@
+/* HTTP/2 behind channels, through nghttp2: what the server's and the client's side share.
+ *
+ * A session has one fiber that reads and feeds nghttp2, whose callbacks fill the streams and wake
+ * their fibers. Those submit frames themselves, and the session's strand sends all that is waiting
+ * when its turn ends. A stream's fiber is of that strand, or pinned to its worker. */
+#pragma once
+
+#include "http/channel.h"
+#include "net/stream.h"
+
+#include <nghttp2/nghttp2.h>
+
+enum {
+    H2_MAX_STREAMS = 128,
+    /* What a stream may receive ahead of its reader. The window doubles while the reader keeps up,
+     * as far as the connection's allowance goes. */
+    H2_STREAM_WINDOW = 256 << 10,
+    H2_LARGEST_WINDOW = 2 << 20,
+    H2_WINDOW_ALLOWANCE = 8 << 20,
+};
+
+struct h2_session;
+struct h2_stream;
+
+/* What differs between the sides. None of these can park, and all may be NULL but the last. */
+struct h2_role {
+    /* The header of each frame, before nghttp2 sees it. Returns the code of a connection error. */
+    uint32_t (*admit)(struct h2_session *session, uint8_t type, uint8_t flags, int32_t id);
+    /* The peer opens a stream. NULL refuses it. */
+    struct h2_stream *(*accept)(struct h2_session *session, int32_t id);
+    void (*head_received)(struct h2_stream *stream);
+    /* The peer has sent a reset, or provoked one. */
+    void (*reset)(struct h2_session *session);
+    void (*stream_closed)(struct h2_stream *stream);
+    void (*settings_received)(struct h2_session *session);
+    int (*create)(nghttp2_session **, const nghttp2_session_callbacks *, void *,
+                  const nghttp2_option *);
+};
+
+struct h2_session {
+    const struct h2_role *role;
+    nghttp2_session *nghttp2;
+    struct stream *stream;
+    struct strand *strand;
+    struct scope *scope; /* the reader's; it is cancelled when nghttp2 has finished */
+    struct deferred pump;
+    struct list streams;
+    size_t frame_left;     /* of the frame that is being fed */
+    size_t window_granted; /* of the allowance */
+    uint32_t goaway_code;  /* that either side has sent */
+    bool is_server;
+    bool going_away; /* the peer has said so */
+    bool congested;  /* a fiber is waiting for the socket to take more */
+};
+
+struct h2_stream {
+    struct http_channel channel;
+    struct h2_session *session;
+    struct link link;
+    int32_t id; /* 0 until a client has written its head */
+    bool closed;
+    bool answers_head;
+    int error; /* why it closed before its time */
+
+    struct {
+        struct condition changed;
+        struct h2_head *first, *last; /* heads that were not read; `last` may be unfinished */
+        size_t section_size;
+        unsigned heads;
+        bool in_body, ended;
+        struct buffer *reading, *waiting;
+        size_t unacknowledged; /* the piece that the reader has */
+        size_t window, window_used;
+    } in;
+
+    struct {
+        struct condition changed;
+        struct buffer *copied;
+        struct slice lent; /* by a writer that is parked */
+        struct http_fields trailers;
+        uint64_t timeout_ns;
+        bool sent; /* all of it */
+    } out;
+};
+
+struct h2_head {
+    struct h2_head *next;
+    struct http_head head;
+    bool whole;
+    int error;
+};
+
+/* h2_session.c. Init is for the strand that will read, and sends the first SETTINGS. */
+MUST_CHECK int h2_session_init(struct h2_session *session, const struct h2_role *role,
+                               struct stream *stream);
+
+/* Parks for input, and feeds it. Returns 0, a wait's code, or why the connection is over. */
+MUST_CHECK int h2_session_read(struct h2_session *session, uint64_t until_ns);
+
+/* Sends what was submitted, when the session's strand next ends a turn. */
+void h2_session_kick(struct h2_session *session);
+
+/* Closes every stream with that error. */
+void h2_session_fail(struct h2_session *session, int error);
+
+/* When no stream is left: writes a GOAWAY unless one was, and frees nghttp2's state. */
+void h2_session_destroy(struct h2_session *session);
+
+/* h2_receive.c and h2_send.c: nghttp2's callbacks. */
+void h2_set_receive_callbacks(nghttp2_session_callbacks *callbacks);
+void h2_set_send_callbacks(nghttp2_session_callbacks *callbacks);
+
+/* h2_stream.c */
+void h2_stream_init(struct h2_stream *stream, struct h2_session *session, struct arena *arena);
+void h2_stream_close(struct h2_stream *stream, int error);
+
+/* Resets the stream with that code unless it has closed, and lets go of all that it holds. */
+void h2_stream_destroy(struct h2_stream *stream, uint32_t code);
+
+/* h2_send.c */
+int h2_write_head(struct http_channel *channel, const struct http_head *head);
+int h2_write_body(struct http_channel *channel, struct slice piece);
+int h2_write_end(struct http_channel *channel, const struct http_fields *trailers);
+int h2_drain(struct http_channel *channel);
+
+static inline struct h2_stream *h2_stream_of(struct http_channel *channel)
+{
+    return CONTAINER_OF(channel, struct h2_stream, channel);
+}

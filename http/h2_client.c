@@ -1,0 +1,241 @@
+#include "http/h2_client.h"
+
+#include "base/thread.h"
+#include "sched/supervisor.h"
+
+#include <stdlib.h>
+
+/* Until the server has said how many streams it takes, and the most that share one connection. */
+enum { ASSUMED_STREAMS = 100, STREAM_LIMIT = 1000 };
+
+/* A connection that answers nothing for so long may have been lost without a word. */
+#define SILENCE_LIMIT_NS (30 * SECOND)
+#define GOODBYE_LIMIT_NS SECOND
+
+struct h2_client {
+    struct strand strand;
+    struct link link; /* while new calls may use it */
+    const struct http_endpoint *endpoint;
+    struct http_connection connection;
+    struct h2_session session;
+    struct http_connect_report report;
+    struct condition changed;
+    unsigned calls; /* those that wait for it too */
+    bool ready;     /* the server's SETTINGS have come */
+    int error;
+    uint64_t connect_until_ns;
+    uint64_t idle_since_ns;
+    uint64_t silent_since_ns; /* the first request since the server last spoke, or NEVER */
+};
+
+static void settings_received(struct h2_session *session)
+{
+    struct h2_client *client = CONTAINER_OF(session, struct h2_client, session);
+    client->ready = true;
+    condition_broadcast(&client->changed);
+}
+
+static const struct h2_role role = {.settings_received = settings_received,
+                                    .create = nghttp2_session_client_new2};
+
+static int read_frames(struct h2_client *client)
+{
+    SCOPE(reader, SCOPE_SUPERVISE, NEVER);
+    client->session.scope = &reader;
+    int result;
+    while ((result = h2_session_read(&client->session,
+                                     client->ready ? NEVER : client->connect_until_ns)) == 0)
+        client->silent_since_ns = NEVER;
+    scope_cancel(&reader, CANCEL_PEER_LEFT);
+    IGNORE(scope_join(&reader));
+    client->session.scope = NULL;
+    if (client->ready || result == -ETIME)
+        return result == -ECANCELED ? -ERROR_CLOSED : result;
+    client->report.cause = "The server does not speak HTTP/2";
+    return -ERROR_MALFORMED;
+}
+
+/* The calls hold pointers into it until they close. */
+static void outlast_calls(struct h2_client *client, int error)
+{
+    SHIELD(outlasting);
+    link_remove(&client->link);
+    client->error = error;
+    condition_broadcast(&client->changed);
+    while (client->calls > 0)
+        IGNORE(condition_wait(&client->changed, "last call", NEVER));
+}
+
+static int run(struct strand *strand, int roused)
+{
+    (void)roused;
+    struct h2_client *client = CONTAINER_OF(strand, struct h2_client, strand);
+    int result = http_connect(&client->connection, client->endpoint, client->connect_until_ns,
+                              &client->report);
+    if (result < 0) {
+        outlast_calls(client, result);
+        return 0;
+    }
+
+    result = h2_session_init(&client->session, &role, client->connection.stream);
+    if (result < 0) {
+        outlast_calls(client, result);
+    } else {
+        result = read_frames(client);
+        h2_session_fail(&client->session, result);
+        outlast_calls(client, result);
+        h2_session_destroy(&client->session);
+    }
+    SHIELD(closing);
+    SCOPE(goodbye, SCOPE_SUPERVISE, fiber_after(GOODBYE_LIMIT_NS));
+    stream_close(client->connection.stream, STREAM_FINISH);
+    return 0;
+}
+
+static void release(struct strand *strand)
+{
+    free(CONTAINER_OF(strand, struct h2_client, strand));
+}
+
+static int start(struct h2_clients *clients, const struct http_endpoint *endpoint,
+                 uint64_t until_ns, struct h2_client **started)
+{
+    static const struct strand_kind kind = {"HTTP/2 connection", run, release};
+    struct h2_client *client = malloc(sizeof *client);
+    if (!client)
+        return -ENOMEM;
+    *client = (struct h2_client){
+        .endpoint = endpoint, .connect_until_ns = until_ns, .silent_since_ns = NEVER};
+    strand_pin(&client->strand);
+    if (supervisor_start(endpoint->supervisor, &client->strand, &kind, thread_index()) < 0) {
+        free(client);
+        return -ECANCELED;
+    }
+    list_push(&clients->usable, &client->link);
+    *started = client;
+    return 0;
+}
+
+static void close_if_spent(struct h2_client *client)
+{
+    if (client->calls > 0 || link_is_listed(&client->link))
+        return;
+    condition_broadcast(&client->changed);
+    if (client->session.scope)
+        scope_cancel(client->session.scope, CANCEL_REQUESTED);
+}
+
+static void retire(struct h2_client *client)
+{
+    link_remove(&client->link);
+    close_if_spent(client);
+}
+
+static unsigned capacity_of(const struct h2_client *client)
+{
+    unsigned wanted = client->endpoint->max_streams;
+    if (!client->ready)
+        return wanted ? wanted : ASSUMED_STREAMS;
+    uint32_t allowed = nghttp2_session_get_remote_settings(client->session.nghttp2,
+                                                           NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    return MIN(allowed, wanted ? wanted : STREAM_LIMIT);
+}
+
+static bool takes_requests(const struct h2_client *client)
+{
+    return nghttp2_session_check_request_allowed(client->session.nghttp2) &&
+           clock_between(client->silent_since_ns, fiber_now()) < SILENCE_LIMIT_NS;
+}
+
+static struct h2_client *find_room(struct h2_clients *clients)
+{
+    LIST_FOR_EACH(link, &clients->usable) {
+        struct h2_client *client = CONTAINER_OF(link, struct h2_client, link);
+        if (client->ready && !takes_requests(client))
+            retire(client);
+        else if (client->calls < capacity_of(client))
+            return client;
+    }
+    return NULL;
+}
+
+static void leave(struct h2_client *client)
+{
+    client->calls--;
+    client->idle_since_ns = fiber_now();
+    close_if_spent(client);
+}
+
+/* Returns 1 if the server turns out to take fewer streams than were waiting. */
+static int await_ready(struct h2_client *client, uint64_t until_ns)
+{
+    while (!client->ready && !client->error)
+        TRY(condition_wait(&client->changed, "connect", until_ns));
+    if (!client->ready)
+        return client->error;
+    if (client->error || !takes_requests(client) || capacity_of(client) == 0) {
+        link_remove(&client->link);
+        return -ERROR_REFUSED;
+    }
+    return client->calls > capacity_of(client);
+}
+
+static int take_place(struct h2_call *call, struct h2_clients *clients,
+                      const struct http_endpoint *endpoint, uint64_t until_ns,
+                      struct http_connect_report *report)
+{
+    int result;
+    do {
+        struct h2_client *client = find_room(clients);
+        bool is_maker = !client;
+        if (is_maker)
+            TRY(start(clients, endpoint, until_ns, &client));
+        call->client = client;
+        call->reused = client->ready;
+        client->calls++;
+        result = client->ready ? 0 : await_ready(client, until_ns);
+        if (is_maker || result < 0)
+            *report = client->report;
+        if (result != 0)
+            leave(client);
+    } while (result > 0);
+    return result;
+}
+
+int h2_call_open(struct h2_call *call, struct h2_clients *clients,
+                 const struct http_endpoint *endpoint, struct arena *arena, uint64_t until_ns,
+                 struct http_connect_report *report)
+{
+    strand_pin(strand_current());
+    int result = take_place(call, clients, endpoint, until_ns, report);
+    if (result < 0) {
+        strand_unpin(strand_current());
+        return result;
+    }
+    struct h2_client *client = call->client;
+    client->silent_since_ns = MIN(client->silent_since_ns, fiber_now());
+    h2_stream_init(&call->stream, &client->session, arena);
+    return 0;
+}
+
+void h2_call_close(struct h2_call *call)
+{
+    h2_stream_destroy(&call->stream, NGHTTP2_CANCEL);
+    leave(call->client);
+    strand_unpin(strand_current());
+}
+
+void h2_call_retire_connection(struct h2_call *call)
+{
+    retire(call->client);
+}
+
+void h2_clients_expire(struct h2_clients *clients, uint64_t idle_ns)
+{
+    LIST_FOR_EACH(link, &clients->usable) {
+        struct h2_client *client = CONTAINER_OF(link, struct h2_client, link);
+        if (client->ready && client->calls == 0 &&
+            clock_between(client->idle_since_ns, fiber_now()) > idle_ns)
+            retire(client);
+    }
+}

@@ -1,0 +1,54 @@
+#include "http/h2_history.h"
+
+#include "base/clock.h"
+#include "base/macros.h"
+
+#include <nghttp2/nghttp2.h>
+
+#define RESET_COST_NS (SECOND / H2_RESETS_A_SECOND)
+
+enum { SKIPPED, OPEN, ENDED };
+
+static uint8_t *state_of(struct h2_history *history, int32_t id)
+{
+    return &history->states[id / 2 % H2_REMEMBERED_STREAMS];
+}
+
+static void open_stream(struct h2_history *history, int32_t id)
+{
+    int32_t oldest = MAX(history->newest_id, id - 2 * H2_REMEMBERED_STREAMS);
+    for (int32_t skipped = id - 2; skipped > oldest; skipped -= 2)
+        *state_of(history, skipped) = SKIPPED;
+    *state_of(history, id) = OPEN;
+    history->newest_id = id;
+}
+
+uint32_t h2_history_admit(struct h2_history *history, uint8_t type, uint8_t flags, int32_t id)
+{
+    bool carries_message = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA;
+    if (id % 2 == 0 || (!carries_message && type != NGHTTP2_RST_STREAM))
+        return NGHTTP2_NO_ERROR;
+    if (id > history->newest_id && type == NGHTTP2_HEADERS)
+        open_stream(history, id);
+    if (id > history->newest_id || history->newest_id - id >= 2 * H2_REMEMBERED_STREAMS)
+        return NGHTTP2_NO_ERROR;
+
+    uint8_t *state = state_of(history, id);
+    if (carries_message && *state != OPEN)
+        return *state == SKIPPED && type == NGHTTP2_HEADERS ? NGHTTP2_PROTOCOL_ERROR
+                                                            : NGHTTP2_STREAM_CLOSED;
+    if (!carries_message || (flags & NGHTTP2_FLAG_END_STREAM))
+        *state = ENDED;
+    return NGHTTP2_NO_ERROR;
+}
+
+bool h2_history_charge_reset(struct h2_history *history, uint64_t now_ns)
+{
+    history->resets_paid_ns = MAX(history->resets_paid_ns, now_ns) + RESET_COST_NS;
+    return history->resets_paid_ns - now_ns <= H2_RESET_BURST * RESET_COST_NS;
+}
+
+void h2_history_credit_stream(struct h2_history *history)
+{
+    history->resets_paid_ns -= MIN(history->resets_paid_ns, RESET_COST_NS);
+}

@@ -1,0 +1,225 @@
+/* What nghttp2 has parsed, into the streams. It has already refused what RFC 9113 8 calls
+ * malformed, but for the few rules below. */
+#include "http/h2.h"
+
+/* Past the limit a head is dropped and refused. Far past it, the connection is. */
+enum { FLOOD_SIZE = 4 * HTTP_HEAD_LIMIT, HEAD_COUNT_LIMIT = 300 };
+
+static struct h2_stream *find(nghttp2_session *nghttp2, int32_t id)
+{
+    struct h2_stream *stream = nghttp2_session_get_stream_user_data(nghttp2, id);
+    return stream && !stream->closed ? stream : NULL;
+}
+
+static int reset(struct h2_stream *stream, uint32_t code, int error)
+{
+    nghttp2_submit_rst_stream(stream->session->nghttp2, 0, stream->id, code);
+    h2_stream_close(stream, error);
+    return 0;
+}
+
+static int run_out_of_memory(struct h2_stream *stream)
+{
+    return reset(stream, NGHTTP2_INTERNAL_ERROR, -ENOMEM);
+}
+
+static int on_begin_headers(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *argument)
+{
+    struct h2_session *session = argument;
+    int32_t id = frame->hd.stream_id;
+    struct h2_stream *stream = find(nghttp2, id);
+    if (session->is_server && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
+        stream = session->role->accept(session, id);
+        if (!stream)
+            nghttp2_submit_rst_stream(nghttp2, 0, id, NGHTTP2_REFUSED_STREAM);
+        nghttp2_session_set_stream_user_data(nghttp2, id, stream);
+    }
+    if (!stream)
+        return 0;
+    stream->in.section_size = 0;
+    if (stream->in.in_body)
+        return 0;
+    if (++stream->in.heads > HEAD_COUNT_LIMIT)
+        return reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, -ERROR_MALFORMED);
+
+    struct h2_head *head = arena_allocate(stream->channel.arena, sizeof *head);
+    if (!head)
+        return run_out_of_memory(stream);
+    *head = (struct h2_head){.head.version = HTTP_2};
+    *(stream->in.first ? &stream->in.last->next : &stream->in.first) = head;
+    stream->in.last = head;
+    return 0;
+}
+
+static void take_pseudo_field(struct http_head *head, struct slice name, struct slice value)
+{
+    uint64_t status;
+    if (slice_equals(name, SLICE(":path")))
+        head->target = value;
+    else if (slice_equals(name, SLICE(":method")))
+        head->method = value;
+    else if (slice_equals(name, SLICE(":authority")))
+        head->authority = value;
+    else if (slice_equals(name, SLICE(":status")) && slice_to_number(value, &status))
+        head->status = (unsigned)status;
+}
+
+static int take_field(struct h2_stream *stream, struct http_head *head, struct http_field field)
+{
+    switch (field.known) {
+    case HTTP_HOST:
+        if (!stream->session->is_server)
+            return 0;
+        if (head->authority.data && !slice_equals_ignoring_case(head->authority, field.value))
+            return -ERROR_MALFORMED;
+        head->authority = field.value;
+        return 0;
+    case HTTP_CONTENT_LENGTH:
+        head->has_length = slice_to_number(field.value, &head->length);
+        return 0;
+    case HTTP_TE:
+        head->accepts_trailers = true;
+        return 0;
+    default:
+        return http_fields_append(&head->fields, stream->channel.arena, field);
+    }
+}
+
+static int store(struct h2_stream *stream, struct slice name, struct slice value)
+{
+    struct arena *arena = stream->channel.arena;
+    struct slice both = ARENA_JOIN(arena, name, value);
+    if (!both.data)
+        return -ENOMEM;
+    struct http_field field = {
+        slice_first(both, name.size), {both.data + name.size, value.size}, http_name_of(name)};
+    if (stream->in.in_body)
+        return field.known == HTTP_OTHER
+                   ? http_fields_append(&stream->channel.trailers, arena, field)
+                   : 0;
+    if (name.data[0] != ':')
+        return take_field(stream, &stream->in.last->head, field);
+    take_pseudo_field(&stream->in.last->head, field.name, field.value);
+    return 0;
+}
+
+static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+                     void *session)
+{
+    (void)flags, (void)session;
+    struct h2_stream *stream = find(nghttp2, frame->hd.stream_id);
+    if (!stream)
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+
+    /* Counted as HTTP/1 would write it. */
+    stream->in.section_size += name_size + value_size + strlen(": \r\n");
+    const struct http_fields *fields =
+        stream->in.in_body ? &stream->channel.trailers : &stream->in.last->head.fields;
+    if (stream->in.section_size > FLOOD_SIZE)
+        return NGHTTP2_ERR_CALLBACK_FAILURE;
+    if (stream->in.section_size > HTTP_HEAD_LIMIT || fields->count == HTTP_FIELD_LIMIT) {
+        if (stream->in.in_body)
+            return reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, -ERROR_HEAD_TOO_LARGE);
+        stream->in.last->error = -ERROR_HEAD_TOO_LARGE;
+        return 0;
+    }
+
+    int result = store(stream, (struct slice){(const char *)name, name_size},
+                       (struct slice){(const char *)value, value_size});
+    if (result == -ENOMEM)
+        return run_out_of_memory(stream);
+    return result < 0 ? reset(stream, NGHTTP2_PROTOCOL_ERROR, result) : 0;
+}
+
+static void end_section(struct h2_stream *stream)
+{
+    if (stream->in.in_body)
+        return;
+    struct h2_head *head = stream->in.last;
+    head->whole = true;
+    stream->in.in_body = stream->session->is_server || !http_status_is_interim(head->head.status);
+    if (stream->session->role->head_received)
+        stream->session->role->head_received(stream);
+}
+
+static void note_connection_frame(struct h2_session *session, const nghttp2_frame *frame)
+{
+    const struct h2_role *role = session->role;
+    if (frame->hd.type == NGHTTP2_GOAWAY) {
+        session->going_away = true;
+        session->goaway_code = frame->goaway.error_code;
+    } else if (frame->hd.type == NGHTTP2_SETTINGS && role->settings_received) {
+        role->settings_received(session);
+    } else if (frame->hd.type == NGHTTP2_RST_STREAM && role->reset) {
+        role->reset(session);
+    }
+}
+
+static int on_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, void *session)
+{
+    if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) {
+        note_connection_frame(session, frame);
+        return 0;
+    }
+    struct h2_stream *stream = find(nghttp2, frame->hd.stream_id);
+    if (!stream)
+        return 0;
+    stream->in.ended = frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
+    condition_broadcast(&stream->in.changed);
+    if (frame->hd.type == NGHTTP2_HEADERS)
+        end_section(stream);
+    return 0;
+}
+
+static int on_data(nghttp2_session *nghttp2, uint8_t flags, int32_t id, const uint8_t *data,
+                   size_t size, void *session)
+{
+    (void)flags, (void)session;
+    struct h2_stream *stream = find(nghttp2, id);
+    nghttp2_session_consume_connection(nghttp2, size);
+    if (!stream)
+        return 0;
+    condition_broadcast(&stream->in.changed);
+    return buffer_append(&stream->in.waiting, (struct slice){(const char *)data, size}) < 0
+               ? run_out_of_memory(stream)
+               : 0;
+}
+
+/* Closing at once keeps the stream's fiber from acting on a message that is about to be reset. */
+static int on_invalid_frame(nghttp2_session *nghttp2, const nghttp2_frame *frame, int error,
+                            void *session)
+{
+    (void)session;
+    struct h2_stream *stream = find(nghttp2, frame->hd.stream_id);
+    if (stream) {
+        stream->channel.cause = nghttp2_strerror(error);
+        h2_stream_close(stream, -ERROR_MALFORMED);
+    }
+    return 0;
+}
+
+static int on_close(nghttp2_session *nghttp2, int32_t id, uint32_t code, void *argument)
+{
+    struct h2_session *session = argument;
+    struct h2_stream *stream = find(nghttp2, id);
+    if (!stream)
+        return 0;
+    if (!stream->in.ended)
+        stream->channel.cause = nghttp2_http2_strerror(code);
+    if (code == NGHTTP2_REFUSED_STREAM && stream->in.heads == 0)
+        h2_stream_close(stream, session->going_away ? -ERROR_GOING_AWAY : -ERROR_REFUSED);
+    else
+        h2_stream_close(stream, -ERROR_STREAM_RESET);
+    return 0;
+}
+
+void h2_set_receive_callbacks(nghttp2_session_callbacks *callbacks)
+{
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+    nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_invalid_frame);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
+}

@@ -1,0 +1,203 @@
+#include "http/h2_server.h"
+
+#include "http/h2.h"
+#include "http/h2_history.h"
+
+#include <stdlib.h>
+
+/* A stream counts until its fiber has ended, which may be after the client has reset it. */
+enum { STREAM_LIMIT = 4 * H2_MAX_STREAMS, ARENA_STORAGE = 3000 };
+
+#define DOZE_AFTER_NS (500 * MILLISECOND)
+
+struct h2_server {
+    struct h2_session session;
+    struct h2_server_options options;
+    unsigned stream_count, fiber_count;
+    uint64_t idle_since_ns;
+    uint64_t head_began_ns; /* NEVER unless a header block is unfinished */
+    bool calming;           /* it has told the client that there are too many resets */
+    struct h2_history history;
+};
+
+struct served_stream {
+    struct h2_stream stream;
+    struct scope *scope; /* its fiber's, once the head is whole */
+    struct arena arena;
+    _Alignas(ARENA_ALIGNMENT) char storage[ARENA_STORAGE];
+};
+
+static struct h2_server *server_of(struct h2_session *session)
+{
+    return CONTAINER_OF(session, struct h2_server, session);
+}
+
+static struct served_stream *served(struct h2_stream *stream)
+{
+    return CONTAINER_OF(stream, struct served_stream, stream);
+}
+
+enum h2_preface h2_preface_in(struct slice input)
+{
+    struct slice preface = SLICE(NGHTTP2_CLIENT_MAGIC);
+    /* Its first line is enough: no HTTP/1 request starts with that. */
+    if (slice_starts_with(input, SLICE("PRI * HTTP/2.0\r\n")))
+        return H2_PREFACE_PRESENT;
+    return slice_starts_with(preface, input) ? H2_PREFACE_PARTIAL : H2_PREFACE_ABSENT;
+}
+
+static uint32_t admit(struct h2_session *session, uint8_t type, uint8_t flags, int32_t id)
+{
+    return h2_history_admit(&server_of(session)->history, type, flags, id);
+}
+
+static struct h2_stream *accept_stream(struct h2_session *session, int32_t id)
+{
+    struct h2_server *server = server_of(session);
+    struct served_stream *new = server->stream_count < STREAM_LIMIT ? malloc(sizeof *new) : NULL;
+    if (!new)
+        return NULL;
+    new->scope = NULL;
+    new->arena = (struct arena){.next = new->storage, .room = sizeof new->storage};
+    h2_stream_init(&new->stream, session, &new->arena);
+    new->stream.id = id;
+    server->stream_count++;
+    server->head_began_ns = fiber_now();
+    return &new->stream;
+}
+
+static void release(struct h2_stream *stream, uint32_t code)
+{
+    server_of(stream->session)->stream_count--;
+    h2_stream_destroy(stream, code);
+    arena_release(&served(stream)->arena);
+    free(served(stream));
+}
+
+static int conduct(void *argument)
+{
+    struct h2_stream *stream = argument;
+    struct h2_server *server = server_of(stream->session);
+    if (!stream->closed)
+        server->options.serve(&stream->channel, server->options.context);
+    IGNORE(h2_drain(&stream->channel));
+
+    if (stream->out.sent)
+        h2_history_credit_stream(&server->history);
+    server->fiber_count--;
+    server->idle_since_ns = fiber_now();
+    /* After a whole response, the reset only tells the client to stop its upload. */
+    release(stream, stream->out.sent ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR);
+    return 0;
+}
+
+static void head_received(struct h2_stream *stream)
+{
+    struct h2_server *server = server_of(stream->session);
+    server->head_began_ns = NEVER;
+    if (scope_spawn(server->session.scope, "stream", conduct, stream, &served(stream)->scope) == 0)
+        server->fiber_count++;
+    else
+        release(stream, NGHTTP2_REFUSED_STREAM);
+}
+
+static void stream_closed(struct h2_stream *stream)
+{
+    if (!served(stream)->scope) {
+        server_of(stream->session)->head_began_ns = NEVER;
+        release(stream, NGHTTP2_NO_ERROR);
+    } else if (stream->error) {
+        scope_cancel(served(stream)->scope, CANCEL_PEER_LEFT);
+    }
+}
+
+/* Streams that are open may finish; no new one starts. */
+static void charge_reset(struct h2_session *session)
+{
+    struct h2_server *server = server_of(session);
+    if (h2_history_charge_reset(&server->history, fiber_now()) || server->calming)
+        return;
+    server->calming = true;
+    nghttp2_submit_goaway(session->nghttp2, 0,
+                          nghttp2_session_get_last_proc_stream_id(session->nghttp2),
+                          NGHTTP2_ENHANCE_YOUR_CALM, NULL, 0);
+}
+
+static const struct h2_role role = {
+    .admit = admit,
+    .accept = accept_stream,
+    .head_received = head_received,
+    .reset = charge_reset,
+    .stream_closed = stream_closed,
+    .create = nghttp2_session_server_new2,
+};
+
+struct h2_server *h2_server_create(struct stream *stream, const struct h2_server_options *options)
+{
+    struct h2_server *server = malloc(sizeof *server);
+    if (!server)
+        return NULL;
+    *server = (struct h2_server){
+        .options = *options, .idle_since_ns = fiber_now(), .head_began_ns = NEVER};
+    if (h2_session_init(&server->session, &role, stream) == 0)
+        return server;
+    free(server);
+    return NULL;
+}
+
+static uint64_t patience_ends_ns(const struct h2_server *server)
+{
+    uint64_t head_ns = clock_after(server->head_began_ns, server->options.head_ns);
+    uint64_t idle_ns = server->fiber_count > 0
+                           ? NEVER
+                           : clock_after(server->idle_since_ns, server->options.idle_ns);
+    return MIN(head_ns, idle_ns);
+}
+
+static bool is_quiet(const struct h2_server *server)
+{
+    return server->fiber_count == 0 && !server->session.congested &&
+           !nghttp2_session_want_write(server->session.nghttp2);
+}
+
+/* The reader looks up now and then, to see whether the last stream has ended. Returns 0 to doze. */
+static int read_frames(struct h2_server *server)
+{
+    for (;;) {
+        uint64_t until_ns = MIN(patience_ends_ns(server), fiber_after(DOZE_AFTER_NS));
+        int result = h2_session_read(&server->session, until_ns);
+        if (result < 0 && result != -ETIME)
+            return result;
+        if (patience_ends_ns(server) <= fiber_now())
+            return -ETIME;
+        if (result == -ETIME && is_quiet(server) &&
+            stream_doze(server->session.stream, patience_ends_ns(server)))
+            return 0;
+    }
+}
+
+static int supervise_streams(struct h2_server *server)
+{
+    SCOPE(streams, SCOPE_SUPERVISE, NEVER);
+    server->session.scope = &streams;
+    int result = read_frames(server);
+    if (result < 0) {
+        scope_cancel(&streams, CANCEL_PEER_LEFT);
+        h2_session_fail(&server->session, result);
+        IGNORE(scope_join(&streams));
+    }
+    server->session.scope = NULL;
+    return result;
+}
+
+bool h2_server_run(struct h2_server *server)
+{
+    return supervise_streams(server) == 0;
+}
+
+void h2_server_destroy(struct h2_server *server)
+{
+    h2_session_fail(&server->session, -ERROR_CLOSED);
+    h2_session_destroy(&server->session);
+    free(server);
+}

@@ -1,0 +1,187 @@
+#include "http/h2.h"
+
+#include <pthread.h>
+
+/* A paused stream holds only its own window: the connection's is given back as bytes arrive. */
+enum { CONNECTION_WINDOW = 16 << 20, FRAME_HEADER_SIZE = 9 };
+
+#define WRITE_TIMEOUT_NS (60 * SECOND)
+
+static nghttp2_session_callbacks *callbacks;
+static nghttp2_option *options;
+
+static void define_behaviour(void)
+{
+    if (nghttp2_session_callbacks_new(&callbacks) < 0 || nghttp2_option_new(&options) < 0)
+        return;
+    h2_set_receive_callbacks(callbacks);
+    h2_set_send_callbacks(callbacks);
+    nghttp2_option_set_no_auto_window_update(options, 1);
+    nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_max_send_header_block_length(options, 8 * HTTP_HEAD_LIMIT);
+    /* h2_history has the limit on resets. */
+    nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+}
+
+static bool has_finished(const struct h2_session *session)
+{
+    return !nghttp2_session_want_read(session->nghttp2) &&
+           !nghttp2_session_want_write(session->nghttp2);
+}
+
+/* Returns 1 if it stopped for the backlog, and 0 when nothing is left to send. */
+static int send_frames(struct h2_session *session)
+{
+    while (stream_backlog(session->stream) <= STREAM_BACKLOG_LIMIT) {
+        const uint8_t *bytes;
+        ssize_t size = nghttp2_session_mem_send(session->nghttp2, &bytes);
+        if (size < 0)
+            return -ENOMEM;
+        if (size == 0)
+            return stream_backlog(session->stream) > STREAM_BACKLOG_LIMIT;
+        TRY(stream_append(session->stream, (struct slice){(const char *)bytes, (size_t)size}));
+    }
+    return 1;
+}
+
+static int await_room(void *argument)
+{
+    struct h2_session *session = argument;
+    int result = stream_await_room(session->stream);
+    session->congested = false;
+    if (result < 0)
+        scope_cancel(session->scope, CANCEL_PEER_LEFT);
+    else
+        h2_session_kick(session);
+    return result;
+}
+
+static void pump(struct deferred *deferred)
+{
+    struct h2_session *session = CONTAINER_OF(deferred, struct h2_session, pump);
+    if (session->congested || !session->scope)
+        return;
+    int result = send_frames(session);
+    if (result > 0) {
+        result = scope_spawn(session->scope, "congestion", await_room, session, NULL);
+        session->congested = result == 0;
+    }
+    if (result < 0 || has_finished(session))
+        scope_cancel(session->scope, CANCEL_PEER_LEFT);
+}
+
+void h2_session_kick(struct h2_session *session)
+{
+    strand_defer(session->strand, &session->pump);
+}
+
+int h2_session_init(struct h2_session *session, const struct h2_role *role, struct stream *stream)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, define_behaviour);
+    bool is_server = role->accept;
+    *session = (struct h2_session){
+        .role = role,
+        .stream = stream,
+        .strand = strand_current(),
+        .pump.run = pump,
+        .frame_left = is_server ? NGHTTP2_CLIENT_MAGIC_LEN : 0,
+        .is_server = is_server,
+    };
+    if (!options || role->create(&session->nghttp2, callbacks, session, options) < 0)
+        return -ENOMEM;
+
+    const nghttp2_settings_entry settings[] = {
+        is_server
+            ? (nghttp2_settings_entry){NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, H2_MAX_STREAMS}
+            : (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, H2_STREAM_WINDOW},
+        /* The peer counts 32 bytes for each field on top of its text. */
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_LIMIT + 32 * HTTP_FIELD_LIMIT},
+    };
+    if (nghttp2_submit_settings(session->nghttp2, 0, settings, COUNT_OF(settings)) < 0 ||
+        nghttp2_session_set_local_window_size(session->nghttp2, 0, 0, CONNECTION_WINDOW) < 0) {
+        nghttp2_session_del(session->nghttp2);
+        return -ENOMEM;
+    }
+    stream_set_write_timeout(stream, WRITE_TIMEOUT_NS);
+    h2_session_kick(session);
+    return 0;
+}
+
+static int break_off(struct h2_session *session, uint32_t code)
+{
+    nghttp2_session_terminate_session(session->nghttp2, code);
+    return -ERROR_MALFORMED;
+}
+
+static int begin_frame(struct h2_session *session, const uint8_t header[static FRAME_HEADER_SIZE])
+{
+    int32_t id = (header[5] & 0x7f) << 24 | header[6] << 16 | header[7] << 8 | header[8];
+    session->frame_left =
+        FRAME_HEADER_SIZE + (size_t)(header[0] << 16 | header[1] << 8 | header[2]);
+    uint32_t code =
+        session->role->admit ? session->role->admit(session, header[3], header[4], id) : 0;
+    return code ? break_off(session, code) : 0;
+}
+
+/* A frame at a time, so that the role sees the header of each. */
+static int feed(struct h2_session *session)
+{
+    for (;;) {
+        struct slice input = stream_input(session->stream);
+        if (input.size < (session->frame_left ? 1 : FRAME_HEADER_SIZE))
+            return 0;
+        if (session->frame_left == 0)
+            TRY(begin_frame(session, (const uint8_t *)input.data));
+
+        input = slice_first(input, session->frame_left);
+        ssize_t result =
+            nghttp2_session_mem_recv(session->nghttp2, (const uint8_t *)input.data, input.size);
+        if (result == NGHTTP2_ERR_NOMEM)
+            return -ENOMEM;
+        if (result < 0)
+            return break_off(session, result == NGHTTP2_ERR_BAD_CLIENT_MAGIC
+                                          ? NGHTTP2_PROTOCOL_ERROR
+                                          : NGHTTP2_ENHANCE_YOUR_CALM);
+        stream_consume(session->stream, input.size);
+        session->frame_left -= input.size;
+    }
+}
+
+int h2_session_read(struct h2_session *session, uint64_t until_ns)
+{
+    if (stream_input(session->stream).size < (session->frame_left ? 1 : FRAME_HEADER_SIZE)) {
+        ssize_t size = stream_fill(session->stream, until_ns);
+        if (size <= 0)
+            return size ? (int)size : -ERROR_CLOSED;
+    }
+    h2_session_kick(session);
+    return feed(session);
+}
+
+void h2_session_fail(struct h2_session *session, int error)
+{
+    if (session->goaway_code != NGHTTP2_NO_ERROR && !session->going_away)
+        error = -ERROR_MALFORMED;
+    LIST_FOR_EACH(link, &session->streams) {
+        struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, link);
+        if (stream->closed)
+            continue;
+        if (session->goaway_code != NGHTTP2_NO_ERROR)
+            stream->channel.cause = nghttp2_http2_strerror(session->goaway_code);
+        bool unsent = !session->is_server && stream->channel.bytes_written == 0;
+        h2_stream_close(stream, unsent ? -ERROR_GOING_AWAY : error);
+    }
+}
+
+void h2_session_destroy(struct h2_session *session)
+{
+    link_remove(&session->pump.link);
+    /* Frames that are queued go first: nghttp2 drops them once it is told to terminate. */
+    IGNORE(send_frames(session));
+    if (!has_finished(session))
+        nghttp2_session_terminate_session(session->nghttp2, NGHTTP2_NO_ERROR);
+    IGNORE(send_frames(session));
+    nghttp2_session_del(session->nghttp2);
+}

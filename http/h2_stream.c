@@ -1,0 +1,186 @@
+/* A stream's life, and reading from it. */
+#include "http/h2.h"
+
+enum { PIECE_LIMIT = 128 << 10 };
+
+static int refuse(struct h2_stream *stream, int error, const char *cause)
+{
+    stream->channel.cause = cause;
+    return error;
+}
+
+/* RFC 9113 8.2.3: an application expects one Cookie field. */
+static int join_cookies(struct http_fields *fields, struct arena *arena)
+{
+    size_t size = 0, crumbs = 0;
+    for (uint32_t i = 0; i < fields->count; i++) {
+        if (fields->items[i].known == HTTP_COOKIE) {
+            size += fields->items[i].value.size + strlen("; ");
+            crumbs++;
+        }
+    }
+    if (crumbs < 2)
+        return 0;
+    char *joined = arena_allocate(arena, size), *end = joined;
+    if (!joined)
+        return -ENOMEM;
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (fields->items[i].known == HTTP_COOKIE)
+            end = slice_put(slice_put(end, fields->items[i].value), SLICE("; "));
+    return http_fields_set(fields, arena, HTTP_COOKIE, (struct slice){joined, size - strlen("; ")});
+}
+
+static bool usually_has_body(struct slice method)
+{
+    return slice_equals(method, SLICE("POST")) || slice_equals(method, SLICE("PUT")) ||
+           slice_equals(method, SLICE("PATCH"));
+}
+
+static int interpret_request(struct h2_stream *stream, struct http_head *head)
+{
+    if (slice_equals(head->method, SLICE("CONNECT")))
+        return refuse(stream, -ENOTSUP, "CONNECT is for forward proxies");
+    bool asterisk =
+        slice_equals(head->target, SLICE("*")) && slice_equals(head->method, SLICE("OPTIONS"));
+    if (!asterisk && (!slice_starts_with(head->target, SLICE("/")) ||
+                      memchr(head->target.data, '#', head->target.size)))
+        return refuse(stream, -ERROR_MALFORMED, "The target is not a path");
+    if (!http_authority_is_valid(head->authority))
+        return refuse(stream, -ERROR_MALFORMED, "The authority is invalid");
+    /* HTTP/1 servers may insist on a length. */
+    if (!head->has_body && usually_has_body(head->method))
+        http_head_set_length(head, 0);
+    return http_fields_has(&head->fields, HTTP_COOKIE)
+               ? join_cookies(&head->fields, stream->channel.arena)
+               : 0;
+}
+
+static bool is_exhausted(const struct h2_stream *stream)
+{
+    return stream->in.ended && buffer_size(stream->in.reading) == 0 &&
+           buffer_size(stream->in.waiting) == 0;
+}
+
+static int read_head(struct http_channel *channel, struct http_head *head, uint64_t until_ns)
+{
+    struct h2_stream *stream = h2_stream_of(channel);
+    while (!stream->in.first || !stream->in.first->whole) {
+        TRY(stream->error);
+        TRY(condition_wait(&stream->in.changed, "stream head", until_ns));
+    }
+    const struct h2_head *first = stream->in.first;
+    stream->in.first = first->next;
+    *head = first->head;
+    if (stream->session->is_server)
+        stream->answers_head = slice_equals(head->method, SLICE("HEAD"));
+    TRY(first->error);
+    if (!stream->session->is_server && (head->status > 599 || http_status_is_interim(head->status)))
+        return head->status > 599 ? refuse(stream, -ERROR_MALFORMED, "The status is above 599") : 0;
+
+    head->has_body = !is_exhausted(stream) || channel->trailers.count > 0;
+    channel->read_ended = !head->has_body;
+    return stream->session->is_server ? interpret_request(stream, head) : 0;
+}
+
+static void widen_window(struct h2_stream *stream)
+{
+    struct h2_session *session = stream->session;
+    size_t window = stream->in.window;
+    if (stream->in.window_used < window || window >= H2_LARGEST_WINDOW ||
+        session->window_granted + window > H2_WINDOW_ALLOWANCE)
+        return;
+    if (nghttp2_session_set_local_window_size(session->nghttp2, 0, stream->id,
+                                              (int32_t)(2 * window)) == 0) {
+        session->window_granted += window;
+        stream->in.window += window;
+        stream->in.window_used = 0;
+    }
+}
+
+/* The reader has come back for more, so its last piece has gone on its way. */
+static void acknowledge(struct h2_stream *stream)
+{
+    if (stream->in.unacknowledged > 0 && !stream->closed && !stream->in.ended) {
+        nghttp2_session_consume_stream(stream->session->nghttp2, stream->id,
+                                       stream->in.unacknowledged);
+        stream->in.window_used += stream->in.unacknowledged;
+        widen_window(stream);
+        h2_session_kick(stream->session);
+    }
+    stream->in.unacknowledged = 0;
+}
+
+static ssize_t read_body(struct http_channel *channel, struct slice *piece, uint64_t until_ns)
+{
+    struct h2_stream *stream = h2_stream_of(channel);
+    acknowledge(stream);
+    if (buffer_size(stream->in.reading) == 0) {
+        buffer_give(&stream->in.reading);
+        while (buffer_size(stream->in.waiting) == 0 && !stream->in.ended) {
+            TRY(stream->error == -ERROR_CLOSED ? -ERROR_TRUNCATED : stream->error);
+            TRY(condition_wait(&stream->in.changed, "stream data", until_ns));
+        }
+        TRY(buffer_move(&stream->in.reading, &stream->in.waiting));
+    }
+    *piece = slice_first(buffer_slice(stream->in.reading), PIECE_LIMIT);
+    if (piece->size > 0)
+        stream->in.reading->start += (uint32_t)piece->size;
+    stream->in.unacknowledged = piece->size;
+    channel->read_ended = is_exhausted(stream);
+    return (ssize_t)piece->size;
+}
+
+static void set_write_timeout(struct http_channel *channel, uint64_t timeout_ns)
+{
+    h2_stream_of(channel)->out.timeout_ns = timeout_ns;
+}
+
+static const struct http_codec codec = {
+    .read_head = read_head,
+    .read_body = read_body,
+    .write_head = h2_write_head,
+    .write_body = h2_write_body,
+    .write_end = h2_write_end,
+    .drain = h2_drain,
+    .set_write_timeout = set_write_timeout,
+};
+
+void h2_stream_init(struct h2_stream *stream, struct h2_session *session, struct arena *arena)
+{
+    *stream = (struct h2_stream){
+        .channel = {.codec = &codec, .arena = arena},
+        .session = session,
+        .in.window = H2_STREAM_WINDOW,
+        .out.timeout_ns = NEVER,
+    };
+    list_push(&session->streams, &stream->link);
+}
+
+void h2_stream_close(struct h2_stream *stream, int error)
+{
+    if (stream->closed)
+        return;
+    stream->closed = true;
+    if (!stream->in.ended || !stream->out.sent)
+        stream->error = error;
+    nghttp2_session_set_stream_user_data(stream->session->nghttp2, stream->id, NULL);
+    condition_broadcast(&stream->in.changed);
+    condition_broadcast(&stream->out.changed);
+    if (stream->session->role->stream_closed)
+        stream->session->role->stream_closed(stream);
+}
+
+void h2_stream_destroy(struct h2_stream *stream, uint32_t code)
+{
+    struct h2_session *session = stream->session;
+    if (!stream->closed && stream->id) {
+        nghttp2_session_set_stream_user_data(session->nghttp2, stream->id, NULL);
+        nghttp2_submit_rst_stream(session->nghttp2, 0, stream->id, code);
+        h2_session_kick(session);
+    }
+    session->window_granted -= stream->in.window - H2_STREAM_WINDOW;
+    link_remove(&stream->link);
+    buffer_give(&stream->in.reading);
+    buffer_give(&stream->in.waiting);
+    buffer_give(&stream->out.copied);
+}
