@@ -87,6 +87,8 @@ static const struct key timeout_keys[] = {
               "From the request's last byte to the response's head", .fallback = "60s"),
     VALUE_KEY("idle", &value_timeout, struct route_timeouts, idle_ns, "The longest pause in a body",
               .fallback = "60s"),
+    VALUE_KEY("tunnel", &value_timeout, struct route_timeouts, tunnel_ns,
+              "The longest silence on a WebSocket", .fallback = "1h"),
     {0},
 };
 

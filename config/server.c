@@ -2,10 +2,6 @@
 #include "config/server_schema.h"
 
 #include "base/memory.h"
-#include "config/names.h"
-
-/* Looking for the nearest name visits every name, so a file full of mistakes gets only some. */
-enum { SUGGESTION_LIMIT = 50 };
 
 static const struct key admin_keys[] = {
     VALUE_KEY("address", &value_admin, struct admin_config, address, "Where to listen",
@@ -25,6 +21,8 @@ static const struct key server_keys[] = {
                 "The port for `/metrics` and the health checks. `--admin` wins over this"),
     VALUE_KEY("access_log", VALUE_CHOICE("off"), struct server_config, access_log,
               "Requests are not logged", .fallback = "off"),
+    SECTION_KEY("dns", &dns_schema, struct server_config, dns,
+                "How the names of upstream servers are looked up"),
     SECTION_KEY("listeners", &listener_schema, struct server_config, listeners,
                 "Where clients connect", .shape = KEY_LIST, .required = true),
     SECTION_KEY("upstreams", &upstream_schema, struct server_config, upstreams,
@@ -36,83 +34,6 @@ static const struct key server_keys[] = {
 };
 
 static const struct schema server_schema = {sizeof(struct server_config), .keys = server_keys};
-
-/* The things of one kind that others refer to by name. */
-struct directory {
-    const char *noun;
-    struct names names; /* to their sections */
-    struct decoder *decoder;
-};
-
-static void directory_release(struct directory *directory)
-{
-    names_release(&directory->names);
-}
-
-#define DIRECTORY(name, its_noun, its_decoder) \
-    AT_EXIT(directory_release)                 \
-    struct directory name = {.noun = (its_noun), .decoder = (its_decoder)}
-
-/* `name` is a member of the section's struct; if it is NULL, `index` provides one. */
-static void enter(struct directory *directory, const struct section *section, const char **name,
-                  size_t index)
-{
-    if (!*name) {
-        TEXT(derived);
-        text_format(&derived, "%s-%zu", directory->noun, index + 1);
-        *name = must(arena_string(directory->decoder->arena, text_slice(&derived)));
-    }
-    const struct section *earlier = names_put(&directory->names, *name, section);
-    if (earlier)
-        mistakes_add(directory->decoder->mistakes, section_position(section, name),
-                     "the name \"%s\" is taken by the %s on line %u", *name, directory->noun,
-                     earlier->position.line);
-}
-
-/* What the member `name` of `section` refers to, or NULL. */
-static const void *look_up(const struct directory *directory, const struct section *section,
-                           const char *const *name)
-{
-    const void *found = *name ? names_get(&directory->names, *name) : NULL;
-    if (found || !*name)
-        return found;
-    struct mistakes *mistakes = directory->decoder->mistakes;
-    struct position position = section_position(section, name);
-    const char *nearest =
-        mistakes->count < SUGGESTION_LIMIT ? names_nearest(&directory->names, *name) : NULL;
-    if (nearest)
-        mistakes_add(mistakes, position, "no %s is named \"%s\"; did you mean \"%s\"?",
-                     directory->noun, *name, nearest);
-    else
-        mistakes_add(mistakes, position, "no %s is named \"%s\" under %ss", directory->noun, *name,
-                     directory->noun);
-    return NULL;
-}
-
-static void link_by_name(struct server_config *config, struct decoder *decoder)
-{
-    DIRECTORY(listeners, "listener", decoder);
-    DIRECTORY(upstreams, "upstream", decoder);
-    DIRECTORY(routes, "route", decoder);
-    for (size_t i = 0; i < config->listeners.count; i++)
-        enter(&listeners, &config->listeners.items[i].section, &config->listeners.items[i].name, i);
-    for (size_t i = 0; i < config->upstreams.count; i++)
-        enter(&upstreams, &config->upstreams.items[i].section, &config->upstreams.items[i].name, i);
-
-    for (size_t i = 0; i < config->routes.count; i++) {
-        struct route_config *route = &config->routes.items[i];
-        enter(&routes, &route->section, &route->name, i);
-        const struct upstream_config *upstream =
-            look_up(&upstreams, &route->section, &route->proxy);
-        if (upstream)
-            route->upstream_index = (size_t)(upstream - config->upstreams.items);
-        struct match_config *match = &route->match;
-        const struct listener_config *listener =
-            look_up(&listeners, &match->section, &match->listener);
-        if (listener)
-            match->listener_index = (size_t)(listener - config->listeners.items);
-    }
-}
 
 /* Refuses `address` if one of the first `count` listeners has it. */
 static void claim_address(const struct server_config *config, size_t count,
@@ -171,7 +92,7 @@ void server_config_read(struct server_config *config, struct mistakes *mistakes)
 
 struct server_config *server_config_finish(struct server_config *config, struct mistakes *mistakes)
 {
-    link_by_name(config, &(struct decoder){&config->arena, mistakes});
+    server_config_link(config, &(struct decoder){&config->arena, mistakes});
     check_addresses(config, mistakes);
     if (!mistakes->count)
         return config;

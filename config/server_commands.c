@@ -65,7 +65,7 @@ static const struct flag proxy_flags[] = {
     FLAG("cacert", "FILE", &value_path, struct options, cacert,
          "Trust these authorities for https:// upstreams, instead of the system's"),
     SWITCH("h2", struct options, h2, "Speak HTTP/2 to the upstreams, as gRPC needs"),
- SWITCH("insecure", struct options, insecure, "Do not verify the certificates of upstreams",
+    SWITCH("insecure", struct options, insecure, "Do not verify the certificates of upstreams",
            .letter = 'k'),
     RUNTIME_FLAGS(DEFAULT_ADMIN_ADDRESS),
     {0},
@@ -244,8 +244,8 @@ static void set_upstream_tls(struct upstream_config *upstream, struct decoder *d
 {
     struct position position = flag_position(options->cacert ? "--cacert" : "--insecure");
     upstream->tls.ca = keep(decoder, options->cacert);
-    
-upstream->tls.verify = !options->insecure;
+
+    upstream->tls.verify = !options->insecure;
     if (!options->cacert && !options->insecure)
         return;
     upstream->tls.section.position = position;
@@ -264,7 +264,7 @@ struct server_config *server_config_for_proxy(const struct arguments *arguments,
     struct decoder decoder = {&config->arena, mistakes};
     struct upstream_config *upstream = new_sections(&decoder, &upstream_schema, 1, "UPSTREAM");
     upstream->name = "upstream";
-upstream->protocol = options->h2 ? UPSTREAM_H2 : UPSTREAM_HTTP1;
+    upstream->protocol = options->h2 ? UPSTREAM_H2 : UPSTREAM_HTTP1;
     add_servers(upstream, &decoder, arguments);
     set_upstream_tls(upstream, &decoder, options);
     config->upstreams.items = upstream;

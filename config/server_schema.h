@@ -19,8 +19,9 @@ void server_config_read(struct server_config *config, struct mistakes *mistakes)
 void server_config_decode(struct server_config *config, struct slice yaml,
                           struct mistakes *mistakes);
 
-/* Names what has no name, follows references by name, and checks the rules that span sections.
+/* Names what has no name, and follows references by name. */
+void server_config_link(struct server_config *config, struct decoder *decoder);
+
+/* Links, and checks the rules that span sections.
  * Returns `config`; if there is any mistake by then, frees it and returns NULL. */
 struct server_config *server_config_finish(struct server_config *config, struct mistakes *mistakes);
-
-bool upstream_uses_tls(const struct upstream_config *upstream);

@@ -9,27 +9,6 @@ static const struct key server_keys[] = {
 const struct schema upstream_server_schema = {sizeof(struct upstream_server_config), server_keys,
                                               .shorthand = true};
 
-static void check_tls(struct decoder *decoder, void *settings)
-{
-    struct upstream_tls_config *tls = settings;
-    if (tls->ca && !tls->verify)
-        mistakes_add(decoder->mistakes, POSITION_OF(tls, ca),
-                     "ca has no effect with verify: false");
-}
-
-static const struct key tls_keys[] = {
-    VALUE_KEY("ca", &value_path, struct upstream_tls_config, ca,
-              "A PEM file of the authorities to trust, instead of the system's"),
-    VALUE_KEY("verify", &value_bool, struct upstream_tls_config, verify,
-              "Check each server's certificate chain and name", .fallback = "true"),
-    VALUE_KEY("server_name", &value_host, struct upstream_tls_config, server_name,
-              "The name to ask for and to check, instead of each server's host"),
-    {0},
-};
-
-static const struct schema tls_schema = {sizeof(struct upstream_tls_config), tls_keys,
-                                         .check = check_tls};
-
 static void check_pool(struct decoder *decoder, void *settings)
 {
     struct pool_config *pool = settings;
@@ -72,7 +51,8 @@ static const struct key upstream_keys[] = {
                 .required = true),
     VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2"), struct upstream_config, protocol,
               "What the servers speak; gRPC needs `h2`", .fallback = "http1"),
-    SECTION_KEY("tls", &tls_schema, struct upstream_config, tls, "For the `https://` servers"),
+    SECTION_KEY("tls", &upstream_tls_schema, struct upstream_config, tls,
+                "For the `https://` servers"),
     SECTION_KEY("pool", &pool_schema, struct upstream_config, pool, "Reuse of connections"),
     {0},
 };

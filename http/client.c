@@ -99,12 +99,14 @@ static struct pooled_connection *take_idle(struct http_pool *pool,
     return NULL;
 }
 
-static int connect_anew(struct http_call *call, uint64_t until_ns)
+static int connect_anew(struct http_call *call, const struct http_call_options *options)
 {
+    struct http_connect_options connecting = {options->connect_until_ns, HTTP_1_1,
+                                              options->preamble};
     struct pooled_connection *connection = malloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;
-    int result = http_connect(&connection->base, call->pool->endpoint, until_ns, &call->report);
+    int result = http_connect(&connection->base, call->pool->endpoint, &connecting, &call->report);
     if (result < 0)
         free(connection);
     else
@@ -114,12 +116,14 @@ static int connect_anew(struct http_call *call, uint64_t until_ns)
 
 static int open_h1(struct http_call *call, const struct http_call_options *options)
 {
-    if (options->reuse != HTTP_REUSE_NEVER)
+    if (options->reuse != HTTP_REUSE_NEVER && options->preamble.size == 0)
         call->connection = take_idle(call->pool, options);
     call->reused = call->connection;
     if (!call->connection)
-        TRY(connect_anew(call, options->connect_until_ns));
+        TRY(connect_anew(call, options));
     h1_init(&call->h1, H1_CLIENT, call->connection->base.stream, options->arena);
+    /* The preamble speaks of one client, so no other may use the connection. */
+    call->h1.closes = options->preamble.size > 0;
     call->channel = &call->h1.channel;
     return 0;
 }
@@ -142,7 +146,8 @@ int http_call_open(struct http_call *call, struct http_pool *pool,
     memset(call, 0, offsetof(struct http_call, h1));
     call->pool = pool;
     TRY(scope_check());
-    return pool->endpoint->version == HTTP_2 ? open_h2(call, options) : open_h1(call, options);
+    return pool->endpoint->version == HTTP_2 && !options->upgrades ? open_h2(call, options)
+                                                                   : open_h1(call, options);
 }
 
 static void close_h1(struct http_call *call)

@@ -19,12 +19,12 @@ static int connect_any(struct socket *socket, const struct address_list *address
     return first_failure;
 }
 
-static int secure(struct stream **stream, const struct http_endpoint *endpoint, uint64_t until_ns,
-                  const char **cause)
+static int secure(struct stream **stream, const struct http_endpoint *endpoint,
+                  const struct http_connect_options *options, const char **cause)
 {
-    bool wants_h2 = endpoint->version == HTTP_2;
+    bool wants_h2 = options->version == HTTP_2;
     struct tls_peer peer = {endpoint->server_name, wants_h2 ? "h2" : "http/1.1"};
-    int result = tls_connect(stream, endpoint->tls, &peer, until_ns, cause);
+    int result = tls_connect(stream, endpoint->tls, &peer, options->until_ns, cause);
     if (result == 0 && wants_h2 && !slice_equals(tls_protocol(*stream), SLICE("h2"))) {
         *cause = "The server does not offer HTTP/2";
         return -ERROR_TLS;
@@ -33,17 +33,17 @@ static int secure(struct stream **stream, const struct http_endpoint *endpoint, 
 }
 
 int http_connect(struct http_connection *connection, const struct http_endpoint *endpoint,
-                 uint64_t until_ns, struct http_connect_report *report)
+                 const struct http_connect_options *options, struct http_connect_report *report)
 {
     uint64_t began_ns = fiber_now();
-    TRY(connect_any(&connection->socket, &endpoint->addresses, until_ns));
+    TRY(connect_any(&connection->socket, &endpoint->addresses, options->until_ns));
     connection->stream = &connection->socket.stream;
     report->connect_ns = clock_between(began_ns, fiber_now());
-    if (!endpoint->tls)
-        return 0;
-
-    int result = secure(&connection->stream, endpoint, until_ns, &report->cause);
-    report->handshake_ns = clock_now() - began_ns - report->connect_ns;
+    int result = options->preamble.size ? stream_append(connection->stream, options->preamble) : 0;
+    if (result == 0 && endpoint->tls) {
+        result = secure(&connection->stream, endpoint, options, &report->cause);
+        report->handshake_ns = clock_now() - began_ns - report->connect_ns;
+    }
     if (result < 0)
         stream_close(connection->stream, STREAM_DROP);
     return result;

@@ -29,7 +29,14 @@ struct http_connect_report {
     const char *cause; /* a static string that says more about a failure, or NULL */
 };
 
-/* Parks, for TCP and TLS together. On failure there is nothing to close. */
+struct http_connect_options {
+    uint64_t until_ns; /* for DNS, TCP and TLS together */
+    enum http_version version;
+    struct slice preamble; /* sent first, before TLS */
+};
+
+/* Parks. On failure there is nothing to close. */
 MUST_CHECK int http_connect(struct http_connection *connection,
-                            const struct http_endpoint *endpoint, uint64_t until_ns,
+                            const struct http_endpoint *endpoint,
+                            const struct http_connect_options *options,
                             struct http_connect_report *report);

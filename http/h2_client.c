@@ -70,8 +70,8 @@ static int run(struct strand *strand, int roused)
 {
     (void)roused;
     struct h2_client *client = CONTAINER_OF(strand, struct h2_client, strand);
-    int result = http_connect(&client->connection, client->endpoint, client->connect_until_ns,
-                              &client->report);
+    struct http_connect_options options = {.until_ns = client->connect_until_ns, .version = HTTP_2};
+    int result = http_connect(&client->connection, client->endpoint, &options, &client->report);
     if (result < 0) {
         outlast_calls(client, result);
         return 0;

@@ -13,6 +13,10 @@ enum metric_family {
     METRIC_CONNECTIONS,            /* listener */
     METRIC_CONNECTIONS_OPEN,       /* listener */
     METRIC_TLS_HANDSHAKE_FAILURES, /* listener */
+    METRIC_TLS_HANDSHAKES,         /* listener, resumed */
+    METRIC_TLS_CERTIFICATE_EXPIRY, /* file, name */
+    METRIC_DNS_LOOKUPS,            /* upstream, server; variant: enum io_result */
+    METRIC_TUNNELS_OPEN,           /* none */
     METRIC_IO_OPS,                 /* op; variant: enum io_result */
     METRIC_IO_OP_DURATION,         /* op */
     METRIC_SCHED_STEALS,           /* worker */

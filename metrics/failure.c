@@ -6,6 +6,8 @@ static const struct failure_info failures[FAILURE_COUNT] = {
     [FAILURE_REQUEST_TIMEOUT] = {"request_timeout", 408, "The request took too long to arrive"},
     [FAILURE_HEAD_TOO_LARGE] = {"request_head_too_large", 431,
                                 "The request's header section is too large"},
+    [FAILURE_BODY_TOO_LARGE] = {"request_body_too_large", 413,
+                                "The request's body is larger than the route allows"},
     [FAILURE_NOT_IMPLEMENTED] = {"not_implemented", 501,
                                  "The request needs a feature that weft does not have"},
     [FAILURE_HTTP_VERSION] = {"http_version", 505, "The request's HTTP version is not supported"},

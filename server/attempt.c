@@ -14,7 +14,7 @@ static const struct route_timeouts *timeouts_of(const struct attempt *attempt)
 
 static void observe(const struct attempt *attempt, enum stage stage, uint64_t duration_ns)
 {
-    metric_observe(attempt->exchange->route->upstream->stages[stage], duration_ns);
+    metric_observe(attempt->exchange->upstream->stages[stage], duration_ns);
 }
 
 /* Returns a negative code. An interruption is not the server's fault. */

@@ -6,6 +6,7 @@
 #include "sched/runtime.h"
 #include "server/exchange.h"
 #include "server/listener.h"
+#include "server/tunnel.h"
 #include "tls/stream.h"
 
 #include <stdlib.h>
@@ -54,6 +55,8 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
                                 fiber_after(timeouts_of(connection)->head_ns));
     if (LIKELY(result == 0)) {
         serve_watched(connection, &exchange);
+        if (UNLIKELY(exchange.tunnel))
+            tunnel_run(&exchange);
     } else if (result != -ECANCELED && h1_has_begun(&h1)) {
         exchange_refuse(&exchange, result);
     } else {

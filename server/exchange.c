@@ -97,6 +97,7 @@ static void conclude(struct exchange *exchange)
 static void begin(struct exchange *exchange, struct route *route)
 {
     exchange->route = route;
+    exchange->upstream = route->upstream;
     exchange->began_ns = fiber_now();
     route_count_begin(route);
     http_set_write_timeout(exchange->client, route->config->timeouts.idle_ns);
@@ -134,6 +135,11 @@ static void handle_in_scope(struct exchange *exchange)
 void exchange_serve(struct exchange *exchange)
 {
     struct listener *listener = exchange->connection->listener;
+    int result = forwarding_begin(exchange);
+    if (UNLIKELY(result < 0)) {
+        exchange_refuse(exchange, result);
+        return;
+    }
     begin(exchange, listener->only_route ? listener->only_route
                                          : generation_route(listener->generation, exchange));
     handle_in_scope(exchange);

@@ -7,6 +7,7 @@
 
 #include "http/channel.h"
 #include "metrics/failure.h"
+#include "server/forwarding.h"
 
 struct exchange {
     struct connection *connection;
@@ -14,7 +15,10 @@ struct exchange {
     struct arena *arena;
     struct hangup_watch *watch; /* NULL where the codec itself sees the client leave */
     struct http_head request;
+    struct forwarding forwarding;
     struct route *route;
+    struct upstream *upstream; /* if the route proxies */
+    struct tunnel *tunnel;     /* what goes on after the response, if that was an upgrade */
     uint64_t began_ns;
     uint64_t moved_ns; /* when either body last did */
     unsigned status;   /* 0 until the final head is written */

@@ -82,6 +82,7 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
     if (!http_status_is_interim(response->status)) {
         if (!http_fields_has(&response->fields, HTTP_DATE))
             TRY(add_date(exchange, response));
+        TRY(forwarding_add_to_response(exchange, response));
         exchange->status = response->status;
         exchange->ends_with_grpc_status = exchange->request.version == HTTP_2 &&
                                           !response->has_length && grpc_is_message(response);

@@ -4,35 +4,7 @@
 #include "server/connection.h"
 #include "server/exchange.h"
 #include "server/listener.h"
-
-static struct tls_context *prepare_listener_tls(const struct listener_config *listener,
-                                                struct mistakes *mistakes)
-{
-    static const char *const protocols[] = {
-        [LISTENER_AUTO] = "\x02h2\x08http/1.1\x08http/1.0",
-        [LISTENER_HTTP1] = "\x08http/1.1\x08http/1.0",
-        [LISTENER_H2] = "\x02h2",
-    };
-    const struct listener_tls_config *config = &listener->tls;
-    if (!config->enabled)
-        return NULL;
-    size_t count = config->certificates.count;
-    struct tls_identity *identities = must(calloc(count + 1, sizeof *identities));
-    for (size_t i = 0; i < count; i++)
-        identities[i] = (struct tls_identity){config->certificates.items[i].cert,
-                                              config->certificates.items[i].key};
-
-    struct problem problem;
-    struct tls_server_options options = {identities, count, protocols[listener->protocol]};
-    struct tls_context *context = tls_server_context(&options, &problem);
-    if (!context)
-        mistakes_add(
-            mistakes,
-            (count == 1 ? config->certificates.items[0].section : config->section).position, "%s",
-            problem.text);
-    free(identities);
-    return context;
-}
+#include "server/tls_setup.h"
 
 struct generation *generation_prepare(struct server_config *config, struct mistakes *mistakes)
 {
@@ -46,7 +18,7 @@ struct generation *generation_prepare(struct server_config *config, struct mista
         must(arena_array(&config->arena, config->upstreams.count, sizeof(struct upstream)));
 
     for (size_t i = 0; i < config->listeners.count; i++)
-        generation->listener_tls[i] = prepare_listener_tls(&config->listeners.items[i], mistakes);
+        generation->listener_tls[i] = tls_setup_listener(&config->listeners.items[i], mistakes);
     for (size_t i = 0; i < config->upstreams.count; i++)
         upstream_prepare(&generation->upstreams[i], &config->upstreams.items[i], mistakes);
     if (mistakes->count == 0)
@@ -59,7 +31,7 @@ void generation_start(struct generation *generation, struct supervisor *upkeep)
 {
     struct server_config *config = generation->config;
     for (size_t i = 0; i < config->upstreams.count; i++)
-        upstream_start(&generation->upstreams[i], upkeep);
+        upstream_start(&generation->upstreams[i], &config->dns, upkeep);
     generation->routes =
         must(arena_array(&config->arena, config->routes.count, sizeof(struct route)));
     for (size_t i = 0; i < config->routes.count; i++)

@@ -2,8 +2,7 @@
 
 #include "base/log.h"
 #include "server/attempt.h"
-#include "server/connection.h"
-#include "server/listener.h"
+
 #include "server/route.h"
 
 /* A server that closes its connections after a few requests turns a request away many times. */
@@ -18,28 +17,9 @@ struct retry {
     struct http_call_options options;
 };
 
-/* Whatever the client says of itself in these fields is replaced. */
-static int add_forwarding_fields(struct exchange *exchange)
-{
-    const struct connection *connection = exchange->connection;
-    struct http_head *request = &exchange->request;
-    char *address = arena_allocate(exchange->arena, ADDRESS_TEXT_SIZE);
-    if (!address)
-        return -ENOMEM;
-    TRY(http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_FOR,
-                        address_host_text(&connection->peer, address)));
-    TRY(http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_PROTO,
-                        connection->listener->tls ? SLICE("https") : SLICE("http")));
-    if (request->authority.size > 0)
-        return http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_HOST,
-                               request->authority);
-    http_fields_remove(&request->fields, HTTP_BIT(HTTP_FORWARDED_HOST));
-    return 0;
-}
-
 static struct retry retry_begin(struct exchange *exchange, const struct replay *body)
 {
-    struct upstream *upstream = exchange->route->upstream;
+    struct upstream *upstream = exchange->upstream;
     bool repeatable = http_method_is_idempotent(exchange->request.method) && replay_is_whole(body);
     return (struct retry){
         .server = upstream_pick(upstream, NULL),
@@ -60,7 +40,7 @@ static bool retry_wanted(struct retry *retry, const struct attempt *attempt)
         return retry->goodbyes++ < GOODBYE_LIMIT;
     if (attempt->error == -ERROR_REFUSED) {
         retry->pause_ns = (MILLISECOND << 2 * retry->refusals) - MILLISECOND;
-        retry->server = upstream_pick(exchange->route->upstream, retry->server);
+        retry->server = upstream_pick(exchange->upstream, retry->server);
         return retry->refusals++ < REFUSAL_LIMIT;
     }
     if (attempt->stale && retry->options.reuse != HTTP_REUSE_NEVER &&
@@ -71,7 +51,7 @@ static bool retry_wanted(struct retry *retry, const struct attempt *attempt)
     if (attempt->sent || retry->servers_left == 0)
         return false;
     retry->servers_left--;
-    retry->server = upstream_pick(exchange->route->upstream, retry->server);
+    retry->server = upstream_pick(exchange->upstream, retry->server);
     return true;
 }
 
@@ -106,7 +86,7 @@ int proxy_request(struct exchange *exchange)
 {
     REPLAY(body, exchange);
     TRY(replay_gather(&body));
-    TRY(add_forwarding_fields(exchange));
+    TRY(forwarding_add_to_request(exchange));
 
     struct retry retry = retry_begin(exchange, &body);
     for (;;) {

@@ -4,31 +4,16 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "sched/runtime.h"
+#include "server/tls_setup.h"
 
 struct turn {
     CACHE_ALIGNED size_t next;
 };
 
-static bool uses_tls(const struct upstream_config *config)
-{
-    for (size_t i = 0; i < config->servers.count; i++)
-        if (config->servers.items[i].url.scheme == URL_HTTPS)
-            return true;
-    return false;
-}
-
 void upstream_prepare(struct upstream *upstream, const struct upstream_config *config,
                       struct mistakes *mistakes)
 {
-    *upstream = (struct upstream){.config = config};
-    if (!uses_tls(config))
-        return;
-    struct problem problem;
-    struct tls_client_options options = {.ca_file = config->tls.ca,
-                                         .insecure = !config->tls.verify};
-    upstream->tls = tls_client_context(&options, &problem);
-    if (!upstream->tls)
-        mistakes_add(mistakes, config->tls.section.position, "%s", problem.text);
+    *upstream = (struct upstream){.config = config, .tls = tls_setup_upstream(config, mistakes)};
 }
 
 void upstream_free(struct upstream *upstream)
@@ -57,7 +42,8 @@ static void start_server(struct upstream *upstream, struct upstream_server *serv
     server->attempts = METRIC_OPEN(METRIC_UPSTREAM_ATTEMPTS, config->name, server->name.text);
 }
 
-void upstream_start(struct upstream *upstream, struct supervisor *upkeep)
+void upstream_start(struct upstream *upstream, const struct dns_config *dns,
+                    struct supervisor *upkeep)
 {
     static const char *const stage_names[STAGE_COUNT] = {
         [STAGE_CONNECT] = "connect",
@@ -65,6 +51,7 @@ void upstream_start(struct upstream *upstream, struct supervisor *upkeep)
         [STAGE_UPSTREAM_WAIT] = "upstream_wait",
         [STAGE_TRANSFER] = "transfer",
     };
+    (void)dns;
     const struct upstream_config *config = upstream->config;
     upstream->turns = must(memory_exclusive(runtime_workers() * sizeof *upstream->turns));
     upstream->servers = must(calloc(config->servers.count, sizeof *upstream->servers));

@@ -29,7 +29,8 @@ void upstream_prepare(struct upstream *upstream, const struct upstream_config *c
 void upstream_free(struct upstream *upstream);
 
 /* The rest is for fibers. Starting looks up names, and blocks the worker while it does. */
-void upstream_start(struct upstream *upstream, struct supervisor *upkeep);
+void upstream_start(struct upstream *upstream, const struct dns_config *dns,
+                    struct supervisor *upkeep);
 void upstream_stop(struct upstream *upstream);
 
 /* The server for a request's first attempt, or the one to try after `failed`. */

@@ -4,14 +4,14 @@
 build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
-    libnghttp2-dev
+    libnghttp2-dev libc-ares-dev libpcre2-dev
 )
 run_packages=(curl)
 test_packages=(
     libcmocka-dev python3-pytest curl wrk openssl
-    python3-h2 nghttp2-client
+    python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
-test_programs=(nginx:nginx promtool:prometheus)
+test_programs=(nginx:nginx haproxy:haproxy promtool:prometheus)

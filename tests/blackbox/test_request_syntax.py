@@ -28,7 +28,6 @@ MALFORMED = {
     "version in lower case": (400, head("GET / http/1.1", "Host: a")),
     "version 3": (505, head("GET / HTTP/3.0", "Host: a")),
     "version 0.9": (505, head("GET / HTTP/0.9", "Host: a")),
-    "HTTP/2 preface": (505, head("PRI * HTTP/2.0") + head("SM")),
     "no method": (400, request(" /")),
     "method is no token": (400, request("GE(T /")),
     "CONNECT": (501, request("CONNECT weft.test:443")),

@@ -1,0 +1,21 @@
+/* A listener's settings. */
+#pragma once
+
+#include "config/tls.h"
+
+struct listener_timeouts {
+    struct section section;
+    uint64_t handshake_ns, head_ns, keepalive_ns;
+};
+
+enum listener_protocol { LISTENER_AUTO, LISTENER_HTTP1, LISTENER_H2 };
+
+struct listener_config {
+    struct section section;
+    const char *name; /* unique, never NULL */
+    struct location address;
+    struct listener_tls_config tls;
+    enum listener_protocol protocol;
+    bool half_close;
+    struct listener_timeouts timeouts;
+};

@@ -1,0 +1,64 @@
+/* The keys under `tls`. */
+#include "config/server_schema.h"
+
+static void check_certificate(__attribute__((unused)) struct decoder *decoder, void *settings)
+{
+    struct certificate_config *certificate = settings;
+    if (!certificate->key)
+        certificate->key = certificate->cert;
+}
+
+static const struct key certificate_keys[] = {
+    VALUE_KEY("cert", &value_path, struct certificate_config, cert,
+              "A PEM file: the certificate, then its chain", .required = true),
+    VALUE_KEY("key", &value_path, struct certificate_config, key,
+              "Its private key, unless that is in the same file"),
+    {0},
+};
+
+const struct schema certificate_schema = {sizeof(struct certificate_config), certificate_keys,
+                                          .shorthand = true, .check = check_certificate};
+
+static void check_listener_tls(struct decoder *decoder, void *settings)
+{
+    struct listener_tls_config *tls = settings;
+    tls->enabled = true;
+    if (tls->self_signed && tls->certificates.count)
+        mistakes_add(decoder->mistakes, POSITION_OF(tls, self_signed),
+                     "self_signed has no effect beside certificates: keep one of them");
+    if (!tls->self_signed && !tls->certificates.count && !tls->section.faulty)
+        mistakes_add(decoder->mistakes, tls->section.position,
+                     "tls needs certificates, or self_signed: true");
+}
+
+static const struct key listener_tls_keys[] = {
+    SECTION_KEY("certificates", &certificate_schema, struct listener_tls_config, certificates,
+                "What the listener presents to clients", .shape = KEY_LIST),
+    VALUE_KEY("self_signed", &value_bool, struct listener_tls_config, self_signed,
+              "Make a certificate at start instead, for trying things out", .fallback = "false"),
+    {0},
+};
+
+const struct schema listener_tls_schema = {sizeof(struct listener_tls_config), listener_tls_keys,
+                                           .check = check_listener_tls};
+
+static void check_upstream_tls(struct decoder *decoder, void *settings)
+{
+    struct upstream_tls_config *tls = settings;
+    if (tls->ca && !tls->verify)
+        mistakes_add(decoder->mistakes, POSITION_OF(tls, ca),
+                     "ca has no effect with verify: false");
+}
+
+static const struct key upstream_tls_keys[] = {
+    VALUE_KEY("ca", &value_path, struct upstream_tls_config, ca,
+              "A PEM file of the authorities to trust, instead of the system's"),
+    VALUE_KEY("verify", &value_bool, struct upstream_tls_config, verify,
+              "Check each server's certificate chain and name", .fallback = "true"),
+    VALUE_KEY("server_name", &value_host, struct upstream_tls_config, server_name,
+              "The name to ask for and to check, instead of each server's host"),
+    {0},
+};
+
+const struct schema upstream_tls_schema = {sizeof(struct upstream_tls_config), upstream_tls_keys,
+                                           .check = check_upstream_tls};

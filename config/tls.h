@@ -1,0 +1,29 @@
+/* The TLS settings of listeners and upstreams. */
+#pragma once
+
+#include "config/section.h"
+#include "config/value.h"
+
+struct certificate_config {
+    struct section section;
+    const char *cert;
+    const char *key; /* the same path as `cert` if it was left out */
+};
+
+/* When enabled, it has either certificates or self_signed. */
+struct listener_tls_config {
+    struct section section;
+    bool enabled;
+    bool self_signed;
+    ARRAY_OF(struct certificate_config) certificates;
+};
+
+/* For the servers whose scheme is https. */
+struct upstream_tls_config {
+    struct section section;
+    const char *ca; /* NULL for the system's */
+    bool verify;
+    const char *server_name; /* NULL for each server's own host */
+};
+
+extern const struct schema listener_tls_schema, upstream_tls_schema;

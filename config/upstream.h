@@ -1,0 +1,28 @@
+/* An upstream's settings. */
+#pragma once
+
+#include "config/tls.h"
+
+struct upstream_server_config {
+    struct section section;
+    struct url url;
+};
+
+struct pool_config {
+    struct section section;
+    uint64_t idle_timeout_ns;
+    uint64_t max_idle; /* for each worker and server; may be 0 */
+};
+
+enum upstream_protocol { UPSTREAM_HTTP1, UPSTREAM_H2 };
+
+struct upstream_config {
+    struct section section;
+    const char *name;
+    ARRAY_OF(struct upstream_server_config) servers; /* at least one */
+    enum upstream_protocol protocol;
+    struct upstream_tls_config tls;
+    struct pool_config pool;
+};
+
+bool upstream_uses_tls(const struct upstream_config *upstream);
