@@ -1,6 +1,8 @@
 /* One request and its response, as one side sees them: a server reads the request and writes the
  * response, and a client the reverse. A codec stands behind it, so callers know no HTTP version.
  *
+ * After a 101, both bodies are the bytes of the new protocol, and last until their sender closes.
+ *
  * One fiber may read while another writes. Every call may park. Nothing needs a flush. */
 #pragma once
 

@@ -176,6 +176,13 @@ void http_call_close(struct http_call *call)
         h2_call_close(&call->h2);
 }
 
+void http_call_move(struct http_call *to, struct http_call *from)
+{
+    *to = *from;
+    to->channel = &to->h1.channel;
+    from->channel = NULL;
+}
+
 bool http_call_was_stale(const struct http_call *call, int error)
 {
     if (!call->reused || (error != -ERROR_CLOSED && error != -ECONNRESET && error != -EPIPE))

@@ -56,6 +56,9 @@ MUST_CHECK int http_call_open(struct http_call *call, struct http_pool *pool,
  * server's work. May park, briefly. Does nothing to a call that is not open. */
 void http_call_close(struct http_call *call);
 
+/* For an HTTP/1 call that is to outlive its storage. `from` is then no longer open. */
+void http_call_move(struct http_call *to, struct http_call *from);
+
 /* Whether `error`, from writing the request or reading the response's head, is what comes of
  * reusing a connection that the server had given up. */
 bool http_call_was_stale(const struct http_call *call, int error);

@@ -25,6 +25,15 @@ void h1_init(struct h1 *h1, enum h1_role role, struct stream *stream, struct are
     *h1 = (struct h1){.channel = {.codec = &codec, .arena = arena}, .stream = stream, .role = role};
 }
 
+void h1_become_tunnel(struct h1 *h1)
+{
+    h1->in.framing = H1_UNTIL_CLOSE;
+    h1->in.remaining = UINT64_MAX;
+    h1->out.framing = H1_TUNNEL;
+    h1->channel.read_ended = h1->channel.write_ended = false;
+    h1->closes = true;
+}
+
 /* Old clients follow a body with an empty line, which must not count as the next request begun. */
 static void skip_empty_lines(struct stream *stream)
 {

@@ -9,7 +9,7 @@
 
 enum h1_role { H1_SERVER, H1_CLIENT };
 
-enum h1_framing { H1_NO_BODY, H1_LENGTH, H1_CHUNKED, H1_TRAILERS, H1_UNTIL_CLOSE };
+enum h1_framing { H1_NO_BODY, H1_LENGTH, H1_CHUNKED, H1_TRAILERS, H1_UNTIL_CLOSE, H1_TUNNEL };
 
 enum h1_stage { H1_AT_METHOD, H1_AT_TARGET, H1_IN_LLHTTP };
 
@@ -20,7 +20,8 @@ struct h1 {
     enum http_version peer_version;
     bool answers_head;    /* the request's method is HEAD */
     bool awaits_continue; /* the client holds its body back */
-    bool closes;          /* one side has said that this exchange is the last */
+    bool asked_upgrade;
+    bool closes; /* one side has said that this exchange is the last */
 
     struct {
         enum h1_framing framing;
@@ -70,6 +71,9 @@ MUST_CHECK int h1_take_method_and_target(struct h1 *h1, struct slice *input);
 
 /* Applies the rules that llhttp leaves to its caller to a head that it has parsed. */
 MUST_CHECK int h1_interpret(struct h1 *h1, struct http_head *head);
+
+/* Once a 101 is read or written. */
+void h1_become_tunnel(struct h1 *h1);
 
 static inline struct h1 *h1_of(struct http_channel *channel)
 {

@@ -6,7 +6,7 @@ enum { CONNECTION_OPTION_LIMIT = 32 };
 /* What the fields that concern only this hop have said. */
 struct hop {
     unsigned hosts, codings;
-    bool chunked_last, close, keep_alive;
+    bool chunked_last, close, keep_alive, upgrade, websocket;
     unsigned option_count;
     struct slice options[CONNECTION_OPTION_LIMIT];
 };
@@ -24,6 +24,8 @@ static int note_connection(struct h1 *h1, struct hop *hop, struct slice list)
             hop->keep_alive = true;
         else if (slice_equals_ignoring_case(option, SLICE("close")))
             hop->close = true;
+        else if (slice_equals_ignoring_case(option, SLICE("upgrade")))
+            hop->upgrade = true;
         else if (hop->option_count < CONNECTION_OPTION_LIMIT)
             hop->options[hop->option_count++] = option;
         else
@@ -53,6 +55,9 @@ static int note_field(struct h1 *h1, struct hop *hop, struct http_head *head,
         return note_connection(h1, hop, field->value);
     case HTTP_TRANSFER_ENCODING:
         note_codings(hop, field->value);
+        return 0;
+    case HTTP_UPGRADE:
+        hop->websocket |= http_list_has(field->value, SLICE("websocket"));
         return 0;
     case HTTP_TE:
         head->accepts_trailers |= http_list_has(field->value, SLICE("trailers"));
@@ -159,6 +164,8 @@ static int interpret_request(struct h1 *h1, const struct hop *hop, struct http_h
 
     if (head->version == HTTP_1_0)
         http_fields_remove(&head->fields, HTTP_BIT(HTTP_EXPECT));
+    head->upgrades = hop->upgrade && hop->websocket && head->version == HTTP_1_1 &&
+                     h1->in.framing == H1_NO_BODY && slice_equals(head->method, SLICE("GET"));
     h1->awaits_continue = h1->in.framing != H1_NO_BODY && http_expects_continue(head);
     return 0;
 }
@@ -169,8 +176,9 @@ static int interpret_response(struct h1 *h1, const struct hop *hop, struct http_
     TRY(check_version(h1, head, h1->in.base));
     if (head->status < 100 || head->status > 599)
         return refuse(h1, "The status is not between 100 and 599");
-    if (head->status == 101)
-        return refuse(h1, "An upgrade was not asked for");
+    head->upgrades = head->status == 101;
+    if (head->upgrades && !(h1->asked_upgrade && hop->websocket))
+        return refuse(h1, "That upgrade was not asked for");
     /* llhttp lets control characters into the reason, which is only for show. */
     for (size_t i = 0; i < head->reason.size; i++)
         if ((unsigned char)head->reason.data[i] < ' ' || head->reason.data[i] == 0x7f)
@@ -195,5 +203,7 @@ int h1_interpret(struct h1 *h1, struct http_head *head)
                    h1->in.framing == H1_UNTIL_CLOSE;
     h1->closes |= head->closes;
     h1->channel.read_ended = !head->has_body;
+    if (head->status == 101)
+        h1_become_tunnel(h1);
     return 0;
 }

@@ -4,6 +4,8 @@
 /* More than the fixed words of a first line and the fields that are added here. */
 enum { HEAD_OVERHEAD = 256 };
 
+#define UPGRADE_FIELDS SLICE("Connection: Upgrade\r\nUpgrade: websocket\r\n")
+
 static size_t fields_size(const struct http_fields *fields)
 {
     size_t size = 0;
@@ -63,6 +65,9 @@ static char *put_request(struct h1 *h1, char *at, const struct http_head *head)
 
     h1->answers_head = slice_equals(head->method, SLICE("HEAD"));
     h1->closes |= head->closes;
+    h1->asked_upgrade = head->upgrades;
+    if (head->upgrades)
+        return slice_put(at, UPGRADE_FIELDS);
     if (head->accepts_trailers)
         at = slice_put(at, SLICE("TE: trailers\r\nConnection: TE\r\n"));
     return h1->closes ? slice_put(at, SLICE("Connection: close\r\n")) : at;
@@ -91,6 +96,10 @@ static char *put_response(struct h1 *h1, char *at, const struct http_head *head,
     at = put_fields(at, &head->fields);
     if (http_status_is_interim(head->status))
         return at;
+    if (head->status == 101) {
+        h1_become_tunnel(h1);
+        return slice_put(at, UPGRADE_FIELDS);
+    }
 
     if (!h1->answers_head && http_status_allows_body(head->status))
         at = put_framing(h1, at, head);
@@ -167,7 +176,7 @@ int h1_write_end(struct http_channel *channel, const struct http_fields *trailer
         return -EMSGSIZE;
     if (h1->out.framing != H1_CHUNKED) {
         channel->write_ended = true;
-        return 0;
+        return h1->out.framing == H1_TUNNEL ? stream_end_output(h1->stream) : 0;
     }
 
     static const struct http_fields none;

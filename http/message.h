@@ -25,6 +25,7 @@ struct http_head {
     bool has_length; /* it may have one and no body, as the answer to HEAD does */
     bool has_body;   /* bytes or trailers may follow */
     bool accepts_trailers;
+    bool upgrades;             /* a request asks for a WebSocket, or a 101 grants it */
     bool closes;               /* the sender ends the connection after this exchange */
     enum http_version version; /* that it arrived in */
 };
@@ -39,9 +40,10 @@ static inline void http_head_set_length(struct http_head *head, uint64_t length)
 /* RFC 9110 9.2.2. */
 bool http_method_is_idempotent(struct slice method);
 
+/* Nothing of HTTP follows a 101, so it counts as final. */
 static inline bool http_status_is_interim(unsigned status)
 {
-    return status < 200;
+    return status < 200 && status != 101;
 }
 
 static inline bool http_status_allows_body(unsigned status)

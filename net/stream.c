@@ -143,16 +143,27 @@ static void discard_input(struct stream *stream)
     while (stream_fill(stream, MIN(limit_ns, fiber_after(LINGER_PAUSE_NS))) > 0);
 }
 
-static void finish(struct stream *stream, enum stream_ending ending)
+static int drain_with_goodbye(struct stream *stream)
 {
-    struct socket *socket = stream->socket;
     push(stream);
     if (stream->type->say_goodbye)
         stream->type->say_goodbye(stream);
-    if (stream_drain(stream) < 0)
-        socket_reset_on_close(socket);
-    else if (ending == STREAM_LINGER && shutdown(socket->fd, SHUT_WR) == 0)
-        discard_input(&socket->stream);
+    return stream_drain(stream);
+}
+
+int stream_end_output(struct stream *stream)
+{
+    TRY(drain_with_goodbye(stream));
+    return shutdown(stream->socket->fd, SHUT_WR) < 0 ? last_error() : 0;
+}
+
+static void finish(struct stream *stream, enum stream_ending ending)
+{
+    int result = ending == STREAM_LINGER ? stream_end_output(stream) : drain_with_goodbye(stream);
+    if (result < 0)
+        socket_reset_on_close(stream->socket);
+    else if (ending == STREAM_LINGER)
+        discard_input(&stream->socket->stream);
 }
 
 void stream_close(struct stream *stream, enum stream_ending ending)

@@ -80,6 +80,9 @@ MUST_CHECK int stream_await_room(struct stream *stream);
 /* The same, until there is no backlog at all. */
 MUST_CHECK int stream_drain(struct stream *stream);
 
+/* Drains, and tells the peer that no more will be written. Reading may go on. */
+MUST_CHECK int stream_end_output(struct stream *stream);
+
 void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns);
 
 /* Gives back the buffers of a stream that has no input, or else returns false. */

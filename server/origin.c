@@ -6,6 +6,7 @@
 #include "server/exchange.h"
 #include "server/origin_json.h"
 #include "server/origin_query.h"
+#include "server/origin_websocket.h"
 #include "server/route.h"
 
 #define GREETING SLICE("Hello, World!")
@@ -158,6 +159,8 @@ static int work_and_send(struct answer *answer, bool echoes)
     TRY(work(answer));
     if (echoes)
         return echo(answer);
+    if (slice_equals(answer->path, SLICE("/ws")))
+        return origin_websocket(exchange);
     if (slice_equals(answer->path, SLICE("/json")))
         return send_content(answer, SLICE("application/json"),
                             origin_json_message(exchange->arena));

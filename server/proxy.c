@@ -4,6 +4,7 @@
 #include "server/attempt.h"
 
 #include "server/route.h"
+#include "server/tunnel.h"
 
 /* A server that closes its connections after a few requests turns a request away many times. */
 enum { REFUSAL_LIMIT = 6, GOODBYE_LIMIT = 200 };
@@ -25,6 +26,7 @@ static struct retry retry_begin(struct exchange *exchange, const struct replay *
         .server = upstream_pick(upstream, NULL),
         .servers_left = upstream->config->servers.count - 1,
         .options = {.arena = exchange->arena,
+                    .upgrades = exchange->request.upgrades,
                     .reuse = repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED},
     };
 }
@@ -59,6 +61,8 @@ static int relay_response(struct exchange *exchange, struct attempt *attempt)
 {
     struct http_head response = attempt->response;
     response.closes = false;
+    if (response.upgrades)
+        return tunnel_relay(exchange, &response, &attempt->call);
     TRY(exchange_write_head(exchange, &response));
     for (struct slice piece; !attempt->done;) {
         ssize_t size = attempt_read_body(attempt, &piece);

@@ -1,7 +1,25 @@
-/* WebSockets. A tunnel begins when its request has ended, and so has no deadline. */
+/* WebSockets. A tunnel begins when its request has ended, and so has no deadline. Its two
+ * directions are the bodies of the exchange's channel, which now last until their sender closes. */
 #pragma once
 
-struct exchange;
+#include "http/client.h"
+#include "server/exchange.h"
 
-/* For an exchange that has a `tunnel`. Parks until both directions have ended. */
+/* Carries a tunnel until it is over. Returning a failure ends it at once. */
+typedef int tunnel_carrier(struct exchange *exchange);
+
+/* Writes the 101, and leaves the rest to `carry`. */
+MUST_CHECK int tunnel_accept(struct exchange *exchange, struct http_head *response,
+                             tunnel_carrier *carry);
+
+/* The same for an upstream's 101. The tunnel takes the call, which then is no longer open. */
+MUST_CHECK int tunnel_relay(struct exchange *exchange, struct http_head *response,
+                            struct http_call *call);
+
+/* For carriers: http_read_body, until nothing has moved either way for the route's tunnel timeout.
+ */
+MUST_CHECK ssize_t tunnel_read(struct exchange *exchange, struct http_channel *from,
+                               struct slice *piece);
+
+/* For an exchange that has a `tunnel`. Parks until that is over. */
 void tunnel_run(struct exchange *exchange);

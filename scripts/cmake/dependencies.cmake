@@ -21,6 +21,11 @@ if(NOT LIBRARIES_FOUND)
     message(FATAL_ERROR "A library named above was not found. ${install_hint}")
 endif()
 
+find_library(WSLAY_LIBRARY wslay)
+if(NOT WSLAY_LIBRARY)
+    message(FATAL_ERROR "wslay was not found. ${install_hint}")
+endif()
+
 # Boost.Context is C++, but for the assembly that weft takes from it, which needs only libc.
 include(CheckCSourceCompiles)
 find_library(FCONTEXT_LIBRARY libboost_context.a)
@@ -38,4 +43,4 @@ endif()
 include(${CMAKE_CURRENT_LIST_DIR}/llhttp.cmake)
 find_package(Threads REQUIRED)
 target_link_libraries(weft_dependencies INTERFACE
-    PkgConfig::LIBRARIES weft_llhttp ${FCONTEXT_LIBRARY} Threads::Threads m)
+    PkgConfig::LIBRARIES weft_llhttp ${WSLAY_LIBRARY} ${FCONTEXT_LIBRARY} Threads::Threads m)

@@ -4,7 +4,7 @@
 build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
-    libnghttp2-dev libc-ares-dev libpcre2-dev
+    libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev
 )
 run_packages=(curl)
 test_packages=(
