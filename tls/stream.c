@@ -11,7 +11,8 @@ struct tls_stream {
     struct stream stream;
     struct stream *lower;
     SSL *ssl;
-    int read_status; /* -EAGAIN while it is open, then 0 or the failure */
+    struct tls_credentials *client; /* NULL unless a client has proved who it is */
+    int read_status;                /* -EAGAIN while it is open, then 0 or the failure */
 };
 
 static struct tls_stream *tls_of(const struct stream *stream)
@@ -116,6 +117,7 @@ static void say_goodbye(struct stream *stream)
 static void destroy(struct tls_stream *tls)
 {
     SSL_free(tls->ssl);
+    free(tls->client);
     free(tls);
 }
 
@@ -174,6 +176,16 @@ static int conclude(struct stream **stream, struct tls_stream *tls, int result)
     return result;
 }
 
+/* A resumed session brings along the certificate that was verified when it began. */
+static int identify_client(struct tls_stream *tls)
+{
+    const X509 *certificate = SSL_get0_peer_certificate(tls->ssl);
+    if (!certificate)
+        return 0;
+    tls->client = tls_credentials_of(certificate);
+    return tls->client ? 0 : -ENOMEM;
+}
+
 int tls_accept(struct stream **stream, struct tls_context *context, uint64_t until_ns,
                const char **cause)
 {
@@ -182,7 +194,8 @@ int tls_accept(struct stream **stream, struct tls_context *context, uint64_t unt
     if (!tls)
         return -ENOMEM;
     SSL_set_accept_state(tls->ssl);
-    return conclude(stream, tls, shake_hands(tls, until_ns, cause));
+    int result = shake_hands(tls, until_ns, cause);
+    return conclude(stream, tls, result < 0 ? result : identify_client(tls));
 }
 
 /* An IP address is checked, but may not be sent as a server name. */
@@ -223,4 +236,21 @@ struct slice tls_protocol(const struct stream *stream)
     unsigned size;
     SSL_get0_alpn_selected(tls_of(stream)->ssl, &name, &size);
     return (struct slice){(const char *)name, size};
+}
+
+bool tls_was_resumed(const struct stream *stream)
+{
+    return SSL_session_reused(tls_of(stream)->ssl);
+}
+
+struct slice tls_client_subject(const struct stream *stream)
+{
+    const struct tls_credentials *client = tls_of(stream)->client;
+    return client ? client->subject : (struct slice){0};
+}
+
+struct slice tls_client_certificate(const struct stream *stream)
+{
+    const struct tls_credentials *client = tls_of(stream)->client;
+    return client ? client->certificate : (struct slice){0};
 }

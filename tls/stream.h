@@ -22,3 +22,11 @@ MUST_CHECK int tls_connect(struct stream **stream, struct tls_context *context,
 
 /* What ALPN has agreed on for a TLS stream; empty if nothing. */
 struct slice tls_protocol(const struct stream *stream);
+
+bool tls_was_resumed(const struct stream *stream);
+
+/* Who the client of a TLS stream has proved to be: the subject of its certificate as in RFC 2253,
+ * and the certificate as RFC 9440's Client-Cert. Both are printable ASCII, last as long as the
+ * stream, and are empty if it has shown none. */
+struct slice tls_client_subject(const struct stream *stream);
+struct slice tls_client_certificate(const struct stream *stream);
