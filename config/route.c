@@ -24,18 +24,6 @@ static const struct key match_keys[] = {
 
 static const struct schema match_schema = {sizeof(struct match_config), .keys = match_keys};
 
-static const struct key header_keys[] = {
-    VALUE_KEY("", &value_header_value, struct header_config, value, NULL),
-    {0},
-};
-
-static const struct schema header_schema = {
-    sizeof(struct header_config),
-    header_keys,
-    .shorthand = true,
-    .name = VALUE_KEY("name", &value_header_name, struct header_config, name, NULL),
-};
-
 static void check_respond(struct decoder *decoder, void *settings)
 {
     struct respond_config *respond = settings;
@@ -129,6 +117,8 @@ static const struct key route_keys[] = {
                 "Or answer with a fixed response"),
     SECTION_KEY("origin", &origin_schema, struct route_config, origin,
                 "Or answer as `weft origin` does"),
+    SECTION_KEY("headers", &route_headers_schema, struct route_config, headers,
+                "Changes to the fields of requests and responses"),
     VALUE_KEY("deadline", &value_timeout, struct route_config, deadline_ns,
               "For the whole exchange; a client can only shorten it", .fallback = "none"),
     SECTION_KEY("timeouts", &timeouts_schema, struct route_config, timeouts,

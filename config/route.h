@@ -1,8 +1,7 @@
 /* A route's settings. */
 #pragma once
 
-#include "config/section.h"
-#include "config/value.h"
+#include "config/header.h"
 
 struct match_config {
     struct section section;
@@ -10,12 +9,6 @@ struct match_config {
     const char *prefix; /* starts with a slash */
     const char *listener;
     size_t listener_index; /* if there is a `listener` */
-};
-
-/* Safe to write into a head as it is, and never one that frames the message. */
-struct header_config {
-    struct section section;
-    const char *name, *value;
 };
 
 struct respond_config {
@@ -46,6 +39,7 @@ struct route_config {
     size_t upstream_index; /* of `proxy` */
     struct respond_config respond;
     struct origin_config origin;
+    struct route_headers headers;
     uint64_t deadline_ns;
     struct route_timeouts timeouts;
 };

@@ -4,6 +4,7 @@
 #include "net/hangup.h"
 #include "server/blame.h"
 #include "server/grpc.h"
+#include "server/rewrite.h"
 #include "server/route.h"
 
 /* A wait that its scope cut short is nobody's fault here: whoever owns that scope knows why. */
@@ -83,6 +84,7 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
         if (!http_fields_has(&response->fields, HTTP_DATE))
             TRY(add_date(exchange, response));
         TRY(forwarding_add_to_response(exchange, response));
+        TRY(rewrite_response(exchange, response));
         exchange->status = response->status;
         exchange->ends_with_grpc_status = exchange->request.version == HTTP_2 &&
                                           !response->has_length && grpc_is_message(response);
