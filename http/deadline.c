@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "http/message.h"
 
 #define TIMEOUT_NAMES \
     (HTTP_BIT(HTTP_TIMEOUT_MS) | HTTP_BIT(HTTP_ENVOY_TIMEOUT_MS) | HTTP_BIT(HTTP_GRPC_TIMEOUT))
@@ -69,7 +70,7 @@ int http_timeout_set(struct http_fields *fields, struct arena *arena, uint64_t l
     TRY(set_number(fields, arena, HTTP_TIMEOUT_MS, left_ns / MILLISECOND, SLICE("")));
     if (http_fields_has(fields, HTTP_ENVOY_TIMEOUT_MS))
         TRY(set_number(fields, arena, HTTP_ENVOY_TIMEOUT_MS, left_ns / MILLISECOND, SLICE("")));
-    if (!http_fields_has(fields, HTTP_GRPC_TIMEOUT))
+    if (!http_fields_has(fields, HTTP_GRPC_TIMEOUT) && !http_is_grpc(fields))
         return 0;
 
     size_t unit = 2;

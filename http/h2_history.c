@@ -25,6 +25,12 @@ static void open_stream(struct h2_history *history, int32_t id)
 
 uint32_t h2_history_admit(struct h2_history *history, uint8_t type, uint8_t flags, int32_t id)
 {
+    /* Whatever else is wrong with a frame, that it interrupts a header block comes first. */
+    if (history->in_header_block && type != NGHTTP2_CONTINUATION)
+        return NGHTTP2_PROTOCOL_ERROR;
+    if (type == NGHTTP2_HEADERS || type == NGHTTP2_CONTINUATION)
+        history->in_header_block = !(flags & NGHTTP2_FLAG_END_HEADERS);
+
     bool carries_message = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA;
     if (id % 2 == 0 || (!carries_message && type != NGHTTP2_RST_STREAM))
         return NGHTTP2_NO_ERROR;

@@ -10,6 +10,7 @@ enum { H2_REMEMBERED_STREAMS = 256, H2_RESET_BURST = 1000, H2_RESETS_A_SECOND = 
 
 struct h2_history {
     int32_t newest_id;
+    bool in_header_block;
     uint8_t states[H2_REMEMBERED_STREAMS];
     uint64_t resets_paid_ns; /* when the resets so far will have been paid for */
 };

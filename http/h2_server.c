@@ -13,7 +13,7 @@ enum { STREAM_LIMIT = 4 * H2_MAX_STREAMS, ARENA_STORAGE = 3000 };
 struct h2_server {
     struct h2_session session;
     struct h2_server_options options;
-    unsigned stream_count, fiber_count;
+    unsigned open_count, stream_count, fiber_count;
     uint64_t idle_since_ns;
     uint64_t head_began_ns; /* NEVER unless a header block is unfinished */
     bool calming;           /* it has told the client that there are too many resets */
@@ -54,13 +54,15 @@ static uint32_t admit(struct h2_session *session, uint8_t type, uint8_t flags, i
 static struct h2_stream *accept_stream(struct h2_session *session, int32_t id)
 {
     struct h2_server *server = server_of(session);
-    struct served_stream *new = server->stream_count < STREAM_LIMIT ? malloc(sizeof *new) : NULL;
+    bool has_room = server->open_count < H2_MAX_STREAMS && server->stream_count < STREAM_LIMIT;
+    struct served_stream *new = has_room ? malloc(sizeof *new) : NULL;
     if (!new)
         return NULL;
     new->scope = NULL;
     new->arena = (struct arena){.next = new->storage, .room = sizeof new->storage};
     h2_stream_init(&new->stream, session, &new->arena);
     new->stream.id = id;
+    server->open_count++;
     server->stream_count++;
     server->head_began_ns = fiber_now();
     return &new->stream;
@@ -68,6 +70,7 @@ static struct h2_stream *accept_stream(struct h2_session *session, int32_t id)
 
 static void release(struct h2_stream *stream, uint32_t code)
 {
+    server_of(stream->session)->open_count -= !stream->closed;
     server_of(stream->session)->stream_count--;
     h2_stream_destroy(stream, code);
     arena_release(&served(stream)->arena);
@@ -103,6 +106,7 @@ static void head_received(struct h2_stream *stream)
 
 static void stream_closed(struct h2_stream *stream)
 {
+    server_of(stream->session)->open_count--;
     if (!served(stream)->scope) {
         server_of(stream->session)->head_began_ns = NEVER;
         release(stream, NGHTTP2_NO_ERROR);

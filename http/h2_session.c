@@ -75,6 +75,42 @@ void h2_session_kick(struct h2_session *session)
     strand_defer(session->strand, &session->pump);
 }
 
+/* nghttp2 ends the connection when a client opens too many streams, where RFC 9113 5.1.2 refuses
+ * only the stream. So it is not told of the limit, which is added to the SETTINGS that it makes. */
+static int announce_stream_limit(struct h2_session *session)
+{
+    static const char entry[] = {0,
+                                 NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS,
+                                 0,
+                                 0,
+                                 H2_MAX_STREAMS >> 8,
+                                 (char)H2_MAX_STREAMS};
+    const uint8_t *frame;
+    ssize_t size = nghttp2_session_mem_send(session->nghttp2, &frame);
+    char *copy = size > 0 ? stream_reserve(session->stream, (size_t)size + sizeof entry) : NULL;
+    if (!copy)
+        return -ENOMEM;
+    memcpy(slice_put(copy, (struct slice){(const char *)frame, (size_t)size}), entry, sizeof entry);
+    copy[2] += sizeof entry; /* the low byte of its length */
+    stream_commit(session->stream, (size_t)size + sizeof entry);
+    return 0;
+}
+
+static int greet(struct h2_session *session)
+{
+    static const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, H2_STREAM_WINDOW},
+        /* The peer counts 32 bytes for each field on top of its text. */
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_LIMIT + 32 * HTTP_FIELD_LIMIT},
+        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}, /* for a client only */
+    };
+    TRY(nghttp2_submit_settings(session->nghttp2, 0, settings,
+                                COUNT_OF(settings) - session->is_server));
+    if (session->is_server)
+        TRY(announce_stream_limit(session));
+    return nghttp2_session_set_local_window_size(session->nghttp2, 0, 0, CONNECTION_WINDOW);
+}
+
 int h2_session_init(struct h2_session *session, const struct h2_role *role, struct stream *stream)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -91,16 +127,7 @@ int h2_session_init(struct h2_session *session, const struct h2_role *role, stru
     if (!options || role->create(&session->nghttp2, callbacks, session, options) < 0)
         return -ENOMEM;
 
-    const nghttp2_settings_entry settings[] = {
-        is_server
-            ? (nghttp2_settings_entry){NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, H2_MAX_STREAMS}
-            : (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, H2_STREAM_WINDOW},
-        /* The peer counts 32 bytes for each field on top of its text. */
-        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_LIMIT + 32 * HTTP_FIELD_LIMIT},
-    };
-    if (nghttp2_submit_settings(session->nghttp2, 0, settings, COUNT_OF(settings)) < 0 ||
-        nghttp2_session_set_local_window_size(session->nghttp2, 0, 0, CONNECTION_WINDOW) < 0) {
+    if (greet(session) < 0) {
         nghttp2_session_del(session->nghttp2);
         return -ENOMEM;
     }
@@ -156,8 +183,10 @@ int h2_session_read(struct h2_session *session, uint64_t until_ns)
         if (size <= 0)
             return size ? (int)size : -ERROR_CLOSED;
     }
-    h2_session_kick(session);
-    return feed(session);
+    TRY(feed(session));
+    /* At once, so that a stream which nghttp2 is about to reset is closed before its fiber runs. */
+    pump(&session->pump);
+    return 0;
 }
 
 void h2_session_fail(struct h2_session *session, int error)

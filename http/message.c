@@ -73,6 +73,15 @@ bool http_expects_continue(const struct http_head *request)
            http_list_has(http_fields_get(&request->fields, HTTP_EXPECT), SLICE("100-continue"));
 }
 
+bool http_is_grpc(const struct http_fields *fields)
+{
+    struct slice type = http_fields_get(fields, HTTP_CONTENT_TYPE);
+    struct slice family = SLICE("application/grpc");
+    return slice_equals_ignoring_case(slice_first(type, family.size), family) &&
+           (type.size == family.size || type.data[family.size] == '+' ||
+            type.data[family.size] == ';');
+}
+
 static bool is_digit(char byte)
 {
     return byte >= '0' && byte <= '9';

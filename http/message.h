@@ -56,6 +56,9 @@ struct slice http_status_reason(unsigned status);
 
 bool http_expects_continue(const struct http_head *request);
 
+/* By its Content-Type. */
+bool http_is_grpc(const struct http_fields *fields);
+
 /* Whether it has the form of a host with an optional port. */
 bool http_authority_is_valid(struct slice authority);
 

@@ -5,11 +5,7 @@
 
 bool grpc_is_message(const struct http_head *head)
 {
-    struct slice type = http_fields_get(&head->fields, HTTP_CONTENT_TYPE);
-    struct slice family = SLICE("application/grpc");
-    return slice_equals_ignoring_case(slice_first(type, family.size), family) &&
-           (type.size == family.size || type.data[family.size] == '+' ||
-            type.data[family.size] == ';');
+    return http_is_grpc(&head->fields);
 }
 
 static struct slice status_of(enum failure failure)
