@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <stdio.h>
+#include <sys/un.h>
 
 static int refuse(struct problem *problem, struct slice text, const char *reason)
 {
@@ -111,8 +112,25 @@ static int parse_authority(struct slice text, uint16_t usual_port, struct locati
     return port.size ? parse_port(port, &location->port, problem) : 0;
 }
 
+static int parse_socket_path(struct slice text, struct location *location, struct problem *problem)
+{
+    struct slice path = slice_after(text, strlen(UNIX_PREFIX));
+    size_t limit = sizeof(struct sockaddr_un) - offsetof(struct sockaddr_un, sun_path) - 1;
+    if (!path.size)
+        return refuse(problem, text, "has no path: write it as in unix:/run/weft.sock");
+    if (path.size > limit)
+        return problem_set(problem, -EINVAL,
+                           "\"%.*s\" is too long: the path of a socket has at most %zu bytes",
+                           SLICE_FORMAT(slice_first(text, 200)), limit);
+    *location = (struct location){.kind = HOST_UNIX};
+    slice_put(location->host, path);
+    return 0;
+}
+
 int location_parse_listen(struct slice text, struct location *location, struct problem *problem)
 {
+    if (slice_starts_with(text, SLICE(UNIX_PREFIX)))
+        return parse_socket_path(text, location, problem);
     if (contains_any(text, "/"))
         return refuse(problem, text, "must be HOST:PORT, with no scheme or path");
     if (!is_number(text))
@@ -133,14 +151,19 @@ static bool covers(const struct location *wide, const struct location *other)
 
 bool location_overlaps(const struct location *a, const struct location *b)
 {
+    if (a->kind == HOST_UNIX && b->kind == HOST_UNIX)
+        return strcmp(a->host, b->host) == 0;
     return a->port && a->port == b->port && (covers(a, b) || covers(b, a));
 }
 
 struct location_text location_format(const struct location *location)
 {
     struct location_text result;
-    snprintf(result.text, sizeof result.text, location->kind == HOST_IPV6 ? "[%s]:%u" : "%s:%u",
-             location->host, location->port);
+    if (location->kind == HOST_UNIX)
+        snprintf(result.text, sizeof result.text, UNIX_PREFIX "%s", location->host);
+    else
+        snprintf(result.text, sizeof result.text, location->kind == HOST_IPV6 ? "[%s]:%u" : "%s:%u",
+                 location->host, location->port);
     return result;
 }
 
@@ -208,6 +231,10 @@ int url_parse(struct slice text, struct arena *arena, struct url *url, struct pr
 int url_parse_server(struct slice text, struct arena *arena, struct url *url,
                      struct problem *problem)
 {
+    if (slice_starts_with(text, SLICE(UNIX_PREFIX))) {
+        *url = (struct url){.scheme = URL_HTTP, .authority = "localhost", .target = "/"};
+        return parse_socket_path(text, &url->location, problem);
+    }
     struct slice port = slice_after(text, slice_starts_with(text, SLICE(":")));
     char local[sizeof "localhost:" + DECIMAL_SIZE];
     if (is_number(port)) {

@@ -11,7 +11,10 @@ enum host_kind {
     HOST_IPV6,
     HOST_LOCALHOST, /* both loopback addresses */
     HOST_ANY,       /* every interface; `host` is empty */
+    HOST_UNIX,      /* `host` is the path of a socket, as it was written; `port` is 0 */
 };
+
+#define UNIX_PREFIX "unix:"
 
 enum { HOST_SIZE = 256 };
 
@@ -25,8 +28,8 @@ struct location {
 MUST_CHECK int location_parse_host(struct slice text, struct location *location,
                                    struct problem *problem);
 
-/* Where to listen: 127.0.0.1:80, [::1]:80, localhost:80, name:80, :80 (every interface) or 80
- * (127.0.0.1). Port 0 leaves the choice to the kernel. */
+/* Where to listen: 127.0.0.1:80, [::1]:80, localhost:80, name:80, :80 (every interface), 80
+ * (127.0.0.1) or unix:PATH. Port 0 leaves the choice to the kernel. */
 MUST_CHECK int location_parse_listen(struct slice text, struct location *location,
                                      struct problem *problem);
 
@@ -37,14 +40,14 @@ struct location_text {
     char text[HOST_SIZE + sizeof "[]:65535"];
 };
 
-/* HOST:PORT, as location_parse_listen reads it. */
+/* HOST:PORT or unix:PATH, as location_parse_listen reads it. */
 struct location_text location_format(const struct location *location);
 
 enum url_scheme { URL_HTTP, URL_HTTPS };
 
 struct url {
     enum url_scheme scheme;
-    struct location location; /* never HOST_ANY or port 0 */
+    struct location location; /* never HOST_ANY; port 0 only with HOST_UNIX */
     const char *authority;    /* for Host: without the port if that is the scheme's own */
     const char *target;       /* path and query, from "/", fit for a request line */
 };
@@ -54,6 +57,7 @@ struct url {
 MUST_CHECK int url_parse(struct slice text, struct arena *arena, struct url *url,
                          struct problem *problem);
 
-/* A server to proxy to: HOST:PORT, a URL with no path, or PORT or :PORT on localhost. */
+/* A server to proxy to: HOST:PORT, a URL with no path, PORT or :PORT on localhost, or unix:PATH,
+ * whose authority is "localhost". */
 MUST_CHECK int url_parse_server(struct slice text, struct arena *arena, struct url *url,
                                 struct problem *problem);

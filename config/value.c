@@ -30,12 +30,18 @@ static VALUE_PARSER(parse_name)
     return parse_text(type, source, into);
 }
 
+/* What to put before a path, so that it counts from the file that it is written in. */
+static struct slice folder_for(const struct value_source *source, const char *path)
+{
+    const char *slash = source->file && *path && *path != '/' ? strrchr(source->file, '/') : NULL;
+    return (struct slice){source->file, slash ? (size_t)(slash + 1 - source->file) : 0};
+}
+
 static VALUE_PARSER(parse_path)
 {
     if (!*source->text)
         return problem_set(source->problem, -EINVAL, "the path is empty");
-    const char *slash = source->file && *source->text != '/' ? strrchr(source->file, '/') : NULL;
-    struct slice folder = {source->file, slash ? (size_t)(slash + 1 - source->file) : 0};
+    struct slice folder = folder_for(source, source->text);
     char *path = must(arena_allocate(source->arena, folder.size + strlen(source->text) + 1));
     *slice_put(slice_put(path, folder), slice_of(source->text)) = '\0';
     *(const char **)into = path;
@@ -93,9 +99,19 @@ static VALUE_PARSER(parse_host)
     return 0;
 }
 
+static struct slice address_in(const struct value_source *source)
+{
+    if (!slice_starts_with(slice_of(source->text), SLICE(UNIX_PREFIX)))
+        return slice_of(source->text);
+    const char *path = source->text + strlen(UNIX_PREFIX);
+    struct slice text =
+        ARENA_JOIN(source->arena, SLICE(UNIX_PREFIX), folder_for(source, path), slice_of(path));
+    return (struct slice){must((void *)text.data), text.size};
+}
+
 static VALUE_PARSER(parse_listen)
 {
-    return location_parse_listen(slice_of(source->text), into, source->problem);
+    return location_parse_listen(address_in(source), into, source->problem);
 }
 
 static VALUE_PARSER(parse_url)
@@ -105,7 +121,7 @@ static VALUE_PARSER(parse_url)
 
 static VALUE_PARSER(parse_server)
 {
-    return url_parse_server(slice_of(source->text), source->arena, into, source->problem);
+    return url_parse_server(address_in(source), source->arena, into, source->problem);
 }
 
 VALUE_PARSER(value_parse_count)

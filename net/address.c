@@ -5,11 +5,15 @@
 
 socklen_t address_size(const struct address *address)
 {
+    if (address_is_path(address))
+        return sizeof address->local;
     return address->any.sa_family == AF_INET ? sizeof address->v4 : sizeof address->v6;
 }
 
 uint16_t address_port(const struct address *address)
 {
+    if (address_is_path(address))
+        return 0;
     return ntohs(address->any.sa_family == AF_INET ? address->v4.sin_port : address->v6.sin6_port);
 }
 
@@ -28,39 +32,34 @@ bool address_parse(struct address *address, const char *host, uint16_t port)
     return inet_pton(AF_INET6, host, &address->v6.sin6_addr) == 1;
 }
 
-/* inet_ntop would call printf, once a request. */
-static struct slice dotted_quad(const uint8_t bytes[static 4], char *storage)
+bool address_from_path(struct address *address, const char *path)
 {
-    char *end = storage;
-    for (int i = 0; i < 4; i++) {
-        if (bytes[i] >= 100)
-            *end++ = (char)('0' + bytes[i] / 100);
-        if (bytes[i] >= 10)
-            *end++ = (char)('0' + bytes[i] / 10 % 10);
-        *end++ = (char)('0' + bytes[i] % 10);
-        *end++ = '.';
-    }
-    return (struct slice){storage, (size_t)(end - storage) - 1};
+    *address = (struct address){.local.sun_family = AF_UNIX};
+    if (!*path || strlen(path) >= sizeof address->local.sun_path)
+        return false;
+    slice_put(address->local.sun_path, slice_of(path));
+    return true;
 }
 
-struct slice address_host_text(const struct address *address,
-                               char storage[static ADDRESS_TEXT_SIZE])
+struct ip_port address_ip_port(const struct address *address)
 {
-    if (address->any.sa_family == AF_INET)
-        return dotted_quad((const uint8_t *)&address->v4.sin_addr, storage);
-    if (IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
-        return dotted_quad(address->v6.sin6_addr.s6_addr + 12, storage);
-    inet_ntop(AF_INET6, &address->v6.sin6_addr, storage, ADDRESS_TEXT_SIZE);
-    return slice_of(storage);
+    if (address_is_path(address))
+        return (struct ip_port){0};
+    return (struct ip_port){address->any.sa_family == AF_INET ? ip_from_v4(&address->v4.sin_addr)
+                                                              : ip_from_v6(&address->v6.sin6_addr),
+                            address_port(address)};
 }
 
 const char *address_text(const struct address *address, char storage[static ADDRESS_TEXT_SIZE])
 {
-    char host_storage[ADDRESS_TEXT_SIZE];
-    struct slice host = address_host_text(address, host_storage);
-    snprintf(storage, ADDRESS_TEXT_SIZE,
-             memchr(host.data, ':', host.size) ? "[%.*s]:%u" : "%.*s:%u", SLICE_FORMAT(host),
-             address_port(address));
+    struct ip_port end = address_ip_port(address);
+    char ip_storage[IP_TEXT_SIZE];
+    struct slice host = ip_text(&end.ip, ip_storage);
+    if (address_is_path(address))
+        snprintf(storage, ADDRESS_TEXT_SIZE, "unix:%s", address->local.sun_path);
+    else
+        snprintf(storage, ADDRESS_TEXT_SIZE, end.ip.family == IP_V6 ? "[%.*s]:%u" : "%.*s:%u",
+                 SLICE_FORMAT(host), end.port);
     return storage;
 }
 

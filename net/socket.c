@@ -1,11 +1,14 @@
 #include "net/socket.h"
 
+#include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 enum { LOOKS_A_TIMEOUT = 4 };
+
+#define BACKLOG_PAUSE_LIMIT_NS (32 * MILLISECOND)
 
 static void received(struct io_op *op)
 {
@@ -163,15 +166,36 @@ static int open_socket(const struct address *address)
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return last_error();
-    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (!address_is_path(address))
+        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     return fd;
+}
+
+/* A Unix socket connects at once, unless the server's backlog is full. Nothing can be polled for
+ * room in that, so the ring would spin or tie up a kernel thread. */
+static int connect_to_path(int fd, const struct address *address, uint64_t until_ns)
+{
+    TRY(scope_check());
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    for (uint64_t pause_ns = MILLISECOND; connect(fd, &address->any, address_size(address)) < 0;
+         pause_ns = MIN(2 * pause_ns, BACKLOG_PAUSE_LIMIT_NS)) {
+        if (last_error() != -EAGAIN)
+            return last_error();
+        if (fiber_now() >= until_ns)
+            return -ETIME;
+        TRY(fiber_sleep_until(MIN(until_ns, fiber_after(pause_ns))));
+    }
+    fcntl(fd, F_SETFL, 0);
+    return 0;
 }
 
 int socket_connect(struct socket *socket, const struct address *address, uint64_t until_ns)
 {
     int fd = open_socket(address);
     TRY(fd);
-    int result = io_connect(fd, &address->any, address_size(address), until_ns);
+    int result = address_is_path(address)
+                     ? connect_to_path(fd, address, until_ns)
+                     : io_connect(fd, &address->any, address_size(address), until_ns);
     if (result < 0) {
         close(fd);
         return result;

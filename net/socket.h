@@ -1,4 +1,4 @@
-/* TCP sockets. A connected one is a stream; the caller supplies its storage. */
+/* TCP and Unix sockets. A connected one is a stream; the caller supplies its storage. */
 #pragma once
 
 #include "net/address.h"

@@ -191,8 +191,9 @@ void connection_start(struct listener *listener, int fd, const struct address *p
     static const struct strand_kind kind = {"connection", run, release};
     struct connection *connection = malloc(sizeof *connection);
     if (connection) {
-        *connection = (struct connection){
-            .stream = &connection->socket.stream, .listener = listener, .peer = *peer};
+        *connection = (struct connection){.stream = &connection->socket.stream,
+                                          .listener = listener,
+                                          .peer = address_ip_port(peer)};
         socket_adopt(&connection->socket, fd);
     }
     if (!connection || supervisor_start(listener->supervisor, &connection->strand, &kind,

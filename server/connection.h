@@ -12,7 +12,7 @@ struct connection {
     struct stream *stream; /* the socket's, or TLS over it */
     struct h2_server *h2;  /* NULL for HTTP/1 */
     struct listener *listener;
-    struct address peer;
+    struct ip_port peer;
     enum { CONNECTION_ACCEPTED, CONNECTION_SILENT, CONNECTION_SECURED, CONNECTION_OPEN } phase;
 };
 

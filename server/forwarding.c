@@ -15,11 +15,11 @@ int forwarding_add_to_request(struct exchange *exchange)
 {
     const struct connection *connection = exchange->connection;
     struct http_head *request = &exchange->request;
-    char *address = arena_allocate(exchange->arena, ADDRESS_TEXT_SIZE);
+    char *address = arena_allocate(exchange->arena, IP_TEXT_SIZE);
     if (!address)
         return -ENOMEM;
     TRY(http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_FOR,
-                        address_host_text(&connection->peer, address)));
+                        ip_text(&connection->peer.ip, address)));
     TRY(http_fields_set(&request->fields, exchange->arena, HTTP_FORWARDED_PROTO,
                         connection->listener->tls ? SLICE("https") : SLICE("http")));
     if (request->authority.size > 0)

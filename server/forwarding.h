@@ -15,3 +15,7 @@ MUST_CHECK int forwarding_add_to_request(struct exchange *exchange);
 
 /* For every final head, also of a request that could not be read. */
 MUST_CHECK int forwarding_add_to_response(struct exchange *exchange, struct http_head *response);
+
+/* A PROXY protocol header, of version 1 or 2, for the exchange's client and in its arena. */
+MUST_CHECK int forwarding_preamble(struct exchange *exchange, unsigned version,
+                                   struct slice *preamble);
