@@ -7,9 +7,7 @@
 #include "sched/runtime.h"
 #include "sched/signals.h"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #define LONGEST_DRAIN_NS (2 * SECOND)
 
@@ -107,21 +105,9 @@ static struct result *gather(const struct engine *engine)
     return result;
 }
 
-/* Each time that the table of descriptors grows, the kernel holds up the threads that need it for
- * milliseconds. That must not pass for the server's time. */
-static void grow_descriptor_table(const struct engine *engine)
-{
-    int highest = engine->signals.fd + (int)(engine->workload->connections + 2 * MAX_WORKERS);
-    int limit = (int)sysconf(_SC_OPEN_MAX);
-    int fd = fcntl(engine->signals.fd, F_DUPFD_CLOEXEC, MIN(highest, limit - 1));
-    if (fd >= 0)
-        close(fd);
-}
-
 static void prepare(struct engine *engine)
 {
     const struct workload *workload = engine->workload;
-    grow_descriptor_table(engine);
     agenda_init(&engine->agenda, workload, clock_now() + workload->workers * CREW_SET_UP_NS);
     engine->cut_off_ns = clock_after(agenda_end(&engine->agenda), workload->grace_ns);
     progress_init(&engine->progress, &engine->agenda);

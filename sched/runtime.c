@@ -7,6 +7,7 @@
 #include "sched/monitor.h"
 #include "sched/worker.h"
 
+#include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
@@ -48,6 +49,21 @@ static enum stealing choose_stealing(enum stealing wanted, unsigned workers)
     return STEALING_ON;
 }
 
+/* Each time that the table of descriptors grows, the kernel holds up the threads that need it for
+ * milliseconds. Before there are threads, it costs only the memory: 8 bytes a descriptor. */
+static void grow_descriptor_table(void)
+{
+    enum { AMPLE_DESCRIPTORS = 1 << 16 };
+    int any = eventfd(0, EFD_CLOEXEC);
+    if (any < 0)
+        return;
+    long size = MIN(sysconf(_SC_OPEN_MAX), (long)AMPLE_DESCRIPTORS);
+    int highest = fcntl(any, F_DUPFD_CLOEXEC, (int)size - 1);
+    if (highest >= 0)
+        close(highest);
+    close(any);
+}
+
 static void prepare_process(void)
 {
     struct rlimit descriptors;
@@ -55,6 +71,7 @@ static void prepare_process(void)
         descriptors.rlim_cur = descriptors.rlim_max;
         setrlimit(RLIMIT_NOFILE, &descriptors);
     }
+    grow_descriptor_table();
     signal(SIGPIPE, SIG_IGN);
 }
 
