@@ -23,6 +23,12 @@ struct shelf {
 struct http_pool {
     const struct http_endpoint *endpoint;
     size_t max_idle;
+    enum http_pool_sharing sharing;
+    struct {
+        struct queue arriving, open; /* calls, the oldest first */
+        unsigned open_count;
+        struct pipeline pipeline;
+    } single; /* for HTTP_POOL_ONE_CONNECTION */
     unsigned shelf_count;
     struct shelf shelves[];
 };
@@ -34,7 +40,10 @@ struct http_pool *http_pool_create(const struct http_endpoint *endpoint,
     struct http_pool *pool = memory_exclusive(sizeof *pool + count * sizeof pool->shelves[0]);
     if (!pool)
         return NULL;
-    *pool = (struct http_pool){.endpoint = endpoint, .max_idle = max_idle, .shelf_count = count};
+    *pool = (struct http_pool){
+        .endpoint = endpoint, .max_idle = max_idle, .sharing = sharing, .shelf_count = count};
+    queue_init(&pool->single.arriving);
+    queue_init(&pool->single.open);
     for (unsigned i = 0; i < count; i++)
         queue_init(&pool->shelves[i].idle);
     return pool;
@@ -64,7 +73,10 @@ static void drop_oldest(struct shelf *shelf)
 
 void http_pool_destroy(struct http_pool *pool)
 {
-    for (unsigned i = 0; pool && i < pool->shelf_count; i++)
+    if (!pool)
+        return;
+    pipeline_disconnect(&pool->single.pipeline);
+    for (unsigned i = 0; i < pool->shelf_count; i++)
         while (pool->shelves[i].count > 0)
             drop_oldest(&pool->shelves[i]);
     free(pool);
@@ -140,14 +152,97 @@ static int open_h2(struct http_call *call, const struct http_call_options *optio
     return 0;
 }
 
+static int open_pipelined(struct http_call *call, const struct http_call_options *options)
+{
+    TRY(pipeline_open(&call->pool->single.pipeline, &call->pipelined, call->pool->endpoint,
+                      options->arena, options->connect_until_ns, &call->report));
+    call->reused = call->pipelined.reused;
+    call->channel = &call->pipelined.h1.channel;
+    return 0;
+}
+
+static struct http_call *call_of(struct queue_link *link)
+{
+    return CONTAINER_OF(link, struct http_call, link);
+}
+
+static bool speaks_h2(const struct http_pool *pool)
+{
+    return pool->endpoint->version == HTTP_2;
+}
+
+static unsigned streams_allowed_beside(const struct http_call *call)
+{
+    return nghttp2_session_get_remote_settings(call->h2.stream.session->nghttp2,
+                                               NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+}
+
+static bool is_full(struct http_pool *pool)
+{
+    struct queue_link *newest = queue_last(&pool->single.open);
+    return speaks_h2(pool) && newest &&
+           pool->single.open_count >= streams_allowed_beside(call_of(newest));
+}
+
+static void wake_first_arrival(struct http_pool *pool)
+{
+    struct queue_link *first = queue_first(&pool->single.arriving);
+    if (first)
+        condition_broadcast(&call_of(first)->turn);
+}
+
+/* One call opens at a time, so the others find the connection made, and its limit known. */
+static int open_in_turn(struct http_call *call, const struct http_call_options *options)
+{
+    struct http_pool *pool = call->pool;
+    while (queue_first(&pool->single.arriving) != &call->link || is_full(pool)) {
+        call->held |= is_full(pool);
+        int result = condition_wait(&call->turn, "turn to open", options->connect_until_ns);
+        call->held |= result < 0 && is_full(pool);
+        TRY(result);
+    }
+    if (!speaks_h2(pool))
+        return open_pipelined(call, options);
+    TRY(open_h2(call, options));
+    call->allowed_streams = streams_allowed_beside(call);
+    return 0;
+}
+
+static int open_shared(struct http_call *call, const struct http_call_options *options)
+{
+    struct http_pool *pool = call->pool;
+    call->turn = (struct condition){0};
+    queue_append(&pool->single.arriving, &call->link);
+    int result = open_in_turn(call, options);
+    queue_remove(&call->link);
+    wake_first_arrival(pool);
+    TRY(result);
+    queue_append(&pool->single.open, &call->link);
+    pool->single.open_count++;
+    return 0;
+}
+
+static void close_shared(struct http_call *call)
+{
+    struct http_pool *pool = call->pool;
+    queue_remove(&call->link);
+    pool->single.open_count--;
+    wake_first_arrival(pool);
+    if (speaks_h2(pool))
+        h2_call_close(&call->h2);
+    else
+        pipeline_close(&pool->single.pipeline, &call->pipelined);
+}
+
 int http_call_open(struct http_call *call, struct http_pool *pool,
                    const struct http_call_options *options)
 {
     memset(call, 0, offsetof(struct http_call, h1));
     call->pool = pool;
     TRY(scope_check());
-    return pool->endpoint->version == HTTP_2 && !options->upgrades ? open_h2(call, options)
-                                                                   : open_h1(call, options);
+    if (pool->sharing == HTTP_POOL_ONE_CONNECTION)
+        return open_shared(call, options);
+    return speaks_h2(pool) && !options->upgrades ? open_h2(call, options) : open_h1(call, options);
 }
 
 static void close_h1(struct http_call *call)
@@ -172,6 +267,8 @@ void http_call_close(struct http_call *call)
     call->channel = NULL;
     if (call->connection)
         close_h1(call);
+    else if (call->pool->sharing == HTTP_POOL_ONE_CONNECTION)
+        close_shared(call);
     else
         h2_call_close(&call->h2);
 }
@@ -183,9 +280,19 @@ void http_call_move(struct http_call *to, struct http_call *from)
     from->channel = NULL;
 }
 
+bool http_call_is_first(const struct http_call *call)
+{
+    if (call->connection || !speaks_h2(call->pool))
+        return !call->reused;
+    return nghttp2_session_get_next_stream_id(call->h2.stream.session->nghttp2) == 1;
+}
+
 bool http_call_was_stale(const struct http_call *call, int error)
 {
     if (!call->reused || (error != -ERROR_CLOSED && error != -ECONNRESET && error != -EPIPE))
         return false;
-    return call->connection ? !h1_has_begun(&call->h1) : call->h2.stream.in.heads == 0;
+    if (call->connection)
+        return !h1_has_begun(&call->h1);
+    return speaks_h2(call->pool) ? call->h2.stream.in.heads == 0
+                                 : !h1_has_begun(&call->pipelined.h1);
 }

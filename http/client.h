@@ -4,10 +4,14 @@
 
 #include "http/h1.h"
 #include "http/h2_client.h"
+#include "http/pipeline.h"
 
 enum http_pool_sharing {
     HTTP_POOL_PER_WORKER, /* for any strand: each worker has connections of its own */
     HTTP_POOL_PRIVATE,    /* for strands that are pinned to one worker */
+    /* For the fibers of one pinned strand, whose calls all go on one connection: pipelined, or as
+     * streams, for which they queue if the server allows too few. */
+    HTTP_POOL_ONE_CONNECTION,
 };
 
 struct http_pool;
@@ -39,13 +43,18 @@ struct http_call {
     struct http_channel *channel; /* NULL unless the call is open */
     bool reused;                  /* the server may have been closing the connection just then */
     struct http_connect_report report; /* zeroes unless the call made a connection */
+    unsigned allowed_streams; /* by the server, if the pool is of one HTTP/2 connection; or 0 */
+    bool held;                /* it had to wait for one of those */
 
     struct http_pool *pool;
-    struct pooled_connection *connection; /* NULL for HTTP/2 */
+    struct pooled_connection *connection; /* NULL unless the call has it to itself */
     union {
         struct h1 h1;
         struct h2_call h2;
+        struct pipelined_call pipelined;
     };
+    struct queue_link link; /* in a pool of one connection */
+    struct condition turn;
 };
 
 /* Takes the most recently used connection, or makes one; may park. */
@@ -56,8 +65,12 @@ MUST_CHECK int http_call_open(struct http_call *call, struct http_pool *pool,
  * server's work. May park, briefly. Does nothing to a call that is not open. */
 void http_call_close(struct http_call *call);
 
-/* For an HTTP/1 call that is to outlive its storage. `from` is then no longer open. */
+/* For a call that has an HTTP/1 connection to itself, and is to outlive its storage. `from` is
+ * then no longer open. */
 void http_call_move(struct http_call *to, struct http_call *from);
+
+/* For a call that is open and has not written yet: whether it is the first on its connection. */
+bool http_call_is_first(const struct http_call *call);
 
 /* Whether `error`, from writing the request or reading the response's head, is what comes of
  * reusing a connection that the server had given up. */

@@ -5,7 +5,7 @@
 
 /* A closed loop claims cycles in blocks, to keep off the shared counter. They shrink towards the
  * end of a counted phase, so that all connections finish together. */
-enum { BLOCK_LIMIT = 256, BLOCKS_A_CONNECTION = 8 };
+enum { BLOCK_LIMIT = 256, BLOCKS_A_CALLER = 8 };
 
 void agenda_init(struct agenda *agenda, const struct workload *workload, uint64_t start_ns)
 {
@@ -76,7 +76,7 @@ static void claim_block(struct bookmark *bookmark, const struct phase *phase, st
 {
     uint64_t claimed = atomic_load_explicit(&stage->next_cycle, memory_order_relaxed);
     uint64_t left = phase->cycles - MIN(claimed, phase->cycles);
-    uint64_t share = left / BLOCKS_A_CONNECTION / bookmark->agenda->workload->connections;
+    uint64_t share = left / BLOCKS_A_CALLER / workload_concurrency(bookmark->agenda->workload);
     uint64_t size = MIN(share + 1, BLOCK_LIMIT);
     bookmark->next_cycle = atomic_fetch_add(&stage->next_cycle, size);
     bookmark->cycle_limit = bookmark->next_cycle + size;

@@ -9,11 +9,18 @@ enum { INLINE_BODY_LIMIT = 16 << 10 };
 
 enum { ARENA_SIZE = 8 << 10 };
 
+/* See may_resend. */
+enum { SPARE_RESENDS = 10 };
+
+#define FIRST_BACK_OFF_NS MILLISECOND
+
 struct transfer {
     struct attempt *attempt;
     struct arena *arena;
     struct http_call call;
     bool connected, answered;
+    unsigned vain_resends; /* since the line last had an answer */
+    uint64_t answers_seen;
 };
 
 static uint64_t limit_of(const struct attempt *attempt)
@@ -53,6 +60,7 @@ static int read_response(struct transfer *transfer)
         transfer->answered = true;
     } while (http_status_is_interim(head.status));
     transfer->attempt->status = head.status;
+    transfer->attempt->line->answers++;
 
     struct slice piece;
     ssize_t size;
@@ -69,23 +77,30 @@ static int open_call(struct transfer *transfer)
         .connect_until_ns = limit_of(attempt),
         .reuse = attempt->op->repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED,
     };
-    int result = http_call_open(&transfer->call, attempt->pool, &options);
+    int result = http_call_open(&transfer->call, attempt->line->pool, &options);
     transfer->connected = result == 0;
-    attempt->connections_opened += transfer->connected && !transfer->call.reused;
+    attempt->held |= transfer->call.held;
+    attempt->allowed_streams = transfer->call.allowed_streams;
+    attempt->connections_opened += transfer->connected && http_call_is_first(&transfer->call);
     return result;
 }
 
-/* Leaving `exchange` ends an upload that the response has overtaken. */
+static int send_request(struct transfer *transfer, struct scope *exchange)
+{
+    TRY(write_head(transfer));
+    return transfer->attempt->op->body.size <= INLINE_BODY_LIMIT
+               ? write_body(transfer)
+               : scope_spawn(exchange, "upload", write_body, transfer, NULL);
+}
+
+/* Leaving `exchange` ends an upload that the response has overtaken. If the server will take no
+ * more of the request, its answer or its reason is there to be read. */
 static int converse(struct transfer *transfer)
 {
     SCOPE(exchange, SCOPE_SUPERVISE, limit_of(transfer->attempt));
     TRY(open_call(transfer));
-    TRY(write_head(transfer));
-    if (transfer->attempt->op->body.size <= INLINE_BODY_LIMIT)
-        TRY(write_body(transfer));
-    else
-        TRY(scope_spawn(&exchange, "upload", write_body, transfer, NULL));
-    return read_response(transfer);
+    int result = send_request(transfer, &exchange);
+    return result == 0 || cause_of(result) == CAUSE_RESET ? read_response(transfer) : result;
 }
 
 static int transfer_once(struct transfer *transfer)
@@ -98,21 +113,69 @@ static int transfer_once(struct transfer *transfer)
     return result;
 }
 
+/* A server that takes one request a connection turns the last of a line's away once for each of the
+ * others. So that many resends are allowed, and more for as long as the others get answers. */
 static bool may_resend(const struct transfer *transfer, int error)
 {
-    return transfer->attempt->op->repeatable && !transfer->answered &&
-           http_call_was_stale(&transfer->call, error);
+    const struct attempt *attempt = transfer->attempt;
+    unsigned others = attempt->line->depth - 1;
+    if (transfer->answered)
+        return false;
+    if (error == -ERROR_REFUSED)
+        return transfer->vain_resends < SPARE_RESENDS;
+    if (error == -ERROR_GOING_AWAY)
+        return transfer->vain_resends < others + SPARE_RESENDS;
+    return attempt->op->repeatable && http_call_was_stale(&transfer->call, error) &&
+           transfer->vain_resends <= others;
+}
+
+/* A server that keeps refusing streams is given time to make room. */
+static int back_off(const struct transfer *transfer, int error)
+{
+    if (error != -ERROR_REFUSED || transfer->vain_resends == 0)
+        return 0;
+    SCOPE(pause, SCOPE_SUPERVISE, limit_of(transfer->attempt));
+    return fiber_sleep_until(fiber_after(FIRST_BACK_OFF_NS << (transfer->vain_resends - 1)));
+}
+
+static int transfer_persistently(struct transfer *transfer)
+{
+    struct attempt *attempt = transfer->attempt;
+    for (;; attempt->resends++, transfer->vain_resends++) {
+        int result = transfer_once(transfer);
+        if (transfer->answers_seen != attempt->line->answers)
+            transfer->vain_resends = 0;
+        transfer->answers_seen = attempt->line->answers;
+        if (result == 0 || !may_resend(transfer, result))
+            return result;
+        TRY(back_off(transfer, result));
+    }
+}
+
+/* An attempt that was resent, or that waited for a stream, has reached the server. */
+static bool never_connected(const struct transfer *transfer)
+{
+    return !transfer->connected && !transfer->attempt->held && transfer->attempt->resends == 0;
+}
+
+/* HTTP/2 is agreed on while connecting, and the error alone does not tell that from bad TLS. */
+static bool lacks_h2(const struct transfer *transfer)
+{
+    const char *cause = transfer->call.report.cause;
+    return cause && (strstr(cause, "HTTP/2") || strstr(cause, "no application protocol"));
 }
 
 static void explain(const struct transfer *transfer, int error)
 {
     struct attempt *attempt = transfer->attempt;
-    attempt->cause = cause_of(error);
+    attempt->cause = lacks_h2(transfer) ? CAUSE_NO_H2 : cause_of(error);
     if (attempt->cause == CAUSE_OTHER)
         attempt->detail = error_text(error);
+    else if (attempt->cause == CAUSE_NO_H2)
+        attempt->detail = NULL;
     else if (attempt->cause == CAUSE_RESET && transfer->answered)
         attempt->cause = CAUSE_TRUNCATED;
-    else if (attempt->cause == CAUSE_TIMEOUT && !transfer->connected)
+    else if (attempt->cause == CAUSE_TIMEOUT && never_connected(transfer))
         attempt->cause = CAUSE_CONNECT_TIMEOUT;
     else if (attempt->cause == CAUSE_TIMEOUT && attempt->deadline_at_ns < attempt->timeout_at_ns)
         attempt->cause = CAUSE_DEADLINE;
@@ -125,11 +188,10 @@ int attempt_run(struct attempt *attempt)
     transfer.attempt = attempt;
     transfer.arena = &arena;
     transfer.answered = false;
+    transfer.vain_resends = 0;
+    transfer.answers_seen = attempt->line->answers;
 
-    int result = transfer_once(&transfer);
-    attempt->resent = result < 0 && may_resend(&transfer, result);
-    if (attempt->resent)
-        result = transfer_once(&transfer);
+    int result = transfer_persistently(&transfer);
     if (result == -ECANCELED)
         return result;
     if (result < 0)

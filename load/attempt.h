@@ -6,17 +6,26 @@
 
 enum { LEAST_FAILING_STATUS = 400 };
 
+/* What the attempts on one connection, and on those that replace it, share. */
+struct line {
+    struct http_pool *pool;
+    unsigned depth;   /* the most attempts at a time */
+    uint64_t answers; /* so far */
+};
+
 struct attempt {
     /* The caller sets these, and zeroes the rest. */
     const struct op *op;
-    struct http_pool *pool;
+    struct line *line;
     uint64_t timeout_at_ns, deadline_at_ns; /* times, or NEVER */
 
     enum cause cause;
     const char *detail; /* a static string that says more than the cause, or NULL */
     unsigned status;    /* meaningful only with CAUSE_NONE */
     unsigned connections_opened;
-    bool resent; /* a reused connection had been closed, so it went out again on a new one */
+    unsigned resends; /* after the server had closed the connection, or turned the request away */
+    unsigned allowed_streams; /* by the server, or 0 if that is not known or does not matter */
+    bool held;                /* it waited for one of those */
     uint64_t bytes_sent, body_bytes_received;
 };
 

@@ -11,14 +11,24 @@
  * op that is overdue, it would fall further behind, and so open more. */
 #define HIRING_GAP_NS (20 * MICROSECOND)
 
-struct caller {
+struct team {
     struct strand strand;
     struct crew *crew;
-    struct http_pool *pool; /* of its one connection */
-    struct queue_link link; /* among the idle */
+    struct line line;
+    unsigned hired;
+    struct queue_link link; /* among the short-handed */
+    struct queue recruits;  /* callers that have no fiber yet */
+    struct condition growing;
+    struct http_endpoint own_endpoint[]; /* one for HTTP/2, which names the team's supervisor */
+};
+
+struct caller {
+    struct crew *crew;
+    struct team *team;
+    struct queue_link link; /* among the recruits, or the idle */
     struct condition waking;
     struct ticket ticket;
-    bool has_ticket;
+    bool has_ticket, is_first;
     uint64_t pause_ns;
 };
 
@@ -28,6 +38,7 @@ struct crew *crew_create(struct agenda *agenda, struct supervisor *callers, unsi
     crew->workload = agenda->workload;
     crew->callers = callers;
     queue_init(&crew->idle);
+    queue_init(&crew->short_handed);
     bookmark_init(&crew->bookmark, agenda, worker_index);
     ledger_init(&crew->ledger, agenda);
     return crew;
@@ -48,7 +59,7 @@ static enum cause perform(struct caller *caller)
     struct op_times times = {.due_ns = ticket->due_ns, .sent_ns = fiber_now()};
     struct attempt attempt = {
         .op = &workload->ops.items[workload_op_of(workload, ticket->cycle)],
-        .pool = caller->pool,
+        .line = &caller->team->line,
         .timeout_at_ns = clock_after(times.sent_ns, workload->timeout_ns),
         .deadline_at_ns = clock_after(times.due_ns, workload->deadline_ns),
     };
@@ -85,6 +96,9 @@ static int rest_after(struct caller *caller, enum cause cause)
 
 static void loop_closed(struct caller *caller)
 {
+    /* Every team gets an op before any gets two, so that a short run uses all its connections. */
+    if (!caller->is_first && fiber_yield() < 0)
+        return;
     while (bookmark_claim(&caller->crew->bookmark, fiber_now(), &caller->ticket))
         if (rest_after(caller, perform(caller)) < 0)
             return;
@@ -108,49 +122,157 @@ static void loop_paced(struct caller *caller)
         perform(caller);
 }
 
-static int run_caller(struct strand *strand, int roused)
+static int run_caller(void *argument)
 {
-    (void)roused;
-    struct caller *caller = CONTAINER_OF(strand, struct caller, strand);
+    struct caller *caller = argument;
     if (workload_is_paced(caller->crew->workload))
         loop_paced(caller);
     else
         loop_closed(caller);
-    http_pool_destroy(caller->pool);
+    free(caller);
     return 0;
 }
 
-static void free_caller(struct strand *strand)
+static struct caller *take_recruit(struct team *team)
 {
-    free(CONTAINER_OF(strand, struct caller, strand));
+    struct queue_link *link = queue_first(&team->recruits);
+    if (!link)
+        return NULL;
+    queue_remove(link);
+    return CONTAINER_OF(link, struct caller, link);
+}
+
+/* Even once it is cancelled, it goes on until the leader is done: a recruit may hold a ticket. */
+static int run_callers(struct team *team)
+{
+    int result = 0;
+    SCOPE(callers, SCOPE_SUPERVISE, NEVER);
+    for (;;) {
+        for (struct caller *caller; (caller = take_recruit(team));) {
+            if (scope_spawn(&callers, "caller", run_caller, caller, NULL) == 0)
+                continue;
+            result = scope_check() < 0 ? result : -ENOMEM;
+            if (caller->has_ticket)
+                ledger_add_unsent(&team->crew->ledger, &caller->ticket, fiber_now());
+            free(caller);
+        }
+        if (!team->link.next)
+            break;
+        SHIELD(recruiting);
+        IGNORE(condition_wait(&team->growing, "a recruit", NEVER));
+    }
+    IGNORE(scope_join(&callers));
+    return result;
+}
+
+static int run_on_h2(struct team *team, struct http_endpoint *endpoint)
+{
+    SUPERVISOR(connections);
+    endpoint->supervisor = &connections;
+    endpoint->max_streams = team->line.depth;
+    return run_callers(team);
+}
+
+static int run_team(struct strand *strand, int roused)
+{
+    (void)roused;
+    struct team *team = CONTAINER_OF(strand, struct team, strand);
+    int result = workload_is_h2(team->crew->workload) ? run_on_h2(team, team->own_endpoint)
+                 : team->line.depth > 1               ? run_callers(team)
+                                                      : run_caller(take_recruit(team));
+    http_pool_destroy(team->line.pool);
+    return result;
+}
+
+static void free_team(struct strand *strand)
+{
+    free(CONTAINER_OF(strand, struct team, strand));
+}
+
+static struct team *create_team(struct crew *crew)
+{
+    const struct workload *workload = crew->workload;
+    bool h2 = workload_is_h2(workload);
+    struct team *team = memory_exclusive(sizeof *team + (h2 ? sizeof *team->own_endpoint : 0));
+    if (!team)
+        return NULL;
+    if (h2)
+        *team->own_endpoint = workload->endpoint;
+    bool shares = workload->depth > 1 && !workload->streams_as_needed;
+    team->crew = crew;
+    team->line.depth = workload->depth;
+    team->line.pool = http_pool_create(h2 ? team->own_endpoint : &workload->endpoint,
+                                       shares ? HTTP_POOL_ONE_CONNECTION : HTTP_POOL_PRIVATE,
+                                       workload->keeps_alive ? 1 : 0);
+    queue_init(&team->recruits);
+    strand_pin(&team->strand);
+    return team;
+}
+
+/* The team first runs when the leader's turn is over. */
+static int found_team(struct crew *crew, struct team **founded)
+{
+    static const struct strand_kind kind = {"team", run_team, free_team};
+    struct team *team = create_team(crew);
+    if (!team)
+        return -ENOMEM;
+    int result = team->line.pool
+                     ? supervisor_start(crew->callers, &team->strand, &kind, thread_index())
+                     : -ENOMEM;
+    if (result < 0) {
+        http_pool_destroy(team->line.pool);
+        free(team);
+        return result;
+    }
+    crew->teams++;
+    *founded = team;
+    return 0;
+}
+
+static struct team *take_short_handed(struct crew *crew)
+{
+    struct team *team = CONTAINER_OF(queue_first(&crew->short_handed), struct team, link);
+    queue_remove(&team->link);
+    condition_broadcast(&team->growing);
+    return team;
+}
+
+static bool may_found_team(const struct crew *crew)
+{
+    return crew->teams < crew->bookmark.connections;
+}
+
+static bool may_hire(const struct crew *crew)
+{
+    return may_found_team(crew) || !queue_is_empty(&crew->short_handed);
+}
+
+/* A set number of connections fill up evenly. Otherwise one is full before the next is opened. */
+static int choose_team(struct crew *crew, struct team **team)
+{
+    bool spreads = crew->workload->connection_use == CONNECTIONS_EXACT;
+    if (queue_is_empty(&crew->short_handed) || (spreads && may_found_team(crew)))
+        return found_team(crew, team);
+    *team = take_short_handed(crew);
+    return 0;
 }
 
 /* The caller first runs when the leader's turn is over. */
 static int hire(struct crew *crew, struct caller **hired)
 {
-    static const struct strand_kind kind = {"caller", run_caller, free_caller};
+    struct team *team;
     struct caller *caller = memory_exclusive(sizeof *caller);
-    if (!caller)
-        return -ENOMEM;
-    caller->crew = crew;
-    caller->pool = http_pool_create(&crew->workload->endpoint, HTTP_POOL_PRIVATE, 1);
-    strand_pin(&caller->strand);
-    int result = caller->pool
-                     ? supervisor_start(crew->callers, &caller->strand, &kind, thread_index())
-                     : -ENOMEM;
+    int result = caller ? choose_team(crew, &team) : -ENOMEM;
     if (result < 0) {
-        http_pool_destroy(caller->pool);
         free(caller);
         return result;
     }
-    crew->hired++;
+    *caller = (struct caller){.crew = crew, .team = team, .is_first = team->hired++ == 0};
+    queue_append(&team->recruits, &caller->link);
+    if (team->hired < team->line.depth)
+        queue_append(&crew->short_handed, &team->link);
     *hired = caller;
     return 0;
-}
-
-static bool may_hire(const struct crew *crew)
-{
-    return crew->hired < crew->bookmark.connections;
 }
 
 static int hire_all(struct crew *crew)
@@ -224,6 +346,8 @@ static void dismiss(struct crew *crew)
     crew->dismissed = true;
     for (struct queue_link *link; (link = queue_first(&crew->idle));)
         rouse(link);
+    while (!queue_is_empty(&crew->short_handed))
+        take_short_handed(crew);
 }
 
 int crew_lead(void *argument)

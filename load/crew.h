@@ -1,6 +1,7 @@
-/* One worker's part in a run: a caller for each of its connections, and a leader. All are strands
- * that are pinned to the worker, so they share the crew without locks. Each turn of a strand has a
- * fresh fiber_now, so timing an op takes no clock reading of its own.
+/* One worker's part in a run: a team for each of its connections, and a leader. A team has a caller
+ * for each op that it keeps in flight, and they are the fibers of one strand, so they share sends.
+ * All the strands are pinned to the worker, so they share the crew without locks. Each turn of a
+ * strand has a fresh fiber_now, so timing an op takes no clock reading of its own.
  *
  * In a closed loop, callers claim their own ops. With a rate the leader does: whenever it has a
  * caller to spare, it claims the run's next op and sleeps until that is due. So an op waits only
@@ -15,7 +16,8 @@ struct crew {
     const struct workload *workload;
     struct supervisor *callers;
     struct bookmark bookmark;
-    unsigned hired;
+    unsigned teams;
+    struct queue short_handed; /* teams that have room for more callers */
     uint64_t next_hire_ns;
     struct queue idle;       /* callers, the longest idle first */
     struct condition waking; /* the leader waits here for one */
@@ -24,7 +26,7 @@ struct crew {
     struct ledger ledger;
 };
 
-/* Callers are started under `callers`, whose cancellation cuts their ops off. */
+/* Teams are started under `callers`, whose cancellation cuts their ops off. */
 struct crew *crew_create(struct agenda *agenda, struct supervisor *callers, unsigned worker_index);
 void crew_destroy(struct crew *crew);
 

@@ -5,7 +5,7 @@
 #define HIGHEST_RATE 1e9
 #define MOST_CYCLES (UINT64_C(1) << 53)
 
-enum { MOST_CONNECTIONS = 1000000 };
+enum { MOST_DEPTH = 10000 };
 
 static bool is_token(struct slice text)
 {
@@ -98,7 +98,7 @@ static const struct value_type value_limit = {"duration or `none`", sizeof(uint6
     FLAG(name, placeholder, type, struct load_options, __VA_ARGS__)
 
 static const struct flag flags[] = {
-    OPTION("connections", "N", VALUE_COUNT(1, MOST_CONNECTIONS), connections,
+    OPTION("connections", "N", VALUE_COUNT(1, MOST_OPS_IN_FLIGHT), connections,
            "Connections in all: 10, or with a rate as many as it needs, up to 10k", .letter = 'c'),
     OPTION("duration", "D", &value_seconds, duration_ns, "How long to start ops for", .letter = 'd',
            .fallback = "10s"),
@@ -126,6 +126,12 @@ static const struct flag flags[] = {
     OPTION("body", "TEXT", &value_text, body, "The request's body"),
     OPTION("body-file", "FILE", &value_path, body_file,
            "The request's body, from a file; - is standard input"),
+    SWITCH("h2", struct load_options, h2, "HTTP/2: by ALPN on https, with prior knowledge on http"),
+    OPTION(
+        "streams", "N", VALUE_COUNT(1, MOST_DEPTH), streams,
+        "Ops in flight on each HTTP/2 connection: 1, or with a rate and no -c as many as it needs"),
+    OPTION("pipeline", "N", VALUE_COUNT(1, MOST_DEPTH), pipeline,
+           "Requests outstanding on each HTTP/1.1 connection; 1 by default"),
     SWITCH("no-keepalive", struct load_options, no_keepalive, "A new connection for each op"),
     OPTION("resolve", "HOST:PORT:ADDR", &value_resolution, resolutions,
            "Connect to ADDR in place of HOST", .repeatable = true),
@@ -146,6 +152,8 @@ static const struct example examples[] = {
     {"weft load -c 64 -d 30s http://127.0.0.1:8080/", "As fast as 64 connections can go"},
     {"weft load -R 5k -d 1m --warmup 5s --json run.json http://127.0.0.1:8080/",
      "Latency at 5,000 requests a second"},
+    {"weft load --h2 -c 4 --streams 100 http://127.0.0.1:8080/",
+     "400 ops in flight, on 4 HTTP/2 connections"},
     {"weft load -n 1000 -k -H 'Content-Type: application/json' --body '{}' https://localhost:8443/",
      "Exactly 1,000 POSTs, to a server with a self-signed certificate"},
     {0},

@@ -11,9 +11,16 @@
 enum {
     USUAL_CONNECTIONS = 10,
     MOST_CONNECTIONS_UNASKED = 10000,
+    USUAL_STREAMS = 100, /* RFC 9113 6.5.2 advises servers to allow no fewer */
     SPARE_DESCRIPTORS = 16,
     DESCRIPTORS_A_WORKER = 2,
 };
+
+/* 0 if none was. */
+static unsigned depth_asked(const struct load_options *options)
+{
+    return (unsigned)MAX(options->streams, options->pipeline);
+}
 
 static int check_flags(const struct arguments *arguments, struct problem *problem)
 {
@@ -27,6 +34,14 @@ static int check_flags(const struct arguments *arguments, struct problem *proble
         {options->deadline_ns < MILLISECOND, "--deadline must be at least 1ms"},
         {options->arrivals == ARRIVALS_POISSON && options->rate == 0,
          "--arrivals poisson needs a rate: give -R"},
+        {options->streams && !options->h2, "--streams needs --h2; for HTTP/1.1, give --pipeline"},
+        {options->pipeline && options->h2, "--pipeline is for HTTP/1.1; with --h2, give --streams"},
+        {options->streams > 1 && options->no_keepalive,
+         "--streams shares connections, which --no-keepalive forbids"},
+        {options->pipeline > 1 && options->no_keepalive,
+         "--pipeline shares connections, which --no-keepalive forbids"},
+        {options->connections * depth_asked(options) > MOST_OPS_IN_FLIGHT,
+         "-c times --streams or --pipeline must be at most 1M"},
         {options->body && options->body_file, "give --body or --body-file, not both"},
         {options->tls.identity.key_file && !options->tls.identity.certificate_file,
          "--key needs --cert"},
@@ -64,6 +79,13 @@ static unsigned affordable_connections(unsigned workers)
     return limit.rlim_max > reserved ? MIN(limit.rlim_max - reserved, MOST_CONNECTIONS_UNASKED) : 1;
 }
 
+static void plan_depth(struct workload *workload, const struct load_options *options)
+{
+    workload->streams_as_needed = options->h2 && options->rate > 0 && !options->connections &&
+                                  !options->streams && !options->no_keepalive;
+    workload->depth = workload->streams_as_needed ? USUAL_STREAMS : MAX(depth_asked(options), 1U);
+}
+
 static void plan_connections(struct workload *workload, const struct load_options *options)
 {
     unsigned workers = options->workers ? options->workers : cpus_available();
@@ -71,7 +93,9 @@ static void plan_connections(struct workload *workload, const struct load_option
     if (options->connections) {
         workload->connections = (unsigned)options->connections;
     } else if (options->rate > 0) {
+        unsigned enough = MAX(MOST_CONNECTIONS_UNASKED / workload->depth, workers);
         workload->connections = affordable_connections(workers);
+        workload->connections = MIN(workload->connections, enough);
         workload->connection_use = CONNECTIONS_AS_NEEDED;
     } else {
         workload->connections = USUAL_CONNECTIONS;
@@ -95,6 +119,8 @@ int plan_make(struct plan *plan, const struct arguments *arguments, struct probl
     const struct load_options *options = arguments->options;
     *plan = (struct plan){0};
     plan->workload = (struct workload){
+        .endpoint.version = options->h2 ? HTTP_2 : HTTP_1_1,
+        .keeps_alive = !options->no_keepalive,
         .ops = {&plan->op, 1},
         .arrivals = options->arrivals,
         .seed = flag_given(arguments, "seed") ? options->seed
@@ -109,6 +135,7 @@ int plan_make(struct plan *plan, const struct arguments *arguments, struct probl
     TRY(request_build(&plan->op, options, &plan->url, text_slice(&plan->body), &plan->arena,
                       problem));
     plan_phases(plan, options);
+    plan_depth(&plan->workload, options);
     plan_connections(&plan->workload, options);
     return plan_tls(plan, options, problem);
 }

@@ -74,12 +74,24 @@ static const char *apply_codec_field(struct op *op, const struct http_field *fie
     }
 }
 
-static int apply_field(struct op *op, const struct http_field *field, struct arena *arena,
+/* Why the field does not go with the way that connections are used, or NULL. */
+static const char *find_clash(const struct http_field *field, const struct load_options *options)
+{
+    bool is_connection = field->known == HTTP_CONNECTION;
+    if (options->h2 && (is_connection || field->known == HTTP_TRANSFER_ENCODING))
+        return "does not exist in HTTP/2; leave it out";
+    if (options->pipeline > 1 && is_connection && says(field, "close"))
+        return "cannot be close with --pipeline";
+    return NULL;
+}
+
+static int apply_field(struct op *op, const struct http_field *field,
+                       const struct load_options *options, struct arena *arena,
                        struct problem *problem)
 {
     const char *refusal = NULL;
     if (HTTP_BIT(field->known) & HTTP_CODEC_NAMES)
-        refusal = apply_codec_field(op, field);
+        refusal = find_clash(field, options) ?: apply_codec_field(op, field);
     else if (http_fields_append(&op->head.fields, arena, *field) < 0)
         refusal = "does not fit in memory";
     if (refusal)
@@ -110,6 +122,6 @@ int request_build(struct op *op, const struct load_options *options, const struc
     if (has_body || expects_body(method))
         http_head_set_length(&op->head, body.size);
     for (size_t i = 0; i < options->headers.count; i++)
-        TRY(apply_field(op, &options->headers.items[i], arena, problem));
+        TRY(apply_field(op, &options->headers.items[i], options, arena, problem));
     return 0;
 }

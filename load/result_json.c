@@ -198,6 +198,14 @@ static void put_request(json_t *json, const struct plan *plan, const struct load
     put(json, "insecure", json_boolean(options->tls.insecure));
 }
 
+static void put_protocol(json_t *json, const struct workload *workload)
+{
+    bool h2 = workload_is_h2(workload);
+    put(json, "protocol", json_string(http_version_name(workload->endpoint.version)));
+    put(json, "streams", h2 && !workload->streams_as_needed ? count(workload->depth) : json_null());
+    put(json, "pipeline", h2 ? json_null() : count(workload->depth));
+}
+
 static json_t *settings_json(const struct plan *plan, const struct load_options *options)
 {
     const struct workload *workload = &plan->workload;
@@ -206,6 +214,7 @@ static json_t *settings_json(const struct plan *plan, const struct load_options 
     put_request(json, plan, options);
     put(json, "workers", count(workload->workers));
     put(json, "connections", exact ? count(workload->connections) : json_null());
+    put_protocol(json, workload);
     put(json, "duration_s", seconds(options->cycles ? NEVER : options->duration_ns));
     put(json, "ops", options->cycles ? count(options->cycles) : json_null());
     put(json, "rate", target_rate(options->rate));

@@ -17,6 +17,22 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+static void add_connections(struct text *into, const struct workload *workload)
+{
+    if (workload->streams_as_needed) {
+        text_format(into, "up to %" PRIu64 " HTTP/2 streams", workload_concurrency(workload));
+        return;
+    }
+    text_format(into, "%s%u %sconnection%s",
+                workload->connection_use == CONNECTIONS_AS_NEEDED ? "up to " : "",
+                workload->connections, workload_is_h2(workload) ? "HTTP/2 " : "",
+                plural(workload->connections));
+    if (workload_is_h2(workload))
+        text_format(into, " of %u stream%s", workload->depth, plural(workload->depth));
+    else if (workload->depth > 1)
+        text_format(into, " pipelined %u deep", workload->depth);
+}
+
 void summary_write_plan(struct text *into, const struct plan *plan)
 {
     const struct workload *workload = &plan->workload;
@@ -33,10 +49,9 @@ void summary_write_plan(struct text *into, const struct plan *plan)
     if (workload->phases.count > 1)
         text_format(into, " after a warm-up of %s",
                     duration_format(plan->phases[0].duration_ns).text);
-    text_format(into, ", %s%u connection%s, %u worker%s\n\n",
-                workload->connection_use == CONNECTIONS_AS_NEEDED ? "up to " : "",
-                workload->connections, plural(workload->connections), workload->workers,
-                plural(workload->workers));
+    text_add(into, SLICE(", "));
+    add_connections(into, workload);
+    text_format(into, ", %u worker%s\n\n", workload->workers, plural(workload->workers));
 }
 
 /* Wraps the words in the column after the labels. */

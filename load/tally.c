@@ -2,12 +2,20 @@
 
 #include "base/clock.h"
 
+static void note_allowed_streams(struct tally *tally, unsigned allowed)
+{
+    if (allowed > 0 && (tally->allowed_streams == 0 || allowed < tally->allowed_streams))
+        tally->allowed_streams = allowed;
+}
+
 static void add_sent(struct tally *tally, const struct attempt *attempt, struct op_times times)
 {
     tally->bytes_sent += attempt->bytes_sent;
     tally->body_bytes_received += attempt->body_bytes_received;
     tally->connections_opened += attempt->connections_opened;
-    tally->resent += attempt->resent;
+    tally->resent += attempt->resends;
+    tally->held += attempt->held;
+    note_allowed_streams(tally, attempt->allowed_streams);
     tally->last_due_ns = MAX(tally->last_due_ns, times.due_ns);
     tally->last_sent_ns = MAX(tally->last_sent_ns, times.sent_ns);
     histogram_record(&tally->response, clock_between(times.due_ns, times.ended_ns));
@@ -60,6 +68,8 @@ void tally_merge(struct tally *into, const struct tally *from)
     into->body_bytes_received += from->body_bytes_received;
     into->connections_opened += from->connections_opened;
     into->resent += from->resent;
+    into->held += from->held;
+    note_allowed_streams(into, from->allowed_streams);
     into->last_due_ns = MAX(into->last_due_ns, from->last_due_ns);
     into->last_sent_ns = MAX(into->last_sent_ns, from->last_sent_ns);
     into->last_ended_ns = MAX(into->last_ended_ns, from->last_ended_ns);

@@ -11,6 +11,8 @@ struct tally {
     uint64_t ok, failed, cut_off, unsent; /* every op is in exactly one */
     uint64_t bytes_sent, body_bytes_received;
     uint64_t connections_opened, resent;
+    uint64_t held;                                     /* ops that waited for a stream */
+    unsigned allowed_streams;                          /* the fewest that a server allowed, or 0 */
     uint64_t last_due_ns, last_sent_ns, last_ended_ns; /* of ops that were sent */
     struct {
         uint64_t count;

@@ -22,6 +22,8 @@ static const char *why_late(const struct result *result)
 {
     if (!result->ran_short)
         return "weft itself was late: give it more CPU, or lower -R";
+    if (result->workload->connection_use == CONNECTIONS_EXACT && workload_is_h2(result->workload))
+        return "All streams were busy: raise --streams or -c, or leave both out";
     if (result->workload->connection_use == CONNECTIONS_EXACT)
         return "All connections were busy: raise -c, or leave it out";
     return "All the connections that weft opens unasked were busy: lower -R, or give -c";
@@ -66,6 +68,17 @@ static void check_resources(struct result *result)
                     100 * result->busiest_cpu);
 }
 
+static void check_streams(struct result *result)
+{
+    const struct tally *tally = &result->all.tally;
+    if (tally->allowed_streams > 0 && tally->allowed_streams < result->workload->depth)
+        problem_set(warn(result, "streams_limited"), 0,
+                    "The server allows %u of the %u streams asked for on a connection. %" PRIu64
+                    " of the ops waited for one, which their service time includes. Lower "
+                    "--streams, and raise -c.",
+                    tally->allowed_streams, result->workload->depth, tally->held);
+}
+
 void warnings_add(struct result *result)
 {
     const struct tally *tally = &result->all.tally;
@@ -76,5 +89,6 @@ void warnings_add(struct result *result)
                     "The run ended with %" PRIu64 " in flight. They count at their age, so the "
                     "true response times are longer.",
                     tally->cut_off);
+    check_streams(result);
     check_resources(result);
 }

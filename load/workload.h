@@ -30,6 +30,9 @@ struct workload {
     unsigned workers; /* no more than `connections` */
     unsigned connections;
     enum { CONNECTIONS_EXACT, CONNECTIONS_AS_NEEDED } connection_use;
+    unsigned depth;         /* the ops in flight on a connection: streams, or pipelined requests */
+    bool streams_as_needed; /* no depth was asked for, and a server may set a lower one */
+    bool keeps_alive;
     enum arrivals arrivals;
     uint64_t seed;
     uint64_t timeout_ns;  /* for an attempt, or NEVER */
@@ -45,6 +48,17 @@ static inline const struct phase *workload_last_phase(const struct workload *wor
 static inline bool workload_is_paced(const struct workload *workload)
 {
     return workload_last_phase(workload)->rate > 0;
+}
+
+static inline bool workload_is_h2(const struct workload *workload)
+{
+    return workload->endpoint.version == HTTP_2;
+}
+
+/* The most ops that can be in flight. */
+static inline uint64_t workload_concurrency(const struct workload *workload)
+{
+    return (uint64_t)workload->connections * workload->depth;
 }
 
 /* The index of the op that a cycle performs. */

@@ -19,8 +19,8 @@ static void end(struct run *run)
 
 static void begin(struct run *run, struct phase *phases, size_t count)
 {
-    run->workload =
-        (struct workload){.phases = {phases, count}, .workers = WORKERS, .connections = 7};
+    run->workload = (struct workload){
+        .phases = {phases, count}, .workers = WORKERS, .connections = 7, .depth = 1};
     agenda_init(&run->agenda, &run->workload, START_NS);
     for (unsigned i = 0; i < WORKERS; i++)
         bookmark_init(&run->bookmarks[i], &run->agenda, i);
