@@ -59,6 +59,20 @@ static const void *look_up(const struct directory *directory, const struct secti
     return NULL;
 }
 
+static void link_upstreams(struct route_config *route, const struct directory *upstreams,
+                           const struct upstream_config *first)
+{
+    const struct upstream_config *upstream = look_up(upstreams, &route->section, &route->proxy);
+    if (upstream)
+        route->upstream_index = (size_t)(upstream - first);
+    for (size_t i = 0; i < route->split.count; i++) {
+        struct share_config *share = &route->split.items[i];
+        upstream = look_up(upstreams, &share->section, &share->upstream);
+        if (upstream)
+            share->upstream_index = (size_t)(upstream - first);
+    }
+}
+
 void server_config_link(struct server_config *config, struct decoder *decoder)
 {
     DIRECTORY(listeners, "listener", decoder);
@@ -72,10 +86,7 @@ void server_config_link(struct server_config *config, struct decoder *decoder)
     for (size_t i = 0; i < config->routes.count; i++) {
         struct route_config *route = &config->routes.items[i];
         enter(&routes, &route->section, &route->name, i);
-        const struct upstream_config *upstream =
-            look_up(&upstreams, &route->section, &route->proxy);
-        if (upstream)
-            route->upstream_index = (size_t)(upstream - config->upstreams.items);
+        link_upstreams(route, &upstreams, config->upstreams.items);
         struct match_config *match = &route->match;
         const struct listener_config *listener =
             look_up(&listeners, &match->section, &match->listener);

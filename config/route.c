@@ -2,27 +2,38 @@
 #include "config/header.h"
 #include "config/server_schema.h"
 
-static VALUE_PARSER(parse_prefix)
+static VALUE_PARSER(parse_replacement)
 {
     if (*source->text != '/')
         return value_refuse(source, "must start with a slash");
     for (const unsigned char *at = (const unsigned char *)source->text; *at; at++)
-        if (*at <= ' ' || *at == '?' || *at == '#')
-            return value_refuse(source, "can never match: a path has no space, ? or #");
+        if (*at <= ' ' || *at > '~' || *at == '?' || *at == '#')
+            return value_refuse(source, "must have spaces, ?, # and all but ASCII percent-encoded");
     return value_text.parse(&value_text, source, into);
 }
 
-static const struct value_type value_prefix = {"text", sizeof(char *), .parse = parse_prefix};
+static VALUE_PARSER(parse_limit)
+{
+    *(uint64_t *)into = UINT64_MAX;
+    return strcmp(source->text, "none") == 0 ? 0 : value_size.parse(&value_size, source, into);
+}
 
-static const struct key match_keys[] = {
-    VALUE_KEY("host", &value_host, struct match_config, host, "The request's host, with no port"),
-    VALUE_KEY("prefix", &value_prefix, struct match_config, prefix, "The start of its path"),
-    VALUE_KEY("listener", &value_name, struct match_config, listener,
-              "The listener that it came to"),
+static const struct value_type value_replacement = {"text", sizeof(char *),
+                                                    .parse = parse_replacement};
+static const struct value_type value_limit = {"size or `none`", sizeof(uint64_t),
+                                              .parse = parse_limit};
+
+static const struct key share_keys[] = {
+    VALUE_KEY("", VALUE_COUNT(0, 1000000), struct share_config, weight, NULL),
     {0},
 };
 
-static const struct schema match_schema = {sizeof(struct match_config), .keys = match_keys};
+static const struct schema share_schema = {
+    sizeof(struct share_config),
+    share_keys,
+    .shorthand = true,
+    .name = VALUE_KEY("name", &value_name, struct share_config, upstream, NULL),
+};
 
 static void check_respond(struct decoder *decoder, void *settings)
 {
@@ -92,18 +103,80 @@ static void refuse_proxy_timeouts(struct decoder *decoder, const struct route_ti
                      "response has no effect on a route without proxy");
 }
 
+static void check_split(struct decoder *decoder, struct route_config *route)
+{
+    for (size_t i = 0; i < route->split.count; i++)
+        route->total_weight += route->split.items[i].weight;
+    if (GIVEN(route, split) && route->total_weight == 0 && !route->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(route, split),
+                     "proxy needs an upstream with a weight above 0");
+}
+
+static void check_new_prefix(struct decoder *decoder, struct route_config *route)
+{
+    if (!route->strip_prefix && !route->replace_prefix)
+        return;
+    const char *key = route->strip_prefix ? "strip_prefix" : "replace_prefix", *reason = NULL;
+    if (route->strip_prefix && route->replace_prefix)
+        reason = "beside replace_prefix";
+    else if (!GIVEN(&route->match, prefix) && !GIVEN(&route->match, path))
+        reason = "without a prefix or a path to match";
+    else if (route->action == ROUTE_RESPOND)
+        reason = "on a route with respond";
+    else if (route->redirect.target)
+        reason = "on a redirect that has a path of its own";
+    if (reason)
+        mistakes_add(decoder->mistakes,
+                     route->strip_prefix ? POSITION_OF(route, strip_prefix)
+                                         : POSITION_OF(route, replace_prefix),
+                     "%s has no effect %s", key, reason);
+    if (route->strip_prefix)
+        route->replace_prefix = "/";
+}
+
+/* A redirect to the same host and path must change something else, or it would never end. */
+static void prevent_loop(struct decoder *decoder, struct route_config *route)
+{
+    const struct redirect_config *redirect = &route->redirect;
+    if (redirect->host || redirect->target || route->replace_prefix || route->section.faulty)
+        return;
+    if (redirect->scheme && !route->match.scheme)
+        route->match.scheme = redirect->scheme == SCHEME_HTTPS ? SCHEME_HTTP : SCHEME_HTTPS;
+    else if (!redirect->port && (!redirect->scheme || redirect->scheme == route->match.scheme))
+        mistakes_add(decoder->mistakes, POSITION_OF(route, redirect),
+                     "this redirect leads back to the same URL");
+}
+
+static void refuse_idle_keys(struct decoder *decoder, const struct route_config *route)
+{
+    if (route->action != ROUTE_PROXY)
+        refuse_proxy_timeouts(decoder, &route->timeouts);
+    bool passes_request = route->action == ROUTE_PROXY || route->action == ROUTE_ORIGIN;
+    if (!passes_request && GIVEN(&route->headers, request))
+        mistakes_add(decoder->mistakes, POSITION_OF(&route->headers, request),
+                     "request has no effect on a route without proxy or origin");
+}
+
 static void check_route(struct decoder *decoder, void *settings)
 {
     struct route_config *route = settings;
-    int actions = GIVEN(route, proxy) + GIVEN(route, respond) + GIVEN(route, origin);
+    int actions = (GIVEN(route, proxy) || GIVEN(route, split)) + GIVEN(route, respond) +
+                  GIVEN(route, redirect) + GIVEN(route, origin);
     if (actions != 1) {
         mistakes_add(decoder->mistakes, route->section.position,
-                     "a route %s one of proxy, respond and origin",
+                     "a route %s one of proxy, respond, redirect and origin",
                      actions ? "takes only" : "needs");
-    } else if (!GIVEN(route, proxy)) {
-        route->action = GIVEN(route, respond) ? ROUTE_RESPOND : ROUTE_ORIGIN;
-        refuse_proxy_timeouts(decoder, &route->timeouts);
+        return;
     }
+    route->action = GIVEN(route, respond)    ? ROUTE_RESPOND
+                    : GIVEN(route, redirect) ? ROUTE_REDIRECT
+                    : GIVEN(route, origin)   ? ROUTE_ORIGIN
+                                             : ROUTE_PROXY;
+    refuse_idle_keys(decoder, route);
+    check_split(decoder, route);
+    check_new_prefix(decoder, route);
+    if (route->action == ROUTE_REDIRECT)
+        prevent_loop(decoder, route);
 }
 
 static const struct key route_keys[] = {
@@ -113,10 +186,20 @@ static const struct key route_keys[] = {
                 "Conditions that must all hold; with none, every request matches"),
     VALUE_KEY("proxy", &value_name, struct route_config, proxy,
               "Forward the request to this upstream"),
+    SECTION_KEY("proxy", &share_schema, struct route_config, split,
+                "Or to one of these, drawn by weight", .shape = KEY_NAMED),
     SECTION_KEY("respond", &respond_schema, struct route_config, respond,
                 "Or answer with a fixed response"),
+    SECTION_KEY("redirect", &redirect_schema, struct route_config, redirect,
+                "Or send the client elsewhere"),
     SECTION_KEY("origin", &origin_schema, struct route_config, origin,
                 "Or answer as `weft origin` does"),
+    VALUE_KEY("strip_prefix", &value_bool, struct route_config, strip_prefix,
+              "Take the matched `prefix` or `path` off the path", .fallback = "false"),
+    VALUE_KEY("replace_prefix", &value_replacement, struct route_config, replace_prefix,
+              "Or put this in its place"),
+    VALUE_KEY("max_body", &value_limit, struct route_config, max_body,
+              "A request with a larger body gets 413", .fallback = "none"),
     SECTION_KEY("headers", &route_headers_schema, struct route_config, headers,
                 "Changes to the fields of requests and responses"),
     VALUE_KEY("deadline", &value_timeout, struct route_config, deadline_ns,

@@ -2,14 +2,7 @@
 #pragma once
 
 #include "config/header.h"
-
-struct match_config {
-    struct section section;
-    const char *host;   /* in lower case, with no port, brackets or trailing dot */
-    const char *prefix; /* starts with a slash */
-    const char *listener;
-    size_t listener_index; /* if there is a `listener` */
-};
+#include "config/redirect.h"
 
 struct respond_config {
     struct section section;
@@ -28,7 +21,14 @@ struct route_timeouts {
     uint64_t connect_ns, response_ns, idle_ns, tunnel_ns;
 };
 
-enum route_action { ROUTE_PROXY, ROUTE_RESPOND, ROUTE_ORIGIN };
+struct share_config {
+    struct section section;
+    const char *upstream;
+    size_t upstream_index;
+    uint64_t weight;
+};
+
+enum route_action { ROUTE_PROXY, ROUTE_RESPOND, ROUTE_REDIRECT, ROUTE_ORIGIN };
 
 struct route_config {
     struct section section;
@@ -36,9 +36,15 @@ struct route_config {
     struct match_config match;
     enum route_action action; /* says which of the next members count */
     const char *proxy;
-    size_t upstream_index; /* of `proxy` */
+    size_t upstream_index;               /* of `proxy` */
+    ARRAY_OF(struct share_config) split; /* in place of `proxy` */
+    uint64_t total_weight;               /* of `split`; above 0 if there is one */
     struct respond_config respond;
+    struct redirect_config redirect;
     struct origin_config origin;
+    bool strip_prefix;
+    const char *replace_prefix; /* for the matched prefix or path; "/" with `strip_prefix` */
+    uint64_t max_body;
     struct route_headers headers;
     uint64_t deadline_ns;
     struct route_timeouts timeouts;

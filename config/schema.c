@@ -158,6 +158,11 @@ static const struct key *find_key(const struct schema *schema, const char *name)
     return NULL;
 }
 
+static bool has_twin(const struct key *key)
+{
+    return key[1].name && strcmp(key[1].name, key->name) == 0;
+}
+
 static void refuse_unknown(struct decoder *decoder, const struct node *name,
                            struct section *section)
 {
@@ -165,6 +170,8 @@ static void refuse_unknown(struct decoder *decoder, const struct node *name,
     struct nearest nearest = {.word = name->text};
     TEXT(valid);
     for (const struct key *key = schema->keys; key->name; key++) {
+        if (has_twin(key))
+            continue;
         nearest_offer(&nearest, key->name);
         text_format(&valid, "%s%s", valid.size ? ", " : "", key->name);
     }
@@ -185,6 +192,8 @@ static void decode_map(struct decoder *decoder, const struct node *map, struct s
 {
     for (const struct entry *entry = map->first; entry; entry = entry->next) {
         const struct key *key = find_key(section->schema, entry->key->text);
+        if (key && entry->value->kind == NODE_MAP && has_twin(key))
+            key++;
         if (key)
             decode_key(decoder, key, key->name, entry, section);
         else

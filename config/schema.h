@@ -12,6 +12,7 @@ enum key_shape {
     KEY_NAMED, /* the member is an ARRAY_OF sections, written as a map from their names */
 };
 
+/* Two rows in a row may share a name: the second is then for a value that is a map. */
 struct key {
     const char *name; /* "" for a value that can be written only as the shorthand */
     size_t offset;

@@ -97,7 +97,7 @@ static void conclude(struct exchange *exchange)
 static void begin(struct exchange *exchange, struct route *route)
 {
     exchange->route = route;
-    exchange->upstream = route->upstream;
+    exchange->upstream = route_pick_upstream(route);
     exchange->began_ns = fiber_now();
     route_count_begin(route);
     http_set_write_timeout(exchange->client, route->config->timeouts.idle_ns);
@@ -142,6 +142,9 @@ void exchange_serve(struct exchange *exchange)
     }
     begin(exchange, listener->only_route ? listener->only_route
                                          : generation_route(listener->generation, exchange));
-    handle_in_scope(exchange);
+    if (UNLIKELY(exchange->request.length > exchange->route->config->max_body))
+        exchange_fail(exchange, FAILURE_BODY_TOO_LARGE, NULL);
+    if (LIKELY(!exchange->failure))
+        handle_in_scope(exchange);
     conclude(exchange);
 }

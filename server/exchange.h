@@ -19,6 +19,8 @@ struct exchange {
     struct route *route;
     struct upstream *upstream; /* if the route proxies */
     struct tunnel *tunnel;     /* what goes on after the response, if that was an upgrade */
+    unsigned path_reading;     /* in which the route matched; see config/path.h */
+    uint64_t body_size;        /* of the request, so far */
     uint64_t began_ns;
     uint64_t moved_ns; /* when either body last did */
     unsigned status;   /* 0 until the final head is written */
@@ -42,7 +44,8 @@ int exchange_fail(struct exchange *exchange, enum failure failure, const char *c
 MUST_CHECK ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
                                         struct slice *piece);
 
-/* The request's body; and the same without waiting, which gives -ETIME if nothing has arrived. */
+/* The request's body; and the same without waiting, which gives -ETIME if nothing has arrived. A
+ * piece that goes past the route's max_body fails the exchange. */
 MUST_CHECK ssize_t exchange_read_body(struct exchange *exchange, struct slice *piece);
 MUST_CHECK ssize_t exchange_poll_body(struct exchange *exchange, struct slice *piece);
 

@@ -13,9 +13,21 @@ static bool is_interruption(long result)
     return result == -ECANCELED || result == -ETIMEDOUT;
 }
 
+static ssize_t count_piece(struct exchange *exchange, ssize_t size)
+{
+    exchange->body_size += (uint64_t)size;
+    /* What follows an upgrade is no body. */
+    if (UNLIKELY(exchange->body_size > exchange->route->config->max_body) &&
+        exchange->status != 101)
+        return exchange_fail(exchange, FAILURE_BODY_TOO_LARGE, NULL);
+    return size;
+}
+
 static ssize_t blame_reading(struct exchange *exchange, ssize_t result)
 {
-    if (result < 0 && !is_interruption(result))
+    if (result >= 0)
+        return count_piece(exchange, result);
+    if (!is_interruption(result))
         exchange_fail(exchange, failure_of_request((int)result), exchange->client->cause);
     return result;
 }

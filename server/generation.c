@@ -1,6 +1,7 @@
 #include "server/generation.h"
 
 #include "base/memory.h"
+#include "server/blame.h"
 #include "server/connection.h"
 #include "server/exchange.h"
 #include "server/listener.h"
@@ -37,6 +38,7 @@ void generation_start(struct generation *generation, struct supervisor *upkeep)
     for (size_t i = 0; i < config->routes.count; i++)
         route_init(&generation->routes[i], &config->routes.items[i], generation->upstreams);
     route_init_unmatched(&generation->unmatched);
+    router_init(&generation->router, config);
 }
 
 void generation_stop(struct generation *generation)
@@ -58,34 +60,18 @@ void generation_free(struct generation *generation)
     free(generation);
 }
 
-/* "/api" matches "/api" and "/api/users", and not "/apiary". */
-static bool has_prefix(struct slice target, struct slice prefix)
+struct route *generation_route(struct generation *generation, struct exchange *exchange)
 {
-    struct slice path = slice_split(&target, '?');
-    return slice_starts_with(path, prefix) &&
-           (path.size == prefix.size || prefix.data[prefix.size - 1] == '/' ||
-            path.data[prefix.size] == '/');
-}
-
-static bool has_host(struct slice authority, struct slice wanted)
-{
-    struct slice host = http_authority_host(authority);
-    if (slice_starts_with(host, SLICE("[")))
-        host = (struct slice){host.data + 1, host.size - 2};
-    return slice_equals_ignoring_case(host, wanted);
-}
-
-static bool matches(const struct match_config *match, const struct exchange *exchange)
-{
-    return (!match->listener || match->listener_index == exchange->connection->listener->index) &&
-           (!match->host || has_host(exchange->request.authority, slice_of(match->host))) &&
-           (!match->prefix || has_prefix(exchange->request.target, slice_of(match->prefix)));
-}
-
-struct route *generation_route(struct generation *generation, const struct exchange *exchange)
-{
-    for (size_t i = 0; i < generation->config->routes.count; i++)
-        if (matches(&generation->routes[i].config->match, exchange))
-            return &generation->routes[i];
-    return &generation->unmatched;
+    if (generation->router.first_takes_all)
+        return generation->routes;
+    struct route_query query = {&exchange->request, exchange->connection->listener->index,
+                                exchange->forwarding.secure, exchange->arena};
+    struct route_choice choice = {0};
+    int result = router_choose(&generation->router, &query, &choice);
+    if (UNLIKELY(result < 0))
+        exchange_fail(exchange, failure_of_request(result), choice.cause);
+    if (result < 0 || choice.route == generation->router.count)
+        return &generation->unmatched;
+    exchange->path_reading = choice.reading;
+    return &generation->routes[choice.route];
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/route.h"
+#include "server/router.h"
 #include "server/upstream.h"
 
 struct generation {
@@ -11,6 +12,7 @@ struct generation {
     struct upstream *upstreams;
     struct route *routes; /* NULL until it is started */
     struct route unmatched;
+    struct router router;
 };
 
 /* Does all that can fail, without the network or the runtime. Takes over `config`, which may be
@@ -25,5 +27,6 @@ void generation_stop(struct generation *generation);
 
 void generation_free(struct generation *generation);
 
-/* The first route that matches, or else `unmatched`. */
-struct route *generation_route(struct generation *generation, const struct exchange *exchange);
+/* The first route that matches, or else `unmatched`. If that cannot be told, the exchange has
+ * failed too. */
+struct route *generation_route(struct generation *generation, struct exchange *exchange);

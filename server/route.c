@@ -2,14 +2,20 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/random.h"
+#include "base/thread.h"
 #include "sched/semaphore.h"
 #include "server/exchange.h"
 #include "server/origin.h"
 #include "server/proxy.h"
+#include "server/redirect.h"
+#include "server/rewrite.h"
 #include "server/upstream.h"
 
-static const struct route_config unconfigured = {
-    .name = "unmatched", .deadline_ns = NEVER, .timeouts.idle_ns = 60 * SECOND};
+static const struct route_config unconfigured = {.name = "unmatched",
+                                                 .max_body = UINT64_MAX,
+                                                 .deadline_ns = NEVER,
+                                                 .timeouts.idle_ns = 60 * SECOND};
 
 static int respond_as_configured(struct exchange *exchange)
 {
@@ -24,6 +30,12 @@ static int respond_as_configured(struct exchange *exchange)
     if (response.status < 300)
         TRY(exchange_discard_body(exchange));
     return exchange_respond(exchange, &response, TEXT_PLAIN, slice_of(config->body));
+}
+
+static int answer_as_origin(struct exchange *exchange)
+{
+    TRY(rewrite_request(exchange));
+    return origin_answer(exchange);
 }
 
 static int refuse_unmatched(struct exchange *exchange)
@@ -45,11 +57,12 @@ void route_init(struct route *route, const struct route_config *config, struct u
     static int (*const handlers[])(struct exchange *) = {
         [ROUTE_PROXY] = proxy_request,
         [ROUTE_RESPOND] = respond_as_configured,
-        [ROUTE_ORIGIN] = origin_answer,
+        [ROUTE_REDIRECT] = redirect_answer,
+        [ROUTE_ORIGIN] = answer_as_origin,
     };
     *route = (struct route){.config = config, .handle = handlers[config->action]};
     if (config->action == ROUTE_PROXY)
-        route->upstream = &upstreams[config->upstream_index];
+        route->upstreams = upstreams;
     if (config->action == ROUTE_ORIGIN && config->origin.capacity > 0) {
         route->capacity = must(memory_exclusive(sizeof *route->capacity));
         semaphore_init(route->capacity, config->origin.capacity);
@@ -79,6 +92,18 @@ void route_destroy(struct route *route)
     metric_close(route->errors);
     metric_close(route->duration);
     metric_close(route->in_flight);
+}
+
+struct upstream *route_pick_upstream(const struct route *route)
+{
+    const struct route_config *config = route->config;
+    if (LIKELY(config->split.count == 0))
+        return route->upstreams ? &route->upstreams[config->upstream_index] : NULL;
+    const struct share_config *share = config->split.items;
+    uint64_t lot = random_below(thread_random(), config->total_weight);
+    for (; lot >= share->weight; share++)
+        lot -= share->weight;
+    return &route->upstreams[share->upstream_index];
 }
 
 void route_count_begin(struct route *route)

@@ -10,7 +10,7 @@ struct exchange;
 struct route {
     const struct route_config *config;
     int (*handle)(struct exchange *exchange);
-    struct upstream *upstream;                               /* to proxy to */
+    struct upstream *upstreams;                              /* all of them, if it proxies */
     struct semaphore *capacity;                              /* of an origin, or NULL */
     struct metric *queue_wait;                               /* for that capacity */
     struct metric *requests, *errors, *duration, *in_flight; /* NULL if it is not counted */
@@ -26,6 +26,9 @@ void route_init_unmatched(struct route *route);
 void route_init_internal(struct route *route, int (*handle)(struct exchange *exchange));
 
 void route_destroy(struct route *route);
+
+/* The upstream for one request: a split draws one. NULL unless the route proxies. */
+struct upstream *route_pick_upstream(const struct route *route);
 
 void route_count_begin(struct route *route);
 void route_count_end(struct route *route, unsigned status, enum failure failure,

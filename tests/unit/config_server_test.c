@@ -92,7 +92,7 @@ TEST(keys_reach_their_members)
     assert_string_equal(certificates[1].cert, "/c");
 
     const struct route_config *routes = config->routes.items;
-    assert_string_equal(routes[0].match.host, "example.com");
+    assert_string_equal(routes[0].match.hosts.items[0], "example.com");
     assert_int_equal(routes[0].match.listener_index, 1);
     assert_int_equal(routes[0].upstream_index, 1);
     assert_int_equal(routes[0].timeouts.idle_ns, NEVER);
@@ -122,7 +122,7 @@ TEST(every_mistake_is_told_once_and_in_the_files_order)
               "etc/f:2:49: idle: \"5\" needs a unit, as in 5s or 5ms\n"
               "etc/f:3:12: the name \"a\" is taken by the route on line 2\n"
               "etc/f:3:15: unknown key \"orign\"; did you mean \"origin\"?\n"
-              "etc/f:4:5: a route needs one of proxy, respond and origin\n"
+              "etc/f:4:5: a route needs one of proxy, respond, redirect and origin\n"
               "etc/f:4:16: deadline must be a single value, not a list\n"
               "etc/f:5:19: unknown key \"sevrers\"; did you mean \"servers\"?\n"
               "etc/f:6:17: :80 is already taken by the listener on 127.0.0.1:80\n"

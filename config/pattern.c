@@ -1,0 +1,74 @@
+#include "config/pattern.h"
+
+#include "base/memory.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+/* PCRE2 starts with 20 KiB for backtracking, so only a search that goes deep calls malloc. */
+enum { SCRATCH_SIZE = 24 << 10, HEAP_LIMIT_KIB = 4 << 10, WORK_LIMIT = 500000 };
+
+struct meter {
+    size_t work, position;
+};
+
+static void *allocate(size_t size, void *arena)
+{
+    return arena_allocate(arena, size);
+}
+
+static void leave_to_arena(__attribute__((unused)) void *memory,
+                           __attribute__((unused)) void *arena)
+{
+}
+
+static VALUE_PARSER(parse_pattern)
+{
+    /* An encoded line break must not hide the rest of a path from `.` or pass for its end. */
+    uint32_t options = PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | PCRE2_AUTO_CALLOUT;
+    pcre2_compile_context *context = must(pcre2_compile_context_create(
+        must(pcre2_general_context_create(allocate, leave_to_arena, source->arena))));
+    int error;
+    size_t offset;
+    pcre2_code *code = pcre2_compile((PCRE2_SPTR)source->text, PCRE2_ZERO_TERMINATED, options,
+                                     &error, &offset, context);
+    *(const struct pattern **)into = (const struct pattern *)code;
+    if (code)
+        return 0;
+    PCRE2_UCHAR reason[160];
+    pcre2_get_error_message(error, reason, sizeof reason);
+    return problem_set(source->problem, -EINVAL,
+                       "\"%.200s\" is not a regular expression: %s, at offset %zu", source->text,
+                       (const char *)reason, offset);
+}
+
+const struct value_type value_pattern = {"regular expression", sizeof(struct pattern *),
+                                         .parse = parse_pattern};
+
+/* Runs before each item of the pattern. PCRE2's own limit starts afresh at each byte of the
+ * subject, and does not count the bytes that a repeat runs over. */
+static int charge(pcre2_callout_block *step, void *argument)
+{
+    struct meter *meter = argument;
+    size_t position = step->current_position;
+    meter->work += 1 + (position > meter->position ? position - meter->position : 0);
+    meter->position = position;
+    return meter->work > WORK_LIMIT ? PCRE2_ERROR_CALLOUT : 0;
+}
+
+int pattern_find(const struct pattern *pattern, struct slice subject)
+{
+    ARENA(scratch, SCRATCH_SIZE);
+    pcre2_general_context *memory =
+        pcre2_general_context_create(allocate, leave_to_arena, &scratch);
+    pcre2_match_context *limits = pcre2_match_context_create(memory);
+    pcre2_match_data *match = pcre2_match_data_create(1, memory);
+    struct meter meter = {0};
+    pcre2_set_callout(limits, charge, &meter);
+    pcre2_set_heap_limit(limits, HEAP_LIMIT_KIB);
+
+    int result =
+        pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)(subject.size ? subject.data : ""),
+                    subject.size, 0, 0, match, limits);
+    return result >= 0 ? 1 : result == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
+}

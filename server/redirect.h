@@ -1,0 +1,6 @@
+/* The handler of a route that redirects. */
+#pragma once
+
+struct exchange;
+
+int redirect_answer(struct exchange *exchange);
