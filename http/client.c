@@ -26,7 +26,7 @@ struct http_pool {
     enum http_pool_sharing sharing;
     struct {
         struct queue arriving, open; /* calls, the oldest first */
-        unsigned open_count;
+        unsigned arriving_count, open_count;
         struct pipeline pipeline;
     } single; /* for HTTP_POOL_ONE_CONNECTION */
     unsigned shelf_count;
@@ -195,16 +195,17 @@ static void wake_first_arrival(struct http_pool *pool)
 static int open_in_turn(struct http_call *call, const struct http_call_options *options)
 {
     struct http_pool *pool = call->pool;
+    unsigned place = pool->single.open_count + pool->single.arriving_count;
     while (queue_first(&pool->single.arriving) != &call->link || is_full(pool)) {
-        call->held |= is_full(pool);
         int result = condition_wait(&call->turn, "turn to open", options->connect_until_ns);
-        call->held |= result < 0 && is_full(pool);
+        call->held = result < 0 && pool->single.open_count > 0;
         TRY(result);
     }
     if (!speaks_h2(pool))
         return open_pipelined(call, options);
     TRY(open_h2(call, options));
     call->allowed_streams = streams_allowed_beside(call);
+    call->held = place > call->allowed_streams;
     return 0;
 }
 
@@ -213,7 +214,9 @@ static int open_shared(struct http_call *call, const struct http_call_options *o
     struct http_pool *pool = call->pool;
     call->turn = (struct condition){0};
     queue_append(&pool->single.arriving, &call->link);
+    pool->single.arriving_count++;
     int result = open_in_turn(call, options);
+    pool->single.arriving_count--;
     queue_remove(&call->link);
     wake_first_arrival(pool);
     TRY(result);

@@ -34,6 +34,13 @@ static void wake_next(const struct pipelined_call *call)
         condition_broadcast(&behind(call)->turn);
 }
 
+static int check_queued(struct pipelined_call *call)
+{
+    if (call->error)
+        call->h1.channel.cause = "A request ahead in the pipeline ended the connection";
+    return call->error;
+}
+
 static int pass_on_writing(struct pipelined_call *call)
 {
     call->written = call->h1.channel.write_ended;
@@ -47,7 +54,7 @@ static int write_head(struct http_channel *channel, const struct http_head *head
     struct pipelined_call *call = call_of(channel);
     while (!call->error && ahead_of(call) && !ahead_of(call)->written)
         TRY(condition_wait(&call->turn, "turn to write", NEVER));
-    TRY(call->error);
+    TRY(check_queued(call));
     TRY(h1_write_head(channel, head));
     return pass_on_writing(call);
 }
@@ -63,7 +70,7 @@ static int read_head(struct http_channel *channel, struct http_head *head, uint6
     struct pipelined_call *call = call_of(channel);
     while (!call->error && ahead_of(call))
         TRY(condition_wait(&call->turn, "turn to read", until_ns));
-    TRY(call->error);
+    TRY(check_queued(call));
     TRY(h1_read_head(channel, head, until_ns));
     call->is_last = head->closes;
     return 0;
@@ -150,7 +157,6 @@ static void fail_those_behind(const struct pipelined_call *call)
     for (struct pipelined_call *next; (next = behind(call));) {
         bool untouched = call->is_last || next->h1.channel.bytes_written == 0;
         next->error = untouched ? -ERROR_GOING_AWAY : -ERROR_CLOSED;
-        next->h1.channel.cause = "A request ahead in the pipeline ended the connection";
         queue_remove(&next->link);
         condition_broadcast(&next->turn);
     }

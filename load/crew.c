@@ -135,11 +135,9 @@ static int run_caller(void *argument)
 
 static struct caller *take_recruit(struct team *team)
 {
-    struct queue_link *link = queue_first(&team->recruits);
-    if (!link)
+    if (queue_is_empty(&team->recruits))
         return NULL;
-    queue_remove(link);
-    return CONTAINER_OF(link, struct caller, link);
+    return CONTAINER_OF(queue_take_first(&team->recruits), struct caller, link);
 }
 
 /* Even once it is cancelled, it goes on until the leader is done: a recruit may hold a ticket. */

@@ -129,6 +129,7 @@ def test_a_low_stream_limit_adds_a_warning_and_no_connection(upstream):
         result = finish(process)
     assert (result["ops"]["ok"], result["connections"]["opened"]) == (20, 1)
     assert warnings(result) == ["streams_limited"]
+    assert "18 of the ops waited" in result["warnings"][0]["text"]
 
 
 def test_a_rate_opens_more_connections_when_streams_run_out(upstream):
