@@ -229,8 +229,8 @@ static int found_team(struct crew *crew, struct team **founded)
 
 static struct team *take_short_handed(struct crew *crew)
 {
-    struct team *team = CONTAINER_OF(queue_first(&crew->short_handed), struct team, link);
-    queue_remove(&team->link);
+    struct team *team = CONTAINER_OF(queue_take_first(&crew->short_handed), struct team, link);
+    team->link = (struct queue_link){0};
     condition_broadcast(&team->growing);
     return team;
 }
