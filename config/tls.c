@@ -29,13 +29,21 @@ static void check_listener_tls(struct decoder *decoder, void *settings)
     if (!tls->self_signed && !tls->certificates.count && !tls->section.faulty)
         mistakes_add(decoder->mistakes, tls->section.position,
                      "tls needs certificates, or self_signed: true");
+    if (GIVEN(tls, client_auth) && !GIVEN(tls, client_ca) && !tls->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(tls, client_auth),
+                     "client_auth needs client_ca, the authorities to check clients against");
 }
 
 static const struct key listener_tls_keys[] = {
     SECTION_KEY("certificates", &certificate_schema, struct listener_tls_config, certificates,
-                "What the listener presents to clients", .shape = KEY_LIST),
+                "Chosen by server name; the first is the fallback", .shape = KEY_LIST),
     VALUE_KEY("self_signed", &value_bool, struct listener_tls_config, self_signed,
               "Make a certificate at start instead, for trying things out", .fallback = "false"),
+    VALUE_KEY("client_ca", &value_path, struct listener_tls_config, client_ca,
+              "A PEM file of authorities; clients are asked for a certificate from one of them"),
+    VALUE_KEY("client_auth", VALUE_CHOICE("required", "optional"), struct listener_tls_config,
+              client_auth, "Whether a client must have one; a bad one is always refused",
+              .fallback = "required"),
     {0},
 };
 
@@ -48,6 +56,9 @@ static void check_upstream_tls(struct decoder *decoder, void *settings)
     if (tls->ca && !tls->verify)
         mistakes_add(decoder->mistakes, POSITION_OF(tls, ca),
                      "ca has no effect with verify: false");
+    if (GIVEN(tls, key) && !GIVEN(tls, cert) && !tls->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(tls, key),
+                     "key needs cert, the certificate that it belongs to");
 }
 
 static const struct key upstream_tls_keys[] = {
@@ -57,6 +68,13 @@ static const struct key upstream_tls_keys[] = {
               "Check each server's certificate chain and name", .fallback = "true"),
     VALUE_KEY("server_name", &value_host, struct upstream_tls_config, server_name,
               "The name to ask for and to check, instead of each server's host"),
+    VALUE_KEY("cert", &value_path, struct upstream_tls_config, cert,
+              "A PEM file: a client certificate to show to the servers, then its chain"),
+    VALUE_KEY("key", &value_path, struct upstream_tls_config, key,
+              "Its private key, unless that is in the same file"),
+    VALUE_KEY("resume", &value_bool, struct upstream_tls_config, resume,
+              "Resume the last session with a server, to shorten the handshake",
+              .fallback = "true"),
     {0},
 };
 

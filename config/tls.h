@@ -10,12 +10,16 @@ struct certificate_config {
     const char *key; /* the same path as `cert` if it was left out */
 };
 
+enum client_auth { CLIENT_AUTH_REQUIRED, CLIENT_AUTH_OPTIONAL };
+
 /* When enabled, it has either certificates or self_signed. */
 struct listener_tls_config {
     struct section section;
     bool enabled;
     bool self_signed;
     ARRAY_OF(struct certificate_config) certificates;
+    const char *client_ca; /* NULL if clients are not asked for certificates */
+    enum client_auth client_auth;
 };
 
 /* For the servers whose scheme is https. */
@@ -24,6 +28,8 @@ struct upstream_tls_config {
     const char *ca; /* NULL for the system's */
     bool verify;
     const char *server_name; /* NULL for each server's own host */
+    const char *cert, *key;  /* NULL for none, and for a key in the certificate's file */
+    bool resume;
 };
 
 extern const struct schema listener_tls_schema, upstream_tls_schema;

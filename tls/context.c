@@ -1,11 +1,14 @@
+/* What the contexts of servers and of clients have in common. */
 #include "tls/openssl.h"
 
 #include "base/memory.h"
+#include "metrics/metric.h"
 
-#include <string.h>
+#include <pthread.h>
 
-/* For TLS 1.2: forward secrecy and authenticated encryption only. TLS 1.3 has nothing else. */
-#define SERVER_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
+/* A context hangs on its SSL_CTX, in this slot, and ends with it. Each SSL holds a reference to
+ * that already, so a connection pays for no second count. */
+static int context_slot;
 
 const char *tls_take_error(void)
 {
@@ -14,10 +17,33 @@ const char *tls_take_error(void)
     return reason ? reason : "unknown error";
 }
 
-static struct tls_context *context_create(const SSL_METHOD *method)
+static void destroy(void *settings, void *pointer, CRYPTO_EX_DATA *data, int slot, long number,
+                    void *argument)
 {
+    (void)settings, (void)data, (void)slot, (void)number, (void)argument;
+    struct tls_context *context = pointer;
+    if (!context)
+        return;
+    for (size_t i = 0; i < context->certificate_count; i++)
+        tls_certificate_free(context->certificates[i]);
+    tls_sessions_free(context->sessions);
+    free(context->certificates);
+    free(context->names);
+    free(context);
+}
+
+static void reserve_slot(void)
+{
+    context_slot = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, destroy);
+}
+
+struct tls_context *tls_context_create(const SSL_METHOD *method)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, reserve_slot);
     struct tls_context *context = must(calloc(1, sizeof *context));
     SSL_CTX *settings = context->settings = must(SSL_CTX_new(method));
+    must(SSL_CTX_set_ex_data(settings, context_slot, context) ? context : NULL);
     SSL_CTX_set_min_proto_version(settings, TLS1_2_VERSION);
     SSL_CTX_set_options(settings, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(settings, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN);
@@ -26,66 +52,59 @@ static struct tls_context *context_create(const SSL_METHOD *method)
     return context;
 }
 
-void tls_context_free(struct tls_context *context)
+struct tls_context *tls_context_of(const SSL *ssl)
 {
-    if (context)
-        SSL_CTX_free(context->settings);
-    free(context);
+    return SSL_CTX_get_ex_data(SSL_get_SSL_CTX(ssl), context_slot);
 }
 
-static struct tls_context *unless_failed(struct tls_context *context, int result)
+void tls_context_adopt(struct tls_context *context, struct tls_certificate *certificate)
+{
+    size_t count = ++context->certificate_count;
+    context->certificates =
+        must(reallocarray(context->certificates, count, sizeof(struct tls_certificate *)));
+    context->certificates[count - 1] = certificate;
+}
+
+/* Loading has shown that the certificate is usable, so only memory can fail. */
+void tls_context_use(struct tls_context *context, const struct tls_certificate *certificate)
+{
+    int used = SSL_CTX_use_cert_and_key(context->settings, certificate->leaf, certificate->key,
+                                        certificate->chain, 1);
+    must(used == 1 ? context : NULL);
+}
+
+int tls_context_trust(struct tls_context *context, struct tls_file *file, const char *path,
+                      struct problem *problem)
+{
+    TRY(tls_file_read(file, path, problem));
+    TRY(tls_file_require_certificate(file, problem));
+    X509_STORE *store = SSL_CTX_get_cert_store(context->settings);
+    /* Whoever is listed is trusted, be it a root or not. */
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+    for (int i = 0; i < sk_X509_num(file->certificates); i++)
+        must(X509_STORE_add_cert(store, sk_X509_value(file->certificates, i)) ? store : NULL);
+    return 0;
+}
+
+void tls_context_publish(struct tls_context *context)
+{
+    for (size_t i = 0; i < context->certificate_count; i++)
+        tls_certificate_publish(context->certificates[i]);
+}
+
+void tls_context_free(struct tls_context *context)
+{
+    if (!context)
+        return;
+    for (size_t i = 0; i < context->certificate_count; i++)
+        metric_close(context->certificates[i]->expiry);
+    SSL_CTX_free(context->settings);
+}
+
+struct tls_context *tls_context_unless_failed(struct tls_context *context, int result)
 {
     if (result == 0)
         return context;
     tls_context_free(context);
     return NULL;
-}
-
-static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
-                           const unsigned char *offered, unsigned offered_size, void *ours)
-{
-    (void)ssl;
-    int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, ours,
-                                       (unsigned)strlen(ours), offered, offered_size);
-    return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
-}
-
-struct tls_context *tls_server_context(const struct tls_server_options *options,
-                                       struct problem *problem)
-{
-    size_t count = options->identity_count;
-    struct tls_context *context = context_create(TLS_server_method());
-    SSL_CTX_set_cipher_list(context->settings, SERVER_CIPHERS);
-    SSL_CTX_set_num_tickets(context->settings, 1);
-    SSL_CTX_set_alpn_select_cb(context->settings, choose_protocol, (void *)options->protocols);
-
-    int result = count ? 0 : tls_use_self_signed(context->settings, problem);
-    /* Of two with the same type of key, the one that is loaded last is used. */
-    while (result == 0 && count > 0)
-        result = tls_use_identity(context->settings, &options->identities[--count], problem);
-    return unless_failed(context, result);
-}
-
-static int trust(SSL_CTX *settings, const char *ca_file, struct problem *problem)
-{
-    SSL_CTX_set_verify(settings, SSL_VERIFY_PEER, NULL);
-    if (!ca_file) {
-        SSL_CTX_set_default_verify_paths(settings);
-        return 0;
-    }
-    TRY(tls_check_readable(ca_file, problem));
-    if (!SSL_CTX_load_verify_file(settings, ca_file))
-        return problem_set(problem, -ERROR_TLS, "%s holds no PEM certificate (%s)", ca_file,
-                           tls_take_error());
-    return 0;
-}
-
-struct tls_context *tls_client_context(const struct tls_client_options *options,
-                                       struct problem *problem)
-{
-    struct tls_context *context = context_create(TLS_client_method());
-    int result = options->insecure ? 0 : trust(context->settings, options->ca_file, problem);
-    if (result == 0 && options->identity.certificate_file)
-        result = tls_use_identity(context->settings, &options->identity, problem);
-    return unless_failed(context, result);
 }

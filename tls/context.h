@@ -2,32 +2,34 @@
  * context is made at set-up, and may then be used from any worker. */
 #pragma once
 
-#include "base/error.h"
+#include "tls/certificate.h"
 
 #include <stdbool.h>
 
 struct tls_context;
 
-/* PEM files. The certificate may be followed by its chain. With no key file, the key is in the
- * certificate's. */
-struct tls_identity {
-    const char *certificate_file, *key_file;
-};
+enum tls_client_auth { TLS_CLIENT_AUTH_REQUIRED, TLS_CLIENT_AUTH_OPTIONAL };
 
 struct tls_server_options {
-    const struct tls_identity *identities; /* with none, it makes a certificate for localhost */
-    size_t identity_count;
+    /* Chosen by server name; the first is the fallback. With none, it makes one for localhost. */
+    struct tls_certificate *const *certificates;
+    size_t certificate_count;
     /* For ALPN, the favourite first, each after a byte that holds its length. A static string. */
     const char *protocols;
+    const char *client_ca_file; /* NULL not to ask clients for certificates */
+    enum tls_client_auth client_auth;
+    /* A session resumes in any context with the same realm and the same demands on clients. */
+    const char *realm;
 };
 
-/* NULL on failure. */
+/* Takes over the certificates, whatever the result. NULL on failure. */
 struct tls_context *tls_server_context(const struct tls_server_options *options,
                                        struct problem *problem);
 
 struct tls_client_options {
-    const char *ca_file;          /* NULL for the system's authorities */
+    const char *ca_file;          /* NULL for the system's authorities, which are read only once */
     bool insecure;                /* accepts any certificate */
+    bool resumes;                 /* offers each server its last session */
     struct tls_identity identity; /* to show to servers, if any */
 };
 
@@ -35,5 +37,12 @@ struct tls_client_options {
 struct tls_context *tls_client_context(const struct tls_client_options *options,
                                        struct problem *problem);
 
-/* Its streams must be closed first. NULL is allowed. */
+/* Hands a client's context, which has no identity yet, a certificate to show to servers. */
+void tls_client_present(struct tls_context *context, struct tls_certificate *certificate);
+
+/* Sets the expiry metric of each of its certificates, which lasts until tls_context_free. Of
+ * contexts with the same file and name, the last to call this is the one shown. */
+void tls_context_publish(struct tls_context *context);
+
+/* Streams that are open or in their handshake keep what they need of it. NULL is allowed. */
 void tls_context_free(struct tls_context *context);

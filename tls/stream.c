@@ -116,6 +116,8 @@ static void say_goodbye(struct stream *stream)
 
 static void destroy(struct tls_stream *tls)
 {
+    /* Or else OpenSSL would lock the context, to strike the session from a cache that is unused. */
+    SSL_set_shutdown(tls->ssl, SSL_SENT_SHUTDOWN);
     SSL_free(tls->ssl);
     free(tls->client);
     free(tls);
@@ -216,6 +218,19 @@ static bool ask_for(SSL *ssl, const char *protocol)
     return SSL_set_alpn_protos(ssl, (unsigned char *)list, (unsigned)name.size + 1) == 0;
 }
 
+static int greet(struct tls_stream *tls, const struct tls_peer *peer, uint64_t until_ns,
+                 const char **cause)
+{
+    if (!expect_name(tls->ssl, peer->name) || !ask_for(tls->ssl, peer->protocol)) {
+        *cause = tls_take_error();
+        return -ERROR_TLS;
+    }
+    TRY(tls_session_offer(tls->ssl, tls->stream.socket->fd, peer->name));
+    int result = shake_hands(tls, until_ns, cause);
+    tls_session_conclude(tls->ssl, result);
+    return result;
+}
+
 int tls_connect(struct stream **stream, struct tls_context *context, const struct tls_peer *peer,
                 uint64_t until_ns, const char **cause)
 {
@@ -224,10 +239,7 @@ int tls_connect(struct stream **stream, struct tls_context *context, const struc
     if (!tls)
         return -ENOMEM;
     SSL_set_connect_state(tls->ssl);
-    if (expect_name(tls->ssl, peer->name) && ask_for(tls->ssl, peer->protocol))
-        return conclude(stream, tls, shake_hands(tls, until_ns, cause));
-    *cause = tls_take_error();
-    return conclude(stream, tls, -ERROR_TLS);
+    return conclude(stream, tls, greet(tls, peer, until_ns, cause));
 }
 
 struct slice tls_protocol(const struct stream *stream)

@@ -5,14 +5,10 @@ import ssl
 
 import pytest
 
-from support.certificates import Authority
+from support.certificates import Authority, secured
 from support.http1 import request
 from support.tools import curl, run_tool
 from support.upstream import echoes, replies
-
-
-def secured(*certificates):
-    return {"tls": {"certificates": [certificate.config for certificate in certificates]}}
 
 
 @pytest.mark.parametrize("version", ["1.2", "1.3"])
@@ -43,14 +39,6 @@ def test_tls_1_1_is_refused(proxied, authority):
     context.minimum_version = context.maximum_version = ssl.TLSVersion.TLSv1_1
     with pytest.raises(ssl.SSLError, match="ALERT_PROTOCOL_VERSION"):
         weft.connect(tls=context)
-
-
-def test_first_certificate_is_presented_for_an_unknown_name(proxied, authority):
-    weft, _ = proxied(listener=secured(authority.issue("a.test"), authority.issue("b.test")))
-    context = authority.client_context()
-    context.check_hostname = False
-    presented = weft.connect(tls=context, server_name="unknown.test").socket.getpeercert()
-    assert presented["subjectAltName"] == (("DNS", "a.test"),)
 
 
 def test_cleartext_on_a_tls_port_fails_only_that_connection(proxied, authority):

@@ -1,0 +1,102 @@
+#include "tls/names.h"
+
+#include "base/memory.h"
+#include "tls/openssl.h"
+
+/* "*.example.com" is a wildcard with the text "example.com". */
+struct pattern {
+    struct slice text;
+    bool wildcard;
+};
+
+struct entry {
+    struct pattern pattern;
+    struct tls_choice choice; /* empty in a vacant entry */
+};
+
+/* A hash table with linear probing, at most half full. */
+struct tls_names {
+    struct tls_choice fallback;
+    size_t size;
+    struct entry entries[];
+};
+
+static struct slice without_trailing_dot(const char *name)
+{
+    struct slice text = slice_of(name);
+    return slice_first(text, text.size - (text.size && name[text.size - 1] == '.'));
+}
+
+static struct pattern pattern_of(const char *name)
+{
+    bool wildcard = slice_starts_with(slice_of(name), SLICE("*."));
+    return (struct pattern){without_trailing_dot(wildcard ? name + 2 : name), wildcard};
+}
+
+/* FNV-1a. Peers only look names up, so they cannot make the table degenerate. */
+static uint64_t hash(struct slice text)
+{
+    uint64_t value = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < text.size; i++)
+        value = (value ^ (unsigned char)ascii_lower(text.data[i])) * UINT64_C(0x100000001b3);
+    return value;
+}
+
+/* The index of the pattern's entry, or of the vacant one where it belongs. */
+static size_t locate(const struct tls_names *names, struct pattern pattern)
+{
+    for (size_t at = hash(pattern.text) % names->size;; at = (at + 1) % names->size) {
+        const struct entry *entry = &names->entries[at];
+        if (entry->choice.count == 0 ||
+            (entry->pattern.wildcard == pattern.wildcard &&
+             slice_equals_ignoring_case(entry->pattern.text, pattern.text)))
+            return at;
+    }
+}
+
+static const struct tls_choice *look_up(const struct tls_names *names, struct pattern pattern)
+{
+    return &names->entries[locate(names, pattern)].choice;
+}
+
+static void add(struct tls_names *names, const char *name,
+                const struct tls_certificate *certificate)
+{
+    struct pattern pattern = pattern_of(name);
+    struct entry *entry = &names->entries[locate(names, pattern)];
+    struct tls_choice *choice = &entry->choice;
+    entry->pattern = pattern;
+    for (unsigned i = 0; i < choice->count; i++)
+        if (EVP_PKEY_get_base_id(choice->items[i]->key) == EVP_PKEY_get_base_id(certificate->key))
+            return;
+    if (choice->count < TLS_KEY_TYPES)
+        choice->items[choice->count++] = certificate;
+}
+
+struct tls_names *tls_names_create(struct tls_certificate *const *certificates, size_t count)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < count; i++)
+        size += 2 * certificates[i]->name_count;
+    struct tls_names *names = must(calloc(1, sizeof *names + size * sizeof(struct entry)));
+    names->size = size;
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < certificates[i]->name_count; j++)
+            add(names, certificates[i]->names[j], certificates[i]);
+
+    const struct tls_certificate *first = certificates[0];
+    names->fallback = first->name_count ? *look_up(names, pattern_of(first->names[0]))
+                                        : (struct tls_choice){{first}, 1};
+    return names;
+}
+
+const struct tls_choice *tls_names_find(const struct tls_names *names, const char *name)
+{
+    if (!name)
+        return &names->fallback;
+    struct slice rest = without_trailing_dot(name);
+    const struct tls_choice *choice = look_up(names, (struct pattern){rest, false});
+    if (choice->count == 0 && slice_split(&rest, '.').size > 0 && rest.size > 0)
+        choice = look_up(names, (struct pattern){rest, true});
+    return choice->count ? choice : &names->fallback;
+}
