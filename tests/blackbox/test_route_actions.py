@@ -61,8 +61,8 @@ def test_redirect_location(launch, route, target, location):
 
 
 def test_redirect_to_https_leaves_https_alone_and_needs_a_host(launch):
-    weft = launch.serve({"listeners": [{}, {"tls": {"self_signed": True}}],
-                         "routes": [{"redirect": {"to": "https", "status": 301}}, {"origin": True}]})
+    weft = launch.serve({"listeners": [{}, {"tls": {"self_signed": True}}], "routes": [
+        {"redirect": {"to": "https", "status": 301}}, {"origin": True}]})
     assert weft.ask().status == 301
     assert curl("-k", f"https://127.0.0.1:{weft.ports[1]}") == "Hello, World!"
     assert weft.ask(head("GET / HTTP/1.0")).status == 400
