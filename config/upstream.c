@@ -37,6 +37,14 @@ bool upstream_uses_tls(const struct upstream_config *upstream)
     return false;
 }
 
+size_t upstream_count_names(const struct upstream_config *upstream)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < upstream->servers.count; i++)
+        count += upstream->servers.items[i].url.location.kind == HOST_NAME;
+    return count;
+}
+
 static void check_upstream(struct decoder *decoder, void *settings)
 {
     struct upstream_config *upstream = settings;
@@ -47,8 +55,8 @@ static void check_upstream(struct decoder *decoder, void *settings)
 
 static const struct key upstream_keys[] = {
     SECTION_KEY("servers", &upstream_server_schema, struct upstream_config, servers,
-                "`HOST:PORT`, or an `http://` or `https://` URL with no path", .shape = KEY_LIST,
-                .required = true),
+                "`HOST:PORT`, `unix:PATH`, or an `http://` or `https://` URL with no path",
+                .shape = KEY_LIST, .required = true),
     VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2"), struct upstream_config, protocol,
               "What the servers speak; gRPC needs `h2`", .fallback = "http1"),
     SECTION_KEY("tls", &upstream_tls_schema, struct upstream_config, tls,

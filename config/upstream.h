@@ -26,3 +26,6 @@ struct upstream_config {
 };
 
 bool upstream_uses_tls(const struct upstream_config *upstream);
+
+/* How many of its servers have a name to look up. */
+size_t upstream_count_names(const struct upstream_config *upstream);

@@ -2,6 +2,12 @@
 
 #include "tls/stream.h"
 
+/* A server on a Unix socket that is not running has often taken its file, or its folder, along. */
+static bool is_missing_socket(int error)
+{
+    return error == -ENOENT || error == -ENOTDIR;
+}
+
 /* Each address gets an even share of the time that is left. The first failure is the one reported,
  * since a later one is often only that the machine has no IPv6. */
 static int connect_any(struct socket *socket, const struct address_list *addresses,
@@ -14,7 +20,7 @@ static int connect_any(struct socket *socket, const struct address_list *address
         if (result == 0 || result == -ECANCELED || result == -ETIMEDOUT)
             return result;
         if (i == 0)
-            first_failure = result;
+            first_failure = is_missing_socket(result) ? -ECONNREFUSED : result;
     }
     return first_failure;
 }

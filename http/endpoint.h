@@ -7,7 +7,7 @@
 
 /* What it points to must outlive every pool and connection that is made from it. */
 struct http_endpoint {
-    struct address_list addresses; /* tried in order; with none, connecting gives -ERROR_DNS */
+    struct address_list addresses; /* tried in order */
     struct tls_context *tls;       /* NULL for cleartext */
     const char *server_name;       /* for TLS */
     enum http_version version;
@@ -30,7 +30,7 @@ struct http_connect_report {
 };
 
 struct http_connect_options {
-    uint64_t until_ns; /* for DNS, TCP and TLS together */
+    uint64_t until_ns; /* for TCP and TLS together */
     enum http_version version;
     struct slice preamble; /* sent first, before TLS */
 };

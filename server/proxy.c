@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "server/attempt.h"
-
+#include "server/rewrite.h"
 #include "server/route.h"
 #include "server/tunnel.h"
 
@@ -11,8 +11,9 @@ enum { REFUSAL_LIMIT = 6, GOODBYE_LIMIT = 200 };
 
 /* What sending a request again may still be worth. */
 struct retry {
-    struct upstream_server *server;
-    size_t servers_left;
+    struct upstream_server *server; /* leased */
+    bool moves_on;                  /* the next attempt needs another */
+    size_t unreached;               /* servers that could not be connected to */
     unsigned refusals, goodbyes;
     uint64_t pause_ns; /* before the next attempt */
     struct http_call_options options;
@@ -20,15 +21,35 @@ struct retry {
 
 static struct retry retry_begin(struct exchange *exchange, const struct replay *body)
 {
-    struct upstream *upstream = exchange->upstream;
     bool repeatable = http_method_is_idempotent(exchange->request.method) && replay_is_whole(body);
     return (struct retry){
-        .server = upstream_pick(upstream, NULL),
-        .servers_left = upstream->config->servers.count - 1,
+        .moves_on = true,
         .options = {.arena = exchange->arena,
                     .upgrades = exchange->request.upgrades,
                     .reuse = repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED},
     };
+}
+
+static void retry_end(struct retry *retry)
+{
+    if (retry->server)
+        upstream_server_release(retry->server);
+}
+
+/* Leaves `retry` with the server and the options for the next attempt. */
+static int retry_prepare(struct retry *retry, struct exchange *exchange)
+{
+    if (retry->pause_ns > 0)
+        TRY(fiber_sleep_until(fiber_after(retry->pause_ns)));
+    retry->options.connect_until_ns = fiber_after(exchange->route->config->timeouts.connect_ns);
+    if (!retry->moves_on)
+        return 0;
+    retry->moves_on = false;
+    int result = upstream_pick(exchange->upstream, &retry->server, retry->options.connect_until_ns);
+    if (result == -ERROR_DNS || result == -ETIME)
+        return exchange_fail(exchange, FAILURE_DNS,
+                             result == -ETIME ? "No name server has answered yet" : NULL);
+    return result;
 }
 
 /* Only where that is certainly safe: the request reached no server, the server says that it did not
@@ -42,7 +63,7 @@ static bool retry_wanted(struct retry *retry, const struct attempt *attempt)
         return retry->goodbyes++ < GOODBYE_LIMIT;
     if (attempt->error == -ERROR_REFUSED) {
         retry->pause_ns = (MILLISECOND << 2 * retry->refusals) - MILLISECOND;
-        retry->server = upstream_pick(exchange->upstream, retry->server);
+        retry->moves_on = true;
         return retry->refusals++ < REFUSAL_LIMIT;
     }
     if (attempt->stale && retry->options.reuse != HTTP_REUSE_NEVER &&
@@ -50,11 +71,8 @@ static bool retry_wanted(struct retry *retry, const struct attempt *attempt)
         retry->options.reuse = HTTP_REUSE_NEVER;
         return true;
     }
-    if (attempt->sent || retry->servers_left == 0)
-        return false;
-    retry->servers_left--;
-    retry->server = upstream_pick(exchange->upstream, retry->server);
-    return true;
+    retry->moves_on = true;
+    return !attempt->sent && ++retry->unreached < upstream_count_servers(exchange->upstream);
 }
 
 static int relay_response(struct exchange *exchange, struct attempt *attempt)
@@ -91,13 +109,12 @@ int proxy_request(struct exchange *exchange)
     REPLAY(body, exchange);
     TRY(replay_gather(&body));
     TRY(forwarding_add_to_request(exchange));
+    TRY(rewrite_request(exchange));
 
-    struct retry retry = retry_begin(exchange, &body);
+    AT_EXIT(retry_end) struct retry retry = retry_begin(exchange, &body);
     for (;;) {
-        if (retry.pause_ns > 0)
-            TRY(fiber_sleep_until(fiber_after(retry.pause_ns)));
+        TRY(retry_prepare(&retry, exchange));
         ATTEMPT(attempt, &body, retry.server);
-        retry.options.connect_until_ns = fiber_after(exchange->route->config->timeouts.connect_ns);
 
         int result = attempt_await_head(&attempt, &retry.options);
         if (result == 0)

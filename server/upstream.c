@@ -1,14 +1,10 @@
 #include "server/upstream.h"
 
 #include "base/log.h"
-#include "base/memory.h"
-#include "base/thread.h"
 #include "sched/runtime.h"
+#include "sched/supervisor.h"
+#include "server/discovery.h"
 #include "server/tls_setup.h"
-
-struct turn {
-    CACHE_ALIGNED size_t next;
-};
 
 void upstream_prepare(struct upstream *upstream, const struct upstream_config *config,
                       struct mistakes *mistakes)
@@ -21,72 +17,107 @@ void upstream_free(struct upstream *upstream)
     tls_context_free(upstream->tls);
 }
 
-static void start_server(struct upstream *upstream, struct upstream_server *server,
-                         const struct url *url, struct supervisor *upkeep)
+static void add_fixed_servers(struct upstream *upstream, struct supervisor *upkeep)
 {
     const struct upstream_config *config = upstream->config;
-    server->url = url;
-    server->name = location_format(&url->location);
-    server->endpoint.version = config->protocol == UPSTREAM_H2 ? HTTP_2 : HTTP_1_1;
-    server->endpoint.supervisor = upkeep;
-    server->endpoint.tls = url->scheme == URL_HTTPS ? upstream->tls : NULL;
-    server->endpoint.server_name =
-        config->tls.server_name ? config->tls.server_name : url->location.host;
+    for (size_t i = 0; i < config->servers.count; i++) {
+        const struct url *url = &config->servers.items[i].url;
+        if (url->location.kind == HOST_NAME)
+            continue;
+        struct upstream_server *server = upstream_server_create(config, upstream->tls, url, NULL);
+        server->endpoint.supervisor = upkeep;
+        roster_add(&upstream->roster, server);
+    }
+    roster_publish(&upstream->roster);
+}
 
-    struct problem problem;
-    if (address_resolve(&server->endpoint.addresses, url->location.host, url->location.port,
-                        &problem) < 0)
-        log_warning("upstream %s: %s", config->name, problem.text);
-    server->pool =
-        must(http_pool_create(&server->endpoint, HTTP_POOL_PER_WORKER, config->pool.max_idle));
-    server->attempts = METRIC_OPEN(METRIC_UPSTREAM_ATTEMPTS, config->name, server->name.text);
+static void start_discovery(struct upstream *upstream, struct supervisor *upkeep)
+{
+    int result = supervisor_spawn(upkeep, "discovery", discovery_run, upstream,
+                                  runtime_pick_worker(), PLACEMENT_STEALABLE);
+    if (result < 0)
+        log_error("upstream %s: cannot look up names: %s", upstream->config->name,
+                  error_text(result));
 }
 
 void upstream_start(struct upstream *upstream, const struct dns_config *dns,
                     struct supervisor *upkeep)
 {
     static const char *const stage_names[STAGE_COUNT] = {
+        [STAGE_DNS] = "dns",
         [STAGE_CONNECT] = "connect",
         [STAGE_TLS_HANDSHAKE] = "tls_handshake",
         [STAGE_UPSTREAM_WAIT] = "upstream_wait",
         [STAGE_TRANSFER] = "transfer",
     };
-    (void)dns;
-    const struct upstream_config *config = upstream->config;
-    upstream->turns = must(memory_exclusive(runtime_workers() * sizeof *upstream->turns));
-    upstream->servers = must(calloc(config->servers.count, sizeof *upstream->servers));
-    for (size_t i = 0; i < config->servers.count; i++)
-        start_server(upstream, &upstream->servers[i], &config->servers.items[i].url, upkeep);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         upstream->stages[stage] =
-            METRIC_OPEN(METRIC_STAGE_DURATION, stage_names[stage], config->name);
+            METRIC_OPEN(METRIC_STAGE_DURATION, stage_names[stage], upstream->config->name);
+    upstream->dns = dns;
+    semaphore_init(&upstream->first_answer, 0);
+    roster_init(&upstream->roster);
+    add_fixed_servers(upstream, upkeep);
+    if (upstream_count_names(upstream->config) > 0)
+        start_discovery(upstream, upkeep);
 }
 
 void upstream_stop(struct upstream *upstream)
 {
-    for (size_t i = 0; i < upstream->config->servers.count; i++) {
-        http_pool_destroy(upstream->servers[i].pool);
-        metric_close(upstream->servers[i].attempts);
-    }
+    roster_destroy(&upstream->roster);
+    semaphore_destroy(&upstream->first_answer);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         metric_close(upstream->stages[stage]);
-    free(upstream->servers);
-    free(upstream->turns);
 }
 
-struct upstream_server *upstream_pick(struct upstream *upstream,
-                                      const struct upstream_server *failed)
+size_t upstream_count_servers(struct upstream *upstream)
 {
-    size_t count = upstream->config->servers.count;
-    if (count == 1)
-        return upstream->servers;
-    size_t turn =
-        failed ? (size_t)(failed - upstream->servers) + 1 : upstream->turns[thread_index()].next++;
-    return &upstream->servers[turn % count];
+    return roster_view(&upstream->roster)->lineup->count;
+}
+
+/* Each waiter hands the permit on to the next. */
+static int await_first_answer(struct upstream *upstream, uint64_t until_ns)
+{
+    if (atomic_load(&upstream->answered))
+        return 0;
+    uint64_t began_ns = fiber_now();
+    int result = semaphore_acquire(&upstream->first_answer, until_ns);
+    metric_observe(upstream->stages[STAGE_DNS], clock_between(began_ns, fiber_now()));
+    TRY(result);
+    atomic_store(&upstream->answered, true);
+    semaphore_release(&upstream->first_answer);
+    return 0;
+}
+
+static struct upstream_server *next_server(struct roster_view *view,
+                                           const struct upstream_server *failed)
+{
+    const struct lineup *lineup = view->lineup;
+    if (lineup->count == 1)
+        return lineup->servers[0];
+    size_t index = failed ? lineup_find(lineup, failed) : lineup->count;
+    return lineup->servers[(index < lineup->count ? index + 1 : view->turn++) % lineup->count];
+}
+
+int upstream_pick(struct upstream *upstream, struct upstream_server **server, uint64_t until_ns)
+{
+    struct roster_view *view = roster_view(&upstream->roster);
+    if (UNLIKELY(view->lineup->count == 0)) {
+        TRY(await_first_answer(upstream, until_ns));
+        view = roster_view(&upstream->roster);
+        if (view->lineup->count == 0)
+            return -ERROR_DNS;
+    }
+    struct upstream_server *failed = *server;
+    *server = next_server(view, failed);
+    upstream_server_lease(*server);
+    if (failed)
+        upstream_server_release(failed);
+    return 0;
 }
 
 void upstream_expire_idle(struct upstream *upstream)
 {
-    for (size_t i = 0; i < upstream->config->servers.count; i++)
-        http_pool_expire(upstream->servers[i].pool, upstream->config->pool.idle_timeout_ns);
+    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
+    for (size_t i = 0; i < lineup->count; i++)
+        http_pool_expire(lineup->servers[i]->pool, upstream->config->pool.idle_timeout_ns);
 }

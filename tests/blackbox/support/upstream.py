@@ -36,9 +36,9 @@ class Upstream:
     server itself, step by step, on the connections that it takes from `accept`."""
 
     def __init__(self, script: Script | None = None, tls: ssl.SSLContext | None = None,
-                 host: str = "127.0.0.1") -> None:
+                 host: str = "127.0.0.1", port: int = 0) -> None:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._listener = socket.create_server((host, 0), family=family, backlog=1024)
+        self._listener = socket.create_server((host, port), family=family, backlog=1024)
         self._tls = tls
         self._threads: list[threading.Thread] = []
         self._errors: list[Exception] = []

@@ -1,0 +1,108 @@
+#include "server/roster.h"
+
+#include "base/memory.h"
+#include "base/thread.h"
+#include "sched/runtime.h"
+
+size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server)
+{
+    size_t index = 0;
+    while (index < lineup->count && lineup->servers[index] != server)
+        index++;
+    return index;
+}
+
+/* The oldest server comes first. */
+static struct lineup *line_up(const struct list *servers)
+{
+    size_t count = 0;
+    LIST_FOR_EACH(link, servers)
+        count++;
+    struct lineup *lineup = must(malloc(sizeof *lineup + count * sizeof(struct upstream_server *)));
+    *lineup = (struct lineup){.holders = 1, .count = count};
+    LIST_FOR_EACH(link, servers) {
+        struct upstream_server *server = CONTAINER_OF(link, struct upstream_server, link);
+        atomic_fetch_add(&server->lineups, 1);
+        lineup->servers[--count] = server;
+    }
+    return lineup;
+}
+
+static void let_go(struct roster *roster, struct lineup *lineup)
+{
+    pthread_mutex_lock(&roster->lock);
+    bool last = lineup && --lineup->holders == 0;
+    pthread_mutex_unlock(&roster->lock);
+    if (!last)
+        return;
+    for (size_t i = 0; i < lineup->count; i++)
+        atomic_fetch_sub(&lineup->servers[i]->lineups, 1);
+    free(lineup);
+}
+
+void roster_init(struct roster *roster)
+{
+    *roster =
+        (struct roster){.views = must(memory_exclusive(runtime_workers() * sizeof *roster->views))};
+    pthread_mutex_init(&roster->lock, NULL);
+}
+
+static void destroy_servers(struct list *servers)
+{
+    LIST_FOR_EACH(link, servers)
+        upstream_server_destroy(CONTAINER_OF(link, struct upstream_server, link));
+}
+
+void roster_destroy(struct roster *roster)
+{
+    for (unsigned i = 0; i < runtime_workers(); i++)
+        let_go(roster, roster->views[i].lineup);
+    let_go(roster, roster->latest);
+    destroy_servers(&roster->present);
+    destroy_servers(&roster->removed);
+    pthread_mutex_destroy(&roster->lock);
+    free(roster->views);
+}
+
+void roster_add(struct roster *roster, struct upstream_server *server)
+{
+    list_push(&roster->present, &server->link);
+}
+
+void roster_remove(struct roster *roster, struct upstream_server *server)
+{
+    link_remove(&server->link);
+    list_push(&roster->removed, &server->link);
+}
+
+void roster_publish(struct roster *roster)
+{
+    let_go(roster, atomic_exchange(&roster->latest, line_up(&roster->present)));
+}
+
+/* A long request can keep a removed server alive, and its other connections need not wait. */
+static void close_idle_of_removed(const struct lineup *before, const struct lineup *after)
+{
+    for (size_t i = 0; before && i < before->count; i++)
+        if (lineup_find(after, before->servers[i]) == after->count)
+            http_pool_expire(before->servers[i]->pool, 0);
+}
+
+static void catch_up(struct roster *roster, struct roster_view *view)
+{
+    struct lineup *before = view->lineup;
+    pthread_mutex_lock(&roster->lock);
+    view->lineup = roster->latest;
+    view->lineup->holders++;
+    pthread_mutex_unlock(&roster->lock);
+    close_idle_of_removed(before, view->lineup);
+    let_go(roster, before);
+}
+
+struct roster_view *roster_view(struct roster *roster)
+{
+    struct roster_view *view = &roster->views[thread_index()];
+    if (UNLIKELY(view->lineup != atomic_load_explicit(&roster->latest, memory_order_relaxed)))
+        catch_up(roster, view);
+    return view;
+}

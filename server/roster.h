@@ -1,0 +1,46 @@
+/* The servers that an upstream has at present, as every worker sees them.
+ *
+ * One strand changes the roster, and publishes it as a line-up, which never changes. Each worker
+ * holds a line-up, and takes the lock only to swap it for a newer one. A server that has been
+ * removed lives on until no line-up lists it and no request has a lease on it. Nothing here parks.
+ */
+#pragma once
+
+#include "server/upstream_server.h"
+
+#include <pthread.h>
+
+struct lineup {
+    unsigned holders; /* under the roster's lock */
+    size_t count;
+    struct upstream_server *servers[];
+};
+
+struct roster_view {
+    CACHE_ALIGNED struct lineup *lineup;
+    size_t turn;
+};
+
+struct roster {
+    _Atomic(struct lineup *) latest;
+    struct roster_view *views; /* for each worker */
+    pthread_mutex_t lock;
+    struct list present, removed;
+};
+
+/* For a fiber. The roster must be published before it is viewed. */
+void roster_init(struct roster *roster);
+
+/* Destroys the servers too, present and removed. */
+void roster_destroy(struct roster *roster);
+
+/* The roster owns the server, but the caller may destroy one that is abandoned. */
+void roster_add(struct roster *roster, struct upstream_server *server);
+void roster_remove(struct roster *roster, struct upstream_server *server);
+void roster_publish(struct roster *roster);
+
+/* The calling worker's view, brought up to date. It holds until the caller parks. */
+struct roster_view *roster_view(struct roster *roster);
+
+/* The line-up's count if the server is not in it. */
+size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server);

@@ -1,0 +1,37 @@
+/* One server of an upstream: an address in its settings, or one of the addresses of a name. */
+#pragma once
+
+#include "config/upstream.h"
+#include "http/client.h"
+#include "metrics/metric.h"
+
+#include <stdatomic.h>
+
+struct upstream_server {
+    const struct url *url;
+    struct location_text name;
+    struct http_endpoint endpoint;
+    struct http_pool *pool;
+    struct metric *attempts;
+
+    /* What keeps it alive; see roster.h. */
+    struct link link;
+    atomic_uint lineups;
+    struct {
+        CACHE_ALIGNED atomic_long count; /* taken on this worker, less those released on it */
+    } leases[];
+};
+
+/* For a fiber. `address` is what the URL's name resolved to, or NULL if it has no name. The caller
+ * gives the endpoint its supervisor, which must have ended before the server is destroyed. */
+struct upstream_server *upstream_server_create(const struct upstream_config *config,
+                                               struct tls_context *tls, const struct url *url,
+                                               const struct address *address);
+void upstream_server_destroy(struct upstream_server *server);
+
+/* Only for a server of the calling worker's line-up. Any worker may release it. */
+void upstream_server_lease(struct upstream_server *server);
+void upstream_server_release(struct upstream_server *server);
+
+/* Whether no request uses the server, and none can come to. From any worker. */
+bool upstream_server_is_abandoned(const struct upstream_server *server);
