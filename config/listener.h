@@ -5,7 +5,7 @@
 
 struct listener_timeouts {
     struct section section;
-    uint64_t handshake_ns, head_ns, keepalive_ns;
+    uint64_t proxy_protocol_ns, handshake_ns, head_ns, keepalive_ns;
 };
 
 enum listener_protocol { LISTENER_AUTO, LISTENER_HTTP1, LISTENER_H2 };
@@ -16,6 +16,8 @@ struct listener_config {
     struct location address;
     struct listener_tls_config tls;
     enum listener_protocol protocol;
+    unsigned mode; /* of a Unix socket; 0 leaves it to the umask */
+    bool proxy_protocol;
     bool half_close;
     struct listener_timeouts timeouts;
 };

@@ -24,6 +24,7 @@ struct server_config {
     struct admin_config admin;
     enum access_log access_log;
     struct dns_config dns;
+    ARRAY_OF(struct ip_range) trusted_proxies;
     ARRAY_OF(struct listener_config) listeners; /* at least one */
     ARRAY_OF(struct upstream_config) upstreams;
     ARRAY_OF(struct route_config) routes; /* at least one */

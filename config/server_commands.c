@@ -19,6 +19,7 @@ struct options {
     struct admin_address admin;
     enum io_backend io;
     ARRAY_OF(struct location) listen;
+    ARRAY_OF(struct ip_range) trusted_proxies;
     const char *cert, *key, *cacert;
     bool self_signed, insecure, h2;
     uint64_t deadline_ns, capacity;
@@ -28,15 +29,15 @@ struct options {
     WORKERS_FLAG(struct options, workers), ADMIN_FLAG(struct options, admin, admin_address), \
         IO_FLAG(struct options, io)
 
-#define LISTENER_FLAGS(address)                                                          \
-    FLAG("listen", "ADDR", &value_listen, struct options, listen,                        \
-         "HOST:PORT, PORT on loopback, or :PORT on every interface", .repeatable = true, \
-         .fallback = (address)),                                                         \
-        FLAG("cert", "FILE", &value_path, struct options, cert,                          \
-             "Serve HTTPS with this PEM certificate and chain"),                         \
-        FLAG("key", "FILE", &value_path, struct options, key,                            \
-             "Its private key, unless that is in the same file"),                        \
-        SWITCH("self-signed", struct options, self_signed,                               \
+#define LISTENER_FLAGS(address)                                                 \
+    FLAG("listen", "ADDR", &value_listen, struct options, listen,               \
+         "HOST:PORT, PORT on loopback, :PORT on every interface, or unix:PATH", \
+         .repeatable = true, .fallback = (address)),                            \
+        FLAG("cert", "FILE", &value_path, struct options, cert,                 \
+             "Serve HTTPS with this PEM certificate and chain"),                \
+        FLAG("key", "FILE", &value_path, struct options, key,                   \
+             "Its private key, unless that is in the same file"),               \
+        SWITCH("self-signed", struct options, self_signed,                      \
                "Serve HTTPS with a certificate made at start")
 
 static const struct flag serve_flags[] = {RUNTIME_FLAGS(NULL), {0}};
@@ -67,6 +68,8 @@ static const struct flag proxy_flags[] = {
     SWITCH("h2", struct options, h2, "Speak HTTP/2 to the upstreams, as gRPC needs"),
     SWITCH("insecure", struct options, insecure, "Do not verify the certificates of upstreams",
            .letter = 'k'),
+    FLAG("trusted-proxy", "RANGE", &value_ip_range, struct options, trusted_proxies,
+         "Believe X-Forwarded-For from this address, CIDR range, or unix", .repeatable = true),
     RUNTIME_FLAGS(DEFAULT_ADMIN_ADDRESS),
     {0},
 };
@@ -256,6 +259,15 @@ static void set_upstream_tls(struct upstream_config *upstream, struct decoder *d
                      "has no effect, since no upstream starts with https://");
 }
 
+static void add_trusted_proxies(struct server_config *config, const struct options *options)
+{
+    size_t count = config->trusted_proxies.count = options->trusted_proxies.count;
+    config->trusted_proxies.items =
+        must(arena_array(&config->arena, count, sizeof(struct ip_range)));
+    for (size_t i = 0; i < count; i++)
+        config->trusted_proxies.items[i] = options->trusted_proxies.items[i];
+}
+
 struct server_config *server_config_for_proxy(const struct arguments *arguments,
                                               struct mistakes *mistakes)
 {
@@ -269,6 +281,7 @@ struct server_config *server_config_for_proxy(const struct arguments *arguments,
     set_upstream_tls(upstream, &decoder, options);
     config->upstreams.items = upstream;
     config->upstreams.count = 1;
+    add_trusted_proxies(config, options);
 
     struct route_config *route = config->routes.items;
     route->action = ROUTE_PROXY;

@@ -114,6 +114,13 @@ static VALUE_PARSER(parse_listen)
     return location_parse_listen(address_in(source), into, source->problem);
 }
 
+static VALUE_PARSER(parse_ip_range)
+{
+    if (ip_range_parse(slice_of(source->text), into))
+        return 0;
+    return value_refuse(source, "is not an IP address, a range such as 10.0.0.0/8, or unix");
+}
+
 static VALUE_PARSER(parse_url)
 {
     return url_parse(slice_of(source->text), source->arena, into, source->problem);
@@ -170,5 +177,6 @@ const struct value_type value_size = TYPE("size", uint64_t, parse_size);
 const struct value_type value_number = TYPE("number", double, parse_number);
 const struct value_type value_host = TYPE("host", const char *, parse_host);
 const struct value_type value_listen = TYPE("address", struct location, parse_listen);
+const struct value_type value_ip_range = TYPE("IP range", struct ip_range, parse_ip_range);
 const struct value_type value_url = TYPE("URL", struct url, parse_url);
 const struct value_type value_server = TYPE("address or URL", struct url, parse_server);

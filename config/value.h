@@ -2,6 +2,7 @@
  * checked and refused in the same way in both. */
 #pragma once
 
+#include "base/ip.h"
 #include "config/location.h"
 
 /* What a repeatable flag or a list in a file is stored as. */
@@ -52,9 +53,10 @@ extern const struct value_type value_size;     /* uint64_t bytes */
 extern const struct value_type value_number;   /* double, not negative */
 extern const struct value_type
     value_host; /* const char *, as in struct location, with no trailing dot */
-extern const struct value_type value_listen; /* struct location */
-extern const struct value_type value_url;    /* struct url */
-extern const struct value_type value_server; /* struct url, by url_parse_server */
+extern const struct value_type value_listen;   /* struct location */
+extern const struct value_type value_ip_range; /* struct ip_range */
+extern const struct value_type value_url;      /* struct url */
+extern const struct value_type value_server;   /* struct url, by url_parse_server */
 
 VALUE_PARSER(value_parse_count);
 VALUE_PARSER(value_parse_choice);

@@ -7,15 +7,32 @@ enum { FIRST_CAPACITY = 16 };
 #define SPELLING(constant, spelling) [HTTP_##constant] = SLICE_INIT(spelling),
 static const struct slice spellings[HTTP_NAME_COUNT] = {HTTP_NAMES(SPELLING)};
 
+static bool is_lookalike(struct slice name, const char *spelling)
+{
+    for (size_t i = 0; i < name.size; i++) {
+        char letter = ascii_lower(name.data[i]);
+        bool is_punctuation = (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9');
+        if ((is_punctuation ? '-' : letter) != ascii_lower(spelling[i]))
+            return false;
+    }
+    return true;
+}
+
+#define MAY_BE(name, spelling) \
+    ((name).size == sizeof(spelling) - 1 && ((name).data[0] | 0x20) == ((spelling)[0] | 0x20))
+
 /* Unrolled, so that most names are told apart by their size and first letter, as constants. */
 enum http_name http_name_of(struct slice name)
 {
-#define TRY_NAME(constant, spelling)                                                            \
-    if (name.size == sizeof(spelling) - 1 && (name.data[0] | 0x20) == ((spelling)[0] | 0x20) && \
-        (slice_equals(name, SLICE(spelling)) ||                                                 \
-         slice_equals_ignoring_case(name, SLICE(spelling))))                                    \
+#define TRY_NAME(constant, spelling)                                                   \
+    if (MAY_BE(name, spelling) && (slice_equals(name, SLICE(spelling)) ||              \
+                                   slice_equals_ignoring_case(name, SLICE(spelling)))) \
         return HTTP_##constant;
+#define TRY_LOOKALIKE(constant, spelling)                       \
+    if (MAY_BE(name, spelling) && is_lookalike(name, spelling)) \
+        return HTTP_LOOKALIKE;
     HTTP_NAMES(TRY_NAME)
+    HTTP_NAMES_FROM_PROXIES(TRY_LOOKALIKE)
     return HTTP_OTHER;
 }
 
@@ -86,12 +103,13 @@ void http_fields_remove(struct http_fields *fields, uint64_t names)
 void http_fields_remove_named(struct http_fields *fields, struct slice name)
 {
     uint32_t kept = 0;
+    fields->present = 0;
     for (uint32_t i = 0; i < fields->count; i++) {
         struct http_field field = fields->items[i];
-        if (!slice_equals_ignoring_case(field.name, name))
+        if (!slice_equals_ignoring_case(field.name, name)) {
             fields->items[kept++] = field;
-        else if (field.known != HTTP_OTHER)
-            fields->present &= ~HTTP_BIT(field.known);
+            fields->present |= HTTP_BIT(field.known);
+        }
     }
     fields->count = kept;
 }

@@ -3,6 +3,17 @@
 
 #include "base/arena.h"
 
+/* The names in which a proxy tells of its client. */
+#define HTTP_NAMES_FROM_PROXIES(NAME)            \
+    NAME(FORWARDED, "Forwarded")                 \
+    NAME(FORWARDED_FOR, "X-Forwarded-For")       \
+    NAME(FORWARDED_HOST, "X-Forwarded-Host")     \
+    NAME(FORWARDED_PROTO, "X-Forwarded-Proto")   \
+    NAME(REAL_IP, "X-Real-IP")                   \
+    NAME(CLIENT_CERT, "Client-Cert")             \
+    NAME(CLIENT_CERT_CHAIN, "Client-Cert-Chain") \
+    NAME(CLIENT_SUBJECT, "X-Client-Cert-Subject")
+
 /* The names that weft acts on. */
 #define HTTP_NAMES(NAME)                                     \
     NAME(HOST, "Host")                                       \
@@ -19,17 +30,24 @@
     NAME(EXPECT, "Expect")                                   \
     NAME(SERVER, "Server")                                   \
     NAME(PROXY_STATUS, "Proxy-Status")                       \
-    NAME(FORWARDED_FOR, "X-Forwarded-For")                   \
-    NAME(FORWARDED_HOST, "X-Forwarded-Host")                 \
-    NAME(FORWARDED_PROTO, "X-Forwarded-Proto")               \
+    NAME(REQUEST_ID, "X-Request-Id")                         \
+    HTTP_NAMES_FROM_PROXIES(NAME)                            \
     NAME(TIMEOUT_MS, "X-Timeout-Ms")                         \
     NAME(ENVOY_TIMEOUT_MS, "x-envoy-expected-rq-timeout-ms") \
     NAME(GRPC_TIMEOUT, "grpc-timeout")
 
 #define HTTP_NAME_CONSTANT(constant, spelling) HTTP_##constant,
-enum http_name { HTTP_OTHER, HTTP_NAMES(HTTP_NAME_CONSTANT) HTTP_NAME_COUNT };
+enum http_name {
+    HTTP_OTHER,
+    /* A name from proxies with other punctuation, as X_Real_IP: the same to a CGI-style server. */
+    HTTP_LOOKALIKE,
+    HTTP_NAMES(HTTP_NAME_CONSTANT) HTTP_NAME_COUNT
+};
 
 #define HTTP_BIT(name) (UINT64_C(1) << (name))
+
+#define HTTP_OR_BIT(constant, spelling) | HTTP_BIT(HTTP_##constant)
+#define HTTP_PROXY_NAMES (0 HTTP_NAMES_FROM_PROXIES(HTTP_OR_BIT))
 
 /* What a codec deals with itself. A head never holds these among its fields. */
 #define HTTP_CODEC_NAMES                                                                      \

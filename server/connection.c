@@ -6,8 +6,8 @@
 #include "sched/runtime.h"
 #include "server/exchange.h"
 #include "server/listener.h"
+#include "server/opening.h"
 #include "server/tunnel.h"
-#include "tls/stream.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -17,11 +17,6 @@ enum { ARENA_STORAGE = 4096 };
 static const struct listener_timeouts *timeouts_of(const struct connection *connection)
 {
     return &connection->listener->config->timeouts;
-}
-
-static bool doze(struct connection *connection, uint64_t timeout_ns)
-{
-    return stream_doze(connection->stream, fiber_after(timeout_ns));
 }
 
 static int hang_up(struct connection *connection, enum stream_ending ending)
@@ -77,27 +72,13 @@ static int serve_requests(struct connection *connection)
 {
     enum stream_ending ending;
     while (serve_request(connection, &ending)) {
-        if (doze(connection, timeouts_of(connection)->keepalive_ns))
+        if (stream_doze(connection->stream, fiber_after(timeouts_of(connection)->keepalive_ns)))
             return 0;
         /* The next request is here already. */
         if (fiber_safepoint() < 0)
             return hang_up(connection, STREAM_DROP);
     }
     return hang_up(connection, ending);
-}
-
-static int shake_hands(struct connection *connection)
-{
-    struct listener *listener = connection->listener;
-    uint64_t began_ns = fiber_now();
-    const char *cause;
-    int result = tls_accept(&connection->stream, listener->tls,
-                            fiber_after(timeouts_of(connection)->handshake_ns), &cause);
-    if (result == 0)
-        metric_observe(listener->handshakes, clock_between(began_ns, clock_now()));
-    else if (result != -ERROR_CLOSED && result != -ECANCELED)
-        metric_add(listener->handshake_failures, 1);
-    return result;
 }
 
 static void serve_stream(struct http_channel *channel, void *connection)
@@ -111,25 +92,10 @@ static void serve_stream(struct http_channel *channel, void *connection)
         exchange_refuse(&exchange, result);
 }
 
-static bool speaks_h2(struct connection *connection)
-{
-    const struct listener *listener = connection->listener;
-    if (listener->config->protocol != LISTENER_AUTO)
-        return listener->config->protocol == LISTENER_H2;
-    if (listener->tls && tls_protocol(connection->stream).size > 0)
-        return slice_equals(tls_protocol(connection->stream), SLICE("h2"));
-
-    /* If the bytes stop coming, HTTP/1 reports it. */
-    uint64_t until_ns = fiber_after(timeouts_of(connection)->head_ns);
-    while (h2_preface_in(stream_input(connection->stream)) == H2_PREFACE_PARTIAL)
-        if (stream_fill(connection->stream, until_ns) <= 0)
-            return false;
-    return h2_preface_in(stream_input(connection->stream)) == H2_PREFACE_PRESENT;
-}
-
 static int choose_protocol(struct connection *connection)
 {
-    if (!speaks_h2(connection))
+    connection->phase = CONNECTION_OPEN;
+    if (!opening_chooses_h2(connection))
         return 0;
     const struct listener_timeouts *timeouts = timeouts_of(connection);
     struct h2_server_options options = {serve_stream, connection, timeouts->head_ns,
@@ -138,43 +104,21 @@ static int choose_protocol(struct connection *connection)
     return connection->h2 ? 0 : -ENOMEM;
 }
 
-/* The steps before the first request, between which it dozes. Returns 1 once they are done, 0 if it
- * dozes, or a negative code. */
-static int open_connection(struct connection *connection)
-{
-    struct listener *listener = connection->listener;
-    const struct listener_timeouts *timeouts = timeouts_of(connection);
-    if (connection->phase == CONNECTION_ACCEPTED) {
-        metric_add(listener->connections, 1);
-        metric_add(listener->connections_open, 1);
-        connection->phase = CONNECTION_SILENT;
-        if (doze(connection, listener->tls ? timeouts->handshake_ns : timeouts->head_ns))
-            return 0;
-    }
-    if (connection->phase == CONNECTION_SILENT && listener->tls) {
-        TRY(shake_hands(connection));
-        connection->phase = CONNECTION_SECURED;
-        /* An HTTP/2 client may wait for the server's SETTINGS. */
-        if (!slice_equals(tls_protocol(connection->stream), SLICE("h2")) &&
-            doze(connection, timeouts->head_ns))
-            return 0;
-    }
-    TRY(choose_protocol(connection));
-    connection->phase = CONNECTION_OPEN;
-    return 1;
-}
-
 /* Runs at the start, and then whenever a doze ends. */
 static int run(struct strand *strand, int roused)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
-    if (UNLIKELY(roused < 0))
+    if (UNLIKELY(roused < 0)) {
+        if (roused == -ETIME)
+            opening_note_silence(connection);
         return hang_up(connection, STREAM_FINISH);
+    }
     if (UNLIKELY(connection->phase != CONNECTION_OPEN)) {
-        int result = open_connection(connection);
-        if (result <= 0)
-            return result ? hang_up(connection, result == -ERROR_TLS ? STREAM_LINGER : STREAM_DROP)
-                          : 0;
+        enum opening opening = opening_advance(connection);
+        if (opening == OPENING_DOZES)
+            return 0;
+        if (opening != OPENING_DONE || choose_protocol(connection) < 0)
+            return hang_up(connection, opening == OPENING_REFUSED ? STREAM_LINGER : STREAM_DROP);
     }
     if (!connection->h2)
         return serve_requests(connection);
@@ -183,7 +127,9 @@ static int run(struct strand *strand, int roused)
 
 static void release(struct strand *strand)
 {
-    free(CONTAINER_OF(strand, struct connection, strand));
+    struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
+    free(connection->destination);
+    free(connection);
 }
 
 void connection_start(struct listener *listener, int fd, const struct address *peer)
@@ -201,4 +147,14 @@ void connection_start(struct listener *listener, int fd, const struct address *p
         close(fd);
         free(connection);
     }
+}
+
+struct ip_port connection_destination(const struct connection *connection)
+{
+    if (connection->destination)
+        return *connection->destination;
+    struct address local;
+    if (getsockname(connection->socket.fd, &local.any, &(socklen_t){sizeof local}) < 0)
+        return (struct ip_port){0};
+    return address_ip_port(&local);
 }

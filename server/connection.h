@@ -6,15 +6,29 @@
 
 struct listener;
 
+/* In order; those in between are named after what is awaited. */
+enum connection_phase {
+    CONNECTION_ACCEPTED,
+    CONNECTION_PROXY_HEADER,
+    CONNECTION_HANDSHAKE,
+    CONNECTION_FIRST_BYTES,
+    CONNECTION_OPEN,
+};
+
 struct connection {
     struct strand strand;
     struct socket socket;
     struct stream *stream; /* the socket's, or TLS over it */
     struct h2_server *h2;  /* NULL for HTTP/1 */
     struct listener *listener;
-    struct ip_port peer;
-    enum { CONNECTION_ACCEPTED, CONNECTION_SILENT, CONNECTION_SECURED, CONNECTION_OPEN } phase;
+    struct ip_port *destination; /* from a PROXY header, or NULL */
+    struct ip_port peer;         /* the socket's, or the source in that header */
+    bool trusted;                /* the peer is among the trusted proxies */
+    enum connection_phase phase : 8;
 };
 
 /* Takes over the descriptor, and serves it under the listener's supervisor. Does not park. */
 void connection_start(struct listener *listener, int fd, const struct address *peer);
+
+/* What the client has connected to. May cost a system call. */
+struct ip_port connection_destination(const struct connection *connection);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "sched/runtime.h"
 #include "server/connection.h"
+#include "server/generation.h"
 
 #include <unistd.h>
 
@@ -42,8 +43,18 @@ static int open_each(struct listener *listener, struct address_list *addresses)
     return lacks_family(result) && listener->socket_count > 0 ? 0 : result;
 }
 
-static const char *advice(int error)
+static int open_path(struct listener *listener)
 {
+    int fd = socket_file_listen(&listener->file, listener->bound.host, listener->config->mode);
+    TRY(fd);
+    listener->sockets[listener->socket_count++] = (struct listener_socket){listener, fd};
+    return 0;
+}
+
+static const char *advice(const struct location *location, int error)
+{
+    if (location->kind == HOST_UNIX)
+        return error == -ENOTSOCK ? "; a file that is not a socket is in the way" : "";
     if (error == -EACCES)
         return "; a port below 1024 needs root or CAP_NET_BIND_SERVICE";
     return error == -EADDRNOTAVAIL ? "; no interface of this machine has that address" : "";
@@ -53,21 +64,40 @@ int listener_bind(struct listener *listener, struct problem *problem)
 {
     const struct location *location = &listener->config->address;
     listener->bound = *location;
-    struct address_list addresses;
-    if (location->kind != HOST_ANY)
+    int result;
+    if (location->kind == HOST_UNIX) {
+        result = open_path(listener);
+    } else if (location->kind == HOST_ANY) {
+        result = open_everywhere(listener);
+    } else {
+        struct address_list addresses;
         TRY(address_resolve(&addresses, location->host, location->port, problem));
-    int result =
-        location->kind == HOST_ANY ? open_everywhere(listener) : open_each(listener, &addresses);
+        result = open_each(listener, &addresses);
+    }
     if (result < 0)
         problem_set(problem, result, "cannot listen on %s: %s%s", location_format(location).text,
-                    error_text(result), advice(result));
+                    error_text(result), advice(location, result));
     return result;
 }
 
 void listener_unbind(struct listener *listener)
 {
+    socket_file_remove(&listener->file);
     while (listener->socket_count > 0)
         close(listener->sockets[--listener->socket_count].fd);
+}
+
+bool listener_has_trusted_proxies(const struct listener *listener)
+{
+    return listener->generation && listener->generation->config->trusted_proxies.count > 0;
+}
+
+bool listener_trusts(const struct listener *listener, const struct ip *peer)
+{
+    if (!listener_has_trusted_proxies(listener))
+        return false;
+    const struct server_config *config = listener->generation->config;
+    return ip_ranges_have(config->trusted_proxies.items, config->trusted_proxies.count, peer);
 }
 
 static int accept_connections(void *argument)
@@ -107,7 +137,9 @@ int listener_run(void *argument)
     listener->connections = METRIC_OPEN(METRIC_CONNECTIONS, name);
     listener->connections_open = METRIC_OPEN(METRIC_CONNECTIONS_OPEN, name);
     if (listener->tls) {
-        listener->handshakes = METRIC_OPEN(METRIC_STAGE_DURATION, "tls_handshake", "");
+        listener->full_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "false");
+        listener->resumed_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "true");
+        listener->handshake_duration = METRIC_OPEN(METRIC_STAGE_DURATION, "tls_handshake", "");
         listener->handshake_failures = METRIC_OPEN(METRIC_TLS_HANDSHAKE_FAILURES, name);
     }
 
@@ -115,7 +147,9 @@ int listener_run(void *argument)
 
     metric_close(listener->connections);
     metric_close(listener->connections_open);
-    metric_close(listener->handshakes);
+    metric_close(listener->full_handshakes);
+    metric_close(listener->resumed_handshakes);
+    metric_close(listener->handshake_duration);
     metric_close(listener->handshake_failures);
     return result;
 }

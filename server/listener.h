@@ -3,7 +3,7 @@
 
 #include "config/server.h"
 #include "metrics/metric.h"
-#include "net/address.h"
+#include "net/socket_file.h"
 #include "sched/supervisor.h"
 
 struct listener_socket {
@@ -21,8 +21,10 @@ struct listener {
     struct location bound; /* the address, with the port that the kernel chose if it was 0 */
     struct listener_socket sockets[ADDRESS_LIST_LIMIT];
     unsigned socket_count;
+    struct socket_file file; /* of a Unix socket */
     struct supervisor *supervisor;
-    struct metric *connections, *connections_open, *handshakes, *handshake_failures;
+    struct metric *connections, *connections_open;
+    struct metric *handshake_duration, *full_handshakes, *resumed_handshakes, *handshake_failures;
 };
 
 /* Opens the sockets. Clients wait in their backlog until listener_run. */
@@ -30,6 +32,10 @@ MUST_CHECK int listener_bind(struct listener *listener, struct problem *problem)
 
 /* Allowed after a failed listener_bind too. */
 void listener_unbind(struct listener *listener);
+
+/* By the configuration's `trusted_proxies`. The admin port trusts nobody. */
+bool listener_has_trusted_proxies(const struct listener *listener);
+bool listener_trusts(const struct listener *listener, const struct ip *peer);
 
 /* A fiber that accepts on every worker, and supervises the connections, until it is cancelled.
  * `argument` is the listener. */

@@ -69,18 +69,26 @@ static int sweep_pools(void *argument)
     return 0;
 }
 
+static void announce(const struct listener *listener, const char *words, const char *path)
+{
+    const char *scheme = listener->tls ? "https" : "http";
+    struct location_text address = location_format(&listener->bound);
+    if (listener->bound.kind == HOST_UNIX)
+        log_info("%s %s, as %s://localhost%s", words, address.text, scheme, path);
+    else
+        log_info("%s %s://%s%s", words, scheme, address.text, path);
+}
+
 static int start_listeners(struct server *server, struct scope *scope)
 {
     for (size_t i = 0; i < server->listener_count; i++) {
         struct listener *listener = &server->listeners[i];
         TRY(scope_spawn(scope, "listener", listener_run, listener, NULL));
-        log_info("listening on %s://%s", listener->tls ? "https" : "http",
-                 location_format(&listener->bound).text);
+        announce(listener, "listening on", "");
     }
     if (server->admin.listener.socket_count > 0) {
         TRY(scope_spawn(scope, "admin", listener_run, &server->admin.listener, NULL));
-        log_info("metrics at http://%s/metrics",
-                 location_format(&server->admin.listener.bound).text);
+        announce(&server->admin.listener, "metrics at", "/metrics");
     }
     return 0;
 }

@@ -89,7 +89,8 @@ class Connection:
 
     def __init__(self, sock: socket.socket) -> None:
         sock.settimeout(PATIENCE)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if sock.family != socket.AF_UNIX:
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket = sock
         self._input = sock.makefile("rb")
 
@@ -177,3 +178,13 @@ def connect(port: int, host: str = "127.0.0.1", tls: ssl.SSLContext | None = Non
             server_name: str = "localhost") -> Connection:
     sock = socket.create_connection((host, port), timeout=PATIENCE)
     return Connection(tls.wrap_socket(sock, server_hostname=server_name) if tls else sock)
+
+
+def connect_unix(path: object) -> Connection:
+    connection = Connection(socket.socket(socket.AF_UNIX))
+    try:
+        connection.socket.connect(str(path))
+    except OSError:
+        connection.close()
+        raise
+    return connection
