@@ -27,6 +27,7 @@ class Resolver:
             DNSServer(self, "127.0.0.1", port, tcp, DNSLogger(logf=lambda _: None)).server
             for tcp in (False, True)]
         for server in self._servers:
+            server.daemon_threads = False  # so that closing waits for the answers under way
             threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
     def publish(self, *lines: str) -> None:
