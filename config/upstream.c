@@ -51,6 +51,9 @@ static void check_upstream(struct decoder *decoder, void *settings)
     if (GIVEN(upstream, tls) && !upstream_uses_tls(upstream) && !upstream->section.faulty)
         mistakes_add(decoder->mistakes, POSITION_OF(upstream, tls),
                      "tls has no effect, since no server starts with https://");
+    if (upstream->proxy_protocol != PREAMBLE_OFF && upstream->protocol == UPSTREAM_H2)
+        mistakes_add(decoder->mistakes, POSITION_OF(upstream, proxy_protocol),
+                     "proxy_protocol cannot go with protocol h2, whose connections clients share");
 }
 
 static const struct key upstream_keys[] = {
@@ -59,6 +62,10 @@ static const struct key upstream_keys[] = {
                 .shape = KEY_LIST, .required = true),
     VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2"), struct upstream_config, protocol,
               "What the servers speak; gRPC needs `h2`", .fallback = "http1"),
+    VALUE_KEY("proxy_protocol", VALUE_CHOICE("off", "v1", "v2"), struct upstream_config,
+              proxy_protocol,
+              "Tell the client's address in a PROXY header; each request gets its own connection",
+              .fallback = "off"),
     SECTION_KEY("tls", &upstream_tls_schema, struct upstream_config, tls,
                 "For the `https://` servers"),
     SECTION_KEY("pool", &pool_schema, struct upstream_config, pool, "Reuse of connections"),

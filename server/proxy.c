@@ -112,6 +112,9 @@ int proxy_request(struct exchange *exchange)
     TRY(rewrite_request(exchange));
 
     AT_EXIT(retry_end) struct retry retry = retry_begin(exchange, &body);
+    enum preamble version = exchange->upstream->config->proxy_protocol;
+    if (version != PREAMBLE_OFF)
+        TRY(forwarding_preamble(exchange, version, &retry.options.preamble));
     for (;;) {
         TRY(retry_prepare(&retry, exchange));
         ATTEMPT(attempt, &body, retry.server);

@@ -1,11 +1,16 @@
-"""Upstreams on Unix sockets."""
+"""Upstreams on Unix sockets, and those that want the PROXY protocol."""
 
 import contextlib
+import json
 import subprocess
 
+import pytest
+
+from support.http1 import request
 from support.ports import free_port, is_listening
 from support.tools import find_tool
 from support.waiting import PATIENCE, eventually
+from support.weft import run_weft
 
 NGINX_CONFIG = """
 daemon off; master_process off; pid nginx.pid;
@@ -44,3 +49,24 @@ def test_a_unix_socket_is_refused_until_its_server_makes_it(launch, tmp_path):
     with nginx(tmp_path, address, "$host"):
         assert weft.ask().body == b"weft.test"
     weft.await_metric("weft_upstream_attempts_total", 1, server=address, result="success")
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_nginx_learns_each_client_from_the_proxy_protocol(launch, tmp_path, version):
+    address = f"127.0.0.1:{free_port()}"
+    weft = launch.proxy(address, upstream={"proxy_protocol": version})
+    told = "$proxy_protocol_addr $proxy_protocol_port $proxy_protocol_server_port"
+    with nginx(tmp_path, f"{address} proxy_protocol", told):
+        for client in [weft.connect(), weft.connect()] * 2:
+            host, port = client.socket.getsockname()
+            assert client.ask(request()).body.decode() == f"{host} {port} {weft.port}"
+
+
+def test_the_proxy_protocol_is_refused_with_http2(tmp_path):
+    path = tmp_path / "weft.yaml"
+    path.write_text(json.dumps({
+        "listeners": [{"address": "127.0.0.1:1"}], "routes": [{"proxy": "app"}],
+        "upstreams": {
+            "app": {"servers": ["127.0.0.1:2"], "protocol": "h2", "proxy_protocol": "v2"}}}))
+    result = run_weft("check", path)
+    assert result.returncode == 2 and "cannot go with protocol h2" in result.stderr
