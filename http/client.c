@@ -179,9 +179,9 @@ static unsigned streams_allowed_beside(const struct http_call *call)
 
 static bool is_full(struct http_pool *pool)
 {
-    struct queue_link *newest = queue_last(&pool->single.open);
-    return speaks_h2(pool) && newest &&
-           pool->single.open_count >= streams_allowed_beside(call_of(newest));
+    unsigned count = pool->single.open_count;
+    return speaks_h2(pool) && count > 0 &&
+           count >= streams_allowed_beside(call_of(queue_last(&pool->single.open)));
 }
 
 static void wake_first_arrival(struct http_pool *pool)
