@@ -1,5 +1,6 @@
 """Client certificates and resumption, towards clients and towards upstreams."""
 
+import base64
 import socket
 import ssl
 
@@ -45,6 +46,7 @@ def test_sessions_resume_on_every_worker(proxied, authority, limited):
     for _ in range(20):
         session, resumed = visit(weft.port, context, session)
         assert resumed
+    weft.await_metric("weft_tls_handshakes_total", 20, resumed="true")
 
 
 @pytest.mark.parametrize("client_auth", ["required", "optional"])
@@ -54,6 +56,33 @@ def test_bad_client_certificate_is_refused(proxied, authority, tmp_path, limited
     for bad in (Authority(tmp_path).localhost, authority.issue("old.test", expired=True)):
         assert_refused(weft.port, limited(authority.client_context(bad)))
     assert server.requests == []
+
+
+def identity_in(seen):
+    return seen.get("X-Client-Cert-Subject"), seen.get("Client-Cert")
+
+
+def test_identity_is_passed_on_also_after_resumption(proxied, authority, tmp_path, limited):
+    client = Authority(tmp_path, parent=authority).issue(subject="/O=A, B /CN=Zoë\r\nX: y")
+    weft, server = proxied(replies(),
+                           listener=secured(authority.localhost, client_ca=authority.cert))
+    context = limited(authority.client_context(client))
+    assert visit(weft.port, context, visit(weft.port, context)[0])[1]
+    expected = (r"CN=Zo\C3\AB\0D\0AX: y,O=A\, B\20", f":{base64.b64encode(client.der).decode()}:")
+    assert [identity_in(seen) for seen in server.requests] == [expected] * 2
+
+
+def test_client_without_a_certificate_has_no_identity(proxied, authority):
+    weft, server = proxied(replies(), listener=secured(
+        authority.localhost, client_ca=authority.cert, client_auth="optional"))
+    visit(weft.port, authority.client_context())
+    assert [identity_in(seen) for seen in server.requests] == [(None, None)]
+
+
+def test_plain_http_on_a_tls_port_is_told_so(proxied, authority):
+    weft, _ = proxied(listener=secured(authority.localhost))
+    reply = weft.ask()
+    assert reply.status == 400 and b"https" in reply.body.lower()
 
 
 def test_session_from_another_listener_does_not_bypass_client_ca(launch, upstream, authority,
