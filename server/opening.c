@@ -78,11 +78,13 @@ static enum opening read_proxy_header(struct connection *connection)
 /* A method starts with a capital letter, and no TLS record does. */
 static int expect_tls(struct stream *stream, uint64_t until_ns)
 {
-    ssize_t size = stream_input(stream).size ? 1 : stream_fill(stream, until_ns);
-    if (size <= 0)
-        return size ? (int)size : -ERROR_CLOSED;
-    char first = stream_input(stream).data[0];
-    if (first < 'A' || first > 'Z')
+    struct slice input;
+    while ((input = stream_input(stream)).size == 0) {
+        ssize_t size = stream_fill(stream, until_ns);
+        if (size <= 0)
+            return size ? (int)size : -ERROR_CLOSED;
+    }
+    if (input.data[0] < 'A' || input.data[0] > 'Z')
         return 0;
     TRY(stream_append(stream, not_tls_response));
     return -ERROR_TLS;
