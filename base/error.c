@@ -23,6 +23,8 @@ const char *error_text(int error)
         return "Unsupported HTTP version";
     case ERROR_TRANSFER_CODING:
         return "Unsupported transfer coding";
+    case ERROR_NO_H2:
+        return "The server does not speak HTTP/2";
     case ERROR_STREAM_RESET:
         return "The stream was reset";
     case ERROR_REFUSED:
@@ -30,6 +32,7 @@ const char *error_text(int error)
     case ERROR_GOING_AWAY:
         return "The server is going away";
     case ERROR_TLS:
+    case ERROR_TLS_PROTOCOL:
         return "TLS failed";
     case ERROR_TLS_CERTIFICATE:
         return "The certificate was not accepted";

@@ -16,11 +16,13 @@ enum {
     ERROR_HEAD_TOO_LARGE,
     ERROR_HTTP_VERSION,
     ERROR_TRANSFER_CODING,
+    ERROR_NO_H2, /* the server does not speak it */
     ERROR_STREAM_RESET,
     ERROR_REFUSED,    /* the server says that it has not processed the request */
     ERROR_GOING_AWAY, /* the same, because it is closing the connection */
     ERROR_TLS,
     ERROR_TLS_CERTIFICATE,
+    ERROR_TLS_PROTOCOL, /* the server takes none of those offered by ALPN */
     ERROR_DNS,
 };
 

@@ -31,10 +31,13 @@ static int secure(struct stream **stream, const struct http_endpoint *endpoint,
     bool wants_h2 = options->version == HTTP_2;
     struct tls_peer peer = {endpoint->server_name, wants_h2 ? "h2" : "http/1.1"};
     int result = tls_connect(stream, endpoint->tls, &peer, options->until_ns, cause);
-    if (result == 0 && wants_h2 && !slice_equals(tls_protocol(*stream), SLICE("h2"))) {
-        *cause = "The server does not offer HTTP/2";
-        return -ERROR_TLS;
+    if (wants_h2 && (result == -ERROR_TLS_PROTOCOL ||
+                     (result == 0 && !slice_equals(tls_protocol(*stream), SLICE("h2"))))) {
+        *cause = error_text(-ERROR_NO_H2);
+        return -ERROR_NO_H2;
     }
+    if (result == -ERROR_TLS_PROTOCOL)
+        return -ERROR_TLS;
     return result == -ERROR_CLOSED ? -ECONNRESET : result;
 }
 

@@ -51,8 +51,8 @@ static int read_frames(struct h2_client *client)
     client->session.scope = NULL;
     if (client->ready || result == -ETIME)
         return result == -ECANCELED ? -ERROR_CLOSED : result;
-    client->report.cause = "The server does not speak HTTP/2";
-    return -ERROR_MALFORMED;
+    client->report.cause = error_text(-ERROR_NO_H2);
+    return -ERROR_NO_H2;
 }
 
 /* The calls hold pointers into it until they close. */

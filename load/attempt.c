@@ -158,17 +158,10 @@ static bool never_connected(const struct transfer *transfer)
     return !transfer->connected && !transfer->attempt->held && transfer->attempt->resends == 0;
 }
 
-/* HTTP/2 is agreed on while connecting, and the error alone does not tell that from bad TLS. */
-static bool lacks_h2(const struct transfer *transfer)
-{
-    const char *cause = transfer->call.report.cause;
-    return cause && (strstr(cause, "HTTP/2") || strstr(cause, "no application protocol"));
-}
-
 static void explain(const struct transfer *transfer, int error)
 {
     struct attempt *attempt = transfer->attempt;
-    attempt->cause = lacks_h2(transfer) ? CAUSE_NO_H2 : cause_of(error);
+    attempt->cause = cause_of(error);
     if (attempt->cause == CAUSE_OTHER)
         attempt->detail = error_text(error);
     else if (attempt->cause == CAUSE_NO_H2)

@@ -129,10 +129,17 @@ bool stream_is_settled(const struct stream *stream)
            !stream->output && !socket->stream.output;
 }
 
-bool stream_was_disturbed(const struct stream *stream)
+static bool is_quiet(const struct stream *stream)
 {
-    return recv(stream->socket->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) >= 0 ||
-           last_error() != -EAGAIN;
+    return recv(stream->socket->fd, &(char){0}, 1, MSG_PEEK | MSG_DONTWAIT) < 0 &&
+           last_error() == -EAGAIN;
+}
+
+bool stream_was_disturbed(struct stream *stream)
+{
+    if (is_quiet(stream))
+        return false;
+    return !stream->type->absorb || !stream->type->absorb(stream) || !is_quiet(stream);
 }
 
 static void discard_input(struct stream *stream)

@@ -19,6 +19,9 @@ struct stream_type {
     ssize_t (*fill)(struct stream *stream, uint64_t until_ns);
     /* Whether a fill might find bytes that have already left the kernel. */
     bool (*holds_input)(const struct stream *stream);
+    /* Takes in what has arrived for the layer itself, and returns whether that was all. It cannot
+     * park. May be NULL. */
+    bool (*absorb)(struct stream *stream);
     /* Passes `output` down. It cannot park; a failure goes in the socket's `send_error`. */
     void (*push)(struct stream *stream);
     /* Passes bytes down without copying them to `output`, which is empty. */
@@ -95,8 +98,9 @@ MUST_CHECK bool stream_doze(struct stream *stream, uint64_t until_ns);
  */
 bool stream_is_settled(const struct stream *stream);
 
-/* For a settled stream: whether the peer has sent something, or closed. Costs a system call. */
-bool stream_was_disturbed(const struct stream *stream);
+/* For a settled stream: whether the peer has sent something, or closed. Costs a system call.
+ * What is only TLS's own business, such as a late ticket, does not count. */
+bool stream_was_disturbed(struct stream *stream);
 
 enum stream_ending {
     /* Drops the backlog. It parks only to reap ops, and so not at all if the stream is settled. */

@@ -165,7 +165,8 @@ int attempt_await_head(struct attempt *attempt, const struct http_call_options *
 
 ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece)
 {
-    ssize_t size = exchange_await_piece(attempt->exchange, attempt->call.channel, piece);
+    ssize_t size = exchange_await_piece(attempt->exchange, attempt->call.channel, piece,
+                                        timeouts_of(attempt)->idle_ns);
     attempt->done = attempt->call.channel->read_ended;
     return size < 0 ? blame(attempt, (int)size, failure_of_response_body((int)size)) : size;
 }

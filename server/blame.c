@@ -32,7 +32,7 @@ enum failure failure_of_connecting(int error)
         return FAILURE_CONNECTION_REFUSED;
     case ETIME:
         return FAILURE_CONNECTION_TIMEOUT;
-    case ERROR_MALFORMED:
+    case ERROR_NO_H2:
         return FAILURE_PROTOCOL;
     case ERROR_REFUSED:
     case ECONNRESET:

@@ -68,7 +68,7 @@ static int tell_client(struct exchange *exchange, const struct failure_info *fai
 
     struct http_head response = {.status = failure->status};
     TRY(http_fields_set(&response.fields, exchange->arena, HTTP_PROXY_STATUS, text_slice(&field)));
-    if (grpc_is_message(&exchange->request))
+    if (http_is_grpc(&exchange->request.fields))
         return answer_grpc(exchange, &response);
     return exchange_respond(exchange, &response, TEXT_PLAIN, text_slice(&body));
 }

@@ -39,10 +39,10 @@ void exchange_refuse(struct exchange *exchange, int error);
  * negative code. */
 int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause);
 
-/* http_read_body on either channel, with the route's idle timeout. A pause in one body does not
+/* http_read_body on either channel, for at most `idle_ns`. A pause in one body does not
  * count while the other moves. */
 MUST_CHECK ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
-                                        struct slice *piece);
+                                        struct slice *piece, uint64_t idle_ns);
 
 /* The request's body; and the same without waiting, which gives -ETIME if nothing has arrived. A
  * piece that goes past the route's max_body fails the exchange. */

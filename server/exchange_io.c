@@ -3,7 +3,6 @@
 
 #include "net/hangup.h"
 #include "server/blame.h"
-#include "server/grpc.h"
 #include "server/rewrite.h"
 #include "server/route.h"
 
@@ -16,9 +15,7 @@ static bool is_interruption(long result)
 static ssize_t count_piece(struct exchange *exchange, ssize_t size)
 {
     exchange->body_size += (uint64_t)size;
-    /* What follows an upgrade is no body. */
-    if (UNLIKELY(exchange->body_size > exchange->route->config->max_body) &&
-        exchange->status != 101)
+    if (UNLIKELY(exchange->body_size > exchange->route->config->max_body))
         return exchange_fail(exchange, FAILURE_BODY_TOO_LARGE, NULL);
     return size;
 }
@@ -43,9 +40,8 @@ static int blame_writing(struct exchange *exchange, int result)
 }
 
 ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
-                             struct slice *piece)
+                             struct slice *piece, uint64_t idle_ns)
 {
-    uint64_t idle_ns = exchange->route->config->timeouts.idle_ns;
     exchange->moved_ns = fiber_now();
     ssize_t size;
     do
@@ -56,7 +52,9 @@ ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *cha
 
 ssize_t exchange_read_body(struct exchange *exchange, struct slice *piece)
 {
-    return blame_reading(exchange, exchange_await_piece(exchange, exchange->client, piece));
+    uint64_t idle_ns = exchange->route->config->timeouts.idle_ns;
+    return blame_reading(exchange,
+                         exchange_await_piece(exchange, exchange->client, piece, idle_ns));
 }
 
 ssize_t exchange_poll_body(struct exchange *exchange, struct slice *piece)
@@ -99,7 +97,7 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
         TRY(rewrite_response(exchange, response));
         exchange->status = response->status;
         exchange->ends_with_grpc_status = exchange->request.version == HTTP_2 &&
-                                          !response->has_length && grpc_is_message(response);
+                                          !response->has_length && http_is_grpc(&response->fields);
     }
     return blame_writing(exchange, http_write_head(exchange->client, response));
 }

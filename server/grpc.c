@@ -3,11 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 
-bool grpc_is_message(const struct http_head *head)
-{
-    return http_is_grpc(&head->fields);
-}
-
 static struct slice status_of(enum failure failure)
 {
     if (failure == FAILURE_CONNECTION_TIMEOUT)

@@ -4,8 +4,6 @@
 #include "http/message.h"
 #include "metrics/failure.h"
 
-bool grpc_is_message(const struct http_head *head);
-
 /* Adds grpc-status and grpc-message to trailers, or to a head that stands in for them. Returns 0 or
  * -ENOMEM. */
 MUST_CHECK int grpc_add_status(struct http_fields *fields, struct arena *arena,

@@ -28,12 +28,7 @@ static uint64_t timeout_of(const struct exchange *exchange)
 
 ssize_t tunnel_read(struct exchange *exchange, struct http_channel *from, struct slice *piece)
 {
-    exchange->moved_ns = fiber_now();
-    ssize_t size;
-    do
-        size = http_read_body(from, piece, clock_after(exchange->moved_ns, timeout_of(exchange)));
-    while (size == -ETIME && clock_after(exchange->moved_ns, timeout_of(exchange)) > fiber_now());
-    return size;
+    return exchange_await_piece(exchange, from, piece, timeout_of(exchange));
 }
 
 /* The end of one direction is passed on, and the other carries on. */

@@ -27,11 +27,15 @@ static int classify(SSL *ssl, int returned, const char **cause)
     if (error == SSL_ERROR_WANT_READ)
         return -EAGAIN;
     bool distrusted = ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED;
+    bool mismatched =
+        ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_TLSV1_ALERT_NO_APPLICATION_PROTOCOL;
     const char *reason = tls_take_error();
     if (error == SSL_ERROR_ZERO_RETURN)
         return 0;
     if (cause)
         *cause = distrusted ? X509_verify_cert_error_string(SSL_get_verify_result(ssl)) : reason;
+    if (mismatched && !SSL_is_server(ssl) && !SSL_is_init_finished(ssl))
+        return -ERROR_TLS_PROTOCOL;
     return distrusted ? -ERROR_TLS_CERTIFICATE : -ERROR_TLS;
 }
 
@@ -85,6 +89,18 @@ static bool holds_input(const struct stream *stream)
            tls->lower->type->holds_input(tls->lower);
 }
 
+/* A server may send tickets and key updates at any time, also to a connection that is idle. */
+static bool absorb(struct stream *stream)
+{
+    struct tls_stream *tls = tls_of(stream);
+    char *room = buffer_reserve(&tls->lower->input, RECORD_SIZE);
+    ssize_t size = room ? recv(stream->socket->fd, room, RECORD_SIZE, MSG_DONTWAIT) : 0;
+    if (size <= 0)
+        return false;
+    tls->lower->input->end += (uint32_t)size;
+    return decrypt(tls) == 0 && stream_rest(stream);
+}
+
 static int encrypt(struct stream *stream, struct slice bytes)
 {
     struct tls_stream *tls = tls_of(stream);
@@ -133,6 +149,7 @@ static void close_tls(struct stream *stream)
 static const struct stream_type tls_type = {
     .fill = fill,
     .holds_input = holds_input,
+    .absorb = absorb,
     .push = push,
     .write_through = encrypt,
     .say_goodbye = say_goodbye,

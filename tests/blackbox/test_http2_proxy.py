@@ -250,7 +250,7 @@ def test_an_upstream_without_http2_is_named_as_such(launch, authority):
     assert reply.status == 502 and b"does not speak HTTP/2" in reply.body
     reply = launch.proxy(f"https://127.0.0.1:{origin.ports[1]}",
                          upstream={**H2, "tls": {"ca": authority.cert}}).ask()
-    assert reply.status == 502 and b"application protocol" in reply.body
+    assert reply.status == 502 and b"does not speak HTTP/2" in reply.body
 
 
 def test_an_idle_upstream_connection_is_closed_politely(proxied):

@@ -2,6 +2,7 @@
 
 #include "tls/stream.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 struct end {
@@ -83,11 +84,37 @@ FIBER_TEST(a_session_resumes_in_a_new_context_of_its_realm)
     close(listener);
 }
 
+static bool is_readable(const struct end *end)
+{
+    return poll(&(struct pollfd){end->socket.fd, .events = POLLIN}, 1, 0) == 1;
+}
+
+FIBER_TEST(a_ticket_does_not_disturb_an_idle_stream_but_data_does)
+{
+    struct address address;
+    int listener = listen_on("127.0.0.1", &address);
+    struct end client = {.context = client_context()}, server = {.context = server_context("a")};
+    join(&client, &server, listener, &address);
+    AWAIT(is_readable(&client));
+    assert_false(stream_was_disturbed(client.stream));
+    assert_true(stream_is_settled(client.stream));
+
+    assert_ok(stream_write(server.stream, SLICE("unasked")));
+    AWAIT(is_readable(&client));
+    assert_true(stream_was_disturbed(client.stream));
+    stream_close(client.stream, STREAM_DROP);
+    stream_close(server.stream, STREAM_DROP);
+    tls_context_free(client.context);
+    tls_context_free(server.context);
+    close(listener);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(streams_outlive_their_contexts),
         cmocka_unit_test(a_session_resumes_in_a_new_context_of_its_realm),
+        cmocka_unit_test(a_ticket_does_not_disturb_an_idle_stream_but_data_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
