@@ -86,6 +86,8 @@ void server_config_link(struct server_config *config, struct decoder *decoder)
     for (size_t i = 0; i < config->routes.count; i++) {
         struct route_config *route = &config->routes.items[i];
         enter(&routes, &route->section, &route->name, i);
+        if (!GIVEN(route, server_timing))
+            route->server_timing = config->server_timing;
         link_upstreams(route, &upstreams, config->upstreams.items);
         struct match_config *match = &route->match;
         const struct listener_config *listener =

@@ -151,6 +151,12 @@ static void refuse_idle_keys(struct decoder *decoder, const struct route_config 
 {
     if (route->action != ROUTE_PROXY)
         refuse_proxy_timeouts(decoder, &route->timeouts);
+    if (route->action != ROUTE_PROXY && GIVEN(route, retries))
+        mistakes_add(decoder->mistakes, POSITION_OF(route, retries),
+                     "retries has no effect on a route without proxy");
+    if (route->action != ROUTE_PROXY && GIVEN(route, hedge))
+        mistakes_add(decoder->mistakes, POSITION_OF(route, hedge),
+                     "hedge has no effect on a route without proxy");
     bool passes_request = route->action == ROUTE_PROXY || route->action == ROUTE_ORIGIN;
     if (!passes_request && GIVEN(&route->headers, request))
         mistakes_add(decoder->mistakes, POSITION_OF(&route->headers, request),
@@ -206,6 +212,13 @@ static const struct key route_keys[] = {
               "For the whole exchange; a client can only shorten it", .fallback = "none"),
     SECTION_KEY("timeouts", &timeouts_schema, struct route_config, timeouts,
                 "For its steps; none cuts a transfer that keeps moving"),
+    SECTION_KEY("retries", &retries_schema, struct route_config, retries,
+                "Send a request that failed again, within its deadline"),
+    VALUE_KEY("hedge", &value_hedge, struct route_config, hedge,
+              "Send an idempotent request a second time after this long, as in `20ms` or `p95`",
+              .fallback = "off"),
+    VALUE_KEY("server_timing", &value_bool, struct route_config, server_timing,
+              "Add a `Server-Timing` field to responses; by default as at the top level"),
     {0},
 };
 

@@ -3,6 +3,7 @@
 
 #include "config/header.h"
 #include "config/redirect.h"
+#include "config/resilience.h"
 
 struct respond_config {
     struct section section;
@@ -48,4 +49,7 @@ struct route_config {
     struct route_headers headers;
     uint64_t deadline_ns;
     struct route_timeouts timeouts;
+    struct retries_config retries;
+    struct hedge_config hedge;
+    bool server_timing;
 };

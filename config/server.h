@@ -23,6 +23,7 @@ struct server_config {
     enum io_backend io;
     struct admin_config admin;
     enum access_log access_log;
+    bool server_timing;
     struct dns_config dns;
     ARRAY_OF(struct ip_range) trusted_proxies;
     ARRAY_OF(struct listener_config) listeners; /* at least one */

@@ -22,7 +22,7 @@ struct options {
     ARRAY_OF(struct ip_range) trusted_proxies;
     const char *cert, *key, *cacert;
     bool self_signed, insecure, h2;
-    uint64_t deadline_ns, capacity;
+    uint64_t deadline_ns, capacity, concurrency;
 };
 
 #define RUNTIME_FLAGS(admin_address)                                                         \
@@ -63,6 +63,9 @@ static const struct flag proxy_flags[] = {
     LISTENER_FLAGS("127.0.0.1:8080"),
     FLAG("deadline", "DURATION", &value_timeout, struct options, deadline_ns,
          "The longest that a whole exchange may take", .fallback = "none"),
+    FLAG("concurrency", "N|auto", &value_concurrency, struct options, concurrency,
+         "How many requests the upstreams get at once; the rest wait, or are shed",
+         .fallback = "unlimited"),
     FLAG("cacert", "FILE", &value_path, struct options, cacert,
          "Trust these authorities for https:// upstreams, instead of the system's"),
     SWITCH("h2", struct options, h2, "Speak HTTP/2 to the upstreams, as gRPC needs"),
@@ -276,6 +279,7 @@ struct server_config *server_config_for_proxy(const struct arguments *arguments,
     struct decoder decoder = {&config->arena, mistakes};
     struct upstream_config *upstream = new_sections(&decoder, &upstream_schema, 1, "UPSTREAM");
     upstream->name = "upstream";
+    upstream->concurrency = options->concurrency;
     upstream->protocol = options->h2 ? UPSTREAM_H2 : UPSTREAM_HTTP1;
     add_servers(upstream, &decoder, arguments);
     set_upstream_tls(upstream, &decoder, options);

@@ -51,6 +51,9 @@ static void check_upstream(struct decoder *decoder, void *settings)
     if (GIVEN(upstream, tls) && !upstream_uses_tls(upstream) && !upstream->section.faulty)
         mistakes_add(decoder->mistakes, POSITION_OF(upstream, tls),
                      "tls has no effect, since no server starts with https://");
+    if (GIVEN(upstream, queue) && upstream->concurrency == 0 && !upstream->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(upstream, queue),
+                     "queue has no effect without concurrency");
     if (upstream->proxy_protocol != PREAMBLE_OFF && upstream->protocol == UPSTREAM_H2)
         mistakes_add(decoder->mistakes, POSITION_OF(upstream, proxy_protocol),
                      "proxy_protocol cannot go with protocol h2, whose connections clients share");
@@ -69,6 +72,11 @@ static const struct key upstream_keys[] = {
     SECTION_KEY("tls", &upstream_tls_schema, struct upstream_config, tls,
                 "For the `https://` servers"),
     SECTION_KEY("pool", &pool_schema, struct upstream_config, pool, "Reuse of connections"),
+    VALUE_KEY("concurrency", &value_concurrency, struct upstream_config, concurrency,
+              "How many requests its servers get at once, in all; `auto` finds that out",
+              .fallback = "unlimited"),
+    SECTION_KEY("queue", &queue_schema, struct upstream_config, queue,
+                "For the requests over `concurrency`"),
     {0},
 };
 

@@ -1,6 +1,7 @@
 /* An upstream's settings. */
 #pragma once
 
+#include "config/resilience.h"
 #include "config/tls.h"
 
 struct upstream_server_config {
@@ -27,6 +28,8 @@ struct upstream_config {
     enum preamble proxy_protocol;
     struct upstream_tls_config tls;
     struct pool_config pool;
+    uint64_t concurrency; /* 0 for no limit, or CONCURRENCY_AUTO */
+    struct queue_config queue;
 };
 
 bool upstream_uses_tls(const struct upstream_config *upstream);

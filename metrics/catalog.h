@@ -10,6 +10,18 @@ enum metric_family {
     METRIC_REQUEST_ERRORS,         /* route; variant: enum failure */
     METRIC_STAGE_DURATION,         /* stage, upstream */
     METRIC_UPSTREAM_ATTEMPTS,      /* upstream, server; variant: enum attempt_result */
+    METRIC_UPSTREAM_RETRIES,       /* upstream */
+    METRIC_UPSTREAM_HEDGES,        /* upstream */
+    METRIC_UPSTREAM_HEDGE_WINS,    /* upstream */
+    METRIC_UPSTREAM_OVER_BUDGET,   /* upstream */
+    METRIC_UPSTREAM_LIMIT,         /* upstream */
+    METRIC_UPSTREAM_ADMITTED,      /* upstream */
+    METRIC_UPSTREAM_QUEUED,        /* upstream */
+    METRIC_UPSTREAM_SHED,          /* upstream */
+    METRIC_UPSTREAM_SERVER_UP,     /* upstream, server */
+    METRIC_UPSTREAM_EJECTIONS,     /* upstream, server */
+    METRIC_UPSTREAM_HEALTH_CHECKS, /* upstream, server; variant: enum io_result */
+    METRIC_CONNECTIONS_LIMITED,    /* listener */
     METRIC_CONNECTIONS,            /* listener */
     METRIC_CONNECTIONS_OPEN,       /* listener */
     METRIC_TLS_HANDSHAKE_FAILURES, /* listener */

@@ -7,6 +7,12 @@
 /* A body this small is written at once. A larger one could block while an early answer waits. */
 enum { INLINE_BODY_LIMIT = 16 << 10, INTERIM_RESPONSE_LIMIT = 256 };
 
+/* A server is told its time rounded down, so it may give up this much before weft does. */
+#define ROUNDING_NS (2 * MILLISECOND)
+
+/* An upload that lasts is no measure of the upstream's load. */
+#define LONG_UPLOAD_NS (100 * MILLISECOND)
+
 static const struct route_timeouts *timeouts_of(const struct attempt *attempt)
 {
     return &attempt->exchange->route->config->timeouts;
@@ -17,13 +23,17 @@ static void observe(const struct attempt *attempt, enum stage stage, uint64_t du
     metric_observe(attempt->exchange->upstream->stages[stage], duration_ns);
 }
 
+static bool is_at(uint64_t limit_ns)
+{
+    return clock_between(fiber_now(), limit_ns) < ROUNDING_NS;
+}
+
 /* Returns a negative code. An interruption is not the server's fault. */
 static int blame(struct attempt *attempt, int error, enum failure failure)
 {
     if (error == -ECANCELED || error == -ETIMEDOUT || attempt->failure)
         return error;
-    /* The server is told the deadline rounded down, so it may give up just before weft does. */
-    if (clock_between(fiber_now(), attempt->scope.deadline_ns) < 2 * MILLISECOND)
+    if (is_at(attempt->scope.deadline_ns))
         return -ETIMEDOUT;
     attempt->error = error;
     attempt->failure = failure;
@@ -34,34 +44,99 @@ static int blame(struct attempt *attempt, int error, enum failure failure)
     return error;
 }
 
-void attempt_begin(struct attempt *attempt, struct replay *body, struct upstream_server *server)
+void attempt_begin(struct attempt *attempt, struct replay *body, struct timing *timing)
 {
-    memset(attempt, 0, offsetof(struct attempt, scope));
+    memset(attempt, 0, offsetof(struct attempt, pass));
     attempt->exchange = body->exchange;
     attempt->body = body;
-    attempt->server = server;
+    attempt->timing = timing;
     attempt->request_ended_ns = NEVER;
+    attempt->pass.gate = NULL;
     attempt->call.channel = NULL;
     scope_enter(&attempt->scope, "attempt", SCOPE_FAIL_FAST, NEVER);
 }
 
+static enum attempt_result result_of(const struct attempt *attempt)
+{
+    if (attempt->failure || (attempt->answered_ns && attempt->response.status >= 500))
+        return ATTEMPT_RESULT_FAILURE;
+    bool succeeded = attempt->done || (attempt->answered_ns && attempt->response.upgrades);
+    return succeeded ? ATTEMPT_RESULT_SUCCESS : ATTEMPT_RESULT_CANCELLED;
+}
+
+/* What the attempt shows of the server's health. A client's leaving or its own deadline does not
+ * count, nor a deadline of which the request has spent some in weft. */
+static enum server_verdict verdict_of(const struct attempt *attempt)
+{
+    const struct exchange *exchange = attempt->exchange;
+    if (attempt->failure) {
+        bool is_blameless = attempt->stale || attempt->error == -ERROR_GOING_AWAY ||
+                            attempt->failure == FAILURE_INTERNAL;
+        return is_blameless ? SERVER_NOT_JUDGED : SERVER_FAILED;
+    }
+    if (attempt->answered_ns) {
+        unsigned status = attempt->response.status;
+        if (status == 504 && exchange->has_client_deadline)
+            return SERVER_NOT_JUDGED;
+        return status < 500                     ? SERVER_WORKED
+               : status >= 502 && status <= 504 ? SERVER_FAILED
+                                                : SERVER_ERRED;
+    }
+    bool kept_waiting = !attempt->sent || attempt->request_ended_ns != NEVER;
+    return kept_waiting && is_at(attempt->scope.deadline_ns) && !exchange->has_client_deadline &&
+                   !attempt->timing->queue_ns
+               ? SERVER_FAILED
+               : SERVER_NOT_JUDGED;
+}
+
 void attempt_end(struct attempt *attempt)
 {
+    enum server_verdict verdict = verdict_of(attempt);
     scope_leave(&attempt->scope);
     http_call_close(&attempt->call);
+    gate_report(&attempt->pass, OUTCOME_VOID);
+    gate_leave(&attempt->pass);
+    if (!attempt->server)
+        return;
 
-    enum attempt_result result = attempt->done ? ATTEMPT_RESULT_SUCCESS : ATTEMPT_RESULT_CANCELLED;
-    if (attempt->failure || (attempt->answered_ns && attempt->response.status >= 500))
-        result = ATTEMPT_RESULT_FAILURE;
-    metric_count(attempt->server->attempts, result);
+    metric_count(attempt->server->attempts, result_of(attempt));
     if (attempt->done)
         observe(attempt, STAGE_TRANSFER, clock_between(attempt->answered_ns, fiber_now()));
+    upstream_release(attempt->exchange->upstream, attempt->server, verdict);
+}
+
+int attempt_await_turn(struct attempt *attempt)
+{
+    uint64_t began_ns = fiber_now();
+    int result = gate_enter(attempt->exchange->upstream->gate, &attempt->pass);
+    attempt->timing->queue_ns += clock_between(began_ns, fiber_now());
+    if (result == -EBUSY || result == -ETIME) {
+        attempt->failure = result == -EBUSY ? FAILURE_QUEUE_FULL : FAILURE_OVERLOADED;
+        attempt->exchange->retry_after_s = 1;
+    }
+    return result;
+}
+
+static int pick_server(struct attempt *attempt, const struct pick *pick, uint64_t until_ns)
+{
+    int result = upstream_pick(attempt->exchange->upstream, pick, until_ns, &attempt->server);
+    if (result == -ERROR_DNS || result == -ETIME) {
+        attempt->failure = FAILURE_DNS;
+        attempt->cause = result == -ETIME ? "No name server has answered yet" : NULL;
+    } else if (result == -EHOSTDOWN) {
+        attempt->failure = FAILURE_UNAVAILABLE;
+    }
+    return result;
 }
 
 static int open_call(struct attempt *attempt, const struct http_call_options *options)
 {
     struct http_call *call = &attempt->call;
+    uint64_t began_ns = fiber_now();
     int result = http_call_open(call, attempt->server->pool, options);
+    uint64_t opening_ns = clock_between(began_ns, fiber_now());
+    attempt->timing->tls_ns += MIN(opening_ns, call->report.handshake_ns);
+    attempt->timing->connect_ns += clock_between(call->report.handshake_ns, opening_ns);
     if (result < 0)
         return blame(attempt, result, failure_of_connecting(result));
     if (call->report.connect_ns)
@@ -107,9 +182,14 @@ static int write_whole_body(struct attempt *attempt)
 static int send_request(struct attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
-    if (attempt->scope.deadline_ns != NEVER)
-        TRY(http_timeout_set(&exchange->request.fields, exchange->arena,
-                             clock_between(fiber_now(), attempt->scope.deadline_ns)));
+    uint64_t limit_ns = MIN(attempt->scope.deadline_ns, attempt->try_ends_ns);
+    if (limit_ns != NEVER) {
+        int result = http_timeout_set(&exchange->request.fields, exchange->arena,
+                                      clock_between(fiber_now(), limit_ns));
+        if (result < 0)
+            return result == -ETIMEDOUT ? blame(attempt, -ETIME, FAILURE_CONNECTION_TIMEOUT)
+                                        : result;
+    }
     struct http_head request = exchange->request;
     request.closes = false;
     if (request.authority.size == 0)
@@ -125,27 +205,45 @@ static int send_request(struct attempt *attempt)
 }
 
 /* The response timeout runs from the request's last byte, which may be yet to come. */
+static uint64_t patience_ends_ns(const struct attempt *attempt)
+{
+    uint64_t from_ns = attempt->request_ended_ns == NEVER ? fiber_now() : attempt->request_ended_ns;
+    return MIN(attempt->try_ends_ns, clock_after(from_ns, timeouts_of(attempt)->response_ns));
+}
+
+/* Under an adaptive limit, what takes far longer than usual must not starve the rest. */
+static uint64_t place_ends_ns(const struct attempt *attempt)
+{
+    const struct pass *pass = &attempt->pass;
+    if (LIKELY(!pass->gate) || !pass->holds_place || !gate_is_adaptive(pass->gate))
+        return NEVER;
+    return attempt->request_ended_ns == NEVER ? pass->applicant.admitted_ns + LONG_UPLOAD_NS
+                                              : pass->expires_ns;
+}
+
 static int read_head(struct attempt *attempt)
 {
-    uint64_t timeout_ns = timeouts_of(attempt)->response_ns;
     int result;
     do {
-        uint64_t from_ns =
-            attempt->request_ended_ns == NEVER ? fiber_now() : attempt->request_ended_ns;
-        result = http_read_head(attempt->call.channel, &attempt->response,
-                                clock_after(from_ns, timeout_ns));
-    } while (result == -ETIME && clock_after(attempt->request_ended_ns, timeout_ns) > fiber_now());
+        if (place_ends_ns(attempt) <= fiber_now()) {
+            if (attempt->request_ended_ns == NEVER)
+                gate_report(&attempt->pass, OUTCOME_VOID);
+            gate_leave(&attempt->pass);
+        }
+        uint64_t patience_ns = patience_ends_ns(attempt), place_ns = place_ends_ns(attempt);
+        result =
+            http_read_head(attempt->call.channel, &attempt->response, MIN(patience_ns, place_ns));
+    } while (result == -ETIME && patience_ends_ns(attempt) > fiber_now());
     if (LIKELY(result == 0))
         return 0;
     attempt->stale = http_call_was_stale(&attempt->call, result);
-    return blame(attempt, result, failure_of_response_head(result));
+    return blame(attempt, result,
+                 is_at(attempt->try_ends_ns) ? FAILURE_RESPONSE_TIMEOUT
+                                             : failure_of_response_head(result));
 }
 
-int attempt_await_head(struct attempt *attempt, const struct http_call_options *options)
+static int read_final_head(struct attempt *attempt)
 {
-    TRY(open_call(attempt, options));
-    uint64_t began_ns = fiber_now();
-    TRY(send_request(attempt));
     TRY(read_head(attempt));
     for (unsigned count = 0; http_status_is_interim(attempt->response.status); count++) {
         if (count == INTERIM_RESPONSE_LIMIT) {
@@ -155,12 +253,55 @@ int attempt_await_head(struct attempt *attempt, const struct http_call_options *
         TRY(exchange_write_head(attempt->exchange, &attempt->response));
         TRY(read_head(attempt));
     }
+    /* A server that obeys the time it was told has timed out, as if it had said nothing. */
+    if (UNLIKELY(attempt->response.status == 504) &&
+        is_at(MIN(attempt->scope.deadline_ns, attempt->try_ends_ns)))
+        return blame(attempt, -ETIME, FAILURE_RESPONSE_TIMEOUT);
+    return 0;
+}
+
+static enum outcome_kind outcome_of(const struct attempt *attempt, int result)
+{
+    if (result == 0 && !is_at(MIN(attempt->scope.deadline_ns, attempt->try_ends_ns)))
+        return attempt->response.status == 429 || attempt->response.status >= 500
+                   ? OUTCOME_VOID
+                   : OUTCOME_ANSWERED;
+    bool gave_up = result == 0 || result == -ETIME || result == -ETIMEDOUT ||
+                   attempt->scope.reason == CANCEL_PEER_LEFT;
+    return gave_up ? OUTCOME_ABANDONED : OUTCOME_VOID;
+}
+
+static int converse(struct attempt *attempt)
+{
+    uint64_t began_ns = fiber_now();
+    int result = send_request(attempt);
+    if (result == 0)
+        result = read_final_head(attempt);
+    attempt->timing->upstream_ns += clock_between(began_ns, fiber_now());
+    TRY(result);
     attempt->answered_ns = fiber_now();
     attempt->done = !attempt->response.has_body;
     observe(attempt, STAGE_UPSTREAM_WAIT,
             clock_between(attempt->request_ended_ns == NEVER ? began_ns : attempt->request_ended_ns,
                           attempt->answered_ns));
     return 0;
+}
+
+int attempt_await_head(struct attempt *attempt, const struct pick *pick,
+                       struct http_call_options *options)
+{
+    attempt->try_ends_ns = fiber_after(attempt->exchange->route->config->retries.per_try_ns);
+    options->connect_until_ns =
+        MIN(attempt->try_ends_ns, fiber_after(timeouts_of(attempt)->connect_ns));
+    TRY(pick_server(attempt, pick, options->connect_until_ns));
+    attempt->timing->attempts++;
+
+    int result = open_call(attempt, options);
+    if (result == 0)
+        result = converse(attempt);
+    if (attempt->pass.gate)
+        gate_report(&attempt->pass, outcome_of(attempt, result));
+    return result;
 }
 
 ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece)

@@ -68,6 +68,10 @@ static int tell_client(struct exchange *exchange, const struct failure_info *fai
 
     struct http_head response = {.status = failure->status};
     TRY(http_fields_set(&response.fields, exchange->arena, HTTP_PROXY_STATUS, text_slice(&field)));
+    char digits[DECIMAL_SIZE];
+    if (exchange->retry_after_s && (failure->status == 429 || failure->status == 503))
+        TRY(http_fields_add(&response.fields, exchange->arena, SLICE("Retry-After"),
+                            slice_from_number(digits, exchange->retry_after_s)));
     if (http_is_grpc(&exchange->request.fields))
         return answer_grpc(exchange, &response);
     return exchange_respond(exchange, &response, TEXT_PLAIN, text_slice(&body));
@@ -117,12 +121,15 @@ static void handle_in_scope(struct exchange *exchange)
     uint64_t asked_ns = http_timeout_of(&exchange->request.fields);
     uint64_t timeout_ns = MIN(allowed_ns, asked_ns);
 
+    exchange->has_client_deadline = asked_ns < allowed_ns;
+
     SCOPE(request, SCOPE_SUPERVISE, clock_after(exchange->began_ns, timeout_ns));
     int result = timeout_ns < MILLISECOND ? -ETIMEDOUT : exchange->route->handle(exchange);
     if (LIKELY(result >= 0))
         return;
     if (result == -ETIMEDOUT)
-        exchange_fail(exchange, asked_ns < allowed_ns ? FAILURE_CLIENT_DEADLINE : FAILURE_DEADLINE,
+        exchange_fail(exchange,
+                      exchange->has_client_deadline ? FAILURE_CLIENT_DEADLINE : FAILURE_DEADLINE,
                       NULL);
     else if (request.reason)
         exchange_fail(

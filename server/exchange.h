@@ -8,6 +8,7 @@
 #include "http/channel.h"
 #include "metrics/failure.h"
 #include "server/forwarding.h"
+#include "server/timing.h"
 
 struct exchange {
     struct connection *connection;
@@ -24,6 +25,9 @@ struct exchange {
     uint64_t began_ns;
     uint64_t moved_ns; /* when either body last did */
     unsigned status;   /* 0 until the final head is written */
+    struct timing timing;
+    unsigned retry_after_s;   /* for the answer to a failure; 0 for none */
+    bool has_client_deadline; /* which is shorter than the route's */
     bool ends_with_grpc_status;
     enum failure failure;
     const char *cause;

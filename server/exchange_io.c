@@ -94,6 +94,9 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
         if (!http_fields_has(&response->fields, HTTP_DATE))
             TRY(add_date(exchange, response));
         TRY(forwarding_add_to_response(exchange, response));
+        if (UNLIKELY(exchange->route->config->server_timing))
+            TRY(timing_add_field(&exchange->timing, clock_between(exchange->began_ns, clock_now()),
+                                 &response->fields, exchange->arena));
         TRY(rewrite_response(exchange, response));
         exchange->status = response->status;
         exchange->ends_with_grpc_status = exchange->request.version == HTTP_2 &&

@@ -195,7 +195,8 @@ int origin_answer(struct exchange *exchange)
         return work_and_send(&answer, echoes);
     uint64_t queued_ns = fiber_now();
     TRY(semaphore_acquire(route->capacity, NEVER));
-    metric_observe(route->queue_wait, clock_between(queued_ns, fiber_now()));
+    exchange->timing.queue_ns = clock_between(queued_ns, fiber_now());
+    metric_observe(route->queue_wait, exchange->timing.queue_ns);
     int result = work_and_send(&answer, echoes);
     semaphore_release(route->capacity);
     return result;

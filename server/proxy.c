@@ -1,79 +1,28 @@
 #include "server/proxy.h"
 
 #include "base/log.h"
-#include "server/attempt.h"
+#include "base/thread.h"
+#include "server/budget.h"
+#include "server/hedge.h"
+#include "server/retry.h"
 #include "server/rewrite.h"
 #include "server/route.h"
 #include "server/tunnel.h"
 
-/* A server that closes its connections after a few requests turns a request away many times. */
-enum { REFUSAL_LIMIT = 6, GOODBYE_LIMIT = 200 };
-
-/* What sending a request again may still be worth. */
-struct retry {
-    struct upstream_server *server; /* leased */
-    bool moves_on;                  /* the next attempt needs another */
-    size_t unreached;               /* servers that could not be connected to */
-    unsigned refusals, goodbyes;
-    uint64_t pause_ns; /* before the next attempt */
-    struct http_call_options options;
+/* A line of attempts, one after another. A hedged request has two, which race for the answer. */
+struct runner {
+    struct replay *body;
+    struct pick *pick;
+    struct timing *timing;
+    struct scope *scope;           /* of its fiber, while it races */
+    struct runner *rival;          /* NULL if there is no race */
+    uint64_t starts_ns;            /* 0 but for the hedge */
+    const struct attempt *attempt; /* the one under way, if any */
+    bool running, won;
+    int result;
+    enum failure failure;
+    const char *cause;
 };
-
-static struct retry retry_begin(struct exchange *exchange, const struct replay *body)
-{
-    bool repeatable = http_method_is_idempotent(exchange->request.method) && replay_is_whole(body);
-    return (struct retry){
-        .moves_on = true,
-        .options = {.arena = exchange->arena,
-                    .upgrades = exchange->request.upgrades,
-                    .reuse = repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED},
-    };
-}
-
-static void retry_end(struct retry *retry)
-{
-    if (retry->server)
-        upstream_server_release(retry->server);
-}
-
-/* Leaves `retry` with the server and the options for the next attempt. */
-static int retry_prepare(struct retry *retry, struct exchange *exchange)
-{
-    if (retry->pause_ns > 0)
-        TRY(fiber_sleep_until(fiber_after(retry->pause_ns)));
-    retry->options.connect_until_ns = fiber_after(exchange->route->config->timeouts.connect_ns);
-    if (!retry->moves_on)
-        return 0;
-    retry->moves_on = false;
-    int result = upstream_pick(exchange->upstream, &retry->server, retry->options.connect_until_ns);
-    if (result == -ERROR_DNS || result == -ETIME)
-        return exchange_fail(exchange, FAILURE_DNS,
-                             result == -ETIME ? "No name server has answered yet" : NULL);
-    return result;
-}
-
-/* Only where that is certainly safe: the request reached no server, the server says that it did not
- * process it, or it is idempotent and a reused connection died under it. */
-static bool retry_wanted(struct retry *retry, const struct attempt *attempt)
-{
-    const struct exchange *exchange = attempt->exchange;
-    if (!attempt->failure || exchange->failure || attempt->body->lost)
-        return false;
-    if (attempt->error == -ERROR_GOING_AWAY)
-        return retry->goodbyes++ < GOODBYE_LIMIT;
-    if (attempt->error == -ERROR_REFUSED) {
-        retry->pause_ns = (MILLISECOND << 2 * retry->refusals) - MILLISECOND;
-        retry->moves_on = true;
-        return retry->refusals++ < REFUSAL_LIMIT;
-    }
-    if (attempt->stale && retry->options.reuse != HTTP_REUSE_NEVER &&
-        http_method_is_idempotent(exchange->request.method)) {
-        retry->options.reuse = HTTP_REUSE_NEVER;
-        return true;
-    }
-    retry->moves_on = true;
-    return !attempt->sent && ++retry->unreached < upstream_count_servers(exchange->upstream);
-}
 
 static int relay_response(struct exchange *exchange, struct attempt *attempt)
 {
@@ -93,37 +42,145 @@ static int relay_response(struct exchange *exchange, struct attempt *attempt)
     return 0;
 }
 
-static int give_up(struct exchange *exchange, const struct attempt *attempt, int error)
+static void stop_rival(struct runner *runner)
 {
-    if (!attempt->failure)
-        return error;
-    log_warning_limited("route %s, server %s: %s%s%s", exchange->route->config->name,
-                        attempt->server->name.text, failure_info(attempt->failure)->meaning,
-                        attempt->cause ? ": " : "", attempt->cause ? attempt->cause : "");
-    return exchange_fail(exchange, attempt->failure, attempt->cause);
+    if (runner->rival->scope)
+        scope_cancel(runner->rival->scope, CANCEL_RACE_DECIDED);
+}
+
+/* An error does not win while the rival may still do better. */
+static int win(struct runner *runner, const struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    if (runner->rival->won || (attempt->response.status >= 500 && runner->rival->running))
+        return -ECANCELED;
+    runner->won = true;
+    stop_rival(runner);
+    exchange->timing = *runner->timing;
+    metric_add(exchange->upstream->counters[UPSTREAM_HEDGE_WINS], runner->starts_ns > 0);
+    hedge_observe(exchange->route->hedge,
+                  clock_between(exchange->began_ns + exchange->timing.queue_ns, fiber_now()));
+    return 0;
+}
+
+static int give_up(struct runner *runner, const struct attempt *attempt, int error)
+{
+    runner->failure = attempt->failure;
+    runner->cause = attempt->cause;
+    if (attempt->failure && attempt->server)
+        log_warning_limited("route %s, server %s: %s%s%s", attempt->exchange->route->config->name,
+                            attempt->server->name.text, failure_info(attempt->failure)->meaning,
+                            attempt->cause ? ": " : "", attempt->cause ? attempt->cause : "");
+    return error;
+}
+
+/* A hedge is only worth sending at once, and within the budget. */
+static int admit_hedge(struct runner *runner, struct attempt *attempt)
+{
+    struct upstream *upstream = attempt->exchange->upstream;
+    if (!replay_is_whole(runner->body) || !gate_try(upstream->gate, &attempt->pass) ||
+        !retry_afford(upstream))
+        return -ECANCELED;
+    runner->running = true;
+    if (runner->rival->attempt && runner->rival->attempt->server)
+        pick_avoid(runner->pick, runner->rival->attempt->server);
+    metric_add(upstream->counters[UPSTREAM_HEDGES], 1);
+    /* Until now, the request has been waiting for the first attempt. */
+    *runner->timing = *runner->rival->timing;
+    runner->timing->upstream_ns =
+        clock_between(attempt->exchange->began_ns + runner->timing->queue_ns +
+                          runner->timing->connect_ns + runner->timing->tls_ns,
+                      fiber_now());
+    return 0;
+}
+
+/* Returns 1 if there is to be another. Only the last writes to the client. */
+static int run_attempt(struct runner *runner, struct retry *retry)
+{
+    ATTEMPT(attempt, runner->body, runner->timing);
+    runner->attempt = &attempt;
+    int result = runner->running ? attempt_await_turn(&attempt) : admit_hedge(runner, &attempt);
+    if (result == 0)
+        result = attempt_await_head(&attempt, runner->pick, &retry->options);
+    runner->attempt = NULL;
+    if (retry_wanted(retry, &attempt))
+        return 1;
+
+    if (result == 0 && runner->rival)
+        result = win(runner, &attempt);
+    if (result == 0)
+        result = relay_response(attempt.exchange, &attempt);
+    return result < 0 ? give_up(runner, &attempt, result) : 0;
 }
 
 /* Tries servers until one gives a head worth relaying. */
+static int run_attempts(struct runner *runner)
+{
+    struct retry retry;
+    TRY(retry_begin(&retry, runner->body, runner->pick));
+    int result;
+    while ((result = run_attempt(runner, &retry)) > 0)
+        TRY(retry_back_off(&retry, runner->timing));
+    return result;
+}
+
+static int race(void *argument)
+{
+    struct runner *runner = argument;
+    int result = runner->starts_ns ? fiber_sleep_until(runner->starts_ns) : 0;
+    if (result == 0)
+        result = run_attempts(runner);
+    runner->result = result;
+    runner->scope = NULL;
+    runner->running = false;
+    /* A hedge is for slowness. It is not a retry of what has failed. */
+    if (!runner->rival->running || runner->body->exchange->failure)
+        stop_rival(runner);
+    return result;
+}
+
+static int run_hedged(struct runner *first, uint64_t delay_ns)
+{
+    struct timing hedge_timing;
+    struct runner hedge = {.body = first->body,
+                           .pick = first->pick,
+                           .timing = &hedge_timing,
+                           .rival = first,
+                           .starts_ns = fiber_after(delay_ns)};
+    first->rival = &hedge;
+
+    SCOPE(runners, SCOPE_RACE, NEVER);
+    TRY(scope_spawn(&runners, "first", race, first, &first->scope));
+    TRY(scope_spawn(&runners, "hedge", race, &hedge, &hedge.scope));
+    if (scope_join(&runners) == 0)
+        return 0;
+
+    /* The one that got further, or that knows more, tells what went wrong. */
+    if (hedge.won || (first->result == -ECANCELED && !first->won && !first->failure &&
+                      hedge.result != -ECANCELED)) {
+        first->failure = hedge.failure;
+        first->cause = hedge.cause;
+        return hedge.result;
+    }
+    return first->result;
+}
+
 int proxy_request(struct exchange *exchange)
 {
     REPLAY(body, exchange);
     TRY(replay_gather(&body));
     TRY(forwarding_add_to_request(exchange));
     TRY(rewrite_request(exchange));
+    budget_earn(exchange->upstream->budget, thread_index());
 
-    AT_EXIT(retry_end) struct retry retry = retry_begin(exchange, &body);
-    enum preamble version = exchange->upstream->config->proxy_protocol;
-    if (version != PREAMBLE_OFF)
-        TRY(forwarding_preamble(exchange, version, &retry.options.preamble));
-    for (;;) {
-        TRY(retry_prepare(&retry, exchange));
-        ATTEMPT(attempt, &body, retry.server);
-
-        int result = attempt_await_head(&attempt, &retry.options);
-        if (result == 0)
-            result = relay_response(exchange, &attempt);
-        else if (retry_wanted(&retry, &attempt))
-            continue;
-        return result < 0 ? give_up(exchange, &attempt, result) : 0;
-    }
+    struct pick pick;
+    pick_init(&pick, exchange);
+    struct runner runner = {
+        .body = &body, .pick = &pick, .timing = &exchange->timing, .running = true};
+    struct hedge *hedge = exchange->route->hedge;
+    bool is_hedged =
+        hedge && http_method_is_idempotent(exchange->request.method) && !exchange->request.upgrades;
+    int result = is_hedged ? run_hedged(&runner, hedge_delay(hedge)) : run_attempts(&runner);
+    return result < 0 && runner.failure ? exchange_fail(exchange, runner.failure, runner.cause)
+                                        : result;
 }

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "sched/semaphore.h"
 #include "server/exchange.h"
+#include "server/hedge.h"
 #include "server/origin.h"
 #include "server/proxy.h"
 #include "server/redirect.h"
@@ -63,6 +64,7 @@ void route_init(struct route *route, const struct route_config *config, struct u
     *route = (struct route){.config = config, .handle = handlers[config->action]};
     if (config->action == ROUTE_PROXY)
         route->upstreams = upstreams;
+    route->hedge = hedge_create(&config->hedge);
     if (config->action == ROUTE_ORIGIN && config->origin.capacity > 0) {
         route->capacity = must(memory_exclusive(sizeof *route->capacity));
         semaphore_init(route->capacity, config->origin.capacity);
@@ -87,6 +89,7 @@ void route_destroy(struct route *route)
     if (route->capacity)
         semaphore_destroy(route->capacity);
     free(route->capacity);
+    hedge_destroy(route->hedge);
     metric_close(route->queue_wait);
     metric_close(route->requests);
     metric_close(route->errors);

@@ -11,6 +11,7 @@ struct route {
     const struct route_config *config;
     int (*handle)(struct exchange *exchange);
     struct upstream *upstreams;                              /* all of them, if it proxies */
+    struct hedge *hedge;                                     /* NULL if it does not */
     struct semaphore *capacity;                              /* of an origin, or NULL */
     struct metric *queue_wait;                               /* for that capacity */
     struct metric *requests, *errors, *duration, *in_flight; /* NULL if it is not counted */

@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"
+#include "server/budget.h"
 #include "server/discovery.h"
+#include "server/gate.h"
 #include "server/tls_setup.h"
 
 void upstream_prepare(struct upstream *upstream, const struct upstream_config *config,
@@ -43,6 +45,12 @@ static void start_discovery(struct upstream *upstream, struct supervisor *upkeep
 void upstream_start(struct upstream *upstream, const struct dns_config *dns,
                     struct supervisor *upkeep)
 {
+    static const enum metric_family counter_families[UPSTREAM_COUNTER_COUNT] = {
+        [UPSTREAM_RETRIES] = METRIC_UPSTREAM_RETRIES,
+        [UPSTREAM_HEDGES] = METRIC_UPSTREAM_HEDGES,
+        [UPSTREAM_HEDGE_WINS] = METRIC_UPSTREAM_HEDGE_WINS,
+        [UPSTREAM_OVER_BUDGET] = METRIC_UPSTREAM_OVER_BUDGET,
+    };
     static const char *const stage_names[STAGE_COUNT] = {
         [STAGE_DNS] = "dns",
         [STAGE_CONNECT] = "connect",
@@ -53,6 +61,11 @@ void upstream_start(struct upstream *upstream, const struct dns_config *dns,
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         upstream->stages[stage] =
             METRIC_OPEN(METRIC_STAGE_DURATION, stage_names[stage], upstream->config->name);
+    for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
+        upstream->counters[counter] =
+            METRIC_OPEN(counter_families[counter], upstream->config->name);
+    upstream->gate = gate_create(upstream->config);
+    upstream->budget = budget_create(runtime_workers(), fiber_now());
     upstream->dns = dns;
     semaphore_init(&upstream->first_answer, 0);
     roster_init(&upstream->roster);
@@ -64,6 +77,10 @@ void upstream_start(struct upstream *upstream, const struct dns_config *dns,
 void upstream_stop(struct upstream *upstream)
 {
     roster_destroy(&upstream->roster);
+    gate_destroy(upstream->gate);
+    budget_destroy(upstream->budget);
+    for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
+        metric_close(upstream->counters[counter]);
     semaphore_destroy(&upstream->first_answer);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         metric_close(upstream->stages[stage]);
@@ -88,17 +105,18 @@ static int await_first_answer(struct upstream *upstream, uint64_t until_ns)
     return 0;
 }
 
-static struct upstream_server *next_server(struct roster_view *view,
-                                           const struct upstream_server *failed)
+static struct upstream_server *next_server(struct roster_view *view, const struct pick *pick)
 {
     const struct lineup *lineup = view->lineup;
-    if (lineup->count == 1)
-        return lineup->servers[0];
-    size_t index = failed ? lineup_find(lineup, failed) : lineup->count;
-    return lineup->servers[(index < lineup->count ? index + 1 : view->turn++) % lineup->count];
+    size_t turn = view->turn++;
+    for (size_t i = 0;
+         i < lineup->count && pick_avoids(pick, lineup->servers[turn % lineup->count]); i++)
+        turn++;
+    return lineup->servers[turn % lineup->count];
 }
 
-int upstream_pick(struct upstream *upstream, struct upstream_server **server, uint64_t until_ns)
+int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
+                  struct upstream_server **server)
 {
     struct roster_view *view = roster_view(&upstream->roster);
     if (UNLIKELY(view->lineup->count == 0)) {
@@ -107,12 +125,16 @@ int upstream_pick(struct upstream *upstream, struct upstream_server **server, ui
         if (view->lineup->count == 0)
             return -ERROR_DNS;
     }
-    struct upstream_server *failed = *server;
-    *server = next_server(view, failed);
+    *server = next_server(view, pick);
     upstream_server_lease(*server);
-    if (failed)
-        upstream_server_release(failed);
     return 0;
+}
+
+void upstream_release(struct upstream *upstream, struct upstream_server *server,
+                      enum server_verdict verdict)
+{
+    (void)upstream, (void)verdict;
+    upstream_server_release(server);
 }
 
 void upstream_expire_idle(struct upstream *upstream)

@@ -4,6 +4,7 @@
 
 #include "config/server.h"
 #include "sched/semaphore.h"
+#include "server/pick.h"
 #include "server/roster.h"
 
 enum stage {
@@ -15,12 +16,22 @@ enum stage {
     STAGE_COUNT,
 };
 
+enum upstream_counter {
+    UPSTREAM_RETRIES,
+    UPSTREAM_HEDGES,
+    UPSTREAM_HEDGE_WINS,
+    UPSTREAM_OVER_BUDGET,
+    UPSTREAM_COUNTER_COUNT
+};
+
 struct upstream {
     const struct upstream_config *config;
     const struct dns_config *dns;
     struct tls_context *tls;
     struct roster roster;
-    struct metric *stages[STAGE_COUNT];
+    struct gate *gate; /* NULL if its concurrency has no limit */
+    struct budget *budget;
+    struct metric *stages[STAGE_COUNT], *counters[UPSTREAM_COUNTER_COUNT];
     struct semaphore first_answer; /* gets its one permit when waiting for names is over */
     atomic_bool answered;          /* somebody has had that permit */
 };
@@ -36,11 +47,22 @@ void upstream_start(struct upstream *upstream, const struct dns_config *dns,
                     struct supervisor *upkeep);
 void upstream_stop(struct upstream *upstream);
 
-/* Leases the server for a request's first attempt, if `*server` is NULL; otherwise swaps that one
- * for the next to try. The caller ends with upstream_server_release. Parks only while there is no
- * server and a first look-up is under way. Returns 0, -ERROR_DNS, or what cut the wait short. */
-MUST_CHECK int upstream_pick(struct upstream *upstream, struct upstream_server **server,
-                             uint64_t until_ns);
+/* Leases a server for one attempt: not one that `pick` avoids, if there is another. Parks only
+ * while there is no server and a first look-up is under way. Returns 0, -ERROR_DNS, -EHOSTDOWN if
+ * no server is fit for traffic, or what cut the wait short. */
+MUST_CHECK int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
+                             struct upstream_server **server);
+
+enum server_verdict {
+    SERVER_NOT_JUDGED,
+    SERVER_WORKED,
+    SERVER_ERRED,  /* a status such as 500, which the request may have provoked */
+    SERVER_FAILED, /* unreachable, broken, silent, or 502 to 504 */
+};
+
+/* Ends the lease. From any worker; does not park. */
+void upstream_release(struct upstream *upstream, struct upstream_server *server,
+                      enum server_verdict verdict);
 
 size_t upstream_count_servers(struct upstream *upstream);
 
