@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "metrics/collect.h"
 
+#include <math.h>
+
 struct writer {
     struct collector collector;
     struct text *text;
@@ -62,6 +64,8 @@ static void add_number(struct text *text, double value)
     char digits[DECIMAL_SIZE];
     if (value >= 0 && value < 0x1p64 && value == (double)(uint64_t)value)
         text_add(text, slice_from_number(digits, (uint64_t)value));
+    else if (value == INFINITY)
+        text_add(text, SLICE("+Inf"));
     else
         text_format(text, "%.15g", value);
 }

@@ -5,6 +5,7 @@
 
 /* A queue that is older than this is not a burst any more. */
 #define STANDING_NS (100 * MILLISECOND)
+#define PRESSING_NS (500 * MILLISECOND)
 #define OVERLOAD_LASTS_NS SECOND
 
 /* Less than a millisecond counts as expired. */
@@ -58,18 +59,14 @@ static bool is_overloaded(const struct admission *admission, uint64_t now_ns)
     return now_ns < admission->overloaded_until_ns;
 }
 
-static void note_overload(struct admission *admission, uint64_t now_ns)
-{
-    admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
-    limiter_note_pressure(&admission->limiter, seconds(now_ns));
-}
-
 /* One request that is lost may be chance. A share of them is overload. */
 static void note_fate(struct admission *admission, bool lost, uint64_t now_ns)
 {
     admission->lost_share += (lost - admission->lost_share) / 32;
-    if (lost && admission->lost_share > 0.15)
-        note_overload(admission, now_ns);
+    if (lost && admission->lost_share > 0.15) {
+        admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
+        limiter_note_pressure(&admission->limiter, seconds(now_ns));
+    }
 }
 
 /* While there is hope for all, a request waits as long as the quickest answer would still be in
@@ -99,11 +96,11 @@ void admission_enqueue(struct admission *admission, struct applicant *applicant,
     }
 
     /* A fixed number of patient clients makes a queue that stands and does not grow. */
-    if (clock_between(admission->standing_since_ns, now_ns) > STANDING_NS) {
+    uint64_t standing_ns = clock_between(admission->standing_since_ns, now_ns);
+    if (standing_ns > STANDING_NS && admission->queued > admission->longest_queue)
+        admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
+    if (standing_ns > PRESSING_NS)
         limiter_note_pressure(&admission->limiter, seconds(now_ns));
-        if (admission->queued > admission->longest_queue)
-            note_overload(admission, now_ns);
-    }
     admission->longest_queue = MAX(admission->longest_queue, admission->queued);
 }
 

@@ -38,19 +38,19 @@ static double slack(const struct limiter *limiter)
 /* A short queue at the upstream keeps it busy, and forgives a low estimate. */
 static double headroom(const struct limiter *limiter)
 {
-    return fmin(fmin(0.2 + 0.3 * limiter->variation, 1), slack(limiter) / 3);
+    return fmin(fmin(0.2 + 0.3 * limiter->variation, 1), fmax(0, slack(limiter) - 0.4) / 3);
 }
 
 static unsigned resting_load(const struct limiter *limiter)
 {
-    return (unsigned)fmax(1, floor(limiter->capacity * (1 + headroom(limiter)) + 0.6));
+    return (unsigned)fmax(1, floor(limiter->capacity * (1 + headroom(limiter)) + 0.4));
 }
 
 static void begin_cohort(struct limiter *limiter, int stage, double load)
 {
     limiter->stage = stage;
-    limiter->cohort =
-        (struct cohort){.id = limiter->cohort.id + 1, .load = (unsigned)fmax(1, load)};
+    limiter->cohort = (struct cohort){.id = limiter->cohort.id + 1,
+                                      .load = (unsigned)clamp(load, 1, 4 * LARGEST_CAPACITY)};
 }
 
 /* Each further experiment in one direction goes twice as far. */
@@ -67,8 +67,12 @@ static void probe_high(struct limiter *limiter)
     /* Overshooting costs answers where there is little slack. */
     double step = fmax(fmin(limiter->step_up, 0.25 + slack(limiter)), 1.5 * headroom(limiter));
     limiter->step_up = fmin(2 * step, LARGE_STEP_UP);
+    double load = fmax(round(limiter->capacity * (1 + step)), round(limiter->capacity) + 1);
+    /* The backlog drives the first search far down. What was answered before it shows the way back.
+     */
     begin_cohort(limiter, LIMITER_HIGH,
-                 fmax(round(limiter->capacity * (1 + step)), round(limiter->capacity) + 1));
+                 clamp(0.8 * limiter->onset.throughput * limiter->service, load, 16 * load));
+    limiter->onset.throughput = 0;
 }
 
 /* Experiments cost a little, so they grow rarer while they keep finding the same. */
@@ -82,7 +86,7 @@ static void end_search(struct limiter *limiter, double now, double error)
 
     double experiment = now - limiter->cohort.began;
     limiter->rest_ends = now + fmin(experiment * (1 + 6 * limiter->confirmations),
-                                    fmax(LONGEST_REST, 10 * experiment));
+                                    fmax(LONGEST_REST, 7 * experiment));
     limiter->step_down = limiter->step_up = SMALL_STEP;
     begin_cohort(limiter, LIMITER_REST, resting_load(limiter));
 }
@@ -103,6 +107,17 @@ static void add_reading(struct limiter *limiter, struct reading reading)
     limiter->reading_count += limiter->reading_count < LIMITER_READINGS;
 }
 
+static double throughput(const struct reading *reading)
+{
+    return reading->load / reading->latency;
+}
+
+/* A load that lost answers shows only that it was too high, and not by how much. */
+static bool is_lossy(const struct reading *reading, double variation)
+{
+    return reading->latency > reading->service * (1.15 + 0.3 * variation);
+}
+
 static bool is_as_quick(const struct reading *reading, const struct reading *quickest,
                         double margin)
 {
@@ -119,7 +134,7 @@ static void search(struct limiter *limiter, double now)
     for (unsigned i = 1; i < limiter->reading_count; i++) {
         if (readings[i].latency * exp(readings[i].error) < quickest->latency * exp(quickest->error))
             quickest = &readings[i];
-        if (readings[i].load / readings[i].latency > best->load / best->latency)
+        if (throughput(&readings[i]) > throughput(best))
             best = &readings[i];
     }
     /* The least of several noisy readings is too low, so those like it are averaged. */
@@ -132,7 +147,7 @@ static void search(struct limiter *limiter, double now)
             service += weight * readings[i].service;
         }
     }
-    double capacity = clamp(best->load / best->latency * latency / weights, 1, LARGEST_CAPACITY);
+    double capacity = clamp(throughput(best) * latency / weights, 1, LARGEST_CAPACITY);
     double error = 1 / sqrt(weights);
     limiter->capacity = capacity;
     limiter->service = service / weights;
@@ -141,10 +156,16 @@ static void search(struct limiter *limiter, double now)
     for (unsigned i = 0; i < limiter->reading_count; i++) {
         saw_below |= is_as_quick(&readings[i], quickest, MARGIN) &&
                      readings[i].load < capacity - fmin(MARGIN * capacity, 0.5 + capacity / 32);
+        bool is_vague =
+            is_lossy(&readings[i], limiter->variation) && readings[i].load > 1.25 * capacity + 1;
         saw_above |=
+            !is_vague &&
             readings[i].load > capacity * (1 + MARGIN + 1.5 * hypot(error, readings[i].error));
     }
-    if (!saw_below)
+    if (is_lossy(readings, limiter->variation))
+        limiter->step_up = SMALL_STEP;
+    /* With one reading, a higher load tells as much as a lower one, and costs no throughput. */
+    if (!saw_below && (limiter->reading_count > 1 || is_lossy(readings, limiter->variation)))
         probe_low(limiter);
     else if (!saw_above)
         probe_high(limiter);
@@ -176,22 +197,28 @@ static void take_reading(struct limiter *limiter, struct reading reading, double
         /* The limit is not what holds requests back, so it must not come to. */
         limiter->rest_ends = now;
         begin_cohort(limiter, LIMITER_REST,
-                     fmin(ceil(reading.load * (1 + SMALL_STEP)), 4 * ceil(limiter->capacity)));
+                     fmin(ceil(cohort->load * (1 + SMALL_STEP)), 4 * ceil(limiter->capacity)));
     } else if (limiter->stage != LIMITER_HIGH && collapsed) {
         limiter->service = fmax(limiter->service, 0.8 * reading.service);
         start_over(limiter, fmin(reading.load, limiter->capacity));
         probe_low(limiter);
+    } else if (slower && limiter->stage == LIMITER_LOW) {
+        start_over(limiter, reading.load);
+        add_reading(limiter, reading);
+        search(limiter, now);
+    } else if (slower && !collapsed) {
+        /* This reading may be from both sides of the change. */
+        start_over(limiter, fmin(reading.load, limiter->capacity));
+        probe_low(limiter);
     } else if (limiter->stage == LIMITER_REST && now < limiter->rest_ends &&
-               fabs(surprise(limiter, reading)) < 1) {
+               surprise(limiter, reading) > -1 && !is_lossy(&reading, limiter->variation)) {
         begin_cohort(limiter, LIMITER_REST, resting_load(limiter));
     } else {
-        if (slower && !collapsed)
-            start_over(limiter, reading.load);
-        else if (limiter->stage == LIMITER_REST)
+        if (limiter->stage == LIMITER_REST)
             limiter->reading_count = 0;
         add_reading(limiter, reading);
         /* One reading gives no new estimate, so the old one says where to look. */
-        if (limiter->stage == LIMITER_REST && !slower)
+        if (limiter->stage == LIMITER_REST)
             probe_low(limiter);
         else
             search(limiter, now);
@@ -209,13 +236,18 @@ static struct reading read_cohort(struct limiter *limiter, double now)
          * rise. */
         double change = deviation / fmax(mean, 1e-9) - limiter->variation;
         double doubt = change > 0 ? 4 : 8 + 64 * limiter->variation * limiter->variation;
-        if (cohort->abandoned * 4 < cohort->answered)
+        /* A queue at the upstream spreads the times too, but only a little. */
+        bool is_own = limiter->stage == LIMITER_LOW || mean < 1.1 * limiter->service ||
+                      deviation > 0.7 * mean;
+        if (is_own && cohort->abandoned * 4 < cohort->answered)
             limiter->variation += change * cohort->answered / (cohort->answered + doubt);
     }
+    double answers = fmax(cohort->answered + (is_collapsing(cohort) ? 0 : cohort->pending), 0.5);
     return (struct reading){
-        .load = cohort->load,
+        .load = cohort->in_flight / cohort->admitted,
         .service = time / (cohort->answered + cohort->abandoned + cohort->pending),
-        .latency = time / fmax(cohort->answered + cohort->pending, 0.5),
+        .latency = time / answers,
+
         .error = limiter->variation / sqrt(cohort->admitted),
     };
 }
@@ -253,7 +285,8 @@ static void advance(struct limiter *limiter, double now)
     }
     if (cohort->admitted > 0 && !cohort->closed && is_large_enough(limiter, now))
         cohort->closed = now;
-    if (!cohort->closed || !has_waited_enough(limiter, now))
+    bool is_hopeless = is_collapsing(cohort) && cohort->abandoned >= 3 + cohort->load / 4;
+    if (!is_hopeless && (!cohort->closed || !has_waited_enough(limiter, now)))
         return;
     if (cohort->answered + cohort->abandoned == 0)
         begin_cohort(limiter, limiter->stage, cohort->load);
@@ -305,6 +338,7 @@ uint32_t limiter_admit(struct limiter *limiter, double now, unsigned in_flight, 
     if (cohort->admitted++ == 0)
         cohort->began = now;
     cohort->pending++;
+    cohort->in_flight += in_flight;
     cohort->pending_starts += now;
     return cohort->id;
 }

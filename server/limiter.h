@@ -25,8 +25,8 @@ struct cohort {
     uint32_t id;
     unsigned load;
     unsigned admitted, pending, answered, abandoned;
-    double began, closed;  /* `closed` is 0 while it takes members */
-    double pending_starts; /* their sum */
+    double began, closed;             /* `closed` is 0 while it takes members */
+    double pending_starts, in_flight; /* sums */
     double time, answer_time, answer_squares;
 };
 

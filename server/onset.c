@@ -5,6 +5,7 @@
 enum { WINDOW_OUTCOMES = 8, RISING_WINDOWS = 4 };
 
 #define SHORTEST_WINDOW 0.025
+#define RISING_TIME 0.3
 #define JITTER 0.002
 #define GROWTH 1.05
 
@@ -35,12 +36,13 @@ static bool judge_window(struct onset *onset, double length, unsigned in_flight)
     bool rose = onset->calm_mean > 0 && onset->quickest > GROWTH * onset->last_quickest &&
                 in_flight > GROWTH * onset->last_in_flight;
     onset->rising = rose ? onset->rising + 1 : 0;
+    onset->rising_for = rose ? onset->rising_for + length : 0;
     if (!rose)
         remember_calm(onset, mean, in_flight);
     onset->last_quickest = onset->quickest;
-    onset->last_mean = mean;
+
     onset->last_in_flight = in_flight;
-    return onset->rising >= RISING_WINDOWS &&
+    return onset->rising >= RISING_WINDOWS && onset->rising_for >= RISING_TIME &&
            in_flight >= 2 * onset->calm_in_flight + WINDOW_OUTCOMES && has_standing_queue(onset);
 }
 

@@ -10,9 +10,10 @@ struct onset {
     double began, quickest, answer_time;
     unsigned answered, abandoned;
     /* Earlier ones. */
-    double last_quickest, last_mean;
+    double last_quickest;
     unsigned last_in_flight;
     unsigned rising; /* windows in a row in which both grew */
+    double rising_for;
     unsigned calm_in_flight;
     double calm_quickest, calm_mean;
     double throughput; /* the recent peak, in answers a second */
