@@ -61,6 +61,8 @@ static const struct key listener_keys[] = {
     VALUE_KEY("half_close", &value_bool, struct listener_config, half_close,
               "Still answer a client that has sent FIN, instead of cancelling its request",
               .fallback = "false"),
+    VALUE_KEY("max_connections", VALUE_MAX_CONNECTIONS, struct listener_config, max_connections,
+              "With this many open, new clients wait; by default there is no cap"),
     SECTION_KEY("timeouts", &timeouts_schema, struct listener_config, timeouts,
                 "How long a client may take"),
     {0},

@@ -19,5 +19,8 @@ struct listener_config {
     unsigned mode; /* of a Unix socket; 0 leaves it to the umask */
     bool proxy_protocol;
     bool half_close;
+    uint64_t max_connections; /* 0 for no cap */
     struct listener_timeouts timeouts;
 };
+
+#define VALUE_MAX_CONNECTIONS VALUE_COUNT(1, 1000000000)

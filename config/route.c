@@ -206,6 +206,8 @@ static const struct key route_keys[] = {
               "Or put this in its place"),
     VALUE_KEY("max_body", &value_limit, struct route_config, max_body,
               "A request with a larger body gets 413", .fallback = "none"),
+    SECTION_KEY("rate_limit", &rate_limit_schema, struct route_config, rate_limit,
+                "Requests that come faster than this get 429"),
     SECTION_KEY("headers", &route_headers_schema, struct route_config, headers,
                 "Changes to the fields of requests and responses"),
     VALUE_KEY("deadline", &value_timeout, struct route_config, deadline_ns,

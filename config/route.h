@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/header.h"
+#include "config/rate_limit.h"
 #include "config/redirect.h"
 #include "config/resilience.h"
 
@@ -46,6 +47,7 @@ struct route_config {
     bool strip_prefix;
     const char *replace_prefix; /* for the matched prefix or path; "/" with `strip_prefix` */
     uint64_t max_body;
+    struct rate_limit_config rate_limit;
     struct route_headers headers;
     uint64_t deadline_ns;
     struct route_timeouts timeouts;

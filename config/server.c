@@ -29,6 +29,9 @@ static const struct key server_keys[] = {
     VALUE_KEY("trusted_proxies", &value_ip_range, struct server_config, trusted_proxies,
               "Peers whose word on the client is believed: addresses, CIDR ranges, or `unix`",
               .shape = KEY_LIST),
+    VALUE_KEY("max_connections", VALUE_MAX_CONNECTIONS, struct server_config, max_connections,
+              "With this many open on all listeners together, new clients wait; by default there "
+              "is no cap"),
     SECTION_KEY("listeners", &listener_schema, struct server_config, listeners,
                 "Where clients connect", .shape = KEY_LIST, .required = true),
     SECTION_KEY("upstreams", &upstream_schema, struct server_config, upstreams,

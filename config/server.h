@@ -26,6 +26,7 @@ struct server_config {
     bool server_timing;
     struct dns_config dns;
     ARRAY_OF(struct ip_range) trusted_proxies;
+    uint64_t max_connections;                   /* 0 for no cap */
     ARRAY_OF(struct listener_config) listeners; /* at least one */
     ARRAY_OF(struct upstream_config) upstreams;
     ARRAY_OF(struct route_config) routes; /* at least one */

@@ -4,6 +4,7 @@
 #include "http/h2_server.h"
 #include "net/hangup.h"
 #include "sched/runtime.h"
+#include "server/cap.h"
 #include "server/exchange.h"
 #include "server/listener.h"
 #include "server/opening.h"
@@ -25,7 +26,8 @@ static int hang_up(struct connection *connection, enum stream_ending ending)
         h2_server_destroy(connection->h2);
     stream_close(connection->stream,
                  scope_check() < 0 && ending != STREAM_RESET ? STREAM_DROP : ending);
-    metric_add(connection->listener->connections_open, -1);
+    if (connection->listener->connections_open)
+        metric_add(connection->listener->connections_open, -1);
     return 0;
 }
 
@@ -128,6 +130,7 @@ static int run(struct strand *strand, int roused)
 static void release(struct strand *strand)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
+    cap_release(connection->listener);
     free(connection->destination);
     free(connection);
 }
@@ -145,6 +148,7 @@ void connection_start(struct listener *listener, int fd, const struct address *p
     if (!connection || supervisor_start(listener->supervisor, &connection->strand, &kind,
                                         runtime_pick_worker()) < 0) {
         close(fd);
+        cap_release(listener);
         free(connection);
     }
 }

@@ -27,7 +27,8 @@ struct connection {
     enum connection_phase phase : 8;
 };
 
-/* Takes over the descriptor, and serves it under the listener's supervisor. Does not park. */
+/* Takes over the descriptor, with its places under the caps, and serves it under the listener's
+ * supervisor. Does not park. */
 void connection_start(struct listener *listener, int fd, const struct address *peer);
 
 /* What the client has connected to. May cost a system call. */

@@ -7,6 +7,7 @@
 #include "server/generation.h"
 #include "server/grpc.h"
 #include "server/listener.h"
+#include "server/rate_limit.h"
 
 int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause)
 {
@@ -149,6 +150,8 @@ void exchange_serve(struct exchange *exchange)
     }
     begin(exchange, listener->only_route ? listener->only_route
                                          : generation_route(listener->generation, exchange));
+    if (exchange->route->rate_limit && !exchange->failure)
+        rate_limit_apply(exchange->route->rate_limit, exchange);
     if (UNLIKELY(exchange->request.length > exchange->route->config->max_body))
         exchange_fail(exchange, FAILURE_BODY_TOO_LARGE, NULL);
     if (LIKELY(!exchange->failure))

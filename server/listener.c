@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "sched/runtime.h"
+#include "server/cap.h"
 #include "server/connection.h"
 #include "server/generation.h"
 
@@ -105,7 +106,8 @@ static int accept_connections(void *argument)
     struct listener_socket *socket = argument;
     for (;;) {
         struct address peer;
-        int fd = socket_accept(socket->fd, &peer);
+        int fd = cap_applies(socket->listener) ? cap_accept(socket->listener, socket->fd, &peer)
+                                               : socket_accept(socket->fd, &peer);
         if (fd >= 0) {
             connection_start(socket->listener, fd, &peer);
         } else if (fd == -ECANCELED) {
@@ -123,33 +125,52 @@ static int supervise(struct listener *listener)
 {
     SUPERVISOR(connections);
     listener->supervisor = &connections;
-    for (unsigned worker = 0; worker < runtime_workers(); worker++)
+    bool capped = cap_applies(listener);
+    unsigned acceptors = capped ? 1 : runtime_workers();
+    for (unsigned worker = 0; worker < acceptors; worker++)
         for (unsigned i = 0; i < listener->socket_count; i++)
             TRY(supervisor_spawn(&connections, "accept", accept_connections, &listener->sockets[i],
-                                 worker, PLACEMENT_PINNED));
+                                 worker, capped ? PLACEMENT_STEALABLE : PLACEMENT_PINNED));
     return scope_join(&connections.scope);
 }
 
-int listener_run(void *argument)
+static void open_metrics(struct listener *listener)
 {
-    struct listener *listener = argument;
     const char *name = listener->config->name;
     listener->connections = METRIC_OPEN(METRIC_CONNECTIONS, name);
     listener->connections_open = METRIC_OPEN(METRIC_CONNECTIONS_OPEN, name);
+    if (cap_applies(listener))
+        listener->connections_limited = METRIC_OPEN(METRIC_CONNECTIONS_LIMITED, name);
     if (listener->tls) {
         listener->full_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "false");
         listener->resumed_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "true");
         listener->handshake_duration = METRIC_OPEN(METRIC_STAGE_DURATION, "tls_handshake", "");
         listener->handshake_failures = METRIC_OPEN(METRIC_TLS_HANDSHAKE_FAILURES, name);
     }
+}
 
-    int result = supervise(listener);
-
+static void close_metrics(struct listener *listener)
+{
     metric_close(listener->connections);
     metric_close(listener->connections_open);
+    metric_close(listener->connections_limited);
     metric_close(listener->full_handshakes);
     metric_close(listener->resumed_handshakes);
     metric_close(listener->handshake_duration);
     metric_close(listener->handshake_failures);
+}
+
+int listener_run(void *argument)
+{
+    struct listener *listener = argument;
+    listener->own_cap = cap_create(listener->config->max_connections);
+    bool is_admin = !listener->generation;
+    if (!is_admin)
+        open_metrics(listener);
+
+    int result = supervise(listener);
+
+    close_metrics(listener);
+    cap_destroy(listener->own_cap);
     return result;
 }

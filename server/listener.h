@@ -13,17 +13,20 @@ struct listener_socket {
 
 struct listener {
     const struct listener_config *config;
-    size_t index; /* among the configuration's listeners */
-    struct generation *generation;
-    struct tls_context *tls;  /* NULL for cleartext */
-    struct route *only_route; /* NULL where the generation's routes apply */
+    size_t index;                  /* among the configuration's listeners */
+    struct generation *generation; /* NULL on the admin port */
+    struct tls_context *tls;       /* NULL for cleartext */
+    struct semaphore *shared_cap;  /* the top-level max_connections, or NULL */
+    struct route *only_route;      /* NULL where the generation's routes apply */
 
     struct location bound; /* the address, with the port that the kernel chose if it was 0 */
     struct listener_socket sockets[ADDRESS_LIST_LIMIT];
     unsigned socket_count;
     struct socket_file file; /* of a Unix socket */
     struct supervisor *supervisor;
-    struct metric *connections, *connections_open;
+    struct semaphore *own_cap; /* NULL for none */
+    struct metric *connections, *connections_open,
+        *connections_limited; /* NULL on the admin port */
     struct metric *handshake_duration, *full_handshakes, *resumed_handshakes, *handshake_failures;
 };
 
@@ -37,6 +40,6 @@ void listener_unbind(struct listener *listener);
 bool listener_has_trusted_proxies(const struct listener *listener);
 bool listener_trusts(const struct listener *listener, const struct ip *peer);
 
-/* A fiber that accepts on every worker, and supervises the connections, until it is cancelled.
+/* A fiber that accepts, and supervises the connections, until it is cancelled.
  * `argument` is the listener. */
 int listener_run(void *argument);

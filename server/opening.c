@@ -117,8 +117,10 @@ static enum opening take_step(struct connection *connection)
         return read_proxy_header(connection);
     if (connection->phase == CONNECTION_HANDSHAKE)
         return shake_hands(connection);
-    metric_add(listener->connections, 1);
-    metric_add(listener->connections_open, 1);
+    if (listener->connections) {
+        metric_add(listener->connections, 1);
+        metric_add(listener->connections_open, 1);
+    }
     connection->trusted = listener_trusts(listener, &connection->peer.ip);
     return OPENING_DONE;
 }

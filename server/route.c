@@ -9,6 +9,7 @@
 #include "server/hedge.h"
 #include "server/origin.h"
 #include "server/proxy.h"
+#include "server/rate_limit.h"
 #include "server/redirect.h"
 #include "server/rewrite.h"
 #include "server/upstream.h"
@@ -65,6 +66,7 @@ void route_init(struct route *route, const struct route_config *config, struct u
     if (config->action == ROUTE_PROXY)
         route->upstreams = upstreams;
     route->hedge = hedge_create(&config->hedge);
+    route->rate_limit = rate_limit_create(&config->rate_limit);
     if (config->action == ROUTE_ORIGIN && config->origin.capacity > 0) {
         route->capacity = must(memory_exclusive(sizeof *route->capacity));
         semaphore_init(route->capacity, config->origin.capacity);
@@ -90,6 +92,7 @@ void route_destroy(struct route *route)
         semaphore_destroy(route->capacity);
     free(route->capacity);
     hedge_destroy(route->hedge);
+    rate_limit_destroy(route->rate_limit);
     metric_close(route->queue_wait);
     metric_close(route->requests);
     metric_close(route->errors);

@@ -12,6 +12,7 @@ struct route {
     int (*handle)(struct exchange *exchange);
     struct upstream *upstreams;                              /* all of them, if it proxies */
     struct hedge *hedge;                                     /* NULL if it does not */
+    struct rate_limit *rate_limit;                           /* NULL for none */
     struct semaphore *capacity;                              /* of an origin, or NULL */
     struct metric *queue_wait;                               /* for that capacity */
     struct metric *requests, *errors, *duration, *in_flight; /* NULL if it is not counted */

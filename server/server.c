@@ -8,6 +8,7 @@
 #include "sched/runtime.h"
 #include "sched/signals.h"
 #include "server/admin.h"
+#include "server/cap.h"
 #include "server/generation.h"
 
 #include <stdio.h>
@@ -18,7 +19,8 @@ struct server {
     struct generation *generation;
     struct listener *listeners;
     size_t listener_count;
-    struct admin admin; /* it has no socket if it is off */
+    struct semaphore *cap; /* on the connections of those listeners, or NULL */
+    struct admin admin;    /* it has no socket if it is off */
     struct signals signals;
 };
 
@@ -40,12 +42,14 @@ static int bind_admin(struct server *server, struct problem *problem)
 static int bind_listeners(struct server *server, struct problem *problem)
 {
     struct generation *generation = server->generation;
+    server->cap = cap_create(generation->config->max_connections);
     server->listener_count = generation->config->listeners.count;
     server->listeners = must(calloc(server->listener_count, sizeof *server->listeners));
     for (size_t i = 0; i < server->listener_count; i++) {
         server->listeners[i] = (struct listener){.config = &generation->config->listeners.items[i],
                                                  .index = i,
                                                  .generation = generation,
+                                                 .shared_cap = server->cap,
                                                  .tls = generation->listener_tls[i]};
         TRY(listener_bind(&server->listeners[i], problem));
     }
@@ -58,6 +62,7 @@ static void unbind_listeners(struct server *server)
         listener_unbind(&server->listeners[i]);
     listener_unbind(&server->admin.listener);
     free(server->listeners);
+    cap_destroy(server->cap);
 }
 
 static int sweep_pools(void *argument)

@@ -150,9 +150,8 @@ def test_churn_fails_no_request_and_leaves_nothing_behind(resolver, launch, prox
     eventually(lambda: servers_of(weft) == {f"{hosts[-1]}:{port}"})
     for origin in origins[:-1]:
         assert origin.metrics().total("weft_requests_total") > 0
-        eventually(lambda: not any(
-            count for labels, count in origin.metrics().series("weft_connections_open")
-            if labels["listener"] != "admin"), "its connections to close")
+        eventually(lambda: origin.metrics().total("weft_connections_open") == 0,
+                   "its connections to close")
 
 
 @pytest.mark.parametrize("records, failing", [

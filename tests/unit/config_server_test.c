@@ -129,7 +129,7 @@ TEST(every_mistake_is_told_once_and_in_the_files_order)
               "etc/f:6:24: the key \"address\" is missing\n"
               "etc/f:6:31: name has no value\n"
               "etc/f:7:1: unknown key \"\\x1b[2J\"; valid here: workers, admin, access_log, "
-              "dns, trusted_proxies, listeners, upstreams, routes\n");
+              "dns, trusted_proxies, max_connections, listeners, upstreams, routes\n");
 }
 
 TEST(settings_that_cannot_work_are_refused)
