@@ -21,6 +21,7 @@ struct h1 {
     bool answers_head;    /* the request's method is HEAD */
     bool awaits_continue; /* the client holds its body back */
     bool asked_upgrade;
+    bool asked_trailers;
     bool closes; /* one side has said that this exchange is the last */
 
     struct {

@@ -166,6 +166,7 @@ static int interpret_request(struct h1 *h1, const struct hop *hop, struct http_h
         http_fields_remove(&head->fields, HTTP_BIT(HTTP_EXPECT));
     head->upgrades = hop->upgrade && hop->websocket && head->version == HTTP_1_1 &&
                      h1->in.framing == H1_NO_BODY && slice_equals(head->method, SLICE("GET"));
+    h1->asked_trailers = head->accepts_trailers;
     h1->awaits_continue = h1->in.framing != H1_NO_BODY && http_expects_continue(head);
     return 0;
 }

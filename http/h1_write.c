@@ -35,9 +35,16 @@ static char *put_length(char *at, uint64_t length)
     return put_field(at, SLICE("Content-Length"), slice_from_number(digits, length));
 }
 
+/* HTTP/2 can have both a length and trailers. HTTP/1 has to choose before the body. */
+static bool prefers_trailers(const struct h1 *h1, const struct http_head *head)
+{
+    return head->version == HTTP_2 && head->has_body && h1->peer_version != HTTP_1_0 &&
+           (head->expects_trailers || h1->asked_trailers);
+}
+
 static char *put_framing(struct h1 *h1, char *at, const struct http_head *head)
 {
-    if (head->has_length) {
+    if (head->has_length && !prefers_trailers(h1, head)) {
         h1->out.framing = head->length > 0 ? H1_LENGTH : H1_NO_BODY;
         h1->out.remaining = head->length;
         return put_length(at, head->length);

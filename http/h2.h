@@ -79,7 +79,8 @@ struct h2_stream {
         struct slice lent; /* by a writer that is parked */
         struct http_fields trailers;
         uint64_t timeout_ns;
-        bool sent; /* all of it */
+        bool owes_end; /* the writer has ended the message, and nghttp2 is yet to be told */
+        bool sent;     /* all of it */
     } out;
 };
 

@@ -81,6 +81,7 @@ static int take_field(struct h2_stream *stream, struct http_head *head, struct h
         head->accepts_trailers = true;
         return 0;
     default:
+        head->expects_trailers |= slice_equals(field.name, SLICE("trailer"));
         return http_fields_append(&head->fields, stream->channel.arena, field);
     }
 }

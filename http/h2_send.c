@@ -46,25 +46,29 @@ static int submit_trailers(struct h2_stream *stream)
     return nghttp2_submit_trailer(stream->session->nghttp2, stream->id, list.items, list.count);
 }
 
+/* An end that has no bytes to go with needs no window, but nghttp2 would wait for one before any
+ * DATA. So it is submitted as trailers, even if there are none, once all else has gone. */
+static void end_if_due(struct h2_stream *stream)
+{
+    if (!stream->out.owes_end || unsent_size(stream) > 0 || stream->channel.bytes_written == 0)
+        return;
+    stream->out.owes_end = false;
+    if (submit_trailers(stream) < 0)
+        nghttp2_submit_rst_stream(stream->session->nghttp2, 0, stream->id, NGHTTP2_INTERNAL_ERROR);
+}
+
 /* nghttp2 asks how much the next DATA frame holds, and then has send_data write it. */
 static ssize_t measure_data(nghttp2_session *nghttp2, int32_t id, uint8_t *unused, size_t capacity,
                             uint32_t *flags, nghttp2_data_source *source, void *session)
 {
     (void)unused, (void)source, (void)session;
     struct h2_stream *stream = nghttp2_session_get_stream_user_data(nghttp2, id);
-    if (!stream || (unsent_size(stream) == 0 && !stream->channel.write_ended))
+    if (!stream || unsent_size(stream) == 0)
         return NGHTTP2_ERR_DEFERRED;
     *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
-    if (unsent_size(stream) > capacity || !stream->channel.write_ended)
-        return (ssize_t)MIN(unsent_size(stream), capacity);
-
-    *flags |= NGHTTP2_DATA_FLAG_EOF;
-    if (stream->out.trailers.count > 0) {
-        *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
-        if (submit_trailers(stream) < 0)
-            return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
-    }
-    return (ssize_t)unsent_size(stream);
+    if (stream->out.owes_end && unsent_size(stream) <= capacity && stream->out.trailers.count == 0)
+        *flags |= NGHTTP2_DATA_FLAG_EOF;
+    return (ssize_t)MIN(unsent_size(stream), capacity);
 }
 
 static int send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8_t *header,
@@ -119,6 +123,8 @@ static int on_frame_sent(nghttp2_session *nghttp2, const nghttp2_frame *frame, v
     if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
         stream->out.sent = true;
         condition_broadcast(&stream->out.changed);
+    } else {
+        end_if_due(stream);
     }
     return 0;
 }
@@ -234,7 +240,8 @@ int h2_write_end(struct http_channel *channel, const struct http_fields *trailer
     TRY(check_open(stream));
     if (trailers)
         stream->out.trailers = *trailers;
-    channel->write_ended = true;
+    channel->write_ended = stream->out.owes_end = true;
+    end_if_due(stream);
     resume(stream);
     return 0;
 }

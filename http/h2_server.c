@@ -8,7 +8,11 @@
 /* A stream counts until its fiber has ended, which may be after the client has reset it. */
 enum { STREAM_LIMIT = 4 * H2_MAX_STREAMS, ARENA_STORAGE = 3000 };
 
+/* Frames that wait for a client which is not reading. Each refusal adds one, and holds a stream. */
+enum { QUEUED_FRAME_LIMIT = 4096 };
+
 #define DOZE_AFTER_NS (500 * MILLISECOND)
+#define UPLOAD_GRACE_NS (500 * MILLISECOND)
 
 struct h2_server {
     struct h2_session session;
@@ -48,6 +52,9 @@ enum h2_preface h2_preface_in(struct slice input)
 
 static uint32_t admit(struct h2_session *session, uint8_t type, uint8_t flags, int32_t id)
 {
+    if (session->congested &&
+        nghttp2_session_get_outbound_queue_size(session->nghttp2) > QUEUED_FRAME_LIMIT)
+        return NGHTTP2_ENHANCE_YOUR_CALM;
     return h2_history_admit(&server_of(session)->history, type, flags, id);
 }
 
@@ -77,6 +84,16 @@ static void release(struct h2_stream *stream, uint32_t code)
     free(served(stream));
 }
 
+/* After an early answer, the rest of a short request is usually on its way. It then ends without a
+ * reset, or gets the one that it deserves. */
+static void await_request_end(struct h2_stream *stream)
+{
+    uint64_t until_ns = fiber_after(UPLOAD_GRACE_NS);
+    while (!stream->closed && buffer_size(stream->in.waiting) < H2_STREAM_WINDOW / 4 &&
+           condition_wait(&stream->in.changed, "request end", until_ns) == 0) {
+    }
+}
+
 static int conduct(void *argument)
 {
     struct h2_stream *stream = argument;
@@ -85,8 +102,10 @@ static int conduct(void *argument)
         server->options.serve(&stream->channel, server->options.context);
     IGNORE(h2_drain(&stream->channel));
 
-    if (stream->out.sent)
+    if (stream->out.sent) {
         h2_history_credit_stream(&server->history);
+        await_request_end(stream);
+    }
     server->fiber_count--;
     server->idle_since_ns = fiber_now();
     /* After a whole response, the reset only tells the client to stop its upload. */

@@ -29,6 +29,18 @@ static bool has_finished(const struct h2_session *session)
            !nghttp2_session_want_write(session->nghttp2);
 }
 
+/* Trailers with no fields go out as the empty DATA frame that peers are used to. */
+static int append_frame(struct stream *stream, const uint8_t *bytes, size_t size)
+{
+    uint8_t end[FRAME_HEADER_SIZE];
+    if (size == sizeof end && bytes[3] == NGHTTP2_HEADERS) {
+        bytes = memcpy(end, bytes, sizeof end);
+        end[3] = NGHTTP2_DATA;
+        end[4] = NGHTTP2_FLAG_END_STREAM;
+    }
+    return stream_append(stream, (struct slice){(const char *)bytes, size});
+}
+
 /* Returns 1 if it stopped for the backlog, and 0 when nothing is left to send. */
 static int send_frames(struct h2_session *session)
 {
@@ -39,7 +51,7 @@ static int send_frames(struct h2_session *session)
             return -ENOMEM;
         if (size == 0)
             return stream_backlog(session->stream) > STREAM_BACKLOG_LIMIT;
-        TRY(stream_append(session->stream, (struct slice){(const char *)bytes, (size_t)size}));
+        TRY(append_frame(session->stream, bytes, (size_t)size));
     }
     return 1;
 }

@@ -74,9 +74,12 @@ static int read_head(struct http_channel *channel, struct http_head *head, uint6
     if (stream->session->is_server)
         stream->answers_head = slice_equals(head->method, SLICE("HEAD"));
     TRY(first->error);
-    if (!stream->session->is_server && (head->status > 599 || http_status_is_interim(head->status)))
-        return head->status > 599 ? refuse(stream, -ERROR_MALFORMED, "The status is above 599") : 0;
+    if (!stream->session->is_server && (head->status < 100 || head->status > 599))
+        return refuse(stream, -ERROR_MALFORMED, "The status is not between 100 and 599");
+    if (!stream->session->is_server && http_status_is_interim(head->status))
+        return 0;
 
+    head->expects_trailers |= channel->trailers.count > 0;
     head->has_body = !is_exhausted(stream) || channel->trailers.count > 0;
     channel->read_ended = !head->has_body;
     return stream->session->is_server ? interpret_request(stream, head) : 0;

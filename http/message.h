@@ -25,6 +25,7 @@ struct http_head {
     bool has_length; /* it may have one and no body, as the answer to HEAD does */
     bool has_body;   /* bytes or trailers may follow */
     bool accepts_trailers;
+    bool expects_trailers;     /* in HTTP/2: they are announced, or have come already */
     bool upgrades;             /* a request asks for a WebSocket, or a 101 grants it */
     bool closes;               /* the sender ends the connection after this exchange */
     enum http_version version; /* that it arrived in */
