@@ -69,14 +69,19 @@ static void note_fate(struct admission *admission, bool lost, uint64_t now_ns)
     }
 }
 
+static uint64_t quickest_answer(const struct admission *admission)
+{
+    return MIN(admission->quickest_ns[0], admission->quickest_ns[1]);
+}
+
 /* While there is hope for all, a request waits as long as the quickest answer would still be in
  * time. Under overload a place is wasted on a long shot, so it needs the time of a usual one. */
 static uint64_t time_needed(const struct admission *admission, uint64_t left_ns, uint64_t now_ns)
 {
-    uint64_t needed_ns = MIN(admission->quickest_ns[0], admission->quickest_ns[1]);
+    uint64_t needed_ns = quickest_answer(admission);
     if (is_overloaded(admission, now_ns))
-        needed_ns = MAX(needed_ns, MIN(admission->mean_ns, left_ns / 2));
-    return MAX(needed_ns, LEAST_NEED_NS);
+        needed_ns = MAX(needed_ns + needed_ns / 64, MIN(admission->mean_ns, left_ns / 2));
+    return needed_ns + LEAST_NEED_NS;
 }
 
 void admission_enqueue(struct admission *admission, struct applicant *applicant, uint64_t now_ns)
@@ -117,14 +122,20 @@ void admission_withdraw(struct admission *admission, struct applicant *applicant
     note_fate(admission, true, now_ns);
 }
 
-static void note_answer(struct admission *admission, uint64_t latency_ns)
+/* The quickest answer is that of this period and the last. */
+static void note_answer(struct admission *admission, uint64_t latency_ns, uint64_t now_ns)
 {
-    unsigned period = admission->answers / ANSWERS_A_PERIOD % 2;
-    uint64_t *quickest_ns = &admission->quickest_ns[period];
-    if (admission->answers == 0)
-        admission->mean_ns = admission->quickest_ns[1] = latency_ns;
-    *quickest_ns =
-        admission->answers++ % ANSWERS_A_PERIOD == 0 ? latency_ns : MIN(*quickest_ns, latency_ns);
+    uint64_t *quickest_ns = admission->quickest_ns;
+    if (admission->period_began_ns == 0)
+        admission->mean_ns = quickest_ns[0] = latency_ns;
+    if (admission->answers++ == ANSWERS_A_PERIOD ||
+        clock_between(admission->period_began_ns, now_ns) > MAX(admission->mean_ns, STANDING_NS)) {
+        quickest_ns[1] = quickest_ns[0];
+        quickest_ns[0] = latency_ns;
+        admission->period_began_ns = now_ns;
+        admission->answers = 1;
+    }
+    quickest_ns[0] = MIN(quickest_ns[0], latency_ns);
     admission->mean_ns = (15 * admission->mean_ns + latency_ns) / 16;
 }
 
@@ -132,7 +143,7 @@ void admission_report(struct admission *admission, const struct applicant *appli
                       enum outcome_kind outcome, uint64_t now_ns)
 {
     if (outcome == OUTCOME_ANSWERED)
-        note_answer(admission, clock_between(applicant->admitted_ns, now_ns));
+        note_answer(admission, clock_between(applicant->admitted_ns, now_ns), now_ns);
     note_fate(admission, outcome == OUTCOME_ABANDONED && applicant->waited, now_ns);
     if (!admission->fixed_limit)
         limiter_finish(&admission->limiter, seconds(now_ns), applicant->mark,
@@ -146,8 +157,7 @@ void admission_leave(struct admission *admission)
 
 uint64_t admission_tenure(const struct admission *admission)
 {
-    uint64_t quickest_ns = MIN(admission->quickest_ns[0], admission->quickest_ns[1]);
-    return admission->answers == 0 ? NEVER : MAX(SECOND, 20 * quickest_ns);
+    return admission->answers == 0 ? NEVER : MAX(SECOND, 20 * quickest_answer(admission));
 }
 
 struct applicant *admission_next(struct admission *admission, uint64_t now_ns)

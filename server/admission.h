@@ -22,6 +22,7 @@ struct admission {
     unsigned longest_queue; /* since then */
     double lost_share;
     uint64_t mean_ns, quickest_ns[2]; /* of recent answers */
+    uint64_t period_began_ns;
     unsigned answers;
 };
 

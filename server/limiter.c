@@ -68,11 +68,11 @@ static void probe_high(struct limiter *limiter)
     double step = fmax(fmin(limiter->step_up, 0.25 + slack(limiter)), 1.5 * headroom(limiter));
     limiter->step_up = fmin(2 * step, LARGE_STEP_UP);
     double load = fmax(round(limiter->capacity * (1 + step)), round(limiter->capacity) + 1);
-    /* The backlog drives the first search far down. What was answered before it shows the way back.
-     */
-    begin_cohort(limiter, LIMITER_HIGH,
-                 clamp(0.8 * limiter->onset.throughput * limiter->service, load, 16 * load));
-    limiter->onset.throughput = 0;
+    /* A backlog makes even a good load fail, and drives the search far down. What was answered
+     * before it, or else that load, shows the way back. */
+    double hint = fmax(0.8 * limiter->onset.throughput * limiter->service, limiter->collapsed_load);
+    begin_cohort(limiter, LIMITER_HIGH, clamp(hint, load, 16 * load));
+    limiter->onset.throughput = limiter->collapsed_load = 0;
 }
 
 /* Experiments cost a little, so they grow rarer while they keep finding the same. */
@@ -200,7 +200,8 @@ static void take_reading(struct limiter *limiter, struct reading reading, double
                      fmin(ceil(cohort->load * (1 + SMALL_STEP)), 4 * ceil(limiter->capacity)));
     } else if (limiter->stage != LIMITER_HIGH && collapsed) {
         limiter->service = fmax(limiter->service, 0.8 * reading.service);
-        start_over(limiter, fmin(reading.load, limiter->capacity));
+        limiter->collapsed_load = limiter->stage == LIMITER_LOW ? cohort->load : 0;
+        start_over(limiter, fmin(cohort->load, limiter->capacity));
         probe_low(limiter);
     } else if (slower && limiter->stage == LIMITER_LOW) {
         start_over(limiter, reading.load);

@@ -51,6 +51,7 @@ struct limiter {
     double service, variation; /* latency below capacity: its mean, and its deviation over that */
     double patience;           /* how long requests can wait; 0 if that is not known */
     double step_down, step_up; /* of the next experiments, as shares of the capacity */
+    double collapsed_load;
     double rest_ends;
     unsigned confirmations;
     double ghosts,

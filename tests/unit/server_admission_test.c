@@ -70,7 +70,7 @@ TEST(one_that_could_not_finish_in_time_is_refused)
     assert_null(answer(apply(NEVER), 80 * MILLISECOND));
     struct applicant *first = apply(NEVER), *hurried = apply(100 * MILLISECOND),
                      *calm = apply(SECOND);
-    assert_int_equal(hurried->give_up_ns, now_ns + 20 * MILLISECOND);
+    assert_int_equal(hurried->give_up_ns, now_ns + 18 * MILLISECOND);
     assert_ptr_equal(answer(first, 80 * MILLISECOND), hurried);
     assert_int_equal(hurried->state, APPLICANT_REFUSED);
     assert_ptr_equal(admission_next(&admission, now_ns), calm);
