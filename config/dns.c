@@ -37,7 +37,7 @@ static VALUE_PARSER(parse_period)
 
 static const struct value_type value_name_server = {"address", sizeof(struct location),
                                                     .parse = parse_name_server};
-static const struct value_type value_period = {"duration", sizeof(uint64_t), .parse = parse_period};
+const struct value_type value_period = {"duration", sizeof(uint64_t), .parse = parse_period};
 
 /* The machine may lack the default files. One that the user names must be there. */
 static void check_file(struct decoder *decoder, const struct dns_config *dns,

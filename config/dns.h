@@ -16,3 +16,5 @@ struct dns_config {
 };
 
 extern const struct schema dns_schema;
+
+extern const struct value_type value_period; /* uint64_t nanoseconds, from 10ms to 24h */

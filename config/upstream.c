@@ -2,7 +2,13 @@
 #include "config/server_schema.h"
 
 static const struct key server_keys[] = {
-    VALUE_KEY("", &value_server, struct upstream_server_config, url, NULL),
+    VALUE_KEY("address", &value_server, struct upstream_server_config, url,
+              "`HOST:PORT`, `unix:PATH`, or an `http://` or `https://` URL with no path",
+              .required = true),
+    VALUE_KEY("weight", VALUE_COUNT(1, 10000), struct upstream_server_config, weight,
+              "Its share of the requests; each address of a name has this much", .fallback = "1"),
+    VALUE_KEY("backup", &value_bool, struct upstream_server_config, backup,
+              "Use it only when no other can serve", .fallback = "false"),
     {0},
 };
 
@@ -61,8 +67,19 @@ static void check_upstream(struct decoder *decoder, void *settings)
 
 static const struct key upstream_keys[] = {
     SECTION_KEY("servers", &upstream_server_schema, struct upstream_config, servers,
-                "`HOST:PORT`, `unix:PATH`, or an `http://` or `https://` URL with no path",
-                .shape = KEY_LIST, .required = true),
+                "Where its requests go", .shape = KEY_LIST, .required = true),
+    VALUE_KEY("balance", VALUE_CHOICE("least_requests", "round_robin"), struct upstream_config,
+              balance, "How a server is chosen", .fallback = "least_requests"),
+    SECTION_KEY("balance", &hash_schema, struct upstream_config, hash,
+                "Send requests with the same key to the same server"),
+    VALUE_KEY("slow_start", &value_duration, struct upstream_config, slow_start_ns,
+              "The time in which a new or recovered server rises to its weight", .fallback = "0s"),
+    SECTION_KEY("health", &health_schema, struct upstream_config, health,
+                "Check each server in the background"),
+    VALUE_KEY("ejection", &value_bool, struct upstream_config, ejects,
+              "Take out, for a while, a server that keeps failing requests", .fallback = "on"),
+    SECTION_KEY("ejection", &ejection_schema, struct upstream_config, ejection,
+                "The same, with other numbers"),
     VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2"), struct upstream_config, protocol,
               "What the servers speak; gRPC needs `h2`", .fallback = "http1"),
     VALUE_KEY("proxy_protocol", VALUE_CHOICE("off", "v1", "v2"), struct upstream_config,

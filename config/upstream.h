@@ -1,12 +1,15 @@
 /* An upstream's settings. */
 #pragma once
 
+#include "config/balance.h"
 #include "config/resilience.h"
 #include "config/tls.h"
 
 struct upstream_server_config {
     struct section section;
     struct url url;
+    uint64_t weight;
+    bool backup;
 };
 
 struct pool_config {
@@ -28,6 +31,12 @@ struct upstream_config {
     enum preamble proxy_protocol;
     struct upstream_tls_config tls;
     struct pool_config pool;
+    enum balance_policy balance; /* with a hash, for the requests that have no key */
+    struct hash_config hash;
+    uint64_t slow_start_ns;
+    struct health_config health;
+    bool ejects;
+    struct ejection_config ejection;
     uint64_t concurrency; /* 0 for no limit, or CONCURRENCY_AUTO */
     struct queue_config queue;
 };

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "net/dns.h"
 #include "sched/supervisor.h"
+#include "server/health.h"
 #include "server/upstream.h"
 
 #define RETRY_LIMIT_NS (5 * SECOND)
@@ -18,7 +19,7 @@ struct discovery {
 
 struct name {
     struct discovery *discovery;
-    const struct url *url;
+    const struct upstream_server_config *config;
     struct metric *lookups;
     struct list tenures; /* of its present addresses */
     enum dns_history history;
@@ -41,13 +42,27 @@ struct appointment {
     bool begun;
 };
 
+static int serve_until_removed(struct tenure *tenure)
+{
+    const struct upstream_config *upstream = tenure->server->upstream;
+    SCOPE(checks, SCOPE_SUPERVISE, NEVER);
+    int result = upstream->health.enabled
+                     ? scope_spawn(&checks, "health checks", health_run, tenure->server, NULL)
+                     : 0;
+    if (result == -ENOMEM)
+        log_error("upstream %s: cannot start health checks: %s", upstream->name,
+                  error_text(result));
+    while (link_is_listed(&tenure->link))
+        TRY(condition_wait(&tenure->ended, "end of address", NEVER));
+    return 0;
+}
+
 /* Leaving the supervisor ends the server's HTTP/2 connections, which refer to it. */
 static int serve_until_abandoned(struct tenure *tenure)
 {
     SUPERVISOR(connections);
     tenure->server->endpoint.supervisor = &connections;
-    while (link_is_listed(&tenure->link))
-        TRY(condition_wait(&tenure->ended, "end of address", NEVER));
+    TRY(serve_until_removed(tenure));
     while (!upstream_server_is_abandoned(tenure->server))
         TRY(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));
     return 0;
@@ -59,8 +74,10 @@ static int run_tenure(void *argument)
     struct appointment *appointment = argument;
     struct name *name = appointment->name;
     struct upstream *upstream = name->discovery->upstream;
-    struct tenure tenure = {.server = upstream_server_create(upstream->config, upstream->tls,
-                                                             name->url, appointment->address)};
+    struct tenure tenure = {.server = upstream_server_create(upstream->config, name->config,
+                                                             upstream->tls, appointment->address)};
+    if (name->history != DNS_NEW)
+        tenure.server->standing.arrived_ns = fiber_now();
     roster_add(&upstream->roster, tenure.server);
     list_push(&name->tenures, &tenure.link);
     appointment->begun = true;
@@ -134,7 +151,7 @@ static void warn(struct name *name, const char *cause)
         return;
     name->quiet_until_ns = fiber_after(WARNING_PERIOD_NS);
     log_warning("upstream %s: cannot resolve \"%s\": %s%s", name->discovery->upstream->config->name,
-                name->url->location.host, cause,
+                name->config->url.location.host, cause,
                 list_is_empty(&name->tenures) ? "" : "; keeping its last addresses");
 }
 
@@ -158,7 +175,7 @@ static uint64_t back_off(struct name *name)
 /* Looks the name up, and sleeps until that is due again. */
 static int refresh(struct name *name)
 {
-    const struct location *location = &name->url->location;
+    const struct location *location = &name->config->url.location;
     AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
     int result = dns_lookup(name->discovery->upstream->dns, location->host, name->history, &answer);
     TRY(scope_check());
@@ -177,21 +194,21 @@ static int refresh(struct name *name)
     return fiber_sleep_until(fiber_after(whole ? valid_ns : MIN(valid_ns, name->retry_ns)));
 }
 
-static const struct url *claim_name(struct discovery *discovery)
+static const struct upstream_server_config *claim_name(struct discovery *discovery)
 {
-    const struct url *url;
+    const struct upstream_server_config *config;
     do
-        url = &discovery->upstream->config->servers.items[discovery->next_server++].url;
-    while (url->location.kind != HOST_NAME);
-    return url;
+        config = &discovery->upstream->config->servers.items[discovery->next_server++];
+    while (config->url.location.kind != HOST_NAME);
+    return config;
 }
 
 static int follow_name(void *argument)
 {
     struct discovery *discovery = argument;
-    struct name name = {.discovery = discovery, .url = claim_name(discovery)};
+    struct name name = {.discovery = discovery, .config = claim_name(discovery)};
     name.lookups = METRIC_OPEN(METRIC_DNS_LOOKUPS, discovery->upstream->config->name,
-                               location_format(&name.url->location).text);
+                               location_format(&name.config->url.location).text);
     SCOPE(addresses, SCOPE_SUPERVISE, NEVER);
     while (refresh(&name) == 0)
         continue;

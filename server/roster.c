@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "sched/runtime.h"
+#include "server/balance.h"
 
 size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server)
 {
@@ -10,6 +11,41 @@ size_t lineup_find(const struct lineup *lineup, const struct upstream_server *se
     while (index < lineup->count && lineup->servers[index] != server)
         index++;
     return index;
+}
+
+/* Whole cache lines, and at least one. */
+static size_t credits_per_worker(const struct lineup *lineup)
+{
+    enum { PER_LINE = CACHE_LINE / sizeof(int64_t) };
+    return (lineup->count / PER_LINE + 1) * PER_LINE;
+}
+
+int64_t *lineup_own_credits(const struct lineup *lineup)
+{
+    return lineup->credits + thread_index() * credits_per_worker(lineup);
+}
+
+/* A server that is listed twice must draw twice. */
+static uint64_t identify(const struct lineup *lineup, size_t index)
+{
+    uint64_t identity = balance_digest(slice_of(lineup->servers[index]->name.text));
+    for (size_t i = 0; i < index; i++)
+        if (lineup->nominees[i].identity == identity)
+            identity = random_next(&(struct random){identity});
+    return identity;
+}
+
+static void nominate(struct lineup *lineup)
+{
+    lineup->credits =
+        must(memory_exclusive(runtime_workers() * credits_per_worker(lineup) * sizeof(int64_t)));
+    lineup->nominees = must(calloc(MAX(lineup->count, 1), sizeof(struct nominee)));
+    for (size_t i = 0; i < lineup->count; i++) {
+        struct upstream_server *server = lineup->servers[i];
+        lineup->nominees[i] =
+            (struct nominee){identify(lineup, i), &server->standing,
+                             (unsigned)server->config->weight, server->config->backup};
+    }
 }
 
 /* The oldest server comes first. */
@@ -25,6 +61,7 @@ static struct lineup *line_up(const struct list *servers)
         atomic_fetch_add(&server->lineups, 1);
         lineup->servers[--count] = server;
     }
+    nominate(lineup);
     return lineup;
 }
 
@@ -37,6 +74,8 @@ static void let_go(struct roster *roster, struct lineup *lineup)
         return;
     for (size_t i = 0; i < lineup->count; i++)
         atomic_fetch_sub(&lineup->servers[i]->lineups, 1);
+    free(lineup->nominees);
+    free(lineup->credits);
     free(lineup);
 }
 

@@ -13,12 +13,13 @@
 struct lineup {
     unsigned holders; /* under the roster's lock */
     size_t count;
+    struct nominee *nominees; /* for each server */
+    int64_t *credits;         /* see lineup_own_credits */
     struct upstream_server *servers[];
 };
 
 struct roster_view {
     CACHE_ALIGNED struct lineup *lineup;
-    size_t turn;
 };
 
 struct roster {
@@ -41,6 +42,9 @@ void roster_publish(struct roster *roster);
 
 /* The calling worker's view, brought up to date. It holds until the caller parks. */
 struct roster_view *roster_view(struct roster *roster);
+
+/* The calling worker's place in the round robin: a number for each server, which it may change. */
+int64_t *lineup_own_credits(const struct lineup *lineup);
 
 /* The line-up's count if the server is not in it. */
 size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server);

@@ -1,11 +1,14 @@
 #include "server/upstream.h"
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"
 #include "server/budget.h"
+#include "server/choice.h"
 #include "server/discovery.h"
 #include "server/gate.h"
+#include "server/health.h"
 #include "server/tls_setup.h"
 
 void upstream_prepare(struct upstream *upstream, const struct upstream_config *config,
@@ -19,27 +22,30 @@ void upstream_free(struct upstream *upstream)
     tls_context_free(upstream->tls);
 }
 
+static void start_upkeep(const struct upstream *upstream, struct supervisor *upkeep,
+                         const char *name, int (*run)(void *argument), void *argument)
+{
+    int result =
+        supervisor_spawn(upkeep, name, run, argument, runtime_pick_worker(), PLACEMENT_STEALABLE);
+    if (result < 0)
+        log_error("upstream %s: cannot start %s: %s", upstream->config->name, name,
+                  error_text(result));
+}
+
 static void add_fixed_servers(struct upstream *upstream, struct supervisor *upkeep)
 {
     const struct upstream_config *config = upstream->config;
     for (size_t i = 0; i < config->servers.count; i++) {
-        const struct url *url = &config->servers.items[i].url;
-        if (url->location.kind == HOST_NAME)
+        const struct upstream_server_config *entry = &config->servers.items[i];
+        if (entry->url.location.kind == HOST_NAME)
             continue;
-        struct upstream_server *server = upstream_server_create(config, upstream->tls, url, NULL);
+        struct upstream_server *server = upstream_server_create(config, entry, upstream->tls, NULL);
         server->endpoint.supervisor = upkeep;
         roster_add(&upstream->roster, server);
+        if (config->health.enabled)
+            start_upkeep(upstream, upkeep, "health checks", health_run, server);
     }
     roster_publish(&upstream->roster);
-}
-
-static void start_discovery(struct upstream *upstream, struct supervisor *upkeep)
-{
-    int result = supervisor_spawn(upkeep, "discovery", discovery_run, upstream,
-                                  runtime_pick_worker(), PLACEMENT_STEALABLE);
-    if (result < 0)
-        log_error("upstream %s: cannot look up names: %s", upstream->config->name,
-                  error_text(result));
 }
 
 void upstream_start(struct upstream *upstream, const struct dns_config *dns,
@@ -71,7 +77,7 @@ void upstream_start(struct upstream *upstream, const struct dns_config *dns,
     roster_init(&upstream->roster);
     add_fixed_servers(upstream, upkeep);
     if (upstream_count_names(upstream->config) > 0)
-        start_discovery(upstream, upkeep);
+        start_upkeep(upstream, upkeep, "discovery", discovery_run, upstream);
 }
 
 void upstream_stop(struct upstream *upstream)
@@ -105,14 +111,12 @@ static int await_first_answer(struct upstream *upstream, uint64_t until_ns)
     return 0;
 }
 
-static struct upstream_server *next_server(struct roster_view *view, const struct pick *pick)
+static struct upstream_server *choose(const struct upstream *upstream, const struct lineup *lineup,
+                                      const struct pick *pick)
 {
-    const struct lineup *lineup = view->lineup;
-    size_t turn = view->turn++;
-    for (size_t i = 0;
-         i < lineup->count && pick_avoids(pick, lineup->servers[turn % lineup->count]); i++)
-        turn++;
-    return lineup->servers[turn % lineup->count];
+    if (lineup->count > 1)
+        return choice_make(upstream, lineup, pick);
+    return UNLIKELY(lineup->servers[0]->standing.unhealthy) ? NULL : lineup->servers[0];
 }
 
 int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
@@ -125,7 +129,9 @@ int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t u
         if (view->lineup->count == 0)
             return -ERROR_DNS;
     }
-    *server = next_server(view, pick);
+    *server = choose(upstream, view->lineup, pick);
+    if (UNLIKELY(!*server))
+        return -EHOSTDOWN;
     upstream_server_lease(*server);
     return 0;
 }
@@ -133,13 +139,18 @@ int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t u
 void upstream_release(struct upstream *upstream, struct upstream_server *server,
                       enum server_verdict verdict)
 {
-    (void)upstream, (void)verdict;
+    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
+    if (lineup->count > 1)
+        choice_learn(upstream, lineup, server, verdict);
     upstream_server_release(server);
 }
 
 void upstream_expire_idle(struct upstream *upstream)
 {
     const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
-    for (size_t i = 0; i < lineup->count; i++)
+    for (size_t i = 0; i < lineup->count; i++) {
         http_pool_expire(lineup->servers[i]->pool, upstream->config->pool.idle_timeout_ns);
+        if (thread_index() == 0)
+            upstream_server_show_standing(lineup->servers[i]);
+    }
 }

@@ -4,6 +4,7 @@
 
 #include "config/server.h"
 #include "sched/semaphore.h"
+#include "server/ejection.h"
 #include "server/pick.h"
 #include "server/roster.h"
 
@@ -29,6 +30,7 @@ struct upstream {
     const struct dns_config *dns;
     struct tls_context *tls;
     struct roster roster;
+    struct trial trial;
     struct gate *gate; /* NULL if its concurrency has no limit */
     struct budget *budget;
     struct metric *stages[STAGE_COUNT], *counters[UPSTREAM_COUNTER_COUNT];
@@ -41,7 +43,7 @@ void upstream_prepare(struct upstream *upstream, const struct upstream_config *c
                       struct mistakes *mistakes);
 void upstream_free(struct upstream *upstream);
 
-/* The rest is for fibers. Names are looked up in the background, under `upkeep`, which must outlast
+/* The rest is for fibers. Look-ups and health checks run under `upkeep`, which must outlast
  * every request and have ended before the upstream is stopped. */
 void upstream_start(struct upstream *upstream, const struct dns_config *dns,
                     struct supervisor *upkeep);
@@ -49,16 +51,9 @@ void upstream_stop(struct upstream *upstream);
 
 /* Leases a server for one attempt: not one that `pick` avoids, if there is another. Parks only
  * while there is no server and a first look-up is under way. Returns 0, -ERROR_DNS, -EHOSTDOWN if
- * no server is fit for traffic, or what cut the wait short. */
+ * every server fails its health checks, or what cut the wait short. */
 MUST_CHECK int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
                              struct upstream_server **server);
-
-enum server_verdict {
-    SERVER_NOT_JUDGED,
-    SERVER_WORKED,
-    SERVER_ERRED,  /* a status such as 500, which the request may have provoked */
-    SERVER_FAILED, /* unreachable, broken, silent, or 502 to 504 */
-};
 
 /* Ends the lease. From any worker; does not park. */
 void upstream_release(struct upstream *upstream, struct upstream_server *server,
@@ -66,6 +61,7 @@ void upstream_release(struct upstream *upstream, struct upstream_server *server,
 
 size_t upstream_count_servers(struct upstream *upstream);
 
-/* Closes the calling worker's connections that have been idle for too long, and lets go of servers
- * that have been removed. Every worker must call it now and then. */
+/* Closes the calling worker's connections that have been idle for too long, lets go of servers
+ * that have been removed, and shows those whose ejection has ended as up. Every worker must call it
+ * now and then. */
 void upstream_expire_idle(struct upstream *upstream);

@@ -17,17 +17,32 @@ static void locate(struct upstream_server *server, const struct location *locati
     IGNORE(address_resolve(addresses, location->host, location->port, &problem));
 }
 
-struct upstream_server *upstream_server_create(const struct upstream_config *config,
-                                               struct tls_context *tls, const struct url *url,
+static void open_metrics(struct upstream_server *server)
+{
+    const char *const labels[] = {server->upstream->name, server->name.text};
+    server->attempts = metric_open(METRIC_UPSTREAM_ATTEMPTS, labels);
+    server->up = metric_open(METRIC_UPSTREAM_SERVER_UP, labels);
+    server->ejections = metric_open(METRIC_UPSTREAM_EJECTIONS, labels);
+    if (server->upstream->health.enabled)
+        server->checks = metric_open(METRIC_UPSTREAM_HEALTH_CHECKS, labels);
+    upstream_server_show_standing(server);
+}
+
+struct upstream_server *upstream_server_create(const struct upstream_config *upstream,
+                                               const struct upstream_server_config *config,
+                                               struct tls_context *tls,
                                                const struct address *address)
 {
+    const struct url *url = &config->url;
     struct upstream_server *server =
         must(memory_exclusive(sizeof *server + runtime_workers() * sizeof server->leases[0]));
+    server->upstream = upstream;
+    server->config = config;
     server->url = url;
     server->endpoint = (struct http_endpoint){
-        .version = config->protocol == UPSTREAM_H2 ? HTTP_2 : HTTP_1_1,
+        .version = upstream->protocol == UPSTREAM_H2 ? HTTP_2 : HTTP_1_1,
         .tls = url->scheme == URL_HTTPS ? tls : NULL,
-        .server_name = config->tls.server_name ? config->tls.server_name : url->location.host,
+        .server_name = upstream->tls.server_name ? upstream->tls.server_name : url->location.host,
     };
     if (address) {
         server->endpoint.addresses = (struct address_list){.items = {*address}, .count = 1};
@@ -36,8 +51,8 @@ struct upstream_server *upstream_server_create(const struct upstream_config *con
         locate(server, &url->location);
     }
     server->pool =
-        must(http_pool_create(&server->endpoint, HTTP_POOL_PER_WORKER, config->pool.max_idle));
-    server->attempts = METRIC_OPEN(METRIC_UPSTREAM_ATTEMPTS, config->name, server->name.text);
+        must(http_pool_create(&server->endpoint, HTTP_POOL_PER_WORKER, upstream->pool.max_idle));
+    open_metrics(server);
     return server;
 }
 
@@ -46,7 +61,15 @@ void upstream_server_destroy(struct upstream_server *server)
     link_remove(&server->link);
     http_pool_destroy(server->pool);
     metric_close(server->attempts);
+    metric_close(server->up);
+    metric_close(server->ejections);
+    metric_close(server->checks);
     free(server);
+}
+
+void upstream_server_show_standing(struct upstream_server *server)
+{
+    metric_set(server->up, standing_is_fit(&server->standing, fiber_now()));
 }
 
 static void add_leases(struct upstream_server *server, long amount)
@@ -66,13 +89,16 @@ void upstream_server_release(struct upstream_server *server)
     add_leases(server, -1);
 }
 
-/* Once it is in no line-up the counts only fall, so a sum that is out of date is too high. */
-bool upstream_server_is_abandoned(const struct upstream_server *server)
+long upstream_server_count_leases(const struct upstream_server *server)
 {
-    if (atomic_load(&server->lineups) > 0)
-        return false;
     long leases = 0;
     for (unsigned i = 0; i < runtime_workers(); i++)
         leases += atomic_load(&server->leases[i].count);
-    return leases == 0;
+    return leases;
+}
+
+/* Once it is in no line-up the counts only fall, so a sum that is out of date is too high. */
+bool upstream_server_is_abandoned(const struct upstream_server *server)
+{
+    return atomic_load(&server->lineups) == 0 && upstream_server_count_leases(server) == 0;
 }

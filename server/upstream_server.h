@@ -4,15 +4,18 @@
 #include "config/upstream.h"
 #include "http/client.h"
 #include "metrics/metric.h"
-
-#include <stdatomic.h>
+#include "server/standing.h"
 
 struct upstream_server {
+    const struct upstream_config *upstream;
+    const struct upstream_server_config *config;
     const struct url *url;
     struct location_text name;
     struct http_endpoint endpoint;
     struct http_pool *pool;
-    struct metric *attempts;
+    struct metric *attempts, *up, *ejections;
+    struct metric *checks; /* NULL if it has none */
+    struct standing standing;
 
     /* What keeps it alive; see roster.h. */
     struct link link;
@@ -24,14 +27,21 @@ struct upstream_server {
 
 /* For a fiber. `address` is what the URL's name resolved to, or NULL if it has no name. The caller
  * gives the endpoint its supervisor, which must have ended before the server is destroyed. */
-struct upstream_server *upstream_server_create(const struct upstream_config *config,
-                                               struct tls_context *tls, const struct url *url,
+struct upstream_server *upstream_server_create(const struct upstream_config *upstream,
+                                               const struct upstream_server_config *config,
+                                               struct tls_context *tls,
                                                const struct address *address);
 void upstream_server_destroy(struct upstream_server *server);
 
 /* Only for a server of the calling worker's line-up. Any worker may release it. */
 void upstream_server_lease(struct upstream_server *server);
 void upstream_server_release(struct upstream_server *server);
+
+/* On all workers. It may be a moment out of date. */
+long upstream_server_count_leases(const struct upstream_server *server);
+
+/* Brings its `up` gauge up to date. */
+void upstream_server_show_standing(struct upstream_server *server);
 
 /* Whether no request uses the server, and none can come to. From any worker. */
 bool upstream_server_is_abandoned(const struct upstream_server *server);

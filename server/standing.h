@@ -1,0 +1,38 @@
+/* What is known of one server's fitness for traffic. Every worker reads it, and it is written only
+ * when something goes wrong or right again. Zeroes are a server that is fit, and always has been.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct standing {
+    atomic_bool unhealthy;             /* by its checks */
+    _Atomic uint64_t arrived_ns;       /* when it was added, or last became healthy */
+    _Atomic uint64_t ejected_until_ns; /* of its last ejection */
+
+    /* For ejection.c alone. */
+    _Atomic uint64_t failures;      /* a bit for each of its last attempts, the latest lowest */
+    _Atomic uint64_t good_since_ns; /* its first success after the last ejection, or 0 */
+    atomic_uint errors;             /* in a row */
+    atomic_uint ejections;          /* those that still count against it */
+};
+
+static inline bool standing_is_ejected(const struct standing *standing, uint64_t now_ns)
+{
+    return now_ns < standing->ejected_until_ns;
+}
+
+static inline bool standing_is_fit(const struct standing *standing, uint64_t now_ns)
+{
+    return !standing->unhealthy && !standing_is_ejected(standing, now_ns);
+}
+
+/* A server as the policies see it. These stand side by side, so that hundreds are quick to scan. */
+struct nominee {
+    uint64_t identity; /* a hash of its name */
+    struct standing *standing;
+    unsigned weight;
+    bool backup;
+};
