@@ -60,8 +60,9 @@ def test_a_backup_serves_a_request_that_has_tried_the_primaries(launch, named):
 ])
 def test_processes_agree_on_a_hash_and_only_a_lost_servers_keys_move(launch, named, source, keyed):
     def homes(noise, *servers):
-        weft = launch.proxy(*servers, upstream={"balance": {"hash": source}},
-                            listener={"trusted_proxies": ["127.0.0.1"]})
+        weft = launch.serve({
+            "trusted_proxies": ["127.0.0.1"], "routes": [{"proxy": "app"}],
+            "upstreams": {"app": {"servers": servers, "balance": {"hash": source}}}})
         return answers(weft, (keyed(key, noise) for key in range(60)))
     a, b, c = named("abc")
     before, after = homes("x", a, b, c), homes("y", c, a)

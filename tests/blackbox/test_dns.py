@@ -47,7 +47,8 @@ def proxy(launch, settings, port):
     def start(name="app.test", dns=None, upstream=None, route=None):
         return launch.serve({
             "dns": {**settings, **(dns or {})},
-            "upstreams": {"app": {"servers": [f"{name}:{port}"], **(upstream or {})}},
+            "upstreams": {"app": {"servers": [f"{name}:{port}"], "balance": "round_robin",
+                                  **(upstream or {})}},
             "routes": [{"proxy": "app", **(route or {})}]})
     return start
 

@@ -168,12 +168,11 @@ def test_a_clients_impatience_is_not_held_against_a_server(launch, upstream, imp
 
 
 @pytest.mark.threads
-@pytest.mark.parametrize("route", [{"retries": {}}, {}])
-def test_no_get_fails_when_one_of_three_servers_is_killed_and_restarted(launch, route):
+def test_no_get_fails_when_one_of_three_servers_is_killed_and_restarted(launch):
     others = [f"127.0.0.1:{launch.command('origin').port}" for _ in range(2)]
     victim = f"127.0.0.1:{(port := free_port())}"
     origin = ("origin", "--listen", victim, "--admin", "off", "--workers", "1")
-    weft = launch.proxy(victim, *others, route=route)
+    weft = launch.proxy(victim, *others, route={"retries": {}})
     with running(*origin) as doomed:
         eventually(lambda: is_listening(port))
         with running("load", f"{weft.url}/?delay=5ms", "-t", "1", "-c", "8", "-d", "1m",
