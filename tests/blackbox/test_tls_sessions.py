@@ -109,7 +109,8 @@ def test_each_upstream_server_resumes_though_it_never_says_goodbye(launch, upstr
                                                                    limited):
     servers = [upstream(tells_of_resumption, tls=limited(authority.localhost.server_context()))
                for _ in range(2)]
-    weft = launch.proxy(*(each.url for each in servers), upstream={"tls": {"ca": authority.cert}})
+    weft = launch.proxy(*(each.url for each in servers),
+                        upstream={"tls": {"ca": authority.cert}, "balance": "round_robin"})
     assert sorted(weft.ask().body for _ in range(12)) == [b"False"] * 2 + [b"True"] * 10
 
 
