@@ -29,6 +29,7 @@
     NAME(DATE, "Date")                                       \
     NAME(EXPECT, "Expect")                                   \
     NAME(SERVER, "Server")                                   \
+    NAME(SERVER_TIMING, "Server-Timing")                     \
     NAME(PROXY_STATUS, "Proxy-Status")                       \
     NAME(REQUEST_ID, "X-Request-Id")                         \
     HTTP_NAMES_FROM_PROXIES(NAME)                            \

@@ -1,13 +1,15 @@
 #include "load/attempt.h"
 
+#include "base/text.h"
 #include "http/deadline.h"
+#include "load/tally.h"
 #include "sched/scope.h"
 
 /* A larger body may not fit in the socket's buffers, and a server may answer, or echo, before it
  * has read it all. So such a body is written while the response is read. */
 enum { INLINE_BODY_LIMIT = 16 << 10 };
 
-enum { ARENA_SIZE = 8 << 10 };
+enum { ARENA_SIZE = 8 << 10, INSPECTED_BODY_LIMIT = 16 << 20 };
 
 /* See may_resend. */
 enum { SPARE_RESENDS = 10 };
@@ -31,7 +33,7 @@ static uint64_t limit_of(const struct attempt *attempt)
 static int write_head(struct transfer *transfer)
 {
     const struct attempt *attempt = transfer->attempt;
-    const struct http_head *head = &attempt->op->head;
+    const struct http_head *head = &attempt->request->head;
     if (attempt->deadline_at_ns == NEVER)
         return http_write_head(transfer->call.channel, head);
 
@@ -47,26 +49,53 @@ static int write_head(struct transfer *transfer)
 static int write_body(void *argument)
 {
     struct transfer *transfer = argument;
-    TRY(http_write_body(transfer->call.channel, transfer->attempt->op->body));
+    TRY(http_write_body(transfer->call.channel, transfer->attempt->request->body));
     return http_write_end(transfer->call.channel, NULL);
+}
+
+static void inspect(struct attempt *attempt, const struct http_head *head, const struct text *body)
+{
+    enum inspection inspection =
+        head->status >= LEAST_FAILING_STATUS ? INSPECTION_BAD_STATUS : INSPECTION_PASSED;
+    if (body->failed || body->size > INSPECTED_BODY_LIMIT) {
+        inspection = INSPECTION_UNVERIFIED;
+        attempt->detail = "the body is too large to look into";
+    } else if (attempt->op->script) {
+        inspection = script_inspect(attempt->op->script, attempt->stanza, head, text_slice(body),
+                                    &attempt->detail);
+    }
+    attempt->is_whole = true;
+    attempt->has_bad_status = inspection == INSPECTION_BAD_STATUS;
+    attempt->cause = inspection == INSPECTION_UNVERIFIED ? CAUSE_VERIFY : CAUSE_NONE;
+    if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
+        tally_add_server_timing(attempt->tally, &head->fields,
+                                clock_between(attempt->due_ns, fiber_now()));
 }
 
 static int read_response(struct transfer *transfer)
 {
+    struct attempt *attempt = transfer->attempt;
     struct http_channel *channel = transfer->call.channel;
     struct http_head head;
     do {
         TRY(http_read_head(channel, &head, NEVER));
         transfer->answered = true;
     } while (http_status_is_interim(head.status));
-    transfer->attempt->status = head.status;
-    transfer->attempt->line->answers++;
+    attempt->status = head.status;
+    attempt->line->answers++;
 
+    TEXT(body);
+    bool keeps = attempt->op->script && script_needs_body(attempt->op->script);
     struct slice piece;
     ssize_t size;
-    while ((size = http_read_body(channel, &piece, NEVER)) > 0)
-        transfer->attempt->body_bytes_received += (uint64_t)size;
-    return (int)size;
+    while ((size = http_read_body(channel, &piece, NEVER)) > 0) {
+        attempt->body_bytes_received += (uint64_t)size;
+        if (keeps && body.size <= INSPECTED_BODY_LIMIT)
+            text_add(&body, piece);
+    }
+    TRY(size);
+    inspect(attempt, &head, &body);
+    return 0;
 }
 
 static int open_call(struct transfer *transfer)
@@ -88,7 +117,7 @@ static int open_call(struct transfer *transfer)
 static int send_request(struct transfer *transfer, struct scope *exchange)
 {
     TRY(write_head(transfer));
-    return transfer->attempt->op->body.size <= INLINE_BODY_LIMIT
+    return transfer->attempt->request->body.size <= INLINE_BODY_LIMIT
                ? write_body(transfer)
                : scope_spawn(exchange, "upload", write_body, transfer, NULL);
 }
@@ -107,7 +136,8 @@ static int transfer_once(struct transfer *transfer)
 {
     int result = converse(transfer);
     const struct http_channel *channel = transfer->call.channel;
-    transfer->attempt->detail = channel ? channel->cause : transfer->call.report.cause;
+    if (result < 0)
+        transfer->attempt->detail = channel ? channel->cause : transfer->call.report.cause;
     transfer->attempt->bytes_sent += channel ? channel->bytes_written : 0;
     http_call_close(&transfer->call);
     return result;

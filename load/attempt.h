@@ -1,8 +1,7 @@
 /* One try at an op: connect if need be, send the request, and read the whole response. */
 #pragma once
 
-#include "load/cause.h"
-#include "load/workload.h"
+#include "load/script.h"
 
 enum { LEAST_FAILING_STATUS = 400 };
 
@@ -16,12 +15,19 @@ struct line {
 struct attempt {
     /* The caller sets these, and zeroes the rest. */
     const struct op *op;
+    const struct request *request;
+    struct stanza *stanza;
     struct line *line;
+    struct tally *tally; /* for what the response says of its own times */
+    uint64_t due_ns;
     uint64_t timeout_at_ns, deadline_at_ns; /* times, or NEVER */
 
     enum cause cause;
-    const char *detail; /* a static string that says more than the cause, or NULL */
-    unsigned status;    /* meaningful only with CAUSE_NONE */
+    const char *detail; /* says more than the cause, and outlives the run; or NULL */
+    unsigned status;
+    bool is_whole; /* the response is */
+    bool has_bad_status;
+    bool ignored; /* by the error policy; the caller sets it */
     unsigned connections_opened;
     unsigned resends; /* after the server had closed the connection, or turned the request away */
     unsigned allowed_streams; /* by the server, or 0 if that is not known or does not matter */
@@ -34,5 +40,5 @@ MUST_CHECK int attempt_run(struct attempt *attempt);
 
 static inline bool attempt_is_ok(const struct attempt *attempt)
 {
-    return attempt->cause == CAUSE_NONE && attempt->status < LEAST_FAILING_STATUS;
+    return attempt->cause == CAUSE_NONE && !attempt->has_bad_status;
 }

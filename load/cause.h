@@ -1,4 +1,5 @@
-/* Why an attempt got no whole response. Results count by class; several causes may share one. */
+/* Why an attempt failed, other than by its status. Results count by class; several causes may share
+ * one. */
 #pragma once
 
 enum cause {
@@ -17,6 +18,9 @@ enum cause {
     CAUSE_DNS,
     CAUSE_PROTOCOL,
     CAUSE_NO_H2,
+    CAUSE_VERIFY,
+    CAUSE_POLL_TIMEOUT,
+    CAUSE_TEMPLATE,
     CAUSE_DESCRIPTORS,
     CAUSE_PORTS,
     CAUSE_MEMORY,

@@ -1,35 +1,63 @@
-/* One worker's part in a run: a team for each of its connections, and a leader. A team has a caller
- * for each op that it keeps in flight, and they are the fibers of one strand, so they share sends.
- * All the strands are pinned to the worker, so they share the crew without locks. Each turn of a
+/* One worker's part in a lane of phases. It has a team for each of its connections, and a team has
+ * a caller for each op that it keeps in flight. They outlast a stage, so the next finds its
+ * connections warm. For each stage the crew has a leader.
+ *
+ * All their strands are pinned to the worker, so they share the crew without locks. Each turn of a
  * strand has a fresh fiber_now, so timing an op takes no clock reading of its own.
  *
- * In a closed loop, callers claim their own ops. With a rate the leader does: whenever it has a
- * caller to spare, it claims the run's next op and sleeps until that is due. So an op waits only
- * when no connection of any worker is free. */
+ * In a closed loop, callers claim their own units. With a rate the leader does: whenever it has a
+ * caller to spare, it claims the next unit and sleeps until that is due. So an op waits only when
+ * no connection of any worker is free. */
 #pragma once
 
 #include "base/queue.h"
 #include "load/ledger.h"
 #include "sched/supervisor.h"
 
-struct crew {
-    const struct workload *workload;
-    struct supervisor *callers;
-    struct bookmark bookmark;
-    unsigned teams;
-    struct queue short_handed; /* teams that have room for more callers */
-    uint64_t next_hire_ns;
-    struct queue idle;       /* callers, the longest idle first */
-    struct condition waking; /* the leader waits here for one */
-    bool dismissed;          /* the leader has no more ops to give */
-    bool ran_short;          /* an op came due while all its connections were busy */
-    struct ledger ledger;
+struct caller {
+    struct crew *crew;
+    struct team *team;
+    struct queue_link link; /* among the recruits, or the idle */
+    struct link at_work;
+    struct condition waking;
+    struct scope *scope; /* while it works */
+    struct ticket ticket;
+    bool is_first; /* in its team */
+    uint64_t pause_ns;
 };
 
-/* Teams are started under `callers`, whose cancellation cuts their ops off. */
-struct crew *crew_create(struct agenda *agenda, struct supervisor *callers, unsigned worker_index);
-void crew_destroy(struct crew *crew);
+struct crew {
+    const struct workload *workload;
+    struct supervisor *teams;
+    unsigned team_count, hired;
+    struct queue short_handed; /* teams that have room for more callers */
+    struct queue idle;         /* callers, the longest idle first */
+    struct list at_work;
+    unsigned busy;
+    struct condition waking; /* the leader waits here */
 
-/* The leader, for a pinned strand; the argument is the crew. Once it returns or is cancelled, no
- * more callers start. Returns 0, or -ENOMEM if one could not. */
+    /* Of the present stage. */
+    struct bookmark bookmark;
+    struct ledger ledger;
+    struct supervisor *daemons;
+    uint64_t next_hire_ns;
+    bool exhausted; /* a caller has found nothing to claim */
+    bool cut_off;
+    bool ran_short; /* an op came due while all its connections were busy */
+};
+
+/* Its teams run under `teams`, which must have ended before it is freed. */
+struct crew *crew_create(const struct workload *workload, struct supervisor *teams);
+
+/* The leader, for a pinned strand; the argument is a crew with a bookmark and a ledger. It returns
+ * when the stage is over for this worker. Cancelling it cuts the ops in flight off. */
 int crew_lead(void *argument);
+
+/* On the crew's worker, after the stage has been changed or stopped. The argument is the crew. */
+int crew_refresh(void *argument);
+
+/* team.c. A new caller first runs when the leader's turn is over. */
+MUST_CHECK int crew_hire(struct crew *crew, struct caller **hired);
+
+/* The caller has finished what it was given. */
+void crew_relieve(struct caller *caller);

@@ -1,153 +1,201 @@
 #include "load/engine.h"
 
 #include "base/log.h"
-#include "base/thread.h"
-#include "load/crew.h"
-#include "load/progress.h"
+#include "base/memory.h"
+#include "load/admin.h"
+#include "load/live.h"
+#include "load/run.h"
 #include "sched/runtime.h"
 #include "sched/signals.h"
 
 #include <sys/prctl.h>
 
 #define LONGEST_DRAIN_NS (2 * SECOND)
-
-/* The run starts this much later for each crew, so that making them delays no op. */
-#define CREW_SET_UP_NS MILLISECOND
+#define LATE_START_NS (100 * MILLISECOND)
 
 struct engine {
-    const struct workload *workload;
+    struct run run;
     struct signals signals;
-    struct agenda agenda;
-    struct progress progress;
-    struct supervisor callers;
-    struct supervisor leaders; /* within `callers` */
-    struct crew *crews[MAX_WORKERS];
-    uint64_t busy_before_ns[MAX_WORKERS];
-    uint64_t cut_off_ns;
-    struct result *result;
+    struct load_admin *admin;
+    struct lane *lanes; /* the foreground's, and then one for each phase */
+    size_t lane_count;
+    struct condition interrupted;
 };
 
-static void show_progress(struct engine *engine)
-{
-    struct progress_sample sample = {.at_ns = fiber_now()};
-    for (unsigned i = 0; i < engine->workload->workers; i++) {
-        sample.failed += engine->crews[i]->ledger.failed;
-        sample.ended += engine->crews[i]->ledger.ended;
-    }
-    progress_draw(&engine->progress, sample);
-}
+struct background {
+    struct lane *lane;
+    const struct phase *phase;
+};
 
-static void interrupt(struct engine *engine)
-{
-    bool again = engine->agenda.stop_ns != NEVER;
-    uint64_t drained_ns =
-        fiber_after(again ? 0 : MIN(engine->workload->grace_ns, LONGEST_DRAIN_NS));
-    engine->cut_off_ns = MIN(engine->cut_off_ns, drained_ns);
-    agenda_stop(&engine->agenda, fiber_now());
-    scope_cancel(&engine->leaders.scope, CANCEL_SHUTDOWN);
-}
-
-/* Ends the run when its time is up, or when the user says so. */
-static int watch(void *argument)
+static int await_signals(void *argument)
 {
     struct engine *engine = argument;
-    while (fiber_now() < engine->cut_off_ns) {
-        uint64_t redraw_ns = fiber_after(PROGRESS_PERIOD_NS);
-        int result = signals_wait(&engine->signals, MIN(redraw_ns, engine->cut_off_ns));
-        if (result > 0)
-            interrupt(engine);
-        else if (result != -ETIME)
-            break;
-        show_progress(engine);
+    uint64_t drain_ns = MIN(engine->run.workload->grace_ns, LONGEST_DRAIN_NS);
+    for (; signals_wait(&engine->signals, NEVER) > 0; drain_ns = 0) {
+        run_halt(&engine->run, OUTCOME_INTERRUPTED, drain_ns);
+        condition_broadcast(&engine->interrupted);
     }
-    scope_cancel(&engine->callers.scope, CANCEL_SHUTDOWN);
     return 0;
 }
 
-static int lead_crews(struct engine *engine)
+static int serve_admin(void *argument)
 {
+    struct engine *engine = argument;
+    return load_admin_serve(engine->admin, engine->lanes);
+}
+
+static void await_start(struct engine *engine)
+{
+    struct run *run = &engine->run;
+    uint64_t start_at_ns = run->workload->start_at_ns, wall_ns = clock_read(CLOCK_REALTIME);
+    if (start_at_ns == 0)
+        return;
+    if (wall_ns > start_at_ns + LATE_START_NS)
+        run->result->started_late_ns = wall_ns - start_at_ns;
+    uint64_t start_ns = clock_after(clock_now(), clock_between(wall_ns, start_at_ns));
+    while (!run->halted && fiber_now() < start_ns) {
+        uint64_t frame_ns = fiber_after(live_period(run->live));
+        if (frame_ns != NEVER)
+            live_show(run->live, &(struct live_frame){.state = LIVE_WAITING,
+                                                      .phase = run->workload->phases.items,
+                                                      .left_ns = start_ns - fiber_now()});
+        IGNORE(condition_wait(&engine->interrupted, "the start", MIN(start_ns, frame_ns)));
+    }
+}
+
+static int run_phase(struct lane *lane, const struct phase *phase)
+{
+    struct stage_report report;
+    int result = lane_run(lane, phase, &report);
+    run_keep(lane->run, phase, &report);
+    return result;
+}
+
+static int run_in_background(void *argument)
+{
+    const struct background *background = argument;
+    return background->lane->run->halted ? 0 : run_phase(background->lane, background->phase);
+}
+
+static int start_phase(struct engine *engine, const struct phase *phase,
+                       struct background *background)
+{
+    const struct workload *workload = engine->run.workload;
+    if (!phase->background)
+        return workload->finds_max && phase == workload_last_phase(workload)
+                   ? search_max_rate(engine->lanes, phase)
+                   : run_phase(engine->lanes, phase);
+    *background = (struct background){&engine->lanes[engine->lane_count++], phase};
+    lane_init(background->lane, &engine->run);
+    return scope_spawn(scope_current(), "background phase", run_in_background, background, NULL);
+}
+
+/* Background phases that are listed last start with the last of the others, or they would not run.
+ */
+static size_t phase_in_turn(const struct workload *workload, size_t turn)
+{
+    size_t last = workload->phases.count - 1;
+    while (workload->phases.items[last].background)
+        last--;
+    if (turn < last)
+        return turn;
+    return turn + 1 < workload->phases.count ? turn + 1 : last;
+}
+
+static int run_phases(struct engine *engine)
+{
+    struct run *run = &engine->run;
+    const struct workload *workload = run->workload;
+    ARENA(arena, 256);
+    struct background *backgrounds =
+        must(arena_array(&arena, workload->phases.count, sizeof *backgrounds));
+
+    SCOPE(phases, SCOPE_SUPERVISE, NEVER);
     int result = 0;
-    supervisor_enter(&engine->leaders, "leaders");
-    for (unsigned i = 0; i < engine->workload->workers && result == 0; i++)
-        result = supervisor_spawn(&engine->leaders, "leader", crew_lead, engine->crews[i], i,
-                                  PLACEMENT_PINNED);
-    if (result == 0)
-        result = scope_join(&engine->leaders.scope);
-    supervisor_leave(&engine->leaders);
-    return result;
+    for (size_t turn = 0; turn < workload->phases.count && result == 0 && !run->halted; turn++)
+        result = start_phase(engine, &workload->phases.items[phase_in_turn(workload, turn)],
+                             &backgrounds[turn]);
+    run_halt(run, OUTCOME_COMPLETED, workload->grace_ns);
+    int joined = scope_join(&phases);
+    return result < 0 ? result : joined;
 }
 
-/* The supervisors outlive the watch, and to cancel one that has been left does nothing. */
-static int drive(struct engine *engine)
+static int conduct(struct engine *engine)
 {
+    SUPERVISOR(teams);
+    engine->run.teams = &teams;
+    lane_init(&engine->lanes[engine->lane_count++], &engine->run);
+
     SCOPE(run, SCOPE_SUPERVISE, NEVER);
-    TRY(scope_spawn(&run, "watch", watch, engine, NULL));
-    supervisor_enter(&engine->callers, "callers");
-    int result = lead_crews(engine);
-    if (result == 0)
-        result = scope_join(&engine->callers.scope);
-    supervisor_leave(&engine->callers);
-    return result;
+    TRY(scope_spawn(&run, "signals", await_signals, engine, NULL));
+    if (engine->admin)
+        TRY(scope_spawn(&run, "admin", serve_admin, engine, NULL));
+    await_start(engine);
+    return run_phases(engine);
 }
 
-static struct result *gather(const struct engine *engine)
+static void conclude(struct run *run)
 {
-    uint64_t now_ns = clock_now(), elapsed_ns = now_ns - engine->agenda.stages[0].start_ns;
-    struct result *result = result_create(&engine->agenda, now_ns);
-    result->started_at = (time_t)((clock_read(CLOCK_REALTIME) - elapsed_ns) / SECOND);
-    for (unsigned i = 0; i < engine->workload->workers; i++) {
-        double cpu = (double)(runtime_busy_ns(i) - engine->busy_before_ns[i]) / (double)elapsed_ns;
-        result->busiest_cpu = MAX(result->busiest_cpu, cpu);
-        result->ran_short |= engine->crews[i]->ran_short;
-        result_add_ledger(result, &engine->crews[i]->ledger);
-    }
+    struct result *result = run->result;
+    uint64_t age_ns = run->epoch_ns ? clock_now() - run->epoch_ns : 0;
+    result->started_at_ns = clock_read(CLOCK_REALTIME) - age_ns;
+    for (unsigned i = 0; i < run->workload->workers; i++)
+        series_merge(&result->series, &run->series[i]);
     result_conclude(result);
-    return result;
-}
-
-static void prepare(struct engine *engine)
-{
-    const struct workload *workload = engine->workload;
-    agenda_init(&engine->agenda, workload, clock_now() + workload->workers * CREW_SET_UP_NS);
-    engine->cut_off_ns = clock_after(agenda_end(&engine->agenda), workload->grace_ns);
-    progress_init(&engine->progress, &engine->agenda);
-    for (unsigned i = 0; i < workload->workers; i++) {
-        engine->crews[i] = crew_create(&engine->agenda, &engine->callers, i);
-        engine->busy_before_ns[i] = runtime_busy_ns(i);
-    }
 }
 
 static int engine_main(void *argument)
 {
     struct engine *engine = argument;
-    prepare(engine);
-    int result = fiber_sleep_until(engine->agenda.stages[0].start_ns);
+    struct run *run = &engine->run;
+    const struct workload *workload = run->workload;
+    engine->lanes = must(calloc(1 + workload->phases.count, sizeof *engine->lanes));
+    run->series = must(calloc(workload->workers, sizeof *run->series));
+    run->live = live_create(workload);
+
+    int result = conduct(engine);
+    live_erase(run->live);
     if (result == 0)
-        result = drive(engine);
-    progress_erase(&engine->progress);
-    if (result == 0)
-        engine->result = gather(engine);
+        conclude(run);
     else
         log_error("the run could not go on: %s", error_text(result));
 
-    for (unsigned i = 0; i < engine->workload->workers; i++)
-        crew_destroy(engine->crews[i]);
-    agenda_release(&engine->agenda);
+    live_destroy(run->live);
+    while (engine->lane_count > 0)
+        lane_release(&engine->lanes[--engine->lane_count]);
+    free(engine->lanes);
+    free(run->series);
     return result;
+}
+
+static int run_with_signals(struct engine *engine)
+{
+    int error = signals_open(&engine->signals, (const int[]){SIGINT, SIGTERM, 0});
+    if (error < 0) {
+        log_error("cannot watch for signals: %s", error_text(error));
+        return error;
+    }
+    /* By default the kernel may wake a sleeper 50 µs late. The workers inherit this. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    error = runtime_run(&(struct runtime_options){.workers = engine->run.workload->workers},
+                        engine_main, engine);
+    signals_close(&engine->signals);
+    return error;
 }
 
 struct result *engine_run(const struct workload *workload)
 {
-    struct engine engine = {.workload = workload};
-    int error = signals_open(&engine.signals, (const int[]){SIGINT, SIGTERM, 0});
-    if (error < 0) {
-        log_error("cannot watch for signals: %s", error_text(error));
+    struct engine engine = {.run.workload = workload};
+    struct problem problem;
+    if (workload->admin && !(engine.admin = load_admin_open(workload->admin, &problem))) {
+        log_error("%s", problem.text);
         return NULL;
     }
-    /* By default the kernel may wake a sleeper 50 µs late. The workers inherit this. */
-    prctl(PR_SET_TIMERSLACK, 1UL);
-    IGNORE(
-        runtime_run(&(struct runtime_options){.workers = workload->workers}, engine_main, &engine));
-    signals_close(&engine.signals);
-    return engine.result;
+    engine.run.result = result_create(workload);
+    int error = run_with_signals(&engine);
+    load_admin_close(engine.admin);
+    if (error == 0)
+        return engine.run.result;
+    result_destroy(engine.run.result);
+    return NULL;
 }

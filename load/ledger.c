@@ -2,16 +2,14 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "metrics/metric.h"
 
-void ledger_init(struct ledger *ledger, const struct agenda *agenda)
+void ledger_init(struct ledger *ledger, const struct stage *stage, uint64_t epoch_ns,
+                 struct series *series)
 {
-    const struct workload *workload = agenda->workload;
-    ledger->agenda = agenda;
-    ledger->tallies = must(
-        memory_exclusive(workload->phases.count * workload->ops.count * sizeof *ledger->tallies));
-    for (size_t i = workload->phases.count; i-- > 0;)
-        if (workload->phases.items[i].recorded)
-            ledger->series_start_ns = agenda->stages[i].start_ns;
+    /* calloc leaves the pages of unused ops and buckets untouched. */
+    struct tally *tallies = must(calloc(stage->workload->ops.count, sizeof *tallies));
+    *ledger = (struct ledger){stage, epoch_ns, tallies, stage->phase.recorded ? series : NULL, 0};
 }
 
 void ledger_release(struct ledger *ledger)
@@ -19,51 +17,60 @@ void ledger_release(struct ledger *ledger)
     free(ledger->tallies);
 }
 
-struct tally *ledger_tally(const struct ledger *ledger, size_t phase_index, size_t op_index)
+static void export(const struct op_state *state, enum op_result result, uint64_t response_ns)
 {
-    return &ledger->tallies[phase_index * ledger->agenda->workload->ops.count + op_index];
+    metric_count(state->results, result);
+    if (result != OP_SKIPPED)
+        metric_observe(state->response, response_ns);
 }
 
-/* NULL in a phase that is not recorded. */
-static struct tally *tally_for(const struct ledger *ledger, const struct ticket *ticket)
+void ledger_add_op(struct ledger *ledger, unsigned op_index, enum op_result result,
+                   struct op_times times, unsigned attempts)
 {
-    const struct workload *workload = ledger->agenda->workload;
-    if (!workload->phases.items[ticket->phase_index].recorded)
-        return NULL;
-    return ledger_tally(ledger, ticket->phase_index, workload_op_of(workload, ticket->cycle));
-}
+    const struct stage *stage = ledger->stage;
+    uint64_t response_ns = clock_between(times.due_ns, times.ended_ns);
+    ledger->overdue += times.ended_ns > stage->end_ns;
+    times.due_ns = clock_between(ledger->epoch_ns, times.due_ns);
+    times.sent_ns = clock_between(ledger->epoch_ns, times.sent_ns);
+    times.ended_ns = clock_between(ledger->epoch_ns, times.ended_ns);
 
-/* With one writer, a load and a store do, and cost no locked instruction. */
-static void publish(_Atomic uint64_t *counter, uint64_t more)
-{
-    uint64_t count = atomic_load_explicit(counter, memory_order_relaxed);
-    atomic_store_explicit(counter, count + more, memory_order_relaxed);
-}
-
-void ledger_add_ended(struct ledger *ledger, const struct ticket *ticket,
-                      const struct attempt *attempt, struct op_times times)
-{
-    struct tally *tally = tally_for(ledger, ticket);
-    if (!tally)
-        return;
-    publish(&ledger->ended, 1);
-    publish(&ledger->failed, !attempt_is_ok(attempt));
-    tally_add_ended(tally, attempt, times);
-    series_record(&ledger->series, clock_between(ledger->series_start_ns, times.ended_ns),
-                  attempt_is_ok(attempt), clock_between(times.due_ns, times.ended_ns));
-}
-
-void ledger_add_cut_off(struct ledger *ledger, const struct ticket *ticket,
-                        const struct attempt *attempt, struct op_times times)
-{
-    struct tally *tally = tally_for(ledger, ticket);
-    if (tally)
-        tally_add_cut_off(tally, attempt, times);
+    tally_add_op(&ledger->tallies[op_index], result, times, attempts);
+    if (ledger->series && (result == OP_OK || result == OP_FAILED))
+        series_record(ledger->series, times.ended_ns, result == OP_OK, response_ns);
+    if (UNLIKELY(stage->ops[op_index].results))
+        export(&stage->ops[op_index], result, response_ns);
 }
 
 void ledger_add_unsent(struct ledger *ledger, const struct ticket *ticket, uint64_t now_ns)
 {
-    struct tally *tally = tally_for(ledger, ticket);
-    if (tally && ticket->due_ns <= now_ns && ticket->due_ns < ledger->agenda->stop_ns)
-        tally_add_unsent(tally, (struct backlog){1, ticket->due_ns, ticket->due_ns}, now_ns);
+    const struct stage *stage = ledger->stage;
+    uint64_t size = stage_unit_size(stage), stop_ns = stage->stop_ns;
+    if (ticket->due_ns > now_ns || ticket->due_ns >= MIN(stop_ns, stage->end_ns))
+        return;
+    struct op_times times = {ticket->due_ns, now_ns, now_ns};
+    for (uint64_t cycle = ticket->unit * size;
+         cycle < MIN((ticket->unit + 1) * size, stage->phase.cycles); cycle++)
+        ledger_add_op(ledger, phase_op_of(&stage->phase, cycle), OP_UNSENT, times, 0);
+}
+
+void ledger_add_backlog(struct ledger *ledger, uint64_t now_ns)
+{
+    const struct stage *stage = ledger->stage;
+    const struct phase *phase = &stage->phase;
+    uint64_t first, length = phase->sequence.count, step = stage->workload->shard_count;
+    struct backlog backlog = stage_backlog(stage, &first);
+
+    for (uint64_t i = 0; i < length && backlog.count > 0; i++) {
+        struct backlog share = backlog;
+        uint64_t last_unit = first + (backlog.count - 1) * step;
+        /* The last stanza of a counted flow may be short. Cycles come round to the same op. */
+        if (phase->is_flow)
+            share.count -= last_unit * length + i >= phase->cycles;
+        else
+            share.count = (backlog.count + length - 1 - i) / length;
+        if (share.count > 0)
+            tally_add_unsent(
+                &ledger->tallies[phase_op_of(phase, phase->is_flow ? i : first + i * step)], share,
+                now_ns);
+    }
 }

@@ -1,29 +1,27 @@
-/* One worker's record of a run. It leaves out the phases that are not recorded. */
+/* One worker's record of a stage. Only that worker touches it. The times that it takes are on the
+ * monotonic clock, and those that it keeps count from the start of the run. */
 #pragma once
 
-#include "load/agenda.h"
-#include "load/series.h"
-#include "load/tally.h"
+#include "load/result.h"
+#include "load/stage.h"
 
 struct ledger {
-    const struct agenda *agenda;
-    struct tally *tallies; /* by phase, then by op */
-    /* These alone may be read by other workers while the run lasts. */
-    _Atomic uint64_t ended, failed;
-    struct series series; /* from the start of the first recorded phase */
-    uint64_t series_start_ns;
+    const struct stage *stage;
+    uint64_t epoch_ns;
+    struct tally *tallies; /* for each op of the workload */
+    struct series *series; /* the worker's, for the whole run; NULL if the stage is not recorded */
+    uint64_t overdue;      /* ops that ended after the stage should have */
 };
 
-/* The ledger must start as zeroes. */
-void ledger_init(struct ledger *ledger, const struct agenda *agenda);
+void ledger_init(struct ledger *ledger, const struct stage *stage, uint64_t epoch_ns,
+                 struct series *series);
 void ledger_release(struct ledger *ledger);
 
-struct tally *ledger_tally(const struct ledger *ledger, size_t phase_index, size_t op_index);
+void ledger_add_op(struct ledger *ledger, unsigned op_index, enum op_result result,
+                   struct op_times times, unsigned attempts);
 
-void ledger_add_ended(struct ledger *ledger, const struct ticket *ticket,
-                      const struct attempt *attempt, struct op_times times);
-void ledger_add_cut_off(struct ledger *ledger, const struct ticket *ticket,
-                        const struct attempt *attempt, struct op_times times);
-
-/* Does nothing if the op never came due. */
+/* A unit that was claimed and never begun. Does nothing if it never came due. */
 void ledger_add_unsent(struct ledger *ledger, const struct ticket *ticket, uint64_t now_ns);
+
+/* The units that nobody claimed, once the stage is over. */
+void ledger_add_backlog(struct ledger *ledger, uint64_t now_ns);

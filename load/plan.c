@@ -54,17 +54,28 @@ static int check_flags(const struct arguments *arguments, struct problem *proble
 
 static void plan_phases(struct plan *plan, const struct load_options *options)
 {
-    size_t count = 0;
-    if (options->warmup_ns > 0)
-        plan->phases[count++] = (struct phase){"warmup", options->warmup_ns, UNLIMITED,
-                                               options->rate, .recorded = false};
-    plan->phases[count++] = (struct phase){
+    static unsigned only_op;
+    struct phase main = {
         .name = "main",
+        .sequence = {&only_op, 1},
         .duration_ns = options->cycles ? NEVER : options->duration_ns,
         .cycles = options->cycles ? options->cycles : UNLIMITED,
         .rate = options->rate,
+        .final_rate = options->rate,
+        .arrivals = options->arrivals,
+        .concurrency = 1,
         .recorded = true,
     };
+    struct phase warmup = main;
+    warmup.name = "warmup";
+    warmup.duration_ns = options->warmup_ns;
+    warmup.cycles = UNLIMITED;
+    warmup.recorded = false;
+
+    size_t count = 0;
+    if (options->warmup_ns > 0)
+        plan->phases[count++] = warmup;
+    plan->phases[count++] = main;
     plan->workload.phases.items = plan->phases;
     plan->workload.phases.count = count;
 }
@@ -90,19 +101,21 @@ static void plan_connections(struct workload *workload, const struct load_option
 {
     unsigned workers = options->workers ? options->workers : cpus_available();
     workers = MIN(workers, MAX_WORKERS);
-    if (options->connections) {
-        workload->connections = (unsigned)options->connections;
-    } else if (options->rate > 0) {
+    bool elastic = !options->connections && options->rate > 0;
+    unsigned connections =
+        options->connections ? (unsigned)options->connections : USUAL_CONNECTIONS;
+    if (elastic) {
         unsigned enough = MAX(MOST_CONNECTIONS_UNASKED / workload->depth, workers);
-        workload->connections = affordable_connections(workers);
-        workload->connections = MIN(workload->connections, enough);
-        workload->connection_use = CONNECTIONS_AS_NEEDED;
-    } else {
-        workload->connections = USUAL_CONNECTIONS;
+        connections = affordable_connections(workers);
+        connections = MIN(connections, enough);
     }
     if (options->cycles && !options->warmup_ns)
-        workload->connections = (unsigned)MIN(workload->connections, options->cycles);
-    workload->workers = MIN(workers, workload->connections);
+        connections = (unsigned)MIN(connections, options->cycles);
+    workload->workers = MIN(workers, connections);
+    for (size_t i = 0; i < workload->phases.count; i++) {
+        workload->phases.items[i].concurrency = connections * workload->depth;
+        workload->phases.items[i].elastic = elastic;
+    }
 }
 
 static int plan_tls(struct plan *plan, const struct load_options *options, struct problem *problem)
@@ -122,7 +135,7 @@ int plan_make(struct plan *plan, const struct arguments *arguments, struct probl
         .endpoint.version = options->h2 ? HTTP_2 : HTTP_1_1,
         .keeps_alive = !options->no_keepalive,
         .ops = {&plan->op, 1},
-        .arrivals = options->arrivals,
+        .shard_count = 1,
         .seed = flag_given(arguments, "seed") ? options->seed
                                               : random_below(thread_random(), UINT32_MAX),
         .timeout_ns = options->timeout_ns,
@@ -172,7 +185,6 @@ void plan_resolve(struct plan *plan, const struct load_options *options)
     } else if (address_resolve(addresses, server->host, server->port, &problem) < 0) {
         log_error("%s", problem.text);
         plan_phases(plan, &(struct load_options){.cycles = 1});
-        plan->workload.connections = plan->workload.workers = 1;
-        plan->workload.connection_use = CONNECTIONS_EXACT;
+        plan->workload.workers = 1;
     }
 }

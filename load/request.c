@@ -47,7 +47,7 @@ static bool says(const struct http_field *field, const char *value)
 /* The codec writes these fields itself, from the head. Returns why it cannot, or NULL. */
 static const char *apply_codec_field(struct op *op, const struct http_field *field)
 {
-    struct http_head *head = &op->head;
+    struct http_head *head = &op->request.head;
     uint64_t length;
     switch (field->known) {
     case HTTP_HOST:
@@ -58,8 +58,8 @@ static const char *apply_codec_field(struct op *op, const struct http_field *fie
         return says(field, "close") || says(field, "keep-alive") ? NULL
                                                                  : "can be close or keep-alive";
     case HTTP_CONTENT_LENGTH:
-        http_head_set_length(head, op->body.size);
-        return slice_to_number(field->value, &length) && length == op->body.size
+        http_head_set_length(head, op->request.body.size);
+        return slice_to_number(field->value, &length) && length == op->request.body.size
                    ? NULL
                    : "is not the size of the body; leave it out";
     case HTTP_TRANSFER_ENCODING:
@@ -92,7 +92,7 @@ static int apply_field(struct op *op, const struct http_field *field,
     const char *refusal = NULL;
     if (HTTP_BIT(field->known) & HTTP_CODEC_NAMES)
         refusal = find_clash(field, options) ?: apply_codec_field(op, field);
-    else if (http_fields_append(&op->head.fields, arena, *field) < 0)
+    else if (http_fields_append(&op->request.head.fields, arena, *field) < 0)
         refusal = "does not fit in memory";
     if (refusal)
         return problem_set(problem, -EINVAL, "-H: %.*s %s", SLICE_FORMAT(field->name), refusal);
@@ -112,15 +112,15 @@ int request_build(struct op *op, const struct load_options *options, const struc
     const char *method = options->method ? options->method : has_body ? "POST" : "GET";
     *op = (struct op){
         .name = "request",
-        .head = {.method = slice_of(method),
-                 .target = slice_of(url->target),
-                 .authority = slice_of(url->authority),
-                 .closes = options->no_keepalive},
-        .body = body,
+        .request.head = {.method = slice_of(method),
+                         .target = slice_of(url->target),
+                         .authority = slice_of(url->authority),
+                         .closes = options->no_keepalive},
+        .request.body = body,
         .repeatable = http_method_is_idempotent(slice_of(method)),
     };
     if (has_body || expects_body(method))
-        http_head_set_length(&op->head, body.size);
+        http_head_set_length(&op->request.head, body.size);
     for (size_t i = 0; i < options->headers.count; i++)
         TRY(apply_field(op, &options->headers.items[i], options, arena, problem));
     return 0;

@@ -33,96 +33,101 @@ double figures_ok_rate(const struct figures *figures)
     return rate_of(figures->tally.ok, figures_duration(figures));
 }
 
-static uint64_t planned_time(const struct phase *phase, uint64_t start_ns, uint64_t stop_ns)
+void phase_result_init(struct phase_result *phase, const char *name, size_t op_count)
 {
-    uint64_t planned_ns = phase->duration_ns;
-    if (planned_ns == NEVER && phase->rate > 0) {
-        struct schedule even = schedule_make(ARRIVALS_CONSTANT, phase->rate, 0, 0);
-        planned_ns = schedule_due(&even, phase->cycles);
-    }
-    if (stop_ns != NEVER)
-        return MIN(planned_ns, clock_between(start_ns, stop_ns));
-    return planned_ns == NEVER ? 0 : planned_ns;
+    memset(phase, 0, sizeof *phase);
+    phase->name = name;
+    phase->ops.items = must(calloc(op_count + 1, sizeof *phase->ops.items));
+    phase->ops.count = op_count;
 }
 
-static void frame(struct figures *figures, const struct agenda *agenda, size_t phase_index,
-                  size_t sharers)
+void phase_result_release(struct phase_result *phase)
 {
-    const struct phase *phase = &agenda->workload->phases.items[phase_index];
-    figures->start_ns = agenda->stages[phase_index].start_ns;
-    figures->planned_ns = planned_time(phase, figures->start_ns, agenda->stop_ns);
-    figures->target_rate = phase->rate / (double)sharers;
+    free(phase->ops.items);
 }
 
-static void add_phase(struct result *result, const struct agenda *agenda, size_t phase_index,
-                      uint64_t now_ns)
+struct result *result_create(const struct workload *workload)
 {
-    size_t op_count = agenda->workload->ops.count;
-    struct phase_result *phase = &result->phases.items[result->phases.count++];
-    phase->phase = &agenda->workload->phases.items[phase_index];
-    phase->by_op = must(calloc(op_count, sizeof *phase->by_op));
-    frame(&phase->all, agenda, phase_index, 1);
-
-    struct backlog backlog = agenda_backlog(agenda, phase_index);
-    for (size_t i = 0; i < op_count; i++) {
-        struct backlog share = backlog;
-        share.count = (backlog.count + i) / op_count;
-        frame(&phase->by_op[i], agenda, phase_index, op_count);
-        tally_add_unsent(&phase->by_op[i].tally, share, now_ns);
-    }
-}
-
-struct result *result_create(const struct agenda *agenda, uint64_t now_ns)
-{
-    const struct workload *workload = agenda->workload;
     struct result *result = must(calloc(1, sizeof *result));
-    result->workload = workload;
-    result->outcome = agenda->stop_ns == NEVER ? OUTCOME_COMPLETED : OUTCOME_INTERRUPTED;
-    result->phases.items = must(calloc(workload->phases.count, sizeof *result->phases.items));
-    for (size_t i = 0; i < workload->phases.count; i++)
-        if (workload->phases.items[i].recorded)
-            add_phase(result, agenda, i, now_ns);
+    result->phases.items = must(calloc(workload->phases.count + 1, sizeof *result->phases.items));
+    result->shard = workload->shard;
+    result->shard_count = workload->shard_count;
+    result->depth = workload->depth;
+    result->is_h2 = workload_is_h2(workload);
     return result;
 }
 
 void result_destroy(struct result *result)
 {
     for (size_t i = 0; i < result->phases.count; i++)
-        free(result->phases.items[i].by_op);
+        phase_result_release(&result->phases.items[i]);
     free(result->phases.items);
+    free(result->stops.items);
+    free(result->verdicts.items);
+    free(result->trials.items);
+    json_decref(result->settings);
+    arena_release(&result->arena);
     free(result);
 }
 
-void result_add_ledger(struct result *result, const struct ledger *ledger)
+void result_add_phase(struct result *result, struct phase_result *phase)
 {
-    const struct workload *workload = result->workload;
-    for (size_t i = 0; i < result->phases.count; i++) {
-        struct phase_result *phase = &result->phases.items[i];
-        size_t phase_index = (size_t)(phase->phase - workload->phases.items);
-        for (size_t op = 0; op < workload->ops.count; op++)
-            tally_merge(&phase->by_op[op].tally, ledger_tally(ledger, phase_index, op));
-    }
-    series_merge(&result->series, &ledger->series);
+    result->phases.items[result->phases.count++] = *phase;
+}
+
+#define APPEND(array, ...)                                                               \
+    do {                                                                                 \
+        (array).items =                                                                  \
+            must(reallocarray((array).items, (array).count + 1, sizeof *(array).items)); \
+        (array).items[(array).count++] = (typeof(*(array).items)){__VA_ARGS__};          \
+    } while (0)
+
+static const char *keep(struct result *result, const char *string)
+{
+    return must(arena_string(&result->arena, slice_of(string)));
+}
+
+void result_add_stop(struct result *result, const char *phase, const char *text, bool fails)
+{
+    APPEND(result->stops, keep(result, phase), keep(result, text), fails);
+}
+
+void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met)
+{
+    APPEND(result->verdicts, keep(result, threshold), keep(result, values), met);
+}
+
+void result_add_trial(struct result *result, double rate, const struct figures *figures, bool met)
+{
+    const struct histogram *response = &figures->tally.response;
+    APPEND(result->trials, rate, figures_ok_rate(figures), tally_error_rate(&figures->tally),
+           histogram_percentile(response, 50), histogram_percentile(response, 90),
+           histogram_percentile(response, 99), met);
 }
 
 void result_conclude(struct result *result)
 {
-    result->all.start_ns = result->phases.items[0].all.start_ns;
-    result->all.target_rate = workload_last_phase(result->workload)->rate;
+    double asked = 0;
     for (size_t i = 0; i < result->phases.count; i++) {
-        struct phase_result *phase = &result->phases.items[i];
-        for (size_t op = 0; op < result->workload->ops.count; op++)
-            tally_merge(&phase->all.tally, &phase->by_op[op].tally);
-        tally_merge(&result->all.tally, &phase->all.tally);
-        result->all.planned_ns += phase->all.planned_ns;
+        const struct figures *phase = &result->phases.items[i].all;
+        tally_merge(&result->all.tally, &phase->tally);
+        result->all.planned_ns = MAX(result->all.planned_ns, phase->start_ns + phase->planned_ns);
+        asked += phase->target_rate * (double)phase->planned_ns;
     }
-    if (result->outcome == OUTCOME_COMPLETED && result->all.tally.ok == 0)
+    if (result->phases.count == 1) {
+        result->all.start_ns = result->phases.items[0].all.start_ns;
+        result->all.planned_ns = result->phases.items[0].all.planned_ns;
+        result->all.target_rate = result->phases.items[0].all.target_rate;
+    } else if (asked > 0) {
+        result->all.target_rate = asked / (double)result->all.planned_ns;
+    }
+    if (result->outcome < OUTCOME_FAILED && result->all.tally.ok == 0)
         result->outcome = OUTCOME_FAILED;
     warnings_add(result);
 }
 
 const char *outcome_name(enum outcome outcome)
 {
-    static const char *const names[] = {"completed", "failed", "interrupted"};
+    static const char *const names[] = {"completed", "stopped", "failed", "interrupted"};
     return names[outcome];
 }

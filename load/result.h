@@ -1,18 +1,21 @@
-/* What a run found, with the workers' records merged. */
+/* What a run found, with the workers' records merged. Times count from the start of its first
+ * recorded phase. The names and details in the result of a run point into its workload. */
 #pragma once
 
-#include "load/ledger.h"
+#include "load/series.h"
+#include "load/tally.h"
 
-#include <time.h>
+#include <jansson.h>
 
-enum outcome { OUTCOME_COMPLETED, OUTCOME_FAILED, OUTCOME_INTERRUPTED };
+/* The later ones override the earlier. */
+enum outcome { OUTCOME_COMPLETED, OUTCOME_STOPPED, OUTCOME_FAILED, OUTCOME_INTERRUPTED };
 
 /* A tally with the time that it covers. */
 struct figures {
     struct tally tally;
     uint64_t start_ns;
     uint64_t planned_ns; /* how long ops were meant to start for; 0 in a counted closed loop */
-    double target_rate;  /* or 0 */
+    double target_rate;  /* the mean; or 0 */
 };
 
 /* As planned, or until the last op ended if that is later: answers that come in the grace are not
@@ -23,39 +26,86 @@ uint64_t figures_duration(const struct figures *figures);
 double figures_sent_rate(const struct figures *figures);
 double figures_ok_rate(const struct figures *figures);
 
-struct phase_result {
-    const struct phase *phase;
-    struct figures all;
-    struct figures *by_op;
+struct op_figures {
+    const char *name;
+    struct figures figures;
 };
+
+/* It may be moved. */
+struct phase_result {
+    const char *name;
+    struct figures all;
+    ARRAY_OF(struct op_figures) ops;
+    bool background, elastic;
+    bool ran_short; /* an op came due while a worker had no free connection */
+};
+
+void phase_result_init(struct phase_result *phase, const char *name, size_t op_count);
+void phase_result_release(struct phase_result *phase);
 
 struct warning {
     const char *code;
     struct problem problem;
 };
 
-enum { WARNING_LIMIT = 8 };
+/* Why a phase or the run ended early. */
+struct stop {
+    const char *phase, *text;
+    bool fails;
+};
+
+/* Of a threshold. */
+struct verdict {
+    const char *threshold;
+    const char *values; /* as in "p99 was 61.2ms" */
+    bool met;
+};
+
+/* One rate that a search has tried. */
+struct trial {
+    double rate, ok_rate, error_rate;
+    uint64_t p50_ns, p90_ns, p99_ns;
+    bool met;
+};
+
+enum { WARNING_LIMIT = 16 };
 
 struct result {
-    const struct workload *workload;
     enum outcome outcome;
-    time_t started_at;
+    uint64_t started_at_ns;   /* on the real-time clock */
+    uint64_t started_late_ns; /* after --start-at */
     struct figures all;
-    ARRAY_OF(struct phase_result) phases; /* those that are recorded */
+    ARRAY_OF(struct phase_result) phases; /* those that are recorded, with room for one more */
     struct series series;
-    bool ran_short;     /* an op came due while a worker had no free connection */
+    ARRAY_OF(struct stop) stops;
+    ARRAY_OF(struct verdict) verdicts;
+
+    bool is_search, generator_limited;
+    double max_rate; /* that the search confirmed, or 0 */
+    ARRAY_OF(struct trial) trials;
+
+    unsigned shard, shard_count;
+    unsigned depth;
+    bool is_h2;
     double busiest_cpu; /* the share of the time that the busiest worker ran for */
     struct warning warnings[WARNING_LIMIT];
     size_t warning_count;
+
+    json_t *settings; /* owned; all that is needed to repeat the run, without credentials */
+    struct arena arena;
 };
 
-/* Starts a result for a run that ended at `now_ns`, with the ops that nobody claimed. */
-struct result *result_create(const struct agenda *agenda, uint64_t now_ns);
+struct result *result_create(const struct workload *workload);
 void result_destroy(struct result *result);
 
-void result_add_ledger(struct result *result, const struct ledger *ledger);
+/* Takes the phase over. The others copy their strings. */
+void result_add_phase(struct result *result, struct phase_result *phase);
+void result_add_stop(struct result *result, const char *phase, const char *text, bool fails);
+void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met);
+void result_add_trial(struct result *result, double rate, const struct figures *figures, bool met);
 
-/* Once all the ledgers are in: works out the totals, the outcome and the warnings. */
+/* Once all the phases are in: works out the totals, the outcome and the warnings. There may be no
+ * phase, if the run was interrupted early. */
 void result_conclude(struct result *result);
 
 const char *outcome_name(enum outcome outcome);

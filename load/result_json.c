@@ -86,20 +86,20 @@ static void add_count(json_t *counts, const char *key, uint64_t more)
         put(counts, key, count((uint64_t)json_integer_value(json_object_get(counts, key)) + more));
 }
 
-static json_t *statuses_json(const struct tally *tally, const char *prefix, unsigned least)
+static json_t *statuses_json(const uint64_t *statuses, const char *prefix, unsigned least)
 {
     json_t *json = json_object();
     for (unsigned status = least; status < STATUS_LIMIT; status++) {
         char key[32];
         (void)snprintf(key, sizeof key, "%s%u", prefix, status);
-        add_count(json, key, tally->statuses[status]);
+        add_count(json, key, statuses[status]);
     }
     return json;
 }
 
 static json_t *errors_json(const struct tally *tally)
 {
-    json_t *json = statuses_json(tally, "status_", LEAST_FAILING_STATUS);
+    json_t *json = statuses_json(tally->bad_statuses, "status_", LEAST_FAILING_STATUS);
     for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
         add_count(json, cause_info(cause)->class_name, tally->causes[cause].count);
     return json;
@@ -113,13 +113,13 @@ static json_t *with_figures(json_t *json, const struct figures *figures)
         json_pack("{so sf sf}", "target", target_rate(figures->target_rate), "sent",
                   figures_sent_rate(figures), "ok", figures_ok_rate(figures)));
     put(json, "ops",
-        json_pack("{so so so si so so}", "total", count(tally_total(tally)), "ok", count(tally->ok),
-                  "failed", count(tally->failed), "skipped", 0, "cut_off", count(tally->cut_off),
-                  "unsent", count(tally->unsent)));
+        json_pack("{so so so so so so}", "total", count(tally_total(tally)), "ok", count(tally->ok),
+                  "failed", count(tally->failed), "skipped", count(tally->skipped), "cut_off",
+                  count(tally->cut_off), "unsent", count(tally->unsent)));
     put(json, "attempts",
-        json_pack("{so so so}", "total", count(tally->ok + tally->failed), "ok", count(tally->ok),
-                  "failed", count(tally->failed)));
-    put(json, "status", statuses_json(tally, "", 0));
+        json_pack("{so so so}", "total", count(tally->attempts_ok + tally->attempts_failed), "ok",
+                  count(tally->attempts_ok), "failed", count(tally->attempts_failed)));
+    put(json, "status", statuses_json(tally->statuses, "", 0));
     put(json, "errors", errors_json(tally));
     put(json, "bytes",
         json_pack("{so so}", "sent", count(tally->bytes_sent), "body_received",
@@ -131,15 +131,15 @@ static json_t *with_figures(json_t *json, const struct figures *figures)
     return json;
 }
 
-static json_t *phase_json(const struct phase_result *phase, const struct workload *workload)
+static json_t *phase_json(const struct phase_result *phase)
 {
     json_t *by_op = json_object();
-    for (size_t i = 0; i < workload->ops.count; i++) {
-        json_t *op = with_figures(json_object(), &phase->by_op[i]);
-        put(op, "histograms_ns", each_latency(&phase->by_op[i].tally, histogram_json));
-        put(by_op, workload->ops.items[i].name, op);
+    for (size_t i = 0; i < phase->ops.count; i++) {
+        json_t *op = with_figures(json_object(), &phase->ops.items[i].figures);
+        put(op, "histograms_ns", each_latency(&phase->ops.items[i].figures.tally, histogram_json));
+        put(by_op, phase->ops.items[i].name, op);
     }
-    json_t *json = with_figures(json_pack("{ss}", "name", phase->phase->name), &phase->all);
+    json_t *json = with_figures(json_pack("{ss}", "name", phase->name), &phase->all);
     put(json, "by_op", by_op);
     return json;
 }
@@ -148,7 +148,7 @@ static json_t *phases_json(const struct result *result)
 {
     json_t *json = json_array();
     for (size_t i = 0; i < result->phases.count; i++)
-        append(json, phase_json(&result->phases.items[i], result->workload));
+        append(json, phase_json(&result->phases.items[i]));
     return json;
 }
 
@@ -191,10 +191,11 @@ static void put_request(json_t *json, const struct plan *plan, const struct load
     TEXT(url);
     redact_url(&url, &plan->url);
     put(json, "url", json_string(url.data));
-    put(json, "method", json_stringn(plan->op.head.method.data, plan->op.head.method.size));
+    put(json, "method",
+        json_stringn(plan->op.request.head.method.data, plan->op.request.head.method.size));
     put(json, "headers", headers_json(options));
-    put(json, "body_bytes", count(plan->op.body.size));
-    put(json, "keepalive", json_boolean(!plan->op.head.closes));
+    put(json, "body_bytes", count(plan->op.request.body.size));
+    put(json, "keepalive", json_boolean(!plan->op.request.head.closes));
     put(json, "insecure", json_boolean(options->tls.insecure));
 }
 
@@ -209,17 +210,18 @@ static void put_protocol(json_t *json, const struct workload *workload)
 static json_t *settings_json(const struct plan *plan, const struct load_options *options)
 {
     const struct workload *workload = &plan->workload;
-    bool exact = workload->connection_use == CONNECTIONS_EXACT;
+    const struct phase *phase = workload_last_phase(workload);
+    bool exact = !phase->elastic;
     json_t *json = json_object();
     put_request(json, plan, options);
     put(json, "workers", count(workload->workers));
-    put(json, "connections", exact ? count(workload->connections) : json_null());
+    put(json, "connections", exact ? count(phase->concurrency / workload->depth) : json_null());
     put_protocol(json, workload);
     put(json, "duration_s", seconds(options->cycles ? NEVER : options->duration_ns));
     put(json, "ops", options->cycles ? count(options->cycles) : json_null());
     put(json, "rate", target_rate(options->rate));
     put(json, "arrivals",
-        json_string(workload->arrivals == ARRIVALS_POISSON ? "poisson" : "constant"));
+        json_string(phase->arrivals == ARRIVALS_POISSON ? "poisson" : "constant"));
     put(json, "seed", count(workload->seed));
     put(json, "warmup_s", seconds(options->warmup_ns));
     put(json, "grace_s", seconds(workload->grace_ns));
@@ -250,7 +252,7 @@ void result_write_json(struct text *into, const struct result *result, const str
 {
     json_t *json =
         json_pack("{si ss so}", "format", FORMAT, "outcome", outcome_name(result->outcome),
-                  "started_at", time_json(result->started_at));
+                  "started_at", time_json((time_t)(result->started_at_ns / SECOND)));
     with_figures(json, &result->all);
     put(json, "warnings", warnings_json(result));
     put(json, "settings", settings_json(plan, options));

@@ -19,14 +19,14 @@ static const char *plural(uint64_t count)
 
 static void add_connections(struct text *into, const struct workload *workload)
 {
+    const struct phase *phase = workload_last_phase(workload);
+    unsigned connections = phase->concurrency / workload->depth;
     if (workload->streams_as_needed) {
-        text_format(into, "up to %" PRIu64 " HTTP/2 streams", workload_concurrency(workload));
+        text_format(into, "up to %" PRIu64 " HTTP/2 streams", (uint64_t)phase->concurrency);
         return;
     }
-    text_format(into, "%s%u %sconnection%s",
-                workload->connection_use == CONNECTIONS_AS_NEEDED ? "up to " : "",
-                workload->connections, workload_is_h2(workload) ? "HTTP/2 " : "",
-                plural(workload->connections));
+    text_format(into, "%s%u %sconnection%s", phase->elastic ? "up to " : "", connections,
+                workload_is_h2(workload) ? "HTTP/2 " : "", plural(connections));
     if (workload_is_h2(workload))
         text_format(into, " of %u stream%s", workload->depth, plural(workload->depth));
     else if (workload->depth > 1)
@@ -37,7 +37,7 @@ void summary_write_plan(struct text *into, const struct plan *plan)
 {
     const struct workload *workload = &plan->workload;
     const struct phase *phase = workload_last_phase(workload);
-    text_format(into, "%.*s ", SLICE_FORMAT(plan->op.head.method));
+    text_format(into, "%.*s ", SLICE_FORMAT(plan->op.request.head.method));
     redact_url(into, &plan->url);
     if (phase->cycles == UNLIMITED)
         text_format(into, "\n%s", duration_format(phase->duration_ns).text);
@@ -45,7 +45,7 @@ void summary_write_plan(struct text *into, const struct plan *plan)
         text_format(into, "\n%" PRIu64 " op%s", phase->cycles, plural(phase->cycles));
     if (phase->rate > 0)
         text_format(into, " at %.10g/s%s", phase->rate,
-                    workload->arrivals == ARRIVALS_POISSON ? " (Poisson)" : "");
+                    phase->arrivals == ARRIVALS_POISSON ? " (Poisson)" : "");
     if (workload->phases.count > 1)
         text_format(into, " after a warm-up of %s",
                     duration_format(plan->phases[0].duration_ns).text);
@@ -154,9 +154,9 @@ static void add_troubles(struct text *into, const struct result *result)
         if (tally->causes[cause].count > 0)
             add_error(&troubles, cause, tally->causes[cause].count, tally->causes[cause].detail);
     for (unsigned status = LEAST_FAILING_STATUS; status < STATUS_LIMIT; status++)
-        if (tally->statuses[status] > 0)
+        if (tally->bad_statuses[status] > 0)
             text_format(&troubles, LABEL " status_%u (%" PRIu64 "): The server answered %u %.*s\n",
-                        "Error", status, tally->statuses[status], status,
+                        "Error", status, tally->bad_statuses[status], status,
                         SLICE_FORMAT(http_status_reason(status)));
     for (size_t i = 0; i < result->warning_count; i++)
         add_paragraph(&troubles, "Warning", slice_of(result->warnings[i].problem.text));

@@ -8,7 +8,7 @@ static void note_allowed_streams(struct tally *tally, unsigned allowed)
         tally->allowed_streams = allowed;
 }
 
-static void add_sent(struct tally *tally, const struct attempt *attempt, struct op_times times)
+void tally_add_traffic(struct tally *tally, const struct attempt *attempt)
 {
     tally->bytes_sent += attempt->bytes_sent;
     tally->body_bytes_received += attempt->body_bytes_received;
@@ -16,9 +16,6 @@ static void add_sent(struct tally *tally, const struct attempt *attempt, struct 
     tally->resent += attempt->resends;
     tally->held += attempt->held;
     note_allowed_streams(tally, attempt->allowed_streams);
-    tally->last_due_ns = MAX(tally->last_due_ns, times.due_ns);
-    tally->last_sent_ns = MAX(tally->last_sent_ns, times.sent_ns);
-    histogram_record(&tally->response, clock_between(times.due_ns, times.ended_ns));
 }
 
 static void add_cause(struct tally *tally, enum cause cause, uint64_t count, const char *detail)
@@ -28,27 +25,52 @@ static void add_cause(struct tally *tally, enum cause cause, uint64_t count, con
         tally->causes[cause].detail = detail;
 }
 
-void tally_add_ended(struct tally *tally, const struct attempt *attempt, struct op_times times)
+void tally_add_attempt(struct tally *tally, const struct attempt *attempt)
 {
-    add_sent(tally, attempt, times);
-    if (attempt_is_ok(attempt))
-        tally->ok++;
-    else
-        tally->failed++;
+    if (attempt->is_whole)
+        tally->statuses[attempt->status]++;
+    if (LIKELY(attempt_is_ok(attempt))) {
+        tally->attempts_ok++;
+        return;
+    }
+    tally->attempts_failed++;
+    if (attempt->ignored)
+        return;
     if (attempt->cause == CAUSE_NONE)
-        tally->statuses[MIN(attempt->status, STATUS_LIMIT - 1)]++;
+        tally->bad_statuses[attempt->status]++;
     else
         add_cause(tally, attempt->cause, 1, attempt->detail);
+}
 
+void tally_add_server_timing(struct tally *tally, const struct http_fields *fields,
+                             uint64_t response_ns)
+{
+    (void)tally, (void)fields, (void)response_ns;
+}
+
+void tally_add_op(struct tally *tally, enum op_result result, struct op_times times,
+                  unsigned attempts)
+{
+    if (result == OP_SKIPPED) {
+        tally->skipped++;
+        return;
+    }
+    histogram_record(&tally->response, clock_between(times.due_ns, times.ended_ns));
+    if (result == OP_UNSENT) {
+        tally->unsent++;
+        return;
+    }
+    tally->last_due_ns = MAX(tally->last_due_ns, times.due_ns);
+    tally->last_sent_ns = MAX(tally->last_sent_ns, times.sent_ns);
+    if (result == OP_CUT_OFF) {
+        tally->cut_off++;
+        return;
+    }
+    *(result == OP_OK ? &tally->ok : &tally->failed) += 1;
+    tally->ops_by_attempts[MIN(attempts, ATTEMPT_COUNTS - 1)]++;
     tally->last_ended_ns = times.ended_ns;
     histogram_record(&tally->wait, clock_between(times.due_ns, times.sent_ns));
     histogram_record(&tally->service, clock_between(times.sent_ns, times.ended_ns));
-}
-
-void tally_add_cut_off(struct tally *tally, const struct attempt *attempt, struct op_times times)
-{
-    add_sent(tally, attempt, times);
-    tally->cut_off++;
 }
 
 void tally_add_unsent(struct tally *tally, struct backlog backlog, uint64_t now_ns)
@@ -62,6 +84,11 @@ void tally_merge(struct tally *into, const struct tally *from)
 {
     into->ok += from->ok;
     into->failed += from->failed;
+    into->skipped += from->skipped;
+    into->attempts_ok += from->attempts_ok;
+    into->attempts_failed += from->attempts_failed;
+    for (unsigned i = 0; i < ATTEMPT_COUNTS; i++)
+        into->ops_by_attempts[i] += from->ops_by_attempts[i];
     into->cut_off += from->cut_off;
     into->unsent += from->unsent;
     into->bytes_sent += from->bytes_sent;
@@ -75,8 +102,10 @@ void tally_merge(struct tally *into, const struct tally *from)
     into->last_ended_ns = MAX(into->last_ended_ns, from->last_ended_ns);
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         add_cause(into, cause, from->causes[cause].count, from->causes[cause].detail);
-    for (unsigned status = 0; status < STATUS_LIMIT; status++)
+    for (unsigned status = 0; status < STATUS_LIMIT; status++) {
         into->statuses[status] += from->statuses[status];
+        into->bad_statuses[status] += from->bad_statuses[status];
+    }
     histogram_merge(&into->response, &from->response);
     histogram_merge(&into->service, &from->service);
     histogram_merge(&into->wait, &from->wait);

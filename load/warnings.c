@@ -18,13 +18,13 @@ static struct problem *warn(struct result *result, const char *code)
     return &warning->problem;
 }
 
-static const char *why_late(const struct result *result)
+static const char *why_late(const struct result *result, const struct phase_result *phase)
 {
-    if (!result->ran_short)
+    if (!phase->ran_short)
         return "weft itself was late: give it more CPU, or lower -R";
-    if (result->workload->connection_use == CONNECTIONS_EXACT && workload_is_h2(result->workload))
+    if (!phase->elastic && result->is_h2)
         return "All streams were busy: raise --streams or -c, or leave both out";
-    if (result->workload->connection_use == CONNECTIONS_EXACT)
+    if (!phase->elastic)
         return "All connections were busy: raise -c, or leave it out";
     return "All the connections that weft opens unasked were busy: lower -R, or give -c";
 }
@@ -38,19 +38,19 @@ static bool missed_rate(const struct figures *figures)
            lag_ns > MAX(TOLERATED_LAG_NS, figures->planned_ns / 100);
 }
 
-static void check_pacing(struct result *result)
+static void check_pacing(struct result *result, const struct phase_result *phase)
 {
-    const struct figures *all = &result->all;
+    const struct figures *all = &phase->all;
     uint64_t wait_ns = histogram_percentile(&all->tally.wait, 99);
     if (missed_rate(all))
         problem_set(warn(result, "rate_missed"), 0,
                     "The rate was missed: %.1f ops/s were sent, of the %.10g asked for. %s.",
-                    figures_sent_rate(all), all->target_rate, why_late(result));
+                    figures_sent_rate(all), all->target_rate, why_late(result, phase));
     else if (wait_ns > TOLERATED_WAIT_NS)
         problem_set(warn(result, "sends_late"), 0,
                     "1%% of the ops were sent %s late or more, which their response time "
                     "includes. %s.",
-                    duration_format(wait_ns).text, why_late(result));
+                    duration_format(wait_ns).text, why_late(result, phase));
 }
 
 static void check_resources(struct result *result)
@@ -71,19 +71,20 @@ static void check_resources(struct result *result)
 static void check_streams(struct result *result)
 {
     const struct tally *tally = &result->all.tally;
-    if (tally->allowed_streams > 0 && tally->allowed_streams < result->workload->depth)
+    if (tally->allowed_streams > 0 && tally->allowed_streams < result->depth)
         problem_set(warn(result, "streams_limited"), 0,
                     "The server allows %u of the %u streams asked for on a connection. %" PRIu64
                     " of the ops waited for one, which their service time includes. Lower "
                     "--streams, and raise -c.",
-                    tally->allowed_streams, result->workload->depth, tally->held);
+                    tally->allowed_streams, result->depth, tally->held);
 }
 
 void warnings_add(struct result *result)
 {
     const struct tally *tally = &result->all.tally;
-    if (workload_is_paced(result->workload))
-        check_pacing(result);
+    for (size_t i = 0; i < result->phases.count && result->warning_count == 0; i++)
+        if (result->phases.items[i].all.target_rate > 0)
+            check_pacing(result, &result->phases.items[i]);
     if (tally->cut_off > 0)
         problem_set(warn(result, "cut_off"), 0,
                     "The run ended with %" PRIu64 " in flight. They count at their age, so the "

@@ -21,6 +21,15 @@ static const char *io_result_name(unsigned result)
     return names[result];
 }
 
+static const char *op_result_name(unsigned result)
+{
+    static const char *const names[OP_RESULT_COUNT] = {"ok", "failed", "skipped", "cut_off",
+                                                       "unsent"};
+    return names[result];
+}
+
+static const struct variant_label by_op_result = {"result", OP_RESULT_COUNT, OP_RESULT_COUNT,
+                                                  op_result_name};
 static const struct variant_label by_status = {"code", 1000, 0, NULL};
 static const struct variant_label by_failure = {"error", FAILURE_COUNT, 0, failure_name};
 static const struct variant_label by_io_result = {"result", IO_RESULT_COUNT, IO_RESULT_COUNT,
@@ -74,7 +83,7 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
                                        .help = "Health checks that have ended."},
     [METRIC_CONNECTIONS_LIMITED] =
         {COUNTER("connections_limited"), .labels = {"listener"},
-         .help = "Times that a client had to wait, or was turned away, at the cap on connections."},
+         .help = "Times that a client had to wait at the cap on connections."},
     [METRIC_CONNECTIONS] = {COUNTER("connections"), .labels = {"listener"},
                             .help = "Connections accepted from clients."},
     [METRIC_CONNECTIONS_OPEN] = {GAUGE("connections_open"), .labels = {"listener"},
@@ -109,6 +118,10 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
                                    .help = "Times that the monitor found a fiber neither parked "
                                            "nor queued. Anything but zero is a bug."},
     [METRIC_SCHED_FIBERS] = {GAUGE("sched_fibers"), .help = "Fibers that are alive."},
+    [METRIC_LOAD_OPS] = {COUNTER("load_ops"), .labels = {"phase", "op"}, .variant = &by_op_result,
+                         .help = "Ops of the load generator that have ended."},
+    [METRIC_LOAD_RESPONSE] = {HISTOGRAM("load_response"), .labels = {"phase", "op"},
+                              .help = "Time from when an op was due to its last byte."},
     [METRIC_BUILD_INFO] = {GAUGE("build_info"), .labels = {"version", "io"},
                            .help = "Always 1; the labels give the version and the I/O interface."},
 };

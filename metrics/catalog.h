@@ -38,7 +38,9 @@ enum metric_family {
     METRIC_SCHED_STALLS,           /* worker */
     METRIC_SCHED_LOST_WAKEUPS,
     METRIC_SCHED_FIBERS,
-    METRIC_BUILD_INFO, /* version, io */
+    METRIC_LOAD_OPS,      /* phase, op; variant: enum op_result */
+    METRIC_LOAD_RESPONSE, /* phase, op */
+    METRIC_BUILD_INFO,    /* version, io */
     METRIC_FAMILY_COUNT,
 };
 
@@ -50,6 +52,8 @@ enum attempt_result {
     ATTEMPT_RESULT_CANCELLED,
     ATTEMPT_RESULT_COUNT,
 };
+
+enum op_result { OP_OK, OP_FAILED, OP_SKIPPED, OP_CUT_OFF, OP_UNSENT, OP_RESULT_COUNT };
 
 enum metric_type { METRIC_TYPE_COUNTER, METRIC_TYPE_GAUGE, METRIC_TYPE_HISTOGRAM };
 

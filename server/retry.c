@@ -45,6 +45,13 @@ static bool is_free(struct retry *retry, const struct attempt *attempt)
         return true;
     }
     pick_avoid(retry->pick, attempt->server);
+    /* A server that is dying may accept one more connection, and drop that too. */
+    if (retry->options.reuse == HTTP_REUSE_NEVER &&
+        attempt->failure == FAILURE_CONNECTION_TERMINATED && !retry->has_moved_on) {
+        retry->has_moved_on = true;
+        if (upstream_count_servers(retry->exchange->upstream) > 1)
+            return true;
+    }
     if (attempt->error == -ERROR_REFUSED && retry->refusals < REFUSAL_LIMIT) {
         retry->pause_ns = (MILLISECOND << 2 * retry->refusals++) - MILLISECOND;
         return true;

@@ -10,6 +10,7 @@ struct retry {
     struct http_call_options options; /* for the next attempt */
     uint64_t pause_ns;                /* before it */
     unsigned retries, refusals, goodbyes, unreached;
+    bool has_moved_on; /* from the server whose reused connection died */
 };
 
 /* Returns 0 or -ENOMEM. */

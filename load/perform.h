@@ -1,0 +1,22 @@
+/* Performing the ops of a unit: their conditions, delays, retries and polls, and accounting for
+ * each. */
+#pragma once
+
+#include "load/attempt.h"
+#include "load/crew.h"
+
+/* Parks. Returns why the last op failed, or CAUSE_NONE. Cancelling the scope cuts it off. */
+enum cause perform_unit(struct crew *crew, struct line *line, const struct ticket *ticket);
+
+/* One op whose request is ready. */
+struct job {
+    struct crew *crew;
+    struct line *line;
+    unsigned op_index;
+    struct stanza *stanza;
+    const struct request *request;
+    uint64_t due_ns;
+};
+
+/* Makes its attempts and accounts for it. Parks. Returns as perform_unit does. */
+enum cause job_run(const struct job *job);

@@ -1,0 +1,143 @@
+/* --find-max: doubles the rate until a trial fails, halves the gap until it is small, and confirms
+ * the best rate by a trial of twice the length. */
+#include "load/run.h"
+
+#include "base/log.h"
+#include "load/criterion.h"
+#include "load/live.h"
+
+#include <math.h>
+
+#define PRECISION 1.04
+#define LOWEST_RATE 1.0
+#define SATURATED_CPU 0.9
+#define LATE_SEND_NS (10 * MILLISECOND)
+
+enum { TRIAL_LIMIT = 60, CONFIRMATION_LIMIT = 4 };
+
+struct search {
+    struct lane *lane;
+    struct phase phase;
+    double good, bad;         /* the nearest rates on either side, or 0 */
+    uint64_t calm_service_ns; /* the least median of the trials that passed */
+    bool bad_is_ours;         /* the generator failed that trial, not the server */
+};
+
+/* A short trial above the capacity can meet a lenient threshold while its backlog is still growing.
+ * By Little's law, a steady server has its rate times its mean latency in hand at the end. One that
+ * falls behind has twice that. */
+static bool kept_up(const struct stage_report *report, double rate)
+{
+    const struct tally *tally = &report->figures.all.tally;
+    double in_hand = rate * (double)histogram_mean(&tally->response) / SECOND;
+    double allowed = 1.3 * in_hand + 3 * sqrt(in_hand) + 0.01 * (double)tally_total(tally) + 1;
+    return (double)(report->overdue + tally->unsent) <= allowed;
+}
+
+/* The ops were late, and not because the server had slowed down. */
+static bool is_our_fault(const struct search *search, const struct stage_report *report)
+{
+    const struct tally *tally = &report->figures.all.tally;
+    if (report->busiest_cpu > SATURATED_CPU || tally->causes[CAUSE_DESCRIPTORS].count +
+                                                       tally->causes[CAUSE_PORTS].count +
+                                                       tally->causes[CAUSE_MEMORY].count >
+                                                   0)
+        return true;
+    uint64_t wait_ns = histogram_percentile(&tally->wait, 50),
+             service_ns = histogram_percentile(&tally->service, 50);
+    bool is_as_quick = search->calm_service_ns == NEVER ||
+                       service_ns < search->calm_service_ns * 5 / 4 + MILLISECOND;
+    return (wait_ns > LATE_SEND_NS || wait_ns > service_ns) && is_as_quick;
+}
+
+static bool judge(struct search *search, const struct stage_report *report, double rate)
+{
+    struct run *run = search->lane->run;
+    const struct workload *workload = run->workload;
+    bool met = thresholds_judge(workload->thresholds.items, workload->thresholds.count,
+                                &report->figures, 1, NULL) &&
+               kept_up(report, rate / workload->shard_count);
+    result_add_trial(run->result, rate, &report->figures.all, met);
+    live_erase(run->live);
+    log_info("%.4g/s %s", rate, met ? "meets the thresholds" : "is too much");
+
+    if (met) {
+        uint64_t service_ns = histogram_percentile(&report->figures.all.tally.service, 50);
+        search->calm_service_ns = MIN(search->calm_service_ns, service_ns);
+        search->good = rate;
+    } else {
+        search->bad = rate;
+        search->bad_is_ours = is_our_fault(search, report) ||
+                              (search->bad_is_ours && report->busiest_cpu > 0.8 * SATURATED_CPU);
+    }
+    return met;
+}
+
+/* Returns 1 if the rate was met. A trial that is `final`, or interrupted, becomes the run's phase.
+ */
+static int try_rate(struct search *search, double rate, bool is_final)
+{
+    struct run *run = search->lane->run;
+    struct phase phase = search->phase;
+    phase.rate = phase.final_rate = rate;
+    phase.duration_ns = is_final ? 2 * phase.duration_ns : phase.duration_ns;
+
+    struct stage_report report;
+    int result = lane_run(search->lane, &phase, &report);
+    if (result == 0 && !run->halted)
+        result = judge(search, &report, rate);
+    phase.recorded = is_final || run->halted || result < 0;
+    run_keep(run, &phase, &report);
+    return run->halted && result >= 0 ? -ECANCELED : result;
+}
+
+static double next_rate(const struct search *search)
+{
+    if (search->bad == 0)
+        return 2 * search->good;
+    return search->good == 0 ? search->bad / 4 : sqrt(search->good * search->bad);
+}
+
+static int narrow(struct search *search)
+{
+    double rate = search->phase.rate;
+    for (unsigned trials = 0; trials < TRIAL_LIMIT && rate >= LOWEST_RATE; trials++) {
+        TRY(try_rate(search, rate, false));
+        if (search->good > 0 && search->bad > 0 && search->bad < search->good * PRECISION)
+            break;
+        rate = next_rate(search);
+    }
+    return 0;
+}
+
+/* With no good rate, the trial only shows what goes wrong at the lowest. */
+static int confirm(struct search *search)
+{
+    struct result *result = search->lane->run->result;
+    double rate = search->good > 0 ? search->good : search->bad;
+    for (unsigned tries = 1;; tries++) {
+        int met = try_rate(search, rate, true);
+        TRY(met);
+        if (met || tries == CONFIRMATION_LIMIT || search->good == 0) {
+            result->max_rate = met ? rate : 0;
+            return 0;
+        }
+        phase_result_release(&result->phases.items[--result->phases.count]);
+        rate /= pow(PRECISION, tries);
+    }
+}
+
+int search_max_rate(struct lane *lane, const struct phase *phase)
+{
+    struct search search = {.lane = lane, .phase = *phase, .calm_service_ns = NEVER};
+    struct result *result = lane->run->result;
+    lane->is_searching = result->is_search = true;
+    int error = narrow(&search);
+    if (error == 0)
+        error = confirm(&search);
+    if (error == 0 && search.bad_is_ours) {
+        result->generator_limited = true;
+        result->outcome = OUTCOME_FAILED;
+    }
+    return error == -ECANCELED ? 0 : error;
+}
