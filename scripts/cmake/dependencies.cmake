@@ -16,7 +16,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES IMPORTED_TARGET liburing>=2.3 openssl>=3 yaml-0.1 jansson
-    libnghttp2>=1.52 libcares libpcre2-8)
+    libnghttp2>=1.52 libcares libpcre2-8 zlib)
 if(NOT LIBRARIES_FOUND)
     message(FATAL_ERROR "A library named above was not found. ${install_hint}")
 endif()
@@ -24,6 +24,11 @@ endif()
 find_library(WSLAY_LIBRARY wslay)
 if(NOT WSLAY_LIBRARY)
     message(FATAL_ERROR "wslay was not found. ${install_hint}")
+endif()
+
+find_library(CSV_LIBRARY csv)
+if(NOT CSV_LIBRARY)
+    message(FATAL_ERROR "libcsv was not found. ${install_hint}")
 endif()
 
 # Boost.Context is C++, but for the assembly that weft takes from it, which needs only libc.
@@ -43,4 +48,5 @@ endif()
 include(${CMAKE_CURRENT_LIST_DIR}/llhttp.cmake)
 find_package(Threads REQUIRED)
 target_link_libraries(weft_dependencies INTERFACE
-    PkgConfig::LIBRARIES weft_llhttp ${WSLAY_LIBRARY} ${FCONTEXT_LIBRARY} Threads::Threads m)
+    PkgConfig::LIBRARIES weft_llhttp ${WSLAY_LIBRARY} ${CSV_LIBRARY} ${FCONTEXT_LIBRARY}
+    Threads::Threads m)

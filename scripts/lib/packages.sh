@@ -4,12 +4,13 @@
 build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
-    libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev
+    libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev libcsv-dev zlib1g-dev
 )
 run_packages=(curl)
 test_packages=(
     libcmocka-dev python3-pytest curl wrk openssl
     python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
+    libhdrhistogram-java default-jre-headless openmpi-bin
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
