@@ -1,0 +1,35 @@
+/* Turns ops as they were written into ops that can run. For set-up only. */
+#pragma once
+
+#include "config/op.h"
+#include "load/workload.h"
+
+struct op_param {
+    const char *name, *text;
+};
+
+struct op_table {
+    const char *name;
+    const struct data_table *table; /* NULL if it could not be read, which has been told */
+};
+
+/* The arrays need last only for the call; what they point to must outlive the workload. */
+struct op_sources {
+    ARRAY_OF(const struct op_config) ops;
+    ARRAY_OF(const struct op_param) params;
+    ARRAY_OF(const struct op_table) tables;
+    const struct url *target;
+    /* For each op that has none of that name. Their values are templates too. */
+    ARRAY_OF(const struct header_config) headers;
+    bool keeps_alive;
+};
+
+/* Fills in the workload's ops, in the same order, and its vocabulary. All of it is in `arena`, and
+ * fit to run if no mistake was added. It copes with configs that have mistakes of their own. */
+void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
+                 struct mistakes *mistakes);
+
+/* Adds a mistake at `position` for each capture that an op of the phase needs and none makes. It
+ * reads only the phase's name and sequence. */
+void ops_check_captures(const struct workload *workload, const struct phase *phase,
+                        struct position position, struct mistakes *mistakes);
