@@ -1,0 +1,31 @@
+/* A data file, in memory: rows of text under named columns. Once read it never changes, so all
+ * workers share it. */
+#pragma once
+
+#include "config/mistakes.h"
+
+struct data_table {
+    const char **columns; /* their names, all different */
+    size_t column_count;
+    size_t row_count;    /* at least 1 */
+    struct slice *cells; /* row after row; each is followed by a NUL */
+};
+
+/* Reads CSV with a header, or JSON Lines, into `arena`. Returns NULL after adding a mistake. */
+const struct data_table *data_read(const char *path, struct arena *arena,
+                                   struct mistakes *mistakes);
+
+/* The index of the column, or -1. */
+static inline int data_column(const struct data_table *table, const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i], name) == 0)
+            return (int)i;
+    return -1;
+}
+
+/* Rows wrap round. */
+static inline struct slice data_cell(const struct data_table *table, uint64_t row, size_t column)
+{
+    return table->cells[row % table->row_count * table->column_count + column];
+}
