@@ -15,7 +15,7 @@ static int read_all(FILE *file, struct text *into)
     return ferror(file) ? last_error() : into->failed ? -ENOMEM : 0;
 }
 
-static int read_file(const char *path, struct text *into)
+int request_read_file(const char *path, struct text *into)
 {
     if (strcmp(path, "-") == 0)
         return read_all(stdin, into);
@@ -32,7 +32,7 @@ int request_read_body(const struct load_options *options, struct text *body,
 {
     if (options->body)
         text_add(body, slice_of(options->body));
-    int result = options->body_file ? read_file(options->body_file, body) : 0;
+    int result = options->body_file ? request_read_file(options->body_file, body) : 0;
     if (result < 0)
         return problem_set(problem, result, "--body-file: cannot read %s: %s", options->body_file,
                            error_text(result));
@@ -99,7 +99,7 @@ static int apply_field(struct op *op, const struct http_field *field,
     return 0;
 }
 
-static bool expects_body(const char *method)
+bool request_expects_body(const char *method)
 {
     return strcmp(method, "POST") == 0 || strcmp(method, "PUT") == 0 ||
            strcmp(method, "PATCH") == 0;
@@ -119,7 +119,7 @@ int request_build(struct op *op, const struct load_options *options, const struc
         .request.body = body,
         .repeatable = http_method_is_idempotent(slice_of(method)),
     };
-    if (has_body || expects_body(method))
+    if (has_body || request_expects_body(method))
         http_head_set_length(&op->request.head, body.size);
     for (size_t i = 0; i < options->headers.count; i++)
         TRY(apply_field(op, &options->headers.items[i], options, arena, problem));

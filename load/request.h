@@ -1,7 +1,13 @@
-/* The request that the flags describe. Both calls return 0, or a negative code for bad usage. */
+/* The request that the flags describe. Calls that can fail return 0, or a negative code for bad usage. */
 #pragma once
 
 #include "load/options.h"
+
+/* Adds the file's contents to `into`; "-" is standard input. */
+MUST_CHECK int request_read_file(const char *path, struct text *into);
+
+/* Whether a request with that method states its length even if it has no body. */
+bool request_expects_body(const char *method);
 
 /* Adds --body, or the contents of --body-file, to `body`. */
 MUST_CHECK int request_read_body(const struct load_options *options, struct text *body,
