@@ -8,12 +8,9 @@ struct op_param {
     const char *name, *text;
 };
 
-/* One that could not be read, which has been told, has only its name. */
 struct op_table {
     const char *name;
-    ARRAY_OF(const char *) columns;
-    const struct slice *cells; /* row after row */
-    size_t row_count;
+    const struct data_table *table; /* NULL if it could not be read, which has been told */
 };
 
 /* The arrays need last only for the call; what they point to must outlive the workload. */
