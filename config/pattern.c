@@ -6,10 +6,10 @@
 #include <pcre2.h>
 
 /* PCRE2 starts with 20 KiB for backtracking, so only a search that goes deep calls malloc. */
-enum { SCRATCH_SIZE = 24 << 10, HEAP_LIMIT_KIB = 4 << 10, WORK_LIMIT = 500000 };
+enum { SCRATCH_SIZE = 24 << 10, HEAP_LIMIT_KIB = 4 << 10, WORK_LIMIT = 500000, WORK_PER_BYTE = 16 };
 
 struct meter {
-    size_t work, position;
+    size_t work, limit, position;
 };
 
 static void *allocate(size_t size, void *arena)
@@ -53,22 +53,39 @@ static int charge(pcre2_callout_block *step, void *argument)
     size_t position = step->current_position;
     meter->work += 1 + (position > meter->position ? position - meter->position : 0);
     meter->position = position;
-    return meter->work > WORK_LIMIT ? PCRE2_ERROR_CALLOUT : 0;
+    return meter->work > meter->limit ? PCRE2_ERROR_CALLOUT : 0;
 }
 
-int pattern_find(const struct pattern *pattern, struct slice subject)
+static int search(const struct pattern *pattern, struct slice subject, size_t work_limit,
+                  struct slice *found)
 {
     ARENA(scratch, SCRATCH_SIZE);
     pcre2_general_context *memory =
         pcre2_general_context_create(allocate, leave_to_arena, &scratch);
     pcre2_match_context *limits = pcre2_match_context_create(memory);
-    pcre2_match_data *match = pcre2_match_data_create(1, memory);
-    struct meter meter = {0};
+    pcre2_match_data *match = pcre2_match_data_create(2, memory);
+    struct meter meter = {.limit = work_limit};
     pcre2_set_callout(limits, charge, &meter);
     pcre2_set_heap_limit(limits, HEAP_LIMIT_KIB);
 
     int result =
         pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)(subject.size ? subject.data : ""),
                     subject.size, 0, 0, match, limits);
-    return result >= 0 ? 1 : result == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
+    if (result < 0)
+        return result == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
+    const size_t *span = pcre2_get_ovector_pointer(match);
+    if (result != 1 && span[2] != PCRE2_UNSET)
+        span += 2;
+    *found = slice_after(slice_first(subject, span[1]), span[0]);
+    return 1;
+}
+
+int pattern_find(const struct pattern *pattern, struct slice subject)
+{
+    return search(pattern, subject, WORK_LIMIT, &(struct slice){0});
+}
+
+int pattern_extract(const struct pattern *pattern, struct slice subject, struct slice *found)
+{
+    return search(pattern, subject, WORK_LIMIT + WORK_PER_BYTE * subject.size, found);
 }

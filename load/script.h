@@ -2,20 +2,7 @@
  * and captures. All of it is compiled once, and only read while a run lasts. Nothing here parks. */
 #pragma once
 
-#include "load/workload.h"
-
-/* What the ops of one stanza share. Its values follow from the seed and the numbers alone. */
-struct stanza {
-    const struct workload *workload;
-    const struct phase *phase;
-    uint64_t number;              /* within the phase; it picks the data rows */
-    uint64_t cycle;               /* of the op at hand */
-    unsigned repeat;              /* of that op, by `while`, from 0 */
-    struct stanza_memory *memory; /* captures and cookies; NULL until there are any */
-};
-
-/* Frees its memory. */
-void stanza_end(struct stanza *stanza);
+#include "load/stanza.h"
 
 enum script_condition { SCRIPT_IF, SCRIPT_WHILE, SCRIPT_UNTIL };
 
@@ -23,10 +10,10 @@ enum script_condition { SCRIPT_IF, SCRIPT_WHILE, SCRIPT_UNTIL };
 bool script_holds(const struct script *script, enum script_condition condition,
                   const struct stanza *stanza);
 
-/* The request points only into `arena` and the workload, and its fields may be added to. Returns 0;
- * -ENODATA if a capture is missing; -EINVAL, with a static `*detail`, if a value cannot go where it
- * should; or -ENOMEM. */
-MUST_CHECK int script_render(const struct script *script, const struct stanza *stanza,
+/* The request points only into `arena` and the workload. Its fields may be added to, and it must
+ * last until its response is inspected. Returns 0; -ENODATA if a capture is missing; -EINVAL, with
+ * a static `*detail`, if a value cannot go where it should; or -ENOMEM. */
+MUST_CHECK int script_render(const struct script *script, struct stanza *stanza,
                              struct arena *arena, struct request *request, const char **detail);
 
 bool script_needs_body(const struct script *script);

@@ -1,0 +1,18 @@
+/* Makes a value stay text in the place where it goes. */
+#pragma once
+
+#include "base/arena.h"
+
+enum escaping {
+    ESCAPE_NOTHING,
+    ESCAPE_URL,    /* percent-encodes all but letters, digits and -._~ */
+    ESCAPE_FORM,   /* the same, in a body */
+    ESCAPE_TARGET, /* only what cannot stand in a request line */
+    ESCAPE_JSON,
+    ESCAPE_XML,
+    ESCAPE_HEADER, /* which has no escapes, and refuses instead */
+};
+
+/* Replaces `*value`, if need be, by a copy in `arena`. Returns 0, -ENOMEM, or -EINVAL for a control
+ * character in a header. */
+MUST_CHECK int escape(enum escaping escaping, struct arena *arena, struct slice *value);

@@ -1,0 +1,36 @@
+/* What the ops of one stanza share. One fiber owns it, and nothing here parks. */
+#pragma once
+
+#include "base/text.h"
+#include "load/cookies.h"
+#include "load/workload.h"
+
+struct captured {
+    struct text text;
+    bool is_present;
+};
+
+struct stanza_memory {
+    struct cookie_jar jar;
+    struct captured captures[]; /* one for each name in the vocabulary */
+};
+
+/* Start with the first four members, and zeroes. */
+struct stanza {
+    const struct workload *workload;
+    const struct phase *phase;
+    uint64_t number; /* within the phase; it picks the data rows */
+    uint64_t cycle;  /* of the op at hand */
+    unsigned repeat; /* of that op, by `while`, from 0 */
+
+    struct slice target;          /* of that op's request, while it is under way */
+    unsigned status;              /* of the answer to the last request; 0 if none came */
+    bool is_polling;              /* that answer did not meet its poll's `until` */
+    struct stanza_memory *memory; /* NULL until there is a capture or a cookie */
+};
+
+/* Makes it at first use. NULL when memory is out. */
+MUST_CHECK struct stanza_memory *stanza_memory(struct stanza *stanza);
+
+/* Frees its memory. */
+void stanza_end(struct stanza *stanza);
