@@ -184,6 +184,7 @@ static void compile_verify(struct compiler *compiler)
 {
     const struct verify_config *verify = &compiler->config->verify;
     struct script *script = compiler->script;
+    compiler->scope.outlives_stanza = script->is_daemon;
     script->statuses.items = verify->statuses.items;
     script->statuses.count = verify->statuses.count;
     NEW_ITEMS(compiler->scope.arena, script->expectations,

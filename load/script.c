@@ -75,9 +75,20 @@ static int add_cookies(const struct cookie_jar *jar, struct arena *arena, struct
     return http_fields_set(&head->fields, arena, HTTP_COOKIE, value);
 }
 
+static bool lacks_capture(const struct script *script, const struct stanza *stanza)
+{
+    for (size_t i = 0; i < stanza->workload->vocabulary->captures.count; i++)
+        if (script->needs[i] && !stanza_has_capture(stanza, i))
+            return true;
+    return false;
+}
+
 int script_render(const struct script *script, struct stanza *stanza, struct arena *arena,
                   struct request *request, const char **detail)
 {
+    /* Those that the request needs show as it is filled in, but those of `verify` would not. */
+    if (script->expectations.count && lacks_capture(script, stanza))
+        return -ENODATA;
     *request = script->request;
     if (script->varies)
         TRY(script_fill(script, stanza, arena, request, detail));

@@ -29,6 +29,11 @@ struct stanza {
     struct stanza_memory *memory; /* NULL until there is a capture or a cookie */
 };
 
+static inline bool stanza_has_capture(const struct stanza *stanza, size_t index)
+{
+    return stanza->memory && stanza->memory->captures[index].is_present;
+}
+
 /* Makes it at first use. NULL when memory is out. */
 MUST_CHECK struct stanza_memory *stanza_memory(struct stanza *stanza);
 

@@ -38,6 +38,7 @@ struct template_scope {
     const struct vocabulary *vocabulary;
     struct arena *arena;
     bool *needs;          /* by the vocabulary's captures; set for each one used with no default */
+    bool outlives_stanza; /* so it can use no captures */
     struct random places; /* gives each random placeholder values of its own */
 };
 

@@ -1,6 +1,6 @@
 /* placeholder = "{{" (call | operand) ("|" ("raw" | "default(" operand ")"))* "}}"
  * call        = word "(" [operand ("," operand)*] ")"
- * operand     = quoted text | number | name */
+ * operand     = quoted text | number | name | "`" name "`" */
 #include "load/template.h"
 
 #include "base/memory.h"
@@ -59,6 +59,11 @@ static int read_operand(struct parser *parser, struct symbol *symbol)
 {
     if (accept_text(parser, "\"") || accept_text(parser, "'"))
         return read_quoted(parser, symbol);
+    if (accept_text(parser, "`")) {
+        TRY(read_quoted(parser, symbol));
+        const char *name = must(arena_string(parser->scope->arena, symbol->text));
+        return vocabulary_find(parser->scope->vocabulary, name, symbol, parser->problem);
+    }
     const char *word = read_word(parser);
     if (!*word)
         return REFUSE(parser, "a name or a value is missing; for literal braces, write {{'{{'}}");
@@ -172,7 +177,7 @@ static int read_value(struct parser *parser, struct piece *piece)
 {
     struct parser ahead = *parser;
     const char *word = read_word(&ahead);
-    if (*word == '"' || *word == '\'' || !accept_text(&ahead, "(")) {
+    if (strspn(word, "\"'`") || !accept_text(&ahead, "(")) {
         piece->kind = PIECE_SYMBOL;
         return read_operand(parser, &piece->symbol);
     }
@@ -220,6 +225,8 @@ static int read_placeholder(struct parser *parser, struct piece *piece)
         TRY(escape_now(parser, piece->escaping, &piece->choices.items[i]));
     if (piece->kind != PIECE_SYMBOL)
         return 0;
+    if (piece->symbol.kind == SYMBOL_CAPTURE && parser->scope->outlives_stanza)
+        return REFUSE(parser, "a daemon outlives its stanza, so its verify cannot use a capture");
     if (piece->symbol.kind == SYMBOL_CAPTURE && !piece->text.data)
         parser->scope->needs[piece->symbol.index] = true;
     if (piece->symbol.kind != SYMBOL_CONSTANT)

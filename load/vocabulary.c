@@ -162,7 +162,7 @@ struct slice symbol_text(const struct symbol *symbol, const struct stanza *stanz
         return symbol->text;
     if (symbol->kind == SYMBOL_COLUMN)
         return present(data_cell(symbol->table, stanza->number, symbol->index));
-    if (!stanza->memory || !stanza->memory->captures[symbol->index].is_present)
+    if (!stanza_has_capture(stanza, symbol->index))
         return (struct slice){0};
     return present(text_slice(&stanza->memory->captures[symbol->index].text));
 }

@@ -86,7 +86,7 @@ static enum inspection answer(size_t op, unsigned status, const char *cookie, co
 
 TEST(values_stay_text_wherever_they_go)
 {
-    compile("a: '/{{users.name}}/{{users.home town | raw}}/{{users.name|raw}}'\n"
+    compile("a: '/{{users.name}}/{{users.home town | raw}}/{{`users.name`|raw}}'\n"
             "b: {body: '{\"n\":{\"t\":\"{{users.name}}{{users.home town}}\",\"c\":{{cycle}}}}'}\n"
             "c: {body: 'n={{users.name}}&{{\"{{\"|raw}}',\n"
             "    headers: {content-type: application/x-www-form-urlencoded}}\n"
@@ -169,6 +169,14 @@ TEST(captures_come_only_from_passing_responses)
     assert_int_equal(render(1), -ENODATA);
 }
 
+TEST(an_op_is_skipped_if_its_verify_lacks_a_capture)
+{
+    compile("{a: {capture: {t: {regex: .+}}}, b: {verify: {body: '{{t}}'}}}");
+    assert_int_equal(render(1), -ENODATA);
+    answer(0, 200, NULL, "word");
+    assert_int_equal(answer(1, 200, NULL, "a word"), INSPECTION_PASSED);
+}
+
 TEST(verify_judges_status_headers_text_and_json)
 {
     compile("a: {verify: {status: [2xx, 404], header: {Set-Cookie: {regex: ^a}}, body: ok,\n"
@@ -243,6 +251,8 @@ TEST(mistakes_are_located_and_named)
         {"a: {if: 'itmes > 1'}", "did you mean \"items\"?"},
         {"a: {poll: {interval: 1s}}", "\"until\" is missing"},
         {"a: {daemon: {limit: 2}, capture: {t: {header: X}}}", "capture has no effect"},
+        {"{a: {capture: {t: {header: X}}}, b: {daemon: true, verify: {body: '{{t}}'}}}",
+         "outlives its stanza"},
         {"a: {capture: {t: {json: a}}}", "not a JSON Pointer"},
         {"a: {capture: {items: {json: /a}}}", "already the name of a param"},
         {"a: {headers: {Host: 'a b'}}", "not a host"},
@@ -273,6 +283,7 @@ int main(void)
         cmocka_unit_test(zipf_gives_each_rank_its_weight),
         cmocka_unit_test(zipf_keeps_its_shape_over_a_huge_range),
         cmocka_unit_test(captures_come_only_from_passing_responses),
+        cmocka_unit_test(an_op_is_skipped_if_its_verify_lacks_a_capture),
         cmocka_unit_test(verify_judges_status_headers_text_and_json),
         cmocka_unit_test(cookies_obey_path_expiry_and_deletion),
         cmocka_unit_test(conditions_see_captures_and_the_last_status),
