@@ -8,6 +8,7 @@ struct parser {
     char *const *next;
     size_t word_count;
     struct problem *problem;
+    const struct flag *operand_taker; /* or NULL */
 };
 
 static bool *given(const struct arguments *arguments, const struct flag *flag)
@@ -63,6 +64,8 @@ static int take_value(struct parser *parser, const struct flag *flag, const char
                       const char *attached)
 {
     *given(parser->arguments, flag) = true;
+    if (flag->takes_operands)
+        parser->operand_taker = flag;
     if (attached || !flag->placeholder)
         return store(parser, flag, label, attached ? attached : "true");
     const char *word = *parser->next;
@@ -111,13 +114,21 @@ static int take_letters(struct parser *parser, const char *word)
     return 0;
 }
 
+static int take_operand(struct parser *parser, const char *word)
+{
+    if (parser->operand_taker)
+        return store(parser, parser->operand_taker, word, word);
+    parser->arguments->operands.items[parser->arguments->operands.count++] = word;
+    return 0;
+}
+
 static int take_words(struct parser *parser)
 {
     struct arguments *arguments = parser->arguments;
     for (bool flags_ended = false; *parser->next && !arguments->wants_help;) {
         const char *word = *parser->next++;
         if (flags_ended || word[0] != '-' || !word[1])
-            arguments->operands.items[arguments->operands.count++] = word;
+            TRY(take_operand(parser, word));
         else if (strcmp(word, "--") == 0)
             flags_ended = true;
         else if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0)

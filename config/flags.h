@@ -15,6 +15,7 @@ struct flag {
     const char *help;
     char letter;
     bool repeatable;         /* the member is an ARRAY_OF the type */
+    bool takes_operands;     /* it is repeatable, and the operands after it are further values */
     const char *environment; /* a variable that stands in for the flag */
     const char *fallback;    /* the default, as it would be typed; otherwise zeroes */
 };

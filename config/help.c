@@ -34,7 +34,7 @@ static void write_spelling(struct text *into, const struct flag *flag)
 static void write_meaning(struct text *into, const struct flag *flag)
 {
     text_add(into, slice_of(flag->help));
-    if (flag->repeatable)
+    if (flag->repeatable && !flag->takes_operands)
         text_add(into, SLICE(" (repeatable)"));
     if (flag->environment)
         text_format(into, " (or set %s)", flag->environment);
