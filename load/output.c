@@ -5,6 +5,7 @@
 #include "base/thread.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -20,12 +21,25 @@ static int create_draft(const char *path, struct text *name)
     return fd < 0 ? last_error() : fd;
 }
 
+/* Of a file that is not there yet, only the folder can be resolved. */
+static char *resolve(const char *path)
+{
+    char *whole = realpath(path, NULL);
+    if (whole)
+        return whole;
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    TEXT(folder);
+    text_format(&folder, "%.*s.", (int)(name - path), path);
+    char real[PATH_MAX];
+    struct text resolved = {0};
+    text_format(&resolved, "%s/%s", realpath(must(folder.data), real) ? real : folder.data, name);
+    return must(resolved.data);
+}
+
 static int open_file(struct output *output, const char *path)
 {
     output->kind = OUTPUT_FILE;
-    output->path = realpath(path, NULL);
-    if (!output->path)
-        output->path = must(strdup(path));
+    output->path = resolve(path);
     if (access(path, W_OK) < 0 && last_error() != -ENOENT)
         return last_error();
 
@@ -115,4 +129,11 @@ void output_close(struct output *output)
     if (output->kind == OUTPUT_STREAM)
         close(output->fd);
     free(output->path);
+}
+
+bool outputs_collide(const struct output *a, const struct output *b)
+{
+    if (a->kind != b->kind)
+        return false;
+    return a->kind == OUTPUT_STANDARD || (a->kind == OUTPUT_FILE && strcmp(a->path, b->path) == 0);
 }

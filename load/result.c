@@ -126,6 +126,14 @@ void result_conclude(struct result *result)
     warnings_add(result);
 }
 
+bool result_meets_thresholds(const struct result *result)
+{
+    for (size_t i = 0; i < result->verdicts.count; i++)
+        if (!result->verdicts.items[i].met)
+            return false;
+    return true;
+}
+
 const char *outcome_name(enum outcome outcome)
 {
     static const char *const names[] = {"completed", "stopped", "failed", "interrupted"};

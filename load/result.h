@@ -92,6 +92,7 @@ struct result {
     size_t warning_count;
 
     json_t *settings; /* owned; all that is needed to repeat the run, without credentials */
+    json_t *document; /* owned; the file that it was read from, or NULL */
     struct arena arena;
 };
 
@@ -107,5 +108,7 @@ void result_add_trial(struct result *result, double rate, const struct figures *
 /* Once all the phases are in: works out the totals, the outcome and the warnings. There may be no
  * phase, if the run was interrupted early. */
 void result_conclude(struct result *result);
+
+bool result_meets_thresholds(const struct result *result);
 
 const char *outcome_name(enum outcome outcome);

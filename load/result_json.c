@@ -247,21 +247,31 @@ static json_t *time_json(time_t time)
                         strftime(text, sizeof text, "%FT%TZ", gmtime_r(&time, &(struct tm){0})));
 }
 
-void result_write_json(struct text *into, const struct result *result, const struct plan *plan,
-                       const struct load_options *options)
+json_t *result_to_json(const struct result *result)
 {
     json_t *json =
         json_pack("{si ss so}", "format", FORMAT, "outcome", outcome_name(result->outcome),
                   "started_at", time_json((time_t)(result->started_at_ns / SECOND)));
     with_figures(json, &result->all);
     put(json, "warnings", warnings_json(result));
-    put(json, "settings", settings_json(plan, options));
+    put(json, "settings", result->settings ? json_incref(result->settings) : json_object());
     put(json, "machine", machine_json());
     put(json, "series", series_json(&result->series));
     put(json, "phases", phases_json(result));
+    return json;
+}
 
-    char *dump = must(json_dumps(json, JSON_REAL_PRECISION(REAL_DIGITS)));
+void result_document_write(struct text *into, const json_t *document)
+{
+    char *dump = must(json_dumps(document, JSON_REAL_PRECISION(REAL_DIGITS)));
     text_format(into, "%s\n", dump);
     free(dump);
-    json_decref(json);
+}
+
+void result_write_json(struct text *into, const struct result *result, const struct plan *plan,
+                       const struct load_options *options)
+{
+    json_auto_t *json = result_to_json(result);
+    put(json, "settings", settings_json(plan, options));
+    result_document_write(into, json);
 }

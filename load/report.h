@@ -1,0 +1,6 @@
+/* `weft report`. */
+#pragma once
+
+#include "config/flags.h"
+
+extern const struct command report_command;
