@@ -10,6 +10,7 @@ option(WEFT_TESTS "Build the unit tests, if cmocka is installed" ON)
 include(GNUInstallDirs)
 include(scripts/cmake/compiler.cmake)
 include(scripts/cmake/dependencies.cmake)
+include(scripts/cmake/assets.cmake)
 
 set(folders base metrics config sched net tls http load server)
 list(TRANSFORM folders APPEND /*.c OUTPUT_VARIABLE patterns)
@@ -17,6 +18,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 
 add_library(weft_core STATIC ${sources})
 target_link_libraries(weft_core PUBLIC weft_options weft_dependencies)
+embed_assets(weft_core ${folders})
 
 add_executable(weft main.c)
 target_link_libraries(weft PRIVATE weft_core)
