@@ -8,6 +8,13 @@
 
 enum { MESSAGE_LIMIT = 900, ESCAPE_SIZE = sizeof "\\x00" - 1 };
 
+static atomic_bool view_is_shown;
+
+void log_set_view_shown(bool shown)
+{
+    view_is_shown = shown;
+}
+
 void log_line(enum log_level level, const char *format, ...)
 {
     static const char *const prefixes[] = {"weft: ", "weft: warning: ", "weft: error: "};
@@ -18,7 +25,8 @@ void log_line(enum log_level level, const char *format, ...)
     va_end(arguments);
 
     char line[MESSAGE_LIMIT * ESCAPE_SIZE + 32];
-    size_t size = (size_t)snprintf(line, sizeof line, "%s", prefixes[level]);
+    size_t size = (size_t)snprintf(line, sizeof line, "%s%s", view_is_shown ? LOG_ERASE_VIEW : "",
+                                   prefixes[level]);
     for (const unsigned char *at = (const unsigned char *)message; *at; at++) {
         if (*at < ' ' || *at == 0x7f)
             size += (size_t)snprintf(line + size, ESCAPE_SIZE + 1, "\\x%02x", *at);

@@ -16,6 +16,11 @@ PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
 #define log_warning(...) log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_error(...) log_line(LOG_LEVEL_ERROR, __VA_ARGS__)
 
+/* A view on a terminal leaves the cursor above itself. While one is shown, each line begins with
+ * this, so that it takes the view's place; the view is then drawn again below it. */
+#define LOG_ERASE_VIEW "\r\033[J"
+void log_set_view_shown(bool shown);
+
 /* Lets through one line a second, for warnings that traffic can set off. Starts as zeroes. */
 struct log_limit {
     _Atomic uint64_t next_ns;

@@ -1,0 +1,138 @@
+#include "load/screen.h"
+
+#include "base/log.h"
+
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* Wide characters could otherwise wrap a line that was cut to fit. */
+#define WRAP_OFF "\033[?7l"
+#define WRAP_ON "\033[?7h"
+
+enum { USUAL_COLUMNS = 80, USUAL_ROWS = 24, PRINT_LIMIT = 512 };
+
+static const char *variable(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static bool locale_is_utf8(void)
+{
+    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *locale = variable(names[i]);
+        if (locale)
+            return strcasestr(locale, "UTF-8") || strcasestr(locale, "UTF8");
+    }
+    return false;
+}
+
+bool screen_open(struct screen *screen)
+{
+    *screen = (struct screen){.has_colour = !variable("NO_COLOR"), .has_unicode = locale_is_utf8()};
+    const char *terminal = variable("TERM");
+    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+void screen_begin(struct screen *screen)
+{
+    struct winsize size = {0};
+    IGNORE(ioctl(STDERR_FILENO, TIOCGWINSZ, &size));
+    screen->columns = (size.ws_col ? size.ws_col : USUAL_COLUMNS) - 1;
+    screen->rows = (size.ws_row ? size.ws_row : USUAL_ROWS) - 1;
+    screen->row = 0;
+    text_add(&screen->frame, SLICE(LOG_ERASE_VIEW WRAP_OFF));
+}
+
+void screen_next_line(struct screen *screen)
+{
+    bool fits = screen->row < screen->rows;
+    screen->column = fits ? 0 : screen->columns;
+    screen->row += fits;
+    if (fits)
+        text_add(&screen->frame, SLICE("\r\n"));
+}
+
+/* The first character of a string that is not empty: a byte, and those that continue it. */
+static struct slice first_character(const char *string)
+{
+    size_t size = 1;
+    while ((string[0] & 0x80) && (string[size] & 0xc0) == 0x80)
+        size++;
+    return (struct slice){string, size};
+}
+
+static bool can_show(const struct screen *screen, struct slice character)
+{
+    const unsigned char *bytes = (const unsigned char *)character.data;
+    if (character.size == 1)
+        return bytes[0] >= ' ' && bytes[0] <= '~';
+    bool is_whole =
+        bytes[0] >= 0xc2 && character.size == 2U + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    bool is_control = bytes[0] == 0xc2 && bytes[1] < 0xa0;
+    return screen->has_unicode && is_whole && !is_control;
+}
+
+static void add_what_fits(struct screen *screen, const char *words)
+{
+    for (; *words && screen_room(screen) > 0; screen->column++) {
+        struct slice character = first_character(words);
+        text_add(&screen->frame, can_show(screen, character) ? character : SLICE("?"));
+        words += character.size;
+    }
+}
+
+void screen_print(struct screen *screen, enum ink ink, const char *format, ...)
+{
+    static const int codes[] = {
+        [INK_BOLD] = 1, [INK_FAINT] = 2, [INK_ACCENT] = 36, [INK_WARNING] = 33, [INK_ERROR] = 31};
+    char words[PRINT_LIMIT];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(words, sizeof words, format, arguments);
+    va_end(arguments);
+
+    bool is_inked = screen->has_colour && ink != INK_PLAIN;
+    if (is_inked)
+        text_format(&screen->frame, "\033[%dm", codes[ink]);
+    add_what_fits(screen, words);
+    if (is_inked)
+        text_add(&screen->frame, SLICE("\033[m"));
+}
+
+static bool is_in_background(void)
+{
+    pid_t foreground = tcgetpgrp(STDERR_FILENO);
+    return foreground > 0 && foreground != getpgrp();
+}
+
+/* A write to a paused terminal would stall a worker, and so falsify the run. */
+static bool takes_output(void)
+{
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0;
+}
+
+void screen_show(struct screen *screen)
+{
+    if (screen->row > 0)
+        text_format(&screen->frame, "\033[%uA", screen->row);
+    text_add(&screen->frame, SLICE("\r" WRAP_ON));
+    if (!screen->frame.failed && !is_in_background() && takes_output()) {
+        log_set_view_shown(true);
+        IGNORE(write(STDERR_FILENO, screen->frame.data, screen->frame.size));
+    }
+    text_release(&screen->frame);
+    screen->frame = (struct text){0};
+}
+
+void screen_erase(void)
+{
+    if (!is_in_background())
+        IGNORE(write(STDERR_FILENO, LOG_ERASE_VIEW, strlen(LOG_ERASE_VIEW)));
+    log_set_view_shown(false);
+}
