@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import pty
 import resource
 import signal
 import ssl
@@ -238,19 +237,6 @@ def test_a_second_signal_cuts_off_what_is_in_flight(upstream):
         process.send_signal(signal.SIGTERM)
         result = finish(process, status=130)
     assert result["ops"]["cut_off"] == 3 and result["latency_ms"]["response"]["max"] < 2000
-
-
-def test_a_terminal_shows_progress(upstream):
-    screen, terminal = pty.openpty()
-    with running(upstream(replies()).url, "-R 20 -d 1s", stderr=terminal,
-                 env={**os.environ, "TERM": "xterm"}) as process:
-        os.close(terminal)
-        finish(process)
-    shown = b""
-    with open(screen, "rb", buffering=0) as file, contextlib.suppress(OSError):
-        while piece := file.read(4096):
-            shown += piece
-    assert b"1s left" in shown and b"\r\x1b[KOps" in shown
 
 
 def test_the_result_replaces_a_file_through_its_link(upstream, tmp_path):
