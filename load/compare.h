@@ -1,0 +1,6 @@
+/* `weft compare`. */
+#pragma once
+
+#include "config/flags.h"
+
+extern const struct command compare_command;

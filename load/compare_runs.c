@@ -1,0 +1,131 @@
+#include "load/compare_runs.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "load/result_read.h"
+
+#include <sys/stat.h>
+
+enum { LEAST_RUNS = 3 };
+
+static bool may_differ(const char *key)
+{
+    static const char *const keys[] = {"seed", "shard", "start_at", "url", "target", "resolve"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
+}
+
+static void write_value(struct text *into, const json_t *value)
+{
+    char *dump = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+    text_format(into, "%.60s", dump && !json_is_null(value) ? dump : "none");
+    free(dump);
+}
+
+static void write_differences(struct text *into, const char *place, json_t *a, json_t *b);
+
+static void write_member(struct text *into, const char *place, const char *key, json_t *a,
+                         json_t *b)
+{
+    TEXT(inner);
+    text_format(&inner, "%s%s%s", place, *place ? "." : "", key);
+    if (*place || !may_differ(key))
+        write_differences(into, must(inner.data), a, b);
+}
+
+static void write_differences(struct text *into, const char *place, json_t *a, json_t *b)
+{
+    const char *key;
+    json_t *value;
+    if (json_is_object(a) && json_is_object(b)) {
+        json_object_foreach(a, key, value)
+            write_member(into, place, key, value, json_object_get(b, key));
+        json_object_foreach(b, key, value)
+            if (!json_object_get(a, key))
+                write_member(into, place, key, NULL, value);
+    } else if (json_array_size(a) > 0 && json_array_size(a) == json_array_size(b)) {
+        char digits[DECIMAL_SIZE + 1] = {0};
+        for (size_t i = 0; i < json_array_size(a); i++)
+            write_member(into, place, slice_from_number(digits, i).data, json_array_get(a, i),
+                         json_array_get(b, i));
+    } else if (!json_equal(a ? a : json_null(), b ? b : json_null())) {
+        text_format(into, "%s%s (", into->size ? ", " : "", place);
+        write_value(into, a);
+        text_add(into, SLICE(" against "));
+        write_value(into, b);
+        text_add(into, SLICE(")"));
+    }
+}
+
+static int check_run(const struct saved_run *run, const struct saved_run *first,
+                     struct problem *problem)
+{
+    if (run->result->outcome == OUTCOME_INTERRUPTED)
+        return problem_set(problem, -EINVAL, "%s is of a run that was interrupted", run->path);
+    if (run->result->all.tally.ok == 0)
+        return problem_set(problem, -EINVAL, "%s is of a run with no successful op", run->path);
+    TEXT(differences);
+    write_differences(&differences, "", first->result->settings, run->result->settings);
+    if (differences.size == 0)
+        return 0;
+    return problem_set(problem, -EINVAL, "%s and %s were run with different settings: %s",
+                       first->path, run->path, differences.data);
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat x, y;
+    return stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+/* A run that counted twice would make its side look steadier than it is. */
+static int check_paths(enum side side, const char *const *paths, size_t count,
+                       struct problem *problem)
+{
+    if (count < LEAST_RUNS)
+        return problem_set(problem, -EINVAL,
+                           "each side needs at least %d runs, to tell a change from the spread "
+                           "between runs; there %s %zu %s --vs",
+                           LEAST_RUNS, count == 1 ? "is" : "are", count,
+                           side == SIDE_BEFORE ? "before" : "after");
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (is_same_file(paths[i], paths[j]))
+                return problem_set(problem, -EINVAL, "%s is given twice on one side", paths[i]);
+    return 0;
+}
+
+int run_sets_read(struct run_sets *sets, enum side side, const char *const *paths, size_t count,
+                  struct problem *problem)
+{
+    TRY(check_paths(side, paths, count, problem));
+    struct saved_run *runs = sets->sides[side].items = must(calloc(count, sizeof *runs));
+    for (size_t i = 0; i < count; i++) {
+        runs[i] = (struct saved_run){paths[i], result_read(paths[i], problem)};
+        if (!runs[i].result)
+            return -EINVAL;
+        sets->sides[side].count++;
+        TRY(check_run(&runs[i], &sets->sides[SIDE_BEFORE].items[0], problem));
+    }
+    return 0;
+}
+
+void run_sets_release(struct run_sets *sets)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        for (size_t i = 0; i < sets->sides[side].count; i++)
+            result_destroy(sets->sides[side].items[i].result);
+        free(sets->sides[side].items);
+    }
+}
+
+bool run_sets_include(const struct run_sets *sets, const char *path)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        for (size_t i = 0; i < sets->sides[side].count; i++)
+            if (is_same_file(sets->sides[side].items[i].path, path))
+                return true;
+    return false;
+}
