@@ -125,8 +125,9 @@ static bool judge_implied(const struct phase_result *phases, size_t count, struc
 {
     ARENA(arena, 1024);
     struct problem none;
-    return judge(criterion_compile("error_rate<1%", &(struct criterion_names){0}, &arena, &none),
-                 phases, count, result);
+    const struct criterion *implied =
+        criterion_compile("error_rate<1%", &(struct criterion_names){0}, &arena, &none);
+    return implied && judge(implied, phases, count, result);
 }
 
 bool thresholds_judge(const struct criterion *const *thresholds, size_t threshold_count,

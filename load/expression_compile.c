@@ -47,8 +47,8 @@ struct parser {
 };
 
 PRINTF_LIKE(3)
-static const
-    struct expression *refuse(struct parser *parser, const char *at, const char *format, ...)
+static const struct expression *refuse(struct parser *parser, const char *at, const char *format,
+                                       ...)
 {
     char reason[320];
     va_list arguments;
