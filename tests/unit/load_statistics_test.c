@@ -83,14 +83,14 @@ TEST(runs_of_one_system_differ_no_more_often_than_stated)
     const size_t sizes[][2] = {{3, 3}, {5, 5}, {10, 10}, {3, 10}};
     double chance = 2 * sqrt(FALSE_ALARM_RATE * (1 - FALSE_ALARM_RATE) / REPORTS);
     for (size_t i = 0; i < COUNT_OF(noises); i++) {
-        double sum = 0;
+        double excess = 0;
         for (size_t j = 0; j < COUNT_OF(sizes); j++) {
             double rate = false_alarm_rate(sizes[j][0], sizes[j][1], noises[i]);
             print_message("noise %zu, %zu and %zu runs: %.3f\n", i, sizes[j][0], sizes[j][1], rate);
             assert_true(rate <= FALSE_ALARM_RATE + chance);
-            sum += rate;
+            excess += rate - FALSE_ALARM_RATE;
         }
-        assert_true(sum <= FALSE_ALARM_RATE * (double)COUNT_OF(sizes));
+        assert_true(excess <= 0);
     }
 }
 
