@@ -74,7 +74,7 @@ static struct words time_words(const char *before, uint64_t duration_ns, const c
 
 static struct words position_of(const struct live_frame *frame)
 {
-    if (frame->state == LIVE_WAITING)
+    if (!frame->so_far)
         return time_words("starts in ", frame->left_ns, "");
     if (frame->state == LIVE_INTERRUPTED)
         return (struct words){"stopping; Ctrl-C again cancels"};
@@ -128,7 +128,7 @@ static void draw_progress(struct screen *screen, const struct live_frame *frame)
                  (int)MAX(screen->columns / 3, LABEL_WIDTH), frame->phase->name);
     int width = (int)screen_room(screen) - (int)(strlen(position.text) + strlen(" 100%  "));
     bool has_end = frame->left_ns != NEVER || frame->cycles != UNLIMITED;
-    if (frame->state == LIVE_RUNNING && has_end && width >= LEAST_BAR_WIDTH)
+    if (frame->so_far && frame->state == LIVE_RUNNING && has_end && width >= LEAST_BAR_WIDTH)
         draw_bar(screen, share_done(frame), (unsigned)MIN(width, BAR_WIDTH));
     screen_print(screen, INK_PLAIN, "%s", position.text);
     if (!frame->phase->recorded)
