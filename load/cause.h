@@ -29,12 +29,16 @@ enum cause {
 };
 
 struct cause_info {
+    const char *name; /* its own, as results spell it */
     const char *class_name;
     const char *meaning;
     const char *hint; /* what to try, or NULL */
 };
 
 const struct cause_info *cause_info(enum cause cause);
+
+/* A name that is not known gives CAUSE_OTHER. */
+enum cause cause_named(const char *name);
 
 /* For a negative code. Every kind of timeout gives CAUSE_TIMEOUT. */
 enum cause cause_of(int error);

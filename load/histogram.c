@@ -57,7 +57,8 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
     if (from->count == 0)
         return;
     account(into, from->count, from->min_ns, from->max_ns, from->sum_ns);
-    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+    unsigned last = histogram_bucket_of(from->max_ns);
+    for (unsigned i = histogram_bucket_of(from->min_ns); i <= last; i++)
         into->buckets[i] += from->buckets[i];
 }
 
@@ -66,7 +67,8 @@ uint64_t histogram_percentile(const struct histogram *histogram, double percent)
     /* Without the nudge, rounding would make 99.9% of 1000 values more than 999. */
     double rank = fmax(1, ceil(percent / 100 * (double)histogram->count * (1 - 0x1p-50)));
     uint64_t seen = 0;
-    for (unsigned i = 0; i < HISTOGRAM_BUCKETS - 1; i++) {
+    unsigned last = histogram_bucket_of(histogram->max_ns);
+    for (unsigned i = histogram_bucket_of(histogram->min_ns); i < last; i++) {
         seen += histogram->buckets[i];
         if ((double)seen >= rank)
             return MIN(histogram_bucket_start(i + 1) - 1, histogram->max_ns);

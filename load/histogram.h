@@ -24,6 +24,19 @@ unsigned histogram_bucket_of(uint64_t value_ns);
 /* The least value that falls in the bucket. */
 uint64_t histogram_bucket_start(unsigned bucket);
 
+/* For where there are many distributions: 16 buckets taken as one, which leaves 8 a doubling. */
+enum { COARSE_SHIFT = 4, COARSE_BUCKETS = HISTOGRAM_BUCKETS >> COARSE_SHIFT };
+
+static inline unsigned coarse_bucket_of(uint64_t value_ns)
+{
+    return histogram_bucket_of(value_ns) >> COARSE_SHIFT;
+}
+
+static inline uint64_t coarse_bucket_start(unsigned bucket)
+{
+    return histogram_bucket_start(bucket << COARSE_SHIFT);
+}
+
 void histogram_record(struct histogram *histogram, uint64_t value_ns);
 
 /* Records `count` values, evenly spaced from the least to the most, in a time that does not depend
@@ -31,6 +44,7 @@ void histogram_record(struct histogram *histogram, uint64_t value_ns);
 void histogram_record_spread(struct histogram *histogram, uint64_t least_ns, uint64_t most_ns,
                              uint64_t count);
 
+/* Touches only the buckets from the least value of `from` to its greatest. */
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* These give 0 for an empty histogram. A percentile is never below the true one. */

@@ -4,6 +4,10 @@
 #include "base/memory.h"
 #include "load/warnings.h"
 
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
 static uint64_t time_until(const struct figures *figures, uint64_t last_ns)
 {
     uint64_t taken_ns = clock_between(figures->start_ns, last_ns);
@@ -20,12 +24,15 @@ uint64_t figures_duration(const struct figures *figures)
     return time_until(figures, MAX(figures->tally.last_sent_ns, figures->tally.last_ended_ns));
 }
 
+uint64_t figures_sending_time(const struct figures *figures)
+{
+    return figures->target_rate > 0 ? time_until(figures, figures->tally.last_sent_ns)
+                                    : figures_duration(figures);
+}
+
 double figures_sent_rate(const struct figures *figures)
 {
-    uint64_t sending_ns = figures->target_rate > 0
-                              ? time_until(figures, figures->tally.last_sent_ns)
-                              : figures_duration(figures);
-    return rate_of(tally_sent(&figures->tally), sending_ns);
+    return rate_of(tally_sent(&figures->tally), figures_sending_time(figures));
 }
 
 double figures_ok_rate(const struct figures *figures)
@@ -50,6 +57,7 @@ struct result *result_create(const struct workload *workload)
 {
     struct result *result = must(calloc(1, sizeof *result));
     result->phases.items = must(calloc(workload->phases.count + 1, sizeof *result->phases.items));
+    result->workload = workload;
     result->shard = workload->shard;
     result->shard_count = workload->shard_count;
     result->depth = workload->depth;
@@ -65,7 +73,9 @@ void result_destroy(struct result *result)
     free(result->stops.items);
     free(result->verdicts.items);
     free(result->trials.items);
+    free(result->parts.items);
     json_decref(result->settings);
+    json_decref(result->document);
     arena_release(&result->arena);
     free(result);
 }
@@ -75,12 +85,10 @@ void result_add_phase(struct result *result, struct phase_result *phase)
     result->phases.items[result->phases.count++] = *phase;
 }
 
-#define APPEND(array, ...)                                                               \
-    do {                                                                                 \
-        (array).items =                                                                  \
-            must(reallocarray((array).items, (array).count + 1, sizeof *(array).items)); \
-        (array).items[(array).count++] = (typeof(*(array).items)){__VA_ARGS__};          \
-    } while (0)
+/* A pointer to a new last item. */
+#define PUSH(array)                                                                               \
+    ((array).items = must(reallocarray((array).items, (array).count + 1, sizeof *(array).items)), \
+     &(array).items[(array).count++])
 
 static const char *keep(struct result *result, const char *string)
 {
@@ -89,23 +97,68 @@ static const char *keep(struct result *result, const char *string)
 
 void result_add_stop(struct result *result, const char *phase, const char *text, bool fails)
 {
-    APPEND(result->stops, keep(result, phase), keep(result, text), fails);
+    *PUSH(result->stops) = (struct stop){keep(result, phase), keep(result, text), fails};
 }
 
 void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met)
 {
-    APPEND(result->verdicts, keep(result, threshold), keep(result, values), met);
+    *PUSH(result->verdicts) = (struct verdict){keep(result, threshold), keep(result, values), met};
 }
 
 void result_add_trial(struct result *result, double rate, const struct figures *figures, bool met)
 {
     const struct histogram *response = &figures->tally.response;
-    APPEND(result->trials, rate, figures_ok_rate(figures), tally_error_rate(&figures->tally),
-           histogram_percentile(response, 50), histogram_percentile(response, 90),
-           histogram_percentile(response, 99), met);
+    *PUSH(result->trials) = (struct trial){rate,
+                                           figures_ok_rate(figures),
+                                           tally_error_rate(&figures->tally),
+                                           histogram_percentile(response, 50),
+                                           histogram_percentile(response, 90),
+                                           histogram_percentile(response, 99),
+                                           met};
 }
 
-void result_conclude(struct result *result)
+void result_keep_trial(struct result *result, struct trial trial)
+{
+    *PUSH(result->trials) = trial;
+}
+
+void result_add_part(struct result *result, struct part part)
+{
+    part.host = keep(result, part.host);
+    *PUSH(result->parts) = part;
+}
+
+struct phase_result *result_new_phase(struct result *result, const char *name, size_t op_count)
+{
+    struct phase_result *phase = PUSH(result->phases);
+    phase_result_init(phase, name, op_count);
+    return phase;
+}
+
+void result_warn(struct result *result, const char *code, const char *format, ...)
+{
+    for (size_t i = 0; i < result->warning_count; i++)
+        if (strcmp(result->warnings[i].code, code) == 0)
+            return;
+    if (result->warning_count == WARNING_LIMIT)
+        return;
+    struct warning *warning = &result->warnings[result->warning_count++];
+    warning->code = code;
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(warning->problem.text, sizeof warning->problem.text, format, values);
+    va_end(values);
+}
+
+static void mark_daemons(struct phase_result *phase, const struct workload *workload)
+{
+    for (size_t i = 0; i < workload->ops.count; i++)
+        for (size_t j = 0; j < phase->ops.count && workload->ops.items[i].daemon_limit > 0; j++)
+            if (strcmp(phase->ops.items[j].name, workload->ops.items[i].name) == 0)
+                phase->ops.items[j].is_daemon = true;
+}
+
+static void add_up_phases(struct result *result)
 {
     double asked = 0;
     for (size_t i = 0; i < result->phases.count; i++) {
@@ -121,6 +174,16 @@ void result_conclude(struct result *result)
     } else if (asked > 0) {
         result->all.target_rate = asked / (double)result->all.planned_ns;
     }
+}
+
+void result_conclude(struct result *result)
+{
+    struct utsname system = {0};
+    uname(&system);
+    result_add_part(result, (struct part){result->shard, result->started_at_ns, system.nodename});
+    add_up_phases(result);
+    for (size_t i = 0; i < result->phases.count; i++)
+        mark_daemons(&result->phases.items[i], result->workload);
     if (result->outcome < OUTCOME_FAILED && result->all.tally.ok == 0)
         result->outcome = OUTCOME_FAILED;
     warnings_add(result);

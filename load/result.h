@@ -22,13 +22,17 @@ struct figures {
  * credited to a shorter time. */
 uint64_t figures_duration(const struct figures *figures);
 
-/* Ops a second. Sending is over as planned, or with the last send if that is later. */
+/* Sending at a rate is over as planned, or with the last send if that is later. */
+uint64_t figures_sending_time(const struct figures *figures);
+
+/* Ops a second. */
 double figures_sent_rate(const struct figures *figures);
 double figures_ok_rate(const struct figures *figures);
 
 struct op_figures {
     const char *name;
     struct figures figures;
+    bool is_daemon; /* known once the run is concluded */
 };
 
 /* It may be moved. */
@@ -68,6 +72,13 @@ struct trial {
     bool met;
 };
 
+/* A process whose ops are in a result. */
+struct part {
+    unsigned shard;
+    uint64_t started_at_ns;
+    const char *host;
+};
+
 enum { WARNING_LIMIT = 16 };
 
 struct result {
@@ -85,6 +96,8 @@ struct result {
     ARRAY_OF(struct trial) trials;
 
     unsigned shard, shard_count;
+    ARRAY_OF(struct part) parts;
+    const struct workload *workload; /* NULL if it was read from a file */
     unsigned depth;
     bool is_h2;
     double busiest_cpu; /* the share of the time that the busiest worker ran for */
@@ -104,6 +117,14 @@ void result_add_phase(struct result *result, struct phase_result *phase);
 void result_add_stop(struct result *result, const char *phase, const char *text, bool fails);
 void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met);
 void result_add_trial(struct result *result, double rate, const struct figures *figures, bool met);
+void result_keep_trial(struct result *result, struct trial trial);
+void result_add_part(struct result *result, struct part part);
+
+/* For a result that was read. The name is not copied, and the earlier phases move. */
+struct phase_result *result_new_phase(struct result *result, const char *name, size_t op_count);
+
+/* Of the warnings with one code, the first is kept. The code is not copied. */
+PRINTF_LIKE(3) void result_warn(struct result *result, const char *code, const char *format, ...);
 
 /* Once all the phases are in: works out the totals, the outcome and the warnings. There may be no
  * phase, if the run was interrupted early. */

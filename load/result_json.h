@@ -1,13 +1,18 @@
-/* A result in format 1, which docs/results.md describes. */
+/* A result as JSON, which docs/results.md describes. */
 #pragma once
 
+#include "base/text.h"
 #include "load/plan.h"
 #include "load/result.h"
 
-#include "base/text.h"
+enum { RESULT_FORMAT = 1 };
 
 /* The caller owns the document. */
 json_t *result_to_json(const struct result *result);
+
+/* Replaces a document's verdicts with the result's. */
+void result_put_verdicts(json_t *document, const struct result *result);
+
 void result_document_write(struct text *into, const json_t *document);
 
 void result_write_json(struct text *into, const struct result *result, const struct plan *plan,

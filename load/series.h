@@ -2,15 +2,17 @@
  * stands for twice as long, so the memory is fixed. Zeroes are an empty series. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "load/histogram.h"
 
-enum { SERIES_POINTS = 4096 };
+#include <stdbool.h>
+
+enum { SERIES_POINTS = 1024 };
 
 struct series_point {
     uint64_t ok, failed;
     uint64_t response_max_ns;
     double response_sum_ns;
+    uint64_t buckets[COARSE_BUCKETS]; /* of response times */
 };
 
 struct series {
@@ -20,4 +22,14 @@ struct series {
 };
 
 void series_record(struct series *series, uint64_t elapsed_ns, bool ok, uint64_t response_ns);
-void series_merge(struct series *into, const struct series *from);
+
+/* `from` began `offset_ns` after `into`, which counts to the nearest second. */
+void series_merge_at(struct series *into, const struct series *from, uint64_t offset_ns);
+
+static inline void series_merge(struct series *into, const struct series *from)
+{
+    series_merge_at(into, from, 0);
+}
+
+/* Within 12.5%; 0 if no op ended. */
+uint64_t series_point_percentile(const struct series_point *point, double percent);

@@ -45,7 +45,12 @@ void tally_add_attempt(struct tally *tally, const struct attempt *attempt)
 void tally_add_server_timing(struct tally *tally, const struct http_fields *fields,
                              uint64_t response_ns)
 {
-    (void)tally, (void)fields, (void)response_ns;
+    struct timing_sums response = {.response_ns = (double)response_ns};
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (fields->items[i].known == HTTP_SERVER_TIMING)
+            server_timing_parse(&tally->timing, fields->items[i].value, &response);
+    if (response.count > 0)
+        server_timing_add(&tally->timing, coarse_bucket_of(response_ns), &response);
 }
 
 void tally_add_op(struct tally *tally, enum op_result result, struct op_times times,
@@ -103,10 +108,13 @@ void tally_merge(struct tally *into, const struct tally *from)
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
         add_cause(into, cause, from->causes[cause].count, from->causes[cause].detail);
     for (unsigned status = 0; status < STATUS_LIMIT; status++) {
+        if (from->statuses[status] == 0)
+            continue;
         into->statuses[status] += from->statuses[status];
         into->bad_statuses[status] += from->bad_statuses[status];
     }
     histogram_merge(&into->response, &from->response);
     histogram_merge(&into->service, &from->service);
     histogram_merge(&into->wait, &from->wait);
+    server_timing_merge(&into->timing, &from->timing);
 }

@@ -1,9 +1,10 @@
 /* What became of some ops. Each worker has a tally for each op of each phase, which only it
- * touches; they are merged when the run is over. Zeroes are an empty tally. */
+ * touches; merging reads only what is in use. Zeroes are an empty tally. */
 #pragma once
 
 #include "load/attempt.h"
 #include "load/histogram.h"
+#include "load/server_timing.h"
 #include "metrics/catalog.h"
 
 /* The last counts that many and more. */
@@ -25,6 +26,7 @@ struct tally {
     uint64_t statuses[STATUS_LIMIT];     /* of whole responses */
     uint64_t bad_statuses[STATUS_LIMIT]; /* those of them that count as errors */
     struct histogram response, service, wait;
+    struct server_timing timing;
 };
 
 struct op_times {

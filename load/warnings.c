@@ -11,46 +11,75 @@
 
 #define SATURATED_CPU 0.9
 
-static struct problem *warn(struct result *result, const char *code)
+static const char *remedy(const struct result *result, const struct phase_result *phase)
 {
-    struct warning *warning = &result->warnings[result->warning_count++];
-    warning->code = code;
-    return &warning->problem;
+    if (phase->elastic)
+        return "All the connections that weft opens unasked were busy: lower -R, or give -c";
+    return result->is_h2 ? "All streams were busy: raise --streams or -c, or leave both out"
+                         : "All connections were busy: raise -c, or leave it out";
 }
 
-static const char *why_late(const struct result *result, const struct phase_result *phase)
+/* This goes by when ops were due, which holds whatever the ramp, throttle, think time or stop. */
+static bool fell_behind(const struct figures *op, const struct phase_result *phase)
 {
-    if (!phase->ran_short)
-        return "weft itself was late: give it more CPU, or lower -R";
-    if (!phase->elastic && result->is_h2)
-        return "All streams were busy: raise --streams or -c, or leave both out";
-    if (!phase->elastic)
-        return "All connections were busy: raise -c, or leave it out";
-    return "All the connections that weft opens unasked were busy: lower -R, or give -c";
+    const struct tally *tally = &op->tally, *all = &phase->all.tally;
+    uint64_t end_ns = MAX(op->start_ns + op->planned_ns, tally->last_due_ns);
+    if (clock_between(end_ns, tally->last_sent_ns) > MAX(TOLERATED_LAG_NS, op->planned_ns / 100))
+        return true;
+    /* A stop, or the end of a flow's grace, leaves ops unsent that were never late. */
+    bool was_late = phase->ran_short || all->wait.max_ns > TOLERATED_WAIT_NS || !tally_sent(all);
+    return was_late && tally->unsent > tally_total(tally) / 100;
 }
 
-static bool missed_rate(const struct figures *figures)
+/* Each op is looked at alone, since the later ops of a flow are on time however late it began. */
+static bool missed_rate(const struct phase_result *phase)
 {
-    const struct tally *tally = &figures->tally;
-    uint64_t end_ns = MAX(figures->start_ns + figures->planned_ns, tally->last_due_ns);
-    uint64_t lag_ns = clock_between(end_ns, tally->last_sent_ns);
-    return tally->unsent > tally_total(tally) / 100 ||
-           lag_ns > MAX(TOLERATED_LAG_NS, figures->planned_ns / 100);
+    for (size_t i = 0; i < phase->ops.count; i++)
+        if (!phase->ops.items[i].is_daemon && fell_behind(&phase->ops.items[i].figures, phase))
+            return true;
+    return false;
 }
 
 static void check_pacing(struct result *result, const struct phase_result *phase)
 {
     const struct figures *all = &phase->all;
     uint64_t wait_ns = histogram_percentile(&all->tally.wait, 99);
-    if (missed_rate(all))
-        problem_set(warn(result, "rate_missed"), 0,
-                    "The rate was missed: %.1f ops/s were sent, of the %.10g asked for. %s.",
-                    figures_sent_rate(all), all->target_rate, why_late(result, phase));
+    const char *blame =
+        phase->ran_short ? "" : " weft itself was late: give it more CPU, or lower -R.";
+    struct problem where = {""};
+    if (result->phases.count > 1)
+        problem_set(&where, 0, " in phase %.64s", phase->name);
+
+    if (missed_rate(phase))
+        result_warn(result, "rate_missed",
+                    "The rate was missed%s: %.1f ops/s were sent, of the %.10g asked for.%s",
+                    where.text, figures_sent_rate(all), all->target_rate, blame);
     else if (wait_ns > TOLERATED_WAIT_NS)
-        problem_set(warn(result, "sends_late"), 0,
-                    "1%% of the ops were sent %s late or more, which their response time "
-                    "includes. %s.",
-                    duration_format(wait_ns).text, why_late(result, phase));
+        result_warn(result, "sends_late",
+                    "1%% of the ops%s were sent %s late or more, which their response time "
+                    "includes.%s",
+                    where.text, duration_format(wait_ns).text, blame);
+    else
+        return;
+    if (phase->ran_short)
+        result_warn(result, "too_few_connections", "%s.", remedy(result, phase));
+}
+
+/* Daemons are meant to be cut off. */
+static void check_ending(struct result *result)
+{
+    uint64_t cut_off = 0;
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        for (size_t j = 0; j < phase->ops.count; j++)
+            if (!phase->ops.items[j].is_daemon)
+                cut_off += phase->ops.items[j].figures.tally.cut_off;
+    }
+    if (cut_off > 0)
+        result_warn(result, "cut_off",
+                    "The run ended with %" PRIu64 " in flight. They count at their age, so the "
+                    "true response times are longer.",
+                    cut_off);
 }
 
 static void check_resources(struct result *result)
@@ -59,20 +88,24 @@ static void check_resources(struct result *result)
     for (size_t i = 0; i < COUNT_OF(own_causes); i++) {
         const struct cause_info *info = cause_info(own_causes[i]);
         if (result->all.tally.causes[own_causes[i]].count > 0)
-            problem_set(warn(result, info->class_name), 0,
-                        "%s, so not all failures are the server's.", info->meaning);
+            result_warn(result, info->class_name, "%s, so not all failures are the server's.",
+                        info->meaning);
     }
     if (result->busiest_cpu > SATURATED_CPU && figures_duration(&result->all) >= SECOND)
-        problem_set(warn(result, "cpu_saturated"), 0,
+        result_warn(result, "cpu_saturated",
                     "A worker used %.0f%% of a CPU, so weft may be the limit, not the server.",
                     100 * result->busiest_cpu);
+    if (result->generator_limited)
+        result_warn(result, "generator_limited",
+                    "The search reached weft's own limit, so the server may take more. Give weft "
+                    "more workers, connections or machines.");
 }
 
 static void check_streams(struct result *result)
 {
     const struct tally *tally = &result->all.tally;
     if (tally->allowed_streams > 0 && tally->allowed_streams < result->depth)
-        problem_set(warn(result, "streams_limited"), 0,
+        result_warn(result, "streams_limited",
                     "The server allows %u of the %u streams asked for on a connection. %" PRIu64
                     " of the ops waited for one, which their service time includes. Lower "
                     "--streams, and raise -c.",
@@ -81,15 +114,15 @@ static void check_streams(struct result *result)
 
 void warnings_add(struct result *result)
 {
-    const struct tally *tally = &result->all.tally;
-    for (size_t i = 0; i < result->phases.count && result->warning_count == 0; i++)
+    for (size_t i = 0; i < result->phases.count; i++)
         if (result->phases.items[i].all.target_rate > 0)
             check_pacing(result, &result->phases.items[i]);
-    if (tally->cut_off > 0)
-        problem_set(warn(result, "cut_off"), 0,
-                    "The run ended with %" PRIu64 " in flight. They count at their age, so the "
-                    "true response times are longer.",
-                    tally->cut_off);
+    check_ending(result);
     check_streams(result);
     check_resources(result);
+    if (result->started_late_ns > 0)
+        result_warn(result, "started_late",
+                    "The run began %s after --start-at, so it was out of step with any other "
+                    "shards.",
+                    duration_format(result->started_late_ns).text);
 }

@@ -68,12 +68,12 @@ TEST(a_long_series_grows_coarser_and_loses_no_op)
     series_record(&minute, 40 * SECOND, false, SECOND);
     series_merge(&minute, &day);
 
-    assert_int_equal(1 << minute.doublings, 32);
-    assert_int_equal(minute.count, 86400 / 32);
+    assert_int_equal(1 << minute.doublings, 128);
+    assert_int_equal(minute.count, 86400 / 128);
     for (unsigned i = 0; i < minute.count; i++) {
-        assert_int_equal(minute.points[i].ok, 32);
-        assert_int_equal(minute.points[i].failed, i == 1);
-        assert_int_equal(minute.points[i].response_max_ns, i == 1 ? SECOND : i * 32 + 31);
+        assert_int_equal(minute.points[i].ok, 128);
+        assert_int_equal(minute.points[i].failed, i == 0);
+        assert_int_equal(minute.points[i].response_max_ns, i == 0 ? SECOND : i * 128 + 127);
     }
 }
 

@@ -1,0 +1,13 @@
+/* Text from users and servers, made fit to be shown. */
+#pragma once
+
+#include "base/text.h"
+
+/* Each byte that is no part of a valid UTF-8 character becomes U+FFFD. */
+void text_add_utf8(struct text *into, struct slice bytes);
+
+/* The same, and control characters become \xNN, so that none can steer a terminal. */
+void text_add_printable(struct text *into, struct slice bytes);
+
+/* The characters in valid UTF-8, as an estimate of the columns that it takes. */
+size_t utf8_length(struct slice text);

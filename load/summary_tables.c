@@ -1,0 +1,150 @@
+#include "load/summary_tables.h"
+
+#include "base/memory.h"
+#include "config/units.h"
+#include "load/printable.h"
+#include "load/summary.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define LABEL "%-11s"
+#define CELL " %8s"
+
+enum { NAME_WIDTH = 20 };
+
+static void add_latency_row(struct text *into, const char *label, const struct histogram *histogram)
+{
+    static const double percents[] = {50, 75, 90, 99, 99.9, 100};
+    if (histogram->count == 0)
+        return;
+    text_format(into, LABEL CELL, label, duration_format(histogram_mean(histogram)).text);
+    for (size_t i = 0; i < COUNT_OF(percents); i++)
+        text_format(into, CELL, duration_format(histogram_percentile(histogram, percents[i])).text);
+    text_add(into, SLICE("\n"));
+}
+
+void summary_add_latencies(struct text *into, const struct figures *figures)
+{
+    if (figures->tally.response.count == 0)
+        return;
+    text_format(into, "\n" LABEL CELL CELL CELL CELL CELL CELL CELL "\n", "Latency", "mean", "p50",
+                "p75", "p90", "p99", "p99.9", "max");
+    add_latency_row(into, "  response", &figures->tally.response);
+    if (figures->target_rate > 0) {
+        add_latency_row(into, "  service", &figures->tally.service);
+        add_latency_row(into, "  wait", &figures->tally.wait);
+    }
+}
+
+/* A name that is too long for its column gets a line of its own. */
+static void add_name(struct text *into, const char *indent, const char *name)
+{
+    size_t start = into->size;
+    text_add(into, slice_of(indent));
+    text_add_printable(into, slice_of(name));
+    size_t width = utf8_length(slice_after(text_slice(into), start));
+    if (width > NAME_WIDTH)
+        text_format(into, "\n%*s", NAME_WIDTH, "");
+    else
+        text_format(into, "%*s", (int)(NAME_WIDTH - width), "");
+}
+
+static void add_figures_row(struct text *into, const char *indent, const char *name,
+                            const struct figures *figures)
+{
+    static const double percents[] = {50, 99, 100};
+    const struct tally *tally = &figures->tally;
+    add_name(into, indent, name);
+    text_format(into, " %10" PRIu64 " %7.2f%% %10.1f", tally_total(tally),
+                100 * tally_error_rate(tally), figures_ok_rate(figures));
+    for (size_t i = 0; i < COUNT_OF(percents); i++) {
+        struct quantity time = duration_format(histogram_percentile(&tally->response, percents[i]));
+        text_format(into, CELL, tally->response.count ? time.text : "-");
+    }
+    text_add(into, SLICE("\n"));
+}
+
+void summary_add_phases(struct text *into, const struct result *result)
+{
+    bool has_phases = result->phases.count > 1;
+    if (!has_phases && (result->phases.count == 0 || result->phases.items[0].ops.count < 2))
+        return;
+    text_format(into, "\n%-*s %10s" CELL " %10s" CELL CELL CELL "\n", NAME_WIDTH,
+                has_phases ? "Phase and op" : "Op", "ops", "errors", "ok/s", "p50", "p99", "max");
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        if (has_phases)
+            add_figures_row(into, "  ", phase->name, &phase->all);
+        for (size_t j = 0; j < phase->ops.count && phase->ops.count > 1; j++)
+            add_figures_row(into, has_phases ? "    " : "  ", phase->ops.items[j].name,
+                            &phase->ops.items[j].figures);
+    }
+}
+
+static void add_timing_row(struct text *into, const char *name, double typical_ns,
+                           double slowest_ns)
+{
+    add_name(into, "  ", name);
+    text_format(into, " %10s %10s\n", duration_format((uint64_t)fmin(typical_ns, 0x1p63)).text,
+                duration_format((uint64_t)fmin(slowest_ns, 0x1p63)).text);
+}
+
+void summary_add_server_timing(struct text *into, const struct server_timing *timing)
+{
+    if (timing->responses == 0)
+        return;
+    struct timing_sums typical = server_timing_typical(timing);
+    struct timing_sums slowest = server_timing_slowest(timing);
+    text_format(into, "\n%-*s %10s %10s\n", NAME_WIDTH, "Server-Timing", "typical", "slowest 1%");
+    for (unsigned i = 0; i < timing->name_count; i++)
+        add_timing_row(into, timing->names[i], typical.parts_ns[i], slowest.parts_ns[i]);
+    add_timing_row(into, "(whole response)", typical.response_ns, slowest.response_ns);
+}
+
+static int by_rate(const void *a, const void *b)
+{
+    double a_rate = ((const struct trial *)a)->rate, b_rate = ((const struct trial *)b)->rate;
+    return (a_rate > b_rate) - (a_rate < b_rate);
+}
+
+void summary_add_trials(struct text *into, const struct result *result)
+{
+    size_t count = result->trials.count;
+    if (count == 0)
+        return;
+    struct trial *trials = must(calloc(count, sizeof *trials));
+    qsort(memcpy(trials, result->trials.items, count * sizeof *trials), count, sizeof *trials,
+          by_rate);
+    text_format(into, "\n%11s %10s" CELL CELL CELL CELL "\n", "Rate tried", "ok/s", "errors", "p50",
+                "p90", "p99");
+    for (const struct trial *trial = trials; trial < trials + count; trial++)
+        text_format(into, "%11.1f %10.1f %7.2f%%" CELL CELL CELL "  %s\n", trial->rate,
+                    trial->ok_rate, 100 * trial->error_rate, duration_format(trial->p50_ns).text,
+                    duration_format(trial->p90_ns).text, duration_format(trial->p99_ns).text,
+                    trial->met ? "met" : "too much");
+    free(trials);
+}
+
+static void add_spectrum_row(struct text *into, const struct tally *tally, double percent)
+{
+    text_format(into, "%10.5f%%" CELL CELL CELL "\n", percent,
+                duration_format(histogram_percentile(&tally->response, percent)).text,
+                duration_format(histogram_percentile(&tally->service, percent)).text,
+                duration_format(histogram_percentile(&tally->wait, percent)).text);
+}
+
+void summary_write_spectrum(struct text *into, const struct tally *tally)
+{
+    /* The share of ops beyond each row, in every power of ten. */
+    static const double tails[] = {1, 0.75, 0.5, 0.25};
+    text_format(into, "\n" LABEL CELL CELL CELL "\n", "Percentile", "response", "service", "wait");
+    for (size_t row = 0;; row++) {
+        size_t power = row / COUNT_OF(tails);
+        double tail = tails[row % COUNT_OF(tails)] / pow(10, (double)power);
+        if (tail * (double)tally->response.count < 1)
+            break;
+        add_spectrum_row(into, tally, 100 * (1 - tail));
+    }
+    add_spectrum_row(into, tally, 100);
+}
