@@ -26,8 +26,9 @@ static bool fell_behind(const struct figures *op, const struct phase_result *pha
     uint64_t end_ns = MAX(op->start_ns + op->planned_ns, tally->last_due_ns);
     if (clock_between(end_ns, tally->last_sent_ns) > MAX(TOLERATED_LAG_NS, op->planned_ns / 100))
         return true;
-    /* A stop, or the end of a flow's grace, leaves ops unsent that were never late. */
-    bool was_late = phase->ran_short || all->wait.max_ns > TOLERATED_WAIT_NS || !tally_sent(all);
+    /* A stop may leave a few ops unsent that had only just come due. */
+    bool was_late =
+        phase->ran_short || tally->response.max_ns > TOLERATED_LAG_NS || !tally_sent(all);
     return was_late && tally->unsent > tally_total(tally) / 100;
 }
 
