@@ -11,8 +11,7 @@ enum { MOST_NAMED_SHARDS = 20 };
 /* Whether a setting changes neither what is sent nor how fast. */
 static bool is_incidental(const char *key)
 {
-    static const char *const keys[] = {"seed",     "workers",    "shard", "shards",
-                                       "start_at", "thresholds", "file"};
+    static const char *const keys[] = {"seed", "workers", "shard", "start_at", "thresholds"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strcmp(key, keys[i]) == 0)
             return true;
