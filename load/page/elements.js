@@ -25,12 +25,14 @@ function table(columns, rows) {
 
 const whole = number => Math.round(number).toLocaleString('en');
 const brief = number => number >= 1000 ? whole(number) : String(+number.toPrecision(3));
-const compact = number => number.toLocaleString('en', {notation: 'compact', maximumSignificantDigits: 4});
+const compact = number =>
+  number.toLocaleString('en', {notation: 'compact', maximumSignificantDigits: 4}).replace('K', 'k');
 const perSecond = rate => `${brief(rate)}/s`;
 const percent = share => `${brief(100 * share)}%`;
 
 function latency(ms) {
   if (ms >= 1000) return `${brief(ms / 1000)} s`;
+  if (ms > 0 && ms < 0.001) return '<1 µs';
   return ms >= 1 || ms === 0 ? `${brief(ms)} ms` : `${brief(ms * 1000)} µs`;
 }
 

@@ -100,7 +100,7 @@ function quantilesOf(time) {
 function spectrum() {
   const STEPS = 20, {count} = result.latency_ms.response;
   if (!count) return null;
-  const nines = Math.max(1, Math.ceil(Math.log10(count)));
+  const nines = Math.max(1, Math.ceil(Math.log10(count) - 0.2));
   const xs = range(nines * STEPS + 1).map(step => step / STEPS);
   const label = at => `${+(100 - 100 / 10 ** at).toFixed(Math.ceil(at))}%`;
   const line = (name, colour, dashed) =>
@@ -180,7 +180,8 @@ function errors() {
   return rows.length > 0 && section('Errors', '', table([
     ['Class', ([name]) => name, 'text'], ['Attempts', ([, count]) => whole(count)],
     ['Share', ([, count]) => percent(count / result.attempts.total)],
-    ['Ops', ([name]) => where(name), 'text'], ['Cause', ([name]) => causes(name), 'text'],
+    ['Ops', ([name]) => where(name), 'text'],
+    ...result.causes?.length ? [['Cause', ([name]) => causes(name), 'text']] : [],
   ], rows));
 }
 
