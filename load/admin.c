@@ -91,15 +91,14 @@ static int write_reply(struct http_channel *channel, const struct admin_reply *r
     return http_write_end(channel, NULL);
 }
 
-static int exchange(struct load_admin *admin, struct h1 *h1)
+static int exchange(struct load_admin *admin, struct h1 *h1, struct http_head *request)
 {
     SCOPE(admin_exchange, SCOPE_FAIL_FAST, fiber_after(EXCHANGE_NS));
     TEXT(body);
-    struct http_head request = {0};
     struct admin_reply reply = {0};
-    int error = read_request(&h1->channel, &request, &body);
+    int error = read_request(&h1->channel, request, &body);
     if (error == 0)
-        admin_reply_to(&reply, &request, text_slice(&body), &admin->access, admin->lane);
+        admin_reply_to(&reply, request, text_slice(&body), &admin->access, admin->lane);
     else if (error == -EMSGSIZE)
         admin_reply_say(&reply, 413, "The body is too long to be a number.");
     else if (error != -ERROR_CLOSED && h1_has_begun(h1) && scope_check() == 0)
@@ -117,9 +116,10 @@ static int serve_client(void *argument)
     enum stream_ending ending;
     for (bool goes_on = true; goes_on; client->since_ns = fiber_now()) {
         struct arena arena = {0};
+        struct http_head request = {0}; /* the codec looks at it until the exchange is concluded */
         struct h1 h1;
         h1_init(&h1, H1_SERVER, &client->socket.stream, &arena);
-        int error = exchange(client->admin, &h1);
+        int error = exchange(client->admin, &h1, &request);
         goes_on = error == 0 && h1_conclude(&h1) && fiber_safepoint() == 0;
         ending = error == 0 ? h1_ending(&h1) : STREAM_DROP;
         arena_release(&arena);
