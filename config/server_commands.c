@@ -129,7 +129,7 @@ static const struct example check_examples[] = {
 
 const struct syntax check_syntax = {
     .name = "check",
-    .summary = "Validate a configuration, and run nothing",
+    .summary = "Validate a configuration or a workload, and run nothing",
     .usage = "FILE",
     .least_operands = 1,
     .most_operands = 1,

@@ -1,87 +1,89 @@
 #include "load/command.h"
 
-#include "base/exit.h"
-#include "base/log.h"
-#include "base/memory.h"
+#include "load/criterion.h"
+#include "load/dry_run.h"
 #include "load/engine.h"
-#include "load/output.h"
-#include "load/result_json.h"
-#include "load/summary.h"
+#include "load/settings.h"
 
 #include <stdio.h>
 
-/* Standard output holds the JSON alone, if it holds that. */
-static void tell(const struct text *text, const struct output *json)
-{
-    FILE *file = json->kind == OUTPUT_STANDARD ? stderr : stdout;
-    (void)fputs(must(text->data), file);
-    (void)fflush(file);
-}
-
-static void announce(const struct plan *plan, const struct output *json)
+static void announce(const struct plan *plan, const struct publisher *publisher)
 {
     TEXT(text);
-    summary_write_plan(&text, plan);
-    tell(&text, json);
+    settings_announce(&text, plan);
+    publisher_tell(publisher, &text);
 }
 
-static void summarise(const struct result *result, const struct load_options *options,
-                      const struct output *json)
+static enum exit_status carry_out(struct plan *plan, const struct publisher *publisher)
 {
-    TEXT(text);
-    summary_write_result(&text, result);
-    if (options->spectrum)
-        summary_write_spectrum(&text, &result->all.tally);
-    tell(&text, json);
-}
-
-static int save(const struct result *result, const struct plan *plan,
-                const struct load_options *options, const struct output *json)
-{
-    TEXT(text);
-    result_write_json(&text, result, plan, options);
-    int error = text.failed ? -ENOMEM : output_write(json, text_slice(&text));
-    if (error < 0)
-        log_error("cannot write %s: %s", options->json_file, error_text(error));
-    return error;
-}
-
-static enum exit_status status_of(enum outcome outcome)
-{
-    if (outcome == OUTCOME_INTERRUPTED)
-        return EXIT_STATUS_INTERRUPTED;
-    return outcome == OUTCOME_COMPLETED ? EXIT_STATUS_OK : EXIT_STATUS_FAILED;
-}
-
-static enum exit_status carry_out(struct plan *plan, const struct load_options *options,
-                                  const struct output *json)
-{
-    plan_resolve(plan, options);
-    announce(plan, json);
-    struct result *result = engine_run(&plan->workload);
+    const struct workload *workload = &plan->workload;
+    json_auto_t *settings = settings_json(plan);
+    plan_resolve(plan);
+    announce(plan, publisher);
+    struct result *result = engine_run(workload);
     if (!result)
         return EXIT_STATUS_FAILED;
-    summarise(result, options, json);
-    bool lost = options->json_file && save(result, plan, options, json) < 0;
-    enum exit_status status = lost ? EXIT_STATUS_FAILED : status_of(result->outcome);
+    result->settings = json_incref(settings);
+    if (workload->thresholds.count > 0)
+        thresholds_judge(workload->thresholds.items, workload->thresholds.count,
+                         result->phases.items, result->phases.count, result);
+    enum exit_status status = publish(publisher, result);
     result_destroy(result);
     return status;
 }
 
+static struct publish_options outputs_of(struct plan *plan)
+{
+    struct publish_options outputs = plan->options->outputs;
+    outputs.json_file = shard_path(outputs.json_file, plan->workload.shard, &plan->arena);
+    outputs.html_file = shard_path(outputs.html_file, plan->workload.shard, &plan->arena);
+    outputs.hlog_file = shard_path(outputs.hlog_file, plan->workload.shard, &plan->arena);
+    return outputs;
+}
+
+/* Tells all that is wrong, if anything is. */
+static bool prepare(struct plan *plan, const struct arguments *arguments)
+{
+    MISTAKES(mistakes);
+    struct problem problem;
+    int error = plan_make(plan, arguments, &mistakes, &problem);
+    if (mistakes.count > 0)
+        mistakes_print(&mistakes);
+    if (error < 0)
+        usage_error(arguments, "%s", problem.text);
+    return error == 0 && mistakes.count == 0;
+}
+
 static int run(const struct arguments *arguments)
 {
-    const struct load_options *options = arguments->options;
-    struct problem problem;
     AT_EXIT(plan_release) struct plan plan = {0};
-    if (plan_make(&plan, arguments, &problem) < 0)
-        return usage_error(arguments, "%s", problem.text);
+    if (!prepare(&plan, arguments))
+        return EXIT_STATUS_USAGE;
+    if (plan.options->dry_run) {
+        dry_run(&plan.workload, plan.options->dry_run);
+        return fflush(stdout) == 0 ? EXIT_STATUS_OK : EXIT_STATUS_FAILED;
+    }
 
-    AT_EXIT(output_close) struct output json = {0};
-    int error = options->json_file ? output_open(&json, options->json_file) : 0;
-    if (error < 0)
-        return usage_error(arguments, "--json: cannot write %s: %s", options->json_file,
-                           error_text(error));
-    return (int)carry_out(&plan, options, &json);
+    AT_EXIT(publisher_close) struct publisher publisher = {0};
+    struct publish_options outputs = outputs_of(&plan);
+    struct problem problem;
+    if (publisher_open(&publisher, &outputs, &problem) < 0)
+        return usage_error(arguments, "%s", problem.text);
+    return (int)carry_out(&plan, &publisher);
 }
 
 const struct command load_command = {&load_syntax, run};
+
+int load_check(const char *path)
+{
+    AT_EXIT(arguments_release) struct arguments arguments = {0};
+    struct problem problem;
+    char *const words[] = {"--file", (char *)path, NULL};
+    if (arguments_parse(&arguments, &load_syntax, words, &problem) < 0)
+        return usage_error(&arguments, "%s", problem.text);
+    AT_EXIT(plan_release) struct plan plan = {0};
+    if (!prepare(&plan, &arguments))
+        return EXIT_STATUS_USAGE;
+    printf("%s is a valid workload\n", path);
+    return EXIT_STATUS_OK;
+}

@@ -4,3 +4,6 @@
 #include "config/flags.h"
 
 extern const struct command load_command;
+
+/* `weft check` for a workload. Returns the exit status. */
+int load_check(const char *path);

@@ -1,11 +1,8 @@
 #include "load/options.h"
 
+#include "base/memory.h"
+
 #include <ctype.h>
-
-#define HIGHEST_RATE 1e9
-#define MOST_CYCLES (UINT64_C(1) << 53)
-
-enum { MOST_DEPTH = 10000 };
 
 static bool is_token(struct slice text)
 {
@@ -13,15 +10,6 @@ static bool is_token(struct slice text)
         if (!isalnum((unsigned char)text.data[i]) && !strchr("!#$%&'*+-.^_`|~", text.data[i]))
             return false;
     return text.size > 0;
-}
-
-static VALUE_PARSER(parse_method)
-{
-    if (!is_token(slice_of(source->text)))
-        return value_refuse(source, "is not an HTTP method");
-    if (strcmp(source->text, "CONNECT") == 0)
-        return value_refuse(source, "opens a tunnel, which weft load cannot use");
-    return value_text.parse(&value_text, source, into);
 }
 
 /* The value may be a credential, so no message repeats it. */
@@ -68,15 +56,6 @@ static VALUE_PARSER(parse_resolution)
     return 0;
 }
 
-static VALUE_PARSER(parse_rate)
-{
-    TRY(value_number.parse(&value_number, source, into));
-    double rate = *(double *)into;
-    return rate > 0 && rate <= HIGHEST_RATE
-               ? 0
-               : value_refuse(source, "is out of range: a rate is above 0, and at most 1G");
-}
-
 /* As a timeout, but a bare number is seconds, as in wrk. */
 static VALUE_PARSER(parse_limit)
 {
@@ -85,12 +64,24 @@ static VALUE_PARSER(parse_limit)
     return value_timeout.parse(&value_timeout, source, into);
 }
 
-static const struct value_type value_method = {"word", sizeof(char *), .parse = parse_method};
+/* The value may be a credential here too. */
+static VALUE_PARSER(parse_assignment)
+{
+    const char *equals = strchr(source->text, '=');
+    if (!equals || equals == source->text)
+        return problem_set(source->problem, -EINVAL, "a param is set as NAME=VALUE");
+    struct slice name = {source->text, (size_t)(equals - source->text)};
+    *(struct assignment *)into =
+        (struct assignment){must(arena_string(source->arena, name)), equals + 1};
+    return 0;
+}
+
+static const struct value_type value_assignment = {"NAME=VALUE", sizeof(struct assignment),
+                                                   .parse = parse_assignment};
 static const struct value_type value_header = {"header", sizeof(struct http_field),
                                                .parse = parse_header};
 static const struct value_type value_resolution = {"HOST:PORT:ADDRESS", sizeof(struct resolution),
                                                    .parse = parse_resolution};
-static const struct value_type value_rate = {"number", sizeof(double), .parse = parse_rate};
 static const struct value_type value_limit = {"duration or `none`", sizeof(uint64_t),
                                               .parse = parse_limit};
 
@@ -98,6 +89,12 @@ static const struct value_type value_limit = {"duration or `none`", sizeof(uint6
     FLAG(name, placeholder, type, struct load_options, __VA_ARGS__)
 
 static const struct flag flags[] = {
+    OPTION("file", "WORKLOAD", &value_path, file, "Run a workload; see `weft help workloads`",
+           .letter = 'f'),
+    OPTION("set", "NAME=VALUE", &value_assignment, assignments, "Change a param of the workload",
+           .repeatable = true),
+    OPTION("dry-run", "N", VALUE_COUNT(1, MOST_CYCLES), dry_run,
+           "Print the first N requests, and send nothing"),
     OPTION("connections", "N", VALUE_COUNT(1, MOST_OPS_IN_FLIGHT), connections,
            "Connections in all: 10, or with a rate as many as it needs, up to 10k", .letter = 'c'),
     OPTION("duration", "D", &value_seconds, duration_ns, "How long to start ops for", .letter = 'd',
@@ -109,8 +106,9 @@ static const struct flag flags[] = {
            .letter = 'R'),
     OPTION("arrivals", "constant|poisson", VALUE_CHOICE("constant", "poisson"), arrivals,
            "How a rate spaces the ops", .fallback = "constant"),
-    OPTION("seed", "N", VALUE_COUNT(0, INT64_MAX), seed,
-           "Repeats the Poisson arrivals of an earlier run; random by default"),
+    OPTION(
+        "seed", "N", VALUE_COUNT(0, INT64_MAX), seed,
+        "Repeats the values and arrivals of an earlier run; random by default, or 1 with --shard"),
     OPTION("warmup", "D", &value_seconds, warmup_ns, "Load to send first, and not record"),
     OPTION("grace", "D", &value_seconds, grace_ns,
            "Time for the ops that are due or in flight when the duration ends", .fallback = "5s"),
@@ -119,7 +117,7 @@ static const struct flag flags[] = {
     OPTION("deadline", "D", &value_timeout, deadline_ns,
            "The limit of an op from when it is due; what is left is sent as X-Timeout-Ms",
            .fallback = "none"),
-    OPTION("method", "METHOD", &value_method, method, "GET by default, or POST with a body",
+    OPTION("method", "METHOD", &value_http_method, method, "GET by default, or POST with a body",
            .letter = 'X'),
     OPTION("header", "'NAME: VALUE'", &value_header, headers, "A header to send", .letter = 'H',
            .repeatable = true),
@@ -140,10 +138,24 @@ static const struct flag flags[] = {
            "The authorities to trust, in place of the system's"),
     OPTION("cert", "FILE", &value_path, tls.identity.certificate_file, "A client certificate"),
     OPTION("key", "FILE", &value_path, tls.identity.key_file, "Its key, if that is another file"),
-    SWITCH("latency", struct load_options, spectrum, "Print the full spectrum of percentiles"),
-    OPTION("json", "FILE", &value_path, json_file, "Write the result; - is standard output"),
+    OPTION("threshold", "CONDITION", &value_text, thresholds,
+           "Exit with status 3 unless the result meets it, as in 'p99<50ms'", .repeatable = true),
+    SWITCH("find-max", struct load_options, finds_max,
+           "Search for the highest rate that meets the thresholds, from -R (100) in trials of -d "
+           "(2s)"),
+    SWITCH("latency", struct load_options, outputs.spectrum,
+           "Print the full spectrum of percentiles"),
+    OPTION("json", "FILE", &value_path, outputs.json_file,
+           "Write the result; - is standard output"),
+    OPTION("html", "FILE", &value_path, outputs.html_file, "Write a report that works offline"),
+    OPTION("hlog", "FILE", &value_path, outputs.hlog_file, "Write an HdrHistogram log"),
+    OPTION("shard", "K/N|auto", &value_shard, shard,
+           "Be part K, from 0, of a run of N processes; {shard} in an output's path becomes K"),
+    OPTION("start-at", "TIME", &value_moment, start_at_ns,
+           "Wait for this time: RFC 3339, Unix seconds, or today's HH:MM:SS"),
     WORKERS_FLAG(struct load_options, workers, .letter = 't'),
-    OPTION("admin", "off", VALUE_CHOICE("off"), admin, "The generator has no admin port"),
+    FLAG("admin", "ADDR|off", &value_admin, struct load_options, admin,
+         "Where to serve /metrics and /controls", .fallback = "off"),
     IO_FLAG(struct load_options, io),
     {0},
 };
@@ -156,14 +168,16 @@ static const struct example examples[] = {
      "400 ops in flight, on 4 HTTP/2 connections"},
     {"weft load -n 1000 -k -H 'Content-Type: application/json' --body '{}' https://localhost:8443/",
      "Exactly 1,000 POSTs, to a server with a self-signed certificate"},
+    {"weft load -f shop.yaml --set items=50 --html report.html", "A workload, with a report"},
+    {"weft load --find-max --threshold 'p99<50ms' http://127.0.0.1:8080/",
+     "The highest rate at which 99% of the requests take under 50 ms"},
     {0},
 };
 
 const struct syntax load_syntax = {
     .name = "load",
-    .summary = "Send load to a URL, and report rate, latency and errors",
-    .usage = "URL",
-    .least_operands = 1,
+    .summary = "Send load to a URL or from a workload, and report rate, latency and errors",
+    .usage = "[URL]",
     .most_operands = 1,
     .flags = flags,
     .options_size = sizeof(struct load_options),

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "config/runtime.h"
-#include "load/workload.h"
+#include "config/workload.h"
+#include "load/publish.h"
+#include "load/shard.h"
 
 /* One --resolve. */
 struct resolution {
@@ -10,9 +12,16 @@ struct resolution {
     struct address_list addresses;
 };
 
-enum { MOST_OPS_IN_FLIGHT = 1000000 };
+/* One --set. */
+struct assignment {
+    const char *name, *text;
+};
 
 struct load_options {
+    const char *file;
+    ARRAY_OF(struct assignment) assignments;
+    uint64_t dry_run;
+
     unsigned workers;
     uint64_t connections, cycles, streams, pipeline; /* 0 unless given */
     double rate;                                     /* the same */
@@ -26,9 +35,13 @@ struct load_options {
     ARRAY_OF(struct resolution) resolutions;
     struct tls_client_options tls;
 
-    bool spectrum;
-    const char *json_file;
-    int admin;
+    ARRAY_OF(const char *) thresholds;
+    bool finds_max;
+    struct shard shard;
+    uint64_t start_at_ns;
+
+    struct publish_options outputs;
+    struct admin_address admin;
     enum io_backend io;
 };
 

@@ -1,24 +1,33 @@
-/* The workload that a command line describes: one op, in one phase after any warm-up. */
+/* From a command line to a workload. A file is read into a config, the flags are laid over that,
+ * and the outcome is compiled. A URL alone is a config with one op and all the defaults. */
 #pragma once
 
 #include "load/options.h"
 
-/* It points into itself, and so must not be moved. */
+/* It points into itself and the arguments, and so must not be moved. Start with zeroes. */
 struct plan {
     struct workload workload;
-    struct url url;
-    struct op op;
-    struct phase phases[2];
-    struct text body;
+    struct workload_config config;
+    const struct load_options *options;
+    struct text source; /* the file's text, or the body of a URL's op */
     struct arena arena;
 };
 
-/* Reads the files that the flags name, but looks up no host. Returns 0, or a negative code for bad
- * usage. Release the plan either way. */
+/* Reads the files that are named, but looks up no host. Returns a negative code for bad usage.
+ * Otherwise the workload is fit to run if no mistake was added. Release the plan either way. */
 MUST_CHECK int plan_make(struct plan *plan, const struct arguments *arguments,
-                         struct problem *problem);
+                         struct mistakes *mistakes, struct problem *problem);
 void plan_release(struct plan *plan);
 
 /* Finds the server's addresses, and blocks while it does. If there are none it logs why, and cuts
  * the workload down to one op, whose failure puts the cause in the result. */
-void plan_resolve(struct plan *plan, const struct load_options *options);
+void plan_resolve(struct plan *plan);
+
+/* The index of the last phase that is not in the background: the one that flags change. */
+static inline size_t plan_main_phase(const struct plan *plan)
+{
+    size_t index = plan->config.phases.count - 1;
+    while (index > 0 && plan->config.phases.items[index].background)
+        index--;
+    return index;
+}

@@ -1,7 +1,5 @@
 #include "load/redact.h"
 
-#define REDACTED SLICE("REDACTED")
-
 static bool begins_with(struct slice text, const char *word)
 {
     return slice_equals_ignoring_case(slice_first(text, strlen(word)), slice_of(word));
@@ -15,7 +13,7 @@ static bool contains(struct slice text, const char *word)
     return false;
 }
 
-static bool is_secret(struct slice name, struct slice value)
+bool redact_is_secret(struct slice name, struct slice value)
 {
     /* An escape in a name could hide any of the others. */
     static const char *const name_parts[] = {
@@ -61,7 +59,7 @@ static void redact_pairs(struct text *into, struct slice rest)
         if (name.data[name.size - 1] != '=')
             continue;
         struct slice after = rest, value = slice_split(&after, '&');
-        if (is_secret(name, value)) {
+        if (redact_is_secret(name, value)) {
             text_add(into, REDACTED);
             rest = slice_after(rest, value.size);
         }
@@ -77,5 +75,5 @@ void redact_url(struct text *into, const struct url *url)
 void redact_field(struct text *into, const struct http_field *field)
 {
     text_format(into, "%.*s: ", SLICE_FORMAT(field->name));
-    redact_pairs(into, is_secret(field->name, field->value) ? REDACTED : field->value);
+    redact_pairs(into, redact_is_secret(field->name, field->value) ? REDACTED : field->value);
 }

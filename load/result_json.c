@@ -2,7 +2,6 @@
 
 #include "load/figures_json.h"
 #include "load/json_build.h"
-#include "load/redact.h"
 #include "sched/cpus.h"
 #include "sched/io.h"
 
@@ -158,69 +157,4 @@ void result_document_write(struct text *into, const json_t *document)
     char *dump = must(json_dumps(document, JSON_REAL_PRECISION(REAL_DIGITS)));
     text_format(into, "%s\n", dump);
     free(dump);
-}
-
-static json_t *headers_json(const struct load_options *options)
-{
-    json_t *json = json_array();
-    for (size_t i = 0; i < options->headers.count; i++) {
-        TEXT(line);
-        redact_field(&line, &options->headers.items[i]);
-        json_append(json, json_string(line.data));
-    }
-    return json;
-}
-
-static void put_request(json_t *json, const struct plan *plan, const struct load_options *options)
-{
-    TEXT(url);
-    redact_url(&url, &plan->url);
-    json_put(json, "url", json_string(url.data));
-    json_put(json, "method",
-             json_stringn(plan->op.request.head.method.data, plan->op.request.head.method.size));
-    json_put(json, "headers", headers_json(options));
-    json_put(json, "body_bytes", json_count(plan->op.request.body.size));
-    json_put(json, "keepalive", json_boolean(!plan->op.request.head.closes));
-    json_put(json, "insecure", json_boolean(options->tls.insecure));
-}
-
-static void put_protocol(json_t *json, const struct workload *workload)
-{
-    bool h2 = workload_is_h2(workload);
-    json_put(json, "protocol", json_string(http_version_name(workload->endpoint.version)));
-    json_put(json, "streams",
-             h2 && !workload->streams_as_needed ? json_count(workload->depth) : json_null());
-    json_put(json, "pipeline", h2 ? json_null() : json_count(workload->depth));
-}
-
-static json_t *settings_json(const struct plan *plan, const struct load_options *options)
-{
-    const struct workload *workload = &plan->workload;
-    const struct phase *phase = workload_last_phase(workload);
-    bool exact = !phase->elastic;
-    json_t *json = json_object();
-    put_request(json, plan, options);
-    json_put(json, "workers", json_count(workload->workers));
-    json_put(json, "connections",
-             exact ? json_count(phase->concurrency / workload->depth) : json_null());
-    put_protocol(json, workload);
-    json_put(json, "duration_s", json_seconds(options->cycles ? NEVER : options->duration_ns));
-    json_put(json, "ops", options->cycles ? json_count(options->cycles) : json_null());
-    json_put(json, "rate", json_rate(options->rate));
-    json_put(json, "arrivals",
-             json_string(phase->arrivals == ARRIVALS_POISSON ? "poisson" : "constant"));
-    json_put(json, "seed", json_count(workload->seed));
-    json_put(json, "warmup_s", json_seconds(options->warmup_ns));
-    json_put(json, "grace_s", json_seconds(workload->grace_ns));
-    json_put(json, "timeout_s", json_seconds(workload->timeout_ns));
-    json_put(json, "deadline_s", json_seconds(workload->deadline_ns));
-    return json;
-}
-
-void result_write_json(struct text *into, const struct result *result, const struct plan *plan,
-                       const struct load_options *options)
-{
-    json_auto_t *json = result_to_json(result);
-    json_put(json, "settings", settings_json(plan, options));
-    result_document_write(into, json);
 }

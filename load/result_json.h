@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/text.h"
-#include "load/plan.h"
 #include "load/result.h"
 
 enum { RESULT_FORMAT = 1 };
@@ -14,6 +13,3 @@ json_t *result_to_json(const struct result *result);
 void result_put_verdicts(json_t *document, const struct result *result);
 
 void result_document_write(struct text *into, const json_t *document);
-
-void result_write_json(struct text *into, const struct result *result, const struct plan *plan,
-                       const struct load_options *options);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "config/units.h"
 #include "load/printable.h"
-#include "load/redact.h"
 #include "load/summary_tables.h"
 
 #include <inttypes.h>
@@ -15,43 +14,6 @@ enum { LABEL_WIDTH = 12, LINE_WIDTH = 80 };
 static const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-static void add_connections(struct text *into, const struct workload *workload)
-{
-    const struct phase *phase = workload_last_phase(workload);
-    unsigned connections = phase->concurrency / workload->depth;
-    if (workload->streams_as_needed) {
-        text_format(into, "up to %" PRIu64 " HTTP/2 streams", (uint64_t)phase->concurrency);
-        return;
-    }
-    text_format(into, "%s%u %sconnection%s", phase->elastic ? "up to " : "", connections,
-                workload_is_h2(workload) ? "HTTP/2 " : "", plural(connections));
-    if (workload_is_h2(workload))
-        text_format(into, " of %u stream%s", workload->depth, plural(workload->depth));
-    else if (workload->depth > 1)
-        text_format(into, " pipelined %u deep", workload->depth);
-}
-
-void summary_write_plan(struct text *into, const struct plan *plan)
-{
-    const struct workload *workload = &plan->workload;
-    const struct phase *phase = workload_last_phase(workload);
-    text_format(into, "%.*s ", SLICE_FORMAT(plan->op.request.head.method));
-    redact_url(into, &plan->url);
-    if (phase->cycles == UNLIMITED)
-        text_format(into, "\n%s", duration_format(phase->duration_ns).text);
-    else
-        text_format(into, "\n%" PRIu64 " op%s", phase->cycles, plural(phase->cycles));
-    if (phase->rate > 0)
-        text_format(into, " at %.10g/s%s", phase->rate,
-                    phase->arrivals == ARRIVALS_POISSON ? " (Poisson)" : "");
-    if (workload->phases.count > 1)
-        text_format(into, " after a warm-up of %s",
-                    duration_format(plan->phases[0].duration_ns).text);
-    text_add(into, SLICE(", "));
-    add_connections(into, workload);
-    text_format(into, ", %u worker%s\n\n", workload->workers, plural(workload->workers));
 }
 
 /* Wraps the words in the column after the labels. */

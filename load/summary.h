@@ -1,11 +1,8 @@
 /* A run in words and tables, for people. */
 #pragma once
 
-#include "load/plan.h"
+#include "base/text.h"
 #include "load/result.h"
-
-/* What is about to happen. */
-void summary_write_plan(struct text *into, const struct plan *plan);
 
 void summary_write_result(struct text *into, const struct result *result);
 

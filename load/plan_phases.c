@@ -1,0 +1,293 @@
+/* Compiles the phases, and all that refers to ops and phases by name. */
+#include "load/plan_steps.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "config/names.h"
+#include "load/criterion.h"
+#include "load/error_policy.h"
+#include "load/op_compile.h"
+#include "load/sequencer.h"
+
+enum { LONGEST_STANZA = 10000000 };
+
+struct op_use {
+    bool runs, may_retry;
+};
+
+struct planner {
+    const struct workload_config *config;
+    struct workload *workload;
+    struct arena *arena;
+    struct mistakes *mistakes;
+    struct names ops; /* to their configs */
+    struct criterion_names names;
+    struct op_use *uses; /* for each op */
+    struct error_rules usual_rules;
+    bool usual_rules_apply;
+};
+
+static void *new_array(struct planner *planner, size_t count, size_t size)
+{
+    return must(arena_array(planner->arena, count, size));
+}
+
+static const struct op_config *find_op(struct planner *planner, const char *name,
+                                       struct position position)
+{
+    const struct op_config *op = name ? names_get(&planner->ops, name) : NULL;
+    if (op || !name)
+        return op;
+    const char *meant = names_nearest(&planner->ops, name);
+    mistakes_add(planner->mistakes, position, "there is no op \"%.200s\"%s%s%s", name,
+                 meant ? "; did you mean \"" : "", meant ?: "", meant ? "\"?" : "");
+    return NULL;
+}
+
+/* An op that is not found gets a ratio of 0. One that is named runs even if its own ratio is 0. */
+static struct op_ratio nth_ratio(struct planner *planner, const struct phase_config *phase,
+                                 size_t n)
+{
+    const struct op_config *ops = planner->config->ops.items, *op;
+    if (phase->ratios.count) {
+        const struct ratio_config *ratio = &phase->ratios.items[n];
+        op = find_op(planner, ratio->name, ratio->section.position);
+        return op ? (struct op_ratio){(unsigned)(op - ops), (unsigned)ratio->ratio}
+                  : (struct op_ratio){0};
+    }
+    if (phase->op_names.count) {
+        const struct placed_text *name = &phase->op_names.items[n];
+        op = find_op(planner, name->text, name->section.position);
+        return op ? (struct op_ratio){(unsigned)(op - ops), (unsigned)MAX(op->ratio, 1)}
+                  : (struct op_ratio){0};
+    }
+    return (struct op_ratio){(unsigned)n, ops ? (unsigned)ops[n].ratio : 1};
+}
+
+static void plan_sequence(struct planner *planner, const struct phase_config *config,
+                          struct phase *phase)
+{
+    size_t count = config->ratios.count + config->op_names.count, length = 0;
+    if (count == 0 && !GIVEN(config, op_names) && !GIVEN(config, ratios))
+        count = planner->workload->ops.count;
+    size_t earlier_count = planner->mistakes->count;
+    struct op_ratio *ratios = new_array(planner, count, sizeof *ratios);
+    for (size_t i = 0; i < count; i++) {
+        ratios[i] = nth_ratio(planner, config, i);
+        length += ratios[i].ratio;
+    }
+    bool is_told = planner->mistakes->count > earlier_count || config->section.faulty ||
+                   planner->workload->ops.count == 0;
+    if (length > 0 && length <= LONGEST_STANZA)
+        sequencer_arrange(config->sequencer, ratios, count, phase, planner->arena);
+    else if (!is_told)
+        mistakes_add(planner->mistakes, config->section.position,
+                     length ? "the ratios of this phase add up to more than 10M"
+                            : "this phase has no op with a ratio above 0");
+}
+
+/* A phase with no rules retries what is likely to pass. */
+static void note_uses(struct planner *planner, struct phase *phase, const struct error_rules *rules)
+{
+    for (size_t i = 0; i < phase->sequence.count; i++) {
+        unsigned index = phase->sequence.items[i];
+        planner->uses[index].runs = true;
+        planner->uses[index].may_retry |= !rules->policy || rules->retry.source;
+        const struct op *op = &planner->workload->ops.items[index];
+        phase->is_flow |= op->captures || op->delay_ns > 0;
+    }
+}
+
+static bool has_retries(const struct planner *planner, const struct phase *phase)
+{
+    for (size_t i = 0; i < phase->sequence.count; i++)
+        if (planner->workload->ops.items[phase->sequence.items[i]].retries.attempts > 1)
+            return true;
+    return phase->sequence.count == 0;
+}
+
+static void refuse_retry(struct planner *planner, const struct error_rules *rules)
+{
+    if (rules->retry.source)
+        mistakes_add(
+            planner->mistakes, rules->retry,
+            "errors: retry has no effect, as no op here has `retries` of 2 attempts or more");
+}
+
+static void plan_errors(struct planner *planner, const struct phase_config *config,
+                        struct phase *phase)
+{
+    struct error_rules rules = error_rules_compile(config->errors.items, config->errors.count,
+                                                   planner->arena, planner->mistakes);
+    if (!has_retries(planner, phase))
+        refuse_retry(planner, &rules);
+    if (!rules.policy) {
+        rules = planner->usual_rules;
+        planner->usual_rules_apply = true;
+    }
+    phase->errors = rules.policy;
+    note_uses(planner, phase, &rules);
+}
+
+static const struct criterion *compile_criterion(struct planner *planner, const char *text,
+                                                 struct position position)
+{
+    struct problem problem;
+    const struct criterion *criterion =
+        text ? criterion_compile(text, &planner->names, planner->arena, &problem) : NULL;
+    if (text && !criterion)
+        mistakes_add(planner->mistakes, position, "%s", problem.text);
+    return criterion;
+}
+
+static struct stop_condition *
+compile_stops(struct planner *planner, const struct stop_config *configs, size_t count, bool of_run)
+{
+    static const int actions[] = {
+        [THEN_STOP] = STOP_CLEANLY, [THEN_FAIL] = STOP_AS_FAILED, [THEN_ABORT] = STOP_AND_ABORT};
+    struct stop_condition *stops = new_array(planner, count, sizeof *stops);
+    for (size_t i = 0; i < count; i++) {
+        const struct stop_config *stop = &configs[i];
+        stops[i].when = compile_criterion(planner, stop->when, POSITION_OF(stop, when));
+        stops[i].then = actions[stop->then];
+        stops[i].ends_run =
+            of_run || (GIVEN(stop, ends) ? stop->ends == ENDS_RUN : stop->then != THEN_STOP);
+    }
+    return stops;
+}
+
+static void plan_throttle(struct planner *planner, const struct throttle_config *throttle,
+                          struct phase *phase)
+{
+    if (throttle->most_failed == 0)
+        return;
+    bool by_rate =
+        throttle->walks == WALKS_AUTO ? phase_is_paced(phase) : throttle->walks == WALKS_RATE;
+    phase->throttle = (struct throttle_plan){by_rate ? THROTTLE_RATE : THROTTLE_CONCURRENCY,
+                                             throttle->most_failed};
+    if (by_rate && (phase->rate == 0 || phase->rate != phase->final_rate))
+        mistakes_add(planner->mistakes, throttle->section.position,
+                     "to walk the rate, a throttle needs a constant one as its ceiling");
+}
+
+static void plan_phase(struct planner *planner, const struct phase_config *config,
+                       struct phase *phase)
+{
+    *phase = (struct phase){
+        .name = config->name,
+        .duration_ns = config->duration_ns ?: NEVER,
+        .cycles = config->cycles ?: UNLIMITED,
+        .rate = config->ramp.from,
+        .final_rate = config->ramp.to,
+        .arrivals = config->arrivals == SPACED_BY_POISSON ? ARRIVALS_POISSON : ARRIVALS_CONSTANT,
+        .recorded = config->recorded,
+        .background = config->background,
+        .stops = {compile_stops(planner, config->stops.items, config->stops.count, false),
+                  config->stops.count},
+    };
+    plan_sequence(planner, config, phase);
+    plan_errors(planner, config, phase);
+    plan_throttle(planner, &config->throttle, phase);
+    if (planner->workload->vocabulary)
+        ops_check_captures(planner->workload, phase, config->section.position, planner->mistakes);
+    if (GIVEN(config, arrivals) && !phase_is_paced(phase) && !config->section.faulty)
+        mistakes_add(planner->mistakes, POSITION_OF(config, arrivals),
+                     "arrivals has no effect without a rate");
+    if (phase->rate != phase->final_rate && !config->duration_ns && !config->cycles)
+        mistakes_add(planner->mistakes, POSITION_OF(config, ramp),
+                     "a ramp needs a duration or cycles");
+}
+
+static void index_ops(struct planner *planner)
+{
+    struct criterion_names *names = &planner->names;
+    names->ops.count = planner->workload->ops.count;
+    names->ops.items = new_array(planner, names->ops.count, sizeof(char *));
+    for (size_t i = 0; i < names->ops.count; i++)
+        names->ops.items[i] = planner->workload->ops.items[i].name ?: "";
+    for (size_t i = 0; i < planner->config->ops.count; i++)
+        names_put(&planner->ops, names->ops.items[i], &planner->config->ops.items[i]);
+}
+
+static void index_phases(struct planner *planner)
+{
+    const struct workload_config *config = planner->config;
+    planner->names.phases.items = new_array(planner, config->phases.count, sizeof(char *));
+    planner->names.phases.count = config->phases.count;
+    bool any_recorded = false, any_foreground = false;
+    NAMES(seen);
+    for (size_t i = 0; i < config->phases.count; i++) {
+        const struct phase_config *phase = &config->phases.items[i];
+        planner->names.phases.items[i] = phase->name;
+        any_recorded |= phase->recorded;
+        any_foreground |= !phase->background;
+        if (names_put(&seen, phase->name, phase))
+            mistakes_add(planner->mistakes, POSITION_OF(phase, name),
+                         "another phase is named \"%.200s\"", phase->name);
+    }
+    if (!any_recorded)
+        mistakes_add(planner->mistakes, POSITION_OF(config, phases), "no phase is recorded");
+    if (!any_foreground)
+        mistakes_add(planner->mistakes, POSITION_OF(config, phases),
+                     "every phase is in the background, so nothing would keep them running");
+}
+
+static void plan_thresholds(struct planner *planner, const struct load_options *options)
+{
+    const struct workload_config *config = planner->config;
+    size_t count = config->thresholds.count + options->thresholds.count;
+    const struct criterion **next = new_array(planner, count, sizeof(void *));
+    planner->workload->thresholds.items = next;
+    planner->workload->thresholds.count = count;
+    for (size_t i = 0; i < config->thresholds.count; i++)
+        *next++ = compile_criterion(planner, config->thresholds.items[i].text,
+                                    config->thresholds.items[i].section.position);
+    for (size_t i = 0; i < options->thresholds.count; i++)
+        *next++ = compile_criterion(planner, options->thresholds.items[i],
+                                    (struct position){.source = "--threshold"});
+}
+
+/* An op that no phase runs is only warned of: leaving one out is how a file is narrowed down. */
+static void check_uses(struct planner *planner)
+{
+    const struct workload_config *config = planner->config;
+    bool any_retries = false;
+    for (size_t i = 0; i < config->ops.count; i++) {
+        const struct op_config *op = &config->ops.items[i];
+        bool retries = planner->workload->ops.items[i].retries.attempts > 1;
+        any_retries |= retries;
+        if (!planner->uses[i].runs && op->ratio > 0 && planner->mistakes->count == 0)
+            log_warning("no phase runs the op %s", op->name);
+        if (planner->uses[i].runs && retries && !planner->uses[i].may_retry)
+            mistakes_add(planner->mistakes, POSITION_OF(op, retries),
+                         "retries has no effect, as no rule of `errors` says retry");
+    }
+    if (planner->usual_rules.policy && !planner->usual_rules_apply)
+        mistakes_add(planner->mistakes, POSITION_OF(config, errors),
+                     "errors has no effect, as every phase has its own");
+    else if (!any_retries)
+        refuse_retry(planner, &planner->usual_rules);
+}
+
+void plan_phases(struct plan *plan, struct mistakes *mistakes)
+{
+    const struct workload_config *config = &plan->config;
+    struct workload *workload = &plan->workload;
+    struct planner planner = {config, workload, &plan->arena, .mistakes = mistakes};
+    planner.uses = new_array(&planner, workload->ops.count, sizeof *planner.uses);
+    planner.usual_rules =
+        error_rules_compile(config->errors.items, config->errors.count, &plan->arena, mistakes);
+    index_ops(&planner);
+    index_phases(&planner);
+
+    workload->phases.count = config->phases.count;
+    workload->phases.items = new_array(&planner, config->phases.count, sizeof(struct phase));
+    for (size_t i = 0; i < config->phases.count; i++)
+        plan_phase(&planner, &config->phases.items[i], &workload->phases.items[i]);
+    workload->stops.items = compile_stops(&planner, config->stops.items, config->stops.count, true);
+    workload->stops.count = config->stops.count;
+    plan_thresholds(&planner, plan->options);
+    check_uses(&planner);
+    names_release(&planner.ops);
+}
