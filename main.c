@@ -22,6 +22,8 @@ int main(int count, char **words)
         load_command,
         report_command,
         compare_command,
+        report_command,
+        compare_command,
         {&check_syntax, check_either},
         {0},
     };

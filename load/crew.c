@@ -126,6 +126,7 @@ static int lead_at_rate(struct crew *crew)
 {
     for (struct ticket ticket;;) {
         int waited = await_room(crew);
+        crew->ran_short |= waited == -ECANCELED && crew->bookmark.share > 0;
         TRY(waited);
         if (!bookmark_claim(&crew->bookmark, fiber_now(), &ticket))
             return 0;

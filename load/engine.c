@@ -65,9 +65,10 @@ static void await_start(struct engine *engine)
 
 static int run_phase(struct lane *lane, const struct phase *phase)
 {
-    struct stage_report report;
-    int result = lane_run(lane, phase, &report);
-    run_keep(lane->run, phase, &report);
+    struct stage_report *report = must(malloc(sizeof *report));
+    int result = lane_run(lane, phase, report);
+    run_keep(lane->run, phase, report);
+    free(report);
     return result;
 }
 

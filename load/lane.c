@@ -1,6 +1,7 @@
 /* Running one phase, and watching over it. */
 #include "load/run.h"
 
+#include "base/memory.h"
 #include "load/criterion.h"
 #include "load/live.h"
 #include "load/throttle.h"
@@ -141,15 +142,15 @@ static void show(const struct lane *lane, const struct phase_result *so_far)
 static void look(struct watch *watch)
 {
     struct lane *lane = watch->lane;
-    struct phase_result so_far;
-    lane_gather(lane, &so_far);
+    struct phase_result *so_far = must(malloc(sizeof *so_far)); /* too large for a fiber's stack */
+    lane_gather(lane, so_far);
     uint64_t now_ns = fiber_now(), age_ns = clock_between(lane->stage->start_ns, now_ns);
     if (now_ns >= watch->next_look_ns) {
-        check_stops(watch, &so_far);
+        check_stops(watch, so_far);
         watch->next_look_ns = now_ns + MIN(MAX(age_ns / 2, FIRST_LOOK_NS), LOOK_PERIOD_NS);
     }
     if (now_ns >= watch->next_step_ns) {
-        const struct tally *tally = &so_far.all.tally;
+        const struct tally *tally = &so_far->all.tally;
         if (lane->is_throttled)
             set_level(lane,
                       throttle_step(&watch->throttle, tally->attempts_ok + tally->attempts_failed,
@@ -158,10 +159,11 @@ static void look(struct watch *watch)
         watch->next_step_ns = lane->is_throttled ? now_ns + THROTTLE_PERIOD_NS : NEVER;
     }
     if (now_ns >= watch->next_frame_ns) {
-        show(lane, &so_far);
+        show(lane, so_far);
         watch->next_frame_ns = clock_after(now_ns, live_period(lane->run->live));
     }
-    phase_result_release(&so_far);
+    phase_result_release(so_far);
+    free(so_far);
 }
 
 /* A worker that stops the stage for an error cannot wake this fiber, so it looks now and then. */

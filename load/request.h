@@ -1,4 +1,5 @@
-/* The request that the flags describe. Calls that can fail return 0, or a negative code for bad usage. */
+/* The request that the flags describe. Calls that can fail return 0, or a negative code for bad
+ * usage. */
 #pragma once
 
 #include "load/options.h"

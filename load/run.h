@@ -33,6 +33,7 @@ struct lane {
 };
 
 /* What a stage showed beyond its figures. */
+/* Too large for a fiber's stack. */
 struct stage_report {
     struct phase_result figures;
     uint64_t overdue;

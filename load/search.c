@@ -3,6 +3,7 @@
 #include "load/run.h"
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "load/criterion.h"
 #include "load/live.h"
 
@@ -82,12 +83,13 @@ static int try_rate(struct search *search, double rate, bool is_final)
     phase.rate = phase.final_rate = rate;
     phase.duration_ns = is_final ? 2 * phase.duration_ns : phase.duration_ns;
 
-    struct stage_report report;
-    int result = lane_run(search->lane, &phase, &report);
+    struct stage_report *report = must(malloc(sizeof *report));
+    int result = lane_run(search->lane, &phase, report);
     if (result == 0 && !run->halted)
-        result = judge(search, &report, rate);
+        result = judge(search, report, rate);
     phase.recorded = is_final || run->halted || result < 0;
-    run_keep(run, &phase, &report);
+    run_keep(run, &phase, report);
+    free(report);
     return run->halted && result >= 0 ? -ECANCELED : result;
 }
 

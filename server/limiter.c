@@ -334,7 +334,7 @@ uint32_t limiter_admit(struct limiter *limiter, double now, unsigned in_flight, 
     if (patience > limiter->service)
         learn_patience(limiter, patience);
     if (limiter->stage == LIMITER_OPEN || cohort->closed ||
-        in_flight + round(limiter->ghosts) < cohort->load - cohort->load / 16)
+        in_flight + round(limiter->ghosts) < ceil(cohort->load * 15.0 / 16))
         return 0;
     if (cohort->admitted++ == 0)
         cohort->began = now;

@@ -106,7 +106,7 @@ def test_unsent_ops_count_at_their_age_even_in_hundreds_of_millions(upstream):
     result = load(upstream(stalls).url, "-R 1G -d 500ms -c 2 -t 1 --grace 0", status=1)
     assert (result["ops"]["cut_off"], result["ops"]["unsent"]) == (2, 499_999_998)
     assert result["latency_ms"]["response"]["p50"] >= 250
-    assert warnings(result) == ["rate_missed", "cut_off"]
+    assert warnings(result) == ["rate_missed", "too_few_connections", "cut_off"]
 
 
 def test_a_seed_repeats_poisson_arrivals(upstream):

@@ -71,14 +71,17 @@ static void with_tls(bool insecure, int expected)
     struct problem problem;
     struct socket client, server;
     connect_pair("127.0.0.1", &client, &server);
-    struct accepting far = {&server.stream, tls_server_context(&(struct tls_server_options){.protocols = "\x01x"}, &problem), 0};
+    struct accepting far = {
+        &server.stream,
+        tls_server_context(&(struct tls_server_options){.protocols = "\x01x"}, &problem), 0};
     struct tls_context *context =
         tls_client_context(&(struct tls_client_options){.insecure = insecure}, &problem);
     spawn(accept_tls, &far);
 
     const char *cause;
     struct stream *near = &client.stream;
-    assert_int_equal(tls_connect(&near, context, &(struct tls_peer){"localhost", "x"}, NEVER, &cause), expected);
+    assert_int_equal(
+        tls_connect(&near, context, &(struct tls_peer){"localhost", "x"}, NEVER, &cause), expected);
     assert_ok(scope_join(scope_current()));
     if (expected == 0) {
         check_transfer(far.stream, near);
