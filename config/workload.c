@@ -180,7 +180,7 @@ bool workload_config_parse(struct workload_config *config, struct slice yaml, st
         return false;
     struct decoder decoder = {arena, mistakes};
     flatten_all_errors(root, arena);
-    config->section.position = root->position;
+    config->section.position = config->phases.items->section.position = root->position;
     schema_decode(&decoder, root, config);
     if (config->phases.count == 0) {
         mistakes_add(mistakes, POSITION_OF(config, phases), "phases cannot be empty");

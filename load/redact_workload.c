@@ -67,7 +67,7 @@ static size_t joint_size(const char *text)
     size_t size = strspn(text, "\\\"'");
     bool is_part = size > 0 && (text[size] == '\r' || text[size] == '\n');
     size += strspn(text + size, SPACES);
-    size_t signs = strspn(text + size, ":=>");
+    size_t signs = strncmp(text + size, ":-", 2) == 0 ? 2 : strspn(text + size, ":=>");
     if (signs == 0)
         return is_part ? size : 0;
     return size + signs + strspn(text + size + signs, SPACES "\\");
