@@ -34,7 +34,7 @@ static void take_columns(struct data_reader *reader, json_t *row)
 static bool take_row(struct data_reader *reader, json_t *row)
 {
     const struct data_table *table = reader->table;
-    if (!table->columns)
+    if (table->column_count == 0)
         take_columns(reader, row);
     for (size_t i = 0; i < table->column_count; i++) {
         const json_t *value = json_object_get(row, table->columns[i]);

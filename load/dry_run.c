@@ -63,7 +63,7 @@ static void pretend_answer(struct stanza *stanza, const struct op *op)
 {
     const struct vocabulary *vocabulary = stanza->workload->vocabulary;
     stanza->status = 200;
-    for (size_t i = 0; op->captures && i < op->script->captures.count; i++) {
+    for (size_t i = 0; op->script && i < op->script->captures.count; i++) {
         size_t index = op->script->captures.items[i].index;
         struct stanza_memory *memory = must(stanza_memory(stanza));
         if (!memory->captures[index].is_present)
