@@ -22,8 +22,6 @@ int main(int count, char **words)
         load_command,
         report_command,
         compare_command,
-        report_command,
-        compare_command,
         {&check_syntax, check_either},
         {0},
     };
