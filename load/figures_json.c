@@ -94,10 +94,9 @@ static json_t *ops_json(const struct tally *tally)
 
 static json_t *attempts_json(const struct tally *tally)
 {
-    return json_pack("{so so so so}", "total",
-                     json_count(tally->attempts_ok + tally->attempts_failed), "ok",
-                     json_count(tally->attempts_ok), "failed", json_count(tally->attempts_failed),
-                     "per_op", numbered_json(tally->ops_by_attempts, ATTEMPT_COUNTS, ""));
+    return json_pack("{so so so}", "total", json_count(tally->attempts_ok + tally->attempts_failed),
+                     "ok", json_count(tally->attempts_ok), "failed",
+                     json_count(tally->attempts_failed));
 }
 
 static json_t *breakdown_json(const struct server_timing *timing, struct timing_sums mean)
@@ -155,6 +154,7 @@ void figures_put(json_t *object, const struct figures *figures)
                        figures_sent_rate(figures), "ok", figures_ok_rate(figures)));
     json_put(object, "ops", ops_json(tally));
     json_put(object, "attempts", attempts_json(tally));
+    json_put(object, "attempts_per_op", numbered_json(tally->ops_by_attempts, ATTEMPT_COUNTS, ""));
     json_put(object, "status", numbered_json(tally->statuses, STATUS_LIMIT, ""));
     json_put(object, "errors", errors_json(tally));
     json_put(object, "causes", causes_json(tally));

@@ -87,7 +87,8 @@ static void read_attempts(struct json_reader *reader, const json_t *json, struct
     const json_t *attempts = read_member(reader, json, "attempts", JSON_OBJECT);
     tally->attempts_ok = read_count(reader, attempts, "ok");
     tally->attempts_failed = read_count(reader, attempts, "failed");
-    read_numbered(reader, attempts, "per_op", SLICE(""), tally->ops_by_attempts, ATTEMPT_COUNTS);
+    read_numbered(reader, json, "attempts_per_op", SLICE(""), tally->ops_by_attempts,
+                  ATTEMPT_COUNTS);
     read_numbered(reader, json, "status", SLICE(""), tally->statuses, STATUS_LIMIT);
     read_numbered(reader, json, "errors", SLICE("status_"), tally->bad_statuses, STATUS_LIMIT);
     read_causes(reader, json, tally);

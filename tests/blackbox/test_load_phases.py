@@ -78,7 +78,8 @@ def test_attempts_and_results_are_counted_apart(upstream, run):
     result = run(upstream(statuses(503, 503, 200, 404)), {"get": {"path": "/", "retries": retries}},
                  {"name": "main", "cycles": 10, "concurrency": 1})
     assert (result["ops"]["ok"], result["ops"]["failed"]) == (5, 5)
-    assert result["attempts"] == {"total": 20, "ok": 5, "failed": 15, "per_op": {"1": 5, "3": 5}}
+    assert result["attempts"] == {"total": 20, "ok": 5, "failed": 15}
+    assert result["attempts_per_op"] == {"1": 5, "3": 5}
     assert result["errors"] == {"status_503": 10, "status_404": 5}
 
 
@@ -87,7 +88,7 @@ def test_the_first_matching_error_rule_wins(upstream, run):
     result = run(upstream(statuses(429, 200, 500)), {"get": {"path": "/", "retries": retries}},
                  {"name": "main", "cycles": 40, "concurrency": 1,
                   "errors": "status_429: retry,count; status_...: warn,count; status_500: stop"})
-    assert result["attempts"]["per_op"] == {"1": 20, "2": 20}
+    assert result["attempts_per_op"] == {"1": 20, "2": 20}
     assert result["outcome"] == "completed"
     warnings = [line for line in result["log"].splitlines() if "warning" in line and "500" in line]
     assert 1 <= len(warnings) < 10

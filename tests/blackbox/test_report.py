@@ -67,7 +67,7 @@ def test_whole_runs_follow_one_another(run, report):
     merged = report(runs)
     assert merged["duration_s"] == pytest.approx(sum(each["duration_s"] for each in runs))
     assert merged["rate"]["target"] == 200
-    assert merged["ops"]["ok"] == merged["status"]["200"] == merged["attempts"]["per_op"]["1"] == 20
+    assert merged["ops"]["ok"] == merged["status"]["200"] == merged["attempts_per_op"]["1"] == 20
     assert sum(point["ok"] for point in merged["series"]["points"]) == 20
     assert merged["latency_ms"]["response"]["max"] == max(
         each["latency_ms"]["response"]["max"] for each in runs)

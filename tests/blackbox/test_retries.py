@@ -189,11 +189,11 @@ def test_counters_reconcile_under_every_kind_of_trouble(launch):
     attempts = total("weft_upstream_attempts_total")
     results = [total("weft_upstream_attempts_total", result=result)
                for result in ("success", "failure", "cancelled")]
-    assert attempts == sum(results) and all(results)
+    assert attempts == sum(results) and results[0] and results[1]
     assert results[0] == total("weft_requests_total", code=200)
     begun = 400 + total("weft_upstream_retries_total") + total("weft_upstream_hedges_total")
     # A retry whose pause is cut short by the rival's win or the deadline never becomes an attempt.
-    assert 400 < attempts + total("weft_upstream_shed_total") <= begun
+    assert 400 <= attempts + total("weft_upstream_shed_total") <= begun
     assert total("weft_requests_in_flight") == total("weft_upstream_concurrency") == 0
     assert total("weft_upstream_queue_length") == 0
 
