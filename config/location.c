@@ -249,3 +249,8 @@ int url_parse_server(struct slice text, struct arena *arena, struct url *url,
     /* With no scheme there is no usual port to assume. */
     return parse_authority(slice_first(text, find_any(text, "/")), 0, &url->location, problem);
 }
+
+bool location_equals(const struct location *a, const struct location *b)
+{
+    return a->kind == b->kind && a->port == b->port && strcmp(a->host, b->host) == 0;
+}

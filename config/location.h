@@ -61,3 +61,5 @@ MUST_CHECK int url_parse(struct slice text, struct arena *arena, struct url *url
  * whose authority is "localhost". */
 MUST_CHECK int url_parse_server(struct slice text, struct arena *arena, struct url *url,
                                 struct problem *problem);
+
+bool location_equals(const struct location *a, const struct location *b);

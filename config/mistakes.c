@@ -30,6 +30,11 @@ void mistakes_add(struct mistakes *mistakes, struct position position, const cha
     mistakes->newest = mistake;
 }
 
+const char *mistakes_newest(const struct mistakes *mistakes)
+{
+    return mistakes->newest->message;
+}
+
 static int compare(const void *left, const void *right)
 {
     const struct mistake *a = left, *b = right;

@@ -23,6 +23,9 @@ struct mistakes {
 PRINTF_LIKE(3)
 void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...);
 
+/* The last that was added, without its position. There must be one. */
+const char *mistakes_newest(const struct mistakes *mistakes);
+
 /* A line for each, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control characters are
  * escaped. */
 void mistakes_write(const struct mistakes *mistakes, struct text *into);

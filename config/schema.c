@@ -1,5 +1,6 @@
 #include "config/schema.h"
 
+#include "base/digest.h"
 #include "base/memory.h"
 #include "config/nearest.h"
 
@@ -209,6 +210,16 @@ static size_t count_keys(const struct schema *schema)
     return count;
 }
 
+static uint64_t digest_of(const struct node *node)
+{
+    uint64_t digest = node->kind == NODE_SCALAR ? digest_add(0, slice_of(node->text)) : node->kind;
+    for (const struct entry *entry = node->first; entry; entry = entry->next)
+        digest = entry->key
+                     ? digest + digest_add_number(digest_of(entry->key), digest_of(entry->value))
+                     : digest_add_number(digest, digest_of(entry->value));
+    return digest;
+}
+
 static void decode_section(struct decoder *decoder, const char *label, const struct node *node,
                            struct section *section)
 {
@@ -220,6 +231,7 @@ static void decode_section(struct decoder *decoder, const char *label, const str
         return;
     }
     section->key_positions = must(arena_array(decoder->arena, count, sizeof(struct position)));
+    section->digest = digest_of(node);
     size_t earlier_count = decoder->mistakes->count;
     if (as_map)
         decode_map(decoder, node, section);

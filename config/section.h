@@ -10,6 +10,7 @@ struct section {
     const struct schema *schema;
     struct position position;
     struct position *key_positions; /* by the schema's rows; NULL if the user wrote no key */
+    uint64_t digest;                /* of what the user wrote, whatever the order of its keys */
     bool faulty; /* a mistake was found inside, which may be why something seems to be missing */
 };
 

@@ -3,24 +3,19 @@
 
 #include "base/memory.h"
 
-static const struct key admin_keys[] = {
-    VALUE_KEY("address", &value_admin, struct admin_config, address, "Where to listen",
-              .fallback = DEFAULT_ADMIN_ADDRESS),
-    {0},
-};
-
-static const struct schema admin_schema = {sizeof(struct admin_config), admin_keys,
-                                           .shorthand = true};
-
 static const struct key server_keys[] = {
     VALUE_KEY("workers", &value_workers, struct server_config, workers,
               "Threads; `auto` is one for each CPU that weft may use. `--workers` and "
               "`WEFT_WORKERS` win over this",
               .fallback = "auto"),
-    SECTION_KEY("admin", &admin_schema, struct server_config, admin,
-                "The port for `/metrics` and the health checks. `--admin` wins over this"),
-    VALUE_KEY("access_log", VALUE_CHOICE("off"), struct server_config, access_log,
-              "Requests are not logged", .fallback = "off"),
+    SECTION_KEY(
+        "admin", &admin_schema, struct server_config, admin,
+        "The port for `/metrics`, the health checks and inspection. `--admin` wins over this"),
+    SECTION_KEY("access_log", &access_log_schema, struct server_config, access_log,
+                "A line for each request"),
+    SECTION_KEY("shutdown", &shutdown_schema, struct server_config, shutdown, "How weft stops"),
+    VALUE_KEY("user", &value_name, struct server_config, user,
+              "Go on as this user, once the ports are bound and the files are read"),
     VALUE_KEY("server_timing", &value_bool, struct server_config, server_timing,
               "Tell clients in a `Server-Timing` field where each request's time went",
               .fallback = "false"),
@@ -76,6 +71,7 @@ struct server_config *server_config_new(const char *source, struct mistakes *mis
     struct server_config *config = must(calloc(1, sizeof *config));
     struct position position = {.source = must(arena_string(&config->arena, slice_of(source)))};
     schema_init(&server_schema, &(struct decoder){&config->arena, mistakes}, position, config);
+    config->holders = 1;
     return config;
 }
 
@@ -124,10 +120,41 @@ struct server_config *server_config_load(const char *path, struct mistakes *mist
     return server_config_finish(config, mistakes);
 }
 
+void server_config_check_change(const struct server_config *running,
+                                const struct server_config *next, struct mistakes *mistakes)
+{
+    const struct admin_address *old_admin = &running->admin.address, *admin = &next->admin.address;
+    const struct {
+        const char *name;
+        struct position position;
+        bool is_same;
+    } settings[] = {
+        {"workers", POSITION_OF(next, workers), running->workers == next->workers},
+        {"max_connections", POSITION_OF(next, max_connections),
+         running->max_connections == next->max_connections},
+        {"user", POSITION_OF(next, user),
+         strcmp(running->user ? running->user : "", next->user ? next->user : "") == 0},
+        {"the admin address", POSITION_OF(&next->admin, address),
+         old_admin->enabled == admin->enabled &&
+             location_equals(&old_admin->location, &admin->location)},
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (!settings[i].is_same)
+            mistakes_add(mistakes, settings[i].position, "a change of %s " NEEDS_RESTART,
+                         settings[i].name);
+}
+
+struct server_config *server_config_share(struct server_config *config)
+{
+    config->holders++;
+    return config;
+}
+
 void server_config_free(struct server_config *config)
 {
-    if (config)
-        arena_release(&config->arena);
+    if (!config || --config->holders > 0)
+        return;
+    arena_release(&config->arena);
     free(config);
 }
 

@@ -6,23 +6,20 @@
 #include "config/dns.h"
 #include "config/listener.h"
 #include "config/route.h"
-#include "config/runtime.h"
+#include "config/service.h"
 #include "config/upstream.h"
 
-struct admin_config {
-    struct section section;
-    struct admin_address address;
-    bool given; /* by a flag or the file, and so not merely the default */
-};
-
-enum access_log { ACCESS_LOG_OFF };
+#include <stdatomic.h>
 
 struct server_config {
     struct section section;
     unsigned workers; /* 0 for auto */
     enum io_backend io;
     struct admin_config admin;
-    enum access_log access_log;
+    struct access_log_config access_log;
+    struct shutdown_config shutdown;
+    const char *user;
+    bool watches; /* its own file, to reload when that changes */
     bool server_timing;
     struct dns_config dns;
     ARRAY_OF(struct ip_range) trusted_proxies;
@@ -31,6 +28,7 @@ struct server_config {
     ARRAY_OF(struct upstream_config) upstreams;
     ARRAY_OF(struct route_config) routes; /* at least one */
     struct arena arena;                   /* holds all that the members point to */
+    atomic_uint holders;
 };
 
 /* These return a configuration for server_config_free, or NULL after adding to `mistakes`, which
@@ -47,6 +45,18 @@ struct server_config *server_config_for_proxy(const struct arguments *arguments,
                                               struct mistakes *mistakes);
 struct server_config *server_config_for_origin(const struct arguments *arguments,
                                                struct mistakes *mistakes);
+
+/* The file that those arguments name, or NULL. */
+const char *server_config_file(const struct arguments *arguments);
+
+/* Adds a mistake for each setting of the whole process in which `next` differs. */
+void server_config_check_change(const struct server_config *running,
+                                const struct server_config *next, struct mistakes *mistakes);
+
+#define NEEDS_RESTART "needs a restart, or a handover with SIGUSR2"
+
+/* Returns `config`, which then takes one more server_config_free. For any thread. */
+struct server_config *server_config_share(struct server_config *config);
 
 /* Takes NULL too. */
 void server_config_free(struct server_config *config);

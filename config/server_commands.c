@@ -21,7 +21,7 @@ struct options {
     ARRAY_OF(struct location) listen;
     ARRAY_OF(struct ip_range) trusted_proxies;
     const char *cert, *key, *cacert;
-    bool self_signed, insecure, h2;
+    bool self_signed, insecure, h2, watches;
     uint64_t deadline_ns, capacity, concurrency;
 };
 
@@ -40,7 +40,11 @@ struct options {
         SWITCH("self-signed", struct options, self_signed,                      \
                "Serve HTTPS with a certificate made at start")
 
-static const struct flag serve_flags[] = {RUNTIME_FLAGS(NULL), {0}};
+static const struct flag serve_flags[] = {
+    SWITCH("watch", struct options, watches, "Reload whenever the file changes"),
+    RUNTIME_FLAGS(NULL),
+    {0},
+};
 
 static const struct example serve_examples[] = {
     {"weft serve weft.yaml", "Run a configuration; \"weft help configuration\" lists its keys"},
@@ -153,19 +157,30 @@ static void apply_runtime_flags(struct server_config *config, const struct argum
         config->admin = (struct admin_config){
             .section = {config->admin.section.schema, .position = flag_position("--admin")},
             .address = options->admin,
+            .token_file = config->admin.token_file,
             .given = admin_given,
         };
+}
+
+const char *server_config_file(const struct arguments *arguments)
+{
+    return arguments->syntax == &serve_syntax && arguments->operands.count > 0
+               ? arguments->operands.items[0]
+               : NULL;
 }
 
 struct server_config *server_config_for_serve(const struct arguments *arguments,
                                               struct mistakes *mistakes)
 {
-    const char *path = arguments->operands.count ? arguments->operands.items[0] : NULL;
+    const char *path = server_config_file(arguments);
     struct server_config *config = server_config_new(path ? path : "(built-in)", mistakes);
     if (path)
         server_config_read(config, mistakes);
     else
         server_config_decode(config, slice_of(default_configuration), mistakes);
+    config->watches = ((const struct options *)arguments->options)->watches;
+    if (config->watches && !path)
+        mistakes_add(mistakes, flag_position("--watch"), "has no effect without a FILE");
     apply_runtime_flags(config, arguments);
     return server_config_finish(config, mistakes);
 }

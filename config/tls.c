@@ -80,3 +80,17 @@ static const struct key upstream_tls_keys[] = {
 
 const struct schema upstream_tls_schema = {sizeof(struct upstream_tls_config), upstream_tls_keys,
                                            .check = check_upstream_tls};
+
+uint64_t listener_tls_add_files(const struct listener_tls_config *tls, uint64_t digest,
+                                file_digester *add)
+{
+    for (size_t i = 0; i < tls->certificates.count; i++)
+        digest = add(add(digest, tls->certificates.items[i].cert), tls->certificates.items[i].key);
+    return add(digest, tls->client_ca);
+}
+
+uint64_t upstream_tls_add_files(const struct upstream_tls_config *tls, uint64_t digest,
+                                file_digester *add)
+{
+    return add(add(add(digest, tls->ca), tls->cert), tls->key);
+}

@@ -33,3 +33,10 @@ struct upstream_tls_config {
 };
 
 extern const struct schema listener_tls_schema, upstream_tls_schema;
+
+/* Adds each file that the settings name to a digest, with `add`. */
+typedef uint64_t file_digester(uint64_t digest, const char *path);
+uint64_t listener_tls_add_files(const struct listener_tls_config *tls, uint64_t digest,
+                                file_digester *add);
+uint64_t upstream_tls_add_files(const struct upstream_tls_config *tls, uint64_t digest,
+                                file_digester *add);

@@ -12,6 +12,7 @@ enum { STREAM_LIMIT = 4 * H2_MAX_STREAMS, ARENA_STORAGE = 3000 };
 enum { QUEUED_FRAME_LIMIT = 4096 };
 
 #define DOZE_AFTER_NS (500 * MILLISECOND)
+#define FAREWELL_CHECK_NS (20 * MILLISECOND)
 #define UPLOAD_GRACE_NS (500 * MILLISECOND)
 
 struct h2_server {
@@ -21,6 +22,7 @@ struct h2_server {
     uint64_t idle_since_ns;
     uint64_t head_began_ns; /* NEVER unless a header block is unfinished */
     bool calming;           /* it has told the client that there are too many resets */
+    enum { SERVING, FAREWELL_ANNOUNCED, FAREWELL_SAID } farewell;
     struct h2_history history;
 };
 
@@ -183,17 +185,40 @@ static bool is_quiet(const struct h2_server *server)
            !nghttp2_session_want_write(server->session.nghttp2);
 }
 
+/* The first GOAWAY refuses nothing, so that no request which crosses it on the wire is lost. The
+ * second names the last stream (RFC 9113, section 6.8). Returns whether all is said and done. */
+static bool bid_farewell(struct h2_server *server)
+{
+    nghttp2_session *nghttp2 = server->session.nghttp2;
+    if (server->farewell == FAREWELL_SAID)
+        return is_quiet(server);
+    if (server->farewell == SERVING)
+        nghttp2_submit_shutdown_notice(nghttp2);
+    else if (fiber_now() >= *server->options.closing_ns)
+        nghttp2_submit_goaway(nghttp2, 0, nghttp2_session_get_last_proc_stream_id(nghttp2),
+                              NGHTTP2_NO_ERROR, NULL, 0);
+    else
+        return false;
+    server->farewell++;
+    h2_session_kick(&server->session);
+    return false;
+}
+
 /* The reader looks up now and then, to see whether the last stream has ended. Returns 0 to doze. */
 static int read_frames(struct h2_server *server)
 {
     for (;;) {
-        uint64_t until_ns = MIN(patience_ends_ns(server), fiber_after(DOZE_AFTER_NS));
+        bool closes = *server->options.closing_ns != NEVER;
+        if (UNLIKELY(closes) && bid_farewell(server))
+            return -ERROR_GOING_AWAY;
+        uint64_t until_ns =
+            MIN(patience_ends_ns(server), fiber_after(closes ? FAREWELL_CHECK_NS : DOZE_AFTER_NS));
         int result = h2_session_read(&server->session, until_ns);
         if (result < 0 && result != -ETIME)
             return result;
         if (patience_ends_ns(server) <= fiber_now())
             return -ETIME;
-        if (result == -ETIME && is_quiet(server) &&
+        if (result == -ETIME && is_quiet(server) && *server->options.closing_ns == NEVER &&
             stream_doze(server->session.stream, patience_ends_ns(server)))
             return 0;
     }

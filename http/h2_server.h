@@ -14,6 +14,9 @@ struct h2_server_options {
     void *context;
     uint64_t head_ns; /* for a head that has begun */
     uint64_t idle_ns; /* with no stream open */
+    /* NEVER, until the connection is to end. The client is then told so, and streams that it opens
+     * after this time are refused. The strand must be roused for it. */
+    const _Atomic uint64_t *closing_ns;
 };
 
 /* Whether a cleartext client's first bytes are, or may yet become, the HTTP/2 preface. */

@@ -5,7 +5,7 @@
 #include "http/h1.h"
 #include "load/admin_routes.h"
 #include "metrics/metric.h"
-#include "net/binding.h"
+#include "net/listening.h"
 #include "net/socket.h"
 #include "sched/scope.h"
 
@@ -30,7 +30,7 @@ struct client {
 };
 
 struct load_admin {
-    struct binding binding;
+    struct listening sockets;
     struct admin_access access;
     struct lane *lane;
     struct acceptor acceptors[ADDRESS_LIST_LIMIT];
@@ -41,13 +41,13 @@ struct load_admin {
 struct load_admin *load_admin_open(const struct location *address, struct problem *problem)
 {
     struct load_admin *admin = must(calloc(1, sizeof *admin));
-    if (binding_open(&admin->binding, address, 0, problem) < 0) {
+    if (listening_open(&admin->sockets, address, 0, problem) < 0) {
         free(admin);
         return NULL;
     }
     const char *token = getenv(TOKEN_VARIABLE);
     admin->access = admin_access_for(address, slice_trim(slice_of(token ? token : "")));
-    log_info("admin on %s", location_format(&admin->binding.bound).text);
+    log_info("admin on %s", location_format(&admin->sockets.bound).text);
     if (!admin->access.is_local && admin->access.token.size == 0)
         log_warning("the admin port is not on loopback, so /controls needs " TOKEN_VARIABLE);
     return admin;
@@ -56,7 +56,7 @@ struct load_admin *load_admin_open(const struct location *address, struct proble
 void load_admin_close(struct load_admin *admin)
 {
     if (admin)
-        binding_close(&admin->binding);
+        listening_close(&admin->sockets);
     free(admin);
 }
 
@@ -177,8 +177,8 @@ static int accept_clients(void *argument)
 static int accept_on_all(struct load_admin *admin)
 {
     SCOPE(admin_port, SCOPE_SUPERVISE, NEVER);
-    for (unsigned i = 0; i < admin->binding.count; i++) {
-        admin->acceptors[i] = (struct acceptor){admin, admin->binding.fds[i]};
+    for (unsigned i = 0; i < admin->sockets.count; i++) {
+        admin->acceptors[i] = (struct acceptor){admin, admin->sockets.fds[i]};
         TRY(scope_spawn(&admin_port, "accept", accept_clients, &admin->acceptors[i], NULL));
     }
     IGNORE(scope_join(&admin_port));

@@ -28,6 +28,13 @@ static const char *op_result_name(unsigned result)
     return names[result];
 }
 
+static const char *reload_result_name(unsigned result)
+{
+    return result == RELOAD_SUCCESS ? "success" : "failure";
+}
+
+static const struct variant_label by_reload_result = {"result", RELOAD_RESULT_COUNT,
+                                                      RELOAD_RESULT_COUNT, reload_result_name};
 static const struct variant_label by_op_result = {"result", OP_RESULT_COUNT, OP_RESULT_COUNT,
                                                   op_result_name};
 static const struct variant_label by_status = {"code", 1000, 0, NULL};
@@ -99,6 +106,14 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
                             .variant = &by_io_result,
                             .help = "Look-ups of an upstream server's name."},
     [METRIC_TUNNELS_OPEN] = {GAUGE("tunnels_open"), .help = "WebSockets that are open."},
+    [METRIC_CONFIG_RELOADS] = {COUNTER("config_reloads"), .variant = &by_reload_result,
+                               .help = "Reloads of the configuration."},
+    [METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL] =
+        {GAUGE("config_last_reload_successful"),
+         .help = "0 if the last reload failed, so that an older configuration is serving."},
+    [METRIC_ACCESS_LOG_DROPPED] = {COUNTER("access_log_dropped"), .labels = {"reason"},
+                                   .help =
+                                       "Lines lost because the log was slow, or gave an error."},
     [METRIC_IO_OPS] = {COUNTER("io_ops"), .labels = {"op"}, .variant = &by_io_result,
                        .help = "I/O operations that have completed."},
     [METRIC_IO_OP_DURATION] = {HISTOGRAM("io_op_duration"), .labels = {"op"},

@@ -29,13 +29,16 @@ enum metric_family {
     METRIC_TLS_CERTIFICATE_EXPIRY, /* file, name */
     METRIC_DNS_LOOKUPS,            /* upstream, server; variant: enum io_result */
     METRIC_TUNNELS_OPEN,           /* none */
-    METRIC_IO_OPS,                 /* op; variant: enum io_result */
-    METRIC_IO_OP_DURATION,         /* op */
-    METRIC_SCHED_STEALS,           /* worker */
-    METRIC_SCHED_BUSY,             /* worker */
-    METRIC_SCHED_PASSES,           /* worker */
-    METRIC_SCHED_SWITCHES,         /* worker */
-    METRIC_SCHED_STALLS,           /* worker */
+    METRIC_CONFIG_RELOADS,         /* variant: enum reload_result */
+    METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL,
+    METRIC_ACCESS_LOG_DROPPED, /* reason */
+    METRIC_IO_OPS,             /* op; variant: enum io_result */
+    METRIC_IO_OP_DURATION,     /* op */
+    METRIC_SCHED_STEALS,       /* worker */
+    METRIC_SCHED_BUSY,         /* worker */
+    METRIC_SCHED_PASSES,       /* worker */
+    METRIC_SCHED_SWITCHES,     /* worker */
+    METRIC_SCHED_STALLS,       /* worker */
     METRIC_SCHED_LOST_WAKEUPS,
     METRIC_SCHED_FIBERS,
     METRIC_LOAD_OPS,      /* phase, op; variant: enum op_result */
@@ -52,6 +55,8 @@ enum attempt_result {
     ATTEMPT_RESULT_CANCELLED,
     ATTEMPT_RESULT_COUNT,
 };
+
+enum reload_result { RELOAD_SUCCESS, RELOAD_FAILURE, RELOAD_RESULT_COUNT };
 
 enum op_result { OP_OK, OP_FAILED, OP_SKIPPED, OP_CUT_OFF, OP_UNSENT, OP_RESULT_COUNT };
 

@@ -160,14 +160,18 @@ static void set_option(int fd, int level, int option, int value)
     setsockopt(fd, level, option, &value, sizeof value);
 }
 
-/* Accepted sockets inherit the listener's options. */
+void socket_tune(int fd)
+{
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+}
+
 static int open_socket(const struct address *address)
 {
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return last_error();
     if (!address_is_path(address))
-        set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+        socket_tune(fd);
     return fd;
 }
 

@@ -31,6 +31,9 @@ enum listen_scope { LISTEN_EXACT, LISTEN_BOTH_FAMILIES };
 /* Returns a listening descriptor. With LISTEN_BOTH_FAMILIES, [::] takes IPv4 clients too. */
 MUST_CHECK int socket_listen(const struct address *address, enum listen_scope scope);
 
+/* Gives a TCP socket from elsewhere the options of those made here. Accepted ones inherit them. */
+void socket_tune(int fd);
+
 /* Parks. Returns a connected descriptor. */
 MUST_CHECK int socket_accept(int listener, struct address *peer);
 

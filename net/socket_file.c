@@ -55,6 +55,15 @@ int socket_file_listen(struct socket_file *file, const char *path, mode_t mode)
     return result;
 }
 
+void socket_file_adopt(struct socket_file *file, const char *path)
+{
+    struct stat status;
+    if (address_from_path(&file->address, path) && lstat(path, &status) == 0) {
+        file->device = status.st_dev;
+        file->inode = status.st_ino;
+    }
+}
+
 void socket_file_remove(struct socket_file *file)
 {
     const char *path = file->address.local.sun_path;

@@ -122,11 +122,15 @@ bool stream_doze(struct stream *stream, uint64_t until_ns)
     return true;
 }
 
+bool stream_has_backlog(const struct stream *stream)
+{
+    return io_is_pending(&stream->socket->send) || stream->output || stream->socket->stream.output;
+}
+
 bool stream_is_settled(const struct stream *stream)
 {
     const struct socket *socket = stream->socket;
-    return !io_is_pending(&socket->recv) && !io_is_pending(&socket->send) && !socket->send_error &&
-           !stream->output && !socket->stream.output;
+    return !io_is_pending(&socket->recv) && !socket->send_error && !stream_has_backlog(stream);
 }
 
 static bool is_quiet(const struct stream *stream)

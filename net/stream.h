@@ -102,6 +102,9 @@ bool stream_is_settled(const struct stream *stream);
  * What is only TLS's own business, such as a late ticket, does not count. */
 bool stream_was_disturbed(struct stream *stream);
 
+/* Whether it has output that the kernel has not taken yet. */
+bool stream_has_backlog(const struct stream *stream);
+
 enum stream_ending {
     /* Drops the backlog. It parks only to reap ops, and so not at all if the stream is settled. */
     STREAM_DROP,

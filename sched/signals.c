@@ -7,13 +7,25 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-int signals_open(struct signals *signals, const int *numbers)
+static sigset_t set_of(const int *numbers)
 {
     sigset_t set;
     sigemptyset(&set);
     for (; *numbers; numbers++)
         sigaddset(&set, *numbers);
+    return set;
+}
+
+void signals_block(const int *numbers)
+{
+    sigset_t set = set_of(numbers);
     pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+int signals_open(struct signals *signals, const int *numbers)
+{
+    sigset_t set = set_of(numbers);
+    signals_block(numbers);
     signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     return signals->fd < 0 ? last_error() : 0;
 }

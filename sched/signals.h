@@ -12,6 +12,9 @@ struct signals {
 
 /* Blocks the listed signals, so call it before runtime_run: threads inherit the mask. They stay
  * blocked for good. The list ends with 0. */
+void signals_block(const int *numbers);
+
+/* The same, and lets fibers wait for them. */
 MUST_CHECK int signals_open(struct signals *signals, const int *numbers);
 void signals_close(struct signals *signals);
 

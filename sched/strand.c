@@ -162,8 +162,8 @@ void strand_receive_mail(struct worker *worker, struct strand *strand)
         strand->reason = atomic_load(&supervisor->reason);
     if (strand->reason && strand->root)
         scope_cancel(&strand->root->own_scope, strand->reason);
-    if (strand->reason)
-        rouse(strand, -ECANCELED);
+    if (strand->reason || (supervisor && atomic_load(&supervisor->rouses)))
+        rouse(strand, strand->reason ? -ECANCELED : -EINTR);
     if (strand->roused)
         schedule(worker, strand);
     latch_wake_opened(strand);

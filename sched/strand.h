@@ -14,7 +14,7 @@ struct strand;
 
 struct strand_kind {
     const char *name;
-    /* The root fiber. `roused` is 0, or why a doze was cut short: -ETIME or -ECANCELED. */
+    /* The root fiber. `roused` is 0, or why a doze was cut short: -ETIME, -ECANCELED or -EINTR. */
     int (*run)(struct strand *strand, int roused);
     /* Called last, on no fiber, to free the strand. May be NULL. */
     void (*release)(struct strand *strand);

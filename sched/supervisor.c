@@ -52,9 +52,8 @@ int supervisor_start(struct supervisor *supervisor, struct strand *strand,
     return refused ? -ESHUTDOWN : 0;
 }
 
-void supervisor_cancel(struct supervisor *supervisor, enum cancel_reason reason)
+static void mail_all(struct supervisor *supervisor)
 {
-    atomic_store(&supervisor->reason, reason);
     for (unsigned i = 0; i < runtime_workers(); i++) {
         struct supervisor_shard *shard = &supervisor->shards[i];
         pthread_mutex_lock(&shard->lock);
@@ -62,6 +61,18 @@ void supervisor_cancel(struct supervisor *supervisor, enum cancel_reason reason)
             mail_strand(CONTAINER_OF(link, struct strand, member));
         pthread_mutex_unlock(&shard->lock);
     }
+}
+
+void supervisor_cancel(struct supervisor *supervisor, enum cancel_reason reason)
+{
+    atomic_store(&supervisor->reason, reason);
+    mail_all(supervisor);
+}
+
+void supervisor_rouse(struct supervisor *supervisor)
+{
+    atomic_store(&supervisor->rouses, true);
+    mail_all(supervisor);
 }
 
 void supervisor_forget(struct strand *strand, int result)

@@ -11,6 +11,7 @@ struct supervisor {
     struct scope scope;
     struct supervisor_shard *shards; /* a list of strands for each worker */
     _Atomic(enum cancel_reason) reason;
+    atomic_bool rouses;
     atomic_size_t strands;
     atomic_int first_failure;
     pthread_mutex_t lock; /* for `joiner`, and for `strands` to reach zero */
@@ -37,3 +38,6 @@ enum placement { PLACEMENT_STEALABLE, PLACEMENT_PINNED };
 MUST_CHECK int supervisor_spawn(struct supervisor *supervisor, const char *name,
                                 int (*run)(void *argument), void *argument, unsigned worker_index,
                                 enum placement placement);
+
+/* Ends the doze of each of its strands with -EINTR. Later dozes may end so too. */
+void supervisor_rouse(struct supervisor *supervisor);

@@ -45,9 +45,10 @@ static int take_place(struct listener *listener, struct semaphore *cap)
     int result = cap ? semaphore_acquire(cap, fiber_now()) : 0;
     if (result != -ETIME)
         return result;
-    metric_add(listener->connections_limited, 1);
+    metric_add(listener_binding(listener)->meters->connections_limited, 1);
     log_warning_limited("listener %s is at %s max_connections: new clients have to wait",
-                        listener->config->name, cap == listener->own_cap ? "its" : "the top-level");
+                        listener_settings(listener)->name,
+                        cap == listener->own_cap ? "its" : "the top-level");
     return semaphore_acquire(cap, NEVER);
 }
 

@@ -17,24 +17,43 @@ enum { ARENA_STORAGE = 4096 };
 
 static const struct listener_timeouts *timeouts_of(const struct connection *connection)
 {
-    return &connection->listener->config->timeouts;
+    return &listener_settings(connection->listener)->timeouts;
 }
 
+/* A cancel drops what is unsent, and a reset keeps that from looking like the end of a body. */
 static int hang_up(struct connection *connection, enum stream_ending ending)
 {
     if (connection->h2)
         h2_server_destroy(connection->h2);
-    stream_close(connection->stream,
-                 scope_check() < 0 && ending != STREAM_RESET ? STREAM_DROP : ending);
-    if (connection->listener->connections_open)
-        metric_add(connection->listener->connections_open, -1);
+    if (scope_check() < 0 && ending != STREAM_RESET)
+        ending = stream_has_backlog(connection->stream) ? STREAM_RESET : STREAM_DROP;
+    stream_close(connection->stream, ending);
+    if (connection->open_gauge)
+        metric_add(connection->open_gauge, -1);
     return 0;
+}
+
+/* From its head to its end, a request holds the generation that was current at its head. */
+static void take_binding(struct exchange *exchange)
+{
+    struct connection *connection = exchange->connection;
+    exchange->binding = listener_binding(connection->listener);
+    if (exchange->binding->generation)
+        generation_count_request(exchange->binding->generation, 1);
+    connection->trusted =
+        !connection->nameless && listener_trusts(connection->listener, &connection->peer.ip);
+}
+
+static void drop_binding(struct exchange *exchange)
+{
+    if (exchange->binding->generation)
+        generation_count_request(exchange->binding->generation, -1);
 }
 
 static void serve_watched(struct connection *connection, struct exchange *exchange)
 {
     HANGUP_WATCH(watch, connection->stream,
-                 connection->listener->config->half_close ? HANGUP_ON_RESET : HANGUP_ON_FIN);
+                 exchange->binding->config->half_close ? HANGUP_ON_RESET : HANGUP_ON_FIN);
     exchange->watch = &watch;
     exchange_serve(exchange);
     exchange->watch = NULL;
@@ -46,10 +65,12 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
     ARENA(arena, ARENA_STORAGE);
     struct h1 h1;
     h1_init(&h1, H1_SERVER, connection->stream, &arena);
+    AT_EXIT(drop_binding)
     struct exchange exchange = {.connection = connection, .client = &h1.channel, .arena = &arena};
 
     int result = http_read_head(&h1.channel, &exchange.request,
                                 fiber_after(timeouts_of(connection)->head_ns));
+    take_binding(&exchange);
     if (LIKELY(result == 0)) {
         serve_watched(connection, &exchange);
         if (UNLIKELY(exchange.tunnel))
@@ -70,11 +91,18 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
     return false;
 }
 
+static bool await_request(struct connection *connection)
+{
+    return stream_doze(
+        connection->stream,
+        listener_idle_limit(connection->listener, timeouts_of(connection)->keepalive_ns));
+}
+
 static int serve_requests(struct connection *connection)
 {
     enum stream_ending ending;
     while (serve_request(connection, &ending)) {
-        if (stream_doze(connection->stream, fiber_after(timeouts_of(connection)->keepalive_ns)))
+        if (await_request(connection))
             return 0;
         /* The next request is here already. */
         if (fiber_safepoint() < 0)
@@ -85,9 +113,11 @@ static int serve_requests(struct connection *connection)
 
 static void serve_stream(struct http_channel *channel, void *connection)
 {
+    AT_EXIT(drop_binding)
     struct exchange exchange = {
         .connection = connection, .client = channel, .arena = channel->arena};
     int result = http_read_head(channel, &exchange.request, NEVER);
+    take_binding(&exchange);
     if (LIKELY(result == 0))
         exchange_serve(&exchange);
     else
@@ -101,7 +131,8 @@ static int choose_protocol(struct connection *connection)
         return 0;
     const struct listener_timeouts *timeouts = timeouts_of(connection);
     struct h2_server_options options = {serve_stream, connection, timeouts->head_ns,
-                                        timeouts->keepalive_ns};
+                                        timeouts->keepalive_ns,
+                                        &connection->listener->idle_until_ns};
     connection->h2 = h2_server_create(connection->stream, &options);
     return connection->h2 ? 0 : -ENOMEM;
 }
@@ -110,7 +141,11 @@ static int choose_protocol(struct connection *connection)
 static int run(struct strand *strand, int roused)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
-    if (UNLIKELY(roused < 0)) {
+    if (UNLIKELY(roused == -EINTR)) {
+        /* The listener drains. */
+        if (!connection->h2 && await_request(connection))
+            return 0;
+    } else if (UNLIKELY(roused < 0)) {
         if (roused == -ETIME)
             opening_note_silence(connection);
         return hang_up(connection, STREAM_FINISH);
@@ -145,7 +180,7 @@ void connection_start(struct listener *listener, int fd, const struct address *p
                                           .peer = address_ip_port(peer)};
         socket_adopt(&connection->socket, fd);
     }
-    if (!connection || supervisor_start(listener->supervisor, &connection->strand, &kind,
+    if (!connection || supervisor_start(listener->component.work, &connection->strand, &kind,
                                         runtime_pick_worker()) < 0) {
         close(fd);
         cap_release(listener);

@@ -23,7 +23,9 @@ struct connection {
     struct listener *listener;
     struct ip_port *destination; /* from a PROXY header, or NULL */
     struct ip_port peer;         /* the socket's, or the source in that header */
-    bool trusted;                /* the peer is among the trusted proxies */
+    struct metric *open_gauge;   /* that counts it, or NULL */
+    bool nameless;               /* a PROXY header has said that its source is unknown */
+    bool trusted;                /* the peer is among the trusted proxies, as of its last request */
     enum connection_phase phase : 8;
 };
 

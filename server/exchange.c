@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "http/deadline.h"
+#include "server/access_log.h"
 #include "server/blame.h"
 #include "server/connection.h"
 #include "server/generation.h"
@@ -95,8 +96,11 @@ static void conclude(struct exchange *exchange)
 {
     if (UNLIKELY(exchange->failure))
         report_failure(exchange);
-    route_count_end(exchange->route, exchange->status, exchange->failure,
-                    clock_between(exchange->began_ns, clock_now()));
+    uint64_t duration_ns = clock_between(exchange->began_ns, clock_now());
+    route_count_end(exchange->route, exchange->status, exchange->failure, duration_ns);
+    const struct generation *generation = exchange->binding->generation;
+    if (generation && generation->log)
+        access_log_record(generation->log, exchange, duration_ns);
 }
 
 static void begin(struct exchange *exchange, struct route *route)
@@ -111,7 +115,8 @@ static void begin(struct exchange *exchange, struct route *route)
 void exchange_refuse(struct exchange *exchange, int error)
 {
     struct listener *listener = exchange->connection->listener;
-    begin(exchange, listener->only_route ? listener->only_route : &listener->generation->unmatched);
+    begin(exchange,
+          listener->only_route ? listener->only_route : &exchange->binding->generation->unmatched);
     exchange_fail(exchange, failure_of_request(error), exchange->client->cause);
     conclude(exchange);
 }
@@ -143,13 +148,17 @@ static void handle_in_scope(struct exchange *exchange)
 void exchange_serve(struct exchange *exchange)
 {
     struct listener *listener = exchange->connection->listener;
+    exchange->asked.method = exchange->request.method;
+    exchange->asked.authority = exchange->request.authority;
+    exchange->asked.target = exchange->request.target;
     int result = forwarding_begin(exchange);
     if (UNLIKELY(result < 0)) {
         exchange_refuse(exchange, result);
         return;
     }
-    begin(exchange, listener->only_route ? listener->only_route
-                                         : generation_route(listener->generation, exchange));
+    begin(exchange, listener->only_route
+                        ? listener->only_route
+                        : generation_route(exchange->binding->generation, exchange));
     if (exchange->route->rate_limit && !exchange->failure)
         rate_limit_apply(exchange->route->rate_limit, exchange);
     if (UNLIKELY(exchange->request.length > exchange->route->config->max_body))

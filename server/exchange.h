@@ -12,16 +12,22 @@
 
 struct exchange {
     struct connection *connection;
+    const struct binding *binding; /* whose generation it holds */
     struct http_channel *client;
     struct arena *arena;
     struct hangup_watch *watch; /* NULL where the codec itself sees the client leave */
     struct http_head request;
+    struct {
+        struct slice method, authority, target;
+    } asked; /* before any rewriting; empty if the head was refused */
     struct forwarding forwarding;
     struct route *route;
     struct upstream *upstream; /* if the route proxies */
     struct tunnel *tunnel;     /* what goes on after the response, if that was an upgrade */
     unsigned path_reading;     /* in which the route matched; see config/path.h */
     uint64_t body_size;        /* of the request, so far */
+    uint64_t sent_size;        /* of the response's body */
+    const char *server_name;   /* of the last attempt, if requests are logged */
     uint64_t began_ns;
     uint64_t moved_ns; /* when either body last did */
     unsigned status;   /* 0 until the final head is written */

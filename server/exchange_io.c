@@ -3,6 +3,8 @@
 
 #include "net/hangup.h"
 #include "server/blame.h"
+#include "server/connection.h"
+#include "server/listener.h"
 #include "server/rewrite.h"
 #include "server/route.h"
 
@@ -98,6 +100,8 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
             TRY(timing_add_field(&exchange->timing, clock_between(exchange->began_ns, clock_now()),
                                  &response->fields, exchange->arena));
         TRY(rewrite_response(exchange, response));
+        response->closes =
+            response->status != 101 && listener_is_draining(exchange->connection->listener);
         exchange->status = response->status;
         exchange->ends_with_grpc_status = exchange->request.version == HTTP_2 &&
                                           !response->has_length && http_is_grpc(&response->fields);
@@ -107,6 +111,7 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
 
 int exchange_write_body(struct exchange *exchange, struct slice piece)
 {
+    exchange->sent_size += piece.size;
     return blame_writing(exchange, http_write_body(exchange->client, piece));
 }
 

@@ -87,7 +87,7 @@ static void believe_proxy(struct exchange *exchange)
 static void take_peer_as_client(struct exchange *exchange)
 {
     exchange->forwarding.client = exchange->connection->peer;
-    exchange->forwarding.secure = exchange->connection->listener->tls;
+    exchange->forwarding.secure = stream_is_layered(exchange->connection->stream);
 }
 
 static int describe_client(struct exchange *exchange)
@@ -126,7 +126,7 @@ int forwarding_begin(struct exchange *exchange)
         if (request_id_is_sane(id))
             exchange->forwarding.request_id = id;
     }
-    return connection->listener->tls ? add_certificate(exchange) : 0;
+    return stream_is_layered(connection->stream) ? add_certificate(exchange) : 0;
 }
 
 static int set_request_id(struct exchange *exchange, struct http_fields *fields)

@@ -1,70 +1,111 @@
 #include "server/generation.h"
 
 #include "base/memory.h"
+#include "sched/elsewhere.h"
+#include "sched/runtime.h"
 #include "server/blame.h"
-#include "server/connection.h"
 #include "server/exchange.h"
-#include "server/listener.h"
-#include "server/tls_setup.h"
 
-struct generation *generation_prepare(struct server_config *config, struct mistakes *mistakes)
+#define LONGEST_PAUSE_NS (250 * MILLISECOND)
+
+static struct generation *generation_of(struct component *component)
 {
-    if (!config)
-        return NULL;
-    struct generation *generation = must(calloc(1, sizeof *generation));
-    generation->config = config;
-    generation->listener_tls =
-        must(arena_array(&config->arena, config->listeners.count, sizeof(struct tls_context *)));
-    generation->upstreams =
-        must(arena_array(&config->arena, config->upstreams.count, sizeof(struct upstream)));
+    return CONTAINER_OF(component, struct generation, component);
+}
 
-    for (size_t i = 0; i < config->listeners.count; i++)
-        generation->listener_tls[i] = tls_setup_listener(&config->listeners.items[i], mistakes);
-    for (size_t i = 0; i < config->upstreams.count; i++)
-        upstream_prepare(&generation->upstreams[i], &config->upstreams.items[i], mistakes);
-    if (mistakes->count == 0)
-        return generation;
-    generation_free(generation);
+/* Routes mostly keep their order, so each search starts where the last one ended. */
+static const struct route *find_twin(const struct generation *earlier,
+                                     const struct route_config *config, size_t *cursor)
+{
+    size_t count = earlier ? earlier->config->routes.count : 0;
+    for (size_t tries = 0; tries < count; tries++, ++*cursor)
+        if (route_is_like(&earlier->routes[*cursor % count], config))
+            return &earlier->routes[*cursor % count];
     return NULL;
 }
 
-void generation_start(struct generation *generation, struct supervisor *upkeep)
+static void make_routes(struct generation *generation)
 {
     struct server_config *config = generation->config;
-    for (size_t i = 0; i < config->upstreams.count; i++)
-        upstream_start(&generation->upstreams[i], &config->dns, upkeep);
     generation->routes =
-        must(arena_array(&config->arena, config->routes.count, sizeof(struct route)));
-    for (size_t i = 0; i < config->routes.count; i++)
-        route_init(&generation->routes[i], &config->routes.items[i], generation->upstreams);
+        must(arena_array(&generation->arena, config->routes.count, sizeof(struct route)));
+    for (size_t i = 0, cursor = 0; i < config->routes.count; i++) {
+        const struct route_config *settings = &config->routes.items[i];
+        route_init(&generation->routes[i], settings, generation->upstreams);
+        if (route_needs_memory(settings))
+            route_give_memory(&generation->routes[i], config,
+                              find_twin(generation->predecessor, settings, &cursor));
+        IGNORE(fiber_safepoint());
+    }
     route_init_unmatched(&generation->unmatched);
-    router_init(&generation->router, config);
+    router_init(&generation->router, config, &generation->arena);
 }
 
-void generation_stop(struct generation *generation)
+static int unload(struct cleanup *cleanup)
 {
+    struct generation *generation = CONTAINER_OF(cleanup, struct generation, unload);
     route_destroy(&generation->unmatched);
-    for (size_t i = 0; i < generation->config->routes.count; i++)
+    for (size_t i = 0; i < generation->config->routes.count; i++) {
         route_destroy(&generation->routes[i]);
-    for (size_t i = 0; i < generation->config->upstreams.count; i++)
-        upstream_stop(&generation->upstreams[i]);
+        IGNORE(fiber_safepoint());
+    }
+    free(generation->requests);
+    return 0;
 }
 
-void generation_free(struct generation *generation)
+static int load(struct component *component)
 {
-    for (size_t i = 0; i < generation->config->listeners.count; i++)
-        tls_context_free(generation->listener_tls[i]);
-    for (size_t i = 0; i < generation->config->upstreams.count; i++)
-        upstream_free(&generation->upstreams[i]);
-    server_config_free(generation->config);
-    free(generation);
+    struct generation *generation = generation_of(component);
+    generation->requests = must(memory_exclusive(runtime_workers() * sizeof(struct request_count)));
+    make_routes(generation);
+    generation->predecessor = NULL;
+    generation->unload = (struct cleanup){.name = "routes", .run = unload};
+    return scope_add_cleanup(&component->work->scope, &generation->unload);
+}
+
+static bool has_requests(const struct generation *generation)
+{
+    int64_t sum = 0;
+    for (unsigned worker = 0; worker < runtime_workers(); worker++)
+        sum += atomic_load_explicit(&generation->requests[worker].value, memory_order_acquire);
+    return sum > 0;
+}
+
+/* No listener leads here any more. After the roll call the counts only fall, so a sum that is read
+ * piecemeal can only be too high. */
+static void drain(struct component *component)
+{
+    await_every_worker();
+    for (uint64_t pause_ns = MILLISECOND; has_requests(generation_of(component));
+         pause_ns = MIN(2 * pause_ns, LONGEST_PAUSE_NS))
+        IGNORE(fiber_sleep_until(fiber_after(pause_ns)));
+}
+
+static void release(struct component *component)
+{
+    arena_release(&generation_of(component)->arena);
+    server_config_free(generation_of(component)->config);
+}
+
+struct generation *generation_create(struct server_config *config)
+{
+    static const struct component_kind kind = {"routes", load, drain, .release = release};
+    struct generation *generation = component_create(&kind, sizeof *generation, NULL);
+    struct arena *arena = &generation->arena;
+    size_t listeners = config->listeners.count, upstreams = config->upstreams.count;
+    generation->config = server_config_share(config);
+    generation->bindings = must(arena_array(arena, listeners, sizeof(struct binding)));
+    generation->upstreams = must(arena_array(arena, upstreams, sizeof(struct upstream *)));
+    generation->members.items =
+        must(arena_array(arena, 2 * listeners + upstreams + 1, sizeof(struct component *)));
+    return generation;
 }
 
 struct route *generation_route(struct generation *generation, struct exchange *exchange)
 {
     if (generation->router.first_takes_all)
         return generation->routes;
-    struct route_query query = {&exchange->request, exchange->connection->listener->index,
+    struct route_query query = {&exchange->request, exchange->binding->index,
                                 exchange->forwarding.secure, exchange->arena};
     struct route_choice choice = {0};
     int result = router_choose(&generation->router, &query, &choice);

@@ -1,31 +1,60 @@
-/* One configuration, made ready to serve: its certificates, upstreams and routes. Workers only read
- * it. Requests refer to it, and are not its children. */
+/* One configuration, made ready to serve: the component of the routes, which depends on the
+ * certificates, the upstreams and the log. Workers only read it. Requests hold it and are not its
+ * children, so replacing it cancels nothing. */
 #pragma once
 
+#include "base/thread.h"
+#include "server/component.h"
 #include "server/route.h"
 #include "server/router.h"
-#include "server/upstream.h"
 
-struct generation {
-    struct server_config *config;
-    struct tls_context **listener_tls; /* for each listener; NULL for cleartext */
-    struct upstream *upstreams;
-    struct route *routes; /* NULL until it is started */
-    struct route unmatched;
-    struct router router;
+/* What one listener does in one generation. */
+struct binding {
+    struct generation *generation; /* NULL on the admin port */
+    const struct listener_config *config;
+    size_t index; /* among the configuration's listeners */
+    struct listener *listener;
+    struct certificates *certificates; /* NULL for cleartext, as is `tls` */
+    struct tls_context *tls;
+    struct listener_meters *meters; /* NULL on the admin port */
 };
 
-/* Does all that can fail, without the network or the runtime. Takes over `config`, which may be
- * NULL. Returns NULL if that is, or after adding to `mistakes`. */
-struct generation *generation_prepare(struct server_config *config, struct mistakes *mistakes);
+/* The requests that began on a worker, less those that ended there. */
+struct request_count {
+    CACHE_ALIGNED _Atomic int64_t value;
+};
 
-/* For a fiber. Work in the background runs under `upkeep`. */
-void generation_start(struct generation *generation, struct supervisor *upkeep);
+struct generation {
+    struct component component;
+    struct server_config *config;
+    struct binding *bindings;    /* for each listener */
+    struct upstream **upstreams; /* for each in the configuration */
+    struct access_log *log;      /* NULL for none */
+    struct slice admin_token;    /* empty for none */
+    uint64_t files_stamp;        /* from before the files that the configuration names were read */
+    ARRAY_OF(struct component *) members; /* all that it uses, and its listeners */
+    const struct generation *predecessor; /* until it is loaded; or NULL */
 
-/* For a fiber, when no request is left and `upkeep` has ended. */
-void generation_stop(struct generation *generation);
+    /* From its loading. */
+    struct route *routes;
+    struct route unmatched;
+    struct router router;
+    struct request_count *requests; /* for each worker */
+    struct cleanup unload;
+    struct arena arena;
+};
 
-void generation_free(struct generation *generation);
+/* With empty places for its members. It takes a share of `config`. */
+struct generation *generation_create(struct server_config *config);
+
+/* A request adds 1 before the park that follows its finding the generation, and later -1, on any
+ * worker. */
+static inline void generation_count_request(struct generation *generation, int change)
+{
+    _Atomic int64_t *count = &generation->requests[thread_index()].value;
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + change,
+                          memory_order_release);
+}
 
 /* The first route that matches, or else `unmatched`. If that cannot be told, the exchange has
  * failed too. */

@@ -18,13 +18,17 @@ static const struct slice not_tls_response =
                "Connection: close\r\n\r\n" NOT_TLS_BODY);
 _Static_assert(sizeof NOT_TLS_BODY - 1 == 77, "Content-Length must fit the body");
 
+static uint64_t timeout_of_phase(const struct connection *connection)
+{
+    const struct listener_timeouts *timeouts = &listener_settings(connection->listener)->timeouts;
+    if (connection->phase == CONNECTION_PROXY_HEADER)
+        return timeouts->proxy_protocol_ns;
+    return connection->phase == CONNECTION_HANDSHAKE ? timeouts->handshake_ns : timeouts->head_ns;
+}
+
 static uint64_t deadline_of_phase(const struct connection *connection)
 {
-    const struct listener_timeouts *timeouts = &connection->listener->config->timeouts;
-    if (connection->phase == CONNECTION_PROXY_HEADER)
-        return fiber_after(timeouts->proxy_protocol_ns);
-    return fiber_after(connection->phase == CONNECTION_HANDSHAKE ? timeouts->handshake_ns
-                                                                 : timeouts->head_ns);
+    return fiber_after(timeout_of_phase(connection));
 }
 
 static void warn_of_header(const struct connection *connection, const char *reason)
@@ -33,7 +37,7 @@ static void warn_of_header(const struct connection *connection, const char *reas
     struct slice peer = ip_text(&connection->peer.ip, storage);
     log_warning_limited("listener %s expects the PROXY protocol, and closes a connection from "
                         "%.*s: %s",
-                        connection->listener->config->name, SLICE_FORMAT(peer), reason);
+                        listener_settings(connection->listener)->name, SLICE_FORMAT(peer), reason);
 }
 
 void opening_note_silence(const struct connection *connection)
@@ -45,8 +49,7 @@ void opening_note_silence(const struct connection *connection)
 /* The trust in the sender does not pass to a client that it relays, known or not. */
 static enum opening adopt_header(struct connection *connection, const struct proxy_header *header)
 {
-    if (header->kind == PROXY_UNKNOWN)
-        connection->trusted = false;
+    connection->nameless = header->kind == PROXY_UNKNOWN;
     if (header->kind != PROXY_RELAYED)
         return OPENING_DONE;
     connection->destination = malloc(sizeof *connection->destination);
@@ -54,7 +57,6 @@ static enum opening adopt_header(struct connection *connection, const struct pro
         return OPENING_FAILED;
     *connection->destination = header->destination;
     connection->peer = header->source;
-    connection->trusted = listener_trusts(connection->listener, &connection->peer.ip);
     return OPENING_DONE;
 }
 
@@ -69,7 +71,8 @@ static enum opening read_proxy_header(struct connection *connection)
         warn_of_header(connection, "the header is missing or invalid");
     if (result < 0)
         return OPENING_FAILED;
-    if (connection->trusted || !listener_has_trusted_proxies(connection->listener))
+    if (listener_trusts(connection->listener, &connection->peer.ip) ||
+        !listener_has_trusted_proxies(connection->listener))
         return adopt_header(connection, &header);
     warn_of_header(connection, "it is not among trusted_proxies");
     return OPENING_FAILED;
@@ -90,46 +93,51 @@ static int expect_tls(struct stream *stream, uint64_t until_ns)
     return -ERROR_TLS;
 }
 
+/* A reload may have taken TLS from the listener since the client connected. */
 static enum opening shake_hands(struct connection *connection)
 {
-    struct listener *listener = connection->listener;
     uint64_t began_ns = fiber_now(), until_ns = deadline_of_phase(connection);
     const char *cause;
     int result = expect_tls(connection->stream, until_ns);
+    const struct binding *binding = listener_binding(connection->listener);
+    if (!binding->tls)
+        return OPENING_FAILED;
+    const struct listener_meters *meters = binding->meters;
     if (result == 0)
-        result = tls_accept(&connection->stream, listener->tls, until_ns, &cause);
+        result = tls_accept(&connection->stream, binding->tls, until_ns, &cause);
     if (result == 0) {
-        metric_observe(listener->handshake_duration, clock_between(began_ns, clock_now()));
-        metric_add(tls_was_resumed(connection->stream) ? listener->resumed_handshakes
-                                                       : listener->full_handshakes,
+        metric_observe(meters->handshake_duration, clock_between(began_ns, clock_now()));
+        metric_add(tls_was_resumed(connection->stream) ? meters->resumed_handshakes
+                                                       : meters->full_handshakes,
                    1);
         return OPENING_DONE;
     }
     if (result != -ERROR_CLOSED && result != -ECANCELED)
-        metric_add(listener->handshake_failures, 1);
+        metric_add(meters->handshake_failures, 1);
     return result == -ERROR_TLS ? OPENING_REFUSED : OPENING_FAILED;
 }
 
 static enum opening take_step(struct connection *connection)
 {
-    struct listener *listener = connection->listener;
     if (connection->phase == CONNECTION_PROXY_HEADER)
         return read_proxy_header(connection);
     if (connection->phase == CONNECTION_HANDSHAKE)
         return shake_hands(connection);
-    if (listener->connections) {
-        metric_add(listener->connections, 1);
-        metric_add(listener->connections_open, 1);
+    const struct listener_meters *meters = listener_binding(connection->listener)->meters;
+    if (meters) {
+        connection->open_gauge = meters->connections_open;
+        metric_add(meters->connections, 1);
+        metric_add(connection->open_gauge, 1);
     }
-    connection->trusted = listener_trusts(listener, &connection->peer.ip);
     return OPENING_DONE;
 }
 
 static enum connection_phase next_phase(const struct connection *connection)
 {
-    if (connection->phase < CONNECTION_PROXY_HEADER && connection->listener->config->proxy_protocol)
+    if (connection->phase < CONNECTION_PROXY_HEADER &&
+        listener_settings(connection->listener)->proxy_protocol)
         return CONNECTION_PROXY_HEADER;
-    if (connection->phase < CONNECTION_HANDSHAKE && connection->listener->tls)
+    if (connection->phase < CONNECTION_HANDSHAKE && listener_binding(connection->listener)->tls)
         return CONNECTION_HANDSHAKE;
     return CONNECTION_FIRST_BYTES;
 }
@@ -148,7 +156,8 @@ enum opening opening_advance(struct connection *connection)
         connection->phase = next_phase(connection);
         /* An HTTP/2 client may wait for the server's SETTINGS. */
         if (!slice_equals(agreed_protocol(connection), SLICE("h2")) &&
-            stream_doze(connection->stream, deadline_of_phase(connection)))
+            stream_doze(connection->stream,
+                        listener_idle_limit(connection->listener, timeout_of_phase(connection))))
             return OPENING_DOZES;
     }
     return OPENING_DONE;
@@ -156,7 +165,7 @@ enum opening opening_advance(struct connection *connection)
 
 bool opening_chooses_h2(struct connection *connection)
 {
-    enum listener_protocol protocol = connection->listener->config->protocol;
+    enum listener_protocol protocol = listener_settings(connection->listener)->protocol;
     if (protocol != LISTENER_AUTO)
         return protocol == LISTENER_H2;
     if (agreed_protocol(connection).size > 0)

@@ -54,7 +54,7 @@ static void open_metrics(struct route *route)
     route->in_flight = METRIC_OPEN(METRIC_REQUESTS_IN_FLIGHT, name);
 }
 
-void route_init(struct route *route, const struct route_config *config, struct upstream *upstreams)
+void route_init(struct route *route, const struct route_config *config, struct upstream **upstreams)
 {
     static int (*const handlers[])(struct exchange *) = {
         [ROUTE_PROXY] = proxy_request,
@@ -65,14 +65,45 @@ void route_init(struct route *route, const struct route_config *config, struct u
     *route = (struct route){.config = config, .handle = handlers[config->action]};
     if (config->action == ROUTE_PROXY)
         route->upstreams = upstreams;
-    route->hedge = hedge_create(&config->hedge);
-    route->rate_limit = rate_limit_create(&config->rate_limit);
-    if (config->action == ROUTE_ORIGIN && config->origin.capacity > 0) {
-        route->capacity = must(memory_exclusive(sizeof *route->capacity));
-        semaphore_init(route->capacity, config->origin.capacity);
+    open_metrics(route);
+}
+
+struct route_memory {
+    unsigned holders;
+    struct server_config *source;
+    struct semaphore capacity;
+};
+
+static bool has_capacity(const struct route_config *config)
+{
+    return config->action == ROUTE_ORIGIN && config->origin.capacity > 0;
+}
+
+bool route_needs_memory(const struct route_config *config)
+{
+    return config->hedge.delay_ns > 0 || config->hedge.quantile > 0 ||
+           config->rate_limit.rate.interval_ns > 0 || has_capacity(config);
+}
+
+bool route_is_like(const struct route *route, const struct route_config *config)
+{
+    return route->memory && route->config->section.digest == config->section.digest;
+}
+
+void route_give_memory(struct route *route, struct server_config *source, const struct route *twin)
+{
+    const struct route_config *config = route->config;
+    route->memory = twin ? twin->memory : must(memory_exclusive(sizeof *route->memory));
+    route->hedge = twin ? twin->hedge : hedge_create(&config->hedge);
+    route->rate_limit = twin ? twin->rate_limit : rate_limit_create(&config->rate_limit);
+    if (route->memory->holders++ == 0) {
+        route->memory->source = server_config_share(source);
+        semaphore_init(&route->memory->capacity, config->origin.capacity);
+    }
+    if (has_capacity(config)) {
+        route->capacity = &route->memory->capacity;
         route->queue_wait = METRIC_OPEN(METRIC_STAGE_DURATION, "queue", "");
     }
-    open_metrics(route);
 }
 
 void route_init_internal(struct route *route, int (*handle)(struct exchange *exchange))
@@ -88,11 +119,13 @@ void route_init_unmatched(struct route *route)
 
 void route_destroy(struct route *route)
 {
-    if (route->capacity)
-        semaphore_destroy(route->capacity);
-    free(route->capacity);
-    hedge_destroy(route->hedge);
-    rate_limit_destroy(route->rate_limit);
+    if (route->memory && --route->memory->holders == 0) {
+        hedge_destroy(route->hedge);
+        rate_limit_destroy(route->rate_limit);
+        semaphore_destroy(&route->memory->capacity);
+        server_config_free(route->memory->source);
+        free(route->memory);
+    }
     metric_close(route->queue_wait);
     metric_close(route->requests);
     metric_close(route->errors);
@@ -104,12 +137,12 @@ struct upstream *route_pick_upstream(const struct route *route)
 {
     const struct route_config *config = route->config;
     if (LIKELY(config->split.count == 0))
-        return route->upstreams ? &route->upstreams[config->upstream_index] : NULL;
+        return route->upstreams ? route->upstreams[config->upstream_index] : NULL;
     const struct share_config *share = config->split.items;
     uint64_t lot = random_below(thread_random(), config->total_weight);
     for (; lot >= share->weight; share++)
         lot -= share->weight;
-    return &route->upstreams[share->upstream_index];
+    return route->upstreams[share->upstream_index];
 }
 
 void route_count_begin(struct route *route)

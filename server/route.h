@@ -10,16 +10,25 @@ struct exchange;
 struct route {
     const struct route_config *config;
     int (*handle)(struct exchange *exchange);
-    struct upstream *upstreams;                              /* all of them, if it proxies */
-    struct hedge *hedge;                                     /* NULL if it does not */
-    struct rate_limit *rate_limit;                           /* NULL for none */
-    struct semaphore *capacity;                              /* of an origin, or NULL */
-    struct metric *queue_wait;                               /* for that capacity */
+    struct upstream **upstreams;   /* all of them, if it proxies */
+    struct route_memory *memory;   /* owns the next three; NULL if it has none of them */
+    struct hedge *hedge;           /* NULL if it does not */
+    struct rate_limit *rate_limit; /* NULL for none */
+    struct semaphore *capacity;    /* of an origin, or NULL */
+    struct metric *queue_wait;     /* for that capacity */
     struct metric *requests, *errors, *duration, *in_flight; /* NULL if it is not counted */
 };
 
 /* `config` and `upstreams` must outlive the route. */
-void route_init(struct route *route, const struct route_config *config, struct upstream *upstreams);
+void route_init(struct route *route, const struct route_config *config,
+                struct upstream **upstreams);
+
+/* What a route knows of earlier requests passes to its like in the next generation. `twin` is that
+ * earlier route, or NULL; `source` holds the route's settings. For worker 0, as is route_destroy.
+ */
+bool route_needs_memory(const struct route_config *config);
+bool route_is_like(const struct route *route, const struct route_config *config);
+void route_give_memory(struct route *route, struct server_config *source, const struct route *twin);
 
 /* The route of requests that match no other, or cannot be read. */
 void route_init_unmatched(struct route *route);

@@ -114,18 +114,19 @@ static struct index_node **add_host(struct builder *builder, struct slice host)
     return &node->paths[is_wildcard ? BELOW : HERE];
 }
 
-void route_index_init(struct route_index *index, struct server_config *config)
+void route_index_init(struct route_index *index, const struct server_config *config,
+                      struct arena *arena)
 {
     size_t entries = 0, size = 16;
     for (size_t i = 0; i < config->routes.count; i++)
         entries += 1 + config->routes.items[i].match.hosts.count;
     while (size < 4 * entries)
         size *= 2;
-    *index = (struct route_index){must(arena_array(&config->arena, size, sizeof(void *))),
+    *index = (struct route_index){must(arena_array(arena, size, sizeof(void *))),
                                   .bucket_mask = size - 1};
 
     /* From the last, because each goes to the front of its lists. */
-    for (struct builder builder = {index, &config->arena, config->routes.count}; builder.route--;) {
+    for (struct builder builder = {index, arena, config->routes.count}; builder.route--;) {
         const struct match_config *match = &config->routes.items[builder.route].match;
         if (match->hosts.count == 0)
             add_path(&builder, &index->any_host, match);

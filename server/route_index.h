@@ -17,8 +17,9 @@ struct route_index {
     struct index_node *hosts, *any_host;
 };
 
-/* The index lives in the configuration's arena. */
-void route_index_init(struct route_index *index, struct server_config *config);
+/* The index lives in `arena`. */
+void route_index_init(struct route_index *index, const struct server_config *config,
+                      struct arena *arena);
 
 /* Calls `visit` with lists, in no order, that together hold all those routes and no other. `host`
  * has no port, brackets or trailing dot, and `path` is normal. */

@@ -16,7 +16,7 @@ static bool reads_path(const struct match_config *match)
     return match->path || match->prefix || match->regex;
 }
 
-void router_init(struct router *router, struct server_config *config)
+void router_init(struct router *router, const struct server_config *config, struct arena *arena)
 {
     const struct match_config *first = &config->routes.items->match;
     *router = (struct router){config->routes.items, config->routes.count,
@@ -25,7 +25,7 @@ void router_init(struct router *router, struct server_config *config)
                                                    first->scheme || first->listener)};
     for (size_t i = 0; i < router->count; i++)
         router->reads_paths |= reads_path(&router->routes[i].match);
-    route_index_init(&router->index, config);
+    route_index_init(&router->index, config, arena);
 }
 
 static bool has_method(const struct match_config *match, struct slice method)

@@ -26,8 +26,8 @@ struct route_choice {
     const char *cause; /* of a refusal; static */
 };
 
-/* The router lives in the configuration's arena. */
-void router_init(struct router *router, struct server_config *config);
+/* The router lives in `arena`, and points into `config`. */
+void router_init(struct router *router, const struct server_config *config, struct arena *arena);
 
 /* Gives -ERROR_MALFORMED if it cannot be told where the request belongs, or -ENOMEM. */
 MUST_CHECK int router_choose(const struct router *router, const struct route_query *query,

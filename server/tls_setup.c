@@ -34,12 +34,10 @@ static size_t load_all(const struct listener_tls_config *config, struct tls_cert
 }
 
 /* A context is made even when a certificate is bad, to find the mistakes in the rest. */
-static struct tls_context *publish_if(bool complete, struct tls_context *context)
+static struct tls_context *keep_if(bool complete, struct tls_context *context)
 {
-    if (context && complete) {
-        tls_context_publish(context);
+    if (complete)
         return context;
-    }
     tls_context_free(context);
     return NULL;
 }
@@ -71,7 +69,7 @@ struct tls_context *tls_setup_listener(const struct listener_config *listener,
     if (!context)
         mistakes_add(mistakes, POSITION_OF(config, client_ca), "%s", problem.text);
     free(certificates);
-    return publish_if(options.certificate_count == config->certificates.count, context);
+    return keep_if(options.certificate_count == config->certificates.count, context);
 }
 
 struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
@@ -92,5 +90,5 @@ struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
     }
     if (certificate)
         tls_client_present(context, certificate);
-    return publish_if(certificate || !config->cert, context);
+    return keep_if(certificate || !config->cert, context);
 }

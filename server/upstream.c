@@ -1,6 +1,8 @@
 #include "server/upstream.h"
 
+#include "base/digest.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/thread.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"
@@ -11,15 +13,26 @@
 #include "server/health.h"
 #include "server/tls_setup.h"
 
-void upstream_prepare(struct upstream *upstream, const struct upstream_config *config,
-                      struct mistakes *mistakes)
+#define SWEEP_PERIOD_NS (500 * MILLISECOND)
+
+/* Closes the calling worker's connections that have been idle for too long, lets go of servers that
+ * have been removed, and shows those whose ejection has ended as up. */
+static void sweep(struct upstream *upstream)
 {
-    *upstream = (struct upstream){.config = config, .tls = tls_setup_upstream(config, mistakes)};
+    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
+    for (size_t i = 0; i < lineup->count; i++) {
+        http_pool_expire(lineup->servers[i]->pool, upstream->config->pool.idle_timeout_ns);
+        if (thread_index() == 0)
+            upstream_server_show_standing(lineup->servers[i]);
+    }
 }
 
-void upstream_free(struct upstream *upstream)
+static int sweep_now_and_then(void *argument)
 {
-    tls_context_free(upstream->tls);
+    /* On the same beat as the other upstreams, so that an idle worker wakes once for all. */
+    while (fiber_sleep_until((fiber_now() / SWEEP_PERIOD_NS + 1) * SWEEP_PERIOD_NS) == 0)
+        sweep(argument);
+    return 0;
 }
 
 static void start_upkeep(const struct upstream *upstream, struct supervisor *upkeep,
@@ -48,8 +61,7 @@ static void add_fixed_servers(struct upstream *upstream, struct supervisor *upke
     roster_publish(&upstream->roster);
 }
 
-void upstream_start(struct upstream *upstream, const struct dns_config *dns,
-                    struct supervisor *upkeep)
+static void open_metrics(struct upstream *upstream)
 {
     static const enum metric_family counter_families[UPSTREAM_COUNTER_COUNT] = {
         [UPSTREAM_RETRIES] = METRIC_UPSTREAM_RETRIES,
@@ -70,18 +82,11 @@ void upstream_start(struct upstream *upstream, const struct dns_config *dns,
     for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
         upstream->counters[counter] =
             METRIC_OPEN(counter_families[counter], upstream->config->name);
-    upstream->gate = gate_create(upstream->config);
-    upstream->budget = budget_create(runtime_workers(), fiber_now());
-    upstream->dns = dns;
-    semaphore_init(&upstream->first_answer, 0);
-    roster_init(&upstream->roster);
-    add_fixed_servers(upstream, upkeep);
-    if (upstream_count_names(upstream->config) > 0)
-        start_upkeep(upstream, upkeep, "discovery", discovery_run, upstream);
 }
 
-void upstream_stop(struct upstream *upstream)
+static int stop(struct cleanup *cleanup)
 {
+    struct upstream *upstream = CONTAINER_OF(cleanup, struct upstream, stop);
     roster_destroy(&upstream->roster);
     gate_destroy(upstream->gate);
     budget_destroy(upstream->budget);
@@ -90,6 +95,56 @@ void upstream_stop(struct upstream *upstream)
     semaphore_destroy(&upstream->first_answer);
     for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
         metric_close(upstream->stages[stage]);
+    return 0;
+}
+
+static int load(struct component *component)
+{
+    struct upstream *upstream = CONTAINER_OF(component, struct upstream, component);
+    struct supervisor *upkeep = component->work;
+    open_metrics(upstream);
+    if (upstream->tls)
+        tls_context_publish(upstream->tls);
+    upstream->gate = gate_create(upstream->config);
+    upstream->budget = budget_create(runtime_workers(), fiber_now());
+    semaphore_init(&upstream->first_answer, 0);
+    roster_init(&upstream->roster);
+    add_fixed_servers(upstream, upkeep);
+    if (upstream_count_names(upstream->config) > 0)
+        start_upkeep(upstream, upkeep, "discovery", discovery_run, upstream);
+    for (unsigned worker = 0; worker < runtime_workers(); worker++)
+        must(supervisor_spawn(upkeep, "sweep", sweep_now_and_then, upstream, worker,
+                              PLACEMENT_PINNED) == 0
+                 ? upstream
+                 : NULL);
+    upstream->stop = (struct cleanup){.name = "servers", .run = stop};
+    return scope_add_cleanup(&upkeep->scope, &upstream->stop);
+}
+
+static void release(struct component *component)
+{
+    struct upstream *upstream = CONTAINER_OF(component, struct upstream, component);
+    tls_context_free(upstream->tls);
+    server_config_free(upstream->source);
+}
+
+uint64_t upstream_digest(const struct upstream_config *config, const struct dns_config *dns)
+{
+    uint64_t digest = digest_add_number(config->section.digest,
+                                        upstream_count_names(config) > 0 ? dns->section.digest : 0);
+    return upstream_tls_add_files(&config->tls, digest, digest_add_file);
+}
+
+struct upstream *upstream_prepare(struct server_config *source,
+                                  const struct upstream_config *config, struct mistakes *mistakes)
+{
+    static const struct component_kind kind = {"upstream", load, .release = release};
+    struct upstream *upstream = component_create(&kind, sizeof *upstream, config->name);
+    upstream->source = server_config_share(source);
+    upstream->config = config;
+    upstream->dns = &source->dns;
+    upstream->tls = tls_setup_upstream(config, mistakes);
+    return upstream;
 }
 
 size_t upstream_count_servers(struct upstream *upstream)
@@ -143,14 +198,4 @@ void upstream_release(struct upstream *upstream, struct upstream_server *server,
     if (lineup->count > 1)
         choice_learn(upstream, lineup, server, verdict);
     upstream_server_release(server);
-}
-
-void upstream_expire_idle(struct upstream *upstream)
-{
-    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
-    for (size_t i = 0; i < lineup->count; i++) {
-        http_pool_expire(lineup->servers[i]->pool, upstream->config->pool.idle_timeout_ns);
-        if (thread_index() == 0)
-            upstream_server_show_standing(lineup->servers[i]);
-    }
 }

@@ -4,6 +4,7 @@
 
 #include "config/server.h"
 #include "sched/semaphore.h"
+#include "server/component.h"
 #include "server/ejection.h"
 #include "server/pick.h"
 #include "server/roster.h"
@@ -26,6 +27,8 @@ enum upstream_counter {
 };
 
 struct upstream {
+    struct component component;
+    struct server_config *source; /* its share of what the next two point into */
     const struct upstream_config *config;
     const struct dns_config *dns;
     struct tls_context *tls;
@@ -36,18 +39,14 @@ struct upstream {
     struct metric *stages[STAGE_COUNT], *counters[UPSTREAM_COUNTER_COUNT];
     struct semaphore first_answer; /* gets its one permit when waiting for names is over */
     atomic_bool answered;          /* somebody has had that permit */
+    struct cleanup stop;
 };
 
-/* Reads its files. `config` must outlive the upstream. Free it also after a mistake. */
-void upstream_prepare(struct upstream *upstream, const struct upstream_config *config,
-                      struct mistakes *mistakes);
-void upstream_free(struct upstream *upstream);
-
-/* The rest is for fibers. Look-ups and health checks run under `upkeep`, which must outlast
- * every request and have ended before the upstream is stopped. */
-void upstream_start(struct upstream *upstream, const struct dns_config *dns,
-                    struct supervisor *upkeep);
-void upstream_stop(struct upstream *upstream);
+/* Both read files, and need no runtime. The result is a component also after a mistake. Its
+ * look-ups, health checks and shared connections are its work. */
+uint64_t upstream_digest(const struct upstream_config *config, const struct dns_config *dns);
+struct upstream *upstream_prepare(struct server_config *source,
+                                  const struct upstream_config *config, struct mistakes *mistakes);
 
 /* Leases a server for one attempt: not one that `pick` avoids, if there is another. Parks only
  * while there is no server and a first look-up is under way. Returns 0, -ERROR_DNS, -EHOSTDOWN if
@@ -60,8 +59,3 @@ void upstream_release(struct upstream *upstream, struct upstream_server *server,
                       enum server_verdict verdict);
 
 size_t upstream_count_servers(struct upstream *upstream);
-
-/* Closes the calling worker's connections that have been idle for too long, lets go of servers
- * that have been removed, and shows those whose ejection has ended as up. Every worker must call it
- * now and then. */
-void upstream_expire_idle(struct upstream *upstream);

@@ -15,7 +15,7 @@ static struct server_config *load(const struct text *routes, struct router *rout
     struct server_config *config = server_config_parse("f", text_slice(&yaml), &mistakes);
     mistakes_print(&mistakes);
     assert_non_null(config);
-    router_init(router, config);
+    router_init(router, config, &config->arena);
     return config;
 }
 

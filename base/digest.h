@@ -1,0 +1,14 @@
+/* Numbers that stand for settings and files, to tell whether they have changed. Each call adds to a
+ * digest, which starts as 0. Those that take a path block the thread; a NULL path adds nothing. */
+#pragma once
+
+#include "base/slice.h"
+
+uint64_t digest_add(uint64_t digest, struct slice bytes);
+uint64_t digest_add_number(uint64_t digest, uint64_t number);
+
+/* What the file holds. */
+uint64_t digest_add_file(uint64_t digest, const char *path);
+
+/* Which file the path leads to, through any links, and when that last changed. */
+uint64_t digest_add_stamp(uint64_t digest, const char *path);

@@ -1,0 +1,22 @@
+/* Listening sockets that were open before this process began: from systemd's socket activation, or
+ * from the weft that it takes over from. All of this is for the start. */
+#pragma once
+
+#include "net/address.h"
+
+/* Holds the descriptor to report readiness on, and then those of the sockets, with commas. */
+#define HANDOVER_VARIABLE "WEFT_HANDOVER"
+
+/* Finds them, and takes their variables out of the environment. */
+void inheritance_open(void);
+
+/* The socket that listens there, which becomes the caller's; or -ENOENT. */
+int inheritance_take(const struct address *address);
+
+bool inheritance_is_from_weft(void);
+
+/* Closes the sockets that nobody took. */
+void inheritance_close(void);
+
+/* Tells an earlier weft, if there is one, that it can stop. */
+void inheritance_confirm(void);

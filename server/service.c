@@ -1,0 +1,123 @@
+#include "server/service.h"
+
+#include "base/log.h"
+#include "net/inheritance.h"
+#include "sched/io.h"
+#include "sched/runtime.h"
+#include "server/access_log.h"
+#include "server/handover.h"
+#include "server/systemd.h"
+#include "server/watch.h"
+
+const int service_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGQUIT, 0};
+
+/* The signals that mean the same while it serves and while it stops. */
+static void obey_any_time(struct service *service, int number)
+{
+    struct generation *current = control_current(&service->control);
+    if (number == SIGUSR1 && current && current->log)
+        access_log_reopen(current->log);
+}
+
+/* No change may open or close a socket meanwhile. */
+static bool hand_over(struct control *control)
+{
+    log_info("handing over to a new binary");
+    control_close(control);
+    control->closed = control->commons.handed_over = handover_run(&control->components) == 0;
+    return control->closed;
+}
+
+/* Returns the signal that ends the serving. */
+static int obey_signals(struct service *service)
+{
+    SCOPE(serving, SCOPE_SUPERVISE, NEVER);
+    TRY(scope_spawn(&serving, "watch", watch_run, &service->control, NULL));
+    for (;;) {
+        int number = signals_wait(&service->signals, NEVER);
+        if (number < 0 || number == SIGINT || number == SIGTERM ||
+            (number == SIGUSR2 && hand_over(&service->control)))
+            return number;
+        MISTAKES(mistakes);
+        if (number == SIGHUP)
+            IGNORE(control_reload(&service->control, &mistakes));
+        obey_any_time(service, number);
+    }
+}
+
+/* A second request to stop ends the delay and the draining. */
+static int await_impatience(void *argument)
+{
+    struct service *service = argument;
+    int number;
+    while ((number = signals_wait(&service->signals, NEVER)) != SIGINT && number != SIGTERM) {
+        TRY(number);
+        obey_any_time(service, number);
+    }
+    log_info("cancelling what is left, on SIG%s", sigabbrev_np(number));
+    service->control.commons.drain_ns = 0;
+    return 0;
+}
+
+/* After a handover the admin port is the new process's at once. Otherwise it stays to the end. */
+static void stop(struct service *service, int number)
+{
+    struct control *control = &service->control;
+    struct component *admin = service->admin.listener ? &service->admin.listener->component : NULL;
+    control_close(control);
+    if (control->commons.handed_over && admin)
+        component_dispose(admin);
+    control->ready = false;
+    if (!control->commons.handed_over)
+        systemd_notify("STOPPING=1");
+
+    SCOPE(stopping, SCOPE_SUPERVISE, NEVER);
+    {
+        SCOPE(delay, SCOPE_RACE, NEVER);
+        if (number == SIGTERM &&
+            scope_spawn(&delay, "signals", await_impatience, service, NULL) == 0)
+            IGNORE(fiber_sleep_until(
+                fiber_after(control_current(control)->config->shutdown.delay_ns)));
+    }
+    IGNORE(scope_spawn(&stopping, "signals", await_impatience, service, NULL));
+    control_stop(control);
+    control->commons.drain_ns = MIN(control->commons.drain_ns, SECOND);
+    if (!control->commons.handed_over && admin)
+        component_dispose(admin);
+}
+
+static int serve(struct service *service, struct supervisor *components)
+{
+    struct control *control = &service->control;
+    int result = control_start(control, components, &service->plan);
+    control->ready = result == 0;
+    if (service->admin.listener) {
+        struct component *admin = &service->admin.listener->component;
+        component_start(admin, &control->components);
+        IGNORE(component_await(admin, COMPONENT_SETTLED));
+    }
+    TRY(result);
+    log_info("version %s is ready, with %u worker%s", WEFT_VERSION, runtime_workers(),
+             runtime_workers() == 1 ? "" : "s");
+    systemd_notify("READY=1");
+    inheritance_confirm();
+    return obey_signals(service);
+}
+
+int service_run(void *argument)
+{
+    struct service *service = argument;
+    service->has_run = true;
+    struct metric *build_info = METRIC_OPEN(METRIC_BUILD_INFO, WEFT_VERSION, io_backend());
+    metric_set(build_info, 1);
+
+    SUPERVISOR(components);
+    int number = serve(service, &components);
+    if (number < 0)
+        log_error("cannot go on: %s", error_text(number));
+    else
+        log_info("stopping on SIG%s", sigabbrev_np(number));
+    stop(service, number);
+    metric_close(build_info);
+    return MIN(number, 0);
+}
