@@ -74,7 +74,8 @@ def test_no_line_is_lost_to_a_rotation_or_a_stop(launch, log):
     assert run_weft("load", weft.url, "-n", 500).returncode == 0
     weft.stop()
     assert len(lines(log, 500)) >= 500
-    assert [json.loads(line)["status"] for line in lines(rotated, 0) + lines(log, 0)] == [200] * 2000
+    written = lines(rotated, 0) + lines(log, 0)
+    assert [json.loads(line)["status"] for line in written] == [200] * 2000
 
 
 def test_a_reader_that_stalls_costs_lines_and_no_request(launch, log):

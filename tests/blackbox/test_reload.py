@@ -192,7 +192,7 @@ def test_reloads_and_a_handover_under_load_lose_no_request_and_leak_nothing(
     kinds = [(weft.url,), (weft.url, "--h2", "--streams", 4), secure, (*secure, "--h2"),
              (weft.url, "--no-keepalive")]
     loads = [subprocess.Popen(
-        [WEFT, "load", *map(str, kind), "-t1", "-c3", "-R150", "-d5m", "--body=x", "--json=-"],
+        [WEFT, "load", *map(str, kind), "-t1", "-c3", "-R500", "-d5m", "--body=x", "--json=-"],
         stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) for kind in kinds]
 
     def churn(count):
