@@ -2,6 +2,8 @@
 
 #include "base/thread.h"
 
+const char *const io_backend_names[] = {"auto", "uring", "epoll", NULL};
+
 static VALUE_PARSER(parse_workers)
 {
     uint64_t count = 0;
@@ -26,4 +28,4 @@ const struct value_type value_workers = {"number or `auto`", sizeof(unsigned),
 const struct value_type value_admin = {"address or `off`", sizeof(struct admin_address),
                                        .parse = parse_admin};
 const struct value_type value_io = {"word", sizeof(enum io_backend), value_parse_choice,
-                                    .choices = (const char *const[]){"auto", "uring", NULL}};
+                                    .choices = io_backend_names};

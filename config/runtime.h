@@ -3,7 +3,9 @@
 
 #include "config/flags.h"
 
-enum io_backend { IO_BACKEND_AUTO, IO_BACKEND_URING };
+enum io_backend { IO_BACKEND_AUTO, IO_BACKEND_URING, IO_BACKEND_EPOLL };
+
+extern const char *const io_backend_names[]; /* ends with NULL */
 
 struct admin_address {
     bool enabled;
@@ -26,5 +28,7 @@ extern const struct value_type value_io;      /* enum io_backend */
     FLAG("admin", "ADDR|off", &value_admin, options, member, \
          "Where to serve /metrics and the health checks", .fallback = (address))
 
-#define IO_FLAG(options, member) \
-    FLAG("io", "auto|uring", &value_io, options, member, "The I/O back end", .fallback = "auto")
+#define IO_FLAG(options, member)                                              \
+    FLAG("io", "auto|uring|epoll", &value_io, options, member,                \
+         "The I/O back end; auto is io_uring, or epoll where that is denied", \
+         .environment = "WEFT_IO", .fallback = "auto")

@@ -178,8 +178,10 @@ static int run_with_signals(struct engine *engine)
     }
     /* By default the kernel may wake a sleeper 50 µs late. The workers inherit this. */
     prctl(PR_SET_TIMERSLACK, 1UL);
-    error = runtime_run(&(struct runtime_options){.workers = engine->run.workload->workers},
-                        engine_main, engine);
+    const struct workload *workload = engine->run.workload;
+    error =
+        runtime_run(&(struct runtime_options){.workers = workload->workers, .io = &workload->io},
+                    engine_main, engine);
     signals_close(&engine->signals);
     return error;
 }

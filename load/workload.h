@@ -1,6 +1,7 @@
 /* What a run is to do. Nothing changes it while it runs, so all workers read it freely. */
 #pragma once
 
+#include "config/runtime.h"
 #include "config/value.h"
 #include "http/client.h"
 #include "load/cause.h"
@@ -82,6 +83,7 @@ struct workload {
     ARRAY_OF(const struct criterion *) thresholds;
     const struct vocabulary *vocabulary; /* see script.h; NULL if no op has a script */
     unsigned workers;
+    enum io_backend io;
     unsigned depth;         /* the ops in flight on a connection: streams, or pipelined requests */
     bool streams_as_needed; /* no depth was asked for, and a server may set a lower one */
     bool keeps_alive;

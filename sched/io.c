@@ -4,6 +4,8 @@
 #include "sched/ring.h"
 #include "sched/scope.h"
 
+#include <poll.h>
+
 /* A cancel can miss an op that the kernel is just retrying. */
 #define CANCEL_AGAIN_NS (50 * MILLISECOND)
 
@@ -42,12 +44,22 @@ static int finish(struct io_op *op, uint64_t until_ns)
     return waited < 0 && op->result < 0 ? waited : op->result;
 }
 
-int io_accept(int fd, struct sockaddr *address, socklen_t *size)
+static int accept_once(int fd, struct sockaddr *address, socklen_t *size)
 {
     struct io_op op = {0};
     TRY(scope_check());
     ring_start_accept(&op, fd, address, size);
     return finish(&op, NEVER);
+}
+
+/* A process on epoll that shares the listener has made it non-blocking, and some kernels' rings
+ * then do not wait. */
+int io_accept(int fd, struct sockaddr *address, socklen_t *size)
+{
+    int result;
+    while ((result = accept_once(fd, address, size)) == -EAGAIN)
+        TRY(io_poll(fd, POLLIN, NEVER));
+    return result;
 }
 
 int io_connect(int fd, const struct sockaddr *address, socklen_t size, uint64_t until_ns)

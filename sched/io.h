@@ -2,7 +2,7 @@
  *
  * An op is started, and later waited for, or not: it is state of its own, apart from any fiber. It
  * pins the strand that started it until it completes. Until then the kernel may use the op and its
- * memory, so their owner calls io_abort before it lets go of them. */
+ * memory, so their owner calls io_abort before it lets go of them, or closes the descriptor. */
 #pragma once
 
 #include "sched/buffer.h"
@@ -11,6 +11,25 @@
 #include <sys/socket.h>
 
 enum io_kind { IO_ACCEPT, IO_CONNECT, IO_RECV, IO_SEND, IO_POLL, IO_KIND_COUNT };
+
+enum io_expectation { IO_EXPECT_WAIT, IO_EXPECT_READY };
+
+/* The arguments of an op, by its kind. */
+struct io_call {
+    union {
+        enum io_expectation expectation;
+        struct slice bytes;
+        unsigned events;
+        struct {
+            struct sockaddr *address;
+            socklen_t *size;
+        } accept;
+        struct {
+            const struct sockaddr *address;
+            socklen_t size;
+        } connect;
+    };
+};
 
 /* Zeroes are an op that is not pending. */
 struct io_op {
@@ -24,14 +43,17 @@ struct io_op {
     int result;       /* as the system call's, or a negative code */
     uint32_t started; /* a sample of the clock, for some ops */
     enum io_kind kind : 8;
+
+    /* What io_uring would keep in the kernel, and epoll does not. */
+    bool cancelled;
+    struct io_op *next;
+    struct io_call call;
 };
 
 static inline bool io_is_pending(const struct io_op *op)
 {
     return op->strand;
 }
-
-enum io_expectation { IO_EXPECT_WAIT, IO_EXPECT_READY };
 
 /* Adds bytes to `op->buffer`. With none given, the op gets one only once there are bytes, so that
  * waiting costs no memory. The caller owns the buffer either way. */

@@ -1,10 +1,15 @@
-/* A worker's io_uring, as the rest of sched/ sees it. Only its own thread may call these. */
+/* A worker's ring, as the rest of sched/ sees it: an io_uring, or an epoll that acts like one. Only
+ * its own thread may call these. */
 #pragma once
 
+#include "config/runtime.h"
 #include "sched/io.h"
 
 struct ring;
 struct worker;
+
+/* Sets what stands behind the rings of the process, while none is open. Not IO_BACKEND_AUTO. */
+void ring_choose(enum io_backend chosen);
 
 /* A write to the eventfd `doorbell` ends a sleep. On failure, `problem` names the likely cause. */
 MUST_CHECK int ring_open(struct ring **opened, int doorbell, struct problem *problem);
@@ -21,6 +26,9 @@ void ring_reap(struct ring *ring, struct worker *worker);
 void ring_start_accept(struct io_op *op, int fd, struct sockaddr *address, socklen_t *size);
 void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address, socklen_t size);
 void ring_cancel(struct io_op *op);
+
+/* For the back ends, as they reap. A recv has left its bytes past the end of its buffer. */
+void ring_complete(struct worker *worker, struct io_op *op, int result);
 
 /* io.c */
 const char *io_kind_name(enum io_kind kind);

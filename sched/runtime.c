@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "sched/cpus.h"
 #include "sched/monitor.h"
+#include "sched/ring.h"
 #include "sched/worker.h"
 
 #include <fcntl.h>
@@ -23,6 +24,7 @@ struct run {
     int (*main)(void *argument);
     void *argument;
     int result;
+    unsigned threads;
     struct problem problem;
     sem_t attached, started;
 };
@@ -47,6 +49,18 @@ static enum stealing choose_stealing(enum stealing wanted, unsigned workers)
         return STEALING_FORCED;
     log_warning("WEFT_STEALING is \"%s\", not on, off or forced: stealing stays on", setting);
     return STEALING_ON;
+}
+
+static enum io_backend io_from_environment(void)
+{
+    const char *setting = getenv("WEFT_IO");
+    if (!setting || !*setting)
+        return IO_BACKEND_AUTO;
+    for (enum io_backend io = 0; io_backend_names[io]; io++)
+        if (strcmp(setting, io_backend_names[io]) == 0)
+            return io;
+    log_warning("WEFT_IO is \"%s\", not auto, uring or epoll: it is taken as auto", setting);
+    return IO_BACKEND_AUTO;
 }
 
 /* Each time that the table of descriptors grows, the kernel holds up the threads that need it for
@@ -192,29 +206,56 @@ static void serve_as_first_worker(struct run *run, uint64_t monitor_period_ns)
     monitor_stop(monitor);
 }
 
+/* Whether or not this succeeds, end_workers follows. */
+static int start_workers(struct run *run, const struct runtime_options *options, enum io_backend io)
+{
+    ring_choose(io);
+    run->runtime = (struct runtime){0};
+    init_runtime(&run->runtime, options);
+    run->threads = create_threads(run);
+    int result = run->result;
+    atomic_store(&run->runtime.stopping, result < 0);
+    for (unsigned i = 1; i < run->threads; i++)
+        sem_post(&run->started);
+    return result;
+}
+
+static void end_workers(struct run *run)
+{
+    for (unsigned i = 1; i < run->threads; i++)
+        pthread_join(run->runtime.workers[i].thread, NULL);
+    worker_detach(&run->runtime.workers[0]);
+    destroy_runtime(&run->runtime);
+}
+
+/* It may be only the last worker that gets no io_uring, so all of them start over. */
+static int start_on_either(struct run *run, const struct runtime_options *options)
+{
+    if (start_workers(run, options, IO_BACKEND_URING) == 0)
+        return 0;
+    struct problem denial = run->problem;
+    end_workers(run);
+    TRY(start_workers(run, options, IO_BACKEND_EPOLL));
+    log_warning("%s. Going on with epoll; --io epoll chooses it with no warning", denial.text);
+    return 0;
+}
+
 int runtime_run(const struct runtime_options *options, int (*main)(void *argument), void *argument)
 {
     struct run run = {.main = main, .argument = argument};
     sem_init(&run.attached, 0, 0);
     sem_init(&run.started, 0, 0);
     prepare_process();
-    init_runtime(&run.runtime, options);
 
-    unsigned threads = create_threads(&run);
-    bool failed = run.result < 0;
-    atomic_store(&run.runtime.stopping, failed);
-    for (unsigned i = 1; i < threads; i++)
-        sem_post(&run.started);
-    if (failed)
+    enum io_backend io = options->io ? *options->io : io_from_environment();
+    int result =
+        io == IO_BACKEND_AUTO ? start_on_either(&run, options) : start_workers(&run, options, io);
+    if (result < 0)
         log_error("%s", run.problem.text);
     else
         serve_as_first_worker(&run,
                               options->monitor_period_ns ? options->monitor_period_ns : SECOND);
-
-    for (unsigned i = 1; i < threads; i++)
-        pthread_join(run.runtime.workers[i].thread, NULL);
-    worker_detach(&run.runtime.workers[0]);
-    destroy_runtime(&run.runtime);
+    end_workers(&run);
     return run.result;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "config/runtime.h"
 
 #include <stdint.h>
 
@@ -15,6 +16,7 @@ enum stealing {
 struct runtime_options {
     unsigned workers; /* 0 for as many as the process has CPUs */
     enum stealing stealing;
+    const enum io_backend *io;  /* NULL for what WEFT_IO says, or else auto */
     uint64_t monitor_period_ns; /* 0 for a second */
 };
 

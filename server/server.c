@@ -37,8 +37,8 @@ static int run_workers(struct service *service, const struct server_config *conf
         log_error("cannot receive signals: %s", error_text(result));
         return result;
     }
-    result =
-        runtime_run(&(struct runtime_options){.workers = config->workers}, service_run, service);
+    result = runtime_run(&(struct runtime_options){.workers = config->workers, .io = &config->io},
+                         service_run, service);
     signals_close(&service->signals);
     return result;
 }

@@ -80,7 +80,7 @@ TEST(bad_usage_names_the_flag)
     assert_refused(WORDS("--header", "--insecure"), "--header needs a value: LINE");
     assert_refused(WORDS("-c0"), "-c: \"0\" is too small: the least is 1");
     assert_refused(WORDS("--io=urng"),
-                   "--io: \"urng\" is not auto or uring; did you mean \"uring\"?");
+                   "--io: \"urng\" is not auto, uring or epoll; did you mean \"uring\"?");
     assert_refused(WORDS("--workers=257"),
                    "--workers: \"257\" is neither auto nor a number from 1 to 256");
     assert_refused(WORDS("-k"), "missing URL");
@@ -124,7 +124,7 @@ TEST(help_and_the_reference_come_from_the_table)
     assert_non_null(strstr(help.data, "  # Try it\n  weft try here\n"));
     TEXT(reference);
     help_write_reference(&reference, &program);
-    assert_non_null(strstr(reference.data, "| `--io auto\\|uring` |"));
+    assert_non_null(strstr(reference.data, "| `--io auto\\|uring\\|epoll` |"));
 }
 
 int main(void)

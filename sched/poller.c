@@ -1,0 +1,266 @@
+/* A descriptor is armed for one event, and only while an op waits on it. So between ops it may be
+ * closed, reused or taken to another worker: what stays behind in this epoll reports nothing. */
+#include "sched/poller.h"
+
+#include "base/memory.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+enum { EVENTS_A_PASS = 256, FEWEST_DESCRIPTORS = 256 };
+
+struct queue {
+    struct io_op *first, *last;
+};
+
+/* A pending op is in exactly one of `started`, `waiting` and `finished`. */
+struct poller {
+    int epoll, doorbell;
+    int alarm; /* a timerfd, since the kernel lets a timeout of epoll's own run 0.1% late */
+    uint64_t alarm_ns;
+    struct queue started, finished;
+    struct io_op **waiting; /* a chain for each descriptor */
+    size_t descriptors;
+};
+
+static void enqueue(struct queue *queue, struct io_op *op)
+{
+    op->next = NULL;
+    *(queue->first ? &queue->last->next : &queue->first) = op;
+    queue->last = op;
+}
+
+static struct io_op *dequeue(struct queue *queue)
+{
+    struct io_op *op = queue->first;
+    if (op)
+        queue->first = op->next;
+    return op;
+}
+
+static int outcome(ssize_t returned)
+{
+    return returned < 0 ? last_error() : (int)returned;
+}
+
+static int control(struct poller *poller, int action, int fd, unsigned events)
+{
+    struct epoll_event event = {.events = events, .data.fd = fd};
+    return outcome(epoll_ctl(poller->epoll, action, fd, &event));
+}
+
+int poller_open(struct poller **opened, int doorbell)
+{
+    struct poller *poller = *opened = must(memory_exclusive(sizeof *poller));
+    poller->doorbell = doorbell;
+    poller->alarm_ns = NEVER;
+    poller->epoll = outcome(epoll_create1(EPOLL_CLOEXEC));
+    poller->alarm = outcome(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    TRY(poller->epoll);
+    TRY(poller->alarm);
+    /* Each ring and each expiry is an edge, so neither of the two is ever read. */
+    TRY(control(poller, EPOLL_CTL_ADD, doorbell, EPOLLIN | EPOLLET));
+    return control(poller, EPOLL_CTL_ADD, poller->alarm, EPOLLIN | EPOLLET);
+}
+
+void poller_close(struct poller *poller)
+{
+    if (poller->epoll >= 0)
+        close(poller->epoll);
+    if (poller->alarm >= 0)
+        close(poller->alarm);
+    free(poller->waiting);
+    free(poller);
+}
+
+static int try_recv(struct io_op *op)
+{
+    struct buffer *buffer = op->buffer ?: buffer_take(BUFFER_SMALL);
+    if (!buffer)
+        return -ENOMEM;
+    int result = outcome(
+        recv(op->fd, buffer->data + buffer->end, buffer->capacity - buffer->end, MSG_DONTWAIT));
+    if (result > 0)
+        op->buffer = buffer;
+    else if (!op->buffer)
+        buffer_give(&buffer);
+    return result;
+}
+
+/* Asked again, connect tells how the first call has fared. */
+static int try_connect(const struct io_op *op)
+{
+    int result = outcome(connect(op->fd, op->call.connect.address, op->call.connect.size));
+    return result == -EINPROGRESS || result == -EALREADY ? -EAGAIN : result;
+}
+
+/* Returns the op's result, or -EAGAIN. `events` are those that epoll has reported, if any. */
+static int try_call(struct io_op *op, unsigned events)
+{
+    const struct io_call *call = &op->call;
+    switch (op->kind) {
+    case IO_RECV:
+        return try_recv(op);
+    case IO_SEND:
+        return outcome(
+            send(op->fd, call->bytes.data, call->bytes.size, MSG_DONTWAIT | MSG_NOSIGNAL));
+    case IO_ACCEPT:
+        return outcome(accept4(op->fd, call->accept.address, call->accept.size, SOCK_CLOEXEC));
+    case IO_CONNECT:
+        return try_connect(op);
+    default:
+        return events ? (int)events : -EAGAIN;
+    }
+}
+
+/* The bits of poll(2) and of epoll are the same. */
+static unsigned awaited_events(const struct io_op *op)
+{
+    unsigned own = op->kind == IO_POLL                            ? op->call.events
+                   : op->kind == IO_RECV || op->kind == IO_ACCEPT ? EPOLLIN
+                                                                  : EPOLLOUT;
+    return own | EPOLLERR | EPOLLHUP;
+}
+
+static void finish(struct poller *poller, struct io_op *op, int result)
+{
+    op->result = result;
+    enqueue(&poller->finished, op);
+}
+
+/* Whether this epoll knows the descriptor is not ours to remember: a close would make it forget. */
+static int arm(struct poller *poller, int fd)
+{
+    unsigned events = EPOLLONESHOT;
+    for (const struct io_op *op = poller->waiting[fd]; op; op = op->next)
+        events |= awaited_events(op);
+    int result = control(poller, EPOLL_CTL_MOD, fd, events);
+    return result == -ENOENT ? control(poller, EPOLL_CTL_ADD, fd, events) : result;
+}
+
+static void arm_or_fail(struct poller *poller, int fd)
+{
+    int result = arm(poller, fd);
+    for (struct io_op *op; result < 0 && (op = poller->waiting[fd]);) {
+        poller->waiting[fd] = op->next;
+        /* epoll refuses a plain file, which to poll(2) is always ready. */
+        bool is_ready = result == -EPERM && op->kind == IO_POLL;
+        finish(poller, op, is_ready ? (int)op->call.events : result);
+    }
+}
+
+static int make_room(struct poller *poller, int fd)
+{
+    if (fd < 0)
+        return -EBADF;
+    if ((size_t)fd < poller->descriptors)
+        return 0;
+    size_t count = 2 * (size_t)fd + FEWEST_DESCRIPTORS;
+    struct io_op **waiting = reallocarray(poller->waiting, count, sizeof(struct io_op *));
+    if (!waiting)
+        return -ENOMEM;
+    while (poller->descriptors < count)
+        waiting[poller->descriptors++] = NULL;
+    poller->waiting = waiting;
+    return 0;
+}
+
+static void await_readiness(struct poller *poller, struct io_op *op)
+{
+    int result = op->cancelled ? -ECANCELED : make_room(poller, op->fd);
+    if (result < 0) {
+        finish(poller, op, result);
+        return;
+    }
+    op->next = poller->waiting[op->fd];
+    poller->waiting[op->fd] = op;
+    arm_or_fail(poller, op->fd);
+}
+
+/* As in a ring, an op that was cancelled before this still has its one try. */
+static void submit(struct poller *poller, struct io_op *op)
+{
+    if (op->kind == IO_ACCEPT || op->kind == IO_CONNECT)
+        ioctl(op->fd, FIONBIO, &(int){1});
+    bool waits_first = op->kind == IO_RECV && op->call.expectation == IO_EXPECT_WAIT;
+    int result = waits_first && !op->cancelled ? -EAGAIN : try_call(op, 0);
+    if (result == -EAGAIN)
+        await_readiness(poller, op);
+    else
+        finish(poller, op, result);
+}
+
+static void serve_ready(struct poller *poller, int fd, unsigned events)
+{
+    for (struct io_op **at = &poller->waiting[fd], *op; (op = *at);) {
+        unsigned own = events & awaited_events(op);
+        int result = own ? try_call(op, own) : -EAGAIN;
+        if (result == -EAGAIN) {
+            at = &op->next;
+        } else {
+            *at = op->next;
+            finish(poller, op, result);
+        }
+    }
+    if (poller->waiting[fd])
+        arm_or_fail(poller, fd);
+}
+
+/* It stays armed across sleeps, and moves only to an earlier time. Zero would disarm it. */
+static void arm_alarm(struct poller *poller, uint64_t alarm_ns)
+{
+    struct itimerspec setting = {
+        .it_value = {(time_t)(alarm_ns / SECOND), (long)(alarm_ns % SECOND) | 1}};
+    timerfd_settime(poller->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
+    poller->alarm_ns = alarm_ns;
+}
+
+void poller_enter(struct poller *poller, enum ring_entry entry, uint64_t alarm_ns)
+{
+    for (struct io_op *op; (op = dequeue(&poller->started));)
+        submit(poller, op);
+    bool sleeps = entry == RING_SLEEP && !poller->finished.first;
+    if (sleeps && alarm_ns < poller->alarm_ns)
+        arm_alarm(poller, alarm_ns);
+
+    struct epoll_event events[EVENTS_A_PASS];
+    int count = epoll_wait(poller->epoll, events, EVENTS_A_PASS, sleeps ? -1 : 0);
+    for (int i = 0; i < count; i++) {
+        int fd = events[i].data.fd;
+        if (fd == poller->alarm)
+            poller->alarm_ns = NEVER;
+        else if (fd != poller->doorbell)
+            serve_ready(poller, fd, events[i].events);
+    }
+}
+
+void poller_reap(struct poller *poller, struct worker *worker)
+{
+    for (struct io_op *op; (op = dequeue(&poller->finished));)
+        ring_complete(worker, op, op->result);
+}
+
+void poller_start(struct poller *poller, struct io_op *op, struct io_call call)
+{
+    op->call = call;
+    op->cancelled = false;
+    enqueue(&poller->started, op);
+}
+
+void poller_cancel(struct poller *poller, struct io_op *op)
+{
+    op->cancelled = true;
+    if ((size_t)op->fd >= poller->descriptors)
+        return;
+    struct io_op **at = &poller->waiting[op->fd];
+    while (*at && *at != op)
+        at = &(*at)->next;
+    if (!*at)
+        return;
+    *at = op->next;
+    finish(poller, op, -ECANCELED);
+    if (!poller->waiting[op->fd])
+        control(poller, EPOLL_CTL_DEL, op->fd, 0);
+}

@@ -1,0 +1,248 @@
+#include "sched/uring.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+
+#include <liburing.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    SUBMISSION_ENTRIES = 512,
+    FEWEST_SUBMISSION_ENTRIES = 32,
+    COMPLETIONS_A_SUBMISSION = 8,
+    PROVIDED_BUFFERS = 256,
+    PROVIDED_SIZE = PROVIDED_BUFFERS * sizeof(struct io_uring_buf),
+};
+
+/* The user data of entries that are not ops. */
+enum { TAG_IGNORED, TAG_DOORBELL, TAG_ALARM };
+
+struct uring {
+    struct io_uring uring;
+    int doorbell;
+    bool doorbell_armed;
+    uint64_t alarm_ns;
+    struct __kernel_timespec alarm;
+    /* The buffers that the kernel picks from. One that it fills goes to the op, and another takes
+     * its place: so a connection that holds on to one takes nothing from the others. */
+    struct io_uring_buf_ring *provided_ring;
+    struct buffer *provided[PROVIDED_BUFFERS];
+};
+
+static void check_entered(int result)
+{
+    if (LIKELY(result >= 0) || result == -EINTR || result == -EAGAIN || result == -EBUSY)
+        return;
+    struct problem problem;
+    ring_explain(result, &problem);
+    log_error("%s", problem.text);
+    _exit(1);
+}
+
+static struct io_uring_sqe *next_entry(struct uring *ring)
+{
+    struct io_uring_sqe *entry;
+    while (UNLIKELY(!(entry = io_uring_get_sqe(&ring->uring))))
+        check_entered(io_uring_submit(&ring->uring));
+    return entry;
+}
+
+static void provide(struct uring *ring, unsigned short id, struct buffer *buffer)
+{
+    ring->provided[id] = buffer;
+    io_uring_buf_ring_add(ring->provided_ring, buffer->data, buffer->capacity, id,
+                          PROVIDED_BUFFERS - 1, 0);
+    io_uring_buf_ring_advance(ring->provided_ring, 1);
+}
+
+static int provide_buffers(struct uring *ring)
+{
+    void *memory =
+        mmap(NULL, PROVIDED_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return -ENOMEM;
+    ring->provided_ring = memory;
+    struct io_uring_buf_reg registration = {.ring_addr = (uintptr_t)memory,
+                                            .ring_entries = PROVIDED_BUFFERS};
+    TRY(io_uring_register_buf_ring(&ring->uring, &registration, 0));
+    for (unsigned id = 0; id < PROVIDED_BUFFERS; id++)
+        provide(ring, (unsigned short)id, must(buffer_take(BUFFER_SMALL)));
+    return 0;
+}
+
+/* Some kernels charge rings to the limit on locked memory. A small ring is only a little slower. */
+static int make_ring(struct io_uring *uring)
+{
+    int result = -ENOMEM;
+    for (unsigned entries = SUBMISSION_ENTRIES;
+         result == -ENOMEM && entries >= FEWEST_SUBMISSION_ENTRIES; entries /= 4) {
+        struct io_uring_params params = {
+            .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
+                     IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE,
+            .cq_entries = entries * COMPLETIONS_A_SUBMISSION,
+        };
+        result = io_uring_queue_init_params(entries, uring, &params);
+    }
+    return result;
+}
+
+int uring_open(struct uring **opened, int doorbell)
+{
+    struct io_uring uring;
+    TRY(make_ring(&uring));
+    struct uring *ring = *opened = must(memory_exclusive(sizeof *ring));
+    ring->uring = uring;
+    ring->doorbell = doorbell;
+    ring->alarm_ns = NEVER;
+    /* A filter may allow a ring to be made, and not to be entered. */
+    TRY(io_uring_get_events(&ring->uring));
+    io_uring_register_ring_fd(&ring->uring);
+    return provide_buffers(ring);
+}
+
+void uring_close(struct uring *ring)
+{
+    io_uring_queue_exit(&ring->uring);
+    if (ring->provided_ring)
+        munmap(ring->provided_ring, PROVIDED_SIZE);
+    for (unsigned id = 0; id < PROVIDED_BUFFERS; id++)
+        buffer_give(&ring->provided[id]);
+    free(ring);
+}
+
+/* A poll and not a read, so that the kernel holds no memory of ours when the ring is closed. */
+static void arm_doorbell(struct uring *ring)
+{
+    struct io_uring_sqe *entry = next_entry(ring);
+    io_uring_prep_poll_add(entry, ring->doorbell, POLLIN);
+    entry->user_data = TAG_DOORBELL;
+    ring->doorbell_armed = true;
+}
+
+/* One timeout stays armed across sleeps, and moves only to an earlier time. A timeout on each enter
+ * would start and cancel a kernel timer each time. */
+static void arm_alarm(struct uring *ring, uint64_t alarm_ns)
+{
+    struct io_uring_sqe *entry = next_entry(ring);
+    ring->alarm =
+        (struct __kernel_timespec){(long long)(alarm_ns / SECOND), (long long)(alarm_ns % SECOND)};
+    if (ring->alarm_ns == NEVER) {
+        io_uring_prep_timeout(entry, &ring->alarm, 0, IORING_TIMEOUT_ABS);
+        entry->user_data = TAG_ALARM;
+    } else {
+        io_uring_prep_timeout_update(entry, &ring->alarm, TAG_ALARM, IORING_TIMEOUT_ABS);
+        entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+        entry->user_data = TAG_IGNORED;
+    }
+    ring->alarm_ns = alarm_ns;
+}
+
+void uring_enter(struct uring *ring, enum ring_entry entry, uint64_t alarm_ns)
+{
+    if (entry == RING_POLL) {
+        check_entered(io_uring_submit_and_get_events(&ring->uring));
+        return;
+    }
+    if (!ring->doorbell_armed)
+        arm_doorbell(ring);
+    if (alarm_ns < ring->alarm_ns)
+        arm_alarm(ring, alarm_ns);
+    check_entered(io_uring_submit_and_wait(&ring->uring, 1));
+}
+
+/* Gives the entry for the caller to prepare. Preparing leaves its user data alone. */
+static struct io_uring_sqe *entry_for(struct uring *ring, struct io_op *op)
+{
+    struct io_uring_sqe *entry = next_entry(ring);
+    io_uring_sqe_set_data(entry, op);
+    return entry;
+}
+
+void uring_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation)
+{
+    struct io_uring_sqe *entry = entry_for(ring, op);
+    struct buffer *buffer = op->buffer;
+    if (buffer) {
+        io_uring_prep_recv(entry, op->fd, buffer->data + buffer->end,
+                           buffer->capacity - buffer->end, 0);
+    } else {
+        io_uring_prep_recv(entry, op->fd, NULL, BUFFER_SMALL, 0);
+        entry->flags |= IOSQE_BUFFER_SELECT;
+        entry->buf_group = 0;
+    }
+    if (expectation == IO_EXPECT_WAIT)
+        entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
+}
+
+void uring_send(struct uring *ring, struct io_op *op, struct slice bytes)
+{
+    io_uring_prep_send(entry_for(ring, op), op->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+}
+
+void uring_poll(struct uring *ring, struct io_op *op, unsigned events)
+{
+    io_uring_prep_poll_add(entry_for(ring, op), op->fd, events);
+}
+
+void uring_accept(struct uring *ring, struct io_op *op, struct sockaddr *address, socklen_t *size)
+{
+    io_uring_prep_accept(entry_for(ring, op), op->fd, address, size, SOCK_CLOEXEC);
+}
+
+void uring_connect(struct uring *ring, struct io_op *op, const struct sockaddr *address,
+                   socklen_t size)
+{
+    io_uring_prep_connect(entry_for(ring, op), op->fd, address, size);
+}
+
+void uring_cancel(struct uring *ring, struct io_op *op)
+{
+    struct io_uring_sqe *entry = next_entry(ring);
+    io_uring_prep_cancel(entry, op, 0);
+    entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
+    entry->user_data = TAG_IGNORED;
+}
+
+static void claim_provided(struct uring *ring, struct io_op *op, unsigned short id)
+{
+    struct buffer *replacement = op->result > 0 ? buffer_take(BUFFER_SMALL) : NULL;
+    if (replacement)
+        op->buffer = ring->provided[id];
+    else if (op->result > 0)
+        op->result = -ENOMEM;
+    provide(ring, id, replacement ? replacement : ring->provided[id]);
+}
+
+static void complete(struct uring *ring, struct worker *worker, struct io_op *op,
+                     const struct io_uring_cqe *completion)
+{
+    op->result = completion->res;
+    if (completion->flags & IORING_CQE_F_BUFFER)
+        claim_provided(ring, op, (unsigned short)(completion->flags >> IORING_CQE_BUFFER_SHIFT));
+    /* More sockets had bytes at once than there are provided buffers. */
+    if (UNLIKELY(op->result == -ENOBUFS) && op->kind == IO_RECV && !op->buffer &&
+        (op->buffer = buffer_take(BUFFER_SMALL)))
+        uring_recv(ring, op, IO_EXPECT_READY);
+    else
+        ring_complete(worker, op, op->result);
+}
+
+void uring_reap(struct uring *ring, struct worker *worker)
+{
+    struct io_uring_cqe *completion;
+    unsigned head, count = 0;
+    io_uring_for_each_cqe(&ring->uring, head, completion) {
+        count++;
+        if (LIKELY(completion->user_data > TAG_ALARM)) {
+            complete(ring, worker, io_uring_cqe_get_data(completion), completion);
+        } else if (completion->user_data == TAG_ALARM) {
+            ring->alarm_ns = NEVER;
+        } else if (completion->user_data == TAG_DOORBELL) {
+            IGNORE(read(ring->doorbell, &(uint64_t){0}, sizeof(uint64_t)));
+            ring->doorbell_armed = false;
+        }
+    }
+    io_uring_cq_advance(&ring->uring, count);
+}
