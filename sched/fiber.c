@@ -107,6 +107,7 @@ int fiber_park(const char *what, uint64_t until_ns)
     }
 
     fiber->waits_for = what;
+    fiber->parked_ns = worker->now_ns;
     fiber->state = FIBER_PARKED;
     context_switch(&fiber->context, &worker->context);
     return fiber->result;

@@ -153,6 +153,8 @@ static void end(struct worker *worker, struct strand *strand, int result)
 
 void strand_receive_mail(struct worker *worker, struct strand *strand)
 {
+    if (UNLIKELY(atomic_load(&strand->survey_ticket)))
+        survey_answer(worker, strand);
     if (strand->state == STRAND_ENDED) {
         release(worker, strand);
         return;

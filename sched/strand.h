@@ -51,6 +51,7 @@ struct strand {
     atomic_bool offered; /* it is in a run queue, and nobody may touch it */
     atomic_bool mailed;  /* it is in a mailbox, and must stay alive */
     _Atomic(struct worker *) owner;
+    _Atomic uint64_t survey_ticket; /* 0 unless a survey waits for it */
     struct strand *next_mailed;
     struct list latches;
     struct supervisor_shard *shard;

@@ -11,6 +11,9 @@ struct supervisor_shard {
     struct list strands;
 };
 
+static pthread_mutex_t all_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list all_supervisors;
+
 struct supervisor *supervisor_of(const struct strand *strand)
 {
     return strand->shard ? strand->shard->supervisor : NULL;
@@ -27,11 +30,18 @@ void supervisor_enter(struct supervisor *supervisor, const char *name)
     scope_enter(&supervisor->scope, name, SCOPE_SUPERVISE, NEVER);
     supervisor->scope.supervisor = supervisor;
     atomic_store(&supervisor->reason, supervisor->scope.reason);
+
+    pthread_mutex_lock(&all_lock);
+    list_push(&all_supervisors, &supervisor->among_all);
+    pthread_mutex_unlock(&all_lock);
 }
 
 void supervisor_leave(struct supervisor *supervisor)
 {
     scope_leave(&supervisor->scope);
+    pthread_mutex_lock(&all_lock);
+    link_remove(&supervisor->among_all);
+    pthread_mutex_unlock(&all_lock);
     free(supervisor->shards);
 }
 
@@ -52,27 +62,42 @@ int supervisor_start(struct supervisor *supervisor, struct strand *strand,
     return refused ? -ESHUTDOWN : 0;
 }
 
-static void mail_all(struct supervisor *supervisor)
+static void for_each_strand(struct supervisor *supervisor, void (*call)(struct strand *strand))
 {
     for (unsigned i = 0; i < runtime_workers(); i++) {
         struct supervisor_shard *shard = &supervisor->shards[i];
         pthread_mutex_lock(&shard->lock);
         LIST_FOR_EACH(link, &shard->strands)
-            mail_strand(CONTAINER_OF(link, struct strand, member));
+            call(CONTAINER_OF(link, struct strand, member));
         pthread_mutex_unlock(&shard->lock);
     }
+}
+
+void supervisor_for_every_strand(void (*call)(struct strand *strand))
+{
+    struct strand *first = NULL; /* the only one that has no supervisor */
+    pthread_mutex_lock(&all_lock);
+    LIST_FOR_EACH(link, &all_supervisors) {
+        struct supervisor *supervisor = CONTAINER_OF(link, struct supervisor, among_all);
+        for_each_strand(supervisor, call);
+        if (!supervisor->scope.fiber->strand->shard)
+            first = supervisor->scope.fiber->strand;
+    }
+    if (first)
+        call(first);
+    pthread_mutex_unlock(&all_lock);
 }
 
 void supervisor_cancel(struct supervisor *supervisor, enum cancel_reason reason)
 {
     atomic_store(&supervisor->reason, reason);
-    mail_all(supervisor);
+    for_each_strand(supervisor, mail_strand);
 }
 
 void supervisor_rouse(struct supervisor *supervisor)
 {
     atomic_store(&supervisor->rouses, true);
-    mail_all(supervisor);
+    for_each_strand(supervisor, mail_strand);
 }
 
 void supervisor_forget(struct strand *strand, int result)

@@ -16,6 +16,7 @@ struct supervisor {
     atomic_int first_failure;
     pthread_mutex_t lock; /* for `joiner`, and for `strands` to reach zero */
     struct latch *joiner;
+    struct link among_all;
 };
 
 /* Enters a supervisor, and leaves it at the end of the block. */

@@ -25,6 +25,7 @@ struct fiber {
     uint64_t limit_ns;   /* of the wait; the timer may be set earlier, for the long-wait hook */
     struct link waiting; /* on a condition */
     const char *waits_for;
+    uint64_t parked_ns;
     int (*run)(void *argument);
     void *argument;
     struct scope own_scope;
@@ -128,3 +129,8 @@ void supervisor_cancel(struct supervisor *supervisor, enum cancel_reason reason)
 MUST_CHECK int supervisor_await(struct supervisor *supervisor);
 void supervisor_forget(struct strand *strand, int result);
 void supervisor_count_out(struct supervisor *supervisor);
+/* Any worker's strands, each kept alive for the call, which must not start or end one. */
+void supervisor_for_every_strand(void (*call)(struct strand *strand));
+
+/* survey.c */
+void survey_answer(struct worker *worker, struct strand *strand);

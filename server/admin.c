@@ -1,7 +1,9 @@
 #include "server/admin.h"
 
 #include "http/admin_access.h"
+#include "sched/dump.h"
 #include "server/admin_lifecycle.h"
+#include "server/admin_requests.h"
 #include "server/exchange.h"
 #include "server/scrape.h"
 
@@ -31,6 +33,13 @@ static int show_readiness(const struct admin_call *call)
                                 : admin_say(call->exchange, 503, SLICE("shutting down\n"));
 }
 
+static int show_fibers(const struct admin_call *call)
+{
+    TEXT(dump);
+    TRY(dump_scheduler(&dump));
+    return admin_say(call->exchange, 200, text_slice(&dump));
+}
+
 static const struct admin_route {
     const char *method, *path; /* a * in the path stands for any text */
     int (*answer)(const struct admin_call *call);
@@ -42,6 +51,9 @@ static const struct admin_route {
     {"GET", "/components", admin_show_components, false},
     {"POST", "/components/*/restart", admin_restart_component, false},
     {"POST", "/reload", admin_reload, false},
+    {"GET", "/requests", admin_show_requests, false},
+    {"DELETE", "/requests/*", admin_cancel_request, false},
+    {"GET", "/fibers", show_fibers, false},
 };
 
 static bool path_fits(struct slice path, const char *pattern, struct slice *name)

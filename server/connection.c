@@ -6,6 +6,7 @@
 #include "sched/runtime.h"
 #include "server/cap.h"
 #include "server/exchange.h"
+#include "server/flight.h"
 #include "server/listener.h"
 #include "server/opening.h"
 #include "server/tunnel.h"
@@ -59,6 +60,12 @@ static void serve_watched(struct connection *connection, struct exchange *exchan
     exchange->watch = NULL;
 }
 
+static void carry_tunnel(struct exchange *exchange)
+{
+    FLIGHT(tunnel, exchange, NEVER);
+    tunnel_run(exchange);
+}
+
 /* Returns whether the connection goes on, and otherwise how it ends. */
 static bool serve_request(struct connection *connection, enum stream_ending *ending)
 {
@@ -74,7 +81,7 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
     if (LIKELY(result == 0)) {
         serve_watched(connection, &exchange);
         if (UNLIKELY(exchange.tunnel))
-            tunnel_run(&exchange);
+            carry_tunnel(&exchange);
     } else if (result != -ECANCELED && h1_has_begun(&h1)) {
         exchange_refuse(&exchange, result);
     } else {

@@ -5,6 +5,7 @@
 #include "server/access_log.h"
 #include "server/blame.h"
 #include "server/connection.h"
+#include "server/flight.h"
 #include "server/generation.h"
 #include "server/grpc.h"
 #include "server/listener.h"
@@ -129,7 +130,7 @@ static void handle_in_scope(struct exchange *exchange)
 
     exchange->has_client_deadline = asked_ns < allowed_ns;
 
-    SCOPE(request, SCOPE_SUPERVISE, clock_after(exchange->began_ns, timeout_ns));
+    FLIGHT(request, exchange, clock_after(exchange->began_ns, timeout_ns));
     int result = timeout_ns < MILLISECOND ? -ETIMEDOUT : exchange->route->handle(exchange);
     if (LIKELY(result >= 0))
         return;
@@ -137,10 +138,11 @@ static void handle_in_scope(struct exchange *exchange)
         exchange_fail(exchange,
                       exchange->has_client_deadline ? FAILURE_CLIENT_DEADLINE : FAILURE_DEADLINE,
                       NULL);
-    else if (request.reason)
-        exchange_fail(
-            exchange,
-            request.reason == CANCEL_PEER_LEFT ? FAILURE_CLIENT_CLOSED : FAILURE_CANCELLED, NULL);
+    else if (request.scope.reason)
+        exchange_fail(exchange,
+                      request.scope.reason == CANCEL_PEER_LEFT ? FAILURE_CLIENT_CLOSED
+                                                               : FAILURE_CANCELLED,
+                      NULL);
     else
         exchange_fail(exchange, FAILURE_INTERNAL, error_text(result));
 }
@@ -151,7 +153,8 @@ void exchange_serve(struct exchange *exchange)
     exchange->asked.method = exchange->request.method;
     exchange->asked.authority = exchange->request.authority;
     exchange->asked.target = exchange->request.target;
-    int result = forwarding_begin(exchange);
+    /* The admin port's access rule has to see the forwarding fields that this would drop. */
+    int result = listener->only_route ? 0 : forwarding_begin(exchange);
     if (UNLIKELY(result < 0)) {
         exchange_refuse(exchange, result);
         return;
