@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <string.h>
 
 #define BOUND(seconds)                            \
     {                                             \
@@ -29,6 +30,7 @@ enum {
 static CACHE_ALIGNED struct {
     uint64_t bounds_ns[BUCKET_COUNT];
     uint8_t first_bucket[SLOT_COUNT];
+    uint8_t native_bucket[BUCKET_COUNT]; /* that each is a part of */
 } table;
 
 _Static_assert(BUCKET_COUNT <= UINT8_MAX + 1, "a bucket's number must fit first_bucket");
@@ -53,6 +55,7 @@ static void merge_bounds(void)
         uint64_t native_ns = native <= LAST_NATIVE_BOUND ? native_bound_ns(native) : NEVER;
         uint64_t classic_ns = classic < CLASSIC_BOUND_COUNT ? classic_bounds[classic].ns : NEVER;
         table.bounds_ns[bucket] = MIN(native_ns, classic_ns);
+        table.native_bucket[bucket] = (uint8_t)(native - FIRST_NATIVE_BOUND);
         native += native_ns <= classic_ns;
         classic += classic_ns <= native_ns;
     }
@@ -81,4 +84,23 @@ unsigned bucket_of(uint64_t duration_ns)
 uint64_t bucket_bound_ns(unsigned bucket)
 {
     return table.bounds_ns[bucket];
+}
+
+void buckets_to_classic(const uint64_t buckets[static BUCKET_COUNT],
+                        uint64_t counts[static CLASSIC_BOUND_COUNT])
+{
+    uint64_t count = 0;
+    for (unsigned classic = 0, bucket = 0; classic < CLASSIC_BOUND_COUNT; classic++) {
+        while (table.bounds_ns[bucket] <= classic_bounds[classic].ns)
+            count += buckets[bucket++];
+        counts[classic] = count;
+    }
+}
+
+void buckets_to_native(const uint64_t buckets[static BUCKET_COUNT],
+                       uint64_t counts[static NATIVE_BOUND_COUNT + 1])
+{
+    memset(counts, 0, (NATIVE_BOUND_COUNT + 1) * sizeof *counts);
+    for (unsigned bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        counts[table.native_bucket[bucket]] += buckets[bucket];
 }

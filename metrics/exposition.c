@@ -2,51 +2,19 @@
 
 #include "base/clock.h"
 #include "metrics/collect.h"
+#include "metrics/label_text.h"
 
 #include <math.h>
+
+enum dialect { PROMETHEUS, OPENMETRICS };
 
 struct writer {
     struct collector collector;
     struct text *text;
+    enum dialect dialect;
     const struct family_info *family; /* whose heading was written last */
     struct text labels;               /* of the current series, escaped once for all its lines */
 };
-
-/* The size of the UTF-8 character at the start of `text`, or 0 if it is malformed. */
-static size_t character_size(struct slice text)
-{
-    static const uint32_t lowest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text.data;
-    if (bytes[0] < 0x80)
-        return 1;
-    size_t size = __builtin_clz(~((uint32_t)bytes[0] << 24));
-    if (size < 2 || size > 4 || size > text.size)
-        return 0;
-    uint32_t code = bytes[0] & (0x7f >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3f);
-    }
-    bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= lowest[size] && code <= 0x10ffff && !is_surrogate ? size : 0;
-}
-
-/* Prometheus drops a whole scrape for one byte that is not UTF-8, so those are spelled out. */
-static void add_escaped(struct text *text, struct slice value)
-{
-    while (value.size) {
-        char first = value.data[0];
-        size_t size = character_size(value);
-        if (!size)
-            text_format(text, "\\\\x%02x", (unsigned char)first);
-        else if (first == '\\' || first == '"' || first == '\n')
-            text_format(text, "\\%c", first == '\n' ? 'n' : first);
-        else
-            text_add(text, slice_first(value, size));
-        value = slice_after(value, MAX(size, 1));
-    }
-}
 
 static void add_label(struct text *labels, struct label label)
 {
@@ -54,7 +22,7 @@ static void add_label(struct text *labels, struct label label)
         text_add(labels, SLICE(","));
     text_add(labels, slice_of(label.name));
     text_add(labels, SLICE("=\""));
-    add_escaped(labels, label.value);
+    label_text_add(labels, label.value, LABEL_QUOTED);
     text_add(labels, SLICE("\""));
 }
 
@@ -89,21 +57,32 @@ static void write_bucket(struct writer *writer, const char *bound, uint64_t coun
 {
     size_t own_labels_size = writer->labels.size;
     add_label(&writer->labels, (struct label){"le", slice_of(bound)});
+    if (writer->dialect == OPENMETRICS && !bound[strspn(bound, "0123456789")]) {
+        writer->labels.size--; /* its canonical form of le="1" is le="1.0" */
+        text_add(&writer->labels, SLICE(".0\""));
+    }
     write_line(writer, "_bucket", (double)count);
     writer->labels.size = own_labels_size;
 }
 
 static void write_histogram(struct writer *writer, const struct distribution *distribution)
 {
-    uint64_t count = 0;
-    for (unsigned classic = 0, bucket = 0; classic < CLASSIC_BOUND_COUNT; classic++) {
-        while (bucket_bound_ns(bucket) <= classic_bounds[classic].ns)
-            count += distribution->buckets[bucket++];
-        write_bucket(writer, classic_bounds[classic].seconds, count);
-    }
+    uint64_t counts[CLASSIC_BOUND_COUNT];
+    buckets_to_classic(distribution->buckets, counts);
+    for (unsigned i = 0; i < CLASSIC_BOUND_COUNT; i++)
+        write_bucket(writer, classic_bounds[i].seconds, counts[i]);
     write_bucket(writer, "+Inf", distribution->count);
     write_line(writer, "_sum", distribution->sum_ns / SECOND);
     write_line(writer, "_count", (double)distribution->count);
+}
+
+static void write_heading(struct writer *writer, const struct family_info *family)
+{
+    struct slice name = slice_of(family->name);
+    if (writer->dialect == OPENMETRICS && family->type == METRIC_TYPE_COUNTER)
+        name.size -= strlen("_total");
+    text_format(writer->text, "# HELP %.*s %s\n# TYPE %.*s %s\n", SLICE_FORMAT(name), family->help,
+                SLICE_FORMAT(name), metric_type_name(family->type));
 }
 
 static void write_series(struct collector *collector, const struct series *series)
@@ -111,8 +90,7 @@ static void write_series(struct collector *collector, const struct series *serie
     struct writer *writer = CONTAINER_OF(collector, struct writer, collector);
     const struct family_info *family = series->family;
     if (family != writer->family)
-        text_format(writer->text, "# HELP %s %s\n# TYPE %s %s\n", family->name, family->help,
-                    family->name, metric_type_name(family->type));
+        write_heading(writer, family);
     writer->family = family;
 
     writer->labels.size = 0;
@@ -124,10 +102,21 @@ static void write_series(struct collector *collector, const struct series *serie
         write_line(writer, "", series->value);
 }
 
-void metrics_write_prometheus(struct text *text, void (*pause)(void))
+static void write_page(struct text *text, enum dialect dialect, void (*pause)(void))
 {
-    struct writer writer = {.collector = {write_series, pause}, .text = text};
+    struct writer writer = {.collector = {write_series, pause}, .text = text, .dialect = dialect};
     if (metrics_collect(&writer.collector) < 0 || writer.labels.failed)
         text->failed = true;
     text_release(&writer.labels);
+}
+
+void metrics_write_prometheus(struct text *text, void (*pause)(void))
+{
+    write_page(text, PROMETHEUS, pause);
+}
+
+void metrics_write_openmetrics(struct text *text, void (*pause)(void))
+{
+    write_page(text, OPENMETRICS, pause);
+    text_add(text, SLICE("# EOF\n"));
 }

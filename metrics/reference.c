@@ -63,7 +63,8 @@ void metrics_write_reference(struct text *text)
     text_add(
         text,
         SLICE("# Metrics\n\n"
-              "`GET /metrics` on the admin port gives these in the Prometheus text format.\n"
+              "`GET /metrics` on the admin port gives these in "
+              "[three formats](monitoring.md#formats).\n"
               "No label takes its value from a request, and one that does not apply is left out.\n"
               "A `code` or an `error` appears once it has been counted.\n"));
     write_families(text);

@@ -15,4 +15,4 @@ test_packages=(
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
-test_programs=(nginx:nginx haproxy:haproxy promtool:prometheus)
+test_programs=(nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus)

@@ -1,0 +1,73 @@
+#include "metrics/protobuf.h"
+
+#include <endian.h>
+
+enum wire_type { WIRE_VARINT, WIRE_64_BITS, WIRE_SIZED };
+
+enum { VARINT_LIMIT = 10 };
+
+static struct slice varint(char storage[static VARINT_LIMIT], uint64_t value)
+{
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        storage[size++] = (char)(value | 0x80);
+    storage[size++] = (char)value;
+    return (struct slice){storage, size};
+}
+
+static void add_varint(struct text *message, uint64_t value)
+{
+    char storage[VARINT_LIMIT];
+    text_add(message, varint(storage, value));
+}
+
+static void add_tag(struct text *message, unsigned field, enum wire_type type)
+{
+    add_varint(message, field << 3 | type);
+}
+
+void protobuf_add_unsigned(struct text *message, unsigned field, uint64_t value)
+{
+    add_tag(message, field, WIRE_VARINT);
+    add_varint(message, value);
+}
+
+void protobuf_add_signed(struct text *message, unsigned field, int64_t value)
+{
+    uint64_t doubled = (uint64_t)value << 1;
+    protobuf_add_unsigned(message, field, value < 0 ? ~doubled : doubled);
+}
+
+void protobuf_add_double(struct text *message, unsigned field, double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits = htole64(bits);
+    add_tag(message, field, WIRE_64_BITS);
+    text_add(message, (struct slice){(const char *)&bits, sizeof bits});
+}
+
+size_t protobuf_begin(struct text *message, unsigned field)
+{
+    add_tag(message, field, WIRE_SIZED);
+    return message->size;
+}
+
+void protobuf_end(struct text *message, size_t start)
+{
+    char storage[VARINT_LIMIT];
+    size_t size = message->size - start;
+    struct slice prefix = varint(storage, size);
+    text_add(message, prefix); /* only to make room */
+    if (message->failed)
+        return;
+    memmove(message->data + start + prefix.size, message->data + start, size);
+    slice_put(message->data + start, prefix);
+}
+
+void protobuf_add_string(struct text *message, unsigned field, const char *string)
+{
+    size_t start = protobuf_begin(message, field);
+    text_add(message, slice_of(string));
+    protobuf_end(message, start);
+}

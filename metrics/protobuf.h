@@ -1,0 +1,15 @@
+/* As much of the Protocol Buffers wire format as a scrape needs. Private to metrics/. */
+#pragma once
+
+#include "base/text.h"
+
+void protobuf_add_unsigned(struct text *message, unsigned field, uint64_t value);
+void protobuf_add_signed(struct text *message, unsigned field, int64_t value); /* a sint */
+void protobuf_add_double(struct text *message, unsigned field, double value);
+
+/* What is added between these two is one string or inner message, whose size goes before it.
+ * They nest. A message that stands alone in a stream starts at the size of the text. */
+size_t protobuf_begin(struct text *message, unsigned field);
+void protobuf_end(struct text *message, size_t start);
+
+void protobuf_add_string(struct text *message, unsigned field, const char *string);
