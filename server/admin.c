@@ -3,6 +3,7 @@
 #include "http/admin_access.h"
 #include "sched/dump.h"
 #include "server/admin_lifecycle.h"
+#include "server/admin_page.h"
 #include "server/admin_requests.h"
 #include "server/exchange.h"
 #include "server/scrape.h"
@@ -33,6 +34,11 @@ static int show_readiness(const struct admin_call *call)
                                 : admin_say(call->exchange, 503, SLICE("shutting down\n"));
 }
 
+static int show_page(const struct admin_call *call)
+{
+    return admin_send_page(call->exchange, 200);
+}
+
 static int show_fibers(const struct admin_call *call)
 {
     TEXT(dump);
@@ -48,6 +54,7 @@ static const struct admin_route {
     {"GET", "/metrics", scrape_answer, true},
     {"GET", "/healthz", show_health, true},
     {"GET", "/readyz", show_readiness, true},
+    {"GET", "/", show_page, false},
     {"GET", "/components", admin_show_components, false},
     {"POST", "/components/*/restart", admin_restart_component, false},
     {"POST", "/reload", admin_reload, false},
@@ -110,6 +117,8 @@ static int answer(struct admin *admin, const struct admin_route *route, struct a
     struct exchange *exchange = call->exchange;
     struct admin_refusal refusal =
         route->is_open ? (struct admin_refusal){0} : check_access(admin, &exchange->request);
+    if (refusal.status == 401 && route->answer == show_page)
+        return admin_send_page(exchange, refusal.status);
     if (refusal.status)
         return refuse(exchange, refusal.status, refusal.reason,
                       refusal.status == 401 ? "WWW-Authenticate" : NULL, ADMIN_CHALLENGE);

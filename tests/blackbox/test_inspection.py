@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import http2
+from support.admin import TOKEN, serve_with_token
 from support.http1 import connect, request, response
 from support.http2 import headers, request_fields
-from support.ports import free_port
 from support.waiting import eventually
 
-GUARDED = ["GET /requests", "DELETE /requests/1", "GET /fibers", "GET /components", "POST /reload"]
+GUARDED = ["GET /", "GET /requests", "DELETE /requests/1", "GET /fibers",
+           "GET /components", "POST /reload"]
 
 
 def listing(weft, total):
@@ -158,16 +159,11 @@ def test_without_a_token_only_a_local_client_may_look(launch, fields, host):
 
 
 def test_with_a_token_every_guarded_route_needs_it(launch, tmp_path):
-    (token := tmp_path / "token").write_text("open-sesame\n")
-    port, admin = free_port(), free_port()
-    (config := tmp_path / "weft.yaml").write_text(json.dumps({
-        "workers": 1, "admin": {"address": f"127.0.0.1:{admin}", "token_file": str(token)},
-        "listeners": [{"address": f"127.0.0.1:{port}"}], "routes": [{"origin": {}}]}))
-    launch.start("serve", config, ports=[port], admin_port=admin)
+    admin = serve_with_token(launch, tmp_path).admin_port
     for start in GUARDED:
         assert ask_admin(admin, start).status == 401
         assert ask_admin(admin, start, "Authorization: Bearer open").status == 401
-        answer = ask_admin(admin, start, "Authorization: Bearer open-sesame", host="ops.example")
+        answer = ask_admin(admin, start, f"Authorization: Bearer {TOKEN}", host="ops.example")
         assert answer.status == (404 if start.startswith("DELETE") else 200)
-        assert b"open-sesame" not in answer.body
+        assert TOKEN.encode() not in answer.body
     assert ask_admin(admin, "GET /healthz").status == 200
