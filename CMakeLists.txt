@@ -22,7 +22,8 @@ embed_assets(weft_core ${folders})
 
 add_executable(weft main.c)
 target_link_libraries(weft PRIVATE weft_core)
-install(TARGETS weft)
+include(scripts/cmake/install.cmake)
+include(scripts/cmake/package.cmake)
 
 if(WEFT_TESTS)
     enable_testing()

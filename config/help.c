@@ -4,6 +4,13 @@
 
 enum { HELP_COLUMN = 28, PAGE_WIDTH = 80 };
 
+const struct help_format help_formats[] = {
+    {"commands", "Every command and flag, as Markdown", help_write_reference},
+    {"man", "The same, as a man page", help_write_man_page},
+    {"completion", "A script that completes them in bash", help_write_completion},
+    {0},
+};
+
 /* Two columns. The second is wrapped, and starts on the next line if the first is too wide. */
 static void write_row(struct text *page, const char *term, struct slice meaning)
 {
@@ -22,7 +29,7 @@ static void write_row(struct text *page, const char *term, struct slice meaning)
     text_add(page, SLICE("\n"));
 }
 
-static void write_spelling(struct text *into, const struct flag *flag)
+void help_write_spelling(struct text *into, const struct flag *flag)
 {
     if (flag->letter)
         text_format(into, "-%c, ", flag->letter);
@@ -31,7 +38,7 @@ static void write_spelling(struct text *into, const struct flag *flag)
         text_format(into, " %s", flag->placeholder);
 }
 
-static void write_meaning(struct text *into, const struct flag *flag)
+void help_write_meaning(struct text *into, const struct flag *flag)
 {
     text_add(into, slice_of(flag->help));
     if (flag->repeatable && !flag->takes_operands)
@@ -42,7 +49,7 @@ static void write_meaning(struct text *into, const struct flag *flag)
         text_format(into, " (default: %s)", flag->fallback);
 }
 
-static void write_usage(struct text *page, const struct syntax *syntax)
+void help_write_usage(struct text *page, const struct syntax *syntax)
 {
     text_format(page, "weft %s", syntax->name);
     if (syntax->usage)
@@ -60,19 +67,26 @@ static void write_examples(struct text *page, const struct syntax *syntax, const
 void help_write_command(struct text *page, const struct syntax *syntax)
 {
     text_format(page, "%s\n\nUsage: ", syntax->summary);
-    write_usage(page, syntax);
+    help_write_usage(page, syntax);
     text_add(page, SLICE("\nFlags:\n"));
     for (const struct flag *flag = syntax->flags; flag->name; flag++) {
         TEXT(spelling);
         TEXT(meaning);
         text_format(&spelling, "%s", flag->letter ? "" : "    ");
-        write_spelling(&spelling, flag);
-        write_meaning(&meaning, flag);
+        help_write_spelling(&spelling, flag);
+        help_write_meaning(&meaning, flag);
         write_row(page, must(spelling.data), text_slice(&meaning));
     }
     write_row(page, "-h, --help", SLICE("Show this help"));
     text_add(page, SLICE("\nExamples:\n"));
     write_examples(page, syntax, "  ");
+}
+
+static void write_topic_row(struct text *page, const char *name, const char *summary)
+{
+    TEXT(term);
+    text_format(&term, "help %s", name);
+    write_row(page, must(term.data), slice_of(summary));
 }
 
 void help_write_program(struct text *page, const struct program *program)
@@ -83,12 +97,10 @@ void help_write_program(struct text *page, const struct program *program)
 
     text_add(page, SLICE("\nHelp:\n"));
     write_row(page, "COMMAND --help", SLICE("A command's flags, with examples"));
-    write_row(page, "help commands", SLICE("Those of every command, as Markdown"));
-    for (const struct topic *topic = program->topics; topic->name; topic++) {
-        TEXT(term);
-        text_format(&term, "help %s", topic->name);
-        write_row(page, must(term.data), slice_of(topic->summary));
-    }
+    for (const struct topic *topic = program->topics; topic->name; topic++)
+        write_topic_row(page, topic->name, topic->summary);
+    for (const struct help_format *format = help_formats; format->name; format++)
+        write_topic_row(page, format->name, format->summary);
     write_row(page, "--version", SLICE("The version"));
 
     text_add(page, SLICE("\nExamples:\n"));
@@ -108,8 +120,8 @@ static void write_flag_table(struct text *page, const struct syntax *syntax)
     for (const struct flag *flag = syntax->flags; flag->name; flag++) {
         TEXT(spelling);
         TEXT(meaning);
-        write_spelling(&spelling, flag);
-        write_meaning(&meaning, flag);
+        help_write_spelling(&spelling, flag);
+        help_write_meaning(&meaning, flag);
         text_add(page, SLICE("| `"));
         help_write_cell(page, must(spelling.data));
         text_add(page, SLICE("` | "));
@@ -125,7 +137,7 @@ void help_write_reference(struct text *page, const struct program *program)
         const struct syntax *syntax = command->syntax;
         text_format(page, "%s## weft %s\n\n%s.\n\n    ", command == program->commands ? "" : "\n",
                     syntax->name, syntax->summary);
-        write_usage(page, syntax);
+        help_write_usage(page, syntax);
         text_add(page, SLICE("\n"));
         if (syntax->flags->name)
             write_flag_table(page, syntax);

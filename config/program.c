@@ -55,6 +55,21 @@ static bool is_help(const char *word)
     return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
+/* Writes the topic that `wanted` is about, if there is one, and offers it the names of all. */
+static void write_topic(struct text *page, const struct program *program, struct nearest *wanted)
+{
+    for (const struct topic *topic = program->topics; topic->name; topic++) {
+        if (strcmp(topic->name, wanted->word) == 0)
+            topic->write(page);
+        nearest_offer(wanted, topic->name);
+    }
+    for (const struct help_format *format = help_formats; format->name; format++) {
+        if (strcmp(format->name, wanted->word) == 0)
+            format->write(page, program);
+        nearest_offer(wanted, format->name);
+    }
+}
+
 static int show_help(const struct program *program, const char *name)
 {
     TEXT(page);
@@ -64,13 +79,8 @@ static int show_help(const struct program *program, const char *name)
         help_write_command(&page, command->syntax);
     else if (!name || is_help(name))
         help_write_program(&page, program);
-    else if (strcmp(name, "commands") == 0)
-        help_write_reference(&page, program);
-    for (const struct topic *topic = program->topics; name && !page.size && topic->name; topic++) {
-        if (strcmp(topic->name, name) == 0)
-            topic->write(&page);
-        nearest_offer(&nearest, topic->name);
-    }
+    else
+        write_topic(&page, program, &nearest);
     return page.size || !name ? print_page(&page) : refuse_unknown(program, "topic", &nearest);
 }
 

@@ -34,6 +34,18 @@ target_compile_options(weft_options INTERFACE $<$<BOOL:${HAVE_CF_PROTECTION}>:-f
 # Lazy binding would save every vector register on whichever fiber's stack calls a function first.
 target_link_options(weft_options INTERFACE LINKER:-z,relro,-z,now)
 
+# Hardening, whatever the compiler's own defaults. Fortified calls would hide from a sanitizer.
+include(CheckPIESupported)
+check_pie_supported()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# The static libraries end up in an executable, where -fPIC would slow thread-local variables down.
+set(CMAKE_C_COMPILE_OPTIONS_PIC ${CMAKE_C_COMPILE_OPTIONS_PIE})
+target_link_options(weft_options INTERFACE LINKER:-z,noexecstack)
+if(NOT WEFT_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    target_compile_options(weft_options INTERFACE
+        -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
 if(WEFT_SANITIZE STREQUAL "address")
     set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(WEFT_SANITIZE STREQUAL "thread")
