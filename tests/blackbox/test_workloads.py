@@ -1,4 +1,4 @@
-"""Workload files: how they are read and refused, what flags do to them, and how shards split them."""
+"""Workload files: how they are read and refused, what flags do, and how shards split them."""
 
 import json
 import os
@@ -89,7 +89,7 @@ def test_flags_override_the_file(write, server):
     file = write('params: {n: 1}\nops: {get: {path: "/{{n}}", headers: {X: file}}}\n'
                  "phases: [{duration: 1h, concurrency: 9}]")
     load("-f", file, "-n3", "-c1", "--set", "n=2", "-H", "x: flag")
-    assert [(request.target, request.get("X")) for request in server.requests] == [("/2", "flag")] * 3
+    assert [(each.target, each.get("X")) for each in server.requests] == [("/2", "flag")] * 3
     assert len(server.connections) == 1
 
 
@@ -163,10 +163,12 @@ WITH_DATA = 'data: {t: rows}\nops: {get: "/{{t.name}}/{{t.city}}"}'
 
 
 @pytest.mark.parametrize("data", [
-    ROWS.encode("utf-8-sig"), ROWS.encode("utf-16"), ROWS.encode("utf-16-be"), ROWS.encode("cp1252"),
+    ROWS.encode("utf-8-sig"), ROWS.encode("utf-16"), ROWS.encode("utf-16-be"),
+    ROWS.encode("cp1252"),
     *(text.encode() for text in [
         ROWS.replace("\n", "\r\n"), ROWS.replace("\n", "\r"), ROWS.replace(",", ";"),
-        ROWS.replace(",", "\t"), ROWS.replace("\n", ",\n,,\n\n"), "sep=:\n" + ROWS.replace(",", ":"),
+        ROWS.replace(",", "\t"), ROWS.replace("\n", ",\n,,\n\n"),
+        "sep=:\n" + ROWS.replace(",", ":"),
         'name, city,"a;b;c;d"\n"ann", Köln,"x\n""y"""\nbob,Oslo,',
         '{"name": "ann", "city": "Köln"}\r\n\r\n{"city": "Oslo", "name": "bob"}']),
 ])
@@ -228,9 +230,11 @@ def test_a_shard_finds_its_place_in_the_environment(write, flag, variables):
 
 
 def test_shards_under_mpirun_split_the_cycles_and_connections_once(write, server, tmp_path):
-    subprocess.run([find_tool("mpirun"), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
+    subprocess.run([find_tool("mpirun"), "--allow-run-as-root", "--oversubscribe",
+                    "--bind-to", "none",
                     "--mca", "oob_tcp_if_include", "lo", "--host", "localhost:3", "-n", "3",
-                    WEFT, "load", "-f", write(COUNTED), "--shard", "auto", "--json", "{shard}.json"],
+                    WEFT, "load", "-f", write(COUNTED), "--shard", "auto",
+                    "--json", "{shard}.json"],
                    cwd=tmp_path, check=True, timeout=4 * PATIENCE, stdin=subprocess.DEVNULL,
                    env={**os.environ, "HWLOC_COMPONENTS": "-gl"})
     assert sorted(int(request.target[1:]) for request in server.requests) == list(range(30))
@@ -249,7 +253,8 @@ def test_a_start_time_has_several_forms(server, moment):
 
 def test_nothing_is_sent_before_the_start_time(upstream):
     arrivals = []
-    server = upstream(lambda connection, _: (arrivals.append(time.time()), connection.send(response())))
+    server = upstream(lambda connection, _: (arrivals.append(time.time()),
+                                             connection.send(response())))
     start = time.time() + 0.3
     load(server.url, "-n1", "--start-at", f"{start:.3f}")
     assert arrivals[0] > start - 0.01
