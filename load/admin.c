@@ -79,13 +79,8 @@ static int write_reply(struct http_channel *channel, const struct admin_reply *r
 {
     if (reply->body.failed)
         return -ENOMEM;
-    struct http_head head = {.status = reply->status, .closes = closes};
+    struct http_head head = {.status = reply->status, .fields = reply->fields, .closes = closes};
     http_head_set_length(&head, reply->body.size);
-    TRY(http_fields_set(&head.fields, channel->arena, HTTP_CONTENT_TYPE,
-                        slice_of(reply->content_type)));
-    if (reply->field_name)
-        TRY(http_fields_add(&head.fields, channel->arena, slice_of(reply->field_name),
-                            slice_of(reply->field_value)));
     TRY(http_write_head(channel, &head));
     TRY(http_write_body(channel, text_slice(&reply->body)));
     return http_write_end(channel, NULL);
@@ -95,7 +90,7 @@ static int exchange(struct load_admin *admin, struct h1 *h1, struct http_head *r
 {
     SCOPE(admin_exchange, SCOPE_FAIL_FAST, fiber_after(EXCHANGE_NS));
     TEXT(body);
-    struct admin_reply reply = {0};
+    struct admin_reply reply = {.arena = h1->channel.arena};
     int error = read_request(&h1->channel, request, &body);
     if (error == 0)
         admin_reply_to(&reply, request, text_slice(&body), &admin->access, admin->lane);

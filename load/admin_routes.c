@@ -1,15 +1,15 @@
 #include "load/admin_routes.h"
 
+#include "base/error.h"
 #include "config/units.h"
-#include "metrics/exposition.h"
-#include "sched/fiber.h"
-#include "sched/runtime.h"
+#include "http/metrics_page.h"
 
 #include <jansson.h>
 #include <stdlib.h>
 
 struct call {
     struct admin_reply *reply;
+    const struct http_head *request;
     struct slice body;
     struct lane *lane;
 };
@@ -20,11 +20,22 @@ struct route {
     void (*answer)(const struct call *call);
 };
 
-void admin_reply_say(struct admin_reply *reply, unsigned status, const char *words)
+static void add_field(struct admin_reply *reply, const char *name, const char *value)
+{
+    if (http_fields_add(&reply->fields, reply->arena, slice_of(name), slice_of(value)) < 0)
+        reply->body.failed = true;
+}
+
+static void say_as(struct admin_reply *reply, unsigned status, const char *type, const char *words)
 {
     reply->status = status;
-    reply->content_type = "text/plain; charset=utf-8";
+    add_field(reply, "Content-Type", type);
     text_format(&reply->body, "%s\n", words);
+}
+
+void admin_reply_say(struct admin_reply *reply, unsigned status, const char *words)
+{
+    say_as(reply, status, "text/plain; charset=utf-8", words);
 }
 
 static void show_ok(const struct call *call)
@@ -32,17 +43,12 @@ static void show_ok(const struct call *call)
     admin_reply_say(call->reply, 200, "ok");
 }
 
-static void let_ops_pass(void)
-{
-    IGNORE(fiber_safepoint());
-}
-
 static void show_metrics(const struct call *call)
 {
-    call->reply->status = 200;
-    call->reply->content_type = PROMETHEUS_CONTENT_TYPE;
-    runtime_collect_metrics();
-    metrics_write_prometheus(&call->reply->body, let_ops_pass);
+    struct admin_reply *reply = call->reply;
+    reply->status = 200;
+    if (metrics_page_write(&call->request->fields, &reply->fields, reply->arena, &reply->body) < 0)
+        reply->body.failed = true;
 }
 
 static void show_controls(const struct call *call)
@@ -52,9 +58,10 @@ static void show_controls(const struct call *call)
                              controls.rate > 0 ? json_real(controls.rate) : NULL, "concurrency",
                              controls.phase ? json_integer(controls.concurrency) : NULL);
     char *dump = json_dumps(json, JSON_REAL_PRECISION(15));
-    admin_reply_say(call->reply, dump ? 200 : 500, dump ? dump : error_text(-ENOMEM));
     if (dump)
-        call->reply->content_type = "application/json";
+        say_as(call->reply, 200, "application/json", dump);
+    else
+        admin_reply_say(call->reply, 500, error_text(-ENOMEM));
     free(dump);
     json_decref(json);
 }
@@ -128,18 +135,15 @@ static const struct route *find_route(struct slice target)
 static void refuse_access(struct admin_reply *reply, struct admin_refusal refusal)
 {
     admin_reply_say(reply, refusal.status, refusal.reason);
-    if (refusal.status == 401) {
-        reply->field_name = "WWW-Authenticate";
-        reply->field_value = ADMIN_CHALLENGE;
-    }
+    if (refusal.status == 401)
+        add_field(reply, "WWW-Authenticate", ADMIN_CHALLENGE);
 }
 
 static void refuse_method(struct admin_reply *reply, const struct route *route)
 {
     text_add(&reply->body, SLICE("This route takes only "));
     admin_reply_say(reply, 405, route->methods);
-    reply->field_name = "Allow";
-    reply->field_value = route->methods;
+    add_field(reply, "Allow", route->methods);
 }
 
 void admin_reply_to(struct admin_reply *reply, const struct http_head *request, struct slice body,
@@ -156,5 +160,5 @@ void admin_reply_to(struct admin_reply *reply, const struct http_head *request, 
     else if (!http_list_has(slice_of(route->methods), request->method))
         refuse_method(reply, route);
     else
-        route->answer(&(struct call){reply, body, lane});
+        route->answer(&(struct call){reply, request, body, lane});
 }

@@ -5,11 +5,11 @@
 #include "http/admin_access.h"
 #include "load/controls.h"
 
-/* The caller zeroes it, and releases the body. */
+/* The caller zeroes all but the arena, and releases the body. */
 struct admin_reply {
     unsigned status;
-    const char *content_type;
-    const char *field_name, *field_value; /* one more field, or NULL */
+    struct arena *arena;
+    struct http_fields fields;
     struct text body;
 };
 

@@ -24,8 +24,8 @@ spec:
         runAsNonRoot: true
         runAsUser: 65532
         fsGroup: 65532
-        # The usual seccomp profiles of container runtimes forbid io_uring.
-        seccompProfile: {type: Unconfined}
+        # This profile usually denies io_uring, and weft then uses epoll.
+        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: weft
           image: weft:latest

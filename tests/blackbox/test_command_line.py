@@ -1,17 +1,15 @@
 """Commands, exit statuses, and the surroundings that weft has to start in."""
 
-import ctypes
-import errno
 import os
 import re
 import resource
 import signal
-import struct
 
 import pytest
 
 from support.http1 import request
 from support.ports import free_port
+from support.seccomp import deny_io_uring
 from support.waiting import PATIENCE
 from support.weft import WEFT, run_weft
 
@@ -28,19 +26,6 @@ routes:
 def run_origin(*arguments, port=None, **options):
     return run_weft("origin", "--listen", f"127.0.0.1:{port or free_port()}", "--admin", "off",
                     *arguments, **options)
-
-
-def deny_io_uring():
-    """Makes io_uring_setup fail with EPERM in the calling process, as Docker's profile does."""
-    load_number, jump_if_equal, finish, io_uring_setup = 0x20, 0x15, 0x06, 425
-    fail, allow = 0x00050000 | errno.EPERM, 0x7fff0000
-    steps = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, io_uring_setup),
-             (finish, 0, 0, fail), (finish, 0, 0, allow)]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-    program = struct.pack("HP", len(steps), ctypes.addressof(code))
-    prctl, no_new_privileges, set_seccomp, mode_filter = ctypes.CDLL(None).prctl, 38, 22, 2
-    assert prctl(no_new_privileges, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
-    assert prctl(set_seccomp, ctypes.c_ulong(mode_filter), program) == 0
 
 
 def test_help_lists_every_command():

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import gzip
 import json
 import os
 import pty
@@ -251,6 +252,17 @@ def test_the_admin_port_may_be_a_unix_socket(run, upstream, tmp_path):
             assert client.ask(request("GET /controls", host="localhost")).status == 200
     load.interrupt()
     assert not path.exists()
+
+
+def test_metrics_come_in_the_format_and_coding_asked_for(controlled, upstream):
+    load = controlled(upstream(replies()).url, "-R20")
+    with connect(load.port) as client:
+        answer = client.ask(request("GET /metrics", "Accept: application/openmetrics-text",
+                                    "Accept-Encoding: gzip"))
+    page = gzip.decompress(answer.body).decode()
+    assert "# TYPE weft_load_ops counter\n" in page and page.endswith("# EOF\n")
+    assert answer.get("Content-Type").startswith("application/openmetrics-text")
+    load.interrupt()
 
 
 def test_a_taken_admin_port_is_an_error(upstream):
