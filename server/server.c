@@ -76,7 +76,8 @@ static bool prepare(struct plan *plan, struct server_config *config)
 static int serve(configurer *configure, const struct arguments *arguments)
 {
     MISTAKES(mistakes);
-    struct service service = {.control = {configure, arguments}, .plan.mistakes = &mistakes};
+    struct service service = {.control = {.configure = configure, .arguments = arguments},
+                              .plan.mistakes = &mistakes};
     int status = EXIT_STATUS_USAGE;
     if (prepare(&service.plan, control_read_config(&service.control, &mistakes))) {
         tame_signals();
