@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -105,6 +106,15 @@ static void abort_send(struct socket *socket)
     if (!socket->send_error)
         socket->send_error = -ECONNABORTED;
     io_abort(&socket->send);
+}
+
+int socket_await_writable(struct socket *socket)
+{
+    io_start_poll(&socket->send, socket->fd, POLLOUT);
+    int result = socket_await_send(socket);
+    if (result < 0)
+        abort_send(socket);
+    return result < 0 ? result : socket->send_error;
 }
 
 static int write_through(struct stream *stream, struct slice bytes)

@@ -37,7 +37,8 @@ void socket_tune(int fd);
 /* Parks. Returns a connected descriptor. */
 MUST_CHECK int socket_accept(int listener, struct address *peer);
 
-/* For stream.c. */
+/* For stream.c and splice.c. */
+MUST_CHECK int socket_await_writable(struct socket *socket);
 MUST_CHECK int socket_await_send(struct socket *socket);
 void socket_expect_input(struct socket *socket);
 void socket_reset_on_close(struct socket *socket);

@@ -85,6 +85,14 @@ void fiber_resume(struct worker *worker, struct fiber *fiber)
     worker->fiber = NULL;
 }
 
+/* On a crowded worker every wait is longer, by the turns of the others. Hooks that all ran for that
+ * reason would add to the load. */
+static uint64_t long_wait_ns(const struct worker *worker, const struct long_wait_hook *hook)
+{
+    uint64_t crowd = atomic_load_explicit(&worker->strands, memory_order_relaxed);
+    return hook->after_ns + MIN(crowd * 100 * MICROSECOND, 100 * MILLISECOND);
+}
+
 int fiber_park(const char *what, uint64_t until_ns)
 {
     struct worker *worker = worker_self();
@@ -100,7 +108,7 @@ int fiber_park(const char *what, uint64_t until_ns)
     const struct long_wait_hook *hook = fiber->strand->long_wait_hook;
     uint64_t alarm_ns = fiber->limit_ns = MIN(until_ns, scope->deadline_ns);
     if (hook)
-        alarm_ns = MIN(alarm_ns, worker->now_ns + hook->after_ns);
+        alarm_ns = MIN(alarm_ns, worker->now_ns + long_wait_ns(worker, hook));
     if (alarm_ns != NEVER) {
         wheel_add(&worker->wheel, &fiber->timer, alarm_ns);
         strand_pin(fiber->strand);

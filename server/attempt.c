@@ -304,12 +304,22 @@ int attempt_await_head(struct attempt *attempt, const struct pick *pick,
     return result;
 }
 
-ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece)
+static ssize_t note_piece(struct attempt *attempt, ssize_t size)
 {
-    ssize_t size = exchange_await_piece(attempt->exchange, attempt->call.channel, piece,
-                                        timeouts_of(attempt)->idle_ns);
     attempt->done = attempt->call.channel->read_ended;
     return size < 0 ? blame(attempt, (int)size, failure_of_response_body((int)size)) : size;
+}
+
+ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece)
+{
+    return note_piece(attempt, exchange_await_piece(attempt->exchange, attempt->call.channel, piece,
+                                                    timeouts_of(attempt)->idle_ns));
+}
+
+ssize_t attempt_splice_body(struct attempt *attempt, struct splice *splice)
+{
+    return note_piece(attempt, h1_splice_read(splice, attempt->call.channel,
+                                              fiber_after(timeouts_of(attempt)->idle_ns)));
 }
 
 void attempt_finish_upload(struct attempt *attempt)

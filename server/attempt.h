@@ -45,6 +45,7 @@ MUST_CHECK int attempt_await_head(struct attempt *attempt, const struct pick *pi
 
 /* The response's body, as http_read_body. Its trailers are then the call's. */
 MUST_CHECK ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece);
+MUST_CHECK ssize_t attempt_splice_body(struct attempt *attempt, struct splice *splice);
 
 /* After the response: waits for the rest of the upload, if the server still wants it. */
 void attempt_finish_upload(struct attempt *attempt);

@@ -5,7 +5,7 @@
  * cause better; the client is then told, unless the response has begun. */
 #pragma once
 
-#include "http/channel.h"
+#include "http/h1_splice.h"
 #include "metrics/failure.h"
 #include "server/forwarding.h"
 #include "server/timing.h"
@@ -66,6 +66,7 @@ MUST_CHECK int exchange_discard_body(struct exchange *exchange);
 /* Adds a Date to a final head that has none. */
 MUST_CHECK int exchange_write_head(struct exchange *exchange, struct http_head *response);
 MUST_CHECK int exchange_write_body(struct exchange *exchange, struct slice piece);
+MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct splice *splice);
 MUST_CHECK int exchange_write_end(struct exchange *exchange, const struct http_fields *trailers);
 
 /* A whole response. The type is used if the head has none. */

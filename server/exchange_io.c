@@ -115,6 +115,12 @@ int exchange_write_body(struct exchange *exchange, struct slice piece)
     return blame_writing(exchange, http_write_body(exchange->client, piece));
 }
 
+int exchange_write_spliced(struct exchange *exchange, struct splice *splice)
+{
+    exchange->sent_size += splice->held;
+    return blame_writing(exchange, h1_splice_write(splice, exchange->client));
+}
+
 int exchange_write_end(struct exchange *exchange, const struct http_fields *trailers)
 {
     return blame_writing(exchange, http_write_end(exchange->client, trailers));

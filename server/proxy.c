@@ -25,6 +25,21 @@ struct runner {
     const char *cause;
 };
 
+/* Moves all the rest of the body, or none of it. An upload that still moves would have to count as
+ * progress, so it waits for that to end. */
+static int splice_rest(struct exchange *exchange, struct attempt *attempt)
+{
+    struct splice splice;
+    if (attempt->request_ended_ns == NEVER ||
+        !h1_splice_open(&splice, attempt->call.channel, exchange->client))
+        return 0;
+    ssize_t result = 0;
+    while (result >= 0 && !attempt->done && (result = attempt_splice_body(attempt, &splice)) > 0)
+        result = exchange_write_spliced(exchange, &splice);
+    splice_close(&splice);
+    return (int)result;
+}
+
 static int relay_response(struct exchange *exchange, struct attempt *attempt)
 {
     struct http_head response = attempt->response;
@@ -37,6 +52,8 @@ static int relay_response(struct exchange *exchange, struct attempt *attempt)
         TRY(size);
         if (size > 0)
             TRY(exchange_write_body(exchange, piece));
+        if (!attempt->done)
+            TRY(splice_rest(exchange, attempt));
     }
     TRY(exchange_write_end(exchange, &attempt->call.channel->trailers));
     attempt_finish_upload(attempt);

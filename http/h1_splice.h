@@ -1,0 +1,15 @@
+/* Relays what is left of a large body of known length between two HTTP/1 channels, by net/splice.h.
+ */
+#pragma once
+
+#include "http/channel.h"
+#include "net/splice.h"
+
+/* For any two channels. False unless it can be done, and pays; otherwise splice_close follows. */
+MUST_CHECK bool h1_splice_open(struct splice *splice, struct http_channel *from,
+                               struct http_channel *to);
+
+/* In turn, as http_read_body and http_write_body. */
+MUST_CHECK ssize_t h1_splice_read(struct splice *splice, struct http_channel *from,
+                                  uint64_t until_ns);
+MUST_CHECK int h1_splice_write(struct splice *splice, struct http_channel *to);

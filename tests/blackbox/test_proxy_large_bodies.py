@@ -1,0 +1,45 @@
+"""Large responses of known length, which pass between cleartext sockets without being copied."""
+
+import random
+
+import pytest
+
+from support.http1 import head, request, response
+from support.upstream import replies
+from support.waiting import eventually
+
+BODY = random.Random(1).randbytes(3_000_001)
+HEAD = head("HTTP/1.1 200 OK", f"Content-Length: {len(BODY)}")
+
+
+@pytest.mark.threads
+def test_every_byte_arrives_and_both_connections_are_used_again(proxied):
+    weft, server = proxied(replies(response(body=BODY)))
+    client = weft.connect()
+    client.send(request() * 6)
+    assert all(client.read().body == BODY for _ in range(6))
+    assert len(server.connections) <= 2
+
+
+def test_a_body_that_is_cut_short_is_blamed_on_the_upstream(proxied):
+    weft, _ = proxied(replies(HEAD + BODY[:1_000_000], close=True))
+    client = weft.connect()
+    client.send(request())
+    with pytest.raises((EOFError, ConnectionResetError)):
+        client.read()
+    weft.await_metric("weft_upstream_attempts_total", 1, result="failure")
+
+
+def test_a_client_that_leaves_takes_the_upstream_and_the_pipe_with_it(proxied):
+    weft, server = proxied()
+    before = weft.descriptor_count()
+    client = weft.connect()
+    client.send(request())
+    far = server.accept()
+    far.read()
+    far.send(HEAD + BODY[:100_000])
+    client.read_head()
+    assert client.read_exactly(100_000) == BODY[:100_000]
+    client.close()
+    assert far.read_until_closed() == b""
+    eventually(lambda: weft.descriptor_count() <= before)
