@@ -22,6 +22,11 @@ embed_assets(weft_core ${folders})
 
 add_executable(weft main.c)
 target_link_libraries(weft PRIVATE weft_core)
+
+foreach(name relay runtime)
+    add_executable(bench_${name} EXCLUDE_FROM_ALL scripts/benchmark/${name}.c)
+    target_link_libraries(bench_${name} PRIVATE weft_core)
+endforeach()
 include(scripts/cmake/install.cmake)
 include(scripts/cmake/package.cmake)
 

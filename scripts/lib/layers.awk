@@ -2,7 +2,7 @@
 
 BEGIN {
     # From the bottom up. Folders that share a row may not include each other.
-    rows = split("base; config metrics; sched; net; tls; http; load server; main.c; tests", names, ";")
+    rows = split("base; config metrics; sched; net; tls; http; load server; main.c; scripts tests", names, ";")
     for (row = 1; row <= rows; row++)
         for (i = split(names[row], folders, " "); i > 0; i--)
             row_of[folders[i]] = row

@@ -18,3 +18,6 @@ lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus)
+
+bench_packages=(python3 openssl wrk nghttp2-client apache2-utils)
+bench_programs=(nginx:nginx haproxy:haproxy h2o:h2o)

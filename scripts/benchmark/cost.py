@@ -1,0 +1,129 @@
+"""CPU a request and memory a connection, beside the peers."""
+
+import contextlib
+import functools
+import re
+import resource
+import socket
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import median
+
+import servers
+from measuring import TLS, cpu_per_request, heading, in_turns, output_of, ratio, row, weft_load
+from servers import MEASURED_CPU, OTHER_CPU, PEERS, Server
+
+Samples = dict[str, list[float]]
+
+
+def proxying(client: str, count: int, rounds: int, body_size: int = 13,
+             with_floor: bool = False) -> Samples:
+    with servers.proxies(body_size) as (subjects, upstream), contextlib.ExitStack() as stack:
+        if with_floor:
+            subjects["floor"] = stack.enter_context(servers.bare(MEASURED_CPU, "to", upstream.port))
+        samples = in_turns(rounds, subjects, lambda server: cpu_per_request(server, client, count))
+    return samples
+
+
+def answering(rounds: int) -> Samples:
+    with servers.proxies() as (subjects, _), servers.weft([{"origin": True}]) as origin, \
+            servers.bare(MEASURED_CPU, "answer", 13) as floor:
+        del subjects["h2o"]
+        return in_turns(rounds, {**subjects, "weft": origin, "floor": floor}, lambda server:
+                        cpu_per_request(server, "h2load --h1 -c64", 20000, "/plaintext"))
+
+
+def generating(rounds: int) -> Samples:
+    def cpu_per_op(run: Callable[[], int]) -> float:
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        count = run()
+        return (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) * 1e6 / count
+
+    with servers.bare(OTHER_CPU, "answer", 13) as target:
+        wrk = servers.on(MEASURED_CPU, "wrk", "-t1", "-c64", "-d1s", target.url())
+        return in_turns(rounds, {
+            "weft": lambda: weft_load(MEASURED_CPU, target.url(), "-c64 -d1s")["ops"]["ok"],
+            "wrk": lambda: int(re.findall(r"(\d+) requests in", output_of(wrk))[0])}, cpu_per_op)
+
+
+def visit(server: Server, tls: ssl.SSLContext | None) -> socket.socket:
+    client = socket.create_connection(("127.0.0.1", server.tls_port if tls else server.port), 10)
+    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    client = tls.wrap_socket(client, server_hostname="localhost") if tls else client
+    client.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    if not client.recv(4096).startswith(b"HTTP/1.1 200"):
+        raise RuntimeError("a request failed")
+    return client
+
+
+def idling(count: int, is_secure: bool, _rounds: int) -> Samples:
+    """Memory does not vary from round to round, so it is measured once."""
+    tls = ssl.create_default_context(cafile=servers.identity()) if is_secure else None
+
+    def growth(server: Server) -> float:
+        visit(server, tls).close()
+        before = server.resident_bytes()
+        with contextlib.ExitStack() as clients:
+            for _ in range(count):
+                clients.enter_context(visit(server, tls))
+            time.sleep(1)
+            after = server.resident_bytes()
+        return (after - before) / count
+
+    with servers.proxies() as (subjects, _):
+        return {name: [growth(server)] for name, server in subjects.items()}
+
+
+partial = functools.partial
+SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
+    "h1": ("small GETs on 64 connections", "µs",
+           partial(proxying, "h2load --h1 -c64", 12000, with_floor=True)),
+    "h1-1k": ("on 1,000", "µs", partial(proxying, "h2load --h1 -c1000", 15000)),
+    "tls": ("on 64, with TLS", "µs", partial(proxying, f"h2load --h1 -c64 {TLS}", 10000)),
+    "h2": ("on 8 × 16 streams, with TLS", "µs", partial(proxying, f"h2load -c8 -m16 {TLS}", 10000)),
+    "1mb": ("1 MiB bodies", "µs", partial(proxying, "h2load --h1 -c8", 200, body_size=1 << 20)),
+    "1mb-tls": ("the same with TLS", "µs",
+                partial(proxying, f"h2load --h1 -c8 {TLS}", 100, body_size=1 << 20)),
+    "connect": ("a connection a request", "µs", partial(proxying, "ab -c32", 2000)),
+    "handshake": ("the same with TLS", "µs", partial(proxying, f"h2load --h1 -c200 {TLS}", 200)),
+    "idle": ("each of 9,000 idle connections", "B", partial(idling, 9000, False)),
+    "idle-tls": ("each of 2,000 with TLS", "B", partial(idling, 2000, True)),
+    "origin": ("answering by itself", "µs", answering),
+    "load": ("generating load", "µs", generating),
+}
+
+
+def report(rounds: int, names: Sequence[str]) -> dict[str, float]:
+    """Returns weft's ratio to the best peer in each scenario."""
+    heading("Scenario", "Unit", "weft", *PEERS, "Other", "To the best peer", "To the floor")
+    ratios = {}
+    for name in names:
+        words, unit, measure = SCENARIOS[name]
+        samples = measure(rounds)
+        shown = {who: f"{median(values):,.{1 if median(values) < 100 else 0}f}"
+                 for who, values in samples.items()}
+        ratios[name] = max(ratio(samples["weft"], values) for who, values in samples.items()
+                           if who not in ("weft", "floor"))
+        row(f"`{name}`: {words}", unit, *(shown.get(who, "") for who in ("weft", *PEERS)),
+            "".join(f"{who} {shown[who]}" for who in ("floor", "wrk") if who in shown),
+            f"{ratios[name]:.2f}",
+            f"{ratio(samples['weft'], samples['floor']):.2f}" if "floor" in samples else "")
+    return ratios
+
+
+def draw(ratios: dict[str, float], path: Path) -> None:
+    left, scale, pitch = 90, 400 / max(1.2, *ratios.values()), 22
+    bottom = 30 + pitch * len(ratios)
+    bars = "".join(
+        f'<text x="{left - 8}" y="{y + 12}" text-anchor="end">{name}</text>'
+        f'<rect x="{left}" y="{y}" width="{value * scale:.0f}" height="16" fill="#3b6ea5"/>'
+        f'<text x="{left + 6}" y="{y + 12}" fill="white">{value:.2f}</text>\n'
+        for y, (name, value) in zip(range(30, bottom, pitch), ratios.items()))
+    path.write_text(
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="520" height="{bottom + 24}" '
+        'font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="white"/>\n'
+        f'<text x="{left}" y="18">The cost of weft; shorter is better</text>\n{bars}'
+        f'<path d="M{left + scale:.0f} 26V{bottom}" stroke="black"/><text x="{left + scale:.0f}" '
+        f'y="{bottom + 14}" text-anchor="middle">the best peer</text></svg>\n')
