@@ -61,3 +61,16 @@ struct slice slice_from_number(char storage[static DECIMAL_SIZE], uint64_t numbe
     while (number /= 10);
     return (struct slice){storage + start, DECIMAL_SIZE - start};
 }
+
+struct slice slice_percent_decode(struct slice text, char *into)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        int high =
+            text.data[i] == '%' && i + 2 < text.size ? ascii_hex_value(text.data[i + 1]) : -1;
+        int low = high < 0 ? -1 : ascii_hex_value(text.data[i + 2]);
+        into[size++] = (char)(low < 0 ? text.data[i] : high * 16 + low);
+        i += low < 0 ? 0 : 2;
+    }
+    return (struct slice){into, size};
+}

@@ -56,6 +56,9 @@ static inline char ascii_lower(char letter)
 /* The value of a hexadecimal digit, or -1. */
 int ascii_hex_value(char digit);
 
+/* `into` needs room for all of `text`. A % that starts no escape stays as it is. */
+struct slice slice_percent_decode(struct slice text, char *into);
+
 bool slice_equals_ignoring_case(struct slice a, struct slice b);
 
 /* Copies the bytes and returns the end of the copy. */

@@ -152,7 +152,7 @@ static int engine_main(void *argument)
     const struct workload *workload = run->workload;
     engine->lanes = must(calloc(1 + workload->phases.count, sizeof *engine->lanes));
     run->series = must(calloc(workload->workers, sizeof *run->series));
-    run->live = live_create(workload);
+    run->live = live_create();
 
     int result = conduct(engine);
     live_erase(run->live);

@@ -26,9 +26,8 @@ struct words {
     char text[64];
 };
 
-struct live *live_create(const struct workload *workload)
+struct live *live_create(void)
 {
-    (void)workload;
     struct live *live = must(calloc(1, sizeof *live));
     live->on_terminal = screen_open(&live->screen);
     return live;

@@ -17,7 +17,7 @@ struct live_frame {
     unsigned concurrency;
 };
 
-struct live *live_create(const struct workload *workload);
+struct live *live_create(void);
 
 /* How often it wants a frame, or NEVER. Making one costs the workers a little. */
 uint64_t live_period(const struct live *live);

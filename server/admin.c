@@ -8,8 +8,6 @@
 #include "server/exchange.h"
 #include "server/scrape.h"
 
-#include <stdlib.h>
-
 int admin_say(struct exchange *exchange, unsigned status, struct slice words)
 {
     return exchange_respond(exchange, &(struct http_head){.status = status}, TEXT_PLAIN, words);
@@ -79,17 +77,7 @@ static int decode_name(struct slice *name, struct arena *arena)
     char *decoded = arena_allocate(arena, name->size + 1);
     if (!decoded)
         return -ENOMEM;
-    size_t size = 0;
-    for (size_t i = 0; i < name->size; i++) {
-        bool is_escape = name->data[i] == '%' && i + 2 < name->size;
-        char digits[3] = {is_escape ? name->data[i + 1] : 0, is_escape ? name->data[i + 2] : 0},
-             *end;
-        long byte = strtol(digits, &end, 16);
-        is_escape = end == digits + 2;
-        decoded[size++] = (char)(is_escape ? byte : name->data[i]);
-        i += is_escape ? 2 : 0;
-    }
-    *name = (struct slice){decoded, size};
+    *name = slice_percent_decode(*name, decoded);
     return 0;
 }
 

@@ -62,30 +62,17 @@ static int draw(const struct key *key, struct slice list, double lot, uint64_t *
                : problem_set(problem, -EINVAL, "the shares add up to more than 100");
 }
 
-/* Clients often encode the colons and commas of a list. */
-static struct slice percent_decode(struct slice text, char *into)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        int high =
-            text.data[i] == '%' && i + 2 < text.size ? ascii_hex_value(text.data[i + 1]) : -1;
-        int low = high < 0 ? -1 : ascii_hex_value(text.data[i + 2]);
-        into[size++] = (char)(low < 0 ? text.data[i] : high * 16 + low);
-        i += low < 0 ? 0 : 2;
-    }
-    return (struct slice){into, size};
-}
-
 static int apply(const struct key *key, struct slice value, struct origin_query *query,
                  struct random *random, struct problem *problem)
 {
     if (value.size > VALUE_LIMIT)
         return problem_set(problem, -EINVAL, "%s: the value is too long", key->name.data);
+    /* Clients often encode the colons and commas of a list. */
     char storage[VALUE_LIMIT];
     struct problem reason;
     uint64_t *member = (uint64_t *)((char *)query + key->offset);
-    if (draw(key, percent_decode(value, storage), 100 * random_fraction(random), member, &reason) <
-        0)
+    if (draw(key, slice_percent_decode(value, storage), 100 * random_fraction(random), member,
+             &reason) < 0)
         return problem_set(problem, -EINVAL, "%s: %s", key->name.data, reason.text);
     return 0;
 }
