@@ -56,13 +56,15 @@ void series_merge_at(struct series *into, const struct series *from, uint64_t of
 /* The values in a bucket are taken to be spread evenly, so that a curve has no steps. */
 uint64_t series_point_percentile(const struct series_point *point, double percent)
 {
-    double rank = percent / 100 * (double)(point->ok + point->failed);
+    /* In hundredths of an op, which are exact: the same mix of times gives the same answer, however
+     * many ops there are. */
+    double rank = percent * (double)(point->ok + point->failed);
     for (unsigned i = 0; i < COARSE_BUCKETS - 1; i++) {
-        double count = (double)point->buckets[i];
+        double count = 100 * (double)point->buckets[i];
         if (count > 0 && rank <= count) {
             uint64_t start_ns = coarse_bucket_start(i);
             uint64_t end_ns = MIN(coarse_bucket_start(i + 1), point->response_max_ns);
-            return start_ns + (uint64_t)((double)clock_between(start_ns, end_ns) * rank / count);
+            return start_ns + (uint64_t)((double)clock_between(start_ns, end_ns) * (rank / count));
         }
         rank -= count;
     }
