@@ -104,7 +104,8 @@ static struct pooled_connection *take_idle(struct http_pool *pool,
         shelf->count--;
         bool trusted =
             options->reuse == HTTP_REUSE_FREELY && idle_for(connection) < TRUSTED_IDLE_NS;
-        if (trusted || !stream_was_disturbed(connection->base.stream))
+        if (io_pick_up(&connection->base.socket.recv) &&
+            (trusted || !stream_was_disturbed(connection->base.stream)))
             return connection;
         disconnect(connection);
     }
@@ -119,11 +120,14 @@ static int connect_anew(struct http_call *call, const struct http_call_options *
     if (!connection)
         return -ENOMEM;
     int result = http_connect(&connection->base, call->pool->endpoint, &connecting, &call->report);
-    if (result < 0)
+    if (result < 0) {
         free(connection);
-    else
-        call->connection = connection;
-    return result;
+        return result;
+    }
+    if (!address_is_path(&call->pool->endpoint->addresses.items[0]))
+        io_allow_tap(&connection->base.socket.recv);
+    call->connection = connection;
+    return 0;
 }
 
 static int open_h1(struct http_call *call, const struct http_call_options *options)
@@ -255,6 +259,7 @@ static void close_h1(struct http_call *call)
     struct shelf *shelf = own_shelf(call->pool);
     if (shelf->count < call->pool->max_idle && h1_conclude(&call->h1) &&
         stream_is_settled(stream) && stream_rest(stream)) {
+        io_put_down(&connection->base.socket.recv);
         connection->idle_since_ns = fiber_now();
         queue_append(&shelf->idle, &connection->link);
         shelf->count++;

@@ -4,6 +4,9 @@
 
 enum { COPY_LIMIT = 16 << 10, FRAME_HEADER_SIZE = 9, PSEUDO_FIELD_LIMIT = 6, FIELDS_ON_STACK = 48 };
 
+/* In HPACK's table these would push out the fields that do repeat, and slow each search. */
+#define NEVER_REPEATED (HTTP_BIT(HTTP_REQUEST_ID) | HTTP_BIT(HTTP_SERVER_TIMING))
+
 /* Fields as nghttp2 takes them. It copies them, and puts their names in lower case. */
 struct field_list {
     nghttp2_nv *items;
@@ -29,8 +32,11 @@ static void list_add(struct field_list *list, struct slice name, struct slice va
 
 static void list_add_all(struct field_list *list, const struct http_fields *fields)
 {
-    for (uint32_t i = 0; i < fields->count; i++)
+    for (uint32_t i = 0; i < fields->count; i++) {
         list_add(list, fields->items[i].name, fields->items[i].value);
+        if (HTTP_BIT(fields->items[i].known) & NEVER_REPEATED)
+            list->items[list->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX;
+    }
 }
 
 static size_t unsent_size(const struct h2_stream *stream)

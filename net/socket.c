@@ -52,7 +52,7 @@ static ssize_t fill(struct stream *stream, uint64_t until_ns)
 
 static bool holds_input(const struct stream *stream)
 {
-    return stream->socket->received;
+    return stream->socket->received || io_holds_input(&stream->socket->recv);
 }
 
 static void push(struct stream *stream)
@@ -140,6 +140,7 @@ static void close_socket(struct stream *stream)
     struct socket *socket = stream->socket;
     abort_send(socket);
     io_abort(&socket->recv);
+    io_remove_tap(&socket->recv);
     buffer_give(&socket->recv.buffer);
     close(socket->fd);
 }
@@ -168,6 +169,11 @@ void socket_reset_on_close(struct socket *socket)
 static void set_option(int fd, int level, int option, int value)
 {
     setsockopt(fd, level, option, &value, sizeof value);
+}
+
+void socket_cork(struct socket *socket)
+{
+    set_option(socket->fd, IPPROTO_TCP, TCP_CORK, 1);
 }
 
 void socket_tune(int fd)

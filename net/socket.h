@@ -41,4 +41,5 @@ MUST_CHECK int socket_accept(int listener, struct address *peer);
 MUST_CHECK int socket_await_writable(struct socket *socket);
 MUST_CHECK int socket_await_send(struct socket *socket);
 void socket_expect_input(struct socket *socket);
+void socket_cork(struct socket *socket);
 void socket_reset_on_close(struct socket *socket);

@@ -162,15 +162,19 @@ static int drain_with_goodbye(struct stream *stream)
     return stream_drain(stream);
 }
 
+/* With the cork, the last bytes and the FIN share a packet. */
 int stream_end_output(struct stream *stream)
 {
+    if (stream_has_backlog(stream))
+        socket_cork(stream->socket);
     TRY(drain_with_goodbye(stream));
     return shutdown(stream->socket->fd, SHUT_WR) < 0 ? last_error() : 0;
 }
 
 static void finish(struct stream *stream, enum stream_ending ending)
 {
-    int result = ending == STREAM_LINGER ? stream_end_output(stream) : drain_with_goodbye(stream);
+    int result = ending == STREAM_LINGER || stream_has_backlog(stream) ? stream_end_output(stream)
+                                                                       : drain_with_goodbye(stream);
     if (result < 0)
         socket_reset_on_close(stream->socket);
     else if (ending == STREAM_LINGER)

@@ -148,17 +148,27 @@ int fiber_sleep_until(uint64_t time_ns)
     return result == -ETIME ? 0 : result;
 }
 
-int fiber_yield(void)
+static int give_way(enum fiber_state state)
 {
     struct worker *worker = worker_self();
-    worker->fiber->state = FIBER_YIELDED;
+    worker->fiber->state = state;
     context_switch(&worker->fiber->context, &worker->context);
     return scope_check();
 }
 
+int fiber_yield(void)
+{
+    return give_way(FIBER_YIELDED);
+}
+
+int fiber_stand_back(void)
+{
+    return give_way(FIBER_STOOD_BACK);
+}
+
 int fiber_safepoint(void)
 {
-    return clock_now() - fiber_now() >= TIME_SLICE_NS ? fiber_yield() : scope_check();
+    return clock_now() - fiber_now() >= TIME_SLICE_NS ? fiber_stand_back() : scope_check();
 }
 
 int condition_wait(struct condition *condition, const char *what, uint64_t until_ns)

@@ -34,9 +34,13 @@ MUST_CHECK int fiber_sleep_until(uint64_t time_ns);
 /* Lets other strands run, and offers this one to thieves. Returns scope_check(). */
 MUST_CHECK int fiber_yield(void);
 
-/* For long work: nobody can reap a busy worker's ring, so this yields once the strand has had its
- * time slice. Returns scope_check(). */
+/* For long work: nobody can reap a busy worker's ring, so this stands back once the strand has had
+ * its time slice. Returns scope_check(). */
 MUST_CHECK int fiber_safepoint(void);
+
+/* Before long work that can have no safepoint. A worker lets such strands go on one at a time, so
+ * that other work waits for one of them, and not for a whole burst. Returns scope_check(). */
+MUST_CHECK int fiber_stand_back(void);
 
 /* Fibers that wait for some state to change, under fiber_wake's rule. Zeroes have no waiter. */
 struct condition {

@@ -17,7 +17,10 @@ enum io_expectation { IO_EXPECT_WAIT, IO_EXPECT_READY };
 /* The arguments of an op, by its kind. */
 struct io_call {
     union {
-        enum io_expectation expectation;
+        struct {
+            enum io_expectation expectation;
+            struct tap *tap; /* on io_uring, from one recv to the next */
+        };
         struct slice bytes;
         unsigned events;
         struct {
@@ -44,6 +47,8 @@ struct io_op {
     uint32_t started; /* a sample of the clock, for some ops */
     enum io_kind kind : 8;
 
+    uint8_t reads_until_tap; /* 0 for never */
+
     /* What io_uring would keep in the kernel, and epoll does not. */
     bool cancelled;
     struct io_op *next;
@@ -58,6 +63,24 @@ static inline bool io_is_pending(const struct io_op *op)
 /* Adds bytes to `op->buffer`. With none given, the op gets one only once there are bytes, so that
  * waiting costs no memory. The caller owns the buffer either way. */
 void io_start_recv(struct io_op *op, int fd, enum io_expectation expectation);
+
+/* Lets a TCP socket that carries many small messages keep its recv in the kernel between starts
+ * (see tap.h). Input may then arrive early, and the op's owner has the duties below. */
+void io_allow_tap(struct io_op *op);
+
+/* Whether a recv would complete at once, with what has already left the kernel. */
+bool io_holds_input(const struct io_op *op);
+
+/* Before reading from the socket in any other way: false until that is safe. Does not park. */
+MUST_CHECK bool io_close_tap(struct io_op *op);
+
+/* To pass an op that is not pending to another strand. If it cannot be picked up, or holds input,
+ * all that is left is to remove the tap. */
+void io_put_down(struct io_op *op);
+MUST_CHECK bool io_pick_up(struct io_op *op);
+
+/* Just before the socket is closed, when the op is not pending. */
+void io_remove_tap(struct io_op *op);
 
 /* May send fewer bytes than it is given. */
 void io_start_send(struct io_op *op, int fd, struct slice bytes);

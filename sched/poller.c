@@ -83,6 +83,8 @@ static int try_recv(struct io_op *op)
     int result = outcome(
         recv(op->fd, buffer->data + buffer->end, buffer->capacity - buffer->end, MSG_DONTWAIT));
     if (result > 0)
+        buffer->end += (uint32_t)result;
+    if (result > 0)
         op->buffer = buffer;
     else if (!op->buffer)
         buffer_give(&buffer);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "sched/poller.h"
+#include "sched/tap.h"
 #include "sched/uring.h"
 #include "sched/worker.h"
 
@@ -111,7 +112,7 @@ void io_start_recv(struct io_op *op, int fd, enum io_expectation expectation)
 {
     struct ring *ring = start(op, IO_RECV, fd);
     if (LIKELY(ring->uring))
-        uring_recv(ring->uring, op, expectation);
+        tap_recv(ring->uring, op, expectation);
     else
         poller_start(ring->poller, op, (struct io_call){.expectation = expectation});
 }
@@ -156,10 +157,17 @@ void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address
 void ring_cancel(struct io_op *op)
 {
     struct ring *ring = worker_self()->ring;
-    if (LIKELY(ring->uring))
+    if (op->kind == IO_RECV && op->call.tap)
+        tap_cancel(op);
+    else if (LIKELY(ring->uring))
         uring_cancel(ring->uring, op);
     else
         poller_cancel(ring->poller, op);
+}
+
+bool io_pick_up(struct io_op *op)
+{
+    return !op->call.tap || tap_pick_up(op->call.tap, worker_self()->ring->uring);
 }
 
 static void measure(struct ring *ring, const struct worker *worker, const struct io_op *op)
@@ -179,8 +187,6 @@ void ring_complete(struct worker *worker, struct io_op *op, int result)
     op->strand = NULL;
     /* -ETIMEDOUT is kept for the scope's deadline. */
     op->result = result == -ETIMEDOUT ? -ETIME : result;
-    if (op->kind == IO_RECV && result > 0)
-        op->buffer->end += (uint32_t)result;
     measure(worker->ring, worker, op);
     condition_broadcast(&op->waiters);
     if (op->completed)

@@ -27,7 +27,7 @@ void ring_start_accept(struct io_op *op, int fd, struct sockaddr *address, sockl
 void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address, socklen_t size);
 void ring_cancel(struct io_op *op);
 
-/* For the back ends, as they reap. A recv has left its bytes past the end of its buffer. */
+/* For the back ends, as they reap. A recv has added its bytes to its buffer. */
 void ring_complete(struct worker *worker, struct io_op *op, int result);
 
 /* io.c */

@@ -1,6 +1,8 @@
 /* Work stealing. Ready strands stay in their worker's private list until there is a backlog that is
  * worth a thief's while, so an even load touches no shared memory. */
 #include "base/thread.h"
+#include "sched/ring.h"
+#include "sched/tap.h"
 #include "sched/worker.h"
 
 /* Waking a thief takes about 5 microseconds, and the strands that it takes find its cache cold. */
@@ -20,49 +22,70 @@ static bool can_move(const struct strand *strand)
 static void publish_movable(struct worker *worker)
 {
     for (unsigned count = worker->ready.count; count > 0; count--) {
-        struct strand *strand = worker_dequeue(worker);
+        struct strand *strand = strand_dequeue(&worker->ready);
         if (can_move(strand) && runqueue_size(&worker->offered) < RUNQUEUE_SIZE) {
             atomic_store_explicit(&strand->offered, true, memory_order_relaxed);
             runqueue_push(&worker->offered, strand);
         } else {
-            worker_enqueue(worker, strand);
+            strand_enqueue(&worker->ready, strand);
         }
     }
 }
 
+struct worker *steal_find_sleeper(const struct worker *worker)
+{
+    if (worker->runtime->stealing != STEALING_ON)
+        return NULL;
+    for (unsigned distance = 1; distance < worker->runtime->worker_count; distance++)
+        if (atomic_load_explicit(&neighbour(worker, distance)->sleeping, memory_order_relaxed))
+            return neighbour(worker, distance);
+    return NULL;
+}
+
 /* One thief at a time: if there is more than it can do, it summons the next. A summons that is
  * missed loses no work, because the owner runs whatever nobody takes. */
-static void summon_thief(struct worker *worker)
+static void summon(struct worker *thief)
 {
-    struct runtime *runtime = worker->runtime;
-    for (unsigned distance = 1; distance < runtime->worker_count; distance++) {
-        struct worker *thief = neighbour(worker, distance);
-        if (!atomic_load_explicit(&thief->sleeping, memory_order_relaxed))
-            continue;
-        if (!atomic_exchange(&runtime->searching, true)) {
-            atomic_store(&thief->summoned, true);
-            mail_wake(thief);
-        }
-        return;
+    if (!atomic_exchange(&thief->runtime->searching, true)) {
+        atomic_store(&thief->summoned, true);
+        mail_wake(thief);
     }
+}
+
+/* This costs the strands their taps for a while, so it is only done for a thief that is there. */
+static void loosen_ready(struct worker *worker)
+{
+    bool any = false;
+    for (struct strand *strand = worker->ready.first; strand; strand = strand->next_ready)
+        any |= taps_loosen(strand);
+    if (any) {
+        ring_enter(worker->ring, RING_POLL, NEVER);
+        ring_reap(worker->ring, worker);
+    }
+}
+
+static bool has_backlog(const struct worker *worker)
+{
+    return runqueue_size(&worker->offered) > 0 ||
+           (worker->ready.count > 1 && worker->ready.cost_ns > WORTHWHILE_BACKLOG_NS);
 }
 
 void steal_offer(struct worker *worker)
 {
     enum stealing stealing = worker->runtime->stealing;
     if (stealing == STEALING_FORCED) {
+        loosen_ready(worker);
         publish_movable(worker);
         if (runqueue_size(&worker->offered) > 0)
             mail_ring_doorbell(neighbour(worker, 1));
-    } else if (stealing == STEALING_ON) {
+    } else if (stealing == STEALING_ON && has_backlog(worker)) {
+        struct worker *thief = steal_find_sleeper(worker);
+        if (thief)
+            loosen_ready(worker);
+        publish_movable(worker);
         unsigned offered = runqueue_size(&worker->offered);
-        if (offered > 0 ||
-            (worker->ready.count > 1 && worker->ready.cost_ns > WORTHWHILE_BACKLOG_NS)) {
-            publish_movable(worker);
-            offered = runqueue_size(&worker->offered);
-        }
-        if (offered > 0 && offered + worker->ready.count > 1)
-            summon_thief(worker);
+        if (thief && offered > 0 && offered + worker->ready.count > 1)
+            summon(thief);
     }
 }
 
@@ -85,7 +108,7 @@ static unsigned rob(struct worker *worker, struct worker *victim)
         /* In this order, so that whoever sees it no longer offered also sees its new owner. */
         atomic_store(&loot[i]->owner, worker);
         atomic_store(&loot[i]->offered, false);
-        worker_enqueue(worker, loot[i]);
+        strand_enqueue(&worker->ready, loot[i]);
     }
     atomic_fetch_sub_explicit(&victim->strands, count, memory_order_relaxed);
     atomic_fetch_add_explicit(&worker->strands, count, memory_order_relaxed);

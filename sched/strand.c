@@ -21,7 +21,7 @@ static void schedule(struct worker *worker, struct strand *strand)
     assert(strand->owner == worker && !strand->offered);
     if (strand->state == STRAND_WAITING) {
         strand->state = STRAND_SCHEDULED;
-        worker_enqueue(worker, strand);
+        strand_enqueue(&worker->ready, strand);
     }
 }
 
@@ -142,7 +142,7 @@ static void release(struct worker *worker, struct strand *strand)
 
 static void end(struct worker *worker, struct strand *strand, int result)
 {
-    assert(list_is_empty(&strand->deferred));
+    assert(list_is_empty(&strand->deferred) && list_is_empty(&strand->taps));
     if (strand->shard)
         supervisor_forget(strand, result);
     /* Nobody can mail it any more, but earlier mail may be on its way. */
@@ -171,28 +171,33 @@ void strand_receive_mail(struct worker *worker, struct strand *strand)
     latch_wake_opened(strand);
 }
 
-/* Returns what the root fiber did, if it has ended. */
-static int run_fibers(struct worker *worker, struct strand *strand)
+struct turn {
+    int result; /* of the root fiber, if it has ended */
+    bool stood_back;
+};
+
+static struct turn run_fibers(struct worker *worker, struct strand *strand)
 {
-    int result = 0;
+    struct turn turn = {0};
     for (unsigned switches = 0; strand->first_ready && switches < SWITCHES_A_TURN; switches++) {
         struct fiber *fiber = strand->first_ready;
         strand->first_ready = fiber->next_ready;
         fiber_resume(worker, fiber);
 
-        if (fiber->state == FIBER_YIELDED) {
+        if (fiber->state == FIBER_YIELDED || fiber->state == FIBER_STOOD_BACK) {
+            turn.stood_back = fiber->state == FIBER_STOOD_BACK;
             strand_make_ready(worker, fiber);
             break;
         }
         if (fiber->state == FIBER_ENDED) {
             if (fiber == strand->root) {
                 strand->root = NULL;
-                result = fiber->result;
+                turn.result = fiber->result;
             }
             fiber_recycle(worker, fiber);
         }
     }
-    return result;
+    return turn;
 }
 
 static void run_deferred(struct strand *strand)
@@ -209,17 +214,18 @@ void strand_take_turn(struct worker *worker, struct strand *strand)
     atomic_store_explicit(&worker->running, strand->kind->name, memory_order_relaxed);
     if (strand->roused && !strand->root)
         start_root(worker, strand);
-    int result = run_fibers(worker, strand);
+    struct turn turn = run_fibers(worker, strand);
     run_deferred(strand);
 
     uint64_t began_ns = worker->now_ns;
     worker->now_ns = clock_now();
-    strand->cost_ns = (uint32_t)MIN(worker->now_ns - began_ns, SECOND);
+    strand->cost_ns =
+        (uint32_t)(turn.stood_back ? TIME_SLICE_NS : MIN(worker->now_ns - began_ns, SECOND));
 
     if (strand->first_ready || (strand->roused && !strand->root))
-        worker_enqueue(worker, strand);
+        strand_enqueue(turn.stood_back ? &worker->heavy : &worker->ready, strand);
     else if (strand->root || strand->dozing)
         strand->state = STRAND_WAITING;
     else
-        end(worker, strand, result);
+        end(worker, strand, turn.result);
 }

@@ -37,7 +37,7 @@ struct strand {
     const struct strand_kind *kind;
     struct strand *next_ready;
     struct fiber *root, *first_ready, *last_ready;
-    struct list deferred;
+    struct list deferred, taps;
     struct long_wait_hook *long_wait_hook;
     struct timer doze_timer;
     uint32_t pins;
@@ -60,7 +60,8 @@ struct strand {
 
 struct strand *strand_current(void);
 
-/* While a strand has pins, it stays on its worker. Ops in the ring and timers hold one each. */
+/* While a strand has pins, it stays on its worker. Ops in the ring, taps and timers hold one each.
+ */
 static inline void strand_pin(struct strand *strand)
 {
     strand->pins++;

@@ -58,7 +58,7 @@ void survey_answer(struct worker *worker, struct strand *strand)
     struct survey *survey = current.survey;
     if (survey && ticket >> 32 == current.number) {
         survey->workers[(uint32_t)ticket].answered++;
-        survey->workers[worker->index].ready = worker->ready.count;
+        survey->workers[worker->index].ready = worker->ready.count + worker->heavy.count;
         if (strand->state != STRAND_ENDED)
             survey->visit(survey, strand);
         if (++current.answers == current.expected)

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "sched/tap.h"
 
 #include <liburing.h>
 #include <poll.h>
@@ -19,12 +20,22 @@ enum {
 /* The user data of entries that are not ops. */
 enum { TAG_IGNORED, TAG_DOORBELL, TAG_ALARM };
 
+/* The user data of a tap is its address plus this. */
+enum { TAP_MARK = 1 };
+
+/* Linux 6.10, which older headers lack. */
+#ifndef IORING_ACCEPT_POLL_FIRST
+#define IORING_ACCEPT_POLL_FIRST (1U << 2)
+#define IORING_FEAT_RECVSEND_BUNDLE (1U << 14)
+#endif
+
 struct uring {
     struct io_uring uring;
     int doorbell;
     bool doorbell_armed;
     uint64_t alarm_ns;
     struct __kernel_timespec alarm;
+    struct list taps;
     /* The buffers that the kernel picks from. One that it fills goes to the op, and another takes
      * its place: so a connection that holds on to one takes nothing from the others. */
     struct io_uring_buf_ring *provided_ring;
@@ -105,6 +116,8 @@ int uring_open(struct uring **opened, int doorbell)
 void uring_close(struct uring *ring)
 {
     io_uring_queue_exit(&ring->uring);
+    while (!list_is_empty(&ring->taps))
+        tap_abandon(CONTAINER_OF(ring->taps.first, struct tap, in_ring));
     if (ring->provided_ring)
         munmap(ring->provided_ring, PROVIDED_SIZE);
     for (unsigned id = 0; id < PROVIDED_BUFFERS; id++)
@@ -176,6 +189,17 @@ void uring_recv(struct uring *ring, struct io_op *op, enum io_expectation expect
         entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
 }
 
+void uring_open_tap(struct uring *ring, struct tap *tap, int fd)
+{
+    struct io_uring_sqe *entry = next_entry(ring);
+    io_uring_prep_recv_multishot(entry, fd, NULL, 0, 0);
+    entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
+    entry->flags |= IOSQE_BUFFER_SELECT;
+    entry->buf_group = 0;
+    entry->user_data = (uintptr_t)tap + TAP_MARK;
+    list_push(&ring->taps, &tap->in_ring);
+}
+
 void uring_send(struct uring *ring, struct io_op *op, struct slice bytes)
 {
     io_uring_prep_send(entry_for(ring, op), op->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
@@ -186,9 +210,14 @@ void uring_poll(struct uring *ring, struct io_op *op, unsigned events)
     io_uring_prep_poll_add(entry_for(ring, op), op->fd, events);
 }
 
+/* An accept that finds nobody has made a socket and a file for nothing. The flag against that came
+ * with bundles, and has no feature bit of its own. */
 void uring_accept(struct uring *ring, struct io_op *op, struct sockaddr *address, socklen_t *size)
 {
-    io_uring_prep_accept(entry_for(ring, op), op->fd, address, size, SOCK_CLOEXEC);
+    struct io_uring_sqe *entry = entry_for(ring, op);
+    io_uring_prep_accept(entry, op->fd, address, size, SOCK_CLOEXEC);
+    if (ring->uring.features & IORING_FEAT_RECVSEND_BUNDLE)
+        entry->ioprio |= IORING_ACCEPT_POLL_FIRST;
 }
 
 void uring_connect(struct uring *ring, struct io_op *op, const struct sockaddr *address,
@@ -197,36 +226,62 @@ void uring_connect(struct uring *ring, struct io_op *op, const struct sockaddr *
     io_uring_prep_connect(entry_for(ring, op), op->fd, address, size);
 }
 
-void uring_cancel(struct uring *ring, struct io_op *op)
+static void cancel(struct uring *ring, uint64_t user_data)
 {
     struct io_uring_sqe *entry = next_entry(ring);
-    io_uring_prep_cancel(entry, op, 0);
+    io_uring_prep_cancel64(entry, user_data, 0);
     entry->flags |= IOSQE_CQE_SKIP_SUCCESS;
     entry->user_data = TAG_IGNORED;
 }
 
-static void claim_provided(struct uring *ring, struct io_op *op, unsigned short id)
+void uring_cancel(struct uring *ring, struct io_op *op)
 {
-    struct buffer *replacement = op->result > 0 ? buffer_take(BUFFER_SMALL) : NULL;
+    cancel(ring, (uintptr_t)op);
+}
+
+void uring_close_tap(struct uring *ring, struct tap *tap)
+{
+    cancel(ring, (uintptr_t)tap + TAP_MARK);
+}
+
+/* Takes the buffer that the kernel has picked, if it has filled one. Returns the result. */
+static int claim_provided(struct uring *ring, const struct io_uring_cqe *completion,
+                          struct buffer **claimed)
+{
+    if (!(completion->flags & IORING_CQE_F_BUFFER))
+        return completion->res;
+    unsigned short id = (unsigned short)(completion->flags >> IORING_CQE_BUFFER_SHIFT);
+    struct buffer *replacement = completion->res > 0 ? buffer_take(BUFFER_SMALL) : NULL;
     if (replacement)
-        op->buffer = ring->provided[id];
-    else if (op->result > 0)
-        op->result = -ENOMEM;
+        *claimed = ring->provided[id];
     provide(ring, id, replacement ? replacement : ring->provided[id]);
+    return completion->res > 0 && !replacement ? -ENOMEM : completion->res;
 }
 
 static void complete(struct uring *ring, struct worker *worker, struct io_op *op,
                      const struct io_uring_cqe *completion)
 {
-    op->result = completion->res;
-    if (completion->flags & IORING_CQE_F_BUFFER)
-        claim_provided(ring, op, (unsigned short)(completion->flags >> IORING_CQE_BUFFER_SHIFT));
+    int result = claim_provided(ring, completion, &op->buffer);
+    if (op->kind == IO_RECV && result > 0)
+        op->buffer->end += (uint32_t)result;
     /* More sockets had bytes at once than there are provided buffers. */
-    if (UNLIKELY(op->result == -ENOBUFS) && op->kind == IO_RECV && !op->buffer &&
+    if (UNLIKELY(result == -ENOBUFS) && op->kind == IO_RECV && !op->buffer &&
         (op->buffer = buffer_take(BUFFER_SMALL)))
         uring_recv(ring, op, IO_EXPECT_READY);
     else
-        ring_complete(worker, op, op->result);
+        ring_complete(worker, op, result);
+}
+
+static void deliver(struct uring *ring, const struct io_uring_cqe *completion)
+{
+    struct tap *tap = (struct tap *)((char *)io_uring_cqe_get_data(completion) - TAP_MARK);
+    struct buffer *bytes = NULL;
+    int result = claim_provided(ring, completion, &bytes);
+    if (bytes)
+        bytes->end = (uint32_t)result;
+    tap_deliver(tap, result, bytes);
+    if (UNLIKELY(!(completion->flags & IORING_CQE_F_MORE)))
+        tap_end(tap);
 }
 
 void uring_reap(struct uring *ring, struct worker *worker)
@@ -236,7 +291,10 @@ void uring_reap(struct uring *ring, struct worker *worker)
     io_uring_for_each_cqe(&ring->uring, head, completion) {
         count++;
         if (LIKELY(completion->user_data > TAG_ALARM)) {
-            complete(ring, worker, io_uring_cqe_get_data(completion), completion);
+            if (completion->user_data & TAP_MARK)
+                deliver(ring, completion);
+            else
+                complete(ring, worker, io_uring_cqe_get_data(completion), completion);
         } else if (completion->user_data == TAG_ALARM) {
             ring->alarm_ns = NEVER;
         } else if (completion->user_data == TAG_DOORBELL) {

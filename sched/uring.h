@@ -19,3 +19,7 @@ void uring_accept(struct uring *ring, struct io_op *op, struct sockaddr *address
 void uring_connect(struct uring *ring, struct io_op *op, const struct sockaddr *address,
                    socklen_t size);
 void uring_cancel(struct uring *ring, struct io_op *op);
+
+/* Results go to tap_deliver, and then comes tap_end. */
+void uring_open_tap(struct uring *ring, struct tap *tap, int fd);
+void uring_close_tap(struct uring *ring, struct tap *tap);

@@ -18,27 +18,39 @@ PER_THREAD_ACCESSOR struct worker *worker_self(void)
     return self;
 }
 
-void worker_enqueue(struct worker *worker, struct strand *strand)
+void strand_enqueue(struct strand_queue *queue, struct strand *strand)
 {
     strand->next_ready = NULL;
-    if (worker->ready.first)
-        worker->ready.last->next_ready = strand;
+    if (queue->first)
+        queue->last->next_ready = strand;
     else
-        worker->ready.first = strand;
-    worker->ready.last = strand;
-    worker->ready.count++;
-    worker->ready.cost_ns += strand->cost_ns + TURN_OVERHEAD_NS;
+        queue->first = strand;
+    queue->last = strand;
+    queue->count++;
+    queue->cost_ns += strand->cost_ns + TURN_OVERHEAD_NS;
 }
 
-struct strand *worker_dequeue(struct worker *worker)
+struct strand *strand_dequeue(struct strand_queue *queue)
 {
-    struct strand *strand = worker->ready.first;
+    struct strand *strand = queue->first;
     if (strand) {
-        worker->ready.first = strand->next_ready;
-        worker->ready.count--;
-        worker->ready.cost_ns -= strand->cost_ns + TURN_OVERHEAD_NS;
+        queue->first = strand->next_ready;
+        queue->count--;
+        queue->cost_ns -= strand->cost_ns + TURN_OVERHEAD_NS;
     }
     return strand;
+}
+
+/* One strand, and one more for a thief. Light work first gets a pass to itself, so that what it
+ * sends is not held up either. */
+static void admit_heavy(struct worker *worker)
+{
+    worker->passed_over_heavy = worker->ready.first && !worker->passed_over_heavy;
+    if (worker->passed_over_heavy)
+        return;
+    strand_enqueue(&worker->ready, strand_dequeue(&worker->heavy));
+    if (worker->heavy.first && steal_find_sleeper(worker))
+        strand_enqueue(&worker->ready, strand_dequeue(&worker->heavy));
 }
 
 /* Offered and private strands alternate, so that neither kind starves the other. */
@@ -46,7 +58,7 @@ static void run_ready(struct worker *worker)
 {
     uint64_t end_ns = worker->now_ns + TIME_SLICE_NS;
     for (unsigned turns = 0; turns < TURNS_A_PASS && worker->now_ns < end_ns; turns++) {
-        struct strand *kept = worker_dequeue(worker);
+        struct strand *kept = strand_dequeue(&worker->ready);
         if (kept)
             strand_take_turn(worker, kept);
         struct strand *offered = steal_back(worker);
@@ -60,7 +72,7 @@ static void run_ready(struct worker *worker)
 
 static bool has_work(const struct worker *worker)
 {
-    return worker->ready.first ||
+    return worker->ready.first || worker->heavy.first ||
            (worker->runtime->stealing == STEALING_ON && runqueue_size(&worker->offered) > 0);
 }
 
@@ -105,6 +117,8 @@ void worker_loop(struct worker *worker)
         ring_reap(worker->ring, worker);
         wheel_advance(&worker->wheel, worker->now_ns);
         mail_read(worker);
+        if (worker->heavy.first)
+            admit_heavy(worker);
 
         steal_offer(worker);
         if (!has_work(worker) || worker->runtime->stealing == STEALING_FORCED)

@@ -13,10 +13,19 @@
 /* How long a strand runs before a safepoint yields, and a pass before the ring is entered. */
 #define TIME_SLICE_NS (250 * MICROSECOND)
 
+enum fiber_state {
+    FIBER_READY,
+    FIBER_RUNNING,
+    FIBER_PARKED,
+    FIBER_YIELDED,
+    FIBER_STOOD_BACK,
+    FIBER_ENDED
+};
+
 /* It stands at the top of its own stack. */
 struct fiber {
     struct context context;
-    enum { FIBER_READY, FIBER_RUNNING, FIBER_PARKED, FIBER_YIELDED, FIBER_ENDED } state;
+    enum fiber_state state;
     int result; /* of its last wait, and in the end of `run` */
     struct strand *strand;
     struct scope *scope; /* the innermost */
@@ -32,6 +41,12 @@ struct fiber {
     struct spare spare;
 };
 
+struct strand_queue {
+    struct strand *first, *last;
+    unsigned count;
+    uint64_t cost_ns;
+};
+
 struct worker {
     /* Its own thread's. */
     struct runtime *runtime;
@@ -41,11 +56,9 @@ struct worker {
     struct fiber *fiber;
     struct context context;
     struct ring *ring;
-    struct {
-        struct strand *first, *last;
-        unsigned count;
-        uint64_t cost_ns;
-    } ready;
+    struct strand_queue ready;
+    struct strand_queue heavy; /* those that have stood back */
+    bool passed_over_heavy;
     struct spares fibers, small_buffers, large_buffers;
     struct timer trim_timer;
     struct metric *steals, *busy, *passes, *switches, *stalls;
@@ -89,10 +102,11 @@ struct worker *worker_self(void);
 MUST_CHECK int worker_attach(struct worker *worker, struct problem *problem);
 void worker_loop(struct worker *worker);
 void worker_detach(struct worker *worker);
-void worker_enqueue(struct worker *worker, struct strand *strand);
-struct strand *worker_dequeue(struct worker *worker);
+void strand_enqueue(struct strand_queue *queue, struct strand *strand);
+struct strand *strand_dequeue(struct strand_queue *queue);
 
 /* steal.c */
+struct worker *steal_find_sleeper(const struct worker *worker);
 void steal_offer(struct worker *worker);
 struct strand *steal_back(struct worker *worker);
 bool steal_from_others(struct worker *worker);

@@ -186,6 +186,8 @@ void connection_start(struct listener *listener, int fd, const struct address *p
                                           .listener = listener,
                                           .peer = address_ip_port(peer)};
         socket_adopt(&connection->socket, fd);
+        if (connection->peer.ip.family != IP_NONE)
+            io_allow_tap(&connection->socket.recv);
     }
     if (!connection || supervisor_start(listener->component.work, &connection->strand, &kind,
                                         runtime_pick_worker()) < 0) {

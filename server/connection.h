@@ -15,15 +15,16 @@ enum connection_phase {
     CONNECTION_OPEN,
 };
 
+/* This is all that an idle connection costs. It just fits the allocator's class of 448 bytes. */
 struct connection {
     struct strand strand;
     struct socket socket;
     struct stream *stream; /* the socket's, or TLS over it */
     struct h2_server *h2;  /* NULL for HTTP/1 */
     struct listener *listener;
+    struct metric *open_gauge;   /* that counts it, or NULL */
     struct ip_port *destination; /* from a PROXY header, or NULL */
     struct ip_port peer;         /* the socket's, or the source in that header */
-    struct metric *open_gauge;   /* that counts it, or NULL */
     bool nameless;               /* a PROXY header has said that its source is unknown */
     bool trusted;                /* the peer is among the trusted proxies, as of its last request */
     enum connection_phase phase : 8;

@@ -99,6 +99,8 @@ static enum opening shake_hands(struct connection *connection)
     uint64_t began_ns = fiber_now(), until_ns = deadline_of_phase(connection);
     const char *cause;
     int result = expect_tls(connection->stream, until_ns);
+    if (result == 0)
+        result = fiber_stand_back();
     const struct binding *binding = listener_binding(connection->listener);
     if (!binding->tls)
         return OPENING_FAILED;

@@ -118,5 +118,7 @@ def test_a_client_that_reads_nothing_cannot_pile_up_refusals(launch):
     settled(lambda: fcntl.ioctl(peer.connection.socket, termios.FIONREAD, bytes(4)))
     block = http2.block(request_fields("/?fault=hang"))
     flags = http2.END_HEADERS | http2.END_STREAM
-    peer.send(b"".join(frame(Kind.HEADERS, id, block, flags) for id in range(3, 12_000, 2)))
+    peer.send(b"".join(frame(Kind.HEADERS, id, block, flags) for id in range(3, 257, 2)))
+    weft.await_metric("weft_requests_in_flight", 128)
+    peer.send(b"".join(frame(Kind.HEADERS, id, block, flags) for id in range(257, 12_000, 2)))
     weft.await_metric("weft_request_errors_total", 128, error="client_closed")

@@ -51,6 +51,25 @@ RUNTIME_TEST(a_woken_strand_can_move_unless_it_is_pinned, .workers = 2, .stealin
     assert_int_equal(pinned_moves, 0);
 }
 
+static int work_heavily(void *count)
+{
+    TRY(fiber_stand_back());
+    ++*(int *)count;
+    return 0;
+}
+
+FIBER_TEST(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work)
+{
+    int count = 0;
+    SUPERVISOR(strands);
+    for (int i = 0; i < 100; i++)
+        assert_ok(supervisor_spawn(&strands, "heavy", work_heavily, &count, 0, PLACEMENT_PINNED));
+    assert_ok(fiber_sleep_until(fiber_after(1)));
+    assert_in_range(count, 0, 2);
+    assert_ok(scope_join(&strands.scope));
+    assert_int_equal(count, 100);
+}
+
 struct dozer {
     struct strand strand;
     int causes[4], runs;
@@ -152,6 +171,7 @@ RUNTIME_TEST(the_monitor_reports_a_wake_up_that_led_nowhere, .workers = 1,
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work),
         cmocka_unit_test(a_sleeping_worker_is_summoned_to_steal),
         cmocka_unit_test(a_woken_strand_can_move_unless_it_is_pinned),
         cmocka_unit_test(a_dozing_strand_has_no_fiber_and_still_obeys),

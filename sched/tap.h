@@ -1,0 +1,50 @@
+/* A tap is a recv that stays in an io_uring between the reads of one socket. Arming a recv for each
+ * message costs a twelfth of a small proxied request.
+ *
+ * Its op still gets one result for each start. What comes while the op is not pending is kept for
+ * the next start, and closes the tap, so that a sender still meets back-pressure.
+ *
+ * An open tap pins the strand that holds it, and is closed for a thief. It belongs both to its ring
+ * and to its op, and is freed by whichever lets go last. */
+#pragma once
+
+#include "sched/io.h"
+#include "sched/strand.h"
+
+struct uring;
+/* Once a socket has had a tap, or a large read, it has to show this many small reads in a row. */
+enum { READS_FOR_ANOTHER_TAP = 16 };
+
+struct tap {
+    struct uring *ring;
+    struct link in_ring, in_strand;
+    struct strand *holder;
+    struct io_op *pending;
+    struct buffer *early;
+    int ending; /* 0 for the end of the stream, or an error; positive if there is neither */
+    bool closing;
+    atomic_uint owners;
+};
+
+/* Starts a recv, by a tap if the op has one or has earned one. It may complete at once. */
+void tap_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation);
+
+/* Completes a pending op with -ECANCELED, at once. */
+void tap_cancel(struct io_op *op);
+
+/* For the ring: a result with its bytes, if it has any; and that there will be no more. */
+void tap_deliver(struct tap *tap, int result, struct buffer *bytes);
+void tap_end(struct tap *tap);
+
+/* For a ring that closes. */
+void tap_abandon(struct tap *tap);
+
+/* If nothing but taps pins the strand, starts to close them, and returns true. */
+bool taps_loosen(struct strand *strand);
+
+/* What the namesakes in io.h do, for an op that has a tap. */
+bool tap_holds_input(const struct tap *tap);
+bool tap_close(struct tap *tap);
+void tap_put_down(struct tap *tap);
+bool tap_pick_up(struct tap *tap, struct uring *ring);
+void tap_remove(struct io_op *op);
