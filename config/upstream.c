@@ -28,7 +28,7 @@ static const struct key pool_keys[] = {
               "How long an unused connection is kept", .fallback = "30s"),
     VALUE_KEY("max_idle", VALUE_COUNT(0, 1000000), struct pool_config, max_idle,
               "Unused connections kept, for each worker and server; 0 turns reuse off",
-              .fallback = "1024"),
+              .fallback = "8192"),
     {0},
 };
 

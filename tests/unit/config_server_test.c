@@ -51,7 +51,7 @@ static void assert_defaults(const struct server_config *config)
     assert_false(config->listeners.items->tls.enabled);
     assert_int_equal(config->listeners.items->timeouts.keepalive_ns, 75 * SECOND);
     assert_true(config->upstreams.items->tls.verify);
-    assert_int_equal(config->upstreams.items->pool.max_idle, 1024);
+    assert_int_equal(config->upstreams.items->pool.max_idle, 8192);
     assert_int_equal(config->routes.items->deadline_ns, NEVER);
     assert_int_equal(config->routes.items->timeouts.connect_ns, 5 * SECOND);
 }
