@@ -4,6 +4,7 @@ project(weft VERSION 0.1.0 LANGUAGES C)
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers: address (with undefined behaviour) or thread")
 set(WEFT_DOWNLOADS "${PROJECT_BINARY_DIR}/downloads" CACHE PATH
     "Where dependencies that the system lacks are unpacked; build trees may share it")
+set(WEFT_PROFILE "" CACHE STRING "Profile-guided optimisation with gcc: generate or use")
 option(WEFT_WERROR "Treat warnings as errors" OFF)
 option(WEFT_TESTS "Build the unit tests, if cmocka is installed" ON)
 

@@ -1,10 +1,14 @@
-"""Latency, what stealing is worth, and how costs grow."""
+"""Latency, what stealing is worth, how costs grow, and what a scrape does to traffic."""
 
 import contextlib
-import subprocess
+import functools
+import socket
+import ssl
+import threading
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 from typing import Any
 
@@ -13,55 +17,91 @@ from measuring import cpu_per_request, heading, in_turns, ratio, row, weft_load
 from servers import BOTH_CPUS, OTHER_CPU, Server
 
 PERCENTILES = ("p50", "p99", "p99.9")
+STEADY = "-c16 -R2000 --warmup=100ms -d500ms"
 
 
-def percentiles(results: list[Any], less: list[Any] | None = None) -> str:
-    def microseconds(of: list[Any], name: str) -> float:
-        return 1000 * float(median(result["latency_ms"]["service"][name] for result in of))
+def percentiles(results: list[Any]) -> str:
     return " / ".join(
-        f"{microseconds(results, name) - (microseconds(less, name) if less else 0):,.0f}"
+        f"{1000 * median(result['latency_ms']['service'][name] for result in results):,.0f}"
         for name in PERCENTILES)
 
 
 def latency(rounds: int) -> None:
-    with servers.proxies() as (subjects, upstream):
-        heading("Added µs, " + " / ".join(PERCENTILES), *subjects)
+    with servers.proxies() as (proxies, upstream):
+        subjects = {"No proxy": upstream, **proxies}
+        heading("µs, " + " / ".join(PERCENTILES), *subjects)
         capacity = min(weft_load(OTHER_CPU, server.url(), "-c64 -d300ms")["rate"]["ok"]
-                       for server in subjects.values())
+                       for server in proxies.values())
         for words, flags in (("one connection", "-c1"),
                              (f"{capacity / 2:,.0f} a second, half of what the slowest can",
                               f"-c64 -R{capacity / 2:.0f}")):
-            results = in_turns(rounds, {**subjects, "direct": upstream}, lambda server:
-                               weft_load(OTHER_CPU, server.url(), f"{flags} -d300ms"))
-            row(words, *(percentiles(results[name], results["direct"]) for name in subjects))
+            results = in_turns(2 * rounds, subjects, lambda server: weft_load(
+                OTHER_CPU, server.url(), f"{flags} --warmup=50ms -d300ms"))
+            row(words, *(percentiles(results[name]) for name in subjects))
 
 
 @contextlib.contextmanager
-def disturbance(command: str) -> Iterator[None]:
-    with subprocess.Popen(servers.on(BOTH_CPUS, *command.split()), stdout=subprocess.DEVNULL,
-                          stderr=subprocess.DEVNULL) as process:
+def meanwhile(act: Callable[[], object]) -> Iterator[None]:
+    """Repeats `act` on a thread."""
+    over = threading.Event()
+
+    def repeat() -> None:
+        while not over.is_set():
+            act()
+
+    with ThreadPoolExecutor(1) as thread:
+        repeating = thread.submit(repeat)
         try:
             yield
         finally:
-            process.kill()
+            over.set()
+        repeating.result()
+
+
+def fetch(url: str) -> float:
+    """Gives the milliseconds that it took."""
+    began = time.monotonic()
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url) as page:
+        page.read()
+    return 1000 * (time.monotonic() - began)
+
+
+@functools.cache
+def client_hello() -> bytes:
+    sent = ssl.MemoryBIO()
+    with contextlib.suppress(ssl.SSLWantReadError):
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(
+            ssl.MemoryBIO(), sent, server_hostname="localhost").do_handshake()
+    return sent.read()
+
+
+def begin_handshakes(server: Server) -> None:
+    """A burst that costs the server its signatures, and leaves the CPUs to it."""
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", server.tls_port)))
+                   for _ in range(16)]
+        for client in clients:
+            client.sendall(client_hello())
+        for client in clients:
+            client.recv(1)
 
 
 def stealing(rounds: int) -> None:
-    def beside(flags: str, tls: bool, path: str) -> None:
+    def beside(words: str, disturb: Callable[[Server], object]) -> None:
         def measure(server: Server) -> Any:
-            with disturbance(f"{servers.WEFT} load -t1 -d1m {flags} {server.url(tls)}{path}"):
-                return weft_load(BOTH_CPUS, server.url(), "-c16 -R2000 -d400ms")
+            with meanwhile(lambda: disturb(server)):
+                return weft_load(BOTH_CPUS, server.url(), STEADY)
         results = in_turns(rounds, both, measure)
-        row(f"µs of cheap requests beside {'handshakes' if tls else f'`{path}`'}, "
-            + " / ".join(PERCENTILES), percentiles(results["on"]), percentiles(results["off"]))
+        row(f"µs of cheap requests beside {words}, " + " / ".join(PERCENTILES),
+            percentiles(results["on"]), percentiles(results["off"]))
 
     origin = [{"origin": True}]
     with servers.weft(origin, cpus=BOTH_CPUS) as on, \
             servers.weft(origin, cpus=BOTH_CPUS, stealing="off") as off:
         both = {"on": on, "off": off}
         heading("Two workers", "Stealing on", "Off")
-        beside("-c1", False, "/?spin=5ms")
-        beside("-c8 -k --no-keepalive", True, "/")
+        beside("`/?spin=5ms`", lambda server: fetch(server.url() + "/?spin=5ms"))
+        beside("handshakes", begin_handshakes)
         rates = in_turns(rounds, both, lambda server: weft_load(
             BOTH_CPUS, server.url() + "/?spin=200us", "--h2 -c2 --streams 8 -d400ms")["rate"]["ok"])
         row("requests a second of two busy HTTP/2 connections",
@@ -75,23 +115,43 @@ def stealing(rounds: int) -> None:
             *(f"{(server.cpu_us() - was) / 2e6:.2%}" for server, was in zip(both.values(), began)))
 
 
-def scrape_ms(server: Server) -> float:
-    began = time.monotonic()
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://127.0.0.1:{server.admin_port}/metrics") as page:
-        page.read()
-    return 1000 * (time.monotonic() - began)
+def routes(count: int) -> list[object]:
+    return [{"match": {"prefix": f"/{n}"}, "proxy": "app"} for n in range(count)]
+
+
+def scrape(server: Server) -> float:
+    return fetch(f"http://127.0.0.1:{server.admin_port}/metrics")
 
 
 def growth(rounds: int) -> None:
+    def cost(subject: tuple[Server, int, int]) -> float:
+        server, connections, route_count = subject
+        return cpu_per_request(server, f"h2load --h1 -c{connections}",
+                               max(15000, 5 * connections), f"/{route_count - 1}")
+
     heading("Connections", "Routes", "CPU a request", "Memory", "A scrape")
-    with servers.bare(OTHER_CPU, "answer", 13) as upstream:
-        for connections, routes in ((100, 10), (1000, 10), (9000, 10), (100, 1000), (100, 10000)):
-            table = [{"match": {"prefix": f"/{n}"}, "proxy": "app"} for n in range(routes)]
-            with servers.weft(table, upstream.port) as server:
-                costs = in_turns(min(rounds, 3), {"weft": server}, lambda each: cpu_per_request(
-                    each, f"h2load --h1 -c{connections}", max(15000, 5 * connections),
-                    f"/{routes - 1}"))
-                row(f"{connections:,}", f"{routes:,}", f"{median(costs['weft']):.1f} µs",
-                    f"{server.resident_bytes() / 2**20:,.0f} MiB",
-                    f"{median(scrape_ms(server) for _ in range(3)):.0f} ms")
+    with servers.bare(OTHER_CPU, "answer", 13) as upstream, contextlib.ExitStack() as stack:
+        subjects = {
+            f"{connections:,} | {count:,}":
+            (stack.enter_context(servers.weft(routes(count), upstream.port)), connections, count)
+            for connections, count in ((100, 10), (1000, 10), (9000, 10), (100, 1000),
+                                       (100, 10000))}
+        costs = in_turns(min(rounds, 5), subjects, cost)
+        for name, (server, _, _) in subjects.items():
+            row(name, f"{median(costs[name]):.1f} µs", f"{server.peak_bytes() / 2**20:,.0f} MiB",
+                f"{median(scrape(server) for _ in range(3)):.0f} ms")
+
+
+def scraping(rounds: int) -> None:
+    def measure(act: Callable[[], object]) -> Any:
+        with meanwhile(act):
+            return weft_load(OTHER_CPU, server.url() + "/0", STEADY)
+
+    with servers.bare(OTHER_CPU, "answer", 13) as upstream, \
+            servers.weft(routes(1000), upstream.port) as server:
+        acts: dict[str, Callable[[], object]] = {
+            "No scrape": lambda: time.sleep(0.01),
+            "One scrape after another": lambda: scrape(server)}
+        heading("One worker, 1,000 routes", *acts)
+        results = in_turns(rounds, acts, measure)
+        row("µs of requests, " + " / ".join(PERCENTILES), *map(percentiles, results.values()))

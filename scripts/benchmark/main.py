@@ -16,7 +16,7 @@ def runtime(_rounds: int) -> None:
 
 
 TABLES = {"latency": behaviour.latency, "stealing": behaviour.stealing,
-          "growth": behaviour.growth, "runtime": runtime}
+          "growth": behaviour.growth, "scraping": behaviour.scraping, "runtime": runtime}
 
 
 def main() -> None:

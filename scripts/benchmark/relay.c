@@ -52,7 +52,7 @@ static void start_flow(int from, int to)
 {
     struct flow *flow = checked(malloc(sizeof *flow));
     flow->from = from;
-    flow->to = dup(to);
+    flow->to = to == from ? from : dup(to);
     await_bytes(flow);
 }
 
@@ -60,7 +60,8 @@ static void advance(struct flow *flow, int result)
 {
     if (result <= 0) {
         shutdown(flow->to, SHUT_RDWR);
-        close(flow->to);
+        if (flow->to != flow->from)
+            close(flow->to);
         close(flow->from);
         free(flow);
     } else if (flow->is_sending) {
@@ -123,8 +124,10 @@ int main(int count, char **words)
         io_uring_for_each_cqe(&ring, head, done) {
             if (done->user_data)
                 advance(io_uring_cqe_get_data(done), done->res);
-            else if (done->res >= 0)
+            else if (done->flags & IORING_CQE_F_MORE)
                 welcome(done->res, words[3]);
+            else
+                errx(1, "cannot accept any more");
             seen++;
         }
         io_uring_cq_advance(&ring, seen);

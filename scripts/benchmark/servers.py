@@ -67,9 +67,15 @@ class Server:
         tasks = Path(f"/proc/{self.pid}/task").iterdir()
         return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1000
 
-    def resident_bytes(self) -> int:
+    def memory(self, field: str) -> int:
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmRSS:")[1].split()[0]) << 10
+        return int(status.split(f"{field}:")[1].split()[0]) << 10
+
+    def resident_bytes(self) -> int:
+        return self.memory("VmRSS")
+
+    def peak_bytes(self) -> int:
+        return self.memory("VmHWM")
 
 
 @contextlib.contextmanager

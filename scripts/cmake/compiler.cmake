@@ -46,6 +46,18 @@ if(NOT WEFT_SANITIZE AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
         -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 endif()
 
+# scripts/build uses these in turn. What the training does not reach is optimised as usual, and a
+# source that has changed since is compiled without its profile.
+if(WEFT_PROFILE STREQUAL "generate")
+    target_compile_options(weft_options INTERFACE -fprofile-generate)
+    target_link_options(weft_options INTERFACE -fprofile-generate)
+elseif(WEFT_PROFILE STREQUAL "use")
+    set(profile_flags -fprofile-use -fprofile-partial-training -fprofile-correction
+        -Wno-missing-profile -Wno-coverage-mismatch)
+    target_compile_options(weft_options INTERFACE ${profile_flags})
+    target_link_options(weft_options INTERFACE ${profile_flags})
+endif()
+
 if(WEFT_SANITIZE STREQUAL "address")
     set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(WEFT_SANITIZE STREQUAL "thread")
