@@ -10,14 +10,16 @@ packaging_packages=(dpkg-dev file)
 run_packages=(curl)
 test_packages=(
     libcmocka-dev python3-pytest curl wrk openssl
-    python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
+    python3-h11 python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
     libhdrhistogram-java default-jre-headless openmpi-bin
-    "${packaging_packages[@]}" binutils groff-base python3-yaml
+    "${packaging_packages[@]}" binutils groff-base python3-yaml spin
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus)
 
+fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
+soak_packages=(python3 openssl python3-h2 python3-websockets)
 bench_packages=(python3 openssl wrk nghttp2-client apache2-utils)
 bench_programs=(nginx:nginx haproxy:haproxy h2o:h2o)
