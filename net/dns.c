@@ -2,6 +2,7 @@
 
 #include "net/dns_channel.h"
 #include "net/dns_hosts.h"
+#include "net/dns_search.h"
 #include "sched/fiber.h"
 #include "sched/semaphore.h"
 
@@ -101,10 +102,10 @@ static const char *cause_of(int status)
 
 /* Returns 1 if the search is over: a failure must not pass for absence, or a name in a later
  * domain would take the traffic. */
-static int ask_in_domain(struct lookup *lookup, const char *name, const char *domain)
+static int ask_in_domain(struct lookup *lookup, const char *name, struct slice domain)
 {
     char whole[2 * HOST_SIZE];
-    snprintf(whole, sizeof whole, "%s%s%s", name, *domain ? "." : "", domain);
+    snprintf(whole, sizeof whole, "%s%s%.*s", name, domain.size ? "." : "", SLICE_FORMAT(domain));
     struct dns_answer *answer = lookup->answer;
     struct query a = {answer, AF_INET, .pending = true}, aaaa = {answer, AF_INET6, .pending = true};
     ares_query(lookup->channel, whole, ns_c_in, ns_t_a, replied, &a);
@@ -117,24 +118,27 @@ static int ask_in_domain(struct lookup *lookup, const char *name, const char *do
     return answer->count > 0 || (failed && failed->status != ARES_EBADNAME);
 }
 
-static int count_dots(const char *name)
+static unsigned count_dots(const char *name)
 {
-    int count = 0;
+    unsigned count = 0;
     for (; *name; name++)
         count += *name == '.';
     return count;
 }
 
 /* As resolv.conf(5) has it. ares_search would let the two families end in different domains. */
-static int search(struct lookup *lookup, const char *name, const struct ares_options *options)
+static int search(struct lookup *lookup, const char *name, const char *resolv_conf)
 {
+    struct dns_search rules;
+    dns_search_read(&rules, resolv_conf);
     bool absolute = name[strlen(name) - 1] == '.';
-    bool bare_first = absolute || count_dots(name) >= options->ndots;
-    int over = bare_first ? ask_in_domain(lookup, name, "") : 0;
-    for (int i = 0; !over && !absolute && i < options->ndomains; i++)
-        over = ask_in_domain(lookup, name, options->domains[i]);
+    bool bare_first = absolute || count_dots(name) >= rules.ndots;
+    int over = bare_first ? ask_in_domain(lookup, name, SLICE("")) : 0;
+    struct slice domains = slice_of(absolute ? "" : rules.domains);
+    for (struct slice domain; !over && (domain = dns_search_next(&domains)).size;)
+        over = ask_in_domain(lookup, name, domain);
     if (!over && !bare_first)
-        over = ask_in_domain(lookup, name, "");
+        over = ask_in_domain(lookup, name, SLICE(""));
     TRY(over);
     return lookup->answer->count > 0 ? 0 : -ERROR_DNS;
 }
@@ -150,12 +154,7 @@ static int ask_servers(const struct dns_config *config, const char *name, struct
     int status = dns_channel_open(&lookup->channel, config);
     if (status != ARES_SUCCESS)
         return fail(lookup->answer, ares_strerror(status));
-    struct ares_options options = {.ndots = 1};
-    int mask;
-    status = ares_save_options(lookup->channel, &options, &mask);
-    int result = status == ARES_SUCCESS ? search(lookup, name, &options)
-                                        : fail(lookup->answer, ares_strerror(status));
-    ares_destroy_options(&options);
+    int result = search(lookup, name, config->resolv_conf);
     ares_destroy(lookup->channel);
     return result;
 }

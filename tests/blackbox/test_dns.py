@@ -252,7 +252,7 @@ def test_many_names_take_few_sockets_and_hold_up_no_hosts_entry(resolver, launch
         "routes": [{"match": {"host": name}, "proxy": name} for name in names]})
     eventually(lambda: len(resolver.queries) >= 64)
     await_lookups(weft, "ok", more=1)
-    assert weft.descriptor_count() < 100
+    assert weft.descriptor_count() < 150  # newer versions of c-ares take two for a look-up
 
 
 @pytest.mark.parametrize("dns, complaint", [
