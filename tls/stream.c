@@ -7,12 +7,17 @@
 
 enum { RECORD_SIZE = 16 << 10, RECORD_OVERHEAD = 32 };
 
+/* Each request to renegotiate gets a refusal, and those would pile up for a peer that does not
+ * read. */
+enum { REFUSAL_LIMIT = 8 };
+
 struct tls_stream {
     struct stream stream;
     struct stream *lower;
     SSL *ssl;
     struct tls_credentials *client; /* NULL unless a client has proved who it is */
     int read_status;                /* -EAGAIN while it is open, then 0 or the failure */
+    unsigned refusals;
 };
 
 static struct tls_stream *tls_of(const struct stream *stream)
@@ -48,7 +53,10 @@ static bool can_decrypt(const struct tls_stream *tls)
 /* Decrypts all the whole records that have arrived. Returns their size. */
 static ssize_t decrypt(struct tls_stream *tls)
 {
-    size_t total = 0;
+    size_t total = 0, backlog = stream_backlog(tls->lower);
+    /* SSL_get_error would blame this connection for whatever was left in the thread's queue. */
+    if (can_decrypt(tls) && ERR_peek_error())
+        ERR_clear_error();
     while (can_decrypt(tls)) {
         /* A record that began in an earlier read may give more than has just arrived. */
         size_t size, capacity = MAX(stream_input(tls->lower).size, total ? 0 : RECORD_SIZE) +
@@ -63,7 +71,14 @@ static ssize_t decrypt(struct tls_stream *tls)
             tls->read_status = classify(tls->ssl, 0, NULL);
         }
     }
+    if (UNLIKELY(stream_backlog(tls->lower) > backlog) && ++tls->refusals > REFUSAL_LIMIT)
+        tls->read_status = -ERROR_TLS;
     return (ssize_t)total;
+}
+
+static bool is_inside_record(const SSL *ssl)
+{
+    return SSL_has_pending(ssl) || strcmp(SSL_rstate_string(ssl), "RB") == 0;
 }
 
 static ssize_t fill(struct stream *stream, uint64_t until_ns)
@@ -75,8 +90,10 @@ static ssize_t fill(struct stream *stream, uint64_t until_ns)
             return size;
         if (tls->read_status != -EAGAIN)
             return tls->read_status;
-        /* Many peers close without a goodbye. HTTP's own framing shows what was cut short. */
         size = stream_fill(tls->lower, until_ns);
+        /* Many peers close without a goodbye, but none that is well does so inside a record. */
+        if (size == 0 && is_inside_record(tls->ssl))
+            return -ECONNRESET;
         if (size <= 0)
             return size;
     }
