@@ -129,22 +129,13 @@ static unsigned count_dots(const char *name)
 /* As resolv.conf(5) has it. ares_search would let the two families end in different domains. */
 static int search(struct lookup *lookup, const char *name, const char *resolv_conf)
 {
-<<<<<<< Updated upstream
     struct dns_search rules;
     dns_search_read(&rules, resolv_conf);
-=======
-    struct dns_search rules;
-    dns_search_read(&rules, resolv_conf);
->>>>>>> Stashed changes
     bool absolute = name[strlen(name) - 1] == '.';
     bool bare_first = absolute || count_dots(name) >= rules.ndots;
     int over = bare_first ? ask_in_domain(lookup, name, SLICE("")) : 0;
     struct slice domains = slice_of(absolute ? "" : rules.domains);
-<<<<<<< Updated upstream
     for (struct slice domain; !over && (domain = dns_search_next(&domains)).size;)
-=======
-    for (struct slice domain; !over && (domain = dns_search_next(&domains)).size;)
->>>>>>> Stashed changes
         over = ask_in_domain(lookup, name, domain);
     if (!over && !bare_first)
         over = ask_in_domain(lookup, name, SLICE(""));

@@ -1,10 +1,5 @@
-<<<<<<< Updated upstream
 /* The search list of resolv.conf(5). Newer versions of c-ares do not tell what they have read of
  * it, so it is read here. */
-=======
-/* The search list of resolv.conf(5). Newer versions of c-ares do not tell what they have read of it,
- * so it is read here. */
->>>>>>> Stashed changes
 #pragma once
 
 #include "base/slice.h"
