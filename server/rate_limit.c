@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-enum { IP_V6_NETWORK_SIZE = 8, HOST_SIZE = 256 };
+enum { IP_V6_NETWORK_SIZE = 8, HOST_SIZE = 256, VALUE_LIMIT = 16 };
 
 struct rate_limit {
     const struct rate_limit_config *config;
@@ -79,13 +79,11 @@ static bool charge_host(struct rate_limit *limit, struct exchange *exchange)
     return true;
 }
 
-static bool repeats_earlier(const struct http_fields *fields, const struct http_field *field)
+static bool is_among(struct slice value, const struct slice *others, size_t count)
 {
-    for (const struct http_field *earlier = fields->items; earlier < field; earlier++)
-        if (slice_equals(earlier->value, field->value) &&
-            slice_equals_ignoring_case(earlier->name, field->name))
-            return true;
-    return false;
+    while (count > 0 && !slice_equals(others[count - 1], value))
+        count--;
+    return count > 0;
 }
 
 /* There is no telling which of several values the upstream will believe, so each pays. Returns
@@ -95,16 +93,21 @@ static bool charge_header(struct rate_limit *limit, struct exchange *exchange)
     if (slice_equals_ignoring_case(limit->header, SLICE("Host")))
         return charge_host(limit, exchange);
     const struct http_fields *fields = &exchange->request.fields;
-    bool found = false;
+    struct slice charged[VALUE_LIMIT];
+    size_t count = 0;
     for (uint32_t i = 0; i < fields->count && !exchange->failure; i++) {
         const struct http_field *field = &fields->items[i];
-        if (field->value.size > 0 && slice_equals_ignoring_case(field->name, limit->header) &&
-            !repeats_earlier(fields, field)) {
+        if (field->value.size == 0 || !slice_equals_ignoring_case(field->name, limit->header) ||
+            is_among(field->value, charged, count))
+            continue;
+        if (count == VALUE_LIMIT) {
+            exchange_fail(exchange, FAILURE_BAD_REQUEST, "More than 16 keys for the rate limit");
+        } else {
+            charged[count++] = field->value;
             charge(limit, exchange, siphash(limit->secrets.value, field->value));
-            found = true;
         }
     }
-    return found;
+    return count > 0;
 }
 
 void rate_limit_apply(struct rate_limit *limit, struct exchange *exchange)

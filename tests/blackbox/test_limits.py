@@ -65,6 +65,12 @@ def test_leaving_out_or_repeating_the_header_is_no_escape(launch):
     assert [status(weft), status(weft), status(weft, "Key:")] == [200, 429, 429]
 
 
+def test_one_request_cannot_bring_a_crowd_of_keys(launch):
+    weft = limited(launch, {"rate": "1/h", "by": {"header": "Key"}})
+    assert status(weft, *(f"Key: a{n % 16}" for n in range(1000))) == 200
+    assert status(weft, *(f"Key: b{n}" for n in range(17))) == 400
+
+
 def test_all_spellings_of_a_host_share_an_allowance(launch):
     weft = limited(launch, {"rate": "1/h", "by": {"header": "Host"}})
     hosts = ("a.test", "b.test", "A.test.:1")
