@@ -90,7 +90,7 @@ static int exchange(struct load_admin *admin, struct h1 *h1, struct http_head *r
 {
     SCOPE(admin_exchange, SCOPE_FAIL_FAST, fiber_after(EXCHANGE_NS));
     TEXT(body);
-    struct admin_reply reply = {.arena = h1->channel.arena};
+    ADMIN_REPLY(reply, h1->channel.arena);
     int error = read_request(&h1->channel, request, &body);
     if (error == 0)
         admin_reply_to(&reply, request, text_slice(&body), &admin->access, admin->lane);
@@ -100,9 +100,7 @@ static int exchange(struct load_admin *admin, struct h1 *h1, struct http_head *r
         admin_reply_say(&reply, 400, error_text(error));
     else
         return error;
-    error = write_reply(&h1->channel, &reply, error < 0);
-    text_release(&reply.body);
-    return error;
+    return write_reply(&h1->channel, &reply, error < 0);
 }
 
 static int serve_client(void *argument)

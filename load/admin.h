@@ -9,8 +9,7 @@ struct load_admin;
 /* Binds the port, before the runtime starts. NULL on failure. */
 struct load_admin *load_admin_open(const struct location *address, struct problem *problem);
 
-/* For a fiber of the run's main strand, on which it also serves its clients. Ends when cancelled.
- */
+/* Serves until it is cancelled, with all its clients on the run's main strand. */
 int load_admin_serve(struct load_admin *admin, struct lane *lane);
 
 /* NULL is allowed. */

@@ -14,30 +14,6 @@ struct call {
     struct lane *lane;
 };
 
-struct route {
-    const char *path, *methods;
-    enum { OPEN, GUARDED } access;
-    void (*answer)(const struct call *call);
-};
-
-static void add_field(struct admin_reply *reply, const char *name, const char *value)
-{
-    if (http_fields_add(&reply->fields, reply->arena, slice_of(name), slice_of(value)) < 0)
-        reply->body.failed = true;
-}
-
-static void say_as(struct admin_reply *reply, unsigned status, const char *type, const char *words)
-{
-    reply->status = status;
-    add_field(reply, "Content-Type", type);
-    text_format(&reply->body, "%s\n", words);
-}
-
-void admin_reply_say(struct admin_reply *reply, unsigned status, const char *words)
-{
-    say_as(reply, status, "text/plain; charset=utf-8", words);
-}
-
 static void show_ok(const struct call *call)
 {
     admin_reply_say(call->reply, 200, "ok");
@@ -59,7 +35,7 @@ static void show_controls(const struct call *call)
                              controls.phase ? json_integer(controls.concurrency) : NULL);
     char *dump = json_dumps(json, JSON_REAL_PRECISION(15));
     if (dump)
-        say_as(call->reply, 200, "application/json", dump);
+        admin_reply_write(call->reply, 200, "application/json", dump);
     else
         admin_reply_say(call->reply, 500, error_text(-ENOMEM));
     free(dump);
@@ -115,50 +91,28 @@ static void change_concurrency(const struct call *call)
     change(call, controls_set_concurrency);
 }
 
-static const struct route *find_route(struct slice target)
-{
-    static const struct route routes[] = {
-        {"/metrics", "GET, HEAD", OPEN, show_metrics},
-        {"/healthz", "GET, HEAD", OPEN, show_ok},
-        {"/readyz", "GET, HEAD", OPEN, show_ok},
-        {"/controls", "GET, HEAD", GUARDED, show_controls},
-        {"/controls/rate", "PUT", GUARDED, change_rate},
-        {"/controls/concurrency", "PUT", GUARDED, change_concurrency},
-    };
-    struct slice path = slice_split(&target, '?');
-    for (size_t i = 0; i < COUNT_OF(routes); i++)
-        if (slice_equals(path, slice_of(routes[i].path)))
-            return &routes[i];
-    return NULL;
-}
-
-static void refuse_access(struct admin_reply *reply, struct admin_refusal refusal)
-{
-    admin_reply_say(reply, refusal.status, refusal.reason);
-    if (refusal.status == 401)
-        add_field(reply, "WWW-Authenticate", ADMIN_CHALLENGE);
-}
-
-static void refuse_method(struct admin_reply *reply, const struct route *route)
-{
-    text_add(&reply->body, SLICE("This route takes only "));
-    admin_reply_say(reply, 405, route->methods);
-    add_field(reply, "Allow", route->methods);
-}
+static const struct entry {
+    struct admin_route route;
+    void (*answer)(const struct call *call);
+} entries[] = {
+    {{"GET", "/metrics", ADMIN_OPEN}, show_metrics},
+    {{"GET", "/healthz", ADMIN_OPEN}, show_ok},
+    {{"GET", "/readyz", ADMIN_OPEN}, show_ok},
+    {{"GET", "/controls", ADMIN_GUARDED}, show_controls},
+    {{"PUT", "/controls/rate", ADMIN_GUARDED}, change_rate},
+    {{"PUT", "/controls/concurrency", ADMIN_GUARDED}, change_concurrency},
+};
 
 void admin_reply_to(struct admin_reply *reply, const struct http_head *request, struct slice body,
                     const struct admin_access *access, struct lane *lane)
 {
-    const struct route *route = find_route(request->target);
-    struct admin_refusal refusal = admin_access_check(access, request);
-    if (!route)
-        admin_reply_say(reply, 404,
-                        "This is the admin port of weft load. Try /metrics, /healthz, /readyz or "
-                        "/controls, or PUT to /controls/rate or /controls/concurrency.");
-    else if (route->access == GUARDED && refusal.status)
-        refuse_access(reply, refusal);
-    else if (!http_list_has(slice_of(route->methods), request->method))
-        refuse_method(reply, route);
-    else
-        route->answer(&(struct call){reply, request, body, lane});
+    for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
+        if (!admin_route_fits(&entry->route, request, &(struct slice){0}))
+            continue;
+        if (admin_route_admits(&entry->route, access, request, reply))
+            entry->answer(&(struct call){reply, request, body, lane});
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        admin_reply_list(reply, &entries[i].route);
 }

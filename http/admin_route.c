@@ -1,0 +1,68 @@
+#include "http/admin_route.h"
+
+static void add_field(struct admin_reply *reply, const char *name, const char *value)
+{
+    if (http_fields_add(&reply->fields, reply->arena, slice_of(name), slice_of(value)) < 0)
+        reply->body.failed = true;
+}
+
+void admin_reply_write(struct admin_reply *reply, unsigned status, const char *type,
+                       const char *body)
+{
+    reply->status = status;
+    add_field(reply, "Content-Type", type);
+    text_format(&reply->body, "%s\n", body);
+}
+
+void admin_reply_say(struct admin_reply *reply, unsigned status, const char *words)
+{
+    admin_reply_write(reply, status, "text/plain; charset=utf-8", words);
+}
+
+void admin_reply_list(struct admin_reply *reply, const struct admin_route *route)
+{
+    if (!reply->status)
+        admin_reply_say(reply, 404, "This is weft's admin port. It has:");
+    text_format(&reply->body, "  %s %s\n", route->method, route->path);
+}
+
+bool admin_route_fits(const struct admin_route *route, const struct http_head *request,
+                      struct slice *name)
+{
+    struct slice target = request->target, path = slice_split(&target, '?');
+    struct slice after = slice_of(route->path), before = slice_split(&after, '*');
+    if (!strchr(route->path, '*'))
+        return slice_equals(path, before);
+    if (path.size <= before.size + after.size || !slice_starts_with(path, before))
+        return false;
+    *name = (struct slice){path.data + before.size, path.size - before.size - after.size};
+    return slice_equals(slice_after(path, path.size - after.size), after);
+}
+
+static bool takes_method(const struct admin_route *route, struct slice method,
+                         struct admin_reply *reply)
+{
+    bool reads = strcmp(route->method, "GET") == 0;
+    if (slice_equals(method, slice_of(route->method)) ||
+        (reads && slice_equals(method, SLICE("HEAD"))))
+        return true;
+    const char *allowed = reads ? "GET, HEAD" : route->method;
+    text_add(&reply->body, SLICE("This route takes only "));
+    admin_reply_say(reply, 405, allowed);
+    add_field(reply, "Allow", allowed);
+    return false;
+}
+
+bool admin_route_admits(const struct admin_route *route, const struct admin_access *access,
+                        const struct http_head *request, struct admin_reply *reply)
+{
+    struct admin_refusal refusal = route->access == ADMIN_OPEN
+                                       ? (struct admin_refusal){0}
+                                       : admin_access_check(access, request);
+    if (!refusal.status)
+        return takes_method(route, request->method, reply);
+    admin_reply_say(reply, refusal.status, refusal.reason);
+    if (refusal.status == 401)
+        add_field(reply, "WWW-Authenticate", ADMIN_CHALLENGE);
+    return false;
+}

@@ -1,0 +1,46 @@
+/* What the admin ports of a server and of the load generator share: which route a request is for,
+ * and whether it may use it. Nothing here parks. */
+#pragma once
+
+#include "base/text.h"
+#include "http/admin_access.h"
+
+struct admin_route {
+    const char *method; /* GET covers HEAD */
+    const char *path;   /* a * stands for any text */
+    enum { ADMIN_GUARDED, ADMIN_OPEN } access;
+};
+
+/* If memory runs out, its body fails. */
+struct admin_reply {
+    unsigned status;
+    struct arena *arena;
+    struct http_fields fields;
+    struct text body;
+};
+
+/* Declares a reply that is released at the end of the block. Its fields are in the arena. */
+#define ADMIN_REPLY(name, its_arena) \
+    AT_EXIT(admin_reply_release) struct admin_reply name = {.arena = (its_arena)}
+
+static inline void admin_reply_release(struct admin_reply *reply)
+{
+    text_release(&reply->body);
+}
+
+/* Both end the body with a line break. The second is for plain text. */
+void admin_reply_write(struct admin_reply *reply, unsigned status, const char *type,
+                       const char *body);
+void admin_reply_say(struct admin_reply *reply, unsigned status, const char *words);
+
+/* Called for each route in turn, it makes a 404 that lists them. */
+void admin_reply_list(struct admin_reply *reply, const struct admin_route *route);
+
+/* By its path alone. `*name` becomes what stood for the *, still encoded. */
+bool admin_route_fits(const struct admin_route *route, const struct http_head *request,
+                      struct slice *name);
+
+/* If not, `reply` becomes the 401, 403 or 405. An open route does not look at `access`. */
+MUST_CHECK bool admin_route_admits(const struct admin_route *route,
+                                   const struct admin_access *access,
+                                   const struct http_head *request, struct admin_reply *reply);
