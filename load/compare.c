@@ -59,22 +59,6 @@ static void study_release(struct study *study)
     arena_release(&study->arena);
 }
 
-static void list_names(struct study *study, const struct result *result)
-{
-    struct criterion_names *names = &study->names;
-    size_t op_count = 0;
-    for (size_t i = 0; i < result->phases.count; i++)
-        op_count += result->phases.items[i].ops.count;
-    names->ops.items = must(arena_array(&study->arena, op_count, sizeof(char *)));
-    names->phases.items = must(arena_array(&study->arena, result->phases.count, sizeof(char *)));
-    for (size_t i = 0; i < result->phases.count; i++) {
-        const struct phase_result *phase = &result->phases.items[i];
-        names->phases.items[names->phases.count++] = phase->name;
-        for (size_t j = 0; j < phase->ops.count; j++)
-            names->ops.items[names->ops.count++] = phase->ops.items[j].name;
-    }
-}
-
 /* Adds the measure to the report unless it is there. Returns its index. */
 static int include_measure(struct study *study, const char *name)
 {
@@ -171,7 +155,7 @@ static int choose_measures(struct study *study, const struct compare_options *op
     size_t room = COUNT_OF(usual_measures) + options->gates.count;
     findings->measures.items = must(arena_array(&study->arena, room, sizeof(struct finding)));
     findings->gates.items = must(arena_array(&study->arena, room, sizeof(struct gate)));
-    list_names(study, study->runs.sides[SIDE_BEFORE].items[0].result);
+    study->names = criterion_names_in(study->runs.sides[SIDE_BEFORE].items[0].result, &study->arena);
     for (size_t i = 0; i < COUNT_OF(usual_measures); i++)
         TRY(include_measure(study, usual_measures[i]));
     for (size_t i = 0; i < options->gates.count; i++)

@@ -1,73 +1,24 @@
 #include "load/compare_runs.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "load/result_read.h"
+#include "load/settings_difference.h"
 
 #include <sys/stat.h>
 
 enum { LEAST_RUNS = 3 };
 
-static bool may_differ(const char *key)
-{
-    static const char *const keys[] = {"seed", "shard", "start_at", "url", "target", "resolve"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (strcmp(key, keys[i]) == 0)
-            return true;
-    return false;
-}
-
-static void write_value(struct text *into, const json_t *value)
-{
-    char *dump = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
-    text_format(into, "%.60s", dump && !json_is_null(value) ? dump : "none");
-    free(dump);
-}
-
-static void write_differences(struct text *into, const char *place, json_t *a, json_t *b);
-
-static void write_member(struct text *into, const char *place, const char *key, json_t *a,
-                         json_t *b)
-{
-    TEXT(inner);
-    text_format(&inner, "%s%s%s", place, *place ? "." : "", key);
-    if (*place || !may_differ(key))
-        write_differences(into, must(inner.data), a, b);
-}
-
-static void write_differences(struct text *into, const char *place, json_t *a, json_t *b)
-{
-    const char *key;
-    json_t *value;
-    if (json_is_object(a) && json_is_object(b)) {
-        json_object_foreach(a, key, value)
-            write_member(into, place, key, value, json_object_get(b, key));
-        json_object_foreach(b, key, value)
-            if (!json_object_get(a, key))
-                write_member(into, place, key, NULL, value);
-    } else if (json_array_size(a) > 0 && json_array_size(a) == json_array_size(b)) {
-        char digits[DECIMAL_SIZE + 1] = {0};
-        for (size_t i = 0; i < json_array_size(a); i++)
-            write_member(into, place, slice_from_number(digits, i).data, json_array_get(a, i),
-                         json_array_get(b, i));
-    } else if (!json_equal(a ? a : json_null(), b ? b : json_null())) {
-        text_format(into, "%s%s (", into->size ? ", " : "", place);
-        write_value(into, a);
-        text_add(into, SLICE(" against "));
-        write_value(into, b);
-        text_add(into, SLICE(")"));
-    }
-}
-
 static int check_run(const struct saved_run *run, const struct saved_run *first,
                      struct problem *problem)
 {
+    static const char *const may_differ[] = {"seed", "shard", "start_at", "url", NULL};
     if (run->result->outcome == OUTCOME_INTERRUPTED)
         return problem_set(problem, -EINVAL, "%s is of a run that was interrupted", run->path);
     if (run->result->all.tally.ok == 0)
         return problem_set(problem, -EINVAL, "%s is of a run with no successful op", run->path);
     TEXT(differences);
-    write_differences(&differences, "", first->result->settings, run->result->settings);
+    settings_write_differences(&differences, first->result->settings, run->result->settings,
+                               may_differ);
     if (differences.size == 0)
         return 0;
     return problem_set(problem, -EINVAL, "%s and %s were run with different settings: %s",

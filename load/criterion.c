@@ -27,6 +27,24 @@ struct judgement {
     enum { AS_THRESHOLD, AS_STOP_CONDITION } role;
 };
 
+struct criterion_names criterion_names_in(const struct result *result, struct arena *arena)
+{
+    size_t op_count = 0;
+    for (size_t i = 0; i < result->phases.count; i++)
+        op_count += result->phases.items[i].ops.count;
+    struct criterion_names names = {
+        .ops.items = must(arena_array(arena, op_count + 1, sizeof(char *))),
+        .phases.items = must(arena_array(arena, result->phases.count + 1, sizeof(char *))),
+    };
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        names.phases.items[names.phases.count++] = phase->name;
+        for (size_t j = 0; j < phase->ops.count; j++)
+            names.ops.items[names.ops.count++] = phase->ops.items[j].name;
+    }
+    return names;
+}
+
 static bool resolve(void *context, struct expression_name *name)
 {
     const struct compilation *compilation = context;

@@ -10,13 +10,15 @@ struct criterion_names {
     ARRAY_OF(const char *) ops, phases;
 };
 
+/* The lists are in `arena`, and the names stay the result's. */
+struct criterion_names criterion_names_in(const struct result *result, struct arena *arena);
+
 /* Compiles into `arena`. NULL, with the reason in `problem`, if it is wrong. */
 const struct criterion *criterion_compile(const char *text, const struct criterion_names *names,
                                           struct arena *arena, struct problem *problem);
 
 /* As a stop condition, over these phases together. One on an error rate does not trip before 50
- * ops, nor does one with no samples. If it trips, `why` gives its text and the values that did it.
- */
+ * ops, nor does one with no samples. If it trips, `why` gives its text and the values. */
 bool criterion_trips(const struct criterion *criterion, const struct phase_result *phases,
                      size_t count, struct problem *why);
 

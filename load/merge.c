@@ -3,52 +3,23 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "config/units.h"
+#include "load/settings_difference.h"
 
 #define TOLERATED_SKEW_NS (100 * MILLISECOND)
 
 enum { MOST_NAMED_SHARDS = 20 };
 
-/* Whether a setting changes neither what is sent nor how fast. */
-static bool is_incidental(const char *key)
-{
-    static const char *const keys[] = {"seed", "workers", "shard", "start_at", "thresholds"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (strcmp(key, keys[i]) == 0)
-            return true;
-    return false;
-}
-
-/* The first of the settings in `a` that `b` does not share, or NULL. */
-static const char *unshared_setting(json_t *a, const json_t *b)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach(a, key, value)
-        if (!is_incidental(key) && !json_equal(value, json_object_get(b, key)))
-            return key;
-    return NULL;
-}
-
-static void describe_setting(struct text *into, const struct merge_input *input, const char *key)
-{
-    char *value = json_dumps(json_object_get(input->result->settings, key),
-                             JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
-    text_format(into, "%.120s in %s", value ? value : "not set", input->path);
-    free(value);
-}
-
 static int check_settings(const struct merge_input *a, const struct merge_input *b,
                           struct problem *problem)
 {
-    const char *key = unshared_setting(a->result->settings, b->result->settings);
-    if (!key && !(key = unshared_setting(b->result->settings, a->result->settings)))
+    /* These change neither what is sent nor how fast. */
+    static const char *const incidental[] = {"seed", "workers", "shard", "start_at", "thresholds", NULL};
+    TEXT(differences);
+    settings_write_differences(&differences, a->result->settings, b->result->settings, incidental);
+    if (differences.size == 0)
         return 0;
-    TEXT(values);
-    describe_setting(&values, a, key);
-    text_add(&values, SLICE(", but "));
-    describe_setting(&values, b, key);
-    return problem_set(problem, -EINVAL, "the settings differ: %s is %s", key,
-                       (char *)must(values.data));
+    return problem_set(problem, -EINVAL, "the settings differ between %s and %s: %s", a->path,
+                       b->path, differences.data);
 }
 
 static int check_part(const struct merge_input *a, const struct merge_input *b,

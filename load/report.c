@@ -55,29 +55,11 @@ static int read_inputs(struct report *report, const char *const *paths, size_t c
     return count > 1 ? results_merge(report->inputs.items, count, &report->problem) : 0;
 }
 
-static struct criterion_names names_in(const struct result *result, struct arena *arena)
-{
-    size_t op_count = 0;
-    for (size_t i = 0; i < result->phases.count; i++)
-        op_count += result->phases.items[i].ops.count;
-    struct criterion_names names = {
-        .ops.items = must(arena_array(arena, op_count + 1, sizeof(char *))),
-        .phases.items = must(arena_array(arena, result->phases.count + 1, sizeof(char *))),
-    };
-    for (size_t i = 0; i < result->phases.count; i++) {
-        const struct phase_result *phase = &result->phases.items[i];
-        names.phases.items[names.phases.count++] = phase->name;
-        for (size_t j = 0; j < phase->ops.count; j++)
-            names.ops.items[names.ops.count++] = phase->ops.items[j].name;
-    }
-    return names;
-}
-
 /* Replaces the result's verdicts; on failure, with none. */
 static int judge(struct report *report, struct result *result, const char *const *texts,
                  size_t count)
 {
-    struct criterion_names names = names_in(result, &report->arena);
+    struct criterion_names names = criterion_names_in(result, &report->arena);
     const struct criterion **thresholds =
         must(arena_array(&report->arena, count + 1, sizeof(struct criterion *)));
     result->verdicts.count = 0;
