@@ -120,7 +120,12 @@ static int make_attempts(const struct job *job, struct attempt *attempt, struct 
     }
 }
 
-enum cause job_run(const struct job *job)
+static enum op_result result_of(const struct attempt *last)
+{
+    return attempt_is_ok(last) || last->ignored ? OP_OK : OP_FAILED;
+}
+
+struct job_end job_run(const struct job *job)
 {
     struct ledger *ledger = &job->crew->ledger;
     struct progress progress = {
@@ -129,15 +134,24 @@ enum cause job_run(const struct job *job)
     };
     if (scope_check() < 0 || clock_between(fiber_now(), progress.deadline_ns) < MILLISECOND) {
         ledger_add_op(ledger, job->op_index, OP_UNSENT, progress.times, 0);
-        return CAUSE_NONE;
+        return (struct job_end){OP_UNSENT, CAUSE_NONE};
     }
 
     struct attempt attempt;
-    int result = make_attempts(job, &attempt, &progress);
+    enum op_result result =
+        make_attempts(job, &attempt, &progress) < 0 ? OP_CUT_OFF : result_of(&attempt);
     progress.times.ended_ns = fiber_now();
-    enum op_result outcome = result < 0                                   ? OP_CUT_OFF
-                             : attempt_is_ok(&attempt) || attempt.ignored ? OP_OK
-                                                                          : OP_FAILED;
-    ledger_add_op(ledger, job->op_index, outcome, progress.times, progress.attempts);
-    return attempt.cause;
+    ledger_add_op(ledger, job->op_index, result, progress.times, progress.attempts);
+    return (struct job_end){result, attempt.cause};
+}
+
+struct job_end job_refuse(const struct job *job, enum cause cause, const char *detail)
+{
+    struct ledger *ledger = &job->crew->ledger;
+    struct attempt attempt = {.cause = cause, .detail = detail};
+    handle_failure(job, &attempt);
+    tally_add_attempt(&ledger->tallies[job->op_index], &attempt);
+    ledger_add_op(ledger, job->op_index, result_of(&attempt),
+                  (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 1);
+    return (struct job_end){result_of(&attempt), cause};
 }

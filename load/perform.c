@@ -32,28 +32,25 @@ static int await_due(struct job *job, const struct op *op)
     return 0;
 }
 
-/* Work that sends nothing never parks, so it must give way by itself. */
-static void account(const struct job *job, enum op_result result)
+static struct job_end skip(const struct job *job)
 {
-    ledger_add_op(&job->crew->ledger, job->op_index, result,
-                  (struct op_times){job->due_ns, fiber_now(), fiber_now()}, result == OP_FAILED);
+    ledger_add_op(&job->crew->ledger, job->op_index, OP_SKIPPED,
+                  (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 0);
+    return (struct job_end){OP_SKIPPED, CAUSE_NONE};
+}
+
+/* For an error of script_render. Work that sends nothing never parks, so it gives way here. */
+static enum cause leave_unsent(const struct job *job, int error, const char *detail)
+{
+    struct job_end end =
+        error == -ENODATA
+            ? skip(job)
+            : job_refuse(job, error == -ENOMEM ? CAUSE_MEMORY : CAUSE_TEMPLATE, detail);
     IGNORE(fiber_safepoint());
+    return end.cause;
 }
 
-static enum cause refuse_request(const struct job *job, int error, const char *detail)
-{
-    if (error == -ENODATA) {
-        account(job, OP_SKIPPED);
-        return CAUSE_NONE;
-    }
-    struct attempt attempt = {.cause = error == -ENOMEM ? CAUSE_MEMORY : CAUSE_TEMPLATE,
-                              .detail = detail};
-    tally_add_attempt(&job->crew->ledger.tallies[job->op_index], &attempt);
-    account(job, OP_FAILED);
-    return attempt.cause;
-}
-
-/* Returns whether the op was sent, and may be repeated. */
+/* Returns whether the op got an answer that passed, and so may be repeated. */
 static bool render_and_run(struct job *job, const struct op *op, enum cause *cause)
 {
     ARENA(arena, ARENA_SIZE);
@@ -63,29 +60,28 @@ static bool render_and_run(struct job *job, const struct op *op, enum cause *cau
                      ? daemon_start(job, &detail)
                      : script_render(op->script, job->stanza, &arena, &request, &detail);
     if (result < 0 || op->daemon_limit) {
-        *cause = result < 0 ? refuse_request(job, result, detail) : CAUSE_NONE;
+        *cause = result < 0 ? leave_unsent(job, result, detail) : CAUSE_NONE;
         return false;
     }
     job->request = &request;
-    *cause = job_run(job);
+    struct job_end end = job_run(job);
     job->request = NULL;
-    return true;
+    *cause = end.cause;
+    return end.result == OP_OK && end.cause == CAUSE_NONE;
 }
 
 static enum cause perform_scripted(struct job *job, const struct op *op)
 {
     struct stanza *stanza = job->stanza;
-    enum cause cause = CAUSE_NONE;
     stanza->repeat = 0;
-    if (!script_holds(op->script, SCRIPT_IF, stanza)) {
-        account(job, OP_SKIPPED);
-        return cause;
-    }
+    if (!script_holds(op->script, SCRIPT_IF, stanza))
+        return leave_unsent(job, -ENODATA, NULL);
     const struct stage *stage = job->crew->bookmark.stage;
     bool waits = op->delay_ns > 0 || op->rate > 0;
+    enum cause cause = CAUSE_NONE;
     while ((!waits || await_due(job, op) == 0) && render_and_run(job, op, &cause)) {
-        if (cause || ++stanza->repeat == REPEAT_LIMIT || scope_check() < 0 ||
-            stage_is_stopped(stage) || !script_holds(op->script, SCRIPT_WHILE, stanza))
+        if (++stanza->repeat == REPEAT_LIMIT || scope_check() < 0 || stage_is_stopped(stage) ||
+            !script_holds(op->script, SCRIPT_WHILE, stanza))
             break;
         job->due_ns = fiber_now();
     }
@@ -106,7 +102,7 @@ enum cause perform_unit(struct crew *crew, struct line *line, const struct ticke
         job.op_index = phase_op_of(phase, stanza.cycle);
         const struct op *op = &crew->workload->ops.items[job.op_index];
         job.request = &op->request;
-        cause = op->script ? perform_scripted(&job, op) : job_run(&job);
+        cause = op->script ? perform_scripted(&job, op) : job_run(&job).cause;
         job.due_ns = fiber_now();
     } while (++stanza.cycle < MIN(first + size, phase->cycles) && scope_check() == 0);
 

@@ -18,5 +18,13 @@ struct job {
     uint64_t due_ns;
 };
 
-/* Makes its attempts and accounts for it. Parks. Returns as perform_unit does. */
-enum cause job_run(const struct job *job);
+struct job_end {
+    enum op_result result;
+    enum cause cause; /* CAUSE_NONE if it failed by its status, or did not fail */
+};
+
+/* Makes its attempts and accounts for it. Parks. */
+struct job_end job_run(const struct job *job);
+
+/* Accounts for an op whose request could not be made, and applies the error policy to it. */
+struct job_end job_refuse(const struct job *job, enum cause cause, const char *detail);

@@ -60,6 +60,20 @@ def test_while_follows_pages_and_a_missing_capture_skips_its_user(upstream, run)
     assert (result["ops"]["ok"], result["ops"]["skipped"]) == (3, 1)
 
 
+def test_while_ends_with_an_op_that_fails_by_its_status(upstream, run):
+    server = upstream(answers(lambda request: response(200 if request.target == "/0" else 503)))
+    result = run(server, {"page": {"path": "/{{repeat}}", "while": "repeat < 50"}},
+                 "cycles: 1, concurrency: 1")
+    assert targets(server) == ["/0", "/1"] and result["errors"] == {"status_503": 1}
+
+
+def test_the_error_policy_covers_a_request_that_cannot_be_made(upstream, run):
+    ops = {"get": {"capture": {"word": {"json": "/0"}}}, "use": {"headers": {"X-A": "{{word}}"}}}
+    server = upstream(replies(response(body=json.dumps(["two\nlines"]))))
+    result = run(server, ops, "cycles: 100, concurrency: 1, errors: 'template: stop'")
+    assert (result["outcome"], result["errors"]) == ("stopped", {"template": 1})
+
+
 def test_a_poll_is_one_op_of_many_attempts(upstream, run):
     count = itertools.count()
     server = upstream(answers(lambda _: response(202 if next(count) < 2 else 200)))
