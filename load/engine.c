@@ -55,7 +55,6 @@ static void await_start(struct engine *engine)
     uint64_t start_ns = clock_after(clock_now(), clock_between(wall_ns, start_at_ns));
     while (!run->halted && fiber_now() < start_ns) {
         uint64_t frame_ns = fiber_after(live_period(run->live));
-        if (frame_ns != NEVER)
             live_show(run->live, &(struct live_frame){.state = LIVE_WAITING,
                                                       .phase = run->workload->phases.items,
                                                       .left_ns = start_ns - fiber_now()});
@@ -67,7 +66,7 @@ static int run_phase(struct lane *lane, const struct phase *phase)
 {
     struct stage_report *report = must(malloc(sizeof *report));
     int result = lane_run(lane, phase, report);
-    run_keep(lane->run, phase, report);
+    lane_keep(lane, phase, report);
     free(report);
     return result;
 }
@@ -91,8 +90,7 @@ static int start_phase(struct engine *engine, const struct phase *phase,
     return scope_spawn(scope_current(), "background phase", run_in_background, background, NULL);
 }
 
-/* Background phases that are listed last start with the last of the others, or they would not run.
- */
+/* Background phases that are listed last start with the last of the others, or they never would. */
 static size_t phase_in_turn(const struct workload *workload, size_t turn)
 {
     size_t last = workload->phases.count - 1;
@@ -140,8 +138,6 @@ static void conclude(struct run *run)
     struct result *result = run->result;
     uint64_t age_ns = run->epoch_ns ? clock_now() - run->epoch_ns : 0;
     result->started_at_ns = clock_read(CLOCK_REALTIME) - age_ns;
-    for (unsigned i = 0; i < run->workload->workers; i++)
-        series_merge(&result->series, &run->series[i]);
     result_conclude(result);
 }
 
@@ -151,7 +147,6 @@ static int engine_main(void *argument)
     struct run *run = &engine->run;
     const struct workload *workload = run->workload;
     engine->lanes = must(calloc(1 + workload->phases.count, sizeof *engine->lanes));
-    run->series = must(calloc(workload->workers, sizeof *run->series));
     run->live = live_create();
 
     int result = conduct(engine);
@@ -165,7 +160,6 @@ static int engine_main(void *argument)
     while (engine->lane_count > 0)
         lane_release(&engine->lanes[--engine->lane_count]);
     free(engine->lanes);
-    free(run->series);
     return result;
 }
 

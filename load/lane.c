@@ -27,7 +27,7 @@ struct watch {
 
 void lane_init(struct lane *lane, struct run *run)
 {
-    *lane = (struct lane){.run = run};
+    *lane = (struct lane){run, .series = must(calloc(run->workload->workers, sizeof *lane->series))};
     for (unsigned i = 0; i < run->workload->workers; i++)
         lane->crews[i] = crew_create(run->workload, run->teams);
     list_push(&run->lanes, &lane->link);
@@ -37,6 +37,7 @@ void lane_release(struct lane *lane)
 {
     for (unsigned i = 0; i < lane->run->workload->workers; i++)
         free(lane->crews[i]);
+    free(lane->series);
     link_remove(&lane->link);
 }
 
@@ -58,8 +59,14 @@ void run_halt(struct run *run, enum outcome outcome, uint64_t drain_ns)
         lane_stop(CONTAINER_OF(link, struct lane, link), drain_ns);
 }
 
-void run_keep(struct run *run, const struct phase *phase, struct stage_report *report)
+void lane_keep(struct lane *lane, const struct phase *phase, struct stage_report *report)
 {
+    struct run *run = lane->run;
+    for (unsigned i = 0; i < run->workload->workers; i++) {
+        if (phase->recorded)
+            series_merge(&run->result->series, &lane->series[i]);
+        series_clear(&lane->series[i]);
+    }
     if (phase->recorded) {
         result_add_phase(run->result, &report->figures);
         run->result->busiest_cpu = MAX(run->result->busiest_cpu, report->busiest_cpu);
@@ -241,7 +248,7 @@ static void begin_stage(struct watch *watch, const struct phase *phase)
     for (unsigned i = 0; i < workload->workers; i++) {
         bookmark_init(&lane->crews[i]->bookmark, stage, i);
         ledger_init(&lane->crews[i]->ledger, stage, run->epoch_ns ? run->epoch_ns : stage->start_ns,
-                    &run->series[i]);
+                    &lane->series[i]);
     }
 }
 

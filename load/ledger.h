@@ -9,7 +9,7 @@ struct ledger {
     const struct stage *stage;
     uint64_t epoch_ns;
     struct tally *tallies; /* for each op of the workload */
-    struct series *series; /* the worker's, for the whole run; NULL if the stage is not recorded */
+    struct series *series; /* the worker's; NULL if the stage is not recorded */
     uint64_t overdue;      /* ops that ended after the stage should have */
 };
 

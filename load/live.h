@@ -19,7 +19,7 @@ struct live_frame {
 
 struct live *live_create(void);
 
-/* How often it wants a frame, or NEVER. Making one costs the workers a little. */
+/* How often it wants a frame. Making one costs the workers a little. */
 uint64_t live_period(const struct live *live);
 
 void live_show(struct live *live, const struct live_frame *frame);

@@ -11,7 +11,6 @@ struct run {
     struct live *live;
     struct supervisor *teams;
     uint64_t epoch_ns;     /* the start of the first recorded phase, or 0 until then */
-    struct series *series; /* for each worker */
     struct list lanes;
     bool halted;
 };
@@ -21,6 +20,7 @@ struct lane {
     struct run *run;
     struct link link;
     struct crew *crews[MAX_WORKERS];
+    struct series *series; /* for each worker, of the stage; emptied by lane_keep */
     struct condition changed;
 
     struct stage *stage; /* NULL between phases */
@@ -32,8 +32,7 @@ struct lane {
     bool is_done;
 };
 
-/* What a stage showed beyond its figures. */
-/* Too large for a fiber's stack. */
+/* What a stage showed. Too large for a fiber's stack. */
 struct stage_report {
     struct phase_result figures;
     uint64_t overdue;
@@ -44,14 +43,14 @@ struct stage_report {
 void lane_init(struct lane *lane, struct run *run);
 void lane_release(struct lane *lane);
 
-/* Runs a phase; parks. The caller releases or keeps the report's figures, also after a failure. */
+/* Runs a phase; parks. The caller hands the report to lane_keep, also after a failure. */
 MUST_CHECK int lane_run(struct lane *lane, const struct phase *phase, struct stage_report *report);
 
 /* Starts no more ops, and cuts off those that are in flight after `drain_ns`. */
 void lane_stop(struct lane *lane, uint64_t drain_ns);
 
-/* Hands the figures to the result if the phase is recorded, and otherwise releases them. */
-void run_keep(struct run *run, const struct phase *phase, struct stage_report *report);
+/* Hands the figures and the series to the result if the phase is recorded, or else drops them. */
+void lane_keep(struct lane *lane, const struct phase *phase, struct stage_report *report);
 
 /* Stops every lane, and starts no other phase. */
 void run_halt(struct run *run, enum outcome outcome, uint64_t drain_ns);

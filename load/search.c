@@ -6,15 +6,16 @@
 #include "base/memory.h"
 #include "load/criterion.h"
 #include "load/live.h"
+#include "load/warnings.h"
 
 #include <math.h>
 
 #define PRECISION 1.04
 #define LOWEST_RATE 1.0
-#define SATURATED_CPU 0.9
-#define LATE_SEND_NS (10 * MILLISECOND)
 
 enum { TRIAL_LIMIT = 60, CONFIRMATION_LIMIT = 4 };
+
+enum purpose { TO_NARROW, TO_CONFIRM, TO_CONCLUDE /* whether or not the rate is met */ };
 
 struct search {
     struct lane *lane;
@@ -39,16 +40,15 @@ static bool kept_up(const struct stage_report *report, double rate)
 static bool is_our_fault(const struct search *search, const struct stage_report *report)
 {
     const struct tally *tally = &report->figures.all.tally;
-    if (report->busiest_cpu > SATURATED_CPU || tally->causes[CAUSE_DESCRIPTORS].count +
-                                                       tally->causes[CAUSE_PORTS].count +
-                                                       tally->causes[CAUSE_MEMORY].count >
-                                                   0)
+    uint64_t shortages = tally->causes[CAUSE_DESCRIPTORS].count + tally->causes[CAUSE_PORTS].count +
+                         tally->causes[CAUSE_MEMORY].count;
+    if (report->busiest_cpu > SATURATED_CPU || shortages > 0)
         return true;
     uint64_t wait_ns = histogram_percentile(&tally->wait, 50),
              service_ns = histogram_percentile(&tally->service, 50);
     bool is_as_quick = search->calm_service_ns == NEVER ||
                        service_ns < search->calm_service_ns * 5 / 4 + MILLISECOND;
-    return (wait_ns > LATE_SEND_NS || wait_ns > service_ns) && is_as_quick;
+    return (wait_ns > TOLERATED_WAIT_NS || wait_ns > service_ns) && is_as_quick;
 }
 
 static bool judge(struct search *search, const struct stage_report *report, double rate)
@@ -57,7 +57,7 @@ static bool judge(struct search *search, const struct stage_report *report, doub
     const struct workload *workload = run->workload;
     bool met = thresholds_judge(workload->thresholds.items, workload->thresholds.count,
                                 &report->figures, 1, NULL) &&
-               kept_up(report, rate / workload->shard_count);
+               kept_up(report, rate);
     result_add_trial(run->result, rate, &report->figures.all, met);
     live_erase(run->live);
     log_info("%.4g/s %s", rate, met ? "meets the thresholds" : "is too much");
@@ -74,21 +74,31 @@ static bool judge(struct search *search, const struct stage_report *report, doub
     return met;
 }
 
-/* Returns 1 if the rate was met. A trial that is `final`, or interrupted, becomes the run's phase.
- */
-static int try_rate(struct search *search, double rate, bool is_final)
+static bool is_only_recorded_phase(const struct workload *workload)
+{
+    size_t recorded = 0;
+    for (size_t i = 0; i < workload->phases.count; i++)
+        recorded += workload->phases.items[i].recorded;
+    return recorded == 1;
+}
+
+/* Returns 1 if the rate was met. Only the trial that ends the search goes into the result. */
+static int try_rate(struct search *search, double rate, enum purpose purpose)
 {
     struct run *run = search->lane->run;
     struct phase phase = search->phase;
     phase.rate = phase.final_rate = rate;
-    phase.duration_ns = is_final ? 2 * phase.duration_ns : phase.duration_ns;
+    phase.duration_ns *= purpose == TO_NARROW ? 1 : 2;
+    if (is_only_recorded_phase(run->workload))
+        run->epoch_ns = 0; /* so the result's time starts with that trial */
 
     struct stage_report *report = must(malloc(sizeof *report));
     int result = lane_run(search->lane, &phase, report);
     if (result == 0 && !run->halted)
         result = judge(search, report, rate);
-    phase.recorded = is_final || run->halted || result < 0;
-    run_keep(run, &phase, report);
+    phase.recorded =
+        run->halted || result < 0 || purpose == TO_CONCLUDE || (purpose == TO_CONFIRM && result);
+    lane_keep(search->lane, &phase, report);
     free(report);
     return run->halted && result >= 0 ? -ECANCELED : result;
 }
@@ -104,7 +114,7 @@ static int narrow(struct search *search)
 {
     double rate = search->phase.rate;
     for (unsigned trials = 0; trials < TRIAL_LIMIT && rate >= LOWEST_RATE; trials++) {
-        TRY(try_rate(search, rate, false));
+        TRY(try_rate(search, rate, TO_NARROW));
         if (search->good > 0 && search->bad > 0 && search->bad < search->good * PRECISION)
             break;
         rate = next_rate(search);
@@ -118,13 +128,13 @@ static int confirm(struct search *search)
     struct result *result = search->lane->run->result;
     double rate = search->good > 0 ? search->good : search->bad;
     for (unsigned tries = 1;; tries++) {
-        int met = try_rate(search, rate, true);
+        bool is_last = tries == CONFIRMATION_LIMIT || search->good == 0;
+        int met = try_rate(search, rate, is_last ? TO_CONCLUDE : TO_CONFIRM);
         TRY(met);
-        if (met || tries == CONFIRMATION_LIMIT || search->good == 0) {
+        if (met || is_last) {
             result->max_rate = met ? rate : 0;
             return 0;
         }
-        phase_result_release(&result->phases.items[--result->phases.count]);
         rate /= pow(PRECISION, tries);
     }
 }

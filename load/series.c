@@ -44,6 +44,12 @@ void series_record(struct series *series, uint64_t elapsed_ns, bool ok, uint64_t
     point->buckets[coarse_bucket_of(response_ns)]++;
 }
 
+void series_clear(struct series *series)
+{
+    memset(series->points, 0, series->count * sizeof *series->points);
+    series->count = series->doublings = 0;
+}
+
 void series_merge_at(struct series *into, const struct series *from, uint64_t offset_ns)
 {
     uint64_t first = (offset_ns + SECOND / 2) / SECOND;

@@ -23,6 +23,9 @@ struct series {
 
 void series_record(struct series *series, uint64_t elapsed_ns, bool ok, uint64_t response_ns);
 
+/* Touches only the points that are in use. */
+void series_clear(struct series *series);
+
 /* `from` began `offset_ns` after `into`, which counts to the nearest second. */
 void series_merge_at(struct series *into, const struct series *from, uint64_t offset_ns);
 

@@ -1,15 +1,11 @@
 #include "load/warnings.h"
 
-#include "base/clock.h"
 #include "config/units.h"
 
 #include <inttypes.h>
 
-/* Lateness below these is the jitter of any busy machine. */
+/* Lateness below this is the jitter of any busy machine. */
 #define TOLERATED_LAG_NS (50 * MILLISECOND)
-#define TOLERATED_WAIT_NS (10 * MILLISECOND)
-
-#define SATURATED_CPU 0.9
 
 static const char *remedy(const struct result *result, const struct phase_result *phase)
 {
