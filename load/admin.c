@@ -45,8 +45,8 @@ struct load_admin *load_admin_open(const struct location *address, struct proble
         free(admin);
         return NULL;
     }
-    const char *token = getenv(TOKEN_VARIABLE);
-    admin->access = admin_access_for(address, slice_trim(slice_of(token ? token : "")));
+    struct slice token = slice_trim(slice_of(getenv(TOKEN_VARIABLE) ?: ""));
+    admin->access = admin_access_for(address, token);
     log_info("admin on %s", location_format(&admin->sockets.bound).text);
     if (!admin->access.is_local && admin->access.token.size == 0)
         log_warning("the admin port is not on loopback, so /controls needs " TOKEN_VARIABLE);

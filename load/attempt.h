@@ -3,8 +3,6 @@
 
 #include "load/script.h"
 
-enum { LEAST_FAILING_STATUS = 400 };
-
 /* What the attempts on one connection, and on those that replace it, share. */
 struct line {
     struct http_pool *pool;

@@ -1,5 +1,4 @@
-/* From the workers' ledgers to a phase's figures. Each worker adds its own, so none needs a lock.
- */
+/* From the workers' ledgers to a phase's figures. Each worker adds its own, without a lock. */
 #include "load/run.h"
 
 #include "base/memory.h"

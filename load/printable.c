@@ -5,8 +5,7 @@ static bool is_continuation(char byte)
     return ((unsigned char)byte & 0xc0) == 0x80;
 }
 
-/* Returns the size of the first character, or 0 if it is not valid. */
-static size_t decode(struct slice bytes, uint32_t *code)
+size_t utf8_decode(struct slice bytes, uint32_t *code)
 {
     static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     *code = (unsigned char)bytes.data[0];
@@ -32,10 +31,10 @@ static void add(struct text *into, struct slice bytes, enum controls controls)
     text_add(into, SLICE(""));
     while (bytes.size > 0) {
         uint32_t code;
-        size_t size = decode(bytes, &code);
+        size_t size = utf8_decode(bytes, &code);
         if (size == 0)
             text_add(into, SLICE("\xef\xbf\xbd"));
-        else if (controls == CONTROLS_ESCAPED && (code < 0x20 || (code >= 0x7f && code < 0xa0)))
+        else if (controls == CONTROLS_ESCAPED && is_control_character(code))
             text_format(into, "\\x%02x", code);
         else
             text_add(into, slice_first(bytes, size));

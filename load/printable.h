@@ -3,6 +3,14 @@
 
 #include "base/text.h"
 
+/* Returns the size of the first character, or 0 if it is not valid. There must be a byte. */
+size_t utf8_decode(struct slice bytes, uint32_t *code);
+
+static inline bool is_control_character(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0);
+}
+
 /* Each byte that is no part of a valid UTF-8 character becomes U+FFFD. */
 void text_add_utf8(struct text *into, struct slice bytes);
 

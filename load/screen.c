@@ -1,11 +1,12 @@
 #include "load/screen.h"
 
 #include "base/log.h"
+#include "base/variable.h"
+#include "load/printable.h"
 
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -15,17 +16,11 @@
 
 enum { USUAL_COLUMNS = 80, USUAL_ROWS = 24, PRINT_LIMIT = 512 };
 
-static const char *variable(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
 static bool locale_is_utf8(void)
 {
     static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *locale = variable(names[i]);
+        const char *locale = variable_get(names[i]);
         if (locale)
             return strcasestr(locale, "UTF-8") || strcasestr(locale, "UTF8");
     }
@@ -34,8 +29,9 @@ static bool locale_is_utf8(void)
 
 bool screen_open(struct screen *screen)
 {
-    *screen = (struct screen){.has_colour = !variable("NO_COLOR"), .has_unicode = locale_is_utf8()};
-    const char *terminal = variable("TERM");
+    *screen =
+        (struct screen){.has_colour = !variable_get("NO_COLOR"), .has_unicode = locale_is_utf8()};
+    const char *terminal = variable_get("TERM");
     return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
@@ -58,32 +54,15 @@ void screen_next_line(struct screen *screen)
         text_add(&screen->frame, SLICE("\r\n"));
 }
 
-/* The first character of a string that is not empty: a byte, and those that continue it. */
-static struct slice first_character(const char *string)
+static void add_what_fits(struct screen *screen, struct slice words)
 {
-    size_t size = 1;
-    while ((string[0] & 0x80) && (string[size] & 0xc0) == 0x80)
-        size++;
-    return (struct slice){string, size};
-}
-
-static bool can_show(const struct screen *screen, struct slice character)
-{
-    const unsigned char *bytes = (const unsigned char *)character.data;
-    if (character.size == 1)
-        return bytes[0] >= ' ' && bytes[0] <= '~';
-    bool is_whole =
-        bytes[0] >= 0xc2 && character.size == 2U + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
-    bool is_control = bytes[0] == 0xc2 && bytes[1] < 0xa0;
-    return screen->has_unicode && is_whole && !is_control;
-}
-
-static void add_what_fits(struct screen *screen, const char *words)
-{
-    for (; *words && screen_room(screen) > 0; screen->column++) {
-        struct slice character = first_character(words);
-        text_add(&screen->frame, can_show(screen, character) ? character : SLICE("?"));
-        words += character.size;
+    for (; words.size > 0 && screen_room(screen) > 0; screen->column++) {
+        uint32_t code;
+        size_t size = utf8_decode(words, &code);
+        bool can_show =
+            size > 0 && !is_control_character(code) && (size == 1 || screen->has_unicode);
+        text_add(&screen->frame, can_show ? slice_first(words, size) : SLICE("?"));
+        words = slice_after(words, MAX(size, 1));
     }
 }
 
@@ -100,7 +79,7 @@ void screen_print(struct screen *screen, enum ink ink, const char *format, ...)
     bool is_inked = screen->has_colour && ink != INK_PLAIN;
     if (is_inked)
         text_format(&screen->frame, "\033[%dm", codes[ink]);
-    add_what_fits(screen, words);
+    add_what_fits(screen, slice_of(words));
     if (is_inked)
         text_add(&screen->frame, SLICE("\033[m"));
 }

@@ -4,7 +4,7 @@
 #include "load/predicate.h"
 #include "load/script_parts.h"
 
-enum { SCRATCH_SIZE = 1 << 10, LEAST_BAD_STATUS = 400 };
+enum { SCRATCH_SIZE = 1 << 10 };
 
 static const char out_of_memory[] = "there is no memory to look into the response";
 static const char too_much_work[] = "a regex takes too much work on the response";
@@ -122,7 +122,7 @@ static bool allows(const struct script *script, unsigned status)
     for (size_t i = 0; i < script->statuses.count; i++)
         if (status >= script->statuses.items[i].first && status <= script->statuses.items[i].last)
             return true;
-    return !script->statuses.count && status < LEAST_BAD_STATUS;
+    return !script->statuses.count && status < LEAST_FAILING_STATUS;
 }
 
 static enum inspection unverified(const char *complaint, const char **detail)
@@ -139,7 +139,7 @@ enum inspection script_inspect(const struct script *script, struct stanza *stanz
     if (stanza->phase->is_flow && !script->is_daemon && take_cookies(stanza, &response->fields) < 0)
         return unverified(out_of_memory, detail);
     if (!allows(script, response->status))
-        return response->status >= LEAST_BAD_STATUS
+        return response->status >= LEAST_FAILING_STATUS
                    ? INSPECTION_BAD_STATUS
                    : unverified("the status is not one of those expected", detail);
     if (script->expectations.count || script->captures.count) {

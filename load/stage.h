@@ -1,6 +1,6 @@
 /* One run of a phase. It hands out the phase's units, each exactly once, to workers that share
- * little else. A unit is a cycle, or the whole stanza of a flow. It reads no clock and never parks.
- */
+ * little else. A unit is a cycle, or the whole stanza of a flow. It reads no clock and never
+ * parks. */
 #pragma once
 
 #include "load/workload.h"

@@ -1,5 +1,4 @@
-/* The tables of a summary. Each begins with a blank line, and is left out if it has nothing to say.
- */
+/* The tables of a summary. Each begins with a blank line, and is left out if it is empty. */
 #pragma once
 
 #include "base/text.h"

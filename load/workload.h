@@ -9,7 +9,7 @@
 
 #define UNLIMITED UINT64_MAX
 
-enum { STATUS_LIMIT = 600 };
+enum { LEAST_FAILING_STATUS = 400, STATUS_LIMIT = 600 };
 
 struct request {
     struct http_head head;
@@ -92,9 +92,9 @@ struct workload {
     uint64_t deadline_ns; /* for an op, from when it is due, or NEVER */
     uint64_t grace_ns;
 
-    unsigned shard,
-        shard_count;      /* this process does the stanzas of a flow, or else the cycles, whose
-                             number is `shard` modulo `shard_count`, which is at least 1 */
+    /* This process does the stanzas of a flow, or else the cycles, whose number is `shard` modulo
+     * `shard_count`, which is at least 1. */
+    unsigned shard, shard_count;
     uint64_t start_at_ns; /* on the real-time clock; 0 for at once */
     /* The last phase is run again and again, for its duration, to find the highest rate that meets
      * the thresholds. The search starts at its rate. */
