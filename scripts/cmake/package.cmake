@@ -10,12 +10,24 @@ install(FILES ${packaging}/logrotate RENAME weft DESTINATION /etc/logrotate.d ${
 install(FILES ${packaging}/weft.service DESTINATION /lib/systemd/system ${package_only})
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
 install(FILES ${packaging}/weft.socket DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples ${package_only})
+install(FILES ${packaging}/debian/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
+
+# llhttp's licence asks that its notice go with each copy.
+if(llhttp_archive)
+    set(llhttp_notice ${llhttp_root}/usr/share/doc/libllhttp-dev/copyright)
+elseif(llhttp_SOURCE_DIR)
+    file(GLOB llhttp_notice ${llhttp_SOURCE_DIR}/LICENSE*)
+endif()
+if(llhttp_notice)
+    install(FILES ${llhttp_notice} RENAME copyright.llhttp
+        DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
+endif()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The weft project <weft@localhost>")
+set(CPACK_PROJECT_CONFIG_FILE ${packaging}/maintainer.cmake)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "reverse proxy, benchmark target and load generator")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
     "One binary that speaks HTTP/1, HTTP/2, gRPC and WebSocket over io_uring, and

@@ -43,7 +43,8 @@ def unprivileged(binary):
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
-    run_tool("cpack", "--config", TREE / "CPackConfig.cmake", "-B", folder)
+    run_tool("env", "DEBFULLNAME=A Packager", "DEBEMAIL=packager@weft.test",
+             "cpack", "--config", TREE / "CPackConfig.cmake", "-B", folder)
     [path] = folder.glob("weft_*.deb")
     return path
 
@@ -103,6 +104,15 @@ def test_the_package_depends_on_every_library_that_it_links(package):
     for library in re.findall(r"NEEDED.*\[(.+)\]", run_tool("readelf", "-d", WEFT)):
         owners = set(re.findall(r"^[^: ]+", run_tool("dpkg", "-S", f"*/{library}"), re.M))
         assert owners & declared, library
+
+
+@needs_dpkg
+def test_the_package_names_its_builder_and_carries_its_notices(package, unpacked):
+    assert run_tool("dpkg-deb", "--field", package, "Maintainer") == (
+        "A Packager <packager@weft.test>\n")
+    notices = {path.name for path in unpacked.glob("usr/share/doc/weft/copyright*")}
+    includes_llhttp = "libllhttp" not in run_tool("readelf", "-d", WEFT)
+    assert notices == {"copyright", *["copyright.llhttp"] * includes_llhttp}
 
 
 @needs_dpkg
