@@ -1,18 +1,15 @@
 """Workload files: how they are read and refused, what flags do, and how shards split them."""
 
 import json
-import os
 import re
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
 from support.http1 import response
-from support.tools import find_tool
+from support.tools import mpirun
 from support.upstream import replies
-from support.waiting import PATIENCE
 from support.weft import WEFT, run_weft
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "docs/examples").glob("*.yaml"))
@@ -230,13 +227,8 @@ def test_a_shard_finds_its_place_in_the_environment(write, flag, variables):
 
 
 def test_shards_under_mpirun_split_the_cycles_and_connections_once(write, server, tmp_path):
-    subprocess.run([find_tool("mpirun"), "--allow-run-as-root", "--oversubscribe",
-                    "--bind-to", "none",
-                    "--mca", "oob_tcp_if_include", "lo", "--host", "localhost:3", "-n", "3",
-                    WEFT, "load", "-f", write(COUNTED), "--shard", "auto",
-                    "--json", "{shard}.json"],
-                   cwd=tmp_path, check=True, timeout=4 * PATIENCE, stdin=subprocess.DEVNULL,
-                   env={**os.environ, "HWLOC_COMPONENTS": "-gl"})
+    mpirun(3, WEFT, "load", "-f", write(COUNTED), "--shard", "auto", "--json", "{shard}.json",
+           cwd=tmp_path)
     assert sorted(int(request.target[1:]) for request in server.requests) == list(range(30))
     assert len(server.connections) == 5
     settings = [json.loads((tmp_path / f"{n}.json").read_text())["settings"] for n in range(3)]

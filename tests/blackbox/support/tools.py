@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from typing import Any
 
 from support.waiting import PATIENCE
 
@@ -23,3 +24,12 @@ def run_tool(name: str, *arguments: object, stdin: str = "") -> str:
 
 def curl(*arguments: object) -> str:
     return run_tool("curl", "--disable", "--silent", "--show-error", "--noproxy", "*", *arguments)
+
+
+def mpirun(count: int, *arguments: object, **options: Any) -> None:
+    """On this machine alone. `options` are those of subprocess.run."""
+    subprocess.run([find_tool("mpirun"), "--allow-run-as-root", "--oversubscribe",
+                    "--bind-to", "none", "--mca", "oob_tcp_if_include", "lo",
+                    "--host", f"localhost:{count}", "-n", str(count), *map(str, arguments)],
+                   check=True, timeout=4 * PATIENCE, stdin=subprocess.DEVNULL,
+                   env={**os.environ, "HWLOC_COMPONENTS": "-gl"}, **options)

@@ -1,0 +1,227 @@
+"""Types the manual's commands, as a reader would, in a folder that has the files that they name.
+
+Each address becomes a free port of loopback, and where a command expects a server that the page
+has not started, an origin stands in. A load run is checked as it is written, and then run briefly.
+"""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import ssl
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from support.certificates import Authority
+from support.http1 import request
+from support.ports import free_port, is_listening
+from support.tools import curl, mpirun, run_tool
+from support.waiting import eventually
+from support.weft import ROOT, WEFT, Launcher, Weft, assert_no_trouble, run_weft
+
+_ADDRESS = re.compile(r"(?:(https?)://)?(?:[\w.]+:(\d+)|(\d+)$|app\.internal)(.*)")
+_PROXY_PORT, _ORIGIN_PORT, _TLS_PORT, _ADMIN_PORT = "8080", "8081", "8443", "9901"
+_BRIEFLY = {"--warmup": "10ms", "--deadline": "15s"}  # a deadline could fail on a busy machine
+
+_CONFIGURATION = 'listeners: ${PORT:-8080}\nroutes: [{origin: true}]\n'
+_WORKLOAD = """target: http://127.0.0.1:8080
+params: {items: 10}
+ops: {read: "/items/{{uniform(1, items)}}"}
+"""
+
+
+def take(words: list[str], flag: str, default: str | None = None) -> str | None:
+    """Removes the flag and its value, and returns that."""
+    if flag not in words:
+        return default
+    at = words.index(flag)
+    words.pop(at)
+    return words.pop(at)
+
+
+def unverified() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def furnish(folder: Path, authority: Authority) -> None:
+    """The files that examples name and do not make."""
+    site = authority.localhost
+    for name in "site", "site-ecdsa", "site-rsa", "weft":
+        shutil.copy(site.cert, folder / f"{name}.pem")
+        shutil.copy(site.key, folder / f"{name}.key")
+    for name in "ca", "staff-ca", "internal-ca":
+        shutil.copy(authority.cert, folder / f"{name}.pem")
+    (folder / "wildcard-and-key.pem").write_bytes(site.cert.read_bytes() + site.key.read_bytes())
+    (folder / "weft.yaml").write_text(_CONFIGURATION)
+    (folder / "shop.yaml").write_text(_WORKLOAD)
+    (folder / "users.csv").write_text("name\nada\n")
+    shutil.copytree(ROOT / "docs/examples", folder / "docs/examples")
+    for example in folder.glob("docs/examples/*.yaml"):
+        example.write_text(re.sub(r"duration: \w+", "duration: 20ms", example.read_text()))
+
+
+class Reader:
+    """Works in the current folder."""
+
+    def __init__(self, launch: Launcher, authority: Authority,
+                 cleanups: contextlib.ExitStack) -> None:
+        self._launch, self._authority, self._cleanups = launch, authority, cleanups
+        self._ports: dict[str, int] = {}  # from the manual's to the real ones
+        self._served: Weft | None = None
+
+    def run(self, program: str, *words: str) -> None:
+        kind = words[0] if program in ("weft", "build/weft") else program
+        runner = getattr(self, f"_run_{kind}", None)
+        assert runner, f"no test runs {program} {' '.join(words)}"
+        runner(list(words[1:] if kind != program else words))
+
+    def reachable(self, word: str) -> str:
+        """The word, with any address in it made one of this test's."""
+        if not (address := _ADDRESS.fullmatch(word)):
+            assert "://" not in word, f"no server stands in for {word}"
+            return word
+        scheme, port, rest = address[1] or "http", address[2] or address[3] or "443", address[4]
+        if port == _ADMIN_PORT and port not in self._ports:
+            self._run_serve(["weft.yaml"])
+        if port not in self._ports:
+            site = self._authority.localhost
+            tls = ("--cert", site.cert, "--key", site.key) if scheme == "https" else ()
+            self._ports[port] = self._launch.command("origin", *tls).port
+        return f"{address[1] + '://' if address[1] else ''}127.0.0.1:{self._ports[port]}{rest}"
+
+    def _with_urls(self, words: list[str]) -> list[str]:
+        assert any("://" in word for word in words), f"no URL to replace in {words}"
+        return [self.reachable(word) if "://" in word else word for word in words]
+
+    def _start(self, command: str, words: list[str], port: str) -> Weft:
+        port = str(take(words, "--listen", port)).rpartition(":")[2]
+        admin = take(words, "--admin")
+        weft = self._launch.command(command, *(word for word in words if word != "&"))
+        self._ports[port] = weft.port
+        if command == "proxy" and not admin:
+            self._ports[_ADMIN_PORT] = weft.admin_port
+        tls = unverified() if {"--cert", "--self-signed"} & set(words) else None
+        assert weft.connect(tls=tls).ask(request()).body == b"Hello, World!"
+        return weft
+
+    def _run_origin(self, words: list[str]) -> None:
+        self._start("origin", words, _ORIGIN_PORT)
+
+    def _run_proxy(self, words: list[str]) -> None:
+        count = next((at for at, word in enumerate(words) if word[0] in "-&"), len(words))
+        self._start("proxy", [*map(self.reachable, words[:count]), *words[count:]], _PROXY_PORT)
+
+    def _run_serve(self, words: list[str]) -> None:
+        if not words:
+            return self._serve_the_default()
+        port, admin_port = free_port(), 0 if "--admin" in words else free_port()
+        admin = ("--admin", f"127.0.0.1:{admin_port}") if admin_port else ()
+        self._served = self._launch.start("serve", *words, *admin, ports=[port],
+                                          admin_port=admin_port, env={"PORT": str(port)})
+        self._ports[_ADMIN_PORT] = admin_port
+        assert self._served.ask().status == 200
+
+    def _serve_the_default(self) -> None:
+        """No flag moves its ports."""
+        ports = [int(port) for port in (_PROXY_PORT, _TLS_PORT, _ORIGIN_PORT, _ADMIN_PORT)]
+        if any(map(is_listening, ports)):
+            pytest.skip("a port of the built-in configuration is in use")
+        weft = self._launch.start("serve", ports=ports[:-1], admin_port=ports[-1])
+        assert weft.ask().body == weft.connect(1, unverified()).ask(request()).body != b""
+
+    def _run_kill(self, words: list[str]) -> None:
+        assert words == ["-HUP", "$pid"]
+        self._run_serve(["weft.yaml"])
+        assert self._served
+        self._served.process.send_signal(signal.SIGHUP)
+        self._served.await_metric("weft_config_reloads_total", 1, result="success")
+
+    def _run_curl(self, words: list[str]) -> None:
+        assert curl("--fail", *self._with_urls(words))
+
+    def _run_check(self, words: list[str]) -> None:
+        self._succeed("check", *words)
+
+    def _succeed(self, *words: str) -> None:
+        """Whether a threshold holds, or the generator keeps up, depends on the machine."""
+        done = run_weft(*words)
+        judges = {"--threshold", "--fail-if"} & set(words) or "Threshold " in done.stdout
+        limited = "weft's own limit" in " ".join(done.stdout.split())
+        assert done.returncode in (0, 3 if judges else 0, 1 if limited else 0), done
+        assert not re.search(r"^Error", done.stdout, re.M), done.stdout
+        for flag, path in zip(words, words[1:]):
+            assert flag not in ("--json", "--html", "--hlog") or os.path.getsize(path)
+
+    def _aimed(self, words: list[str]) -> list[str]:
+        if "-f" in words:
+            workload = Path(words[words.index("-f") + 1]).read_text()
+            words = [*words, *re.findall(r"^target: (\S+)", workload, re.M)]
+        return self._with_urls(words)
+
+    def _run_load(self, words: list[str]) -> None:
+        words = self._aimed(words)
+        if words[-1] == "&":
+            return self._start_load(words[:-1])
+        if "--dry-run" in words:
+            return self._succeed("load", *words)
+        assert run_weft("load", *words, "--dry-run", 1).returncode == 0
+        take(words, "-d")
+        take(words, "-n")
+        for flag, value in _BRIEFLY.items():
+            words += [flag, value] if take(words, flag) else []
+        length = ["-d", "10ms", "-c", "4"] if "--find-max" in words else ["-n", "20"]
+        self._succeed("load", *words, *length)
+
+    def _start_load(self, words: list[str]) -> None:
+        port = self._ports[str(take(words, "--admin")).rpartition(":")[2]] = free_port()
+        self._cleanups.enter_context(self._loading(*words, "--admin", f"127.0.0.1:{port}"))
+        eventually(lambda: is_listening(port) and
+                   json.loads(curl(f"http://127.0.0.1:{port}/controls"))["phase"], "the phase")
+
+    @contextlib.contextmanager
+    def _loading(self, *words: str) -> Iterator[None]:
+        with subprocess.Popen([WEFT, "load", *words], stdout=subprocess.DEVNULL,
+                              stderr=subprocess.PIPE, text=True) as process:
+            try:
+                yield
+            finally:
+                process.terminate()
+            assert_no_trouble(process.communicate()[1])
+        assert process.returncode == 130
+
+    def _run_mpirun(self, words: list[str]) -> None:
+        count = int(str(take(words, "-n")))
+        assert words.pop(0) == "weft" and take(words, "--start-at")
+        mpirun(count, WEFT, *self._aimed(words), "-n", 20, "--start-at", int(time.time()))
+
+    def _results(self, pattern: str) -> list[str]:
+        """The files that the shell would give. Those that are missing are made first."""
+        if not any(Path().glob(pattern)):
+            for number in "012" if "*" in pattern else re.findall(r"\d|$", pattern)[:1]:
+                count = 3 if "*" in pattern else 2
+                shard = ["--shard", f"{number}/{count}"] if pattern.startswith("shard") else []
+                self._succeed("load", *self._aimed(["-f", "shop.yaml"]), "-n", "20", *shard,
+                              f"--{pattern[-4:]}", pattern.replace("*", number))
+        return sorted(map(str, Path().glob(pattern)))
+
+    def _with_results(self, words: list[str]) -> list[str]:
+        return [each for before, word in zip(["", *words], words)
+                for each in (self._results(word) if word.endswith((".json", ".hlog"))
+                             and before not in ("--json", "--hlog") else [word])]
+
+    def _run_report(self, words: list[str]) -> None:
+        self._succeed("report", *self._with_results(words))
+
+    def _run_compare(self, words: list[str]) -> None:
+        self._succeed("compare", *self._with_results(words))
+
+    def _run_java(self, words: list[str]) -> None:
+        assert re.search(r"Total count *= *20\b", run_tool("java", *self._with_results(words)))

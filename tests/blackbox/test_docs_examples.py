@@ -1,0 +1,197 @@
+"""Every block of code in the manual is taken from its page, and run."""
+
+import contextlib
+import json
+import re
+
+import pytest
+import yaml
+
+from support.http1 import request, response
+from support.manual import BLOCKS, PAGES, blocks, prose, words_of
+from support.ports import free_port
+from support.reader import Reader, furnish, unverified
+from support.terminal import Run
+from support.tools import run_tool
+from support.upstream import replies
+from support.waiting import eventually
+from support.weft import ROOT, run_weft
+
+# Why each of these is not run here. Its paths must still exist, and a script must know its flags.
+NOT_RUN = {
+    "scripts/": "they build weft, install packages or run these tests",
+    "cmake": "it builds weft; test_packaging.py installs the build under test",
+    "sudo": "it needs root and systemd; test_packaging.py checks the package and its units",
+    "docker": "it needs a Docker daemon and an image registry",
+    "kubectl": "it needs a cluster; test_packaging.py checks the configuration in the manifest",
+    "prometheus": "its ports are fixed; test_monitoring.py runs the same file on free ones",
+}
+
+
+@pytest.fixture
+def folder(tmp_path, authority, monkeypatch):
+    furnish(tmp_path, authority)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PORT", raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def reader(folder, launch, authority):
+    with contextlib.ExitStack() as cleanups:
+        yield Reader(launch, authority, cleanups)
+
+
+def check_without_running(words):
+    for path in re.findall(r"\bscripts/[\w./-]+", " ".join(words)):
+        assert (ROOT / path).exists()
+    if words[0].startswith("scripts/") and (flags := [word for word in words if word[:2] == "--"]):
+        usage = run_tool(str(ROOT / words[0]), "--help")
+        assert [flag for flag in flags if flag not in usage] == []
+
+
+def sessions():
+    """A page is followed from top to bottom, but each example of the reference stands alone."""
+    for name in PAGES:
+        commands = [words for block in blocks("sh") if block.page == name
+                    for words in block.commands()]
+        if name == "commands.md":
+            yield from (pytest.param([words], id=" ".join(words)) for words in commands)
+        elif commands:
+            yield pytest.param(commands, id=name)
+
+
+@pytest.mark.parametrize("commands", sessions())
+def test_commands_run(reader, commands):
+    for words in commands:
+        while re.match(r"[A-Z_]+=", words[0]):
+            words = words[1:]
+        if words[0].startswith(tuple(NOT_RUN)):
+            check_without_running(words)
+        else:
+            reader.run(*words)
+
+
+def test_the_scripts_that_the_text_names_exist_and_take_those_flags():
+    for name in PAGES:
+        for line in re.findall(r"`(scripts/[^`]+)`", prose(name)):
+            check_without_running(words_of(line))
+
+
+def completed(block):
+    """A file of which the example is a part, going by its first key."""
+    key = re.match(r"\w+", block.text)[0]
+    indented = "".join(f"    {line}" for line in block.text.splitlines(keepends=True))
+    text = {"ejection": f"upstreams:\n  app:\n    servers: 3000\n{indented}",
+            "verify": f"data: {{users: users.csv}}\nops:\n  get:\n{indented}"}.get(key, block.text)
+    keys = yaml.load(text, yaml.BaseLoader).keys()
+    usual = ({"target": "http://127.0.0.1:8080"} if "ops" in keys else
+             {"listeners": 8080, "routes": {"proxy": "app"} if "upstreams" in keys
+              else {"origin": True}})
+    return text + "".join(f"{key}: {json.dumps(usual[key])}\n" for key in usual.keys() - keys)
+
+
+def on_loopback(config, reader):
+    """For Launcher.serve, which gives the listeners their ports."""
+    listeners = config["listeners"] if isinstance(config["listeners"], list) else [{}]
+    config["listeners"] = [
+        {key: each[key] for key in each.keys() - {"address", "mode"}} if isinstance(each, dict)
+        else {} for each in listeners]
+    for name, upstream in config.get("upstreams", {}).items():
+        upstream = upstream if isinstance(upstream, dict) else {}
+        url = "https://app.internal" if "https:" in str(upstream) else "3000"
+        config["upstreams"][name] = {**upstream, "servers": reader.reachable(url)}
+    return {**config, "dns": {**config.get("dns", {}), "servers": []}}
+
+
+@pytest.mark.parametrize("block", blocks("yaml"), ids=str)
+def test_a_file_is_valid_and_runs(block, folder, reader, launch, upstream):
+    (file := folder / "example.yaml").write_text(completed(block))
+    done = run_weft("check", file)
+    assert done.returncode == 0, done.stderr
+    document = yaml.load(file.read_text(), yaml.BaseLoader)
+    if "ops" in document:
+        body = {"auth": {"token": "t"}, "total": 1, "user": {"name": "ada"}, "ok": True,
+                "error": None}
+        server = upstream(replies(response(200, "Content-Type: application/json", 'ETag: "1"',
+                                           body=json.dumps(body))))
+        done = run_weft("load", "-f", file, server.url, "-n", 10, "--json", "-")
+        assert json.loads(done.stdout)["ops"]["ok"] == 10, done.stderr
+    else:
+        weft = launch.serve(on_loopback(document, reader), env={"SSL_CERT_FILE": "ca.pem"})
+        tls = unverified() if "tls" in document["listeners"][0] else None
+        assert weft.connect(tls=tls).ask(request()).status in (200, 308)
+
+
+def shape(text):
+    """Without what differs from one run to the next."""
+    return re.sub(r"\d+(\.\d+)*", "0", text)
+
+
+def combined_log(shown, launch, folder, **_):
+    weft = launch.serve({"access_log": {"to": "access.log", "format": "combined"},
+                         "upstreams": {"app": launch.command("origin").url},
+                         "routes": [{"proxy": "app"}]})
+    weft.ask(request("GET /a", "User-Agent: curl/7.88.1"))
+    line = eventually((folder / "access.log").read_text)
+    assert shape(re.sub(r"/[A-Z][a-z]{2}/", "/Jan/", line)) == shape(shown)
+
+
+def mistakes(shown, folder, authority, **_):
+    (folder / "old.key").write_bytes((key := authority.issue("old").key).read_bytes())
+    (folder / "api.key").write_bytes(key.read_bytes())
+    (folder / "weft.yaml").write_text("""
+        listeners: {address: 1, tls: {certificates: [{cert: site.pem, key: old.key}, api.key]}}
+        upstreams: {app: 3000}
+        routes: {proxy: app}""" if ".key" in shown else """
+        listeners: 1
+        upstreams: {app: 3000}
+        routes: {proxy: ap, deadline: 5}""")
+    assert shape(shown) in shape(run_weft("check", "weft.yaml").stderr)
+
+
+def live_view(shown, launch, **_):
+    url = f"{launch.command('origin').url}/?status=503:10&fault=hang:5"
+    with contextlib.closing(Run([url, "-R500", "-d1m", "--timeout=50ms"], columns=80)) as run:
+        run.see(r"p99 +[▁-█][\s\S]*Errors .*\s+\d+ (timeout|status_503)")
+        words = [set(re.findall(r"\b[a-z][\w/]+", text, re.I))
+                 for text in (shown, "\n".join(run.last_frame()))]
+        run.interrupt()
+    assert words[0] <= words[1]
+
+
+def server_timing(shown, launch, **_):
+    weft = launch.proxy(launch.command("origin").url, route={"server_timing": True})
+    assert shape(f"Server-Timing: {weft.ask().get('Server-Timing')}\n") == shape(shown)
+
+
+def server_timing_in_a_result(shown, upstream, **_):
+    server = upstream(replies(response(200, "Server-Timing: queue;dur=0.1, db;dur=1.6")))
+    result = json.loads(run_weft("load", server.url, "-n", 5, "--json", "-").stdout)
+    assert shape(json.dumps({"server_timing": result["server_timing"]})) == shape(
+        json.dumps(json.loads(f"{{{shown}}}")))
+
+
+def refusal(shown, launch, **_):
+    answer = launch.proxy(f"127.0.0.1:{free_port()}").ask()
+    assert f"{answer.line}\nProxy-Status: {answer.get('Proxy-Status')}\n" == shown
+
+
+def alert(shown, folder, **_):
+    rules = {"groups": [{"name": "weft", "rules": [{"alert": "Expiring", "expr": shown}]}]}
+    (folder / "rules.yml").write_text(json.dumps(rules))
+    run_tool("promtool", "check", "rules", "rules.yml")
+
+
+# What is shown and not typed, by how it begins.
+SHOWN = {"127.0.0.1 - -": combined_log, "weft.yaml:": mistakes, "main  ": live_view,
+         "Server-Timing:": server_timing, '"server_timing"': server_timing_in_a_result,
+         "HTTP/1.1 502": refusal, "weft_tls_": alert}
+
+
+@pytest.mark.parametrize("block", [each for each in BLOCKS if each.language not in ("sh", "yaml")],
+                         ids=str)
+def test_output_is_as_shown(block, folder, launch, upstream, authority):
+    checks = [check for start, check in SHOWN.items() if block.text.startswith(start)]
+    assert checks, "no test produces this block"
+    checks[0](block.text, folder=folder, launch=launch, upstream=upstream, authority=authority)
