@@ -2,8 +2,8 @@
  * monotonic clock, and those that it keeps count from the start of the run. */
 #pragma once
 
+#include "load/bookmark.h"
 #include "load/result.h"
-#include "load/stage.h"
 
 struct ledger {
     const struct stage *stage;

@@ -105,18 +105,6 @@ void result_add_verdict(struct result *result, const char *threshold, const char
     *PUSH(result->verdicts) = (struct verdict){keep(result, threshold), keep(result, values), met};
 }
 
-void result_add_trial(struct result *result, double rate, const struct figures *figures, bool met)
-{
-    const struct histogram *response = &figures->tally.response;
-    *PUSH(result->trials) = (struct trial){rate,
-                                           figures_ok_rate(figures),
-                                           tally_error_rate(&figures->tally),
-                                           histogram_percentile(response, 50),
-                                           histogram_percentile(response, 90),
-                                           histogram_percentile(response, 99),
-                                           met};
-}
-
 void result_keep_trial(struct result *result, struct trial trial)
 {
     *PUSH(result->trials) = trial;

@@ -116,7 +116,6 @@ void result_destroy(struct result *result);
 void result_add_phase(struct result *result, struct phase_result *phase);
 void result_add_stop(struct result *result, const char *phase, const char *text, bool fails);
 void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met);
-void result_add_trial(struct result *result, double rate, const struct figures *figures, bool met);
 void result_keep_trial(struct result *result, struct trial trial);
 void result_add_part(struct result *result, struct part part);
 

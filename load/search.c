@@ -51,6 +51,20 @@ static bool is_our_fault(const struct search *search, const struct stage_report 
     return (wait_ns > TOLERATED_WAIT_NS || wait_ns > service_ns) && is_as_quick;
 }
 
+static struct trial trial_of(double rate, const struct figures *figures, bool met)
+{
+    const struct histogram *response = &figures->tally.response;
+    return (struct trial){
+        .rate = rate,
+        .ok_rate = figures_ok_rate(figures),
+        .error_rate = tally_error_rate(&figures->tally),
+        .p50_ns = histogram_percentile(response, 50),
+        .p90_ns = histogram_percentile(response, 90),
+        .p99_ns = histogram_percentile(response, 99),
+        .met = met,
+    };
+}
+
 static bool judge(struct search *search, const struct stage_report *report, double rate)
 {
     struct run *run = search->lane->run;
@@ -58,7 +72,7 @@ static bool judge(struct search *search, const struct stage_report *report, doub
     bool met = thresholds_judge(workload->thresholds.items, workload->thresholds.count,
                                 &report->figures, 1, NULL) &&
                kept_up(report, rate);
-    result_add_trial(run->result, rate, &report->figures.all, met);
+    result_keep_trial(run->result, trial_of(rate, &report->figures.all, met));
     live_erase(run->live);
     log_info("%.4g/s %s", rate, met ? "meets the thresholds" : "is too much");
 

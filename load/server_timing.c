@@ -1,27 +1,19 @@
 #include "load/server_timing.h"
 
 #include "base/clock.h"
+#include "base/token.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define LONGEST_MS 1e9
-
-static bool is_name(struct slice name)
-{
-    for (size_t i = 0; i < name.size; i++)
-        if (!isgraph((unsigned char)name.data[i]) || strchr("\"(),/:;<=>?@[\\]{}", name.data[i]))
-            return false;
-    return name.size > 0 && name.size < TIMING_NAME_SIZE;
-}
 
 int server_timing_name(struct server_timing *timing, struct slice name)
 {
     for (unsigned i = 0; i < timing->name_count; i++)
         if (slice_equals(name, slice_of(timing->names[i])))
             return (int)i;
-    if (timing->name_count == TIMING_NAMES || !is_name(name))
+    if (timing->name_count == TIMING_NAMES || name.size >= TIMING_NAME_SIZE || !is_token(name))
         return -1;
     slice_put(timing->names[timing->name_count], name);
     return (int)timing->name_count++;

@@ -45,6 +45,12 @@ static inline bool stage_is_stopped(const struct stage *stage)
     return atomic_load_explicit(&stage->stop_ns, memory_order_relaxed) != NEVER;
 }
 
+/* The unit that is this shard's nth. */
+static inline uint64_t stage_unit_of(const struct stage *stage, uint64_t slot)
+{
+    return slot * stage->workload->shard_count + stage->workload->shard;
+}
+
 /* Whether nothing is left to claim. */
 bool stage_is_exhausted(const struct stage *stage, uint64_t now_ns);
 
@@ -63,29 +69,3 @@ uint64_t stage_planned_time(const struct stage *stage, uint64_t now_ns);
 
 /* Once no worker claims any more: the units that came due and were never claimed, and the first. */
 struct backlog stage_backlog(const struct stage *stage, uint64_t *first_unit);
-
-/* One worker's place in a stage. */
-struct bookmark {
-    struct stage *stage;
-    unsigned worker_index;
-    unsigned share; /* of the concurrency; it may be 0 */
-    struct schedule schedule;
-    uint64_t next_slot, slot_limit; /* claimed in advance, in a closed loop */
-};
-
-struct ticket {
-    uint64_t unit;
-    uint64_t due_ns;
-};
-
-void bookmark_init(struct bookmark *bookmark, struct stage *stage, unsigned worker_index);
-
-/* Takes up changes to the rate and the concurrency. */
-void bookmark_refresh(struct bookmark *bookmark);
-
-/* Whether it holds units that no other worker will do. */
-bool bookmark_has_reserve(const struct bookmark *bookmark);
-
-/* Claims the next unit for a caller that is free, or returns false if there are no more. In a
- * closed loop it is due at once. With a rate it may be due at any time, also after the end. */
-MUST_CHECK bool bookmark_claim(struct bookmark *bookmark, uint64_t now_ns, struct ticket *ticket);

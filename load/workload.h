@@ -102,6 +102,11 @@ struct workload {
     const struct location *admin; /* NULL for no admin port */
 };
 
+static inline uint64_t divide_up(uint64_t dividend, uint64_t divisor)
+{
+    return dividend / divisor + (dividend % divisor != 0);
+}
+
 static inline const struct phase *workload_last_phase(const struct workload *workload)
 {
     return &workload->phases.items[workload->phases.count - 1];

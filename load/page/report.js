@@ -18,7 +18,7 @@ const verdict = met => element('b', met ? 'green' : 'red', met ? 'met' : 'missed
 function heading() {
   const colours = {completed: 'green', failed: 'red'};
   const missed = thresholds.filter(threshold => !threshold.met).length;
-  const subject = [settings.method, settings.url ?? settings.target].filter(Boolean).join(' ');
+  const subject = [settings.method, settings.url].filter(Boolean).join(' ');
   const started = result.started_at?.replace('T', ' ').replace(/(\.\d+)?Z/, ' UTC');
   const source = result.parts?.length > 1 ? `${result.parts.length} results merged` : machine.host;
   if (subject) document.title = `${subject} – weft load`;

@@ -144,3 +144,13 @@ def test_a_file_that_is_no_sound_result_is_refused_with_the_cause(run, report):
 def test_the_sample_of_format_1_is_still_read(report):
     sample = json.loads(Path(__file__).with_name("load_result_format_1.json").read_text())
     assert report([sample], says="3 ok") == sample
+
+
+def test_workloads_that_differ_are_quoted_from_where_they_do(launch, tmp_path):
+    url = launch.command("origin").url
+    for name in "old", "new":
+        (file := tmp_path / f"{name}.yaml").write_text(
+            f"headers:\n  X-Long: {'a' * 80}\nops:\n  get: /{name}\n")
+        run_weft("load", url, "-f", file, "-n1", "--json", tmp_path / f"{name}.json")
+    done = run_weft("report", tmp_path / "old.json", tmp_path / "new.json")
+    assert done.returncode == 2 and "get: /old" in done.stderr and "get: /new" in done.stderr
