@@ -25,3 +25,18 @@ foreach(source IN LISTS tests)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 180)
 endforeach()
+
+# The fuzz targets. fuzz_corpus_test replays their corpora, and scripts/fuzz builds `fuzzer`.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
+list(FILTER fuzz_sources EXCLUDE REGEX /libfuzzer.c$)
+set(wrapped open fopen stat access getenv socket getaddrinfo)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+
+add_library(fuzz_targets OBJECT ${fuzz_sources})
+target_compile_definitions(fuzz_targets PUBLIC FUZZ_FOLDER="${PROJECT_SOURCE_DIR}/tests/fuzz")
+target_link_libraries(fuzz_targets PUBLIC weft_core)
+target_link_options(fuzz_targets INTERFACE ${wrapped})
+target_link_libraries(fuzz_corpus_test PRIVATE fuzz_targets)
+
+add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/libfuzzer.c)
+target_link_libraries(fuzzer PRIVATE fuzz_targets ${WEFT_LIBFUZZER} stdc++)

@@ -1,0 +1,74 @@
+#include "tests/fuzz/target.h"
+
+#include "base/clock.h"
+#include "sched/runtime.h"
+#include "tests/fuzz/files.h"
+
+#include <stdlib.h>
+
+const struct fuzz_target fuzz_targets[] = {
+    {"h1_request", fuzz_h1_request, .needs_fiber = true},
+    {"h1_response", fuzz_h1_response, .needs_fiber = true},
+    {"h2_request", fuzz_h2_request, .needs_fiber = true},
+    {"h2_response", fuzz_h2_response, .needs_fiber = true},
+    {"proxy_protocol", fuzz_proxy_protocol, .needs_fiber = true},
+    {"configuration", fuzz_configuration, .needs_fiber = false},
+    {"workload", fuzz_workload, .needs_fiber = true},
+    {"expression", fuzz_expression, .needs_fiber = false},
+    {"result", fuzz_result, .needs_fiber = false},
+    {0},
+};
+
+int fuzz_within(const struct fuzz_target *target, int (*drive)(void *argument), void *argument)
+{
+    static const enum io_backend io = IO_BACKEND_EPOLL;
+    struct runtime_options options = {.workers = 1, .io = &io, .monitor_period_ns = 3600 * SECOND};
+    return target->needs_fiber ? runtime_run(&options, drive, argument) : drive(argument);
+}
+
+void fuzz_run(const struct fuzz_target *target, struct slice input)
+{
+    files_seal();
+    target->run(input);
+    files_unseal();
+}
+
+void fuzz_fail(const char *file, int line, const char *condition)
+{
+    files_unseal();
+    fprintf(stderr, "%s:%d: this does not hold: %s\n", file, line, condition);
+    abort();
+}
+
+unsigned take_byte(struct slice *input)
+{
+    unsigned byte = input->size ? (unsigned char)input->data[0] : 0;
+    *input = slice_after(*input, 1);
+    return byte;
+}
+
+struct slice take_part(struct slice *input)
+{
+    struct slice mark = SLICE("\n~~");
+    const char *end = input->size ? memmem(input->data, input->size, mark.data, mark.size) : NULL;
+    struct slice part = end ? slice_first(*input, (size_t)(end - input->data)) : *input;
+    *input = slice_after(*input, part.size + mark.size);
+    return part;
+}
+
+bool is_printable(struct slice text, const char *allowed)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned char byte = (unsigned char)text.data[i];
+        if (byte == 0 || ((byte < ' ' || byte == 0x7f) && !strchr(allowed, byte)))
+            return false;
+    }
+    return true;
+}
+
+void check_mistakes(const struct mistakes *mistakes)
+{
+    TEXT(lines);
+    mistakes_write(mistakes, &lines);
+    REQUIRE((lines.size > 0) == (mistakes->count > 0) && is_printable(text_slice(&lines), "\n"));
+}

@@ -1,0 +1,48 @@
+/* A fuzz target gives one input to weft's parsers, and aborts if what must hold does not. Each runs
+ * under libFuzzer (scripts/fuzz), and over its corpus in tests/unit/fuzz_corpus_test.c. */
+#pragma once
+
+#include "config/mistakes.h"
+
+#include <stdio.h>
+
+struct fuzz_target {
+    const char *name;
+    void (*run)(struct slice input);
+    bool needs_fiber;
+};
+
+/* Ends with a row of zeroes. */
+extern const struct fuzz_target fuzz_targets[];
+
+/* Calls `drive`, on a fiber if the target needs one, and returns its result. */
+int fuzz_within(const struct fuzz_target *target, int (*drive)(void *argument), void *argument);
+
+/* For `drive`. The target sees no files but those of files.h. */
+void fuzz_run(const struct fuzz_target *target, struct slice input);
+
+void fuzz_h1_request(struct slice input);
+void fuzz_h1_response(struct slice input);
+void fuzz_h2_request(struct slice input);
+void fuzz_h2_response(struct slice input);
+void fuzz_proxy_protocol(struct slice input);
+void fuzz_configuration(struct slice input);
+void fuzz_workload(struct slice input);
+void fuzz_expression(struct slice input);
+void fuzz_result(struct slice input);
+
+#define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
+
+_Noreturn void fuzz_fail(const char *file, int line, const char *condition);
+
+/* These take from the front of an input, and give 0 or nothing once it is used up. */
+unsigned take_byte(struct slice *input);
+
+/* Up to the next line that starts with "~~". */
+struct slice take_part(struct slice *input);
+
+/* Whether the text is free of control characters, but for those in `allowed`. */
+bool is_printable(struct slice text, const char *allowed);
+
+/* Requires that the mistakes can be shown on a terminal, whatever the file held. */
+void check_mistakes(const struct mistakes *mistakes);

@@ -1,0 +1,84 @@
+/* The parts of an input are a workload; the file `data` beside it; and the body and the cookie with
+ * which every request is answered. The first requests of each phase go out as HTTP/1. */
+#include "load/script.h"
+#include "load/settings.h"
+#include "tests/fuzz/files.h"
+#include "tests/fuzz/relay.h"
+
+enum { CYCLES_TRIED = 6, PHASES_TRIED = 3, LARGEST_CHECKED = 8 << 10 };
+
+struct answer {
+    struct http_head head;
+    struct slice body;
+};
+
+static void send_request(const struct request *request, struct arena *arena)
+{
+    WIRE(server, .step = 0);
+    ACCOUNT(account);
+    struct h1 to;
+    h1_init(&to, H1_CLIENT, wire_stream(&server), arena);
+    relay_made_request(&request->head, request->body, &to, &account);
+    check_requests(SLICE(""), &server, &account);
+}
+
+static void perform(struct stanza *stanza, const struct answer *answer)
+{
+    size_t index = phase_op_of(stanza->phase, stanza->cycle);
+    REQUIRE(index < stanza->workload->ops.count);
+    const struct op *op = &stanza->workload->ops.items[index];
+    AT_EXIT(arena_release) struct arena arena = {0};
+    struct request request = op->request;
+    const char *detail;
+    if (op->script && (!script_holds(op->script, SCRIPT_IF, stanza) ||
+                       script_render(op->script, stanza, &arena, &request, &detail) < 0))
+        return;
+    if (request.body.size <= LARGEST_CHECKED && request.head.target.size <= LARGEST_CHECKED)
+        send_request(&request, &arena);
+    if (!op->script)
+        return;
+    stanza->status = answer->head.status;
+    script_inspect(op->script, stanza, &answer->head, answer->body, &detail);
+    script_holds(op->script, SCRIPT_UNTIL, stanza);
+    script_holds(op->script, SCRIPT_WHILE, stanza);
+}
+
+static void try_phase(const struct workload *workload, const struct phase *phase,
+                      const struct answer *answer)
+{
+    REQUIRE(phase->sequence.count > 0 && phase->concurrency > 0);
+    AT_EXIT(stanza_end) struct stanza stanza = {.workload = workload, .phase = phase};
+    for (; stanza.cycle < MIN(CYCLES_TRIED, phase->sequence.count); stanza.cycle++)
+        perform(&stanza, answer);
+}
+
+static void try_plan(const struct plan *plan, struct slice input)
+{
+    TEXT(announcement);
+    settings_announce(&announcement, plan);
+    json_auto_t *settings = settings_json(plan);
+    REQUIRE(json_is_object(settings));
+
+    struct answer answer = {.head.status = 200, .body = take_part(&input)};
+    struct http_field cookie = {SLICE("Set-Cookie"), slice_trim(input), HTTP_OTHER};
+    answer.head.fields = (struct http_fields){&cookie, .count = is_printable(input, "\t")};
+    for (size_t i = 0; i < MIN(PHASES_TRIED, plan->workload.phases.count); i++)
+        try_phase(&plan->workload, &plan->workload.phases.items[i], &answer);
+}
+
+void fuzz_workload(struct slice input)
+{
+    char *const words[] = {"--file", "/load/workload.yaml", "--workers", "1", NULL};
+    files_offer(words[1], take_part(&input));
+    files_offer("/load/data", take_part(&input));
+    struct problem problem;
+    AT_EXIT(arguments_release) struct arguments arguments;
+    REQUIRE(arguments_parse(&arguments, &load_syntax, words, &problem) == 0);
+
+    AT_EXIT(plan_release) struct plan plan = {0};
+    MISTAKES(mistakes);
+    int result = plan_make(&plan, &arguments, &mistakes, &problem);
+    check_mistakes(&mistakes);
+    if (result == 0 && mistakes.count == 0)
+        try_plan(&plan, input);
+}
