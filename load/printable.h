@@ -19,3 +19,8 @@ void text_add_printable(struct text *into, struct slice bytes);
 
 /* The characters in valid UTF-8, as an estimate of the columns that it takes. */
 size_t utf8_length(struct slice text);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}

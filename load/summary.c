@@ -11,11 +11,6 @@
 
 enum { LABEL_WIDTH = 12, LINE_WIDTH = 80 };
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 /* Wraps the words in the column after the labels. */
 static void add_paragraph(struct text *into, const char *label, struct slice raw)
 {
