@@ -22,7 +22,7 @@ enum {
 struct h2_session;
 struct h2_stream;
 
-/* What differs between the sides. None of these can park, and all may be NULL but the last. */
+/* What differs between the sides. None of these can park, and all may be NULL. */
 struct h2_role {
     /* The header of each frame, before nghttp2 sees it. Returns the code of a connection error. */
     uint32_t (*admit)(struct h2_session *session, uint8_t type, uint8_t flags, int32_t id);
@@ -33,8 +33,6 @@ struct h2_role {
     void (*reset)(struct h2_session *session);
     void (*stream_closed)(struct h2_stream *stream);
     void (*settings_received)(struct h2_session *session);
-    int (*create)(nghttp2_session **, const nghttp2_session_callbacks *, void *,
-                  const nghttp2_option *);
 };
 
 struct h2_session {
@@ -51,6 +49,7 @@ struct h2_session {
     bool is_server;
     bool going_away; /* the peer has said so */
     bool congested;  /* a fiber is waiting for the socket to take more */
+    bool starved;    /* memory has run out, and nghttp2 may neither read nor write again */
 };
 
 struct h2_stream {

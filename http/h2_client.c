@@ -35,8 +35,7 @@ static void settings_received(struct h2_session *session)
     condition_broadcast(&client->changed);
 }
 
-static const struct h2_role role = {.settings_received = settings_received,
-                                    .create = nghttp2_session_client_new2};
+static const struct h2_role role = {.settings_received = settings_received};
 
 static int read_frames(struct h2_client *client)
 {
@@ -49,7 +48,9 @@ static int read_frames(struct h2_client *client)
     scope_cancel(&reader, CANCEL_PEER_LEFT);
     IGNORE(scope_join(&reader));
     client->session.scope = NULL;
-    if (client->ready || result == -ETIME)
+    if (client->session.starved)
+        return -ENOMEM;
+    if (client->ready || result == -ETIME || result == -ENOMEM)
         return result == -ECANCELED ? -ERROR_CLOSED : result;
     client->report.cause = error_text(-ERROR_NO_H2);
     return -ERROR_NO_H2;

@@ -154,7 +154,6 @@ static const struct h2_role role = {
     .head_received = head_received,
     .reset = charge_reset,
     .stream_closed = stream_closed,
-    .create = nghttp2_session_server_new2,
 };
 
 struct h2_server *h2_server_create(struct stream *stream, const struct h2_server_options *options)

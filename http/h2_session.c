@@ -1,6 +1,7 @@
 #include "http/h2.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 /* A paused stream holds only its own window: the connection's is given back as bytes arrive. */
 enum { CONNECTION_WINDOW = 16 << 20, FRAME_HEADER_SIZE = 9 };
@@ -21,6 +22,43 @@ static void define_behaviour(void)
     nghttp2_option_set_max_send_header_block_length(options, 8 * HTTP_HEAD_LIMIT);
     /* h2_history has the limit on resets. */
     nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+}
+
+/* A reset or a window update that found no memory would leave the peer waiting, and nghttp2 cannot
+ * go on after such a failure anyway. So it is noticed here, and not at each call. */
+static void *note_allocation(struct h2_session *session, void *memory)
+{
+    if (UNLIKELY(!memory))
+        session->starved = true;
+    return memory;
+}
+
+static void *allocate(size_t size, void *session)
+{
+    return note_allocation(session, malloc(size));
+}
+
+static void *allocate_zeroes(size_t count, size_t size, void *session)
+{
+    return note_allocation(session, calloc(count, size));
+}
+
+static void *resize(void *memory, size_t size, void *session)
+{
+    return note_allocation(session, realloc(memory, size));
+}
+
+static void release(void *memory, void *session)
+{
+    (void)session;
+    free(memory);
+}
+
+static int create_nghttp2(struct h2_session *session)
+{
+    nghttp2_mem allocator = {session, allocate, release, allocate_zeroes, resize};
+    return (session->is_server ? nghttp2_session_server_new3 : nghttp2_session_client_new3)(
+        &session->nghttp2, callbacks, session, options, &allocator);
 }
 
 static bool has_finished(const struct h2_session *session)
@@ -44,16 +82,15 @@ static int append_frame(struct stream *stream, const uint8_t *bytes, size_t size
 /* Returns 1 if it stopped for the backlog, and 0 when nothing is left to send. */
 static int send_frames(struct h2_session *session)
 {
-    while (stream_backlog(session->stream) <= STREAM_BACKLOG_LIMIT) {
+    while (!session->starved && stream_backlog(session->stream) <= STREAM_BACKLOG_LIMIT) {
         const uint8_t *bytes;
         ssize_t size = nghttp2_session_mem_send(session->nghttp2, &bytes);
-        if (size < 0)
-            return -ENOMEM;
         if (size == 0)
-            return stream_backlog(session->stream) > STREAM_BACKLOG_LIMIT;
-        TRY(append_frame(session->stream, bytes, (size_t)size));
+            break;
+        if (size < 0 || append_frame(session->stream, bytes, (size_t)size) < 0)
+            session->starved = true;
     }
-    return 1;
+    return session->starved ? -ENOMEM : stream_backlog(session->stream) > STREAM_BACKLOG_LIMIT;
 }
 
 static int await_room(void *argument)
@@ -136,7 +173,7 @@ int h2_session_init(struct h2_session *session, const struct h2_role *role, stru
         .frame_left = is_server ? NGHTTP2_CLIENT_MAGIC_LEN : 0,
         .is_server = is_server,
     };
-    if (!options || role->create(&session->nghttp2, callbacks, session, options) < 0)
+    if (!options || create_nghttp2(session) < 0)
         return -ENOMEM;
 
     if (greet(session) < 0) {
@@ -167,7 +204,7 @@ static int begin_frame(struct h2_session *session, const uint8_t header[static F
 /* A frame at a time, so that the role sees the header of each. */
 static int feed(struct h2_session *session)
 {
-    for (;;) {
+    while (!session->starved) {
         struct slice input = stream_input(session->stream);
         if (input.size < (session->frame_left ? 1 : FRAME_HEADER_SIZE))
             return 0;
@@ -186,6 +223,7 @@ static int feed(struct h2_session *session)
         stream_consume(session->stream, input.size);
         session->frame_left -= input.size;
     }
+    return -ENOMEM;
 }
 
 int h2_session_read(struct h2_session *session, uint64_t until_ns)
@@ -205,6 +243,8 @@ void h2_session_fail(struct h2_session *session, int error)
 {
     if (session->goaway_code != NGHTTP2_NO_ERROR && !session->going_away)
         error = -ERROR_MALFORMED;
+    if (session->starved)
+        error = -ENOMEM;
     LIST_FOR_EACH(link, &session->streams) {
         struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, link);
         if (stream->closed)

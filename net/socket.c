@@ -33,6 +33,15 @@ void socket_expect_input(struct socket *socket)
         start_recv(socket);
 }
 
+/* The kernel reports a failure only once. If a send got it, a recv sees a plain end. */
+static int ending_of(const struct socket *socket)
+{
+    int result = socket->recv.result;
+    if (result == 0 && socket->send_error != -EPIPE)
+        return socket->send_error;
+    return result == -ETIME ? -ECONNABORTED : result;
+}
+
 static ssize_t fill(struct stream *stream, uint64_t until_ns)
 {
     struct socket *socket = stream->socket;
@@ -43,7 +52,7 @@ static ssize_t fill(struct stream *stream, uint64_t until_ns)
     /* The end of the stream, or its failure, stays to be seen again. */
     int size = socket->recv.result;
     if (size <= 0)
-        return size == -ETIME ? -ECONNABORTED : size;
+        return ending_of(socket);
     TRY(buffer_move(&stream->input, &socket->recv.buffer));
     socket->received = false;
     socket->pace = size >= BUFFER_SMALL ? SOCKET_BULK : SOCKET_CALM;
@@ -104,8 +113,14 @@ int socket_await_send(struct socket *socket)
 static void abort_send(struct socket *socket)
 {
     if (!socket->send_error)
-        socket->send_error = -ECONNABORTED;
+        socket->send_error = -EPIPE;
     io_abort(&socket->send);
+}
+
+void socket_fail(struct socket *socket, int error)
+{
+    socket->send_error = (int16_t)error;
+    shutdown(socket->fd, SHUT_RD);
 }
 
 int socket_await_writable(struct socket *socket)

@@ -10,8 +10,8 @@ struct socket {
     struct io_op recv, send;
     uint64_t write_timeout_ns;
     int fd;
-    int16_t send_error;
-    bool received; /* `recv` has a result that no fill has seen */
+    int16_t send_error; /* -EPIPE leaves the input whole; any other is how that ends too */
+    bool received;      /* `recv` has a result that no fill has seen */
     enum {
         SOCKET_FRESH, /* the first bytes are probably there already */
         SOCKET_CALM,
@@ -36,6 +36,10 @@ void socket_tune(int fd);
 
 /* Parks. Returns a connected descriptor. */
 MUST_CHECK int socket_accept(int listener, struct address *peer);
+
+/* For a layer that has lost output. Its writer may be waiting for an answer by now, so reads fail
+ * as well as writes. */
+void socket_fail(struct socket *socket, int error);
 
 /* For stream.c and splice.c. */
 MUST_CHECK int socket_await_writable(struct socket *socket);

@@ -22,7 +22,7 @@ struct stream_type {
     /* Takes in what has arrived for the layer itself, and returns whether that was all. It cannot
      * park. May be NULL. */
     bool (*absorb)(struct stream *stream);
-    /* Passes `output` down. It cannot park; a failure goes in the socket's `send_error`. */
+    /* Passes `output` down. It cannot park; a failure goes to socket_fail. */
     void (*push)(struct stream *stream);
     /* Passes bytes down without copying them to `output`, which is empty. */
     int (*write_through)(struct stream *stream, struct slice bytes);

@@ -170,6 +170,9 @@ void tap_end(struct tap *tap)
  * the end of the input closes the tap wherever it is. */
 void tap_remove(struct io_op *op)
 {
+    /* One that was opened in this pass would read from whichever socket gets the number next. */
+    if (op->call.tap->holder)
+        uring_submit(op->call.tap->ring);
     tap_put_down(op->call.tap);
     if (let_go(op->call.tap))
         shutdown(op->fd, SHUT_RD);

@@ -52,11 +52,16 @@ static void check_entered(int result)
     _exit(1);
 }
 
+void uring_submit(struct uring *ring)
+{
+    check_entered(io_uring_submit(&ring->uring));
+}
+
 static struct io_uring_sqe *next_entry(struct uring *ring)
 {
     struct io_uring_sqe *entry;
     while (UNLIKELY(!(entry = io_uring_get_sqe(&ring->uring))))
-        check_entered(io_uring_submit(&ring->uring));
+        uring_submit(ring);
     return entry;
 }
 

@@ -12,6 +12,9 @@ void uring_close(struct uring *ring);
 void uring_enter(struct uring *ring, enum ring_entry entry, uint64_t alarm_ns);
 void uring_reap(struct uring *ring, struct worker *worker);
 
+/* Hands the kernel what was started, which then no longer depends on its descriptors' numbers. */
+void uring_submit(struct uring *ring);
+
 void uring_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation);
 void uring_send(struct uring *ring, struct io_op *op, struct slice bytes);
 void uring_poll(struct uring *ring, struct io_op *op, unsigned events);

@@ -8,6 +8,7 @@
 #include "server/cap.h"
 #include "server/privileges.h"
 #include "server/service.h"
+#include "server/tunnel.h"
 
 #include <stdio.h>
 
@@ -47,6 +48,7 @@ static int open_and_run(struct service *service, struct mistakes *mistakes)
 {
     const struct server_config *config = service->plan.next->config;
     service->control.commons.cap = cap_create(config->max_connections);
+    tunnel_open_gauge();
     inheritance_open();
     bool is_open = plan_open(&service->plan, &service->control.commons) &&
                    bind_admin(service, mistakes) && privileges_drop(config, mistakes);

@@ -2,8 +2,6 @@
 
 #include "server/route.h"
 
-#include <pthread.h>
-
 struct tunnel {
     tunnel_carrier *carry;
     struct http_call upstream; /* not open where weft itself is the far end */
@@ -16,7 +14,7 @@ struct direction {
 
 static struct metric *tunnels_open;
 
-static void open_gauge(void)
+void tunnel_open_gauge(void)
 {
     tunnels_open = metric_open(METRIC_TUNNELS_OPEN, NULL);
 }
@@ -75,8 +73,6 @@ int tunnel_relay(struct exchange *exchange, struct http_head *response, struct h
 
 void tunnel_run(struct exchange *exchange)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_gauge);
     metric_add(tunnels_open, 1);
     exchange->tunnel->carry(exchange);
     http_call_close(&exchange->tunnel->upstream);

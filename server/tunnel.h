@@ -5,6 +5,9 @@
 #include "http/client.h"
 #include "server/exchange.h"
 
+/* Once, before the first request. */
+void tunnel_open_gauge(void);
+
 /* Carries a tunnel until it is over. Returning a failure ends it at once. */
 typedef int tunnel_carrier(struct exchange *exchange);
 

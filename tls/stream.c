@@ -121,17 +121,17 @@ static bool absorb(struct stream *stream)
 static int encrypt(struct stream *stream, struct slice bytes)
 {
     struct tls_stream *tls = tls_of(stream);
-    int16_t *error = &stream->socket->send_error;
+    struct socket *socket = stream->socket;
     size_t written, records = bytes.size / RECORD_SIZE + 1;
-    if (*error || bytes.size == 0)
-        return *error;
+    if (socket->send_error || bytes.size == 0)
+        return socket->send_error;
     if (!stream_reserve(tls->lower, bytes.size + records * RECORD_OVERHEAD)) {
-        *error = -ENOMEM;
+        socket_fail(socket, -ENOMEM);
     } else if (!SSL_write_ex(tls->ssl, bytes.data, bytes.size, &written)) {
         ERR_clear_error();
-        *error = -ERROR_TLS;
+        socket_fail(socket, -ERROR_TLS);
     }
-    return *error;
+    return socket->send_error;
 }
 
 static void push(struct stream *stream)
