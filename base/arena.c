@@ -15,6 +15,10 @@ void *arena_allocate_block(struct arena *arena, size_t size)
         return NULL;
     /* A large allocation gets a block to itself, so the room in the current one is not lost. */
     bool shared = size < BLOCK_ROOM / 4;
+#ifdef __SANITIZE_ADDRESS__
+    /* A shared block would hide an overflow from the sanitizer. */
+    shared = false;
+#endif
     struct arena_block *block = malloc(sizeof *block + (shared ? BLOCK_ROOM : size));
     if (!block)
         return NULL;
