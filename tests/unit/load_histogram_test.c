@@ -1,8 +1,10 @@
 #include "base/clock.h"
-#include "base/random.h"
 #include "load/histogram.h"
 #include "load/series.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/property.h"
+
+#include <math.h>
+#include <stdlib.h>
 
 TEST(buckets_are_those_of_hdr_histogram)
 {
@@ -37,26 +39,49 @@ TEST(one_outlier_in_a_thousand_is_beyond_p99_9)
     assert_int_equal(histogram_percentile(&histogram, 100), SECOND);
 }
 
-TEST(merging_equals_recording_in_one)
+static int by_size(const void *a, const void *b)
 {
-    static struct histogram whole, parts[3], merged;
-    struct random random = {1};
-    for (int i = 0; i < 1000; i++) {
-        uint64_t value_ns = 1 + random_below(&random, SECOND);
-        histogram_record(&whole, value_ns);
-        histogram_record(&parts[i % 2], value_ns);
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+PROPERTY(merged_parts_tell_what_the_sorted_values_do, 200)
+{
+    static struct histogram parts[3], merged;
+    memset(parts, 0, sizeof parts);
+    merged = (struct histogram){0};
+    uint64_t values[512], count = 1 + random_magnitude(random, 9), sum_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum_ns += values[i] = random_magnitude(random, HISTOGRAM_VALUE_BITS);
+        histogram_record(&PICK(random, parts), values[i]);
     }
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         histogram_merge(&merged, &parts[i]);
-    assert_memory_equal(&merged, &whole, sizeof whole);
+
+    qsort(values, count, sizeof *values, by_size);
+    assert_int_equal(merged.count, count);
+    assert_int_equal(merged.min_ns, values[0]);
+    assert_int_equal(histogram_percentile(&merged, 100), values[count - 1]);
+    assert_true(fabs((double)histogram_mean(&merged) - (double)sum_ns / (double)count) < 2);
+    for (int i = 0; i < 50; i++) {
+        uint64_t per_mille = 1 + random_below(random, 1000);
+        uint64_t exact_ns = values[(per_mille * count + 999) / 1000 - 1];
+        assert_in_range(histogram_percentile(&merged, (double)per_mille / 10), exact_ns,
+                        exact_ns + exact_ns / 100);
+    }
 }
 
-TEST(a_spread_equals_its_values_one_by_one)
+PROPERTY(a_spread_equals_its_values_one_by_one, 200)
 {
     static struct histogram spread, single;
-    histogram_record_spread(&spread, 40, 40 + 9999 * 37, 10000);
-    for (uint64_t i = 0; i < 10000; i++)
-        histogram_record(&single, 40 + i * 37);
+    spread = single = (struct histogram){0};
+    uint64_t least_ns = random_magnitude(random, 48), steps = 1 + random_magnitude(random, 11);
+    uint64_t span_ns = random_magnitude(random, 48);
+    histogram_record_spread(&spread, least_ns, least_ns + span_ns, steps + 1);
+    for (uint64_t i = 0; i <= steps; i++)
+        histogram_record(&single, least_ns + span_ns * i / steps);
+    assert_true(fabs(spread.sum_ns - single.sum_ns) <= (double)steps + single.sum_ns / 1e12);
+    spread.sum_ns = single.sum_ns;
     assert_memory_equal(&spread, &single, sizeof single);
 }
 
@@ -83,8 +108,8 @@ int main(void)
         cmocka_unit_test(buckets_are_those_of_hdr_histogram),
         cmocka_unit_test(percentiles_are_never_low_and_under_one_percent_high),
         cmocka_unit_test(one_outlier_in_a_thousand_is_beyond_p99_9),
-        cmocka_unit_test(merging_equals_recording_in_one),
-        cmocka_unit_test(a_spread_equals_its_values_one_by_one),
+        property_test(merged_parts_tell_what_the_sorted_values_do),
+        property_test(a_spread_equals_its_values_one_by_one),
         cmocka_unit_test(a_long_series_grows_coarser_and_loses_no_op),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,6 @@
-#include "tests/unit/unit.h"
+#include "tests/unit/property.h"
 
 #include "base/clock.h"
-#include "base/random.h"
 #include "sched/wheel.h"
 
 struct probe {
@@ -20,41 +19,48 @@ static void fire(struct timer *timer)
     probe->expected = false;
 }
 
-/* As likely to be microseconds as days. */
-static uint64_t any_span(struct random *random, unsigned bits)
+static struct probe probes[64];
+static struct random *chance;
+
+static void fire_and_meddle(struct timer *timer);
+
+/* Unsets a timer, and mostly sets it again: for the recent past, for never, or for days ahead. */
+static void change_any(void)
 {
-    return random_below(random, UINT64_C(1) << random_below(random, bits));
+    struct probe *probe = &PICK(chance, probes);
+    timer_unset(&probe->timer);
+    probe->timer.fire = random_below(chance, 4) ? fire : fire_and_meddle;
+    probe->expected = random_below(chance, 4) > 0;
+    uint64_t at_ns =
+        random_below(chance, 50) ? now_ns - 2000 + random_magnitude(chance, 47) : NEVER;
+    if (probe->expected)
+        wheel_add(&wheel, &probe->timer, at_ns);
 }
 
-static void exercise(uint64_t seed)
+static void fire_and_meddle(struct timer *timer)
 {
-    struct random random = {seed};
-    struct probe probes[64] = {0};
+    fire(timer);
+    change_any();
+    change_any();
+}
+
+PROPERTY(timers_fire_neither_early_nor_late, 100)
+{
+    chance = random;
+    memset(probes, 0, sizeof probes);
     wheel = (struct wheel){0};
-    now_ns = any_span(&random, 60) + SECOND;
+    now_ns = random_magnitude(random, 59) + SECOND;
 
     for (int step = 0; step < 5000; step++) {
-        struct probe *probe = &probes[random_below(&random, COUNT_OF(probes))];
-        timer_unset(&probe->timer);
-        probe->timer.fire = fire;
-        probe->expected = random_below(&random, 4) > 0;
-        if (probe->expected)
-            wheel_add(&wheel, &probe->timer, now_ns - 2000 + any_span(&random, 48));
-
-        bool follow = random_below(&random, 4) == 0 && wheel_next(&wheel) != NEVER;
-        now_ns = follow ? MAX(now_ns, wheel_next(&wheel)) : now_ns + any_span(&random, 36);
+        change_any();
+        bool follow = random_below(random, 4) == 0 && wheel_next(&wheel) != NEVER;
+        now_ns = follow ? MAX(now_ns, wheel_next(&wheel)) : now_ns + random_magnitude(random, 35);
         wheel_advance(&wheel, now_ns);
         assert_true(wheel_next(&wheel) > now_ns);
         for (size_t i = 0; i < COUNT_OF(probes); i++)
             if (probes[i].expected && probes[i].timer.at_ns < wheel_next(&wheel))
-                fail_msg("seed %lu: a timer was missed", seed);
+                fail_msg("a timer was missed");
     }
-}
-
-TEST(timers_fire_neither_early_nor_late)
-{
-    for (uint64_t seed = 0; seed < 100; seed++)
-        exercise(seed);
 }
 
 TEST(a_lone_timer_needs_one_wake_up)
@@ -72,7 +78,7 @@ TEST(a_lone_timer_needs_one_wake_up)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(timers_fire_neither_early_nor_late),
+        property_test(timers_fire_neither_early_nor_late),
         cmocka_unit_test(a_lone_timer_needs_one_wake_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,10 @@
-#include "tests/unit/unit.h"
+#include "tests/unit/property.h"
 
 #include "base/memory.h"
-#include "base/random.h"
 #include "config/path.h"
 #include "server/router.h"
 
-#define PICK(random, words) ((words)[random_below(random, COUNT_OF(words))])
+#include <ctype.h>
 
 static struct server_config *load(const struct text *routes, struct router *router)
 {
@@ -69,27 +68,56 @@ static void add_random_route(struct text *routes, struct random *random)
     text_add(routes, SLICE("}}\n"));
 }
 
-TEST(the_index_chooses_as_a_scan_in_order_does)
+static void respell_host(struct text *into, const char *host, struct random *random)
 {
-    struct random random = {1};
-    for (int round = 0; round < 300; round++) {
-        TEXT(routes);
-        for (int i = 0; i <= round % 40; i++)
-            add_random_route(&routes, &random);
-        struct router router;
-        struct server_config *config = load(&routes, &router);
-        for (int i = 0; i < 200; i++) {
-            const char *method = PICK(&random, methods), *host = PICK(&random, hosts);
-            const char *path = PICK(&random, paths);
-            struct http_head request = {slice_of(method), slice_of(path),
-                                        .authority = slice_of(host)};
-            struct route_choice choice;
-            assert_int_equal(
-                router_choose(&router, &(struct route_query){.request = &request}, &choice), 0);
-            assert_int_equal(choice.route, scan(&router, method, host, path));
-        }
-        server_config_free(config);
+    static const char *const endings[] = {"", ".", ":80", ".:", ":08080"};
+    for (; *host; host++)
+        text_format(into, "%c", random_below(random, 2) ? *host : toupper(*host));
+    text_add(into, slice_of(PICK(random, endings)));
+}
+
+/* In a way that all servers read alike. */
+static void respell_path(struct text *into, const char *path, struct random *random)
+{
+    static const char *const slashes[] = {"/",     "/",      "//",           "/./",
+                                          "/%2e/", "/x/../", "/a/b/%2E./../"};
+    static const char *const queries[] = {"", "", "?", "?/../b%"};
+    for (; *path; path++) {
+        if (*path == '/')
+            text_add(into, slice_of(PICK(random, slashes)));
+        else
+            text_format(into, random_below(random, 4) ? "%c" : "%%%x", *path);
     }
+    text_add(into, slice_of(PICK(random, queries)));
+}
+
+static void check_request(const struct router *router, struct random *random)
+{
+    const char *method = PICK(random, methods), *host = PICK(random, hosts);
+    const char *path = PICK(random, paths);
+    TEXT(authority);
+    TEXT(target);
+    respell_host(&authority, host, random);
+    respell_path(&target, path, random);
+    struct http_head request = {slice_of(method), text_slice(&target),
+                                .authority = text_slice(&authority)};
+    ARENA(arena, 256);
+    struct route_choice choice;
+    assert_int_equal(
+        router_choose(router, &(struct route_query){&request, .arena = &arena}, &choice), 0);
+    assert_int_equal(choice.route, scan(router, method, host, path));
+}
+
+PROPERTY(the_index_chooses_as_a_scan_in_order_does_however_a_request_is_spelt, 300)
+{
+    TEXT(routes);
+    for (uint64_t left = 1 + random_below(random, 40); left > 0; left--)
+        add_random_route(&routes, random);
+    struct router router;
+    struct server_config *config = load(&routes, &router);
+    for (int i = 0; i < 200; i++)
+        check_request(&router, random);
+    server_config_free(config);
 }
 
 static void count_candidates(const struct candidate *candidate, void *count)
@@ -112,35 +140,32 @@ TEST(a_search_among_ten_thousand_routes_meets_only_those_that_fit)
     server_config_free(config);
 }
 
-TEST(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal)
+PROPERTY(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal, 50000)
 {
     static const char *const pieces[] = {"/", "/", ".", "..", "a", "%2e", "%2f", "\\", ";", "%25"};
-    struct random random = {2};
-    for (int round = 0; round < 50000; round++) {
-        TEXT(raw);
-        text_add(&raw, SLICE("/"));
-        for (int i = 0; i < round % 9; i++)
-            text_add(&raw, slice_of(PICK(&random, pieces)));
-        char *storage = must(malloc(raw.size));
-        struct path path;
-        int result = path_normalise(text_slice(&raw), round % PATH_READINGS, storage, &path);
-        if (result == 0) {
-            assert_in_range(path.text.size, 1, raw.size);
-            assert_null(memmem(storage, path.text.size, "//", 2));
-            assert_null(memmem(storage, path.text.size, "/../", 4));
-        }
-        if (path_is_plain(text_slice(&raw)))
-            assert_slice_equal(path.text, raw.data);
-        free(storage);
+    TEXT(raw);
+    text_add(&raw, SLICE("/"));
+    for (uint64_t left = random_below(random, 9); left > 0; left--)
+        text_add(&raw, slice_of(PICK(random, pieces)));
+    char *storage = must(malloc(raw.size));
+    struct path path;
+    if (path_normalise(text_slice(&raw), random_below(random, PATH_READINGS), storage, &path) ==
+        0) {
+        assert_in_range(path.text.size, 1, raw.size);
+        assert_null(memmem(storage, path.text.size, "//", 2));
+        assert_null(memmem(storage, path.text.size, "/../", 4));
     }
+    if (path_is_plain(text_slice(&raw)))
+        assert_slice_equal(path.text, raw.data);
+    free(storage);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_index_chooses_as_a_scan_in_order_does),
+        property_test(the_index_chooses_as_a_scan_in_order_does_however_a_request_is_spelt),
         cmocka_unit_test(a_search_among_ten_thousand_routes_meets_only_those_that_fit),
-        cmocka_unit_test(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal),
+        property_test(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
