@@ -9,7 +9,8 @@ static int refuse(struct h2_stream *stream, int error, const char *cause)
     return error;
 }
 
-/* RFC 9113 8.2.3: an application expects one Cookie field. */
+/* RFC 9113 8.2.3: an application expects one Cookie field. An empty crumb is left out: at the end,
+ * it would leave a space there, for which an HTTP/2 server must refuse the request. */
 static int join_cookies(struct http_fields *fields, struct arena *arena)
 {
     size_t size = 0, crumbs = 0;
@@ -24,10 +25,13 @@ static int join_cookies(struct http_fields *fields, struct arena *arena)
     char *joined = arena_allocate(arena, size), *end = joined;
     if (!joined)
         return -ENOMEM;
-    for (uint32_t i = 0; i < fields->count; i++)
-        if (fields->items[i].known == HTTP_COOKIE)
-            end = slice_put(slice_put(end, fields->items[i].value), SLICE("; "));
-    return http_fields_set(fields, arena, HTTP_COOKIE, (struct slice){joined, size - strlen("; ")});
+    for (uint32_t i = 0; i < fields->count; i++) {
+        const struct http_field *crumb = &fields->items[i];
+        if (crumb->known == HTTP_COOKIE && crumb->value.size > 0)
+            end = slice_put(end > joined ? slice_put(end, SLICE("; ")) : end, crumb->value);
+    }
+    return http_fields_set(fields, arena, HTTP_COOKIE,
+                           (struct slice){joined, (size_t)(end - joined)});
 }
 
 static bool usually_has_body(struct slice method)

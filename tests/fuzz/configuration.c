@@ -7,7 +7,7 @@ static void check_headers(const struct header_config *headers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         REQUIRE(*headers[i].name && is_printable(slice_of(headers[i].name), "") &&
-                !strpbrk(headers[i].name, " :") && is_printable(slice_of(headers[i].value), "\t"));
+                !strpbrk(headers[i].name, " :") && is_field_value(slice_of(headers[i].value)));
 }
 
 static void check_rules(const struct header_rules *rules)

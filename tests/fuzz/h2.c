@@ -146,7 +146,7 @@ static void read_responses(struct h2_session *session)
 
 void fuzz_h2_response(struct slice input)
 {
-    static const struct h2_role role = {.create = nghttp2_session_client_new2};
+    static const struct h2_role role = {0};
     size_t step = take_byte(&input);
     TEXT(frames);
     WIRE(server, .unread = add_frames(&frames, input), .step = step, .takes_turns = true);

@@ -40,7 +40,7 @@ static void tell_fields(struct account *account, const char *word, const struct 
 {
     for (uint32_t i = 0; i < fields->count; i++) {
         const struct http_field *field = &fields->items[i];
-        REQUIRE(is_printable(field->name, "") && is_printable(field->value, "\t"));
+        REQUIRE(is_printable(field->name, "") && is_field_value(field->value));
         TELL(&account->lines, word, field->name, field->value);
     }
 }

@@ -66,6 +66,11 @@ bool is_printable(struct slice text, const char *allowed)
     return true;
 }
 
+bool is_field_value(struct slice text)
+{
+    return is_printable(text, "\t") && slice_trim(text).size == text.size;
+}
+
 void check_mistakes(const struct mistakes *mistakes)
 {
     TEXT(lines);

@@ -44,5 +44,8 @@ struct slice take_part(struct slice *input);
 /* Whether the text is free of control characters, but for those in `allowed`. */
 bool is_printable(struct slice text, const char *allowed);
 
+/* By HTTP/2's rule, which also forbids white space at either end. */
+bool is_field_value(struct slice text);
+
 /* Requires that the mistakes can be shown on a terminal, whatever the file held. */
 void check_mistakes(const struct mistakes *mistakes);
