@@ -155,7 +155,8 @@ static int choose_measures(struct study *study, const struct compare_options *op
     size_t room = COUNT_OF(usual_measures) + options->gates.count;
     findings->measures.items = must(arena_array(&study->arena, room, sizeof(struct finding)));
     findings->gates.items = must(arena_array(&study->arena, room, sizeof(struct gate)));
-    study->names = criterion_names_in(study->runs.sides[SIDE_BEFORE].items[0].result, &study->arena);
+    study->names =
+        criterion_names_in(study->runs.sides[SIDE_BEFORE].items[0].result, &study->arena);
     for (size_t i = 0; i < COUNT_OF(usual_measures); i++)
         TRY(include_measure(study, usual_measures[i]));
     for (size_t i = 0; i < options->gates.count; i++)

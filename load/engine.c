@@ -55,9 +55,9 @@ static void await_start(struct engine *engine)
     uint64_t start_ns = clock_after(clock_now(), clock_between(wall_ns, start_at_ns));
     while (!run->halted && fiber_now() < start_ns) {
         uint64_t frame_ns = fiber_after(live_period(run->live));
-            live_show(run->live, &(struct live_frame){.state = LIVE_WAITING,
-                                                      .phase = run->workload->phases.items,
-                                                      .left_ns = start_ns - fiber_now()});
+        live_show(run->live, &(struct live_frame){.state = LIVE_WAITING,
+                                                  .phase = run->workload->phases.items,
+                                                  .left_ns = start_ns - fiber_now()});
         IGNORE(condition_wait(&engine->interrupted, "the start", MIN(start_ns, frame_ns)));
     }
 }

@@ -13,7 +13,8 @@ static int check_settings(const struct merge_input *a, const struct merge_input 
                           struct problem *problem)
 {
     /* These change neither what is sent nor how fast. */
-    static const char *const incidental[] = {"seed", "workers", "shard", "start_at", "thresholds", NULL};
+    static const char *const incidental[] = {"seed",     "workers",    "shard",
+                                             "start_at", "thresholds", NULL};
     TEXT(differences);
     settings_write_differences(&differences, a->result->settings, b->result->settings, incidental);
     if (differences.size == 0)

@@ -10,7 +10,7 @@ struct run {
     struct result *result; /* has the phases that have ended */
     struct live *live;
     struct supervisor *teams;
-    uint64_t epoch_ns;     /* the start of the first recorded phase, or 0 until then */
+    uint64_t epoch_ns; /* the start of the first recorded phase, or 0 until then */
     struct list lanes;
     bool halted;
 };
