@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -37,10 +38,16 @@ void log_line(enum log_level level, const char *format, ...)
     IGNORE(write(STDERR_FILENO, line, size));
 }
 
+static bool would_block(void)
+{
+    return poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 0;
+}
+
 bool log_limit_allows(struct log_limit *limit)
 {
     uint64_t now_ns = clock_now();
     uint64_t next_ns = atomic_load_explicit(&limit->next_ns, memory_order_relaxed);
     return now_ns >= next_ns &&
-           atomic_compare_exchange_strong(&limit->next_ns, &next_ns, now_ns + SECOND);
+           atomic_compare_exchange_strong(&limit->next_ns, &next_ns, now_ns + SECOND) &&
+           !would_block();
 }

@@ -21,7 +21,8 @@ PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
 #define LOG_ERASE_VIEW "\r\033[J"
 void log_set_view_shown(bool shown);
 
-/* Lets through one line a second, for warnings that traffic can set off. Starts as zeroes. */
+/* Lets through one line a second, for warnings that traffic can set off, and none while standard
+ * error is a full pipe, where it would stop the worker. Starts as zeroes. */
 struct log_limit {
     _Atomic uint64_t next_ns;
 };

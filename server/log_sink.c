@@ -100,6 +100,11 @@ static int write_lines(struct log_sink *sink, struct slice *lines)
     return 0;
 }
 
+static void warn_of_loss(const char *cause)
+{
+    log_warning_limited("the access log loses lines: %s", cause);
+}
+
 /* The count is of the process, as the metric outlives any one sink. */
 static void count_loss(struct log_sink *sink, struct slice lines, int error)
 {
@@ -107,8 +112,7 @@ static void count_loss(struct log_sink *sink, struct slice lines, int error)
     for (; lines.size > 0; lost++)
         slice_split(&lines, '\n');
     metric_set(sink->unwritable, (double)lost);
-    log_warning_limited("the access log loses lines: %s",
-                        error == -ETIME ? "its reader has stalled" : error_text(error));
+    warn_of_loss(error == -ETIME ? "its reader has stalled" : error_text(error));
 }
 
 static void flush(struct log_sink *sink, struct lane *lane, struct text *spare)
@@ -157,6 +161,12 @@ void log_sink_start(struct log_sink *sink)
         log_error("the access log gets no thread, and will lose its lines: %s", error_text(-error));
 }
 
+static void count_drop(struct log_sink *sink, const char *cause)
+{
+    metric_add(sink->too_slow, 1);
+    warn_of_loss(cause);
+}
+
 struct text *log_sink_begin_line(struct log_sink *sink)
 {
     struct lane *lane = &sink->lanes[thread_index()];
@@ -165,7 +175,7 @@ struct text *log_sink_begin_line(struct log_sink *sink)
     if (lane->lines.size < BUFFER_LIMIT)
         return &lane->lines;
     pthread_mutex_unlock(&lane->lock);
-    metric_add(sink->too_slow, 1);
+    count_drop(sink, "they come faster than they can be written");
     return NULL;
 }
 
@@ -173,12 +183,14 @@ void log_sink_end_line(struct log_sink *sink)
 {
     struct lane *lane = &sink->lanes[thread_index()];
     bool is_first = lane->whole_size == 0;
-    if (lane->lines.failed) {
+    bool has_failed = lane->lines.failed;
+    if (has_failed) {
         lane->lines.size = lane->whole_size;
         lane->lines.failed = false;
-        metric_add(sink->too_slow, 1);
     }
     pthread_mutex_unlock(&lane->lock);
+    if (has_failed)
+        count_drop(sink, error_text(-ENOMEM));
     if (is_first)
         eventfd_write(sink->doorbell, 1);
 }

@@ -3,7 +3,6 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "base/thread.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"
 #include "server/budget.h"
@@ -11,29 +10,8 @@
 #include "server/discovery.h"
 #include "server/gate.h"
 #include "server/health.h"
+#include "server/sweep.h"
 #include "server/tls_setup.h"
-
-#define SWEEP_PERIOD_NS (500 * MILLISECOND)
-
-/* Closes the calling worker's connections that have been idle for too long, lets go of servers that
- * have been removed, and shows those whose ejection has ended as up. */
-static void sweep(struct upstream *upstream)
-{
-    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
-    for (size_t i = 0; i < lineup->count; i++) {
-        http_pool_expire(lineup->servers[i]->pool, upstream->config->pool.idle_timeout_ns);
-        if (thread_index() == 0)
-            upstream_server_show_standing(lineup->servers[i]);
-    }
-}
-
-static int sweep_now_and_then(void *argument)
-{
-    /* On the same beat as the other upstreams, so that an idle worker wakes once for all. */
-    while (fiber_sleep_until((fiber_now() / SWEEP_PERIOD_NS + 1) * SWEEP_PERIOD_NS) == 0)
-        sweep(argument);
-    return 0;
-}
 
 static void start_upkeep(const struct upstream *upstream, struct supervisor *upkeep,
                          const char *name, int (*run)(void *argument), void *argument)
@@ -113,8 +91,7 @@ static int load(struct component *component)
     if (upstream_count_names(upstream->config) > 0)
         start_upkeep(upstream, upkeep, "discovery", discovery_run, upstream);
     for (unsigned worker = 0; worker < runtime_workers(); worker++)
-        must(supervisor_spawn(upkeep, "sweep", sweep_now_and_then, upstream, worker,
-                              PLACEMENT_PINNED) == 0
+        must(supervisor_spawn(upkeep, "sweep", sweep_run, upstream, worker, PLACEMENT_PINNED) == 0
                  ? upstream
                  : NULL);
     upstream->stop = (struct cleanup){.name = "servers", .run = stop};
