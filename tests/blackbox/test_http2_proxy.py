@@ -59,6 +59,13 @@ def test_many_streams_on_many_connections_all_succeed(launch, authority, protoco
     weft.await_metric("weft_requests_total", count, code=200)
 
 
+def test_empty_cookie_crumbs_leave_no_space_that_a_server_must_refuse(proxied):
+    weft, server = proxied(upstream=H2)
+    crumbs = [("cookie", crumb) for crumb in ("", "a=1", "", "b=2", "")]
+    http2.client(weft.connect()).send(headers(1, request_fields("/", "GET", *crumbs)))
+    assert http2.server(server.accept()).finish(1).heads[0]["cookie"] == "a=1; b=2"
+
+
 def test_a_request_is_translated_to_http1(proxied):
     weft, server = proxied()
     peer = http2.client(weft.connect())
