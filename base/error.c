@@ -38,9 +38,19 @@ const char *error_text(int error)
         return "The certificate was not accepted";
     case ERROR_DNS:
         return "The name does not resolve";
+    case ERROR_NO_PORTS:
+        return "Out of local ports (net.ipv4.ip_local_port_range)";
+    case EMFILE:
+        return "Too many open files: out of descriptors (ulimit -n)";
     default:
         return strerror(-error);
     }
+}
+
+bool error_is_shortage(int error)
+{
+    return error == -ENOMEM || error == -ENOBUFS || error == -EMFILE || error == -ENFILE ||
+           error == -ERROR_NO_PORTS;
 }
 
 PER_THREAD_ACCESSOR int last_error(void)

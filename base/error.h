@@ -4,6 +4,7 @@
 #include "base/macros.h"
 
 #include <errno.h>
+#include <stdbool.h>
 
 /* Three errno values have a fixed meaning for every call that can park:
  *   ECANCELED  the scope was cancelled
@@ -24,10 +25,14 @@ enum {
     ERROR_TLS_CERTIFICATE,
     ERROR_TLS_PROTOCOL, /* the server takes none of those offered by ALPN */
     ERROR_DNS,
+    ERROR_NO_PORTS, /* every local port has a connection to that server, or has just had one */
 };
 
 /* Plain words for a negative code. The string is static. */
 const char *error_text(int error);
+
+/* Whether this process or its machine has run out of something, which is no fault of a peer. */
+bool error_is_shortage(int error);
 
 /* -errno of the calling thread. Code on a fiber never names errno: see PER_THREAD_ACCESSOR. */
 int last_error(void);

@@ -36,7 +36,8 @@ struct h1 {
         struct http_field field;
         const char *base;
         size_t parsed;
-        struct slice body; /* what one pass over chunks has found */
+        struct slice body;  /* what one pass over chunks has found */
+        size_t barren_size; /* of the passes since the last that found any */
     } in;
 
     struct {

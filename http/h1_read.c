@@ -205,8 +205,12 @@ static ssize_t read_chunked(struct h1 *h1, struct slice *piece, uint64_t until_n
         if (at_last_chunk)
             h1->in.framing = H1_TRAILERS;
         *piece = h1->in.body;
+        h1->in.barren_size = piece->size > 0 ? 0 : h1->in.barren_size + used;
         if (piece->size > 0)
             return (ssize_t)piece->size;
+        /* No limit on bodies would ever end it. */
+        if (h1->in.barren_size > HTTP_HEAD_LIMIT)
+            return h1_fail(h1, -ERROR_MALFORMED, "A chunk's size line has more than 64 KiB");
     }
 
     h1->in.fields = &h1->channel.trailers;

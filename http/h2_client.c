@@ -108,9 +108,10 @@ static int start(struct h2_clients *clients, const struct http_endpoint *endpoin
     *client = (struct h2_client){
         .endpoint = endpoint, .connect_until_ns = until_ns, .silent_since_ns = NEVER};
     strand_pin(&client->strand);
-    if (supervisor_start(endpoint->supervisor, &client->strand, &kind, thread_index()) < 0) {
+    int result = supervisor_start(endpoint->supervisor, &client->strand, &kind, thread_index());
+    if (result < 0) {
         free(client);
-        return -ECANCELED;
+        return result == -ESHUTDOWN ? -ECANCELED : result;
     }
     list_push(&clients->usable, &client->link);
     *started = client;

@@ -75,7 +75,7 @@ enum cause cause_of(int error)
         {CAUSE_PROTOCOL,
          {ERROR_MALFORMED, ERROR_HEAD_TOO_LARGE, ERROR_HTTP_VERSION, ERROR_TRANSFER_CODING}},
         {CAUSE_DESCRIPTORS, {EMFILE, ENFILE}},
-        {CAUSE_PORTS, {EADDRNOTAVAIL, EADDRINUSE}},
+        {CAUSE_PORTS, {ERROR_NO_PORTS}},
         {CAUSE_MEMORY, {ENOMEM, ENOBUFS}},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)

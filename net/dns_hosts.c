@@ -30,7 +30,7 @@ int dns_hosts_find(const char *path, const char *name, struct dns_answer *answer
 {
     FILE *file = fopen(path, "re");
     if (!file)
-        return 0;
+        return error_is_shortage(last_error()) ? last_error() : 0;
     char *line = NULL;
     size_t capacity = 0;
     int result = 0;

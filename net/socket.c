@@ -1,5 +1,7 @@
 #include "net/socket.h"
 
+#include "net/descriptors.h"
+
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
@@ -196,6 +198,11 @@ void socket_tune(int fd)
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 }
 
+void socket_limit_unsent(int fd, int size)
+{
+    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, size);
+}
+
 static int open_socket(const struct address *address)
 {
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -224,16 +231,35 @@ static int connect_to_path(int fd, const struct address *address, uint64_t until
     return 0;
 }
 
+/* EADDRNOTAVAIL is also what a machine with no address in that family says. UDP has ports of its
+ * own, and its connect sends nothing. */
+static int explain_lack_of_address(const struct address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return last_error();
+    bool has_route = connect(fd, &address->any, address_size(address)) == 0;
+    close(fd);
+    return has_route ? -ERROR_NO_PORTS : -ENETUNREACH;
+}
+
+static int connect_to(int fd, const struct address *address, uint64_t until_ns)
+{
+    if (!descriptor_is_for(fd, DESCRIPTOR_TO_CONNECT))
+        return -EMFILE;
+    return address_is_path(address)
+               ? connect_to_path(fd, address, until_ns)
+               : io_connect(fd, &address->any, address_size(address), until_ns);
+}
+
 int socket_connect(struct socket *socket, const struct address *address, uint64_t until_ns)
 {
     int fd = open_socket(address);
     TRY(fd);
-    int result = address_is_path(address)
-                     ? connect_to_path(fd, address, until_ns)
-                     : io_connect(fd, &address->any, address_size(address), until_ns);
+    int result = connect_to(fd, address, until_ns);
     if (result < 0) {
         close(fd);
-        return result;
+        return result == -EADDRNOTAVAIL ? explain_lack_of_address(address) : result;
     }
     socket_adopt(socket, fd);
     socket->pace = SOCKET_CALM;

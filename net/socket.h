@@ -34,6 +34,9 @@ MUST_CHECK int socket_listen(const struct address *address, enum listen_scope sc
 /* Gives a TCP socket from elsewhere the options of those made here. Accepted ones inherit them. */
 void socket_tune(int fd);
 
+/* Has the kernel take no more while about `size` bytes wait for the peer to make room. */
+void socket_limit_unsent(int fd, int size);
+
 /* Parks. Returns a connected descriptor. */
 MUST_CHECK int socket_accept(int listener, struct address *peer);
 

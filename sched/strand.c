@@ -9,7 +9,9 @@
 /* Fibers that keep waking each other give up the worker after so many switches. */
 enum { SWITCHES_A_TURN = 128 };
 
+/* The more strands may be waiting for a stack, the less often each tries. */
 #define STACK_RETRY_NS (10 * MILLISECOND)
+#define STACK_RETRY_A_STRAND_NS (100 * MICROSECOND)
 
 struct strand *strand_current(void)
 {
@@ -126,7 +128,8 @@ static void start_root(struct worker *worker, struct strand *strand)
         scope_begin_root(strand->root, supervisor ? supervisor->scope.deadline_ns : NEVER);
     } else {
         log_warning_limited("no memory for a fiber's stack: work has to wait for one");
-        doze(worker, strand, worker->now_ns + STACK_RETRY_NS, retry_rousing);
+        uint64_t pause_ns = STACK_RETRY_NS + worker->strands * STACK_RETRY_A_STRAND_NS;
+        doze(worker, strand, worker->now_ns + pause_ns, retry_rousing);
     }
 }
 

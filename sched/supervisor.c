@@ -22,8 +22,8 @@ struct supervisor *supervisor_of(const struct strand *strand)
 void supervisor_enter(struct supervisor *supervisor, const char *name)
 {
     *supervisor = (struct supervisor){.lock = PTHREAD_MUTEX_INITIALIZER};
-    supervisor->shards = must(memory_exclusive(runtime_workers() * sizeof *supervisor->shards));
-    for (unsigned i = 0; i < runtime_workers(); i++)
+    supervisor->shards = memory_exclusive(runtime_workers() * sizeof *supervisor->shards);
+    for (unsigned i = 0; supervisor->shards && i < runtime_workers(); i++)
         supervisor->shards[i] =
             (struct supervisor_shard){.supervisor = supervisor, .lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -48,6 +48,8 @@ void supervisor_leave(struct supervisor *supervisor)
 int supervisor_start(struct supervisor *supervisor, struct strand *strand,
                      const struct strand_kind *kind, unsigned worker_index)
 {
+    if (UNLIKELY(!supervisor->shards))
+        return -ENOMEM;
     struct worker *worker = worker_self();
     struct supervisor_shard *shard = &supervisor->shards[worker->index];
     pthread_mutex_lock(&shard->lock);
@@ -64,7 +66,7 @@ int supervisor_start(struct supervisor *supervisor, struct strand *strand,
 
 static void for_each_strand(struct supervisor *supervisor, void (*call)(struct strand *strand))
 {
-    for (unsigned i = 0; i < runtime_workers(); i++) {
+    for (unsigned i = 0; supervisor->shards && i < runtime_workers(); i++) {
         struct supervisor_shard *shard = &supervisor->shards[i];
         pthread_mutex_lock(&shard->lock);
         LIST_FOR_EACH(link, &shard->strands)

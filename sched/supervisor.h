@@ -9,7 +9,7 @@
 
 struct supervisor {
     struct scope scope;
-    struct supervisor_shard *shards; /* a list of strands for each worker */
+    struct supervisor_shard *shards; /* a list of strands for each worker; NULL if memory was out */
     _Atomic(enum cancel_reason) reason;
     atomic_bool rouses;
     atomic_size_t strands;
@@ -27,13 +27,13 @@ struct supervisor {
 void supervisor_enter(struct supervisor *supervisor, const char *name);
 void supervisor_leave(struct supervisor *supervisor);
 
-/* Starts a strand on that worker; from any strand. Returns 0, or -ESHUTDOWN once the supervisor is
- * cancelled, and then the strand is still the caller's. One that is pinned beforehand never moves.
- */
+/* Starts a strand on that worker; from any strand. Returns 0; or -ENOMEM, or -ESHUTDOWN once the
+ * supervisor is cancelled, and then the strand is still the caller's. One that is pinned beforehand
+ * never moves. */
 MUST_CHECK int supervisor_start(struct supervisor *supervisor, struct strand *strand,
                                 const struct strand_kind *kind, unsigned worker_index);
 
-/* The same for a strand that only calls `run`, with storage from the heap: -ENOMEM is possible. */
+/* The same for a strand that only calls `run`, with storage from the heap. */
 enum placement { PLACEMENT_STEALABLE, PLACEMENT_PINNED };
 
 MUST_CHECK int supervisor_spawn(struct supervisor *supervisor, const char *name,

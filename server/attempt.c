@@ -58,6 +58,8 @@ void attempt_begin(struct attempt *attempt, struct replay *body, struct timing *
 
 static enum attempt_result result_of(const struct attempt *attempt)
 {
+    if (attempt->failure == FAILURE_INTERNAL)
+        return ATTEMPT_RESULT_CANCELLED;
     if (attempt->failure || (attempt->answered_ns && attempt->response.status >= 500))
         return ATTEMPT_RESULT_FAILURE;
     bool succeeded = attempt->done || (attempt->answered_ns && attempt->response.upgrades);
@@ -133,7 +135,7 @@ static int open_call(struct attempt *attempt, const struct http_call_options *op
 {
     struct http_call *call = &attempt->call;
     uint64_t began_ns = fiber_now();
-    int result = http_call_open(call, attempt->server->pool, options);
+    int result = upstream_server_open_call(attempt->server, call, options);
     uint64_t opening_ns = clock_between(began_ns, fiber_now());
     attempt->timing->tls_ns += MIN(opening_ns, call->report.handshake_ns);
     attempt->timing->connect_ns += clock_between(call->report.handshake_ns, opening_ns);

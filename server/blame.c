@@ -16,10 +16,8 @@ enum failure failure_of_request(int error)
         return FAILURE_NOT_IMPLEMENTED;
     case ETIME:
         return FAILURE_REQUEST_TIMEOUT;
-    case ENOMEM:
-        return FAILURE_INTERNAL;
     default:
-        return FAILURE_CLIENT_CLOSED;
+        return error_is_shortage(error) ? FAILURE_INTERNAL : FAILURE_CLIENT_CLOSED;
     }
 }
 
@@ -70,10 +68,8 @@ enum failure failure_of_response_head(int error)
         return FAILURE_RESPONSE_CODING;
     case ERROR_TLS:
         return FAILURE_TLS_PROTOCOL;
-    case ENOMEM:
-        return FAILURE_INTERNAL;
     default:
-        return FAILURE_CONNECTION_TERMINATED;
+        return error_is_shortage(error) ? FAILURE_INTERNAL : FAILURE_CONNECTION_TERMINATED;
     }
 }
 

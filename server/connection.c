@@ -141,7 +141,10 @@ static int choose_protocol(struct connection *connection)
                                         timeouts->keepalive_ns,
                                         &connection->listener->idle_until_ns};
     connection->h2 = h2_server_create(connection->stream, &options);
-    return connection->h2 ? 0 : -ENOMEM;
+    if (connection->h2)
+        return 0;
+    listener_warn_of_memory(connection->listener);
+    return -ENOMEM;
 }
 
 /* Runs at the start, and then whenever a doze ends. */
@@ -188,6 +191,8 @@ void connection_start(struct listener *listener, int fd, const struct address *p
         socket_adopt(&connection->socket, fd);
         if (connection->peer.ip.family != IP_NONE)
             io_allow_tap(&connection->socket.recv);
+    } else {
+        listener_warn_of_memory(listener);
     }
     if (!connection || supervisor_start(listener->component.work, &connection->strand, &kind,
                                         runtime_pick_worker()) < 0) {

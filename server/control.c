@@ -3,6 +3,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "sched/elsewhere.h"
+#include "server/headroom.h"
 #include "server/systemd.h"
 
 #include <inttypes.h>
@@ -146,8 +147,13 @@ static int take_turn(struct control *control)
 static int make_change(struct change *change)
 {
     SHIELD(changing);
-    int result = transact(change);
-    log_mistakes(change->plan.mistakes);
+    int result = headroom_check();
+    if (result < 0) {
+        log_error("cannot make a change now: %s", error_text(result));
+    } else {
+        result = transact(change);
+        log_mistakes(change->plan.mistakes);
+    }
     semaphore_release(&change->control->turn);
     return result;
 }
@@ -203,9 +209,9 @@ void control_refresh_files(struct control *control)
     if (take_turn(control) < 0)
         return;
     MISTAKES(mistakes);
-    IGNORE(make_change(
-        &(struct change){control, .plan = {.keeps_on_failure = true, .mistakes = &mistakes}}));
-    if (mistakes.count == 0)
+    int result = make_change(
+        &(struct change){control, .plan = {.keeps_on_failure = true, .mistakes = &mistakes}});
+    if (result == 0 && mistakes.count == 0)
         log_info("took up the certificates and tokens that have changed");
     else
         log_warning("a file has changed and cannot be used: what it held before keeps serving");

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "net/dns.h"
 #include "sched/supervisor.h"
+#include "server/headroom.h"
 #include "server/health.h"
 #include "server/upstream.h"
 
@@ -179,6 +180,8 @@ static int refresh(struct name *name)
     AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
     int result = dns_lookup(name->discovery->upstream->dns, location->host, name->history, &answer);
     TRY(scope_check());
+    if (result == 0 && !list_is_empty(&name->tenures))
+        result = headroom_check();
     if (result == 0)
         adopt(name, &answer);
     else

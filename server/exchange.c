@@ -1,5 +1,6 @@
 #include "server/exchange.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "http/deadline.h"
 #include "server/access_log.h"
@@ -83,6 +84,9 @@ static int tell_client(struct exchange *exchange, const struct failure_info *fai
 static void report_failure(struct exchange *exchange)
 {
     const struct failure_info *failure = failure_info(exchange->failure);
+    if (exchange->failure == FAILURE_INTERNAL)
+        log_warning_limited("route %s: %s: %s", exchange->route->config->name, failure->meaning,
+                            exchange->cause ? exchange->cause : error_text(-ENOMEM));
     bool is_told = failure->status != STATUS_NEVER_SENT;
     if (exchange->status == 0) {
         if (is_told)

@@ -115,12 +115,6 @@ static int run_check(struct check *check)
     return check->config->path ? check_path(check) : check_connection(check);
 }
 
-/* A shortage in weft says nothing of the server, and would take out all of them at once. */
-static bool is_own_fault(int result)
-{
-    return result == -ENOMEM || result == -EMFILE || result == -ENFILE || result == -ENOBUFS;
-}
-
 static void turn_healthy(struct upstream_server *server)
 {
     ejection_pardon(&server->standing, fiber_now());
@@ -173,9 +167,14 @@ int health_run(void *argument)
         int result = run_check(&check);
         if (scope_check() < 0)
             break;
+        /* A shortage in weft says nothing of the server, and would take out all of them at once. */
+        if (error_is_shortage(result)) {
+            log_warning_limited("upstream %s goes without health checks: %s",
+                                server->upstream->name, error_text(result));
+            continue;
+        }
         metric_count(server->checks, result == 0 ? IO_RESULT_OK : IO_RESULT_ERROR);
-        if (!is_own_fault(result))
-            weigh(server, &check, result == 0, &dissent);
+        weigh(server, &check, result == 0, &dissent);
     }
     return 0;
 }

@@ -2,11 +2,18 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "net/descriptors.h"
 #include "sched/runtime.h"
 #include "server/cap.h"
 #include "server/connection.h"
+#include "server/sweep.h"
 
 #include <sys/stat.h>
+
+/* The kernel would hold megabytes for each client that does not read, and the TCP memory of the
+ * whole machine is gone after a few hundred. A few bulk transfers are faster for being let alone.
+ */
+enum { CROWD_SIZE = 64, UNSENT_LIMIT = 128 << 10 };
 
 #define ACCEPT_PAUSE_NS (50 * MILLISECOND)
 #define DRAIN_CHECK_NS (2 * MILLISECOND)
@@ -34,6 +41,36 @@ bool listener_trusts(const struct listener *listener, const struct ip *peer)
     return ip_ranges_have(config->trusted_proxies.items, config->trusted_proxies.count, peer);
 }
 
+/* Clients wait in the backlog meanwhile. */
+static int pause_accepting(const struct listener *listener, int error)
+{
+    log_warning_limited("listener %s cannot accept, and new clients have to wait: %s",
+                        listener_settings(listener)->name, error_text(error));
+    if (error == -EMFILE || error == -ENFILE)
+        sweep_reclaim(SWEEP_FOR_ACCEPT);
+    return fiber_sleep_until(fiber_after(ACCEPT_PAUSE_NS));
+}
+
+/* The admin port may use the reserve, and so may a listener that would otherwise have nobody. */
+static void await_descriptors(const struct acceptor *acceptor)
+{
+    const struct listener *listener = acceptor->listener;
+    while (!listener->only_route && listener->component.work->strands > 0 &&
+           !descriptors_remain_for(acceptor->fd, DESCRIPTOR_TO_ACCEPT) &&
+           pause_accepting(listener, -EMFILE) == 0) {
+    }
+}
+
+static void admit(const struct acceptor *acceptor, int fd, const struct address *peer)
+{
+    struct listener *listener = acceptor->listener;
+    if (listener->component.work->strands >= CROWD_SIZE && !address_is_path(peer))
+        socket_limit_unsent(fd, UNSENT_LIMIT);
+    connection_start(listener, fd, peer);
+    if (!descriptor_is_for(fd + 1, DESCRIPTOR_TO_ACCEPT))
+        await_descriptors(acceptor);
+}
+
 static int accept_connections(void *argument)
 {
     const struct acceptor *acceptor = argument;
@@ -42,17 +79,19 @@ static int accept_connections(void *argument)
         struct address peer;
         int fd = cap_applies(listener) ? cap_accept(listener, acceptor->fd, &peer)
                                        : socket_accept(acceptor->fd, &peer);
-        if (fd >= 0) {
-            connection_start(listener, fd, &peer);
-        } else if (fd == -ECANCELED) {
+        if (fd >= 0)
+            admit(acceptor, fd, &peer);
+        else if (fd == -ECANCELED)
             return 0;
-        } else if (fd != -ECONNABORTED) {
-            /* Out of descriptors or memory. Clients wait in the backlog until some are freed. */
-            log_warning_limited("listener %s cannot accept: %s", listener_settings(listener)->name,
-                                error_text(fd));
-            IGNORE(fiber_sleep_until(fiber_after(ACCEPT_PAUSE_NS)));
-        }
+        else if (fd != -ECONNABORTED)
+            IGNORE(pause_accepting(listener, fd));
     }
+}
+
+void listener_warn_of_memory(const struct listener *listener)
+{
+    log_warning_limited("listener %s drops a connection: %s", listener_settings(listener)->name,
+                        error_text(-ENOMEM));
 }
 
 static int supervise_acceptors(struct listener *listener)

@@ -69,6 +69,9 @@ static inline bool listener_is_draining(const struct listener *listener)
     return atomic_load(&listener->idle_until_ns) != NEVER;
 }
 
+/* For when that is why a connection ends before its first request. */
+void listener_warn_of_memory(const struct listener *listener);
+
 /* By the configuration's `trusted_proxies`. The admin port trusts nobody. */
 bool listener_has_trusted_proxies(const struct listener *listener);
 bool listener_trusts(const struct listener *listener, const struct ip *peer);

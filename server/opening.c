@@ -114,7 +114,9 @@ static enum opening shake_hands(struct connection *connection)
                    1);
         return OPENING_DONE;
     }
-    if (result != -ERROR_CLOSED && result != -ECANCELED)
+    if (result == -ENOMEM)
+        listener_warn_of_memory(connection->listener);
+    else if (result != -ERROR_CLOSED && result != -ECANCELED)
         metric_add(meters->handshake_failures, 1);
     return result == -ERROR_TLS ? OPENING_REFUSED : OPENING_FAILED;
 }

@@ -85,7 +85,7 @@ static int give_up(struct runner *runner, const struct attempt *attempt, int err
 {
     runner->failure = attempt->failure;
     runner->cause = attempt->cause;
-    if (attempt->failure && attempt->server)
+    if (attempt->failure && attempt->failure != FAILURE_INTERNAL && attempt->server)
         log_warning_limited("route %s, server %s: %s%s%s", attempt->exchange->route->config->name,
                             attempt->server->name.text, failure_info(attempt->failure)->meaning,
                             attempt->cause ? ": " : "", attempt->cause ? attempt->cause : "");

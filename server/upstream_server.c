@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "sched/runtime.h"
+#include "server/sweep.h"
 
 static void locate(struct upstream_server *server, const struct location *location)
 {
@@ -65,6 +66,16 @@ void upstream_server_destroy(struct upstream_server *server)
     metric_close(server->ejections);
     metric_close(server->checks);
     free(server);
+}
+
+int upstream_server_open_call(struct upstream_server *server, struct http_call *call,
+                              const struct http_call_options *options)
+{
+    int result = http_call_open(call, server->pool, options);
+    if (LIKELY(result != -EMFILE && result != -ENFILE))
+        return result;
+    sweep_reclaim(SWEEP_FOR_CONNECT);
+    return http_call_open(call, server->pool, options);
 }
 
 void upstream_server_show_standing(struct upstream_server *server)

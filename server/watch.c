@@ -3,16 +3,27 @@
 #include "server/watch.h"
 
 #include "base/digest.h"
+#include "base/log.h"
 #include "server/control.h"
+#include "server/headroom.h"
 
 #define PERIOD_NS (250 * MILLISECOND)
 
+/* A change that failed would not be tried again. */
+static bool can_take_up(void)
+{
+    int result = headroom_check();
+    if (result < 0)
+        log_warning_limited("a file has changed, and has to wait: %s", error_text(result));
+    return result == 0;
+}
+
 /* Files must look the same twice running, so that none is read while it is half written. */
-static bool has_settled_anew(uint64_t stamp, uint64_t *last_seen, uint64_t in_use)
+static bool is_due(uint64_t stamp, uint64_t *last_seen, uint64_t in_use)
 {
     bool has_settled = stamp == *last_seen;
     *last_seen = stamp;
-    return has_settled && stamp != in_use;
+    return has_settled && stamp != in_use && can_take_up();
 }
 
 int watch_run(void *argument)
@@ -24,11 +35,9 @@ int watch_run(void *argument)
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0) {
         const struct generation *current = control_current(control);
         MISTAKES(mistakes);
-        if (source &&
-            has_settled_anew(digest_add_stamp(0, source), &source_seen, control->source_stamp))
+        if (source && is_due(digest_add_stamp(0, source), &source_seen, control->source_stamp))
             IGNORE(control_reload(control, &mistakes));
-        else if (has_settled_anew(plan_stamp_files(current->config), &files_seen,
-                                  current->files_stamp))
+        else if (is_due(plan_stamp_files(current->config), &files_seen, current->files_stamp))
             control_refresh_files(control);
     }
     return 0;

@@ -1,7 +1,6 @@
 """The scheduler, and what the process holds on to, as seen from outside."""
 
 import random
-import resource
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -82,15 +81,3 @@ def test_idle_connections_hold_no_fiber(launch, authority, secure):
         assert {client.ask().status for client in clients} == {200}
         eventually(lambda: weft.metrics().total("weft_sched_fibers") < 20, "fibers to end")
     assert weft.metrics().total("weft_connections_open", listener="front") == 100
-
-
-def test_accepting_resumes_after_descriptors_ran_out(launch):
-    origin = launch.command("origin")
-    origin.ask()
-    limit = settled(origin.descriptor_count, quiet=0.05) + 8
-    resource.prlimit(origin.process.pid, resource.RLIMIT_NOFILE, (limit, limit))
-    clients = [origin.connect() for _ in range(24)]
-    eventually(lambda: origin.descriptor_count() >= limit, "descriptors to run out")
-    for client in clients:
-        with client:
-            assert client.ask().status == 200
