@@ -61,14 +61,15 @@ int http_fields_append(struct http_fields *fields, struct arena *arena, struct h
 int http_fields_add(struct http_fields *fields, struct arena *arena, struct slice name,
                     struct slice value)
 {
-    return http_fields_append(fields, arena, (struct http_field){name, value, http_name_of(name)});
+    return http_fields_append(fields, arena, http_field_of(name, value));
 }
 
 int http_fields_set(struct http_fields *fields, struct arena *arena, enum http_name name,
                     struct slice value)
 {
     http_fields_remove(fields, HTTP_BIT(name));
-    return http_fields_append(fields, arena, (struct http_field){spellings[name], value, name});
+    return http_fields_append(fields, arena,
+                              (struct http_field){spellings[name], value, .known = name});
 }
 
 struct slice http_fields_get(const struct http_fields *fields, enum http_name name)

@@ -61,7 +61,13 @@ enum http_name http_name_of(struct slice name);
 struct http_field {
     struct slice name, value;
     enum http_name known;
+    bool is_secret; /* its sender kept it out of HPACK's table, as every later hop must */
 };
+
+static inline struct http_field http_field_of(struct slice name, struct slice value)
+{
+    return (struct http_field){name, value, .known = http_name_of(name)};
+}
 
 /* Zeroes are no fields. The array is in an arena; the text is wherever the caller keeps it. */
 struct http_fields {

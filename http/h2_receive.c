@@ -86,14 +86,15 @@ static int take_field(struct h2_stream *stream, struct http_head *head, struct h
     }
 }
 
-static int store(struct h2_stream *stream, struct slice name, struct slice value)
+static int store(struct h2_stream *stream, struct slice name, struct slice value, uint8_t flags)
 {
     struct arena *arena = stream->channel.arena;
     struct slice both = ARENA_JOIN(arena, name, value);
     if (!both.data)
         return -ENOMEM;
-    struct http_field field = {
-        slice_first(both, name.size), {both.data + name.size, value.size}, http_name_of(name)};
+    struct http_field field = http_field_of(slice_first(both, name.size),
+                                            (struct slice){both.data + name.size, value.size});
+    field.is_secret = flags & NGHTTP2_NV_FLAG_NO_INDEX;
     if (stream->in.in_body)
         return field.known == HTTP_OTHER
                    ? http_fields_append(&stream->channel.trailers, arena, field)
@@ -108,7 +109,7 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *session)
 {
-    (void)flags, (void)session;
+    (void)session;
     struct h2_stream *stream = find(nghttp2, frame->hd.stream_id);
     if (!stream)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
@@ -127,7 +128,7 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
     }
 
     int result = store(stream, (struct slice){(const char *)name, name_size},
-                       (struct slice){(const char *)value, value_size});
+                       (struct slice){(const char *)value, value_size}, flags);
     if (result == -ENOMEM)
         return run_out_of_memory(stream);
     return result < 0 ? reset(stream, NGHTTP2_PROTOCOL_ERROR, result) : 0;

@@ -34,7 +34,7 @@ static void list_add_all(struct field_list *list, const struct http_fields *fiel
 {
     for (uint32_t i = 0; i < fields->count; i++) {
         list_add(list, fields->items[i].name, fields->items[i].value);
-        if (HTTP_BIT(fields->items[i].known) & NEVER_REPEATED)
+        if (fields->items[i].is_secret || HTTP_BIT(fields->items[i].known) & NEVER_REPEATED)
             list->items[list->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX;
     }
 }

@@ -14,10 +14,12 @@ static int refuse(struct h2_stream *stream, int error, const char *cause)
 static int join_cookies(struct http_fields *fields, struct arena *arena)
 {
     size_t size = 0, crumbs = 0;
+    bool is_secret = false;
     for (uint32_t i = 0; i < fields->count; i++) {
         if (fields->items[i].known == HTTP_COOKIE) {
             size += fields->items[i].value.size + strlen("; ");
             crumbs++;
+            is_secret |= fields->items[i].is_secret;
         }
     }
     if (crumbs < 2)
@@ -30,8 +32,10 @@ static int join_cookies(struct http_fields *fields, struct arena *arena)
         if (crumb->known == HTTP_COOKIE && crumb->value.size > 0)
             end = slice_put(end > joined ? slice_put(end, SLICE("; ")) : end, crumb->value);
     }
-    return http_fields_set(fields, arena, HTTP_COOKIE,
-                           (struct slice){joined, (size_t)(end - joined)});
+    TRY(http_fields_set(fields, arena, HTTP_COOKIE,
+                        (struct slice){joined, (size_t)(end - joined)}));
+    fields->items[fields->count - 1].is_secret = is_secret;
+    return 0;
 }
 
 static bool usually_has_body(struct slice method)

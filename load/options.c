@@ -23,7 +23,7 @@ static VALUE_PARSER(parse_header)
             return problem_set(source->problem, -EINVAL,
                                "the value of %.*s holds a line break or a control character",
                                SLICE_FORMAT(name));
-    *(struct http_field *)into = (struct http_field){name, slice_trim(value), http_name_of(name)};
+    *(struct http_field *)into = http_field_of(name, slice_trim(value));
     return 0;
 }
 

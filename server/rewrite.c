@@ -6,8 +6,7 @@
 
 static int add_field(struct http_head *head, struct arena *arena, const struct header_config *rule)
 {
-    struct slice name = slice_of(rule->name);
-    struct http_field field = {name, slice_of(rule->value), http_name_of(name)};
+    struct http_field field = http_field_of(slice_of(rule->name), slice_of(rule->value));
     if (field.known != HTTP_HOST)
         return http_fields_append(&head->fields, arena, field);
     head->authority = field.value;

@@ -4,6 +4,7 @@ import json
 import os
 import re
 
+import hpack
 import pytest
 
 from support import http2
@@ -64,6 +65,19 @@ def test_empty_cookie_crumbs_leave_no_space_that_a_server_must_refuse(proxied):
     crumbs = [("cookie", crumb) for crumb in ("", "a=1", "", "b=2", "")]
     http2.client(weft.connect()).send(headers(1, request_fields("/", "GET", *crumbs)))
     assert http2.server(server.accept()).finish(1).heads[0]["cookie"] == "a=1; b=2"
+
+
+def test_a_field_that_was_kept_out_of_the_table_stays_out_on_the_next_hop(proxied):
+    weft, server = proxied(upstream=H2)
+    peer = http2.client(weft.connect())
+    fields = [*request_fields(), ("x-open", "1"), ("x-key", "2", True),
+              ("cookie", "long=" + "3" * 40), ("cookie", "pin=4", True)]
+    peer.send(frame(Kind.HEADERS, 1, hpack.Encoder().encode(fields),
+                    http2.END_HEADERS | http2.END_STREAM))
+    far = http2.server(server.accept())
+    assert far.finish(1).never_indexed & {"x-open", "x-key", "cookie"} == {"x-key", "cookie"}
+    far.send(headers(1, [(":status", "200"), ("x-token", "5")]))
+    assert "x-token" in peer.finish(1).never_indexed
 
 
 def test_a_request_is_translated_to_http1(proxied):

@@ -60,7 +60,7 @@ static void try_plan(const struct plan *plan, struct slice input)
     REQUIRE(json_is_object(settings));
 
     struct answer answer = {.head.status = 200, .body = take_part(&input)};
-    struct http_field cookie = {SLICE("Set-Cookie"), slice_trim(input), HTTP_OTHER};
+    struct http_field cookie = http_field_of(SLICE("Set-Cookie"), slice_trim(input));
     answer.head.fields = (struct http_fields){&cookie, .count = is_printable(input, "\t")};
     for (size_t i = 0; i < MIN(PHASES_TRIED, plan->workload.phases.count); i++)
         try_phase(&plan->workload, &plan->workload.phases.items[i], &answer);

@@ -69,6 +69,7 @@ def answer(stream: int, body: bytes = b"ok") -> bytes:
 @dataclass
 class Stream:
     heads: list[dict[str, str]] = field(default_factory=list)
+    never_indexed: set[str] = field(default_factory=set)
     body: bytearray = field(default_factory=bytearray)
     ended: bool = False
     reset: int | None = None
@@ -118,7 +119,9 @@ class Peer:
             self._block += payload
             if not flags & END_HEADERS:
                 return self._read_frame()
-            stream.heads.append(dict(self._decoder.decode(self._block)))
+            fields = self._decoder.decode(self._block)
+            stream.heads.append(dict(fields))
+            stream.never_indexed |= {pair[0] for pair in fields if not pair.indexable}
             self._block = b""
         elif kind == Kind.RST_STREAM and stream.reset is None:
             stream.reset = int.from_bytes(payload)
