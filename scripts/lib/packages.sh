@@ -20,6 +20,6 @@ lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 test_programs=(nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus)
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
-soak_packages=(python3 openssl python3-h2 python3-websockets)
+soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)
 bench_packages=(python3 openssl wrk nghttp2-client apache2-utils)
 bench_programs=(nginx:nginx haproxy:haproxy h2o:h2o)
