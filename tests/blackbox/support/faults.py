@@ -1,0 +1,171 @@
+"""weft_faulty (see tests/faults) as a proxy, and the cases that are run through it."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+import os
+import random
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from support.certificates import Authority, secured
+from support.fault_traffic import SCENARIOS, Client, Scenario, Server
+from support.upstream import Upstream
+from support.waiting import PATIENCE, settled
+from support.weft import ROOT, Launcher
+
+WEFT_FAULTY = os.path.abspath(os.environ.get("WEFT_FAULTY") or ROOT / "build/test/weft_faulty")
+
+FAULTS = "cancel", "deadline", "shutdown", "reset", "shortage", "openssl"
+HELD = "fibers", "buffers", "leases", "taps", "descriptors"
+POLICIES = {
+    "once": {},
+    "retry": {"retries": {"attempts": 3, "when": ["connect", "reset", "5xx"], "backoff": "1ms"}},
+    "hedge": {"hedge": "1ms"},
+}
+NO_TURN = 1 << 40
+
+Counts = dict[str, int]
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """The fault strikes at its chance number `turn`. The seed chooses all else."""
+    scenario: str
+    seed: int
+    fault: str = FAULTS[0]
+    turn: int = NO_TURN
+
+    def __str__(self) -> str:
+        return f"{self.scenario},{self.seed},{self.fault},{self.turn}"
+
+    @staticmethod
+    def parse(text: str) -> "Case":
+        scenario, seed, fault, turn = text.split(",")
+        return Case(scenario, int(seed), fault, int(turn))
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether its connections have carried enough requests to have taps."""
+        return self.seed % 2 == 1
+
+    @property
+    def clients(self) -> int:
+        return 3 if self.seed % 8 >= 6 else 1
+
+    @property
+    def order(self) -> str:
+        dice = random.Random(self.seed)
+        noise = dice.choice((0, 2, 4, 16))
+        is_allocation = self.fault in ("shortage", "openssl")
+        burst = dice.choice((1, 1, 2, 5)) if is_allocation else 1
+        return f"arm {self.seed} {noise} {self.fault} {self.turn} {burst}"
+
+
+class Bench:
+    """Upstreams that speak HTTP/2 or TLS are a second weft, before the same server."""
+
+    def __init__(self, launch: Launcher, upstream: Callable[..., Upstream], authority: Authority,
+                 cleanups: contextlib.ExitStack) -> None:
+        self._server = Server()
+        self._threads = cleanups.enter_context(ThreadPoolExecutor())
+        self._tls = authority.client_context()
+        self._tls.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
+        self.cases = self._strikes = 0
+
+        app = {"servers": [upstream(self._server).address], "ejection": False}
+        listeners = [{}, secured(authority.localhost)]
+        plain, secure = launch.serve({"listeners": listeners, "upstreams": {"app": app},
+                                      "routes": [{"proxy": "app"}], "workers": 1}).ports
+        https = {"servers": [f"https://127.0.0.1:{secure}"], "tls": {"ca": authority.cert}}
+        upstreams = {"h1": app, "h1-tls": https, "h2-tls": {**https, "protocol": "h2"},
+                     "h2": {"servers": [f"127.0.0.1:{plain}"], "protocol": "h2"}}
+
+        ours, theirs = map(cleanups.enter_context, socket.socketpair())
+        self._orders = cleanups.enter_context(ours.makefile("rw"))
+        with theirs:
+            self.weft = launch.serve({
+                "listeners": listeners,
+                "access_log": os.devnull,
+                "upstreams": {name: {**settings, "concurrency": 16, "ejection": False}
+                              for name, settings in upstreams.items()},
+                "routes": [{"match": {"prefix": f"/{name}/{policy}"}, "proxy": name, **settings}
+                           for name in upstreams for policy, settings in POLICIES.items()],
+            }, executable=WEFT_FAULTY, pass_fds=[theirs.fileno()],
+                env={"WEFT_FAULTS_FD": str(theirs.fileno())})
+        self._at_rest = self._find_rest()
+
+    def tell(self, order: str) -> Counts:
+        """The answer has each fault's chances since the last `arm`, and the tallies."""
+        print(order, file=self._orders, flush=True)
+        answer = self._orders.readline()
+        assert answer, "weft has died"
+        return json.loads(answer)
+
+    def run(self, case: Case) -> Counts:
+        """Returns the chances that each fault had."""
+        self.cases += 1
+        try:
+            chances = self._play(case)
+            self._await_rest()
+            assert not self._server.mistakes
+            return chances
+        except Exception as error:
+            error.add_note(f"To replay: WEFT_FAULT_CASE={case} scripts/test test_faults")
+            raise
+
+    @functools.cache
+    def chances(self, scenario: str, is_warm: bool) -> Counts:
+        return self.run(Case(scenario, seed=int(is_warm)))
+
+    def _client(self, scenario: Scenario) -> Client:
+        return Client(self.weft.ports[scenario.tls], self._tls if scenario.tls else None)
+
+    def _ask_at_once(self, clients: list[Client], scenario: Scenario) -> list[str]:
+        others = [self._threads.submit(client.ask, scenario) for client in clients[1:]]
+        return sum((other.result() for other in others), clients[0].ask(scenario))
+
+    def _play(self, case: Case) -> Counts:
+        scenario = SCENARIOS[case.scenario]
+        small = Scenario("h2" if scenario.client == "h2" else "h1", upstream=scenario.upstream)
+        with contextlib.ExitStack() as stack:
+            clients = [stack.enter_context(contextlib.closing(self._client(scenario)))
+                       for _ in range(case.clients)]
+            self.tell("disarm")
+            stack.callback(self.tell, "disarm")
+            for _ in range(4 if case.is_warm else 0):
+                assert not self._ask_at_once(clients, small), "a request before the fault failed"
+
+            self.tell(case.order)
+            failures = self._ask_at_once(clients, scenario)
+            counts = self.tell("disarm")
+            has_struck, self._strikes = counts["strikes"] > self._strikes, counts["strikes"]
+            assert has_struck or not failures, "noise has failed a request"
+            if case.fault in ("cancel", "deadline"):
+                assert len(failures) <= 1, "a request has taken others with it"
+
+            # What the fault has left in a connection or a pool would reach these.
+            failures = self._ask_at_once(clients, small)
+            assert has_struck or not failures
+        return counts
+
+    def _held(self) -> Counts:
+        counts = {**self.tell("settle"), "descriptors": self.weft.descriptor_count()}
+        return {name: counts[name] for name in HELD}
+
+    def _find_rest(self) -> Counts:
+        """OpenSSL sets much up at its first use, and does not try again if that fails."""
+        with contextlib.closing(self._client(SCENARIOS["tls"])) as client:
+            for upstream in "h1-tls", "h2-tls":
+                assert not client.ask(Scenario(upstream=upstream))
+        return settled(self._held, quiet=0.2)
+
+    def _await_rest(self) -> None:
+        give_up = time.monotonic() + PATIENCE
+        while (held := self._held()) != self._at_rest:
+            assert time.monotonic() < give_up, f"weft holds {held}, and not {self._at_rest}"
+            time.sleep(0.001)
