@@ -144,7 +144,8 @@ def test_idle_connections_to_one_upstream_give_way_to_another(launch):
 
 
 @pytest.mark.parametrize("which, most, cause", [
-    (RLIMIT_NOFILE, 8, NO_DESCRIPTORS), pytest.param(RLIMIT_AS, 0, NO_MEMORY, marks=without_sanitizer)])
+    (RLIMIT_NOFILE, 8, NO_DESCRIPTORS),
+    pytest.param(RLIMIT_AS, 0, NO_MEMORY, marks=without_sanitizer)])
 def test_a_reload_that_lacks_the_means_changes_nothing(launch, which, most, cause):
     weft = launch.serve({"routes": [{"respond": 200}]})
     reload(weft)
@@ -186,7 +187,8 @@ def test_a_name_in_the_hosts_file_is_not_missed_for_a_lack_of_descriptors(launch
 
 def test_upstreams_are_not_blamed_for_a_lack_of_ports(launch):
     # Connections that weft closes tie up no port here, so it recovers at once.
-    with private_network({"ipv4/ip_local_port_range": "40000 40019", "ipv4/tcp_max_tw_buckets": "0"}):
+    few_ports = {"ipv4/ip_local_port_range": "40000 40019", "ipv4/tcp_max_tw_buckets": "0"}
+    with private_network(few_ports):
         weft = before_two_servers(launch)
         with contextlib.ExitStack() as holders:
             for server in json.loads(config_file(weft).read_text())["upstreams"]["app"]["servers"]:

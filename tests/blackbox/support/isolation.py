@@ -52,4 +52,5 @@ def cpu_seconds(weft: Weft) -> float:
 
 
 def mapped_bytes(weft: Weft) -> int:
-    return int(Path(f"/proc/{weft.process.pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    pages = Path(f"/proc/{weft.process.pid}/statm").read_text().split()[0]
+    return int(pages) * resource.getpagesize()
