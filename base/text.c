@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static bool make_room(struct text *text, size_t size)
+bool text_make_room(struct text *text, size_t size)
 {
     if (text->failed)
         return false;
@@ -23,7 +23,7 @@ static bool make_room(struct text *text, size_t size)
 
 void text_add(struct text *text, struct slice slice)
 {
-    if (make_room(text, slice.size)) {
+    if (text_make_room(text, slice.size)) {
         *slice_put(text->data + text->size, slice) = '\0';
         text->size += slice.size;
     }
@@ -31,7 +31,7 @@ void text_add(struct text *text, struct slice slice)
 
 void text_format(struct text *text, const char *format, ...)
 {
-    for (size_t needed = 0; make_room(text, needed);) {
+    for (size_t needed = 0; text_make_room(text, needed);) {
         size_t room = text->capacity - text->size;
         va_list arguments;
         va_start(arguments, format);

@@ -17,6 +17,9 @@ void text_add(struct text *text, struct slice slice);
 PRINTF_LIKE(2) void text_format(struct text *text, const char *format, ...);
 void text_release(struct text *text);
 
+/* For `size` more bytes and a NUL, which the caller then writes itself. */
+MUST_CHECK bool text_make_room(struct text *text, size_t size);
+
 static inline struct slice text_slice(const struct text *text)
 {
     return (struct slice){text->data, text->size};

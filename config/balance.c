@@ -77,24 +77,8 @@ static VALUE_PARSER(parse_authority)
     return value_text.parse(&value_text, source, into);
 }
 
-static VALUE_PARSER(parse_statuses)
-{
-    struct slice text = slice_of(source->text);
-    bool is_class = slice_equals(slice_after(text, 1), SLICE("xx"));
-    unsigned width = is_class ? 100 : 1;
-    uint64_t number;
-    if (text.size != 3 || !slice_to_number(slice_first(text, is_class ? 1 : 3), &number) ||
-        number * width < 200 || number * width > 599)
-        return value_refuse(source, "is not a status from 200 to 599, or a class such as 2xx");
-    unsigned first = (unsigned)number * width;
-    *(struct status_range *)into = (struct status_range){first, first + width - 1};
-    return 0;
-}
-
 static const struct value_type value_target = {"text", sizeof(char *), .parse = parse_target};
 static const struct value_type value_authority = {"text", sizeof(char *), .parse = parse_authority};
-static const struct value_type value_statuses = {"status or class", sizeof(struct status_range),
-                                                 .parse = parse_statuses};
 
 static void check_health(struct decoder *decoder, void *settings)
 {
@@ -118,7 +102,7 @@ static const struct key health_keys[] = {
               "What to GET; without it, a check only connects"),
     VALUE_KEY("host", &value_authority, struct health_config, host,
               "The check's Host; by default the server as it is written"),
-    VALUE_KEY("status", &value_statuses, struct health_config, statuses,
+    VALUE_KEY("status", &value_final_statuses, struct health_config, statuses,
               "The answers that pass; by default `2xx`", .shape = KEY_LIST),
     VALUE_KEY("interval", &value_period, struct health_config, interval_ns,
               "From one check of a server to the next", .fallback = "2s"),

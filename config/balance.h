@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/section.h"
+#include "config/status_range.h"
 #include "config/value.h"
 
 enum balance_policy { BALANCE_LEAST_REQUESTS, BALANCE_ROUND_ROBIN };
@@ -18,10 +19,6 @@ struct hash_config {
     bool enabled;
     enum hash_source source;
     struct hash_field field;
-};
-
-struct status_range {
-    unsigned first, last;
 };
 
 struct health_config {

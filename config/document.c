@@ -1,14 +1,13 @@
 #include "config/document.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "config/environment.h"
 #include "config/names.h"
 #include "config/yaml_input.h"
 
-#include <stdio.h>
-
 enum {
-    FILE_LIMIT = 16 << 20,
+    FILE_LIMIT_MIB = 16,
     DEPTH_LIMIT = 64,
     WEIGHT_LIMIT = 2000000,
     BYTES_PER_WEIGHT = 32,
@@ -130,14 +129,34 @@ static bool is_null(const yaml_event_t *event)
     return false;
 }
 
+/* Text from a web page or a word processor has these, and YAML takes them for letters. */
+static int refuse_typography(struct slice unquoted, struct problem *problem)
+{
+    static const char *const unseen[][2] = {
+        {"\u00a0", "a no-break space (U+00A0): type a plain one"},
+        {"\u202f", "a no-break space (U+202F): type a plain one"},
+        {"\u200b", "a zero-width space (U+200B): remove it"},
+        {"\ufeff", "a byte order mark (U+FEFF): remove it"},
+    };
+    static const char *const quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d", "\u201e"};
+    for (size_t i = 0; i < COUNT_OF(unseen); i++)
+        if (strstr(unquoted.data, unseen[i][0]))
+            return problem_set(problem, -EINVAL, "this holds %s, or use quotes", unseen[i][1]);
+    for (size_t i = 0; i < COUNT_OF(quotes); i++)
+        if (slice_starts_with(unquoted, slice_of(quotes[i])))
+            return problem_set(problem, -EINVAL,
+                               "this starts with the curly quote %s: type a straight one, or if it "
+                               "is meant, put the value in straight quotes",
+                               quotes[i]);
+    return 0;
+}
+
 static int set_text(struct builder *builder, struct node *node, const yaml_event_t *event,
                     struct problem *problem)
 {
     struct slice text = {(const char *)event->data.scalar.value, event->data.scalar.length};
-    /* Text copied from a web page has these, and YAML takes them for letters. */
-    if (event->data.scalar.plain_implicit && strstr(text.data, "\u00a0"))
-        return problem_set(problem, -EINVAL,
-                           "this holds a no-break space (U+00A0): type a plain one, or use quotes");
+    if (event->data.scalar.plain_implicit)
+        TRY(refuse_typography(text, problem));
     if (strlen(text.data) != text.size)
         return problem_set(problem, -EINVAL, "text cannot hold a NUL character");
     TEXT(expanded);
@@ -180,7 +199,7 @@ static int open_frame(struct builder *builder, enum node_kind kind, const yaml_c
                       const yaml_char_t *tag)
 {
     if (builder->depth == DEPTH_LIMIT)
-        return give_up(builder, "lists and maps are nested too deeply");
+        return give_up(builder, "lists and maps are nested too deeply: the most is 64 levels");
     struct node *node = new_node(builder, kind, tag);
     builder->frames[builder->depth++] =
         (struct frame){.node = node, .end = &node->first, .anchor = keep(builder, anchor)};
@@ -270,30 +289,12 @@ const struct node *document_parse(const char *path, struct slice yaml, struct ar
     return result < 0 ? NULL : builder.root;
 }
 
-static int read_file(const char *path, struct text *into)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return last_error();
-    char block[4096];
-    for (size_t size = sizeof block; size == sizeof block;) {
-        size = fread(block, 1, sizeof block, file);
-        text_add(into, (struct slice){block, size});
-        if (into->failed || into->size > FILE_LIMIT)
-            break;
-    }
-    int result = ferror(file) ? last_error() : 0;
-    fclose(file);
-    return into->failed ? -ENOMEM : result;
-}
-
 bool document_read(const char *path, struct text *into, struct mistakes *mistakes)
 {
-    struct position position = {.source = path};
-    int result = read_file(path, into);
+    struct problem why;
+    int result = file_read(path, FILE_LIMIT_MIB, into, &why);
     if (result < 0)
-        mistakes_add(mistakes, position, "cannot read it: %s", error_text(result));
-    else if (into->size > FILE_LIMIT)
-        mistakes_add(mistakes, position, "the file is larger than %d MiB", FILE_LIMIT >> 20);
-    return result == 0 && into->size <= FILE_LIMIT;
+        mistakes_add(mistakes, (struct position){.source = path}, "%s%s",
+                     result == -EFBIG ? "" : "cannot read it: ", why.text);
+    return result == 0;
 }

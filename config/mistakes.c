@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { MESSAGE_LIMIT = 1024 };
+enum { MESSAGE_LIMIT = 1024, KEPT_LIMIT = 1000 };
 
 struct mistake {
     struct mistake *older;
@@ -16,6 +16,11 @@ struct mistake {
 
 void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...)
 {
+    if (mistakes->count >= KEPT_LIMIT) {
+        mistakes->count++;
+        mistakes->past_limit = true;
+        return;
+    }
     char message[MESSAGE_LIMIT];
     va_list arguments;
     va_start(arguments, format);
@@ -78,15 +83,18 @@ static void write_line(struct text *into, const struct mistake *mistake)
 
 void mistakes_write(const struct mistakes *mistakes, struct text *into)
 {
-    struct mistake *sorted = must(calloc(mistakes->count + 1, sizeof *sorted));
+    size_t count = MIN(mistakes->count, KEPT_LIMIT);
+    struct mistake *sorted = must(calloc(count + 1, sizeof *sorted));
     for (const struct mistake *mistake = mistakes->newest; mistake; mistake = mistake->older)
         sorted[mistake->number] = *mistake;
-    qsort(sorted, mistakes->count, sizeof *sorted, compare);
+    qsort(sorted, count, sizeof *sorted, compare);
     /* A mistake under an anchor is found again at each alias. */
-    for (size_t i = 0; i < mistakes->count; i++)
+    for (size_t i = 0; i < count; i++)
         if (i == 0 || !is_repeat(&sorted[i - 1], &sorted[i]))
             write_line(into, &sorted[i]);
     free(sorted);
+    if (mistakes->count > count)
+        text_format(into, "and at least %zu more\n", mistakes->count - count);
 }
 
 void mistakes_print(const struct mistakes *mistakes)

@@ -13,7 +13,8 @@ struct position {
 /* Zeroes are an empty list. It keeps its own copy of everything. */
 struct mistakes {
     struct mistake *newest;
-    size_t count;
+    size_t count;    /* with those that were too many to keep */
+    bool past_limit; /* the settings are too large, or too wrong, to be worth a closer look */
     struct arena arena;
 };
 
@@ -23,7 +24,7 @@ struct mistakes {
 PRINTF_LIKE(3)
 void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...);
 
-/* The last that was added, without its position. There must be one. */
+/* The last that was kept, without its position. There must be one. */
 const char *mistakes_newest(const struct mistakes *mistakes);
 
 /* A line for each, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control characters are

@@ -2,8 +2,6 @@
 
 #include "config/schema.h"
 
-#include <strings.h>
-
 static VALUE_PARSER(parse_method)
 {
     if (value_header_name.parse(&value_header_name, source, into) < 0)
@@ -23,24 +21,9 @@ static VALUE_PARSER(parse_pointer)
     return value_text.parse(&value_text, source, into);
 }
 
-static VALUE_PARSER(parse_status)
-{
-    struct slice text = slice_of(source->text);
-    bool is_class = text.size == 3 && strcasecmp(source->text + 1, "xx") == 0;
-    uint64_t number;
-    if (text.size != 3 || *text.data < '1' || *text.data > '5' ||
-        !slice_to_number(slice_first(text, is_class ? 1 : 3), &number))
-        return value_refuse(source, "is not a status from 100 to 599, or a class such as 2xx");
-    uint16_t first = (uint16_t)(is_class ? number * 100 : number);
-    *(struct status_range *)into = (struct status_range){first, is_class ? first + 99 : first};
-    return 0;
-}
-
 const struct value_type value_http_method = {"word", sizeof(char *), .parse = parse_method};
 static const struct value_type value_pointer = {"JSON Pointer", sizeof(char *),
                                                 .parse = parse_pointer};
-static const struct value_type value_status = {"status or class", sizeof(struct status_range),
-                                               .parse = parse_status};
 
 static void check_capture(struct decoder *decoder, void *settings)
 {
@@ -97,7 +80,7 @@ static void check_verify(struct decoder *decoder, void *settings)
 }
 
 static const struct key verify_keys[] = {
-    VALUE_KEY("status", &value_status, struct verify_config, statuses,
+    VALUE_KEY("status", &value_statuses, struct verify_config, statuses,
               "Those that pass, such as `404` or `2xx`; by default all below 400",
               .shape = KEY_LIST),
     SECTION_KEY("header", &expected_header_schema, struct verify_config, headers,
@@ -217,8 +200,8 @@ static void check_op(struct decoder *decoder, void *settings)
 static const struct key op_keys[] = {
     OP_VALUE("path", &value_text, path, "A template, put after the target's own path"),
     OP_VALUE("method", &value_http_method, method, "GET, or POST if there is a body"),
-    OP_SECTION("headers", &header_schema, headers, "Their values are templates",
-               .shape = KEY_NAMED),
+    OP_SECTION("headers", &header_schema, headers, "Their values are templates", .shape = KEY_NAMED,
+               .most = MOST_HEADERS),
     OP_VALUE("body", &value_text, body, "A template"),
     OP_VALUE("body_file", &value_path, body_file, "A file that is sent as it is"),
     OP_VALUE("ratio", VALUE_COUNT(0, 1000000), ratio, "How many times it is in a stanza",

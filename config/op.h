@@ -3,6 +3,7 @@
 
 #include "config/header.h"
 #include "config/pattern.h"
+#include "config/status_range.h"
 
 /* Exactly one of the three sources is set. */
 struct capture_config {
@@ -12,16 +13,15 @@ struct capture_config {
     const struct pattern *regex;
 };
 
+/* A workload's lists are set against one another, so the work grows with their products. */
+enum { MOST_LISTED = 4096, MOST_HEADERS = 256 };
+
 /* All that is set must hold. The texts are templates. */
 struct expectation_config {
     struct section section;
     const char *name; /* of a header, or a JSON Pointer; NULL for the body */
     const char *equals, *contains;
     const struct pattern *regex;
-};
-
-struct status_range {
-    uint16_t first, last;
 };
 
 struct verify_config {

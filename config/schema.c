@@ -112,6 +112,13 @@ static void decode_item(struct decoder *decoder, const struct key *key, const ch
     decode_section(decoder, entry->key ? entry->key->text : label, entry->value, item);
 }
 
+void schema_refuse_excess(struct decoder *decoder, struct position position, const char *label,
+                          size_t most)
+{
+    mistakes_add(decoder->mistakes, position, "too many %s: the most is %zu", label, most);
+    decoder->mistakes->past_limit = true;
+}
+
 static void decode_array(struct decoder *decoder, const struct key *key, const char *label,
                          const struct node *node, void *into)
 {
@@ -125,12 +132,14 @@ static void decode_array(struct decoder *decoder, const struct key *key, const c
     if (key->required && !node->count)
         mistakes_add(decoder->mistakes, node->position, "%s cannot be empty", label);
 
-    char *item = must(arena_array(decoder->arena, node->count, item_size(key)));
-    memcpy(into, &(struct array){item, node->count}, sizeof(struct array));
-    for (const struct entry *entry = node->first; entry; entry = entry->next) {
-        decode_item(decoder, key, label, entry, item);
-        item += item_size(key);
-    }
+    size_t count = MIN(node->count, key->most ?: SIZE_MAX);
+    char *items = must(arena_array(decoder->arena, count, item_size(key)));
+    memcpy(into, &(struct array){items, count}, sizeof(struct array));
+    const struct entry *entry = node->first;
+    for (size_t i = 0; i < count; i++, entry = entry->next)
+        decode_item(decoder, key, label, entry, items + i * item_size(key));
+    if (entry)
+        schema_refuse_excess(decoder, (entry->key ?: entry->value)->position, label, count);
 }
 
 static void decode_key(struct decoder *decoder, const struct key *key, const char *label,
@@ -197,7 +206,7 @@ static void decode_map(struct decoder *decoder, const struct node *map, struct s
             key++;
         if (key)
             decode_key(decoder, key, key->name, entry, section);
-        else
+        else if (!decoder->mistakes->past_limit)
             refuse_unknown(decoder, entry->key, section);
     }
 }

@@ -21,6 +21,7 @@ struct key {
     const struct schema *schema;   /* ...or this */
     const char *help;
     const char *fallback; /* the default of a single value, as it would be written; or zeroes */
+    size_t most;          /* items in a list or a map of names; 0 if its work is only linear */
     bool required;        /* and if it is a list or a map of names, not empty */
 };
 
@@ -50,6 +51,10 @@ struct schema {
      * default. */
     void (*check)(struct decoder *decoder, void *settings);
 };
+
+/* Adds the mistake of having more than `most` of something. */
+void schema_refuse_excess(struct decoder *decoder, struct position position, const char *label,
+                          size_t most);
 
 /* Fills in the defaults, at every depth. */
 void schema_init(const struct schema *schema, struct decoder *decoder, struct position position,

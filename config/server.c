@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+enum { MOST_LISTENERS = 4096 };
+
 static const struct key server_keys[] = {
     VALUE_KEY("workers", &value_workers, struct server_config, workers,
               "Threads; `auto` is one for each CPU that weft may use. `--workers` and "
@@ -28,7 +30,8 @@ static const struct key server_keys[] = {
               "With this many open on all listeners together, new clients wait; by default there "
               "is no cap"),
     SECTION_KEY("listeners", &listener_schema, struct server_config, listeners,
-                "Where clients connect", .shape = KEY_LIST, .required = true),
+                "Where clients connect", .shape = KEY_LIST, .most = MOST_LISTENERS,
+                .required = true),
     SECTION_KEY("upstreams", &upstream_schema, struct server_config, upstreams,
                 "Groups of servers to proxy to", .shape = KEY_NAMED),
     SECTION_KEY("routes", &route_schema, struct server_config, routes,

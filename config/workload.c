@@ -45,9 +45,21 @@ static const struct key tls_keys[] = {
 static const struct schema tls_schema = {sizeof(struct client_tls_config), tls_keys,
                                          .check = check_tls};
 
+static void count_captures(struct decoder *decoder, const struct workload_config *config)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < config->ops.count && count <= MOST_LISTED; i++) {
+        const struct op_config *op = &config->ops.items[i];
+        count += op->captures.count;
+        if (count > MOST_LISTED)
+            schema_refuse_excess(decoder, POSITION_OF(op, captures), "captures", MOST_LISTED);
+    }
+}
+
 static void check_workload(struct decoder *decoder, void *settings)
 {
     const struct workload_config *config = settings;
+    count_captures(decoder, config);
     if (config->deadline_ns < MILLISECOND)
         mistakes_add(decoder->mistakes, POSITION_OF(config, deadline_ns),
                      "deadline must be at least 1ms");
@@ -71,19 +83,22 @@ static const struct key workload_keys[] = {
     TOP_SECTION("params", &param_schema, params, "Values for templates, which `--set` changes",
                 .shape = KEY_NAMED),
     TOP_SECTION("data", &table_schema, tables,
-                "CSV or JSON Lines files: one row a stanza, wrapping round", .shape = KEY_NAMED),
+                "CSV or JSON Lines files: one row a stanza, wrapping round", .shape = KEY_NAMED,
+                .most = MOST_LISTED),
     TOP_SECTION("headers", &header_schema, headers, "For each op that has none of that name",
-                .shape = KEY_NAMED),
-    TOP_SECTION("ops", &op_schema, ops, "The requests", .shape = KEY_NAMED, .required = true),
+                .shape = KEY_NAMED, .most = MOST_HEADERS),
+    TOP_SECTION("ops", &op_schema, ops, "The requests", .shape = KEY_NAMED, .most = MOST_LISTED,
+                .required = true),
     TOP_SECTION("phases", &phase_schema, phases, "They run in order; by default one, with every op",
-                .shape = KEY_LIST),
+                .shape = KEY_LIST, .most = MOST_LISTED),
     TOP_SECTION("errors", &placed_text_schema, errors,
                 "Rules of the form `patterns: verbs`, for phases that have none",
                 .shape = KEY_LIST),
     TOP_SECTION("stop_when", &stop_schema, stops, "Judged on all that is recorded",
-                .shape = KEY_LIST),
+                .shape = KEY_LIST, .most = MOST_LISTED),
     TOP_SECTION("thresholds", &placed_text_schema, thresholds,
-                "What the result must meet, or the exit status is 3", .shape = KEY_LIST),
+                "What the result must meet, or the exit status is 3", .shape = KEY_LIST,
+                .most = MOST_LISTED),
     TOP_VALUE("seed", VALUE_COUNT(0, INT64_MAX), seed,
               "Repeats a run's values and arrivals; random by default, or 1 with `--shard`"),
     TOP_VALUE("timeout", &value_timeout, timeout_ns, "The limit of an attempt, with connecting",
@@ -186,7 +201,7 @@ bool workload_config_parse(struct workload_config *config, struct slice yaml, st
         mistakes_add(mistakes, POSITION_OF(config, phases), "phases cannot be empty");
         add_usual_phase(config, &decoder);
     }
-    return root->kind == NODE_MAP;
+    return root->kind == NODE_MAP && !mistakes->past_limit;
 }
 
 bool file_is_workload(const char *path)

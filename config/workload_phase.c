@@ -135,7 +135,7 @@ static const struct key phase_keys[] = {
                   "Rules of the form `patterns: verbs`, in place of the top level's",
                   .shape = KEY_LIST),
     PHASE_SECTION("stop_when", &stop_schema, stops, "Judged on this phase's figures",
-                  .shape = KEY_LIST),
+                  .shape = KEY_LIST, .most = MOST_LISTED),
     PHASE_SECTION("throttle", &throttle_schema, throttle,
                   "Start low, and walk up to the rate or concurrency while few attempts fail"),
     {0},

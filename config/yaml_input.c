@@ -3,6 +3,12 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+/* libyaml compares each of these directives with all those before it. */
+enum { TAG_DIRECTIVE_LIMIT = 1000 };
+
+#define NO_BREAK_SPACE "\xa0"
+#define CURLY_QUOTE "\x93"
+
 void yaml_input_open(struct yaml_input *input, const char *path, struct slice bytes)
 {
     *input = (struct yaml_input){.path = path, .bytes = bytes.size ? bytes : SLICE("")};
@@ -25,19 +31,43 @@ static struct position position_at(const struct yaml_input *input, yaml_mark_t m
     return (struct position){input->path, (unsigned)mark.line + 1, (unsigned)mark.column + 1};
 }
 
-/* The first `size` bytes, with one byte for each character: itself in ASCII, and otherwise "?". */
+static char outline_of(unsigned character)
+{
+    if (character == 0xa0)
+        return *NO_BREAK_SPACE;
+    if (character >= 0x2018 && character <= 0x201e)
+        return *CURLY_QUOTE;
+    return (char)(character == '\r' ? '\n' : character < 0x80 ? character : '?');
+}
+
+/* Takes a character, or half of a surrogate pair. What is not valid gives some other character. */
+static unsigned take_character(struct slice *rest, yaml_encoding_t encoding)
+{
+    const unsigned char *bytes = (const unsigned char *)rest->data;
+    bool big_endian = encoding == YAML_UTF16BE_ENCODING;
+    unsigned character = *bytes;
+    size_t size = 1;
+    if (rest->size > 1 && (big_endian || encoding == YAML_UTF16LE_ENCODING)) {
+        character = bytes[big_endian] | (unsigned)bytes[!big_endian] << 8;
+        size = 2;
+    } else if (character >= 0xc0) {
+        character &= character < 0xe0 ? 0x1f : 0x0f;
+        while (size < rest->size && (bytes[size] & 0xc0) == 0x80)
+            character = character << 6 | (bytes[size++] & 0x3f);
+    }
+    *rest = slice_after(*rest, size);
+    return character;
+}
+
+/* The first `size` bytes, with one byte for each column and a line feed for each line's end. */
 static void write_outline(const struct yaml_input *input, size_t size, struct text *outline)
 {
-    const unsigned char *bytes = (const unsigned char *)input->bytes.data;
-    bool big_endian = input->parser.encoding == YAML_UTF16BE_ENCODING;
-    size_t width = big_endian || input->parser.encoding == YAML_UTF16LE_ENCODING ? 2 : 1;
-    for (size_t at = 0; at + width <= MIN(size, input->bytes.size); at += width) {
-        unsigned unit = bytes[at + big_endian];
-        if (width == 2)
-            unit |= (unsigned)bytes[at + !big_endian] << 8;
-        bool continues = width == 1 && (unit & 0xc0) == 0x80;
-        if (!continues)
-            text_add(outline, (struct slice){&(char){(char)(unit < 0x80 ? unit : '?')}, 1});
+    unsigned previous = 0;
+    for (struct slice rest = slice_first(input->bytes, size); rest.size > 0;) {
+        unsigned character = take_character(&rest, input->parser.encoding);
+        if (character != 0xfeff && (character != '\n' || previous != '\r'))
+            text_add(outline, (struct slice){&(char){outline_of(character)}, 1});
+        previous = character;
     }
 }
 
@@ -67,6 +97,10 @@ static const char *hint(struct slice line, size_t column)
         return "; indent with spaces, not tabs";
     if (slice_starts_with(line, SLICE("```")))
         return "; remove the Markdown fence";
+    if (holds(line, NO_BREAK_SPACE))
+        return "; this line holds a no-break space (U+00A0): type a plain one";
+    if (holds(line, CURLY_QUOTE))
+        return "; this line holds a curly quote: type a straight one";
     if (holds(line, "${"))
         return "; inside [...] or {...}, a value with ${NAME} needs quotes";
     if (holds(line, "]:") || holds(line, "[:") || holds(line, "*.") || holds(line, " :"))
@@ -80,15 +114,40 @@ static void explain_bad_syntax(const struct yaml_input *input, struct mistakes *
     TEXT(outline);
     write_outline(input, input->bytes.size, &outline);
     struct slice rest = text_slice(&outline), line = {0};
-    for (size_t i = 0; i <= parser->problem_mark.line; i++)
+    struct slice above = line;
+    for (size_t i = 0; i <= parser->problem_mark.line; i++) {
+        above = line;
         line = slice_split(&rest, '\n');
+    }
+    /* A key with no plain space after it is noticed only on the next line. */
+    const char *guess = hint(line, parser->problem_mark.column);
+    if (!*guess && holds(above, ":" NO_BREAK_SPACE))
+        guess = "; the line above holds a no-break space (U+00A0): type a plain one";
 
     TEXT(context);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         text_format(&context, " %s from line %zu", parser->context, parser->context_mark.line + 1);
     mistakes_add(mistakes, position_at(input, parser->problem_mark), "not valid YAML: %s%.*s%s",
                  parser->problem ? parser->problem : "out of memory",
-                 SLICE_FORMAT(text_slice(&context)), hint(line, parser->problem_mark.column));
+                 SLICE_FORMAT(text_slice(&context)), guess);
+}
+
+static int check_directives(const struct yaml_input *input, struct mistakes *mistakes)
+{
+    TEXT(outline);
+    if (holds(input->bytes, "%"))
+        write_outline(input, input->bytes.size, &outline);
+    yaml_mark_t mark = {0};
+    size_t count = 0;
+    for (struct slice rest = text_slice(&outline); rest.size > 0; mark.line++) {
+        count += slice_starts_with(slice_split(&rest, '\n'), SLICE("%TAG"));
+        if (count > TAG_DIRECTIVE_LIMIT) {
+            mistakes_add(mistakes, position_at(input, mark), "more than %d lines start with %%TAG",
+                         TAG_DIRECTIVE_LIMIT);
+            return -EINVAL;
+        }
+    }
+    return 0;
 }
 
 int yaml_input_next(struct yaml_input *input, yaml_event_t *event, struct position *position,
@@ -96,7 +155,7 @@ int yaml_input_next(struct yaml_input *input, yaml_event_t *event, struct positi
 {
     if (yaml_parser_parse(&input->parser, event)) {
         *position = position_at(input, event->start_mark);
-        return 0;
+        return event->type == YAML_STREAM_START_EVENT ? check_directives(input, mistakes) : 0;
     }
     if (input->parser.error == YAML_READER_ERROR)
         explain_bad_bytes(input, mistakes);

@@ -41,6 +41,21 @@ static struct publish_options outputs_of(struct plan *plan)
     return outputs;
 }
 
+static int protect_inputs(const struct plan *plan, const struct publisher *publisher,
+                          struct problem *problem)
+{
+    const struct workload_config *config = &plan->config;
+    const char *const paths[] = {plan->options->file, plan->options->body_file, config->tls.ca,
+                                 config->tls.cert, config->tls.key};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        TRY(publisher_protect(publisher, paths[i], problem));
+    for (size_t i = 0; i < config->tables.count; i++)
+        TRY(publisher_protect(publisher, config->tables.items[i].text, problem));
+    for (size_t i = 0; i < config->ops.count; i++)
+        TRY(publisher_protect(publisher, config->ops.items[i].body_file, problem));
+    return 0;
+}
+
 /* Tells all that is wrong, if anything is. */
 static bool prepare(struct plan *plan, const struct arguments *arguments)
 {
@@ -67,7 +82,8 @@ static int run(const struct arguments *arguments)
     AT_EXIT(publisher_close) struct publisher publisher = {0};
     struct publish_options outputs = outputs_of(&plan);
     struct problem problem;
-    if (publisher_open(&publisher, &outputs, &problem) < 0)
+    if (publisher_open(&publisher, &outputs, &problem) < 0 ||
+        protect_inputs(&plan, &publisher, &problem) < 0)
         return usage_error(arguments, "%s", problem.text);
     return (int)carry_out(&plan, &publisher);
 }

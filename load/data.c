@@ -1,10 +1,10 @@
 #include "load/data_formats.h"
 
-#include "base/error.h"
+#include "base/encoding.h"
+#include "base/file.h"
 #include "base/memory.h"
-#include "load/request.h"
 
-#include <iconv.h>
+enum { FILE_LIMIT_MIB = 1024 };
 
 void data_add_cell(struct data_reader *reader, struct slice text)
 {
@@ -23,58 +23,52 @@ struct slice data_take_line(struct slice *rest)
     return line;
 }
 
-/* Replaces `into` with the text as UTF-8. */
-static bool convert(struct slice bytes, const char *encoding, struct text *into)
+struct position data_position_after(const struct data_reader *reader, struct slice text)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return false;
-    text_release(into);
-    char *next = (char *)bytes.data, piece[4096];
-    bool is_valid = true;
-    while (is_valid && bytes.size > 0) {
-        char *end = piece;
-        size_t room = sizeof piece;
-        is_valid = iconv(converter, &next, &bytes.size, &end, &room) != (size_t)-1 ||
-                   last_error() == -E2BIG;
-        text_add(into, (struct slice){piece, sizeof piece - room});
+    struct position position = {reader->position.source, 1, 1};
+    while (text.size > 0) {
+        struct slice line = data_take_line(&text);
+        if (strchr("\r\n", line.data[line.size - 1]))
+            position.line++;
+        else
+            for (size_t i = 0; i < line.size; i++)
+                position.column += (line.data[i] & 0xc0) != 0x80;
     }
-    iconv_close(converter);
-    return is_valid && !into->failed;
-}
-
-/* What is not Unicode is taken for what a spreadsheet on Windows writes. */
-static bool decode(struct slice bytes, struct text *into)
-{
-    if (slice_starts_with(bytes, SLICE("\xff\xfe")) || (bytes.size > 1 && !bytes.data[1]))
-        return convert(bytes, "UTF-16LE", into);
-    if (slice_starts_with(bytes, SLICE("\xfe\xff")) || (bytes.size > 1 && !bytes.data[0]))
-        return convert(bytes, "UTF-16BE", into);
-    return convert(bytes, "UTF-8", into) || convert(bytes, "WINDOWS-1252", into);
+    return position;
 }
 
 static bool read_text(struct data_reader *reader, struct text *into)
 {
     TEXT(bytes);
-    int error = request_read_file(reader->position.source, &bytes);
-    if (error < 0) {
-        mistakes_add(reader->mistakes, reader->position, "cannot read it: %s", error_text(error));
+    struct problem why;
+    if (file_read_input(reader->position.source, FILE_LIMIT_MIB, &bytes, &why) < 0) {
+        mistakes_add(reader->mistakes, reader->position, "cannot read it: %s", why.text);
         return false;
     }
-    if (decode(text_slice(&bytes), into) && strlen(into->data ?: "") == into->size)
+    if (encoding_decode(text_slice(&bytes), into))
         return true;
-    mistakes_add(reader->mistakes, reader->position, "it is not text: save it as CSV in UTF-8");
+    mistakes_add(reader->mistakes, data_position_after(reader, text_slice(into)),
+                 "it is not text in one encoding: save it as CSV or JSON Lines in UTF-8");
     return false;
 }
 
+static const char *skip_spaces(const char *text)
+{
+    return text + strspn(text, " \t\r\n");
+}
+
+/* JSON has no comments, but one above it must not make it pass for CSV. */
 static void read_rows(struct data_reader *reader, const char *text)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    while (slice_starts_with(slice_of(text), slice_of(byte_order_mark)))
-        text += strlen(byte_order_mark);
-    const char *start = text + strspn(text, " \t\r\n");
-    bool is_array = *start == '[' && start[1 + strspn(start + 1, " \t\r\n")] == '{';
-    if (*start == '{' || is_array)
+    const char *start = skip_spaces(text);
+    if (strncmp(start, "```", 3) == 0)
+        mistakes_add(reader->mistakes,
+                     data_position_after(reader, (struct slice){text, (size_t)(start - text)}),
+                     "remove the Markdown fence");
+    else if (*start == '[' && *skip_spaces(start + 1) == '{')
+        data_read_json_array(reader, slice_of(text));
+    else if (*start == '{' ||
+             (strspn(start, "#/") && *skip_spaces(start + strcspn(start, "\r\n")) == '{'))
         data_read_json_lines(reader, slice_of(text));
     else
         data_read_csv(reader, slice_of(text));
@@ -102,7 +96,7 @@ const struct data_table *data_read(const char *path, struct arena *arena, struct
     size_t earlier_count = mistakes->count;
     TEXT(text);
     if (read_text(&reader, &text))
-        read_rows(&reader, text.data ?: "");
+        read_rows(&reader, text.data);
     if (mistakes->count == earlier_count)
         keep_cells(&reader);
     text_release(&reader.cells);

@@ -11,7 +11,8 @@ struct data_table {
     struct slice *cells; /* row after row; each is followed by a NUL */
 };
 
-/* Reads CSV with a header, or JSON Lines, into `arena`. Returns NULL after adding a mistake. */
+/* Reads CSV with a header, JSON Lines or a JSON array of objects into `arena`. Returns NULL after
+ * adding a mistake. */
 const struct data_table *data_read(const char *path, struct arena *arena,
                                    struct mistakes *mistakes);
 

@@ -59,8 +59,10 @@ static size_t take_cells(struct csv_reader *csv, const struct slice *cells, size
     csv->failed = count < wanted || filled > wanted;
     if (csv->failed)
         mistakes_add(reader->mistakes, reader->position,
-                     "this row has %zu field%s, but line %u names %zu column%s", count,
-                     count == 1 ? "" : "s", csv->header_line, wanted, wanted == 1 ? "" : "s");
+                     "this row has %zu field%s, but line %u names %zu column%s%s", count,
+                     count == 1 ? "" : "s", csv->header_line, wanted, wanted == 1 ? "" : "s",
+                     csv->row_start == 0 && filled > wanted ? "; if that line is a title, remove it"
+                                                            : "");
     return csv->failed ? 0 : wanted;
 }
 

@@ -16,6 +16,10 @@ void data_add_cell(struct data_reader *reader, struct slice text);
 /* Takes a line and its end, which is LF, CRLF or CR. */
 struct slice data_take_line(struct slice *rest);
 
-/* Both take UTF-8, set the columns and add the cells. They stop at the first mistake. */
+/* Where the file goes on after `text`, which is its start. */
+struct position data_position_after(const struct data_reader *reader, struct slice text);
+
+/* All take UTF-8, set the columns and add the cells. They stop at the first mistake. */
 void data_read_csv(struct data_reader *reader, struct slice text);
 void data_read_json_lines(struct data_reader *reader, struct slice text);
+void data_read_json_array(struct data_reader *reader, struct slice text);

@@ -31,7 +31,7 @@ static void take_columns(struct data_reader *reader, json_t *row)
             must(arena_string(reader->arena, slice_of(json_object_iter_key(at))));
 }
 
-static bool take_row(struct data_reader *reader, json_t *row)
+static bool take_row(struct data_reader *reader, json_t *row, const char *label)
 {
     const struct data_table *table = reader->table;
     if (table->column_count == 0)
@@ -40,7 +40,7 @@ static bool take_row(struct data_reader *reader, json_t *row)
         const json_t *value = json_object_get(row, table->columns[i]);
         if (!value) {
             mistakes_add(reader->mistakes, reader->position,
-                         "this row lacks \"%.200s\", which the first row has", table->columns[i]);
+                         "%s lacks \"%.200s\", which the first row has", label, table->columns[i]);
             return false;
         }
         add_value(reader, value);
@@ -53,7 +53,7 @@ static bool take_line(struct data_reader *reader, struct slice line)
     json_error_t error;
     json_auto_t *row = json_loadb(line.data, line.size, JSON_REJECT_DUPLICATES, &error);
     if (json_object_size(row) > 0)
-        return take_row(reader, row);
+        return take_row(reader, row, "this row");
     if (!row && error.column > 0)
         reader->position.column = (unsigned)error.column;
     mistakes_add(reader->mistakes, reader->position,
@@ -68,6 +68,26 @@ void data_read_json_lines(struct data_reader *reader, struct slice text)
         struct slice line = data_take_line(&text), content = slice_trim(line);
         reader->position = (struct position){reader->position.source, number, 1};
         if (content.size > 0 && !strchr("\r\n", *content.data) && !take_line(reader, line))
+            return;
+    }
+}
+
+/* Its first item must be an object. */
+void data_read_json_array(struct data_reader *reader, struct slice text)
+{
+    json_error_t error;
+    json_auto_t *rows = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &error);
+    size_t read_size = rows ? 0 : (size_t)MAX(error.position - 1, 0);
+    reader->position = data_position_after(reader, slice_first(text, read_size));
+    if (json_object_size(json_array_get(rows, 0)) == 0) {
+        mistakes_add(reader->mistakes, reader->position, "not a JSON array of rows: %s",
+                     rows ? "the first has no members" : error.text);
+        return;
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        char label[sizeof "row " + DECIMAL_SIZE];
+        (void)snprintf(label, sizeof label, "row %zu", i + 1);
+        if (!take_row(reader, json_array_get(rows, i), label))
             return;
     }
 }

@@ -1,5 +1,6 @@
 #include "load/op_compile.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 #include "load/predicate.h"
 #include "load/request.h"
@@ -21,10 +22,11 @@ struct compiler {
 static const struct template *compile(struct compiler *compiler, const char *text,
                                       enum escaping escaping, struct position position)
 {
+    if (!text || compiler->mistakes->past_limit)
+        return NULL;
     struct problem problem;
-    const struct template *template =
-        text ? template_compile(text, escaping, &compiler->scope, &problem) : NULL;
-    if (text && !template)
+    const struct template *template = template_compile(text, escaping, &compiler->scope, &problem);
+    if (!template)
         mistakes_add(compiler->mistakes, position, "%s", problem.text);
     return template;
 }
@@ -100,10 +102,10 @@ static void read_body_file(struct compiler *compiler)
 {
     const struct op_config *config = compiler->config;
     TEXT(body);
-    int result = request_read_file(config->body_file, &body);
-    if (result < 0)
+    struct problem why;
+    if (file_read_input(config->body_file, BODY_LIMIT_MIB, &body, &why) < 0)
         mistakes_add(compiler->mistakes, POSITION_OF(config, body_file), "cannot read %s: %s",
-                     config->body_file, error_text(result));
+                     config->body_file, why.text);
     compiler->script->request.body =
         (struct slice){must(arena_string(compiler->scope.arena, text_slice(&body))), body.size};
 }
@@ -280,31 +282,40 @@ void ops_compile(const struct op_sources *sources, struct workload *workload, st
     }
 }
 
-static bool makes(const struct script *script, size_t capture)
+struct capture_use {
+    const struct op *user;
+    bool is_made;
+};
+
+static void note_captures(const struct op *op, struct capture_use *uses, size_t count)
 {
-    for (size_t i = 0; i < script->captures.count; i++)
-        if (script->captures.items[i].index == capture)
-            return true;
-    return false;
+    const struct script *script = op->script;
+    for (size_t i = 0; i < count; i++)
+        if (script->needs[i])
+            uses[i].user = op;
+    for (size_t i = 0; i < script->captures.count; i++) {
+        size_t index = script->captures.items[i].index;
+        uses[index].is_made |= !script->needs[index];
+    }
 }
 
 void ops_check_captures(const struct workload *workload, const struct phase *phase,
                         struct position position, struct mistakes *mistakes)
 {
-    for (size_t capture = 0; capture < workload->vocabulary->captures.count; capture++) {
-        const struct op *user = NULL;
-        bool is_made = false;
-        for (size_t i = 0; i < phase->sequence.count; i++) {
-            const struct op *op = &workload->ops.items[phase->sequence.items[i]];
-            if (op->script->needs[capture])
-                user = op;
-            else
-                is_made |= makes(op->script, capture);
-        }
-        if (user && !is_made)
+    ARENA(scratch, 256);
+    size_t count = workload->vocabulary->captures.count;
+    struct capture_use *uses = must(arena_array(&scratch, count, sizeof *uses));
+    bool *is_noted = must(arena_array(&scratch, workload->ops.count, sizeof *is_noted));
+    for (size_t i = 0; i < phase->sequence.count; i++) {
+        unsigned index = phase->sequence.items[i];
+        if (!is_noted[index])
+            note_captures(&workload->ops.items[index], uses, count);
+        is_noted[index] = true;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (uses[i].user && !uses[i].is_made)
             mistakes_add(
                 mistakes, position,
                 "op %s needs the capture \"%s\", which no other op of phase %s can make first",
-                user->name, workload->vocabulary->captures.items[capture], phase->name);
-    }
+                uses[i].user->name, workload->vocabulary->captures.items[i], phase->name);
 }

@@ -4,6 +4,8 @@
 #include "config/op.h"
 #include "load/workload.h"
 
+enum { BODY_LIMIT_MIB = 1024 };
+
 struct op_param {
     const char *name, *text;
 };

@@ -10,7 +10,7 @@
 #include "load/op_compile.h"
 #include "load/sequencer.h"
 
-enum { LONGEST_STANZA = 10000000 };
+enum { MOST_STANZA_OPS = 10000000 }; /* of all phases together */
 
 struct op_use {
     bool runs, may_retry;
@@ -24,6 +24,7 @@ struct planner {
     struct names ops; /* to their configs */
     struct criterion_names names;
     struct op_use *uses; /* for each op */
+    size_t stanza_ops;   /* in the phases so far */
     struct error_rules usual_rules;
     bool usual_rules_apply;
 };
@@ -39,7 +40,7 @@ static const struct op_config *find_op(struct planner *planner, const char *name
     const struct op_config *op = name ? names_get(&planner->ops, name) : NULL;
     if (op || !name)
         return op;
-    const char *meant = names_nearest(&planner->ops, name);
+    const char *meant = planner->mistakes->past_limit ? NULL : names_nearest(&planner->ops, name);
     mistakes_add(planner->mistakes, position, "there is no op \"%.200s\"%s%s%s", name,
                  meant ? "; did you mean \"" : "", meant ?: "", meant ? "\"?" : "");
     return NULL;
@@ -72,18 +73,20 @@ static void plan_sequence(struct planner *planner, const struct phase_config *co
     if (count == 0 && !GIVEN(config, op_names) && !GIVEN(config, ratios))
         count = planner->workload->ops.count;
     size_t earlier_count = planner->mistakes->count;
-    struct op_ratio *ratios = new_array(planner, count, sizeof *ratios);
+    ARENA(scratch, 256);
+    struct op_ratio *ratios = must(arena_array(&scratch, count, sizeof *ratios));
     for (size_t i = 0; i < count; i++) {
         ratios[i] = nth_ratio(planner, config, i);
         length += ratios[i].ratio;
     }
     bool is_told = planner->mistakes->count > earlier_count || config->section.faulty ||
                    planner->workload->ops.count == 0;
-    if (length > 0 && length <= LONGEST_STANZA)
+    planner->stanza_ops += length;
+    if (length > 0 && planner->stanza_ops <= MOST_STANZA_OPS)
         sequencer_arrange(config->sequencer, ratios, count, phase, planner->arena);
-    else if (!is_told)
+    else if (!is_told && (!length || planner->stanza_ops - length <= MOST_STANZA_OPS))
         mistakes_add(planner->mistakes, config->section.position,
-                     length ? "the ratios of this phase add up to more than 10M"
+                     length ? "the ratios of this phase and those before it add up to more than 10M"
                             : "this phase has no op with a ratio above 0");
 }
 
@@ -133,10 +136,12 @@ static void plan_errors(struct planner *planner, const struct phase_config *conf
 static const struct criterion *compile_criterion(struct planner *planner, const char *text,
                                                  struct position position)
 {
+    if (!text || planner->mistakes->past_limit)
+        return NULL;
     struct problem problem;
     const struct criterion *criterion =
-        text ? criterion_compile(text, &planner->names, planner->arena, &problem) : NULL;
-    if (text && !criterion)
+        criterion_compile(text, &planner->names, planner->arena, &problem);
+    if (!criterion)
         mistakes_add(planner->mistakes, position, "%s", problem.text);
     return criterion;
 }
@@ -233,18 +238,55 @@ static void index_phases(struct planner *planner)
                      "every phase is in the background, so nothing would keep them running");
 }
 
+/* What thresholds are judged on: the recorded phases, or in a search the last one and its ops. */
+static struct criterion_names judged_names(struct planner *planner)
+{
+    const struct workload *workload = planner->workload;
+    const struct phase *last = workload_last_phase(workload);
+    struct criterion_names names = {
+        .ops.items = new_array(planner, workload->ops.count, sizeof(char *)),
+        .phases.items = new_array(planner, workload->phases.count, sizeof(char *)),
+    };
+    for (const struct phase *phase = workload->phases.items;
+         phase < workload->phases.items + workload->phases.count; phase++)
+        if (workload->finds_max ? phase == last : phase->recorded)
+            names.phases.items[names.phases.count++] = phase->name;
+
+    bool *runs = new_array(planner, workload->ops.count, sizeof *runs);
+    for (size_t i = 0; i < last->sequence.count; i++)
+        runs[last->sequence.items[i]] = true;
+    for (size_t i = 0; i < workload->ops.count; i++)
+        if (runs[i] || !workload->finds_max)
+            names.ops.items[names.ops.count++] = planner->names.ops.items[i];
+    return names;
+}
+
+static const struct criterion *compile_threshold(struct planner *planner,
+                                                 const struct criterion_names *judged,
+                                                 const char *text, struct position position)
+{
+    const struct criterion *threshold = compile_criterion(planner, text, position);
+    if (threshold && !criterion_compile(text, judged, planner->arena, &(struct problem){0}))
+        mistakes_add(planner->mistakes, position, "\"%.200s\" can never be met: %s", text,
+                     planner->workload->finds_max
+                         ? "--find-max judges only the last phase and the ops in it"
+                         : "it names a phase that is not recorded");
+    return threshold;
+}
+
 static void plan_thresholds(struct planner *planner, const struct load_options *options)
 {
     const struct workload_config *config = planner->config;
     size_t count = config->thresholds.count + options->thresholds.count;
     const struct criterion **next = new_array(planner, count, sizeof(void *));
+    struct criterion_names judged = judged_names(planner);
     planner->workload->thresholds.items = next;
     planner->workload->thresholds.count = count;
     for (size_t i = 0; i < config->thresholds.count; i++)
-        *next++ = compile_criterion(planner, config->thresholds.items[i].text,
+        *next++ = compile_threshold(planner, &judged, config->thresholds.items[i].text,
                                     config->thresholds.items[i].section.position);
     for (size_t i = 0; i < options->thresholds.count; i++)
-        *next++ = compile_criterion(planner, options->thresholds.items[i],
+        *next++ = compile_threshold(planner, &judged, options->thresholds.items[i],
                                     (struct position){.source = "--threshold"});
 }
 

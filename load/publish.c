@@ -37,6 +37,15 @@ int publisher_open(struct publisher *publisher, const struct publish_options *op
     return 0;
 }
 
+int publisher_protect(const struct publisher *publisher, const char *path, struct problem *problem)
+{
+    for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++)
+        if (output_replaces(&publisher->outputs[rendering], path))
+            return problem_set(problem, -EINVAL, "%s would overwrite %s, which this run reads",
+                               flag_names[rendering], path);
+    return 0;
+}
+
 void publisher_close(struct publisher *publisher)
 {
     for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++)
@@ -112,9 +121,24 @@ static enum exit_status status_of(const struct result *result)
     return result->outcome == OUTCOME_FAILED ? EXIT_STATUS_FAILED : EXIT_STATUS_OK;
 }
 
+static void rescue(const struct publisher *publisher, const json_t *document)
+{
+    TEXT(text);
+    TEXT(path);
+    result_document_write(&text, document);
+    if (!text.failed && output_write_spare(text_slice(&text), ".json", &path) == 0) {
+        log_info("the result is kept in %s, for weft report", path.data);
+        return;
+    }
+    log_info("the result follows as JSON, for weft report");
+    publisher_tell(publisher, &text);
+}
+
 enum exit_status publish(const struct publisher *publisher, const struct result *result)
 {
     json_auto_t *document = result_to_json(result);
-    return publish_document(publisher, result, document) < 0 ? EXIT_STATUS_FAILED
-                                                             : status_of(result);
+    if (publish_document(publisher, result, document) == 0)
+        return status_of(result);
+    rescue(publisher, document);
+    return EXIT_STATUS_FAILED;
 }

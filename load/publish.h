@@ -27,6 +27,10 @@ MUST_CHECK int publisher_open(struct publisher *publisher, const struct publish_
                               struct problem *problem);
 void publisher_close(struct publisher *publisher);
 
+/* Fails, as bad usage, if one of the files would replace the one at `path`, which may be NULL. */
+MUST_CHECK int publisher_protect(const struct publisher *publisher, const char *path,
+                                 struct problem *problem);
+
 /* Prints words for people: on standard output, unless one of the files goes there. */
 void publisher_tell(const struct publisher *publisher, const struct text *text);
 
@@ -36,5 +40,6 @@ MUST_CHECK int publish_document(const struct publisher *publisher, const struct 
                                 const json_t *document);
 
 /* The same for a run that has just ended, with its exit status. The caller has already set
- * `result->settings` and given it its verdicts, with thresholds_judge. */
+ * `result->settings` and given it its verdicts, with thresholds_judge. A run cannot be had again,
+ * so if a file fails, the JSON goes to a temporary file, or failing that is printed. */
 enum exit_status publish(const struct publisher *publisher, const struct result *result);

@@ -182,7 +182,7 @@ def test_data_is_read_as_people_save_it(write, tmp_path, data):
     ("name,city\n\n", "no rows"),
     ("", "no rows"),
     ('{"name": 1, "city": 2}\n{"name": 3}\n', 'rows:2:1: this row lacks "city"'),
-    ('[{"name": 1}]', "one JSON object"),
+    ('{"name": 1}\n[1]', "one JSON object"),
     ("PK\3\4\0\0", "not text"),
 ])
 def test_bad_data_is_refused_with_its_place(write, tmp_path, data, says):
