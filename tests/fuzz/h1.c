@@ -8,6 +8,37 @@ static void require_same_reading(const struct account *at_once, const struct acc
     REQUIRE(at_once->error == in_steps->error);
 }
 
+/* Lists the requests that a server finds if it answers each with that status before it reads the
+ * body, or with 0, if it reads each body whole. */
+static void list_requests(struct slice input, size_t step, unsigned status, struct text *list)
+{
+    WIRE(client, .unread = input, .step = step);
+    for (bool goes_on = true; goes_on;) {
+        AT_EXIT(arena_release) struct arena arena = {0};
+        struct h1 h1;
+        struct http_head head;
+        struct slice piece;
+        h1_init(&h1, H1_SERVER, wire_stream(&client), &arena);
+        if (http_read_head(&h1.channel, &head, NEVER) < 0)
+            return;
+        text_format(list, "%.*s %.*s\n", SLICE_FORMAT(head.method), SLICE_FORMAT(head.target));
+        while (status == 0 && http_read_body(&h1.channel, &piece, NEVER) > 0) {
+        }
+        REQUIRE(http_write_head(&h1.channel, &(struct http_head){.status = status ?: 200}) == 0);
+        goes_on = h1_conclude(&h1);
+    }
+}
+
+/* A body that nobody read must never be taken for a request. */
+static void check_early_answers(struct slice input, size_t step)
+{
+    TEXT(all);
+    TEXT(early);
+    list_requests(input, 0, 0, &all);
+    list_requests(input, step, step % 2 ? 200 : 403, &early);
+    REQUIRE(slice_starts_with(text_slice(&all), text_slice(&early)));
+}
+
 void fuzz_h1_request(struct slice input)
 {
     size_t step = take_byte(&input) + 1;
@@ -21,6 +52,7 @@ void fuzz_h1_request(struct slice input)
     ACCOUNT(in_steps);
     relay_requests(&slow_client, &server, &in_steps);
     require_same_reading(&at_once, &in_steps);
+    check_early_answers(input, step);
 }
 
 void fuzz_h1_response(struct slice input)

@@ -24,8 +24,8 @@ static void receive(struct stream *stream, struct slice bytes)
 static ssize_t fill(struct stream *stream, uint64_t until_ns)
 {
     struct wire *wire = wire_of(stream);
-    wire->has_hesitated = wire->hesitates && until_ns == NEVER && !wire->has_hesitated;
-    if (wire->has_hesitated)
+    wire->has_hesitated = wire->hesitates && !wire->has_hesitated;
+    if (wire->has_hesitated || until_ns == 0)
         return -ETIME;
     /* One round for the fibers that the input has woken, and one for those that their output has.
      */

@@ -140,6 +140,22 @@ TEST(a_search_among_ten_thousand_routes_meets_only_those_that_fit)
     server_config_free(config);
 }
 
+/* What is left when a prefix is stripped means what it did behind that prefix. */
+static void check_rests(struct slice raw, unsigned reading, struct slice normal)
+{
+    char storage[64];
+    for (size_t depth = 0; normal.size > 1; depth++) {
+        struct slice rest = path_after(raw, reading, storage, depth);
+        struct path path;
+        assert_int_equal(path_normalise(rest, reading, storage, &path), 0);
+        if (!slice_equals(path.text, normal))
+            fail_msg("%.*s after %zu is %.*s", SLICE_FORMAT(raw), depth, SLICE_FORMAT(rest));
+        do
+            normal = slice_after(normal, 1);
+        while (normal.size > 0 && normal.data[0] != '/');
+    }
+}
+
 PROPERTY(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal, 50000)
 {
     static const char *const pieces[] = {"/", "/", ".", "..", "a", "%2e", "%2f", "\\", ";", "%25"};
@@ -149,8 +165,9 @@ PROPERTY(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal, 
         text_add(&raw, slice_of(PICK(random, pieces)));
     char *storage = must(malloc(raw.size));
     struct path path;
-    if (path_normalise(text_slice(&raw), random_below(random, PATH_READINGS), storage, &path) ==
-        0) {
+    unsigned reading = (unsigned)random_below(random, PATH_READINGS);
+    if (path_normalise(text_slice(&raw), reading, storage, &path) == 0) {
+        check_rests(text_slice(&raw), reading, path.text);
         assert_in_range(path.text.size, 1, raw.size);
         assert_null(memmem(storage, path.text.size, "//", 2));
         assert_null(memmem(storage, path.text.size, "/../", 4));
