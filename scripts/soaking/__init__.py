@@ -1,0 +1,1 @@
+"""The soak test. scripts/soak is the way in."""
