@@ -2,6 +2,8 @@
  * one. */
 #pragma once
 
+#include <stdbool.h>
+
 enum cause {
     CAUSE_NONE,
     CAUSE_CONNECT_TIMEOUT,
@@ -42,3 +44,9 @@ enum cause cause_named(const char *name);
 
 /* For a negative code. Every kind of timeout gives CAUSE_TIMEOUT. */
 enum cause cause_of(int error);
+
+/* Whether the generator ran out of something, and the server is not to blame. */
+static inline bool cause_is_shortage(enum cause cause)
+{
+    return cause == CAUSE_DESCRIPTORS || cause == CAUSE_PORTS || cause == CAUSE_MEMORY;
+}

@@ -14,6 +14,7 @@ struct team {
     struct crew *crew;
     struct line line;
     unsigned hired;
+    bool has_run;
     struct queue_link link; /* among the short-handed */
     struct queue recruits;  /* callers that have no fiber yet */
     struct condition growing;
@@ -27,7 +28,7 @@ static bool took_its_time(enum cause cause)
 }
 
 /* Attempts that fail at once would flood the target for as long as a timed run lasts. A counted run
- * is bounded anyway, but a caller that has no descriptor must not use up the others' ops. */
+ * is bounded anyway, but a caller that meets a shortage must not use up the others' ops. */
 static int rest_after(struct caller *caller, enum cause cause)
 {
     if (LIKELY(cause == CAUSE_NONE) || took_its_time(cause)) {
@@ -35,7 +36,7 @@ static int rest_after(struct caller *caller, enum cause cause)
         return scope_check();
     }
     const struct stage *stage = caller->crew->bookmark.stage;
-    if (stage->unit_limit == UNLIMITED || cause == CAUSE_DESCRIPTORS) {
+    if (stage->unit_limit == UNLIMITED || cause_is_shortage(cause)) {
         uint64_t until_ns = fiber_after(caller->pause_ns);
         caller->pause_ns = MIN(2 * caller->pause_ns + FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
         TRY(fiber_sleep_until(MIN(until_ns, stage->end_ns)));
@@ -107,8 +108,12 @@ static struct caller *take_recruit(struct team *team)
     return CONTAINER_OF(queue_take_first(&team->recruits), struct caller, link);
 }
 
+/* There is no memory for its stack. The others carry on, and the result tells of the shortage. */
 static void turn_away(struct caller *caller)
 {
+    unsigned first_op = phase_op_of(&caller->crew->bookmark.stage->phase, 0);
+    tally_add_attempt(&caller->crew->ledger.tallies[first_op],
+                      &(struct attempt){.cause = CAUSE_MEMORY});
     forfeit(caller);
     caller->crew->exhausted = true;
     crew_relieve(caller);
@@ -142,6 +147,7 @@ static int run_team(struct strand *strand, int roused)
 {
     (void)roused;
     struct team *team = CONTAINER_OF(strand, struct team, strand);
+    team->has_run = true;
     int result = workload_is_h2(team->crew->workload) ? run_on_h2(team, team->own_endpoint)
                  : team->line.depth > 1               ? run_callers(team)
                                                       : run_caller(take_recruit(team));
@@ -149,9 +155,21 @@ static int run_team(struct strand *strand, int roused)
     return result;
 }
 
+static void disband(struct team *team)
+{
+    if (team->hired < team->line.depth)
+        queue_remove(&team->link);
+    for (struct caller *caller; (caller = take_recruit(team));)
+        turn_away(caller);
+    http_pool_destroy(team->line.pool);
+}
+
 static void free_team(struct strand *strand)
 {
-    free(CONTAINER_OF(strand, struct team, strand));
+    struct team *team = CONTAINER_OF(strand, struct team, strand);
+    if (!team->has_run)
+        disband(team);
+    free(team);
 }
 
 static struct team *create_team(struct crew *crew)
@@ -171,6 +189,8 @@ static struct team *create_team(struct crew *crew)
                                        workload->keeps_alive ? 1 : 0);
     queue_init(&team->recruits);
     strand_pin(&team->strand);
+    /* Teams keep their stacks to the end, so one that waited for a stack would wait for ever. */
+    team->strand.dispensable = true;
     return team;
 }
 

@@ -10,7 +10,8 @@
 static const char *remedy(const struct result *result, const struct phase_result *phase)
 {
     if (phase->elastic)
-        return "All the connections that weft opens unasked were busy: lower -R, or give -c";
+        return "All the connections that weft opens unasked, 10,000 or as many as its limit on "
+               "descriptors (ulimit -n) allows, were busy: lower -R, raise that limit, or give -c";
     return result->is_h2 ? "All streams were busy: raise --streams or -c, or leave both out"
                          : "All connections were busy: raise -c, or leave it out";
 }

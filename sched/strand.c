@@ -124,6 +124,8 @@ static void start_root(struct worker *worker, struct strand *strand)
     struct supervisor *supervisor = supervisor_of(strand);
     strand->roused = false;
     strand->root = fiber_create(strand, root_main, strand);
+    if (!strand->root && strand->dispensable)
+        return;
     if (strand->root) {
         scope_begin_root(strand->root, supervisor ? supervisor->scope.deadline_ns : NEVER);
     } else {
