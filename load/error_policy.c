@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-enum { LOWEST_STATUS = 100 };
+enum { LOWEST_STATUS = 100, PATTERN_LIMIT = 256 };
 
 struct compiler {
     struct error_policy *policy;
@@ -13,6 +13,7 @@ struct compiler {
     struct position position, retry;
     struct mistakes *mistakes;
     struct arena scratch;
+    unsigned pattern_count;
 };
 
 static const struct {
@@ -63,15 +64,15 @@ static const struct pattern *compile_whole(struct compiler *compiler, struct sli
     return NULL;
 }
 
-static bool offer(const struct pattern *pattern, const char *class_name, unsigned verbs,
-                  uint8_t *slot, uint8_t *decided)
+/* Adds the outcome to `matched`, which stays negative once a search has been too much work. */
+static void offer(const struct pattern *pattern, const char *class_name, unsigned verbs,
+                  uint8_t *slot, uint8_t *decided, int *matched)
 {
-    if (pattern_find(pattern, slice_of(class_name)) <= 0)
-        return false;
-    if (!*decided)
+    int found = *matched < 0 ? 0 : pattern_find(pattern, slice_of(class_name));
+    *matched = found ?: *matched;
+    if (found > 0 && !*decided)
         *slot = (uint8_t)verbs;
-    *decided = true;
-    return true;
+    *decided |= found > 0;
 }
 
 static void refuse_pattern(struct compiler *compiler, struct slice text)
@@ -90,17 +91,21 @@ static void apply_pattern(struct compiler *compiler, struct slice text, unsigned
     if (!pattern)
         return;
     struct error_policy *policy = compiler->policy, *decided = &compiler->decided;
-    bool matched = false;
+    int matched = 0;
     for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        matched |= offer(pattern, cause_info(cause)->class_name, verbs, &policy->by_cause[cause],
-                         &decided->by_cause[cause]);
+        offer(pattern, cause_info(cause)->class_name, verbs, &policy->by_cause[cause],
+              &decided->by_cause[cause], &matched);
     for (unsigned status = LOWEST_STATUS; status < STATUS_LIMIT; status++) {
         char name[sizeof "status_599"];
         (void)snprintf(name, sizeof name, "status_%u", status);
-        matched |=
-            offer(pattern, name, verbs, &policy->by_status[status], &decided->by_status[status]);
+        offer(pattern, name, verbs, &policy->by_status[status], &decided->by_status[status],
+              &matched);
     }
-    if (!matched)
+    if (matched < 0)
+        mistakes_add(compiler->mistakes, compiler->position,
+                     "errors: \"%.*s\" is too much work to match",
+                     SLICE_FORMAT(slice_first(text, 200)));
+    else if (!matched)
         refuse_pattern(compiler, text);
 }
 
@@ -119,7 +124,7 @@ static void apply_rule(struct compiler *compiler, struct slice rule)
         verbs |= parse_verb(compiler, take_item(&words));
     if (verbs & VERB_RETRY)
         compiler->retry = compiler->position;
-    while (patterns.size > 0)
+    while (patterns.size > 0 && compiler->pattern_count++ < PATTERN_LIMIT)
         apply_pattern(compiler, take_item(&patterns), verbs);
 }
 
@@ -144,6 +149,9 @@ struct error_rules error_rules_compile(const struct placed_text *texts, size_t c
         compiler.position = texts[i].section.position;
         apply_rules(&compiler, slice_of(texts[i].text ?: ""));
     }
+    if (compiler.pattern_count > PATTERN_LIMIT)
+        mistakes_add(mistakes, texts->section.position, "errors: too many patterns: the most is %d",
+                     PATTERN_LIMIT);
     arena_release(&compiler.scratch);
     return (struct error_rules){compiler.policy, compiler.retry};
 }

@@ -116,6 +116,9 @@ static bool parse_scoped(struct figure *figure, const struct criterion_names *na
     return parse_in_phase(figure, figure->name, names);
 }
 
+/* Each op and phase has some fifty figures, so of many only the first are suggested. */
+enum { OFFERED_SCOPES = 32 };
+
 struct offer {
     struct nearest *nearest;
     struct arena *arena;
@@ -162,8 +165,10 @@ bool figure_find(struct figure *figure, const char *name, const struct criterion
     }
     offer_scope(&(struct offer){nearest, arena, ""});
     for (size_t i = 0; i < names->ops.count; i++)
-        offer_scope(&(struct offer){nearest, arena, names->ops.items[i]});
+        if (i < OFFERED_SCOPES || after(name, names->ops.items[i]))
+            offer_scope(&(struct offer){nearest, arena, names->ops.items[i]});
     for (size_t i = 0; i < names->phases.count; i++)
-        offer_scope(&(struct offer){nearest, arena, names->phases.items[i]});
+        if (i < OFFERED_SCOPES || after(name, names->phases.items[i]))
+            offer_scope(&(struct offer){nearest, arena, names->phases.items[i]});
     return false;
 }

@@ -1,41 +1,19 @@
 #include "load/request.h"
 
-#include <stdio.h>
-
-enum { BODY_LIMIT = 1 << 30 };
-
-static int read_all(FILE *file, struct text *into)
-{
-    char piece[16 << 10];
-    for (size_t size; !into->failed && (size = fread(piece, 1, sizeof piece, file)) > 0;) {
-        if (into->size + size > BODY_LIMIT)
-            return -EFBIG;
-        text_add(into, (struct slice){piece, size});
-    }
-    return ferror(file) ? last_error() : into->failed ? -ENOMEM : 0;
-}
-
-int request_read_file(const char *path, struct text *into)
-{
-    if (strcmp(path, "-") == 0)
-        return read_all(stdin, into);
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return last_error();
-    int result = read_all(file, into);
-    (void)fclose(file);
-    return result;
-}
+#include "base/file.h"
+#include "load/op_compile.h"
 
 int request_read_body(const struct load_options *options, struct text *body,
                       struct problem *problem)
 {
     if (options->body)
         text_add(body, slice_of(options->body));
-    int result = options->body_file ? request_read_file(options->body_file, body) : 0;
+    struct problem why;
+    int result =
+        options->body_file ? file_read_input(options->body_file, BODY_LIMIT_MIB, body, &why) : 0;
     if (result < 0)
         return problem_set(problem, result, "--body-file: cannot read %s: %s", options->body_file,
-                           error_text(result));
+                           why.text);
     return 0;
 }
 

@@ -4,9 +4,6 @@
 
 #include "load/options.h"
 
-/* Adds the file's contents to `into`; "-" is standard input. */
-MUST_CHECK int request_read_file(const char *path, struct text *into);
-
 /* Whether a request with that method states its length even if it has no body. */
 bool request_expects_body(const char *method);
 

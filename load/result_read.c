@@ -1,17 +1,18 @@
 #include "load/result_read.h"
 
 #include "base/clock.h"
+#include "base/encoding.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "load/figures_read.h"
 #include "load/result_json.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
 /* Of ops in a phase and of phases: each takes far more room in memory than in a file. */
 enum { MOST_ITEMS = 4096 };
 
-enum { MOST_SHARDS = 1 << 24, MOST_DOUBLINGS = 32 };
+enum { FILE_LIMIT_MIB = 256, MOST_SHARDS = 1 << 24, MOST_DOUBLINGS = 32 };
 
 #define LATEST_TIME_S (INT64_C(1) << 33)
 
@@ -183,18 +184,22 @@ static int read_document(struct result *result, const char *path, struct problem
     return 0;
 }
 
+/* A shell on Windows saves what it redirects as UTF-16. */
 static json_t *load_document(const char *path, struct problem *problem)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    TEXT(bytes);
+    TEXT(text);
+    struct problem why;
+    if (file_read_input(path, FILE_LIMIT_MIB, &bytes, &why) < 0) {
+        problem_set(problem, 0, "cannot read %s: %s", path, why.text);
+        return NULL;
+    }
+    const struct text *source = encoding_decode(text_slice(&bytes), &text) ? &text : &bytes;
     json_error_t error;
-    json_t *json = file ? json_loadf(file, JSON_REJECT_DUPLICATES, &error) : NULL;
-    if (!file || (!json && ferror(file)))
-        problem_set(problem, 0, "cannot read %s: %s", path, error_text(last_error()));
-    else if (!json)
+    json_t *json = json_loadb(source->data, source->size, JSON_REJECT_DUPLICATES, &error);
+    if (!json)
         problem_set(problem, 0, "%s:%d:%d: not a whole JSON result: %s", path, error.line,
                     error.column, error.text);
-    if (file && file != stdin)
-        (void)fclose(file);
     return json;
 }
 
@@ -210,6 +215,6 @@ struct result *result_read(const char *path, struct problem *problem)
 
 bool is_result_file(const char *path)
 {
-    json_auto_t *json = json_load_file(path, 0, NULL);
+    json_auto_t *json = load_document(path, &(struct problem){0});
     return json_object_get(json, "format") && json_object_get(json, "ops");
 }

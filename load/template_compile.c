@@ -15,6 +15,7 @@ struct parser {
     const char *at;
     struct template_scope *scope;
     struct problem *problem;
+    size_t constant_size; /* of the text so far, with its params filled in */
 };
 
 #define REFUSE(parser, ...) problem_set((parser)->problem, -EINVAL, __VA_ARGS__)
@@ -85,20 +86,18 @@ static int read_constant(struct parser *parser, struct slice *text)
 
 static int read_arguments(struct parser *parser, struct piece *piece)
 {
-    size_t most = 1;
-    for (const char *at = parser->at; (at = strchr(at, ',')); at++)
-        most++;
-    AT_EXIT(arena_release) struct arena scratch = {0};
-    struct slice *arguments = must(arena_array(&scratch, most, sizeof *arguments));
-    size_t count = 0;
     if (accept_text(parser, ")"))
         return 0;
-    do
-        TRY(read_constant(parser, &arguments[count++]));
-    while (accept_text(parser, ","));
-    piece->choices.items = must(arena_array(parser->scope->arena, count, sizeof *arguments));
-    memcpy(piece->choices.items, arguments, count * sizeof *arguments);
-    piece->choices.count = count;
+    TEXT(arguments); /* an array of slices */
+    do {
+        struct slice argument;
+        TRY(read_constant(parser, &argument));
+        text_add(&arguments, (struct slice){(const char *)&argument, sizeof argument});
+    } while (accept_text(parser, ","));
+    piece->choices.items =
+        must(arguments.failed ? NULL : arena_allocate(parser->scope->arena, arguments.size));
+    memcpy(piece->choices.items, arguments.data, arguments.size);
+    piece->choices.count = arguments.size / sizeof(struct slice);
     return expect(parser, ")");
 }
 
@@ -209,6 +208,9 @@ static int read_filter(struct parser *parser, struct piece *piece)
 
 static int escape_now(struct parser *parser, enum escaping escaping, struct slice *text)
 {
+    if ((parser->constant_size += text->size) > TEXT_LIMIT)
+        return REFUSE(parser, "with its params filled in, this is larger than %s",
+                      size_format(TEXT_LIMIT).text);
     if (escape(escaping, parser->scope->arena, text) < 0)
         return REFUSE(parser, "a value for a header holds a line break or a control character");
     return 0;
@@ -263,7 +265,7 @@ const struct template *template_compile(const char *text, enum escaping escaping
         most += 2;
     struct template *template = must(arena_array(scope->arena, 1, sizeof *template));
     template->pieces.items = must(arena_array(scope->arena, most, sizeof(struct piece)));
-    for (struct parser parser = {text, scope, problem}; *parser.at;) {
+    for (struct parser parser = {text, scope, .problem = problem}; *parser.at;) {
         struct piece *piece = &template->pieces.items[template->pieces.count++];
         piece->escaping = escaping;
         if (read_piece(&parser, piece) < 0)

@@ -11,72 +11,90 @@ static const char *const built_in[] = {[SYMBOL_CYCLE] = "cycle",
                                        [SYMBOL_REPEAT] = "repeat",
                                        [SYMBOL_STATUS] = "status"};
 
-struct lookup {
-    struct nearest nearest;
-    struct symbol *symbol;
-    struct arena arena; /* for the names of columns */
-    bool is_found;
+struct definition {
+    const char *name;
+    struct symbol symbol;
 };
 
-/* The first to be offered wins, so a user's name hides one that is built in. */
-static void offer(struct lookup *lookup, const char *name, struct symbol symbol)
+static int compare_names(const void *a, const void *b)
 {
-    if (lookup->is_found)
-        return;
-    lookup->is_found = strcmp(name, lookup->nearest.word) == 0;
-    if (lookup->is_found)
-        *lookup->symbol = symbol;
-    nearest_offer(&lookup->nearest, name);
+    return strcmp(((const struct definition *)a)->name, ((const struct definition *)b)->name);
 }
 
-static void offer_columns(struct lookup *lookup, const struct op_table *table)
+/* The table that `name` would be a column of, or NULL. */
+static const struct op_table *table_of(const struct vocabulary *vocabulary, const char *name)
 {
-    for (size_t i = 0; table->table && i < table->table->column_count; i++) {
-        struct slice name = ARENA_JOIN(&lookup->arena, slice_of(table->name), SLICE("."),
-                                       slice_of(table->table->columns[i]), SLICE("\0"));
-        offer(lookup, must((char *)name.data),
-              (struct symbol){SYMBOL_COLUMN, i, .table = table->table});
-    }
-    /* The columns of a table that could not be read are no further mistakes. */
-    struct slice word = slice_of(lookup->nearest.word);
-    if (!table->table && slice_equals(slice_split(&word, '.'), slice_of(table->name)))
-        offer(lookup, lookup->nearest.word, (struct symbol){SYMBOL_CONSTANT, .text = SLICE("")});
-}
-
-static void look_up(const struct vocabulary *vocabulary, struct lookup *lookup)
-{
-    for (size_t i = 0; i < vocabulary->captures.count; i++)
-        offer(lookup, vocabulary->captures.items[i], (struct symbol){SYMBOL_CAPTURE, .index = i});
-    for (size_t i = 0; i < vocabulary->params.count; i++) {
-        const struct op_param *param = &vocabulary->params.items[i];
-        offer(lookup, param->name, (struct symbol){SYMBOL_CONSTANT, .text = slice_of(param->text)});
-    }
+    struct slice rest = slice_of(name), first = slice_split(&rest, '.');
     for (size_t i = 0; i < vocabulary->tables.count; i++)
-        offer_columns(lookup, &vocabulary->tables.items[i]);
+        if (slice_equals(first, slice_of(vocabulary->tables.items[i].name)))
+            return &vocabulary->tables.items[i];
+    return NULL;
+}
+
+/* A user's name hides one that is built in. */
+bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol)
+{
+    for (size_t i = 0; i < vocabulary->captures.count; i++) {
+        *symbol = (struct symbol){SYMBOL_CAPTURE, .index = i};
+        if (strcmp(name, vocabulary->captures.items[i]) == 0)
+            return true;
+    }
+    const struct definition *found =
+        bsearch(&(struct definition){.name = name}, vocabulary->definitions.items,
+                vocabulary->definitions.count, sizeof *found, compare_names);
+    if (found) {
+        *symbol = found->symbol;
+        return true;
+    }
+    for (*symbol = (struct symbol){.kind = SYMBOL_CYCLE}; symbol->kind <= SYMBOL_STATUS;
+         symbol->kind++)
+        if (strcmp(name, built_in[symbol->kind]) == 0)
+            return true;
+    /* The columns of a table that could not be read are no further mistakes. */
+    const struct op_table *table = table_of(vocabulary, name);
+    *symbol = (struct symbol){SYMBOL_CONSTANT, .text = SLICE("")};
+    return table && !table->table;
+}
+
+static const char *nearest_name(const struct vocabulary *vocabulary, const char *name)
+{
+    struct nearest nearest = {.word = name};
+    for (size_t i = 0; i < vocabulary->captures.count; i++)
+        nearest_offer(&nearest, vocabulary->captures.items[i]);
+    for (size_t i = 0; i < MIN(vocabulary->definitions.count, MOST_LISTED); i++)
+        nearest_offer(&nearest, vocabulary->definitions.items[i].name);
     for (enum symbol_kind kind = SYMBOL_CYCLE; kind <= SYMBOL_STATUS; kind++)
-        offer(lookup, built_in[kind], (struct symbol){.kind = kind});
+        nearest_offer(&nearest, built_in[kind]);
+    return nearest.best;
+}
+
+/* The names show at once if a title or a row of values was taken for the header. */
+static int refuse_column(const struct op_table *table, const char *name, struct problem *problem)
+{
+    TEXT(columns);
+    for (size_t i = 0; i < table->table->column_count && columns.size < sizeof problem->text; i++)
+        text_format(&columns, "%s\"%.80s\"", i ? ", " : "", table->table->columns[i]);
+    return problem_set(problem, -EINVAL, "unknown name \"%.200s\": the first row of %s names %s",
+                       name, table->name, columns.data);
 }
 
 int vocabulary_find(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol,
                     struct problem *problem)
 {
-    struct lookup lookup = {.nearest.word = name, .symbol = symbol};
-    look_up(vocabulary, &lookup);
-    if (!lookup.is_found && lookup.nearest.best)
-        problem_set(problem, 0, "unknown name \"%.200s\"; did you mean \"%.200s\"?", name,
-                    lookup.nearest.best);
-    else if (!lookup.is_found)
-        problem_set(problem, 0,
-                    "unknown name \"%.200s\": it is not a param, a capture, TABLE.COLUMN, cycle, "
-                    "stanza, repeat or status, and text needs quotes",
-                    name);
-    arena_release(&lookup.arena);
-    return lookup.is_found ? 0 : -EINVAL;
-}
-
-bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol)
-{
-    return vocabulary_find(vocabulary, name, symbol, &(struct problem){0}) == 0;
+    if (vocabulary_has(vocabulary, name, symbol))
+        return 0;
+    const char *meant = nearest_name(vocabulary, name);
+    if (meant)
+        return problem_set(problem, -EINVAL, "unknown name \"%.200s\"; did you mean \"%.200s\"?",
+                           name, meant);
+    const struct op_table *table = table_of(vocabulary, name);
+    if (table)
+        return refuse_column(table, name, problem);
+    return problem_set(
+        problem, -EINVAL,
+        "unknown name \"%.200s\": it is not a param, a capture, TABLE.COLUMN, cycle, "
+        "stanza, repeat or status, and text needs quotes",
+        name);
 }
 
 static bool is_word(const char *name)
@@ -119,20 +137,51 @@ static void add_captures(struct vocabulary *vocabulary, const struct op_sources 
     }
 }
 
+static void define(struct vocabulary *vocabulary, const char *name, struct symbol symbol)
+{
+    vocabulary->definitions.items[vocabulary->definitions.count++] =
+        (struct definition){name, symbol};
+}
+
+static void add_table(struct vocabulary *vocabulary, const struct op_table *table,
+                      struct arena *arena)
+{
+    vocabulary->tables.items[vocabulary->tables.count++] = *table;
+    for (size_t i = 0; table->table && i < table->table->column_count; i++) {
+        struct slice name = ARENA_JOIN(arena, slice_of(table->name), SLICE("."),
+                                       slice_of(table->table->columns[i]), SLICE("\0"));
+        define(vocabulary, must((char *)name.data),
+               (struct symbol){SYMBOL_COLUMN, i, .table = table->table});
+    }
+}
+
+static size_t count_definitions(const struct op_sources *sources)
+{
+    size_t count = sources->params.count;
+    for (size_t i = 0; i < sources->tables.count; i++)
+        count += sources->tables.items[i].table ? sources->tables.items[i].table->column_count : 0;
+    return count;
+}
+
 const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
                                            struct mistakes *mistakes)
 {
     struct vocabulary *vocabulary = must(arena_array(arena, 1, sizeof *vocabulary));
-    vocabulary->params.items =
-        must(arena_array(arena, sources->params.count, sizeof(struct op_param)));
+    vocabulary->definitions.items =
+        must(arena_array(arena, count_definitions(sources), sizeof(struct definition)));
     vocabulary->tables.items =
         must(arena_array(arena, sources->tables.count, sizeof(struct op_table)));
-    for (size_t i = 0; i < sources->params.count; i++)
-        if (sources->params.items[i].name && sources->params.items[i].text)
-            vocabulary->params.items[vocabulary->params.count++] = sources->params.items[i];
+    for (size_t i = 0; i < sources->params.count; i++) {
+        const struct op_param *param = &sources->params.items[i];
+        if (param->name && param->text)
+            define(vocabulary, param->name,
+                   (struct symbol){SYMBOL_CONSTANT, .text = slice_of(param->text)});
+    }
     for (size_t i = 0; i < sources->tables.count; i++)
         if (sources->tables.items[i].name)
-            vocabulary->tables.items[vocabulary->tables.count++] = sources->tables.items[i];
+            add_table(vocabulary, &sources->tables.items[i], arena);
+    qsort(vocabulary->definitions.items, vocabulary->definitions.count, sizeof(struct definition),
+          compare_names);
     add_captures(vocabulary, sources, arena, mistakes);
     return vocabulary;
 }

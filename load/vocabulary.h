@@ -5,7 +5,7 @@
 #include "load/stanza.h"
 
 struct vocabulary {
-    ARRAY_OF(struct op_param) params;
+    ARRAY_OF(struct definition) definitions; /* of params and columns, sorted by name */
     ARRAY_OF(struct op_table) tables;
     ARRAY_OF(const char *) captures;
 };

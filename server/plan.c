@@ -1,6 +1,7 @@
 #include "server/plan.h"
 
 #include "base/digest.h"
+#include "base/encoding.h"
 #include "base/memory.h"
 #include "config/document.h"
 #include "server/access_log.h"
@@ -97,11 +98,14 @@ static void plan_binding(struct plan *plan, size_t index)
 static struct slice read_token(const struct admin_config *admin, struct text *contents,
                                struct mistakes *mistakes)
 {
-    if (!document_read(admin->token_file, contents, mistakes))
+    TEXT(bytes);
+    if (!document_read(admin->token_file, &bytes, mistakes))
         return SLICE("");
+    if (!encoding_decode(text_slice(&bytes), contents)) {
+        mistakes_add(mistakes, POSITION_OF(admin, token_file), "%s is not text", admin->token_file);
+        return SLICE("");
+    }
     struct slice rest = text_slice(contents);
-    if (slice_starts_with(rest, SLICE("\xef\xbb\xbf")))
-        rest = (struct slice){rest.data + 3, rest.size - 3};
     struct slice line = slice_split(&rest, '\n'), token = slice_trim(slice_split(&line, '\r'));
     if (token.size == 0)
         mistakes_add(mistakes, POSITION_OF(admin, token_file), "%s has no token on its first line",

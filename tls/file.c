@@ -1,14 +1,14 @@
 #include "tls/file.h"
 
+#include "base/encoding.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/slice.h"
 
-#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/pkcs12.h>
-#include <unistd.h>
 
-enum { FILE_LIMIT = 16 << 20 };
+enum { FILE_LIMIT_MIB = 16 };
 
 static const unsigned char *bytes_of(struct slice slice)
 {
@@ -121,44 +121,35 @@ static void parse_der(struct tls_file *file, struct slice der)
                         : "data that is neither PEM nor DER";
 }
 
+static void wipe(struct text *text)
+{
+    if (text->data)
+        explicit_bzero(text->data, text->size);
+    text_release(text);
+}
+
 static int parse(struct tls_file *file, struct slice content, struct problem *problem)
 {
     if (content.size == 0)
         return problem_set(problem, -EINVAL, "%s is empty", file->path);
     if (contains(content, "-----BEGIN "))
         return parse_pem(file, content, problem);
+    AT_EXIT(wipe) struct text decoded = {0}; /* a shell on Windows saves PEM as UTF-16 */
+    if (encoding_decode(content, &decoded) && contains(text_slice(&decoded), "-----BEGIN "))
+        return parse_pem(file, text_slice(&decoded), problem);
     parse_der(file, content);
     return 0;
-}
-
-/* The size is not asked for in advance, as the file may be a pipe. */
-static int read_whole(const char *path, BUF_MEM *content)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return last_error();
-    ssize_t size;
-    do {
-        size_t held = content->length, room = MAX(held, 4096);
-        must(BUF_MEM_grow_clean(content, held + room) ? content : NULL);
-        size = read(fd, content->data + held, room);
-        content->length = held + (size_t)MAX(size, 0);
-    } while (size > 0 && content->length < FILE_LIMIT);
-    int result = size < 0 ? last_error() : size > 0 ? -EFBIG : 0;
-    close(fd);
-    return result;
 }
 
 int tls_file_read(struct tls_file *file, const char *path, struct problem *problem)
 {
     file->path = path;
-    BUF_MEM *content = must(BUF_MEM_new()); /* which is wiped when it is freed */
-    int result = read_whole(path, content);
+    AT_EXIT(wipe) struct text content = {0};
+    struct problem why;
+    int result = file_read(path, FILE_LIMIT_MIB, &content, &why);
     if (result < 0)
-        problem_set(problem, result, "cannot read %s: %s", path, error_text(result));
-    else
-        result = parse(file, (struct slice){content->data, content->length}, problem);
-    BUF_MEM_free(content);
+        return problem_set(problem, result, "cannot read %s: %s", path, why.text);
+    result = parse(file, text_slice(&content), problem);
     ERR_clear_error();
     return result;
 }

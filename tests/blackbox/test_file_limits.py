@@ -46,16 +46,26 @@ PAST_A_LIMIT = {
     "too many captures":
         lambda: TARGET + "ops:\n a:\n  capture:\n" + numbered("   c#: {header: h}\n", 5000),
     "add up to more than 10M":
-        lambda: TARGET + "ops:\n" + numbered(" o#: {ratio: 1M}\n", 11) + "phases:\n" + "- {}\n" * 99,
+        lambda: TARGET + "ops:\n" + numbered(" o#: {ratio: 1M}\n", 11) + "phases:\n" + "- {}\n" * 9,
     "nests more than 48 deep": lambda: ONE_OP + f"thresholds: '{'(' * 100000}'",
     "the most is 64MiB": lambda: TARGET + "ops: {a: {body: 'x{{text(1GiB)}}'}}",
+    "with its params filled in, this is larger":
+        lambda: TARGET + f"params: {{p: {'x' * 1000000}}}\nops:\n a:\n  body: x" + "{{p}}" * 9999,
+    "too many patterns": lambda: ONE_OP + "errors:\n" + "- 'timeout: warn'\n" * 50000,
+    "too much work to match": lambda: ONE_OP + f"errors: '{'(.*)*' * 9}[!?]: warn'",
 }
 
 WITHIN_THE_LIMITS = {
-    "routes": lambda: "listeners: [{address: ':80'}]\nroutes:\n"
+    "routes":
+        lambda: "listeners: [{address: ':80'}]\nroutes:\n"
         + numbered("- {match: {host: h#.test}, origin: true}\n", 10000),
     "ops": lambda: TARGET + "ops:\n" + numbered(" o#: /#\n", 4096),
-    "captures in a long stanza": lambda: TARGET + "ops:\n a:\n  ratio: 100k\n  capture:\n"
+    "params":
+        lambda: TARGET + "params:\n" + numbered(" p#: x\n", 20000) + "ops:\n"
+        + numbered(" o#: /" + "{{p1#}}" * 20 + "\n", 1000),
+    "calls": lambda: TARGET + "ops:\n a: /" + ("{{choice(" + "1," * 30 + "2)}}") * 3000,
+    "captures in a long stanza":
+        lambda: TARGET + "ops:\n a:\n  ratio: 100k\n  capture:\n"
         + numbered("   c#: {header: h}\n", 500),
 }
 
@@ -83,3 +93,12 @@ def test_a_huge_file_is_refused_unread(check, tmp_path, keys):
 def test_deep_json_in_data_is_refused(check, tmp_path):
     (tmp_path / "rows").write_text('{"a": ' + "[" * 1000000)
     assert "maximum parsing depth" in check(ONE_OP + "data: {u: rows}").stderr
+
+
+@pytest.mark.parametrize("size, cause", [(1 << 30, "larger than 256 MiB"), (9999, "parsing depth")])
+def test_a_result_past_a_limit_is_refused(tmp_path, size, cause):
+    with open(tmp_path / "result", "w") as file:
+        file.write("[" * 9999)
+        file.truncate(size)
+    done = run_weft("report", tmp_path / "result", preexec_fn=cap)
+    assert done.returncode == 2 and cause in done.stderr

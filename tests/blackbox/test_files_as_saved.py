@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from support.http1 import connect, request
+from support.ports import free_port
 from support.upstream import replies
 from support.weft import run_weft
 
@@ -147,3 +149,35 @@ def test_a_pipe_is_read_to_its_end():
 def test_a_pipe_with_no_writer_is_refused(with_data, tmp_path):
     os.mkfifo(tmp_path / "rows")
     assert "rows: cannot read it: it is a pipe that no program writes to" in refusal(with_data())
+
+
+def test_a_missing_header_shows_what_was_taken_for_it(with_data):
+    assert 'the first row of u names "7", "Ann"' in refusal(with_data(rows="7,Ann\n8,Bob\n"))
+
+
+@each_saving
+def test_a_result_gives_the_same_report_and_is_not_overwritten(weft, upstream, save):
+    saved = weft("load", "-n1", upstream(replies()).url, "--json", "-").stdout
+    assert json.loads(weft("report", "r", "--json", "-", r=save(saved)).stdout) == json.loads(saved)
+    assert "give --force" in refusal(weft("report", "r", "--html", "r"))
+
+
+@each_saving
+def test_pem_files_are_understood(weft, authority, save):
+    issued = authority.issue("localhost")
+    config = ("listeners: [{address: ':443', tls: {certificates: {cert: cert, key: key}}}]\n"
+              "routes: [{origin: true}]")
+    done = weft("check", "c.yaml", c_yaml=config, cert=save(issued.cert.read_text()),
+                key=save(issued.key.read_text()))
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_token_in_utf_16_opens_the_admin_port(launch, tmp_path):
+    (tmp_path / "token").write_text("s3cret\r\n", encoding="utf-16")
+    port, admin_port = free_port(), free_port()
+    (tmp_path / "c.yaml").write_text(
+        f"admin: {{address: '127.0.0.1:{admin_port}', token_file: token}}\n"
+        f"listeners: [{{address: '127.0.0.1:{port}'}}]\nroutes: [{{origin: true}}]\nworkers: 1")
+    launch.start("serve", tmp_path / "c.yaml", ports=[port], admin_port=admin_port)
+    with connect(admin_port) as client:
+        assert client.ask(request("GET /components", "Authorization: Bearer s3cret")).status == 200

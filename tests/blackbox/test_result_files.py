@@ -50,7 +50,8 @@ def test_an_output_cannot_replace_an_input(load, tmp_path, path):
     assert {name: (tmp_path / name).read_text() for name in files} == files
 
 
-@pytest.mark.parametrize("paths", [("a", "./a"), ("-", "/dev/stdout"), ("/dev/stderr", "/dev/fd/2")])
+@pytest.mark.parametrize("paths",
+                         [("a", "./a"), ("-", "/dev/stdout"), ("/dev/stderr", "/dev/fd/2")])
 def test_two_outputs_cannot_share_a_place(load, paths):
     done = load("--json", paths[0], "--hlog", paths[1])
     assert done.returncode == 2 and "cannot both be written" in done.stderr
