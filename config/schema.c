@@ -229,6 +229,15 @@ static uint64_t digest_of(const struct node *node)
     return digest;
 }
 
+/* Whether a mistake in it was told while the document was parsed. */
+static bool holds_fault(const struct node *node)
+{
+    for (const struct entry *entry = node->first; entry; entry = entry->next)
+        if (holds_fault(entry->value))
+            return true;
+    return node->kind == NODE_FAULTY;
+}
+
 static void decode_section(struct decoder *decoder, const char *label, const struct node *node,
                            struct section *section)
 {
@@ -251,7 +260,8 @@ static void decode_section(struct decoder *decoder, const char *label, const str
         if (schema->keys[i].required && !section->key_positions[i].source)
             mistakes_add(decoder->mistakes, section->position, "the key \"%s\" is missing",
                          schema->keys[i].name);
-    section->faulty = decoder->mistakes->count > earlier_count;
+    section->faulty =
+        decoder->mistakes->count > earlier_count || (earlier_count > 0 && holds_fault(node));
     if (schema->check)
         schema->check(decoder, section);
 }

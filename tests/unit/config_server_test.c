@@ -133,6 +133,16 @@ TEST(every_mistake_is_told_once_and_in_the_files_order)
               "upstreams, routes\n");
 }
 
+TEST(a_value_that_could_not_be_read_is_not_judged_as_a_zero)
+{
+    from_text(LISTENERS "routes:\n"
+                        "  - {origin: true, rate_limit: '${WEFT_UNSET}'}\n"
+                        "  - {origin: true, rate_limit: {rate: *rate}}\n",
+              "etc/f:3:32: the environment variable WEFT_UNSET is not set: set it, or write "
+              "${WEFT_UNSET:-default}\n"
+              "etc/f:4:39: *rate needs an anchor &rate on a value that ends before it\n");
+}
+
 TEST(settings_that_cannot_work_are_refused)
 {
     static const char *const cases[][2] = {
@@ -286,6 +296,7 @@ int main(void)
         cmocka_unit_test(files_and_flags_have_the_same_defaults),
         cmocka_unit_test(keys_reach_their_members),
         cmocka_unit_test(every_mistake_is_told_once_and_in_the_files_order),
+        cmocka_unit_test(a_value_that_could_not_be_read_is_not_judged_as_a_zero),
         cmocka_unit_test(settings_that_cannot_work_are_refused),
         cmocka_unit_test(ten_thousand_routes_find_their_upstreams),
         cmocka_unit_test(workers_come_from_the_flag_then_the_environment_then_the_file),
