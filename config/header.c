@@ -1,19 +1,18 @@
 #include "config/header.h"
 
 #include "base/memory.h"
+#include "base/token.h"
 #include "config/schema.h"
 
 #include <strings.h>
 
 static VALUE_PARSER(parse_name)
 {
-    static const char token[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-                                "!#$%&'*+-.^_`|~";
     static const char *const framing[] = {
         "Connection", "Content-Length", "Keep-Alive",        "Proxy-Connection",
         "TE",         "Trailer",        "Transfer-Encoding", "Upgrade",
     };
-    if (!*source->text || source->text[strspn(source->text, token)])
+    if (!is_token(slice_of(source->text)))
         return value_refuse(source, "is not a header name");
     for (size_t i = 0; i < COUNT_OF(framing); i++)
         if (strcasecmp(source->text, framing[i]) == 0)

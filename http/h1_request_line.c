@@ -2,11 +2,7 @@
  * that real clients leave in targets. A proxy has to pass both on, so they are read here. */
 #include "http/h1.h"
 
-static bool is_method_byte(unsigned char byte)
-{
-    return (byte >= 'A' && byte <= 'Z') || (byte >= 'a' && byte <= 'z') ||
-           (byte >= '0' && byte <= '9') || (byte && strchr("!#$%&'*+-.^_`|~", byte));
-}
+#include "base/token.h"
 
 static bool is_target_byte(unsigned char byte)
 {
@@ -45,7 +41,7 @@ int h1_take_method_and_target(struct h1 *h1, struct slice *input)
     if (head->method.size == 0)
         skip_line_ends(input);
     if (h1->in.stage == H1_AT_METHOD)
-        TRY(take_word(h1, &head->method, input, is_method_byte, "The method is invalid"));
+        TRY(take_word(h1, &head->method, input, is_token_byte, "The method is invalid"));
     if (h1->in.stage == H1_AT_TARGET)
         TRY(take_word(h1, &head->target, input, is_target_byte,
                       "The target is invalid, or no HTTP version follows it"));

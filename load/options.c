@@ -1,16 +1,9 @@
 #include "load/options.h"
 
 #include "base/memory.h"
+#include "base/token.h"
 
 #include <ctype.h>
-
-static bool is_token(struct slice text)
-{
-    for (size_t i = 0; i < text.size; i++)
-        if (!isalnum((unsigned char)text.data[i]) && !strchr("!#$%&'*+-.^_`|~", text.data[i]))
-            return false;
-    return text.size > 0;
-}
 
 /* The value may be a credential, so no message repeats it. */
 static VALUE_PARSER(parse_header)
