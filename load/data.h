@@ -16,15 +16,6 @@ struct data_table {
 const struct data_table *data_read(const char *path, struct arena *arena,
                                    struct mistakes *mistakes);
 
-/* The index of the column, or -1. */
-static inline int data_column(const struct data_table *table, const char *name)
-{
-    for (size_t i = 0; i < table->column_count; i++)
-        if (strcmp(table->columns[i], name) == 0)
-            return (int)i;
-    return -1;
-}
-
 /* Rows wrap round. */
 static inline struct slice data_cell(const struct data_table *table, uint64_t row, size_t column)
 {

@@ -5,7 +5,8 @@
 #include "sched/runtime.h"
 #include "server/balance.h"
 
-size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server)
+/* The line-up's count if the server is not in it. */
+static size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server)
 {
     size_t index = 0;
     while (index < lineup->count && lineup->servers[index] != server)

@@ -45,6 +45,3 @@ struct roster_view *roster_view(struct roster *roster);
 
 /* The calling worker's place in the round robin: a number for each server, which it may change. */
 int64_t *lineup_own_credits(const struct lineup *lineup);
-
-/* The line-up's count if the server is not in it. */
-size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server);
