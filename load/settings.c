@@ -3,14 +3,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "config/units.h"
+#include "load/json_build.h"
 #include "load/redact.h"
 
 #include <inttypes.h>
-
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 /* The environment may have put a credential anywhere in the path of a file's target. */
 static void add_target(struct text *into, const struct plan *plan)
@@ -107,17 +103,7 @@ static void put(json_t *object, const char *key, json_t *value)
 
 static json_t *count_if(uint64_t count)
 {
-    return count ? json_integer((json_int_t)count) : NULL;
-}
-
-static json_t *rate_if(double rate)
-{
-    return rate > 0 ? json_real(rate) : NULL;
-}
-
-static json_t *seconds(uint64_t duration_ns)
-{
-    return duration_ns == NEVER ? NULL : json_real((double)duration_ns / SECOND);
+    return count ? json_count(count) : NULL;
 }
 
 static json_t *headers_json(const struct load_options *options)
@@ -133,9 +119,9 @@ static json_t *headers_json(const struct load_options *options)
 
 static void put_pace(json_t *json, const struct phase_config *phase)
 {
-    put(json, "duration_s", seconds(phase->duration_ns ?: NEVER));
+    put(json, "duration_s", json_seconds(phase->duration_ns ?: NEVER));
     put(json, "ops", count_if(phase->cycles));
-    put(json, "rate", rate_if(phase->ramp.to));
+    put(json, "rate", json_rate(phase->ramp.to));
     put(json, "arrivals",
         json_string(phase->arrivals == SPACED_BY_POISSON ? "poisson" : "constant"));
 }
@@ -149,7 +135,7 @@ static json_t *phases_json(const struct workload_config *config)
         json_t *json = json_object();
         put(json, "name", json_string(phase->name));
         put_pace(json, phase);
-        put(json, "first_rate", rate_if(phase->ramp.from));
+        put(json, "first_rate", json_rate(phase->ramp.from));
         put(json, "concurrency", count_if(phase->concurrency));
         json_array_append_new(phases, json);
     }
@@ -199,17 +185,17 @@ static void put_conduct(json_t *json, const struct plan *plan)
     json_t *thresholds = json_array();
     for (size_t i = 0; i < options->thresholds.count; i++)
         json_array_append_new(thresholds, json_string(options->thresholds.items[i]));
-    put(json, "warmup_s", seconds(options->warmup_ns));
-    put(json, "grace_s", seconds(workload->grace_ns));
-    put(json, "timeout_s", seconds(workload->timeout_ns));
-    put(json, "deadline_s", seconds(workload->deadline_ns));
+    put(json, "warmup_s", json_seconds(options->warmup_ns));
+    put(json, "grace_s", json_seconds(workload->grace_ns));
+    put(json, "timeout_s", json_seconds(workload->timeout_ns));
+    put(json, "deadline_s", json_seconds(workload->deadline_ns));
     put(json, "thresholds", thresholds);
     put(json, "find_max", json_boolean(workload->finds_max));
-    put(json, "seed", json_integer((json_int_t)workload->seed));
+    put(json, "seed", json_count(workload->seed));
     put(json, "shard",
         options->shard.count ? json_sprintf("%u/%u", workload->shard, workload->shard_count)
                              : NULL);
-    put(json, "start_at", seconds(workload->start_at_ns ?: NEVER));
+    put(json, "start_at", json_seconds(workload->start_at_ns ?: NEVER));
 }
 
 json_t *settings_json(const struct plan *plan)
@@ -224,7 +210,7 @@ json_t *settings_json(const struct plan *plan)
     } else {
         const struct request *request = &plan->workload.ops.items->request;
         put(json, "method", json_stringn(request->head.method.data, request->head.method.size));
-        put(json, "body_bytes", json_integer((json_int_t)request->body.size));
+        put(json, "body_bytes", json_count(request->body.size));
         put_pace(json, &plan->config.phases.items[plan_main_phase(plan)]);
     }
     put_connections(json, plan);
