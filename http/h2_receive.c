@@ -134,6 +134,20 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
     return result < 0 ? reset(stream, NGHTTP2_PROTOCOL_ERROR, result) : 0;
 }
 
+/* Versions of nghttp2 differ in whether they would drop such a field, or its stream. */
+static int on_invalid_header(nghttp2_session *nghttp2, const nghttp2_frame *frame,
+                             const uint8_t *name, size_t name_size, const uint8_t *value,
+                             size_t value_size, uint8_t flags, void *session)
+{
+    (void)name, (void)name_size, (void)value, (void)value_size, (void)flags, (void)session;
+    struct h2_stream *stream = find(nghttp2, frame->hd.stream_id);
+    if (stream) {
+        stream->channel.cause = "A field has a character that is not allowed";
+        reset(stream, NGHTTP2_PROTOCOL_ERROR, -ERROR_MALFORMED);
+    }
+    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+}
+
 static void end_section(struct h2_stream *stream)
 {
     if (stream->in.in_body)
@@ -220,6 +234,7 @@ void h2_set_receive_callbacks(nghttp2_session_callbacks *callbacks)
 {
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
     nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks, on_invalid_header);
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
     nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks, on_invalid_frame);
