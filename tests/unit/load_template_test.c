@@ -11,15 +11,16 @@
 static struct arena arena;
 static struct slice cells[3];
 static const struct data_table table = {(const char *[]){"name"}, 1, COUNT_OF(cells), cells};
-static struct op_table users = {"users", &table};
+static const struct op_table users = {"users", &table};
 static struct op_param param = {.name = "param"};
-static const struct vocabulary vocabulary = {.params = {&param, 1}, .tables = {&users, 1}};
 
 static int render(const char *text, enum escaping escaping, uint64_t number, struct slice *output)
 {
-    static const struct workload workload = {.vocabulary = &vocabulary};
     static const struct phase phase = {.name = "main"};
-    struct template_scope scope = {&vocabulary, .arena = &arena};
+    MISTAKES(mistakes);
+    struct op_sources sources = {.params = {&param, 1}, .tables = {&users, 1}};
+    struct workload workload = {.vocabulary = vocabulary_create(&sources, &arena, &mistakes)};
+    struct template_scope scope = {workload.vocabulary, .arena = &arena};
     struct problem problem;
     const struct template *template = template_compile(text, escaping, &scope, &problem);
     if (!template)
@@ -121,6 +122,7 @@ static int64_t draw(const char *template, uint64_t number)
 PROPERTY(a_random_number_is_in_its_range_and_follows_from_the_cycle, 2000)
 {
     static const char *const exponents[] = {"0", "0.5", "1", "1.0000001", "2", "100"};
+    param.text = NULL;
     int64_t a = any_bound(random), b = any_bound(random);
     TEXT(template);
     bool is_zipf = random_below(random, 2);
