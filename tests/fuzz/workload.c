@@ -68,7 +68,7 @@ static void try_plan(const struct plan *plan, struct slice input)
 
 void fuzz_workload(struct slice input)
 {
-    char *const words[] = {"--file", "/load/workload.yaml", "--workers", "1", NULL};
+    char *const words[] = {"--file", "/load/workload.yaml", "--workers=1", "--seed=1", NULL};
     files_offer(words[1], take_part(&input));
     files_offer("/load/data", take_part(&input));
     struct problem problem;
