@@ -21,6 +21,15 @@ if(NOT LIBRARIES_FOUND)
     message(FATAL_ERROR "A library named above was not found. ${install_hint}")
 endif()
 
+# Debian 12's 1.52 has the defence against floods of resets, which later came with 1.57.
+include(CheckSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES PkgConfig::LIBRARIES)
+check_symbol_exists(nghttp2_option_set_stream_reset_rate_limit nghttp2/nghttp2.h HAVE_RESET_LIMIT)
+unset(CMAKE_REQUIRED_LIBRARIES)
+if(NOT HAVE_RESET_LIMIT)
+    message(FATAL_ERROR "nghttp2 must be 1.57 or later, or have its fix for CVE-2023-44487.")
+endif()
+
 find_library(WSLAY_LIBRARY wslay)
 if(NOT WSLAY_LIBRARY)
     message(FATAL_ERROR "wslay was not found. ${install_hint}")
