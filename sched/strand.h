@@ -45,8 +45,8 @@ struct strand {
     int16_t roused_by;
     enum { STRAND_WAITING, STRAND_SCHEDULED, STRAND_ENDED } state : 8;
     enum cancel_reason reason : 8;
-    bool dozing, roused;
-    bool dispensable; /* with no memory for a stack it is released unrun, instead of waiting */
+    bool dozing : 1, roused : 1;
+    bool dispensable : 1; /* with no memory for a stack it is released unrun, instead of waiting */
 
     /* What other workers may see. */
     atomic_bool offered; /* it is in a run queue, and nobody may touch it */

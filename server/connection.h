@@ -15,7 +15,6 @@ enum connection_phase {
     CONNECTION_OPEN,
 };
 
-/* This is all that an idle connection costs. It just fits the allocator's class of 448 bytes. */
 struct connection {
     struct strand strand;
     struct socket socket;
@@ -29,6 +28,9 @@ struct connection {
     bool trusted;                /* the peer is among the trusted proxies, as of its last request */
     enum connection_phase phase : 8;
 };
+
+_Static_assert(sizeof(struct connection) <= 448,
+               "This is all that an idle connection costs, and the allocator's next class is 512");
 
 /* Takes over the descriptor, with its places under the caps, and serves it under the listener's
  * supervisor. Does not park. */
