@@ -12,13 +12,22 @@ BODY = random.Random(1).randbytes(3_000_001)
 HEAD = head("HTTP/1.1 200 OK", f"Content-Length: {len(BODY)}")
 
 
-@pytest.mark.threads
-def test_every_byte_arrives_and_both_connections_are_used_again(proxied):
+def fetch_six(proxied):
     weft, server = proxied(replies(response(body=BODY)))
     client = weft.connect()
     client.send(request() * 6)
     assert all(client.read().body == BODY for _ in range(6))
-    assert len(server.connections) <= 2
+    return server
+
+
+def test_every_byte_arrives_and_both_connections_are_used_again(proxied):
+    assert len(fetch_six(proxied).connections) == 1
+
+
+@pytest.mark.threads
+def test_every_byte_arrives_when_the_request_moves_between_workers(proxied):
+    """A connection joins the pool of the worker that finished with it, so their number varies."""
+    fetch_six(proxied)
 
 
 def test_a_body_that_is_cut_short_is_blamed_on_the_upstream(proxied):
