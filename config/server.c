@@ -108,14 +108,6 @@ struct server_config *server_config_finish(struct server_config *config, struct 
     return NULL;
 }
 
-struct server_config *server_config_parse(const char *path, struct slice yaml,
-                                          struct mistakes *mistakes)
-{
-    struct server_config *config = server_config_new(path, mistakes);
-    server_config_decode(config, yaml, mistakes);
-    return server_config_finish(config, mistakes);
-}
-
 struct server_config *server_config_load(const char *path, struct mistakes *mistakes)
 {
     struct server_config *config = server_config_new(path, mistakes);

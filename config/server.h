@@ -31,11 +31,9 @@ struct server_config {
     atomic_uint holders;
 };
 
-/* These return a configuration for server_config_free, or NULL after adding to `mistakes`, which
- * must start empty. */
+/* Returns a configuration for server_config_free, or NULL after adding to `mistakes`, which must
+ * start empty. */
 struct server_config *server_config_load(const char *path, struct mistakes *mistakes);
-struct server_config *server_config_parse(const char *path, struct slice yaml,
-                                          struct mistakes *mistakes);
 
 /* The same, from a command's arguments. Flags and WEFT_WORKERS have been laid over the file; with
  * no file, `weft serve` gets the embedded default. */

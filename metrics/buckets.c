@@ -81,11 +81,6 @@ unsigned bucket_of(uint64_t duration_ns)
     return bucket;
 }
 
-uint64_t bucket_bound_ns(unsigned bucket)
-{
-    return table.bounds_ns[bucket];
-}
-
 void buckets_to_classic(const uint64_t buckets[static BUCKET_COUNT],
                         uint64_t counts[static CLASSIC_BOUND_COUNT])
 {

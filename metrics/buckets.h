@@ -30,9 +30,6 @@ extern const struct classic_bound classic_bounds[CLASSIC_BOUND_COUNT];
 /* Takes constant time. */
 unsigned bucket_of(uint64_t duration_ns);
 
-/* The longest duration in the bucket; NEVER for the last. */
-uint64_t bucket_bound_ns(unsigned bucket);
-
 /* How many are at or below each classic bound. */
 void buckets_to_classic(const uint64_t buckets[static BUCKET_COUNT],
                         uint64_t counts[static CLASSIC_BOUND_COUNT]);

@@ -31,18 +31,3 @@ void metric_set(struct metric *metric, double value)
 {
     metric->set_value = value;
 }
-
-int64_t metric_total(const struct metric *metric)
-{
-    const struct cells *cells = &metric->cells;
-    if (is_histogram(metric)) {
-        struct distribution distribution;
-        cells_distribution(cells, &distribution);
-        return (int64_t)distribution.count;
-    }
-    int64_t total = (int64_t)metric->set_value;
-    for (unsigned variant = 0; (variant = cells_next_variant(cells, variant)) != NO_VARIANT;
-         variant++)
-        total += cells_sum(cells, variant);
-    return total;
-}

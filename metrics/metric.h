@@ -38,6 +38,3 @@ void metric_observe(struct metric *metric, uint64_t duration_ns);
 /* From any thread. For a gauge, or a counter kept elsewhere, that metric_add never touches.
  * Families in seconds take nanoseconds. */
 void metric_set(struct metric *metric, double value);
-
-/* The sum over workers and variants, in the unit recorded; a histogram's count. From any thread. */
-int64_t metric_total(const struct metric *metric);

@@ -3,7 +3,6 @@
 
 #include "sched/ring.h"
 #include "sched/scope.h"
-#include "sched/tap.h"
 
 #include <poll.h>
 
@@ -36,36 +35,6 @@ void io_abort(struct io_op *op)
         if (io_is_pending(op))
             IGNORE(condition_wait(&op->waiters, "cancel", fiber_after(CANCEL_AGAIN_NS)));
     }
-}
-
-/* A connection that is used once or twice never pays for one. */
-void io_allow_tap(struct io_op *op)
-{
-    op->reads_until_tap = 3;
-}
-
-bool io_holds_input(const struct io_op *op)
-{
-    return op->call.tap && tap_holds_input(op->call.tap);
-}
-
-bool io_close_tap(struct io_op *op)
-{
-    if (op->reads_until_tap)
-        op->reads_until_tap = READS_FOR_ANOTHER_TAP;
-    return !op->call.tap || (tap_close(op->call.tap) && !tap_holds_input(op->call.tap));
-}
-
-void io_put_down(struct io_op *op)
-{
-    if (op->call.tap)
-        tap_put_down(op->call.tap);
-}
-
-void io_remove_tap(struct io_op *op)
-{
-    if (op->call.tap)
-        tap_remove(op);
 }
 
 /* An op that beat its cancel keeps its result: it may be a descriptor. */

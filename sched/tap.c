@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+enum {
+    READS_FOR_FIRST_TAP = 3,    /* a connection that is used once or twice never pays for one */
+    READS_FOR_ANOTHER_TAP = 16, /* small ones in a row, after a tap or a large read */
+};
+
 enum { NO_ENDING = 1 };
 
 static bool is_open(const struct tap *tap)
@@ -29,13 +34,29 @@ static void hold(struct tap *tap, struct strand *strand)
     strand_pin(strand);
 }
 
-void tap_put_down(struct tap *tap)
+static void put_down(struct tap *tap)
 {
     if (!tap->holder)
         return;
     link_remove(&tap->in_strand);
     strand_unpin(tap->holder);
     tap->holder = NULL;
+}
+
+void io_put_down(struct io_op *op)
+{
+    if (op->call.tap)
+        put_down(op->call.tap);
+}
+
+static bool holds_input(const struct tap *tap)
+{
+    return tap->early || tap->ending != NO_ENDING;
+}
+
+bool io_holds_input(const struct io_op *op)
+{
+    return op->call.tap && holds_input(op->call.tap);
 }
 
 bool tap_pick_up(struct tap *tap, struct uring *ring)
@@ -45,15 +66,11 @@ bool tap_pick_up(struct tap *tap, struct uring *ring)
             return false;
         hold(tap, strand_current());
     }
-    return !tap_holds_input(tap);
+    return !holds_input(tap);
 }
 
-bool tap_holds_input(const struct tap *tap)
-{
-    return tap->early || tap->ending != NO_ENDING;
-}
-
-bool tap_close(struct tap *tap)
+/* Returns whether it has closed already. */
+static bool close_tap(struct tap *tap)
 {
     if (!is_open(tap))
         return true;
@@ -61,6 +78,13 @@ bool tap_close(struct tap *tap)
         uring_close_tap(tap->ring, tap);
     tap->closing = true;
     return false;
+}
+
+bool io_close_tap(struct io_op *op)
+{
+    if (op->reads_until_tap)
+        op->reads_until_tap = READS_FOR_ANOTHER_TAP;
+    return !op->call.tap || (close_tap(op->call.tap) && !holds_input(op->call.tap));
 }
 
 static void complete(struct tap *tap, int result)
@@ -77,6 +101,11 @@ static void hand_over(struct tap *tap)
         complete(tap, tap->ending);
     else
         complete(tap, buffer_move(&tap->pending->buffer, &tap->early) < 0 ? -ENOMEM : size);
+}
+
+void io_allow_tap(struct io_op *op)
+{
+    op->reads_until_tap = READS_FOR_FIRST_TAP;
 }
 
 static bool earns_tap(struct io_op *op, enum io_expectation expectation)
@@ -105,14 +134,13 @@ static bool open_tap(struct uring *ring, struct io_op *op)
 void tap_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation)
 {
     struct tap *tap = op->call.tap;
-    if (tap && (is_open(tap) || tap_holds_input(tap))) {
+    if (tap && (is_open(tap) || holds_input(tap))) {
         tap->pending = op;
-        if (UNLIKELY(tap_holds_input(tap)))
+        if (UNLIKELY(holds_input(tap)))
             hand_over(tap);
         return;
     }
-    if (tap)
-        tap_remove(op);
+    io_remove_tap(op);
     if (!earns_tap(op, expectation) || !open_tap(ring, op))
         uring_recv(ring, op, expectation);
 }
@@ -143,7 +171,7 @@ void tap_deliver(struct tap *tap, int result, struct buffer *bytes)
         tap->closing = true;
         uring_close_tap(tap->ring, tap);
     }
-    if (tap->pending && tap_holds_input(tap))
+    if (tap->pending && holds_input(tap))
         hand_over(tap);
 }
 
@@ -158,22 +186,24 @@ void tap_end(struct tap *tap)
     struct uring *ring = tap->ring;
     struct io_op *op = tap->pending;
     tap->pending = NULL;
-    tap_put_down(tap);
+    put_down(tap);
     tap_abandon(tap);
     if (op) {
-        tap_remove(op);
+        io_remove_tap(op);
         uring_recv(ring, op, IO_EXPECT_READY);
     }
 }
 
 /* The ring keeps the socket open for as long as the tap is. It may be another worker's ring, and
  * the end of the input closes the tap wherever it is. */
-void tap_remove(struct io_op *op)
+void io_remove_tap(struct io_op *op)
 {
+    if (!op->call.tap)
+        return;
     /* One that was opened in this pass would read from whichever socket gets the number next. */
     if (op->call.tap->holder)
         uring_submit(op->call.tap->ring);
-    tap_put_down(op->call.tap);
+    put_down(op->call.tap);
     if (let_go(op->call.tap))
         shutdown(op->fd, SHUT_RD);
     op->call.tap = NULL;
@@ -187,6 +217,6 @@ bool taps_loosen(struct strand *strand)
     if (count == 0 || count < strand->pins)
         return false;
     LIST_FOR_EACH(link, &strand->taps)
-        tap_close(CONTAINER_OF(link, struct tap, in_strand));
+        close_tap(CONTAINER_OF(link, struct tap, in_strand));
     return true;
 }

@@ -12,8 +12,6 @@
 #include "sched/strand.h"
 
 struct uring;
-/* Once a socket has had a tap, or a large read, it has to show this many small reads in a row. */
-enum { READS_FOR_ANOTHER_TAP = 16 };
 
 struct tap {
     struct uring *ring;
@@ -42,9 +40,5 @@ void tap_abandon(struct tap *tap);
 /* If nothing but taps pins the strand, starts to close them, and returns true. */
 bool taps_loosen(struct strand *strand);
 
-/* What the namesakes in io.h do, for an op that has a tap. */
-bool tap_holds_input(const struct tap *tap);
-bool tap_close(struct tap *tap);
-void tap_put_down(struct tap *tap);
+/* io_pick_up, for an op that has a tap, on the worker with that ring. */
 bool tap_pick_up(struct tap *tap, struct uring *ring);
-void tap_remove(struct io_op *op);

@@ -69,11 +69,8 @@ static long add_time(struct text *line, const char *format)
 
 static struct slice field_of(const struct exchange *exchange, struct slice name)
 {
-    const struct http_fields *fields = &exchange->request.fields;
-    for (uint32_t i = 0; exchange->asked.method.size > 0 && i < fields->count; i++)
-        if (slice_equals_ignoring_case(fields->items[i].name, name))
-            return fields->items[i].value;
-    return SLICE("");
+    return exchange->asked.method.size > 0 ? http_fields_find(&exchange->request.fields, name)
+                                           : SLICE("");
 }
 
 static struct slice or_empty(const char *string)

@@ -69,8 +69,6 @@ static bool charge_host(struct rate_limit *limit, struct exchange *exchange)
 {
     char lower[HOST_SIZE];
     struct slice host = slice_first(http_authority_host(exchange->request.authority), sizeof lower);
-    if (host.size > 0 && host.data[host.size - 1] == '.')
-        host.size--;
     if (host.size == 0)
         return false;
     for (size_t i = 0; i < host.size; i++)

@@ -41,6 +41,12 @@ quietly() {
     }
 }
 
+# Older sanitizers crash at start-up on kernels that randomise more address bits than they expect.
+# Prints the words to put before a command against that.
+sanitizer_launcher() {
+    if setarch -R true 2>/dev/null; then echo setarch -R; else echo env; fi
+}
+
 apt_get() {
     local sudo=()
     ((EUID == 0)) || sudo=(sudo)

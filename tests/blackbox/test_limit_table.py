@@ -11,7 +11,7 @@ from support.http2 import Code, Kind, Setting, frame, headers, request_fields
 from support.resolver import Resolver
 from support.upstream import replies
 from support.waiting import settled
-from support.weft import SANITIZED
+from support.weft import SANITIZED, run_weft
 
 KIB, MIB = 1 << 10, 1 << 20
 CHUNKED = request("POST /", "Transfer-Encoding: chunked")
@@ -128,6 +128,45 @@ def test_a_stream_may_send_its_window_ahead_of_its_reader(launch, size, is_over)
         assert peer[3].reset is peer.goaway is None
 
 
+def widest_windows(peer, ids):
+    """Uploads all that each window allows, again and again. Gives the most that each allowed."""
+    sent, widest = dict.fromkeys(ids, 0), dict.fromkeys(ids, 0)
+    peer.send(b"".join(headers(id, request_fields("/", "POST"), end=False) for id in ids))
+    for id in 8 * ids:
+        peer.until(lambda: 256 * KIB + peer[id].credit > sent[id])
+        peer.round_trip()
+        room = 256 * KIB + peer[id].credit - sent[id]
+        peer.send(b"".join(http2.data(id, bytes(min(16 * KIB, room - at)), end=False)
+                           for at in range(0, room, 16 * KIB)))
+        sent[id], widest[id] = sent[id] + room, max(widest[id], room)
+    return widest.values()
+
+
+def test_a_window_grows_to_its_limit_while_its_reader_keeps_up(launch):
+    widest, = widest_windows(http2.client(launch.command("origin").connect()), [1])
+    assert MIB < widest <= 2 * MIB
+
+
+def test_the_windows_of_a_connection_share_an_allowance_for_growth(launch):
+    ids = list(range(1, 20, 2))
+    widest = widest_windows(http2.client(launch.command("origin").connect()), ids)
+    assert 4 * MIB < sum(widest) - len(ids) * 256 * KIB <= 8 * MIB
+
+
+def test_1000_streams_share_a_connection_to_an_upstream_and_no_more(proxied):
+    weft, server = proxied(upstream={"protocol": "h2"})
+    weft.connect().send(request())
+    far = http2.server(server.accept(), {Setting.MAX_STREAMS: 5000})
+    far.until(lambda: far[1].heads)
+    for _ in range(9):
+        http2.client(weft.connect()).send(b"".join(map(headers, range(1, 2 * 111, 2))))
+    far.until(lambda: far[2 * 1000 - 1].heads)
+    weft.connect().send(request("GET /extra"))
+    other = http2.server(server.accept())
+    other.until(lambda: other[1].heads)
+    assert other[1].heads[0][":path"] == "/extra"
+
+
 @pytest.mark.parametrize("make", [
     lambda n: frame(Kind.PING, 0, bytes(8)),
     lambda n: frame(Kind.SETTINGS, 0),
@@ -146,6 +185,23 @@ def test_frames_do_not_pile_up_for_a_client_that_never_reads(launch, make):
     peer.connection.read_until_closed()
     assert SANITIZED or weft.peak_memory() - before < 16 * MIB
     assert weft.ask().status == 200
+
+
+def test_a_refused_client_that_falls_silent_is_let_go(launch):
+    weft = launch.serve({"routes": [{"origin": True, "max_body": "1KiB"}]})
+    client = weft.connect()
+    client.send(request("POST /", "Content-Length: 1000000"))
+    assert client.read().status == 413
+    assert weft.metrics().total("weft_connections_open") == 1
+    weft.await_metric("weft_connections_open", 0)
+
+
+def test_256_workers_serve_and_one_more_is_refused(launch):
+    refused = run_weft("origin", "--workers", 257)
+    assert refused.returncode == 2 and "256" in refused.stderr
+    weft = launch.command("origin", "--workers", 256)
+    assert weft.ask().status == 200
+    assert len(weft.metrics().series("weft_sched_busy_seconds_total")) == 256
 
 
 def test_the_queue_holds_its_size_and_no_more(proxied):

@@ -1,3 +1,4 @@
+#include "tests/unit/configuration.h"
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"
@@ -24,7 +25,7 @@ static void assert_mistakes(const struct mistakes *mistakes, const char *expecte
 static struct server_config *from_text(const char *yaml, const char *expected)
 {
     MISTAKES(mistakes);
-    struct server_config *config = server_config_parse("etc/f", slice_of(yaml), &mistakes);
+    struct server_config *config = parse_configuration("etc/f", slice_of(yaml), &mistakes);
     assert_mistakes(&mistakes, expected);
     assert_int_equal(!config, *expected != '\0');
     return config;
@@ -173,7 +174,7 @@ TEST(settings_that_cannot_work_are_refused)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         MISTAKES(mistakes);
         TEXT(lines);
-        assert_null(server_config_parse("f", slice_of(cases[i][0]), &mistakes));
+        assert_null(parse_configuration("f", slice_of(cases[i][0]), &mistakes));
         mistakes_write(&mistakes, &lines);
         if (mistakes.count != 1 || !strstr(lines.data, cases[i][1]))
             fail_msg("wanted only \"%s\", got %s", cases[i][1], lines.data);

@@ -6,6 +6,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* The longest duration that is not in a later bucket. */
+static uint64_t bucket_bound_ns(unsigned bucket)
+{
+    uint64_t bound_ns = 0;
+    for (uint64_t bit = UINT64_C(1) << 63; bit; bit >>= 1)
+        if (bucket_of(bound_ns | bit) <= bucket)
+            bound_ns |= bit;
+    return bound_ns;
+}
+
 static void assert_is_bound(uint64_t bound_ns)
 {
     assert_int_equal(bucket_bound_ns(bucket_of(bound_ns)), bound_ns);

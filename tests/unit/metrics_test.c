@@ -1,3 +1,4 @@
+#include "tests/unit/totals.h"
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"

@@ -1,4 +1,5 @@
 #include "tests/unit/fibers.h"
+#include "tests/unit/totals.h"
 
 #include "base/thread.h"
 #include "sched/worker.h"

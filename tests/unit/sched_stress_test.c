@@ -1,6 +1,7 @@
 /* Random trees of scopes and every kind of wait, while strands are stolen and cancelled at random
  * points. Afterwards nothing may be left over, and nothing may have run twice or side by side. */
 #include "tests/unit/fibers.h"
+#include "tests/unit/totals.h"
 
 #include "sched/io.h"
 #include "sched/semaphore.h"

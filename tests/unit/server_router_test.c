@@ -1,3 +1,4 @@
+#include "tests/unit/configuration.h"
 #include "tests/unit/property.h"
 
 #include "base/memory.h"
@@ -11,7 +12,7 @@ static struct server_config *load(const struct text *routes, struct router *rout
     MISTAKES(mistakes);
     TEXT(yaml);
     text_format(&yaml, "listeners: 80\nroutes:\n%s", routes->data);
-    struct server_config *config = server_config_parse("f", text_slice(&yaml), &mistakes);
+    struct server_config *config = parse_configuration("f", text_slice(&yaml), &mistakes);
     mistakes_print(&mistakes);
     assert_non_null(config);
     router_init(router, config, &config->arena);
