@@ -72,6 +72,13 @@ static inline char *slice_put(char *into, struct slice slice)
 /* Without spaces and tabs at either end. */
 struct slice slice_trim(struct slice slice);
 
+/* Without its last byte, if it is that one. */
+static inline struct slice slice_chop(struct slice slice, char last)
+{
+    slice.size -= slice.size > 0 && slice.data[slice.size - 1] == last;
+    return slice;
+}
+
 /* Returns what stands before the first `separator`, and leaves in `rest` what follows it. With no
  * separator, returns all of it. */
 struct slice slice_split(struct slice *rest, char separator);

@@ -93,8 +93,7 @@ static VALUE_PARSER(parse_host)
 {
     struct location location;
     TRY(location_parse_host(slice_of(source->text), &location, source->problem));
-    struct slice host = slice_of(location.host);
-    host.size -= host.data[host.size - 1] == '.';
+    struct slice host = slice_chop(slice_of(location.host), '.');
     *(const char **)into = must(arena_string(source->arena, host));
     return 0;
 }

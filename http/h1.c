@@ -1,11 +1,11 @@
 #include "http/h1.h"
 
-static int drain(struct http_channel *channel)
+int h1_drain(struct http_channel *channel)
 {
     return stream_drain(h1_of(channel)->stream);
 }
 
-static void set_write_timeout(struct http_channel *channel, uint64_t timeout_ns)
+void h1_set_write_timeout(struct http_channel *channel, uint64_t timeout_ns)
 {
     stream_set_write_timeout(h1_of(channel)->stream, timeout_ns);
 }
@@ -16,8 +16,8 @@ static const struct http_codec codec = {
     .write_head = h1_write_head,
     .write_body = h1_write_body,
     .write_end = h1_write_end,
-    .drain = drain,
-    .set_write_timeout = set_write_timeout,
+    .drain = h1_drain,
+    .set_write_timeout = h1_set_write_timeout,
 };
 
 void h1_init(struct h1 *h1, enum h1_role role, struct stream *stream, struct arena *arena)

@@ -67,6 +67,8 @@ ssize_t h1_read_body(struct http_channel *channel, struct slice *piece, uint64_t
 int h1_write_head(struct http_channel *channel, const struct http_head *head);
 int h1_write_body(struct http_channel *channel, struct slice piece);
 int h1_write_end(struct http_channel *channel, const struct http_fields *trailers);
+int h1_drain(struct http_channel *channel);
+void h1_set_write_timeout(struct http_channel *channel, uint64_t timeout_ns);
 
 /* Takes as much of them as `input` has, for a server whose stage is not yet H1_IN_LLHTTP. */
 MUST_CHECK int h1_take_method_and_target(struct h1 *h1, struct slice *input);

@@ -120,10 +120,7 @@ bool http_authority_is_valid(struct slice authority)
 
 struct slice http_authority_host(struct slice authority)
 {
-    struct slice host = slice_first(authority, host_size(authority));
-    if (host.size > 0 && host.data[host.size - 1] == '.')
-        host.size--;
-    return host;
+    return slice_chop(slice_first(authority, host_size(authority)), '.');
 }
 
 PER_THREAD_ACCESSOR void http_date(char into[static HTTP_DATE_SIZE])

@@ -76,24 +76,14 @@ static int read_head(struct http_channel *channel, struct http_head *head, uint6
     return 0;
 }
 
-static int drain(struct http_channel *channel)
-{
-    return stream_drain(h1_of(channel)->stream);
-}
-
-static void set_write_timeout(struct http_channel *channel, uint64_t timeout_ns)
-{
-    stream_set_write_timeout(h1_of(channel)->stream, timeout_ns);
-}
-
 static const struct http_codec codec = {
     .read_head = read_head,
     .read_body = h1_read_body,
     .write_head = write_head,
     .write_body = h1_write_body,
     .write_end = write_end,
-    .drain = drain,
-    .set_write_timeout = set_write_timeout,
+    .drain = h1_drain,
+    .set_write_timeout = h1_set_write_timeout,
 };
 
 static int connect_pipe(struct pipeline *pipeline, const struct http_endpoint *endpoint,

@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/utf8.h"
 
 enum { FILE_LIMIT_MIB = 1024 };
 
@@ -31,8 +32,7 @@ struct position data_position_after(const struct data_reader *reader, struct sli
         if (strchr("\r\n", line.data[line.size - 1]))
             position.line++;
         else
-            for (size_t i = 0; i < line.size; i++)
-                position.column += (line.data[i] & 0xc0) != 0x80;
+            position.column += (unsigned)utf8_length(line);
     }
     return position;
 }

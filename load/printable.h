@@ -2,9 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-
-/* Returns the size of the first character, or 0 if it is not valid. There must be a byte. */
-size_t utf8_decode(struct slice bytes, uint32_t *code);
+#include "base/utf8.h"
 
 static inline bool is_control_character(uint32_t code)
 {
@@ -16,9 +14,6 @@ void text_add_utf8(struct text *into, struct slice bytes);
 
 /* The same, and control characters become \xNN, so that none can steer a terminal. */
 void text_add_printable(struct text *into, struct slice bytes);
-
-/* The characters in valid UTF-8, as an estimate of the columns that it takes. */
-size_t utf8_length(struct slice text);
 
 static inline const char *plural(uint64_t count)
 {

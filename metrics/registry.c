@@ -1,5 +1,6 @@
 #include "metrics/registry.h"
 
+#include "base/fnv.h"
 #include "base/memory.h"
 
 #include <pthread.h>
@@ -22,17 +23,14 @@ struct key {
     uint64_t hash;
 };
 
-/* The hash is FNV-1a. Label values come from the configuration, never from a peer. */
+/* Label values come from the configuration, never from a peer. */
 static struct key make_key(enum metric_family family, const char *const *values)
 {
-    struct key key = {family, values,
-                      .hash = UINT64_C(0xcbf29ce484222325) + ((uint64_t)family << 8)};
+    struct key key = {family, values, .hash = FNV_START + ((uint64_t)family << 8)};
     for (; family_info(family)->labels[key.value_count]; key.value_count++) {
-        const char *at = values[key.value_count];
-        do {
-            key.hash = (key.hash ^ (unsigned char)*at) * UINT64_C(0x100000001b3);
-            key.strings_size++;
-        } while (*at++);
+        struct slice with_nul = {values[key.value_count], strlen(values[key.value_count]) + 1};
+        key.hash = fnv_add(key.hash, with_nul);
+        key.strings_size += with_nul.size;
     }
     return key;
 }

@@ -7,13 +7,6 @@
 
 #define BLANKS " \t\r\n"
 
-static struct slice without_last_dot(const char *name)
-{
-    struct slice text = slice_of(name);
-    text.size -= text.size > 0 && text.data[text.size - 1] == '.';
-    return text;
-}
-
 static int read_line(char *line, struct slice wanted, struct dns_answer *answer)
 {
     line[strcspn(line, "#")] = '\0';
@@ -21,7 +14,7 @@ static int read_line(char *line, struct slice wanted, struct dns_answer *answer)
     const char *host = strtok_r(line, BLANKS, &rest);
     struct address address;
     for (const char *name; host && (name = strtok_r(NULL, BLANKS, &rest));)
-        if (slice_equals_ignoring_case(without_last_dot(name), wanted))
+        if (slice_equals_ignoring_case(slice_chop(slice_of(name), '.'), wanted))
             return address_parse(&address, host, 0) ? dns_answer_add(answer, address) : 0;
     return 0;
 }
@@ -35,7 +28,7 @@ int dns_hosts_find(const char *path, const char *name, struct dns_answer *answer
     size_t capacity = 0;
     int result = 0;
     while (result == 0 && getline(&line, &capacity, file) >= 0) {
-        result = read_line(line, without_last_dot(name), answer);
+        result = read_line(line, slice_chop(slice_of(name), '.'), answer);
         if (result == 0)
             result = fiber_safepoint();
     }

@@ -1,6 +1,7 @@
 #include "server/balance.h"
 
 #include "base/clock.h"
+#include "base/fnv.h"
 
 #include <math.h>
 
@@ -51,10 +52,7 @@ static int64_t weight_of(const struct ballot *ballot, size_t index)
 /* FNV-1a, with its weak bits stirred. */
 uint64_t balance_digest(struct slice text)
 {
-    uint64_t digest = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < text.size; i++)
-        digest = (digest ^ (unsigned char)text.data[i]) * UINT64_C(0x100000001b3);
-    return random_next(&(struct random){digest});
+    return random_next(&(struct random){fnv_add(FNV_START, text)});
 }
 
 struct finisher {

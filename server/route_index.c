@@ -1,5 +1,6 @@
 #include "server/route_index.h"
 
+#include "base/fnv.h"
 #include "base/memory.h"
 
 enum reach { HERE, BELOW, REACH_COUNT };
@@ -25,13 +26,11 @@ struct search {
     void *argument;
 };
 
-/* FNV-1a. Only the configuration fills the buckets, so a client cannot crowd one. */
+/* Only the configuration fills the buckets, so a client cannot crowd one. */
 static struct index_node **bucket_of(const struct route_index *index,
                                      const struct index_node *parent, struct slice label)
 {
-    uint64_t hash = (uintptr_t)parent * UINT64_C(0x9e3779b97f4a7c15);
-    for (size_t i = 0; i < label.size; i++)
-        hash = (hash ^ (unsigned char)label.data[i]) * UINT64_C(0x100000001b3);
+    uint64_t hash = fnv_add((uintptr_t)parent * UINT64_C(0x9e3779b97f4a7c15), label);
     return &index->buckets[(hash ^ hash >> 32) & index->bucket_mask];
 }
 

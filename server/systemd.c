@@ -44,8 +44,6 @@ void systemd_notify(const char *format, ...)
 
 void systemd_notify_reloading(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
     systemd_notify("RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
-                   ((uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec) / MICROSECOND);
+                   clock_read(CLOCK_MONOTONIC) / MICROSECOND);
 }

@@ -1,5 +1,6 @@
 #include "tls/names.h"
 
+#include "base/fnv.h"
 #include "base/memory.h"
 #include "tls/openssl.h"
 
@@ -21,24 +22,18 @@ struct tls_names {
     struct entry entries[];
 };
 
-static struct slice without_trailing_dot(const char *name)
-{
-    struct slice text = slice_of(name);
-    return slice_first(text, text.size - (text.size && name[text.size - 1] == '.'));
-}
-
 static struct pattern pattern_of(const char *name)
 {
     bool wildcard = slice_starts_with(slice_of(name), SLICE("*."));
-    return (struct pattern){without_trailing_dot(wildcard ? name + 2 : name), wildcard};
+    return (struct pattern){slice_chop(slice_of(wildcard ? name + 2 : name), '.'), wildcard};
 }
 
-/* FNV-1a. Peers only look names up, so they cannot make the table degenerate. */
+/* Peers only look names up, so they cannot make the table degenerate. */
 static uint64_t hash(struct slice text)
 {
-    uint64_t value = UINT64_C(0xcbf29ce484222325);
+    uint64_t value = FNV_START;
     for (size_t i = 0; i < text.size; i++)
-        value = (value ^ (unsigned char)ascii_lower(text.data[i])) * UINT64_C(0x100000001b3);
+        value = fnv_add_byte(value, ascii_lower(text.data[i]));
     return value;
 }
 
@@ -94,7 +89,7 @@ const struct tls_choice *tls_names_find(const struct tls_names *names, const cha
 {
     if (!name)
         return &names->fallback;
-    struct slice rest = without_trailing_dot(name);
+    struct slice rest = slice_chop(slice_of(name), '.');
     const struct tls_choice *choice = look_up(names, (struct pattern){rest, false});
     if (choice->count == 0 && slice_split(&rest, '.').size > 0 && rest.size > 0)
         choice = look_up(names, (struct pattern){rest, true});
