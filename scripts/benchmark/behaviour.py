@@ -18,6 +18,7 @@ from servers import BOTH_CPUS, OTHER_CPU, Server
 
 PERCENTILES = ("p50", "p99", "p99.9")
 STEADY = "-c16 -R2000 --warmup=100ms -d500ms"
+BURST_PERIOD_S = 0.03
 
 
 def percentiles(results: list[Any]) -> str:
@@ -76,7 +77,9 @@ def client_hello() -> bytes:
 
 
 def begin_handshakes(server: Server) -> None:
-    """A burst that costs the server its signatures, and leaves the CPUs to it."""
+    """A burst that costs the server its signatures, and leaves the CPUs to it. Bursts keep to a
+    beat, so that a server which is quicker with them does not get more."""
+    time.sleep(BURST_PERIOD_S - time.monotonic() % BURST_PERIOD_S)
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(socket.create_connection(("127.0.0.1", server.tls_port)))
                    for _ in range(16)]
