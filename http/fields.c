@@ -36,7 +36,7 @@ enum http_name http_name_of(struct slice name)
     return HTTP_OTHER;
 }
 
-static int grow(struct http_fields *fields, struct arena *arena)
+int http_fields_grow(struct http_fields *fields, struct arena *arena)
 {
     uint32_t capacity = MAX(fields->count * 2, FIRST_CAPACITY);
     struct http_field *items = arena_allocate(arena, capacity * sizeof *items);
@@ -46,15 +46,6 @@ static int grow(struct http_fields *fields, struct arena *arena)
         memcpy(items, fields->items, fields->count * sizeof *items);
     fields->items = items;
     fields->capacity = capacity;
-    return 0;
-}
-
-int http_fields_append(struct http_fields *fields, struct arena *arena, struct http_field field)
-{
-    if (fields->count >= fields->capacity)
-        TRY(grow(fields, arena));
-    fields->items[fields->count++] = field;
-    fields->present |= HTTP_BIT(field.known);
     return 0;
 }
 

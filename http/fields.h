@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 
 /* The names in which a proxy tells of its client. */
 #define HTTP_NAMES_FROM_PROXIES(NAME)            \
@@ -81,9 +82,23 @@ static inline bool http_fields_has(const struct http_fields *fields, enum http_n
     return fields->present & HTTP_BIT(name);
 }
 
+MUST_CHECK int http_fields_grow(struct http_fields *fields, struct arena *arena);
+
 /* These return 0 or -ENOMEM. They do not check the text: it must be fit for a field. */
-MUST_CHECK int http_fields_append(struct http_fields *fields, struct arena *arena,
-                                  struct http_field field);
+MUST_CHECK static inline int http_fields_append(struct http_fields *fields, struct arena *arena,
+                                                struct http_field field)
+{
+    if (fields->count >= fields->capacity)
+        TRY(http_fields_grow(fields, arena));
+    /* A copy of the whole would go through the stack, and stall on the stores that put it there. */
+    struct http_field *item = &fields->items[fields->count++];
+    item->name = field.name;
+    item->value = field.value;
+    item->known = field.known;
+    item->is_secret = field.is_secret;
+    fields->present |= HTTP_BIT(field.known);
+    return 0;
+}
 MUST_CHECK int http_fields_add(struct http_fields *fields, struct arena *arena, struct slice name,
                                struct slice value);
 

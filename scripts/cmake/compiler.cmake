@@ -31,6 +31,11 @@ target_compile_options(weft_options INTERFACE
 check_c_compiler_flag(-fcf-protection=none HAVE_CF_PROTECTION)
 target_compile_options(weft_options INTERFACE $<$<BOOL:${HAVE_CF_PROTECTION}>:-fcf-protection=none>)
 
+# gcc's `rep stos` and `rep movs` take longer to start than a small struct takes to clear or copy.
+check_c_compiler_flag(-mstringop-strategy=libcall HAVE_STRINGOP_STRATEGY)
+target_compile_options(weft_options INTERFACE
+    $<$<AND:$<CONFIG:Release>,$<BOOL:${HAVE_STRINGOP_STRATEGY}>>:-mstringop-strategy=libcall>)
+
 # Lazy binding would save every vector register on whichever fiber's stack calls a function first.
 target_link_options(weft_options INTERFACE LINKER:-z,relro,-z,now)
 
