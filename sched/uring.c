@@ -96,7 +96,7 @@ static int make_ring(struct io_uring *uring)
          result == -ENOMEM && entries >= FEWEST_SUBMISSION_ENTRIES; entries /= 4) {
         struct io_uring_params params = {
             .flags = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN |
-                     IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE,
+                     IORING_SETUP_TASKRUN_FLAG | IORING_SETUP_SUBMIT_ALL | IORING_SETUP_CQSIZE,
             .cq_entries = entries * COMPLETIONS_A_SUBMISSION,
         };
         result = io_uring_queue_init_params(entries, uring, &params);
@@ -157,17 +157,26 @@ static void arm_alarm(struct uring *ring, uint64_t alarm_ns)
     ring->alarm_ns = alarm_ns;
 }
 
+/* Since Linux 6.13 an enter completes only some twenty of the ops that are ready. Taking the rest
+ * too waits for nothing, and lets more of a connection's responses share a send. */
+static void gather(struct uring *ring)
+{
+    enum { FURTHER_ENTERS = 6 };
+    for (unsigned count = 0;
+         count < FURTHER_ENTERS && IO_URING_READ_ONCE(*ring->uring.sq.kflags) & IORING_SQ_TASKRUN;
+         count++)
+        check_entered(io_uring_get_events(&ring->uring));
+}
+
 void uring_enter(struct uring *ring, enum ring_entry entry, uint64_t alarm_ns)
 {
-    if (entry == RING_POLL) {
-        check_entered(io_uring_submit_and_get_events(&ring->uring));
-        return;
-    }
-    if (!ring->doorbell_armed)
+    if (entry == RING_SLEEP && !ring->doorbell_armed)
         arm_doorbell(ring);
-    if (alarm_ns < ring->alarm_ns)
+    if (entry == RING_SLEEP && alarm_ns < ring->alarm_ns)
         arm_alarm(ring, alarm_ns);
-    check_entered(io_uring_submit_and_wait(&ring->uring, 1));
+    check_entered(entry == RING_SLEEP ? io_uring_submit_and_wait(&ring->uring, 1)
+                                      : io_uring_submit_and_get_events(&ring->uring));
+    gather(ring);
 }
 
 /* Gives the entry for the caller to prepare. Preparing leaves its user data alone. */
