@@ -38,6 +38,7 @@ target_compile_options(weft_options INTERFACE
 
 # Lazy binding would save every vector register on whichever fiber's stack calls a function first.
 target_link_options(weft_options INTERFACE LINKER:-z,relro,-z,now)
+target_compile_options(weft_options INTERFACE -fno-plt)
 
 # Hardening, whatever the compiler's own defaults. Fortified calls would hide from a sanitizer.
 include(CheckPIESupported)
