@@ -227,8 +227,9 @@ void strand_take_turn(struct worker *worker, struct strand *strand)
     strand->cost_ns =
         (uint32_t)(turn.stood_back ? TIME_SLICE_NS : MIN(worker->now_ns - began_ns, SECOND));
 
+    strand->heavy = turn.stood_back;
     if (strand->first_ready || (strand->roused && !strand->root))
-        strand_enqueue(turn.stood_back ? &worker->heavy : &worker->ready, strand);
+        strand_enqueue(strand->heavy ? &worker->heavy : &worker->ready, strand);
     else if (strand->root || strand->dozing)
         strand->state = STRAND_WAITING;
     else

@@ -46,6 +46,7 @@ struct strand {
     enum { STRAND_WAITING, STRAND_SCHEDULED, STRAND_ENDED } state : 8;
     enum cancel_reason reason : 8;
     bool dozing : 1, roused : 1;
+    bool heavy : 1;       /* it has stood back, and has not been let go on yet */
     bool dispensable : 1; /* with no memory for a stack it is released unrun, instead of waiting */
 
     /* What other workers may see. */

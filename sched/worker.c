@@ -41,6 +41,16 @@ struct strand *strand_dequeue(struct strand_queue *queue)
     return strand;
 }
 
+static void put_first(struct strand_queue *queue, struct strand *strand)
+{
+    strand->next_ready = queue->first;
+    if (!queue->first)
+        queue->last = strand;
+    queue->first = strand;
+    queue->count++;
+    queue->cost_ns += strand->cost_ns + TURN_OVERHEAD_NS;
+}
+
 /* One strand, and one more for a thief. Light work first gets a pass to itself, so that what it
  * sends is not held up either. */
 static void admit_heavy(struct worker *worker)
@@ -48,9 +58,19 @@ static void admit_heavy(struct worker *worker)
     worker->passed_over_heavy = worker->ready.first && !worker->passed_over_heavy;
     if (worker->passed_over_heavy)
         return;
+    worker->heavy.first->heavy = false;
     strand_enqueue(&worker->ready, strand_dequeue(&worker->heavy));
     if (worker->heavy.first && steal_find_sleeper(worker))
         strand_enqueue(&worker->ready, strand_dequeue(&worker->heavy));
+}
+
+/* One that was meant for a thief is next in line, on whichever worker has it now. */
+static void run_unless_heavy(struct worker *worker, struct strand *strand)
+{
+    if (UNLIKELY(strand->heavy))
+        put_first(&worker->heavy, strand);
+    else
+        strand_take_turn(worker, strand);
 }
 
 /* Offered and private strands alternate, so that neither kind starves the other. */
@@ -60,10 +80,10 @@ static void run_ready(struct worker *worker)
     for (unsigned turns = 0; turns < TURNS_A_PASS && worker->now_ns < end_ns; turns++) {
         struct strand *kept = strand_dequeue(&worker->ready);
         if (kept)
-            strand_take_turn(worker, kept);
+            run_unless_heavy(worker, kept);
         struct strand *offered = steal_back(worker);
         if (offered)
-            strand_take_turn(worker, offered);
+            run_unless_heavy(worker, offered);
         else if (!kept)
             break;
     }

@@ -18,7 +18,7 @@ from servers import BOTH_CPUS, OTHER_CPU, Server
 
 PERCENTILES = ("p50", "p99", "p99.9")
 STEADY = "-c16 -R2000 --warmup=100ms -d500ms"
-BURST_PERIOD_S = 0.03
+BURST_PERIOD_S = 0.06
 
 
 def percentiles(results: list[Any]) -> str:
@@ -76,10 +76,11 @@ def client_hello() -> bytes:
     return sent.read()
 
 
-def begin_handshakes(server: Server) -> None:
+def begin_handshakes(server: Server) -> float:
     """A burst that costs the server its signatures, and leaves the CPUs to it. Bursts keep to a
-    beat, so that a server which is quicker with them does not get more."""
+    beat, so that a server which is quicker with them does not get more. Gives its milliseconds."""
     time.sleep(BURST_PERIOD_S - time.monotonic() % BURST_PERIOD_S)
+    began = time.monotonic()
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(socket.create_connection(("127.0.0.1", server.tls_port)))
                    for _ in range(16)]
@@ -87,6 +88,7 @@ def begin_handshakes(server: Server) -> None:
             client.sendall(client_hello())
         for client in clients:
             client.recv(1)
+    return 1000 * (time.monotonic() - began)
 
 
 def stealing(rounds: int) -> None:
@@ -105,6 +107,8 @@ def stealing(rounds: int) -> None:
         heading("Two workers", "Stealing on", "Off")
         beside("`/?spin=5ms`", lambda server: fetch(server.url() + "/?spin=5ms"))
         beside("handshakes", begin_handshakes)
+        bursts = in_turns(3 * rounds, both, begin_handshakes)
+        row("ms to answer such a burst of 16", *(f"{median(bursts[name]):.0f}" for name in both))
         rates = in_turns(rounds, both, lambda server: weft_load(
             BOTH_CPUS, server.url() + "/?spin=200us", "--h2 -c2 --streams 8 -d400ms")["rate"]["ok"])
         row("requests a second of two busy HTTP/2 connections",

@@ -43,8 +43,10 @@ def generating(rounds: int) -> Samples:
 
     with servers.bare(OTHER_CPU, "answer", 13) as target:
         wrk = servers.on(MEASURED_CPU, "wrk", "-t1", "-c64", "-d1s", target.url())
+        floor = servers.on(MEASURED_CPU, servers.BUILD / "bench_relay", target.port, "ask", 64)
         return in_turns(rounds, {
             "weft": lambda: weft_load(MEASURED_CPU, target.url(), "-c64 -d1s")["ops"]["ok"],
+            "floor": lambda: int(output_of(floor)),
             "wrk": lambda: int(re.findall(r"(\d+) requests in", output_of(wrk))[0])}, cpu_per_op)
 
 
@@ -107,7 +109,7 @@ def report(rounds: int, names: Sequence[str]) -> dict[str, float]:
         ratios[name] = max(ratio(samples["weft"], values) for who, values in samples.items()
                            if who not in ("weft", "floor"))
         row(f"`{name}`: {words}", unit, *(shown.get(who, "") for who in ("weft", *PEERS)),
-            "".join(f"{who} {shown[who]}" for who in ("floor", "wrk") if who in shown),
+            ", ".join(f"{who} {shown[who]}" for who in ("floor", "wrk") if who in shown),
             f"{ratios[name]:.2f}",
             f"{ratio(samples['weft'], samples['floor']):.2f}" if "floor" in samples else "")
     return ratios

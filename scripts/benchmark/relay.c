@@ -1,7 +1,11 @@
-/* The yardstick: a server on io_uring that looks at no byte, and keeps no timer or metric.
+/* The yardstick: a program on io_uring that looks at no byte, and keeps no timer or metric.
  *
  *     bench_relay PORT answer SIZE    answers every read with a body of that size
- *     bench_relay PORT to PORT        joins each client to a connection of its own */
+ *     bench_relay PORT to PORT        joins each client to a connection of its own
+ *     bench_relay PORT ask COUNT      asks on that many connections for a second; prints how often
+ */
+#include "base/clock.h"
+
 #include <err.h>
 #include <liburing.h>
 #include <netinet/in.h>
@@ -22,7 +26,7 @@ struct flow {
 
 static struct io_uring ring;
 static char *answer;
-static size_t answer_size;
+static size_t answer_size, read_count;
 
 static void *checked(void *allocation)
 {
@@ -48,12 +52,13 @@ static void await_bytes(struct flow *flow)
     flow->is_sending = false;
 }
 
-static void start_flow(int from, int to)
+static struct flow *make_flow(int from, int to)
 {
     struct flow *flow = checked(malloc(sizeof *flow));
     flow->from = from;
     flow->to = to == from ? from : dup(to);
-    await_bytes(flow);
+    flow->is_sending = false;
+    return flow;
 }
 
 static void advance(struct flow *flow, int result)
@@ -70,6 +75,7 @@ static void advance(struct flow *flow, int result)
         io_uring_prep_send(entry_for(flow), flow->to, answer ? answer : flow->bytes,
                            answer ? answer_size : (size_t)result, MSG_WAITALL | MSG_NOSIGNAL);
         flow->is_sending = true;
+        read_count++;
     }
 }
 
@@ -90,9 +96,9 @@ static int open_socket(const char *port, bool listens)
 static void welcome(int client, const char *upstream_port)
 {
     int far = answer ? client : open_socket(upstream_port, false);
-    start_flow(client, far);
+    await_bytes(make_flow(client, far));
     if (!answer)
-        start_flow(far, client);
+        await_bytes(make_flow(far, client));
 }
 
 static void make_answer(int size)
@@ -106,30 +112,53 @@ static void make_answer(int size)
     answer_size = (size_t)length;
 }
 
+/* A client is a server that answers each response with a request, and speaks first. */
+static void start_asking(const char *port, long connections)
+{
+    answer = checked(strdup("GET / HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"));
+    answer_size = strlen(answer);
+    while (connections--) {
+        int fd = open_socket(port, false);
+        advance(make_flow(fd, fd), 1);
+    }
+    read_count = 0;
+}
+
+static void take_turn(const char *upstream_port)
+{
+    io_uring_submit_and_wait(&ring, 1);
+    struct io_uring_cqe *done;
+    unsigned head, seen = 0;
+    io_uring_for_each_cqe(&ring, head, done) {
+        if (done->user_data)
+            advance(io_uring_cqe_get_data(done), done->res);
+        else if (done->flags & IORING_CQE_F_MORE)
+            welcome(done->res, upstream_port);
+        else
+            errx(1, "cannot accept any more");
+        seen++;
+    }
+    io_uring_cq_advance(&ring, seen);
+}
+
 int main(int count, char **words)
 {
     if (count != 4)
-        errx(2, "give PORT answer SIZE, or PORT to PORT");
-    if (strcmp(words[2], "answer") == 0)
-        make_answer((int)strtol(words[3], NULL, 10));
+        errx(2, "give PORT answer SIZE, PORT to PORT, or PORT ask COUNT");
     if (io_uring_queue_init(8192, &ring, IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN))
         errx(1, "io_uring is not available");
     io_uring_register_ring_fd(&ring);
-    io_uring_prep_multishot_accept(entry_for(NULL), open_socket(words[1], true), NULL, NULL, 0);
 
-    for (;;) {
-        io_uring_submit_and_wait(&ring, 1);
-        struct io_uring_cqe *done;
-        unsigned head, seen = 0;
-        io_uring_for_each_cqe(&ring, head, done) {
-            if (done->user_data)
-                advance(io_uring_cqe_get_data(done), done->res);
-            else if (done->flags & IORING_CQE_F_MORE)
-                welcome(done->res, words[3]);
-            else
-                errx(1, "cannot accept any more");
-            seen++;
-        }
-        io_uring_cq_advance(&ring, seen);
+    if (strcmp(words[2], "ask") == 0) {
+        start_asking(words[1], strtol(words[3], NULL, 10));
+        for (uint64_t end_ns = clock_now() + SECOND; clock_now() < end_ns;)
+            take_turn(NULL);
+        printf("%zu\n", read_count);
+        return 0;
     }
+    if (strcmp(words[2], "answer") == 0)
+        make_answer((int)strtol(words[3], NULL, 10));
+    io_uring_prep_multishot_accept(entry_for(NULL), open_socket(words[1], true), NULL, NULL, 0);
+    for (;;)
+        take_turn(words[3]);
 }

@@ -71,6 +71,28 @@ FIBER_TEST(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work)
     assert_int_equal(count, 100);
 }
 
+static int outwork(void *turns)
+{
+    for (int *own = turns; ++*own < 100;)
+        TRY(fiber_stand_back());
+    return 0;
+}
+
+RUNTIME_TEST(heavy_strands_take_turns_when_a_thief_cannot_have_them, .workers = 2,
+             .stealing = STEALING_ON)
+{
+    int turns[3] = {0};
+    SUPERVISOR(strands);
+    AWAIT(worker_self()->runtime->workers[1].sleeping);
+    for (size_t i = 0; i < COUNT_OF(turns); i++)
+        assert_ok(supervisor_spawn(&strands, "heavy", outwork, &turns[i], 0, PLACEMENT_PINNED));
+    while (turns[0] < 100) {
+        assert_in_range(turns[1] - turns[0] + 2, 0, 4);
+        assert_in_range(turns[2] - turns[0] + 2, 0, 4);
+        assert_ok(fiber_stand_back());
+    }
+}
+
 struct dozer {
     struct strand strand;
     int causes[4], runs;
@@ -173,6 +195,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work),
+        cmocka_unit_test(heavy_strands_take_turns_when_a_thief_cannot_have_them),
         cmocka_unit_test(a_sleeping_worker_is_summoned_to_steal),
         cmocka_unit_test(a_woken_strand_can_move_unless_it_is_pinned),
         cmocka_unit_test(a_dozing_strand_has_no_fiber_and_still_obeys),
