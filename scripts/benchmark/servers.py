@@ -112,9 +112,10 @@ def weft(routes: Sequence[object], upstream: int = 0, cpus: str = MEASURED_CPU,
                                             "tls": {"certificates": [{"cert": str(identity())}]}}],
         "upstreams": {"app": {"servers": [f"127.0.0.1:{upstream}"]}} if upstream else {},
         "routes": routes}))
-    # Where it shares CPUs with the clients, it gives way to them, or their delays would count as its.
+    # Where it shares CPUs with the clients it gives way, or their delays would count as its own.
     meekly = ("chrt", "--idle", 0) if cpus == BOTH_CPUS else ()
-    return running(on(cpus, *meekly, WEFT, "serve", path), port, tls_port, admin_port, stealing=stealing)
+    return running(on(cpus, *meekly, WEFT, "serve", path), port, tls_port, admin_port,
+                   stealing=stealing)
 
 
 def proxy(name: str, upstream: int) -> contextlib.AbstractContextManager[Server]:
