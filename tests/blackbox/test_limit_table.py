@@ -10,7 +10,7 @@ from support.http1 import chunk, head, last_chunk, request, response
 from support.http2 import Code, Kind, Setting, frame, headers, request_fields
 from support.resolver import Resolver
 from support.upstream import replies
-from support.waiting import settled
+from support.waiting import eventually, settled
 from support.weft import SANITIZED, run_weft
 
 KIB, MIB = 1 << 10, 1 << 20
@@ -128,29 +128,36 @@ def test_a_stream_may_send_its_window_ahead_of_its_reader(launch, size, is_over)
         assert peer[3].reset is peer.goaway is None
 
 
-def widest_windows(peer, ids):
-    """Uploads all that each window allows, again and again. Gives the most that each allowed."""
+def widest_windows(peer, ids, enough):
+    """Uploads all that each window allows, and gives the sum of the most that each has allowed.
+    Credit lags behind reading, so it goes on until that is over `enough`, and then some more."""
     sent, widest = dict.fromkeys(ids, 0), dict.fromkeys(ids, 0)
+
+    def upload():
+        for id in ids:
+            peer.until(lambda: 256 * KIB + peer[id].credit > sent[id])
+            peer.round_trip()
+            peer.round_trip()
+            room = 256 * KIB + peer[id].credit - sent[id]
+            peer.send(b"".join(http2.data(id, bytes(min(16 * KIB, room - at)), end=False)
+                               for at in range(0, room, 16 * KIB)))
+            sent[id], widest[id] = sent[id] + room, max(widest[id], room)
+        return sum(widest.values())
+
     peer.send(b"".join(headers(id, request_fields("/", "POST"), end=False) for id in ids))
-    for id in 8 * ids:
-        peer.until(lambda: 256 * KIB + peer[id].credit > sent[id])
-        peer.round_trip()
-        room = 256 * KIB + peer[id].credit - sent[id]
-        peer.send(b"".join(http2.data(id, bytes(min(16 * KIB, room - at)), end=False)
-                           for at in range(0, room, 16 * KIB)))
-        sent[id], widest[id] = sent[id] + room, max(widest[id], room)
-    return widest.values()
+    eventually(lambda: upload() > enough, "the windows to grow")
+    return max(upload() for _ in range(5))
 
 
 def test_a_window_grows_to_its_limit_while_its_reader_keeps_up(launch):
-    widest, = widest_windows(http2.client(launch.command("origin").connect()), [1])
-    assert MIB < widest <= 2 * MIB
+    peer = http2.client(launch.command("origin").connect())
+    assert widest_windows(peer, [1], enough=MIB) <= 2 * MIB
 
 
 def test_the_windows_of_a_connection_share_an_allowance_for_growth(launch):
-    ids = list(range(1, 20, 2))
-    widest = widest_windows(http2.client(launch.command("origin").connect()), ids)
-    assert 4 * MIB < sum(widest) - len(ids) * 256 * KIB <= 8 * MIB
+    peer, ids = http2.client(launch.command("origin").connect()), range(1, 20, 2)
+    initial = len(ids) * 256 * KIB
+    assert widest_windows(peer, ids, enough=initial + 4 * MIB) <= initial + 8 * MIB
 
 
 def test_1000_streams_share_a_connection_to_an_upstream_and_no_more(proxied):
