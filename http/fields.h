@@ -82,6 +82,7 @@ static inline bool http_fields_has(const struct http_fields *fields, enum http_n
     return fields->present & HTTP_BIT(name);
 }
 
+/* For http_fields_append. */
 MUST_CHECK int http_fields_grow(struct http_fields *fields, struct arena *arena);
 
 /* These return 0 or -ENOMEM. They do not check the text: it must be fit for a field. */
@@ -99,6 +100,7 @@ MUST_CHECK static inline int http_fields_append(struct http_fields *fields, stru
     fields->present |= HTTP_BIT(field.known);
     return 0;
 }
+
 MUST_CHECK int http_fields_add(struct http_fields *fields, struct arena *arena, struct slice name,
                                struct slice value);
 
