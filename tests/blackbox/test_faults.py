@@ -14,6 +14,7 @@ import pytest
 
 from support.fault_traffic import SCENARIOS
 from support.faults import FAULTS, Bench, Case
+from support.waiting import eventually
 
 FIRST, LAST = map(int, os.environ.get("WEFT_FAULT_SEEDS", "1-100").split("-"))
 REPLAYED = os.environ.get("WEFT_FAULT_CASE")
@@ -68,8 +69,13 @@ else:
         for seed in range(FIRST, LAST + 1):
             bench.run(draw(bench, seed + (stolen << 24)))
 
+        # Timing decides which cases are drawn, and whether a body is spliced.
+        eventually(lambda: bench.run(Case("spliced", 0))["splices"], "a splice")
+        for scenario in "retry", "hedge":
+            bench.run(Case(scenario, 0))
+
         counts, metrics = bench.tell("disarm"), bench.weft.metrics()
-        assert all(counts[name] for name in ("short_reads", "short_writes", "late", "splices"))
+        assert all(counts[name] for name in ("short_reads", "short_writes", "late"))
         assert counts["strikes"] > (LAST - FIRST) / 2
         assert counts["tap_results"] or metrics.total("weft_build_info", io="epoll")
         assert metrics.total("weft_upstream_retries_total")
