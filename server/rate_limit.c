@@ -69,6 +69,7 @@ static bool charge_host(struct rate_limit *limit, struct exchange *exchange)
 {
     char lower[HOST_SIZE];
     struct slice host = slice_first(http_authority_host(exchange->request.authority), sizeof lower);
+    host = slice_chop(host, '.');
     if (host.size == 0)
         return false;
     for (size_t i = 0; i < host.size; i++)
