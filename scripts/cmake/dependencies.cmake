@@ -16,7 +16,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES IMPORTED_TARGET liburing>=2.3 openssl>=3 yaml-0.1 jansson
-    libnghttp2>=1.52 libcares libpcre2-8 zlib)
+    libnghttp2>=1.52 libcares libpcre2-8 zlib libbrotlidec libzstd)
 if(NOT LIBRARIES_FOUND)
     message(FATAL_ERROR "A library named above was not found. ${install_hint}")
 endif()
@@ -55,7 +55,8 @@ if(NOT HAVE_FCONTEXT)
 endif()
 
 include(${CMAKE_CURRENT_LIST_DIR}/llhttp.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/yyjson.cmake)
 find_package(Threads REQUIRED)
 target_link_libraries(weft_dependencies INTERFACE
-    PkgConfig::LIBRARIES weft_llhttp ${WSLAY_LIBRARY} ${CSV_LIBRARY} ${FCONTEXT_LIBRARY}
-    Threads::Threads m)
+    PkgConfig::LIBRARIES weft_llhttp weft_yyjson ${WSLAY_LIBRARY} ${CSV_LIBRARY}
+    ${FCONTEXT_LIBRARY} Threads::Threads m)

@@ -12,7 +12,7 @@ install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
 install(FILES ${packaging}/weft.socket DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples ${package_only})
 install(FILES ${packaging}/debian/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
 
-# llhttp's licence asks that its notice go with each copy.
+# The licences of llhttp and yyjson ask that their notices go with each copy.
 if(llhttp_archive)
     set(llhttp_notice ${llhttp_root}/usr/share/doc/libllhttp-dev/copyright)
 elseif(llhttp_SOURCE_DIR)
@@ -20,6 +20,10 @@ elseif(llhttp_SOURCE_DIR)
 endif()
 if(llhttp_notice)
     install(FILES ${llhttp_notice} RENAME copyright.llhttp
+        DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
+endif()
+if(yyjson_root)
+    install(FILES ${yyjson_root}/LICENSE RENAME copyright.yyjson
         DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
 endif()
 

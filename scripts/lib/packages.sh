@@ -5,6 +5,7 @@ build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
     libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev libcsv-dev zlib1g-dev
+    libbrotli-dev libzstd-dev xz-utils
 )
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
@@ -12,7 +13,7 @@ test_packages=(
     libcmocka-dev python3-pytest curl wrk openssl
     python3-h11 python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
     libhdrhistogram-java default-jre-headless openmpi-bin
-    "${packaging_packages[@]}" binutils groff-base python3-yaml spin
+    "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 

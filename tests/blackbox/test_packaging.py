@@ -111,8 +111,9 @@ def test_the_package_names_its_builder_and_carries_its_notices(package, unpacked
     assert run_tool("dpkg-deb", "--field", package, "Maintainer") == (
         "A Packager <packager@weft.test>\n")
     notices = {path.name for path in unpacked.glob("usr/share/doc/weft/copyright*")}
-    includes_llhttp = "libllhttp" not in run_tool("readelf", "-d", WEFT)
-    assert notices == {"copyright", *["copyright.llhttp"] * includes_llhttp}
+    linked = run_tool("readelf", "-d", WEFT)
+    included = [name for name in ("llhttp", "yyjson") if f"lib{name}" not in linked]
+    assert notices == {"copyright", *(f"copyright.{name}" for name in included)}
 
 
 @needs_dpkg
