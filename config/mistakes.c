@@ -1,5 +1,6 @@
 #include "config/mistakes.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 
 #include <stdarg.h>
@@ -14,25 +15,41 @@ struct mistake {
     const char *message;
 };
 
+__attribute__((format(printf, 3, 0))) static struct mistake *
+record(struct arena *arena, struct mistake mistake, const char *format, va_list arguments)
+{
+    char message[MESSAGE_LIMIT];
+    vsnprintf(message, sizeof message, format, arguments);
+    mistake.message = must(arena_string(arena, slice_of(message)));
+    mistake.position.source = must(arena_string(arena, slice_of(mistake.position.source)));
+    struct mistake *kept = must(arena_allocate(arena, sizeof *kept));
+    *kept = mistake;
+    return kept;
+}
+
 void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...)
 {
-    if (mistakes->count >= KEPT_LIMIT) {
-        mistakes->count++;
+    struct mistake mistake = {mistakes->newest, position, .number = mistakes->count++};
+    if (mistake.number >= KEPT_LIMIT) {
         mistakes->past_limit = true;
         return;
     }
-    char message[MESSAGE_LIMIT];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    mistakes->newest = record(&mistakes->arena, mistake, format, arguments);
     va_end(arguments);
+}
 
-    struct arena *arena = &mistakes->arena;
-    position.source = must(arena_string(arena, slice_of(position.source)));
-    struct mistake *mistake = must(arena_allocate(arena, sizeof *mistake));
-    *mistake = (struct mistake){mistakes->newest, position, mistakes->count++,
-                                must(arena_string(arena, slice_of(message)))};
-    mistakes->newest = mistake;
+void mistakes_warn(struct mistakes *mistakes, struct position position, const char *format, ...)
+{
+    struct mistake warning = {mistakes->newest_warning, position,
+                              .number = mistakes->warning_count++};
+    if (warning.number >= KEPT_LIMIT)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    mistakes->newest_warning = record(&mistakes->arena, warning, format, arguments);
+    va_end(arguments);
 }
 
 const char *mistakes_newest(const struct mistakes *mistakes)
@@ -71,37 +88,59 @@ static void write_escaped(struct text *into, const char *words)
     }
 }
 
-static void write_line(struct text *into, const struct mistake *mistake)
+static void write_line(struct text *into, const struct mistake *mistake, const char *label)
 {
     write_escaped(into, mistake->position.source);
     if (mistake->position.line)
         text_format(into, ":%u:%u", mistake->position.line, mistake->position.column);
-    text_add(into, SLICE(": "));
+    text_format(into, ": %s", label);
     write_escaped(into, mistake->message);
     text_add(into, SLICE("\n"));
 }
 
-void mistakes_write(const struct mistakes *mistakes, struct text *into)
+static void write_list(struct text *into, const struct mistake *newest, size_t total,
+                       const char *label)
 {
-    size_t count = MIN(mistakes->count, KEPT_LIMIT);
+    size_t count = MIN(total, KEPT_LIMIT);
     struct mistake *sorted = must(calloc(count + 1, sizeof *sorted));
-    for (const struct mistake *mistake = mistakes->newest; mistake; mistake = mistake->older)
+    for (const struct mistake *mistake = newest; mistake; mistake = mistake->older)
         sorted[mistake->number] = *mistake;
     qsort(sorted, count, sizeof *sorted, compare);
     /* A mistake under an anchor is found again at each alias. */
     for (size_t i = 0; i < count; i++)
         if (i == 0 || !is_repeat(&sorted[i - 1], &sorted[i]))
-            write_line(into, &sorted[i]);
+            write_line(into, &sorted[i], label);
     free(sorted);
-    if (mistakes->count > count)
-        text_format(into, "and at least %zu more\n", mistakes->count - count);
+    if (total > count)
+        text_format(into, "%sand at least %zu more\n", label, total - count);
+}
+
+void mistakes_write(const struct mistakes *mistakes, struct text *into)
+{
+    write_list(into, mistakes->newest, mistakes->count, "");
+}
+
+void mistakes_write_warnings(const struct mistakes *mistakes, struct text *into)
+{
+    write_list(into, mistakes->newest_warning, mistakes->warning_count, "warning: ");
 }
 
 void mistakes_print(const struct mistakes *mistakes)
 {
     TEXT(lines);
+    mistakes_write_warnings(mistakes, &lines);
     mistakes_write(mistakes, &lines);
     fprintf(stderr, "%.*s", SLICE_FORMAT(text_slice(&lines)));
+}
+
+void mistakes_log_warnings(const struct mistakes *mistakes)
+{
+    TEXT(lines);
+    mistakes_write_warnings(mistakes, &lines);
+    for (struct slice rest = text_slice(&lines); rest.size > 0;) {
+        struct slice line = slice_split(&rest, '\n');
+        log_info("%.*s", SLICE_FORMAT(line));
+    }
 }
 
 void mistakes_release(struct mistakes *mistakes)

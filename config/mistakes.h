@@ -1,4 +1,5 @@
-/* What is wrong with a user's settings, gathered so that all of it can be told at once. */
+/* What is wrong with a user's settings, gathered so that all of it can be told at once. A
+ * mistake refuses the settings. A warning is for what works, but can hardly be what was meant. */
 #pragma once
 
 #include "base/arena.h"
@@ -12,8 +13,8 @@ struct position {
 
 /* Zeroes are an empty list. It keeps its own copy of everything. */
 struct mistakes {
-    struct mistake *newest;
-    size_t count;    /* with those that were too many to keep */
+    struct mistake *newest, *newest_warning;
+    size_t count, warning_count; /* each with those that were too many to keep */
     bool past_limit; /* the settings are too large, or too wrong, to be worth a closer look */
     struct arena arena;
 };
@@ -24,14 +25,25 @@ struct mistakes {
 PRINTF_LIKE(3)
 void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...);
 
-/* The last that was kept, without its position. There must be one. */
+/* Leaves `count` as it is. */
+PRINTF_LIKE(3)
+void mistakes_warn(struct mistakes *mistakes, struct position position, const char *format, ...);
+
+/* The last mistake that was kept, without its position. There must be one. */
 const char *mistakes_newest(const struct mistakes *mistakes);
 
-/* A line for each, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control characters are
- * escaped. */
+/* A line for each mistake, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control
+ * characters are escaped. */
 void mistakes_write(const struct mistakes *mistakes, struct text *into);
 
-/* The same, to standard error. */
+/* The same for warnings: "FILE:LINE:COLUMN: warning: what is wrong". */
+void mistakes_write_warnings(const struct mistakes *mistakes, struct text *into);
+
+/* The warnings and then the mistakes, to standard error. */
 void mistakes_print(const struct mistakes *mistakes);
 
+/* The warnings, to the log of a server that is running. */
+void mistakes_log_warnings(const struct mistakes *mistakes);
+
+/* Leaves an empty list. */
 void mistakes_release(struct mistakes *mistakes);

@@ -47,6 +47,7 @@ struct route_config {
     bool strip_prefix;
     const char *replace_prefix; /* for the matched prefix or path; "/" with `strip_prefix` */
     uint64_t max_body;
+    ARRAY_OF(const char *) upgrades; /* protocols, or "any"; with none given, websocket */
     struct rate_limit_config rate_limit;
     struct route_headers headers;
     uint64_t deadline_ns;

@@ -124,10 +124,18 @@ const struct syntax origin_syntax = {
     .examples = origin_examples,
 };
 
-static const struct flag check_flags[] = {{0}};
+struct check_options {
+    bool is_strict;
+};
+
+static const struct flag check_flags[] = {
+    SWITCH("strict", struct check_options, is_strict, "Exit with status 2 for a warning too"),
+    {0},
+};
 
 static const struct example check_examples[] = {
     {"weft check weft.yaml", "List every mistake, and exit with status 2 if there is one"},
+    {"weft check --strict weft.yaml", "Also fail on what is valid, but can hardly be meant"},
     {0},
 };
 
@@ -138,6 +146,7 @@ const struct syntax check_syntax = {
     .least_operands = 1,
     .most_operands = 1,
     .flags = check_flags,
+    .options_size = sizeof(struct check_options),
     .examples = check_examples,
 };
 

@@ -7,19 +7,36 @@ enum { FIRST_CAPACITY = 16 };
 #define SPELLING(constant, spelling) [HTTP_##constant] = SLICE_INIT(spelling),
 static const struct slice spellings[HTTP_NAME_COUNT] = {HTTP_NAMES(SPELLING)};
 
+static bool is_punctuation(char byte)
+{
+    char letter = ascii_lower(byte);
+    return (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9');
+}
+
 static bool is_lookalike(struct slice name, const char *spelling)
 {
-    for (size_t i = 0; i < name.size; i++) {
-        char letter = ascii_lower(name.data[i]);
-        bool is_punctuation = (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9');
-        if ((is_punctuation ? '-' : letter) != ascii_lower(spelling[i]))
+    for (size_t i = 0; i < name.size; i++)
+        if ((is_punctuation(name.data[i]) ? '-' : ascii_lower(name.data[i])) !=
+            ascii_lower(spelling[i]))
             return false;
-    }
     return true;
 }
 
 #define MAY_BE(name, spelling) \
     ((name).size == sizeof(spelling) - 1 && ((name).data[0] | 0x20) == ((spelling)[0] | 0x20))
+
+#define FORWARDED_FAMILY "X-Forwarded-"
+
+static enum http_name family_of(struct slice name)
+{
+    struct slice start = slice_first(name, strlen(FORWARDED_FAMILY));
+    if (!MAY_BE(start, FORWARDED_FAMILY) || !is_lookalike(start, FORWARDED_FAMILY))
+        return HTTP_OTHER;
+    for (size_t i = 0; i < name.size; i++)
+        if (name.data[i] != '-' && is_punctuation(name.data[i]))
+            return HTTP_LOOKALIKE;
+    return HTTP_FORWARDED_OTHER;
+}
 
 /* Unrolled, so that most names are told apart by their size and first letter, as constants. */
 enum http_name http_name_of(struct slice name)
@@ -33,7 +50,7 @@ enum http_name http_name_of(struct slice name)
         return HTTP_LOOKALIKE;
     HTTP_NAMES(TRY_NAME)
     HTTP_NAMES_FROM_PROXIES(TRY_LOOKALIKE)
-    return HTTP_OTHER;
+    return family_of(name);
 }
 
 int http_fields_grow(struct http_fields *fields, struct arena *arena)

@@ -10,6 +10,8 @@
     NAME(FORWARDED_FOR, "X-Forwarded-For")       \
     NAME(FORWARDED_HOST, "X-Forwarded-Host")     \
     NAME(FORWARDED_PROTO, "X-Forwarded-Proto")   \
+    NAME(URL_SCHEME, "X-Url-Scheme")             \
+    NAME(FRONT_END_HTTPS, "Front-End-Https")     \
     NAME(REAL_IP, "X-Real-IP")                   \
     NAME(CLIENT_CERT, "Client-Cert")             \
     NAME(CLIENT_CERT_CHAIN, "Client-Cert-Chain") \
@@ -29,6 +31,11 @@
     NAME(COOKIE, "Cookie")                                   \
     NAME(DATE, "Date")                                       \
     NAME(EXPECT, "Expect")                                   \
+    NAME(AUTHORIZATION, "Authorization")                     \
+    NAME(WWW_AUTHENTICATE, "WWW-Authenticate")               \
+    NAME(MAX_FORWARDS, "Max-Forwards")                       \
+    NAME(VIA, "Via")                                         \
+    NAME(PROXY, "Proxy")                                     \
     NAME(SERVER, "Server")                                   \
     NAME(SERVER_TIMING, "Server-Timing")                     \
     NAME(PROXY_STATUS, "Proxy-Status")                       \
@@ -43,19 +50,27 @@ enum http_name {
     HTTP_OTHER,
     /* A name from proxies with other punctuation, as X_Real_IP: the same to a CGI-style server. */
     HTTP_LOOKALIKE,
+    /* Any X-Forwarded-* that has no constant, as X-Forwarded-Prefix. */
+    HTTP_FORWARDED_OTHER,
     HTTP_NAMES(HTTP_NAME_CONSTANT) HTTP_NAME_COUNT
 };
 
 #define HTTP_BIT(name) (UINT64_C(1) << (name))
 
 #define HTTP_OR_BIT(constant, spelling) | HTTP_BIT(HTTP_##constant)
-#define HTTP_PROXY_NAMES (0 HTTP_NAMES_FROM_PROXIES(HTTP_OR_BIT))
+#define HTTP_PROXY_NAMES (HTTP_BIT(HTTP_FORWARDED_OTHER) HTTP_NAMES_FROM_PROXIES(HTTP_OR_BIT))
 
 /* What a codec deals with itself. A head never holds these among its fields. */
 #define HTTP_CODEC_NAMES                                                                      \
     (HTTP_BIT(HTTP_HOST) | HTTP_BIT(HTTP_CONNECTION) | HTTP_BIT(HTTP_KEEP_ALIVE) |            \
      HTTP_BIT(HTTP_PROXY_CONNECTION) | HTTP_BIT(HTTP_TE) | HTTP_BIT(HTTP_TRANSFER_ENCODING) | \
      HTTP_BIT(HTTP_UPGRADE) | HTTP_BIT(HTTP_CONTENT_LENGTH))
+
+/* What may be among trailers. Any other name that weft acts on counts only in a head, and must not
+ * slip past it after the body. */
+#define HTTP_TRAILER_NAMES                                                               \
+    (HTTP_BIT(HTTP_OTHER) | HTTP_BIT(HTTP_SERVER_TIMING) | HTTP_BIT(HTTP_PROXY_STATUS) | \
+     HTTP_BIT(HTTP_REQUEST_ID))
 
 enum http_name http_name_of(struct slice name);
 

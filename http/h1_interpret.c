@@ -180,6 +180,8 @@ static int interpret_response(struct h1 *h1, const struct hop *hop, struct http_
     head->upgrades = head->status == 101;
     if (head->upgrades && !(h1->asked_upgrade && hop->websocket))
         return refuse(h1, "That upgrade was not asked for");
+    if (head->upgrades)
+        head->protocols = SLICE("websocket");
     /* llhttp lets control characters into the reason, which is only for show. */
     for (size_t i = 0; i < head->reason.size; i++)
         if ((unsigned char)head->reason.data[i] < ' ' || head->reason.data[i] == 0x7f)

@@ -215,8 +215,7 @@ static ssize_t read_chunked(struct h1 *h1, struct slice *piece, uint64_t until_n
 
     h1->in.fields = &h1->channel.trailers;
     TRY(read_section(h1, until_ns));
-    /* A name that weft acts on counts only in the head, and must not slip past it here. */
-    http_fields_remove(&h1->channel.trailers, ~HTTP_BIT(HTTP_OTHER));
+    http_fields_remove(&h1->channel.trailers, ~HTTP_TRAILER_NAMES);
     h1->channel.read_ended = true;
     return 0;
 }

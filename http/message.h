@@ -21,12 +21,15 @@ struct http_head {
     struct slice reason;
 
     struct http_fields fields;
+    /* The value of Upgrade: what a request offers, what a 101 switches to, or what a 426 demands.
+     */
+    struct slice protocols;
     uint64_t length;
     bool has_length; /* it may have one and no body, as the answer to HEAD does */
     bool has_body;   /* bytes or trailers may follow */
     bool accepts_trailers;
     bool expects_trailers;     /* in HTTP/2: they are announced, or have come already */
-    bool upgrades;             /* a request asks for a WebSocket, or a 101 grants it */
+    bool upgrades;             /* a request asks for one of `protocols`, or a 101 grants it */
     bool closes;               /* the sender ends the connection after this exchange */
     enum http_version version; /* that it arrived in */
 };
@@ -36,6 +39,12 @@ static inline void http_head_set_length(struct http_head *head, uint64_t length)
     head->length = length;
     head->has_length = true;
     head->has_body = length > 0;
+}
+
+/* Whether a 101 switches to a WebSocket, and not to some other protocol. */
+static inline bool http_is_websocket(const struct http_head *response)
+{
+    return slice_equals_ignoring_case(response->protocols, SLICE("websocket"));
 }
 
 /* RFC 9110 9.2.2. */

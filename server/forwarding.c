@@ -11,6 +11,9 @@
 #define CERTIFICATE_NAMES \
     (HTTP_BIT(HTTP_CLIENT_CERT) | HTTP_BIT(HTTP_CLIENT_CERT_CHAIN) | HTTP_BIT(HTTP_CLIENT_SUBJECT))
 
+/* A CGI-style server turns Proxy into HTTP_PROXY, which directs its own outgoing requests. */
+#define TRUSTED_NAMES (HTTP_PROXY_NAMES | HTTP_BIT(HTTP_PROXY))
+
 static int set_field(struct exchange *exchange, enum http_name name, struct slice value)
 {
     if (!value.data)
@@ -115,7 +118,7 @@ int forwarding_begin(struct exchange *exchange)
     const struct connection *connection = exchange->connection;
     struct http_fields *fields = &exchange->request.fields;
     http_fields_remove(fields,
-                       HTTP_BIT(HTTP_LOOKALIKE) | (connection->trusted ? 0 : HTTP_PROXY_NAMES));
+                       HTTP_BIT(HTTP_LOOKALIKE) | (connection->trusted ? 0 : TRUSTED_NAMES));
     take_peer_as_client(exchange);
     if (connection->trusted)
         believe_proxy(exchange);

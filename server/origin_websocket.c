@@ -103,7 +103,7 @@ int origin_websocket(struct exchange *exchange)
     struct slice challenge = ARENA_JOIN(exchange->arena, key, ACCEPT_SUFFIX);
     if (!challenge.data || !digest_sha1_base64(challenge, accept))
         return -ENOMEM;
-    struct http_head response = {.status = 101, .upgrades = true};
+    struct http_head response = {.status = 101, .upgrades = true, .protocols = SLICE("websocket")};
     TRY(http_fields_add(&response.fields, exchange->arena, SLICE("Sec-WebSocket-Accept"),
                         slice_of(accept)));
     return tunnel_accept(exchange, &response, echo_messages);

@@ -82,6 +82,8 @@ static int serve(configurer *configure, const struct arguments *arguments)
                               .plan.mistakes = &mistakes};
     int status = EXIT_STATUS_USAGE;
     if (prepare(&service.plan, control_read_config(&service.control, &mistakes))) {
+        mistakes_print(&mistakes);
+        mistakes_release(&mistakes);
         tame_signals();
         status = open_and_run(&service, &mistakes);
     }
@@ -116,6 +118,8 @@ int command_check(const struct arguments *arguments)
     bool is_good = prepare(&plan, server_config_load(path, &mistakes));
     plan_discard(&plan);
     mistakes_print(&mistakes);
+    if (mistakes.warning_count > 0 && flag_given(arguments, "strict"))
+        return EXIT_STATUS_USAGE;
     if (is_good)
         printf("%s is a valid configuration\n", path);
     return is_good ? EXIT_STATUS_OK : EXIT_STATUS_USAGE;
