@@ -57,6 +57,8 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
                                    .help = "Requests that have begun and not ended."},
     [METRIC_REQUEST_ERRORS] = {COUNTER("request_errors"), .labels = {"route"},
                                .variant = &by_failure, .help = "Requests that failed, by cause."},
+    [METRIC_REQUESTS_FAILED] = {COUNTER("requests_failed"), .labels = {"route"},
+                                .help = "Requests that got a 5xx or ended in an error."},
     [METRIC_STAGE_DURATION] = {HISTOGRAM("stage_duration"), .labels = {"stage", "upstream"},
                                .help = "Time spent in each stage of serving a request."},
     [METRIC_UPSTREAM_ATTEMPTS] = {COUNTER("upstream_attempts"), .labels = {"upstream", "server"},
@@ -105,7 +107,8 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
     [METRIC_DNS_LOOKUPS] = {COUNTER("dns_lookups"), .labels = {"upstream", "server"},
                             .variant = &by_io_result,
                             .help = "Look-ups of an upstream server's name."},
-    [METRIC_TUNNELS_OPEN] = {GAUGE("tunnels_open"), .help = "WebSockets that are open."},
+    [METRIC_TUNNELS_OPEN] = {GAUGE("tunnels_open"),
+                             .help = "WebSockets and other upgraded connections that are open."},
     [METRIC_CONFIG_RELOADS] = {COUNTER("config_reloads"), .variant = &by_reload_result,
                                .help = "Reloads of the configuration."},
     [METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL] =

@@ -4,10 +4,11 @@
 /* Each line gives the labels that metric_open wants, then any variant label: one whose few values
  * are numbered, and picked at each metric_count. */
 enum metric_family {
-    METRIC_REQUESTS,               /* route; variant: the status code */
-    METRIC_REQUEST_DURATION,       /* route */
-    METRIC_REQUESTS_IN_FLIGHT,     /* route */
-    METRIC_REQUEST_ERRORS,         /* route; variant: enum failure */
+    METRIC_REQUESTS,           /* route; variant: the status code */
+    METRIC_REQUEST_DURATION,   /* route */
+    METRIC_REQUESTS_IN_FLIGHT, /* route */
+    METRIC_REQUEST_ERRORS,     /* route; variant: enum failure */
+    METRIC_REQUESTS_FAILED,
     METRIC_STAGE_DURATION,         /* stage, upstream */
     METRIC_UPSTREAM_ATTEMPTS,      /* upstream, server; variant: enum attempt_result */
     METRIC_UPSTREAM_RETRIES,       /* upstream */

@@ -72,7 +72,7 @@ static void collect_metric(struct collector *collector, const struct metric *met
         collect_value(collector, metric, series);
 }
 
-static int collect_family(struct collector *collector, enum metric_family family)
+int metrics_collect_family(struct collector *collector, enum metric_family family)
 {
     struct metric **metrics = registry_open_family(family);
     if (!metrics)
@@ -90,7 +90,7 @@ static int collect_family(struct collector *collector, enum metric_family family
 int metrics_collect(struct collector *collector)
 {
     for (unsigned family = 0; family < METRIC_FAMILY_COUNT; family++)
-        TRY(collect_family(collector, family));
+        TRY(metrics_collect_family(collector, family));
     for (const struct process_family *family = process_families; family->read; family++) {
         struct series series = {.family = &family->info, .value = family->read()};
         if (!isnan(series.value))

@@ -26,5 +26,6 @@ struct collector {
     void (*pause)(void);
 };
 
-/* Returns 0 or -ENOMEM. A metric that is opened or closed meanwhile appears at most once. */
+/* These return 0 or -ENOMEM. A metric that is opened or closed meanwhile appears at most once. */
 MUST_CHECK int metrics_collect(struct collector *collector);
+MUST_CHECK int metrics_collect_family(struct collector *collector, enum metric_family family);

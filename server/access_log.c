@@ -5,7 +5,6 @@
 #include "server/exchange.h"
 #include "server/generation.h"
 #include "server/log_sink.h"
-#include "server/upstream.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -135,9 +134,8 @@ static void add_json(struct text *line, const struct exchange *exchange, uint64_
     add_count(line, "bytes_received", exchange->body_size);
     add_count(line, "bytes_sent", exchange->sent_size);
     add_string(line, "listener", slice_of(exchange->binding->config->name));
-    add_string(line, "route", slice_of(exchange->route->config->name));
-    add_string(line, "upstream",
-               or_empty(exchange->upstream ? exchange->upstream->config->name : ""));
+    add_string(line, "route", slice_of(exchange->route_name));
+    add_string(line, "upstream", or_empty(exchange->upstream_name));
     add_string(line, "server", or_empty(exchange->server_name));
     add_count(line, "attempts", exchange->timing.attempts);
     add_milliseconds(line, "duration_ms", duration_ns);

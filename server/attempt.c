@@ -296,6 +296,11 @@ int attempt_await_head(struct attempt *attempt, const struct pick *pick,
     options->connect_until_ns =
         MIN(attempt->try_ends_ns, fiber_after(timeouts_of(attempt)->connect_ns));
     TRY(pick_server(attempt, pick, options->connect_until_ns));
+    attempt->server_name =
+        arena_string(attempt->exchange->arena, slice_of(attempt->server->name.text));
+    if (!attempt->server_name)
+        return -ENOMEM;
+    attempt->exchange->server_name = attempt->server_name;
     attempt->timing->attempts++;
 
     int result = open_call(attempt, options);

@@ -12,6 +12,7 @@ struct attempt {
     struct replay *body;
     struct timing *timing;          /* it adds its own */
     struct upstream_server *server; /* leased; NULL if it did not get that far */
+    const char *server_name;        /* a copy that outlasts the lease */
     bool sent;                      /* the server may have seen some of the request */
     bool stale;           /* it failed as it does on a connection that the server had given up */
     bool done;            /* the whole response was read */

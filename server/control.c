@@ -152,10 +152,24 @@ static int make_change(struct change *change)
         log_error("cannot make a change now: %s", error_text(result));
     } else {
         result = transact(change);
+        mistakes_log_warnings(change->plan.mistakes);
         log_mistakes(change->plan.mistakes);
     }
     semaphore_release(&change->control->turn);
     return result;
+}
+
+static void record_reload(struct control *control, int result, const struct mistakes *mistakes)
+{
+    struct text *refusal = &control->last_reload.refusal;
+    metric_count(control->reloads, result == 0 ? RELOAD_SUCCESS : RELOAD_FAILURE);
+    metric_set(control->last_reload_ok, result == 0);
+    control->last_reload.at_ns = fiber_now();
+    text_release(refusal);
+    if (result < 0 && mistakes->count > 0)
+        mistakes_write(mistakes, refusal);
+    else if (result < 0)
+        text_format(refusal, "%s\n", error_text(result));
 }
 
 int control_reload(struct control *control, struct mistakes *mistakes)
@@ -163,8 +177,7 @@ int control_reload(struct control *control, struct mistakes *mistakes)
     TRY(take_turn(control));
     systemd_notify_reloading();
     int result = make_change(&(struct change){control, true, {.mistakes = mistakes}});
-    metric_count(control->reloads, result == 0 ? RELOAD_SUCCESS : RELOAD_FAILURE);
-    metric_set(control->last_reload_ok, result == 0);
+    record_reload(control, result, mistakes);
     if (result == 0)
         log_info("reloaded: generation %" PRIu64 " is serving", control->epoch);
     else
@@ -261,4 +274,5 @@ void control_stop(struct control *control)
         component_dispose(component);
     metric_close(control->reloads);
     metric_close(control->last_reload_ok);
+    text_release(&control->last_reload.refusal);
 }

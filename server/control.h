@@ -24,6 +24,10 @@ struct control {
     uint64_t epoch;    /* counts the generations */
     struct semaphore turn;
     struct metric *reloads, *last_reload_ok;
+    struct {
+        uint64_t at_ns;      /* 0 if there was none */
+        struct text refusal; /* its mistakes; empty if it succeeded */
+    } last_reload;
 };
 
 /* For any fiber, until it next parks. NULL once the server has stopped serving. */

@@ -11,6 +11,7 @@
 #include "server/grpc.h"
 #include "server/listener.h"
 #include "server/rate_limit.h"
+#include "server/upstream.h"
 
 int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause)
 {
@@ -111,7 +112,10 @@ static void conclude(struct exchange *exchange)
 static void begin(struct exchange *exchange, struct route *route)
 {
     exchange->route = route;
+    exchange->route_name = route->config->name;
     exchange->upstream = route_pick_upstream(route);
+    if (exchange->upstream)
+        exchange->upstream_name = exchange->upstream->config->name;
     exchange->began_ns = fiber_now();
     route_count_begin(route);
     http_set_write_timeout(exchange->client, route->config->timeouts.idle_ns);

@@ -23,11 +23,12 @@ struct exchange {
     struct forwarding forwarding;
     struct route *route;
     struct upstream *upstream; /* if the route proxies */
-    struct tunnel *tunnel;     /* what goes on after the response, if that was an upgrade */
-    unsigned path_reading;     /* in which the route matched; see config/path.h */
-    uint64_t body_size;        /* of the request, so far */
-    uint64_t sent_size;        /* of the response's body */
-    const char *server_name;   /* of the last attempt, if requests are logged */
+    /* These last as long as the exchange. NULL for none; the server is the latest attempt's. */
+    const char *route_name, *upstream_name, *server_name;
+    struct tunnel *tunnel; /* what goes on after the response, if that was an upgrade */
+    unsigned path_reading; /* in which the route matched; see config/path.h */
+    uint64_t body_size;    /* of the request, so far */
+    uint64_t sent_size;    /* of the response's body */
     uint64_t began_ns;
     uint64_t moved_ns; /* when either body last did */
     unsigned status;   /* 0 until the final head is written */

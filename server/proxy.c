@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "server/budget.h"
-#include "server/generation.h"
 #include "server/hedge.h"
 #include "server/retry.h"
 #include "server/rewrite.h"
@@ -75,6 +74,7 @@ static int win(struct runner *runner, const struct attempt *attempt)
     runner->won = true;
     stop_rival(runner);
     exchange->timing = *runner->timing;
+    exchange->server_name = attempt->server_name;
     metric_add(exchange->upstream->counters[UPSTREAM_HEDGE_WINS], runner->starts_ns > 0);
     hedge_observe(exchange->route->hedge,
                   clock_between(exchange->began_ns + exchange->timing.queue_ns, fiber_now()));
@@ -112,15 +112,6 @@ static int admit_hedge(struct runner *runner, struct attempt *attempt)
     return 0;
 }
 
-/* For the access log, which is written after the lease has ended. */
-static void note_server(const struct runner *runner, const struct attempt *attempt)
-{
-    struct exchange *exchange = attempt->exchange;
-    if (exchange->binding->generation->log && attempt->server &&
-        !(runner->rival && runner->rival->won))
-        exchange->server_name = arena_string(exchange->arena, slice_of(attempt->server->name.text));
-}
-
 /* Returns 1 if there is to be another. Only the last writes to the client. */
 static int run_attempt(struct runner *runner, struct retry *retry)
 {
@@ -130,7 +121,6 @@ static int run_attempt(struct runner *runner, struct retry *retry)
     if (result == 0)
         result = attempt_await_head(&attempt, runner->pick, &retry->options);
     runner->attempt = NULL;
-    note_server(runner, &attempt);
     if (retry_wanted(retry, &attempt))
         return 1;
 

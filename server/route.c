@@ -50,6 +50,7 @@ static void open_metrics(struct route *route)
     const char *name = route->config->name;
     route->requests = METRIC_OPEN(METRIC_REQUESTS, name);
     route->errors = METRIC_OPEN(METRIC_REQUEST_ERRORS, name);
+    route->failed = METRIC_OPEN(METRIC_REQUESTS_FAILED, name);
     route->duration = METRIC_OPEN(METRIC_REQUEST_DURATION, name);
     route->in_flight = METRIC_OPEN(METRIC_REQUESTS_IN_FLIGHT, name);
 }
@@ -129,6 +130,7 @@ void route_destroy(struct route *route)
     metric_close(route->queue_wait);
     metric_close(route->requests);
     metric_close(route->errors);
+    metric_close(route->failed);
     metric_close(route->duration);
     metric_close(route->in_flight);
 }
@@ -159,6 +161,8 @@ void route_count_end(struct route *route, unsigned status, enum failure failure,
     metric_count(route->requests, status);
     if (failure)
         metric_count(route->errors, failure);
+    if (failure || status >= 500)
+        metric_add(route->failed, 1);
     metric_observe(route->duration, duration_ns);
     metric_add(route->in_flight, -1);
 }

@@ -16,7 +16,8 @@ struct route {
     struct rate_limit *rate_limit; /* NULL for none */
     struct semaphore *capacity;    /* of an origin, or NULL */
     struct metric *queue_wait;     /* for that capacity */
-    struct metric *requests, *errors, *duration, *in_flight; /* NULL if it is not counted */
+    struct metric *requests, *errors, *failed, *duration,
+        *in_flight; /* NULL if it is not counted */
 };
 
 /* `config` and `upstreams` must outlive the route. */
