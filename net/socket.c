@@ -35,6 +35,36 @@ void socket_expect_input(struct socket *socket)
         start_recv(socket);
 }
 
+static void set_pace(struct socket *socket, int received_size)
+{
+    socket->pace = received_size >= BUFFER_SMALL ? SOCKET_BULK : SOCKET_CALM;
+}
+
+static void discard(struct io_op *op)
+{
+    struct socket *socket = CONTAINER_OF(op, struct socket, recv);
+    socket->received = op->result <= 0;
+    if (socket->received)
+        return;
+    buffer_give(&op->buffer);
+    set_pace(socket, op->result);
+    start_recv(socket);
+}
+
+void socket_discard_input(struct socket *socket)
+{
+    socket->recv.completed = discard;
+    if (socket->received)
+        discard(&socket->recv);
+    else
+        socket_expect_input(socket);
+}
+
+bool socket_input_has_ended(const struct socket *socket)
+{
+    return socket->received && socket->recv.result <= 0;
+}
+
 /* The kernel reports a failure only once. If a send got it, a recv sees a plain end. */
 static int ending_of(const struct socket *socket)
 {
@@ -57,7 +87,7 @@ static ssize_t fill(struct stream *stream, uint64_t until_ns)
         return ending_of(socket);
     TRY(buffer_move(&stream->input, &socket->recv.buffer));
     socket->received = false;
-    socket->pace = size >= BUFFER_SMALL ? SOCKET_BULK : SOCKET_CALM;
+    set_pace(socket, size);
     return size;
 }
 
@@ -78,9 +108,23 @@ static void push(struct stream *stream)
     }
 }
 
+void socket_count_sent(struct socket *socket, size_t size)
+{
+    if (socket->sent_size < SOCKET_PACKET_SIZE)
+        socket->sent_size = MIN(socket->sent_size + size, SOCKET_PACKET_SIZE) & 0x7ff;
+}
+
+size_t socket_undelivered(const struct socket *socket)
+{
+    int size;
+    return ioctl(socket->fd, SIOCOUTQ, &size) == 0 ? (size_t)size : 0;
+}
+
 static void sent(struct io_op *op)
 {
     struct socket *socket = CONTAINER_OF(op, struct socket, send);
+    if (op->result > 0)
+        socket_count_sent(socket, (size_t)op->result);
     if (op->result < 0 && !socket->send_error)
         socket->send_error = (int16_t)(op->result == -ETIME ? -ECONNABORTED : op->result);
     if (!op->buffer)
@@ -99,14 +143,15 @@ static void sent(struct io_op *op)
  * minutes for. So progress is judged by what the kernel still holds. */
 int socket_await_send(struct socket *socket)
 {
-    int held = -1;
+    size_t held = SIZE_MAX;
     for (int idle_looks = 0; idle_looks < LOOKS_A_TIMEOUT; idle_looks++) {
         int result = condition_wait(&socket->send.waiters, "send",
                                     fiber_after(socket->write_timeout_ns / LOOKS_A_TIMEOUT));
         if (result != -ETIME)
             return result;
-        int before = held;
-        if (ioctl(socket->fd, SIOCOUTQ, &held) == 0 && before >= 0 && held != before)
+        size_t before = held;
+        held = socket_undelivered(socket);
+        if (before != SIZE_MAX && held != before)
             idle_looks = -1;
     }
     return -ETIME;
@@ -155,6 +200,7 @@ static int write_through(struct stream *stream, struct slice bytes)
 static void close_socket(struct stream *stream)
 {
     struct socket *socket = stream->socket;
+    socket->recv.completed = NULL;
     abort_send(socket);
     io_abort(&socket->recv);
     io_remove_tap(&socket->recv);

@@ -11,13 +11,17 @@ struct socket {
     uint64_t write_timeout_ns;
     int fd;
     int16_t send_error; /* -EPIPE leaves the input whole; any other is how that ends too */
-    bool received;      /* `recv` has a result that no fill has seen */
+    bool received : 1;  /* `recv` has a result that no fill has seen */
     enum {
         SOCKET_FRESH, /* the first bytes are probably there already */
         SOCKET_CALM,
         SOCKET_BULK, /* the last read was large */
-    } pace : 8;
+    } pace : 2;
+    unsigned sent_size : 11; /* in all; it counts no further than SOCKET_PACKET_SIZE */
 };
+
+/* What leaves in one packet, and fits in a new connection's window. */
+enum { SOCKET_PACKET_SIZE = 1400 };
 
 /* Takes over a connected descriptor. stream_close closes it. */
 void socket_adopt(struct socket *socket, int fd);
@@ -44,9 +48,15 @@ MUST_CHECK int socket_accept(int listener, struct address *peer);
  * as well as writes. */
 void socket_fail(struct socket *socket, int error);
 
-/* For stream.c and splice.c. */
+/* For stream.c, linger.c and splice.c. */
 MUST_CHECK int socket_await_writable(struct socket *socket);
 MUST_CHECK int socket_await_send(struct socket *socket);
 void socket_expect_input(struct socket *socket);
+/* From now on input is thrown away as it arrives. `recv` stays pending until the input ends. */
+void socket_discard_input(struct socket *socket);
+bool socket_input_has_ended(const struct socket *socket);
+/* What the kernel still holds: unsent or unacknowledged over TCP, and unread over a Unix socket. */
+size_t socket_undelivered(const struct socket *socket);
+void socket_count_sent(struct socket *socket, size_t size);
 void socket_cork(struct socket *socket);
 void socket_reset_on_close(struct socket *socket);

@@ -86,6 +86,7 @@ ssize_t splice_fill(struct splice *splice, uint64_t limit, uint64_t until_ns)
 int splice_drain(struct splice *splice)
 {
     TRY(stream_drain(&splice->to->stream));
+    socket_count_sent(splice->to, splice->held);
     while (splice->held > 0) {
         ssize_t size = move(splice->pipe[0], splice->to->fd, splice->held);
         if (size >= 0)

@@ -1,12 +1,10 @@
 #include "net/stream.h"
 
+#include "net/linger.h"
 #include "net/socket.h"
 
 /* From this size on, a copy costs more than a send of its own. */
 enum { WRITE_THROUGH_SIZE = 32 << 10 };
-
-#define LINGER_PAUSE_NS (5 * SECOND)
-#define LINGER_LIMIT_NS (30 * SECOND)
 
 static void push(struct stream *stream)
 {
@@ -146,14 +144,6 @@ bool stream_was_disturbed(struct stream *stream)
     return !stream->type->absorb || !stream->type->absorb(stream) || !is_quiet(stream);
 }
 
-static void discard_input(struct stream *stream)
-{
-    uint64_t limit_ns = fiber_after(LINGER_LIMIT_NS);
-    do
-        buffer_give(&stream->input);
-    while (stream_fill(stream, MIN(limit_ns, fiber_after(LINGER_PAUSE_NS))) > 0);
-}
-
 static int drain_with_goodbye(struct stream *stream)
 {
     push(stream);
@@ -171,22 +161,36 @@ int stream_end_output(struct stream *stream)
     return shutdown(stream->socket->fd, SHUT_WR) < 0 ? last_error() : 0;
 }
 
-static void finish(struct stream *stream, enum stream_ending ending)
+/* Only input sets off a reset. Output of one packet in all has left before any reset can. */
+static bool is_safe_from_reset(const struct stream *stream)
 {
-    int result = ending == STREAM_LINGER || stream_has_backlog(stream) ? stream_end_output(stream)
-                                                                       : drain_with_goodbye(stream);
-    if (result < 0)
-        socket_reset_on_close(stream->socket);
-    else if (ending == STREAM_LINGER)
-        discard_input(&stream->socket->stream);
+    return socket_input_has_ended(stream->socket) ||
+           stream->socket->sent_size + stream_backlog(stream) < SOCKET_PACKET_SIZE;
+}
+
+static int finish(struct stream *stream, enum stream_ending ending)
+{
+    struct socket *socket = stream->socket;
+    if (ending == STREAM_FINISH && is_safe_from_reset(stream))
+        return stream_has_backlog(stream) ? stream_end_output(stream) : drain_with_goodbye(stream);
+    /* The goodbye alone is not worth a wait: an idle peer may have vanished long ago. */
+    if (ending == STREAM_FINISH && !stream_has_backlog(stream) && socket_undelivered(socket) == 0)
+        return stream_end_output(stream);
+
+    socket_discard_input(socket);
+    TRY(stream_end_output(stream));
+    buffer_give(&stream->input);
+    buffer_give(&socket->stream.input);
+    linger_until_delivered(socket);
+    if (ending == STREAM_LINGER)
+        linger_until_quiet(socket);
+    return 0;
 }
 
 void stream_close(struct stream *stream, enum stream_ending ending)
 {
-    if (ending == STREAM_RESET)
+    if (ending == STREAM_RESET || (ending != STREAM_DROP && finish(stream, ending) < 0))
         socket_reset_on_close(stream->socket);
-    else if (ending != STREAM_DROP)
-        finish(stream, ending);
 
     link_remove(&stream->push.link);
     buffer_give(&stream->input);

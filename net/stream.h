@@ -110,10 +110,10 @@ enum stream_ending {
     STREAM_DROP,
     /* Drops it, and shows the peer that something went wrong. */
     STREAM_RESET,
-    /* Sends the backlog first. */
+    /* Sends the backlog, and discards input until the peer has all the output, has closed, or has
+     * taken nothing for the write timeout (see linger.h). */
     STREAM_FINISH,
-    /* Then also reads until the peer closes, for a while. Closing with unread input would send a
-     * reset, which destroys what the peer has not read yet. */
+    /* For a peer that may be in the middle of sending: then also waits a while for it to stop. */
     STREAM_LINGER,
 };
 
