@@ -2,27 +2,47 @@
 
 #include "tls/stream.h"
 
+#define AVOIDANCE_NS (10 * SECOND)
+
 /* A server on a Unix socket that is not running has often taken its file, or its folder, along. */
 static bool is_missing_socket(int error)
 {
     return error == -ENOENT || error == -ENOTDIR;
 }
 
-/* Each address gets an even share of the time that is left. The first failure is the one reported,
- * since a later one is often only that the machine has no IPv6. */
-static int connect_any(struct socket *socket, const struct address_list *addresses,
+/* An address that failed lately loses its turn, so that the others share its connections evenly. */
+static unsigned first_address(const struct http_endpoint *endpoint)
+{
+    struct address_rotation *rotation = endpoint->rotation;
+    unsigned count = endpoint->addresses.count, usable[ADDRESS_LIST_LIMIT], usable_count = 0;
+    if (!rotation || count < 2)
+        return 0;
+    for (unsigned i = 0; i < count; i++)
+        if (rotation->avoid_until_ns[i] <= fiber_now())
+            usable[usable_count++] = i;
+    unsigned turn = atomic_fetch_add(&rotation->turn, 1);
+    return usable_count ? usable[turn % usable_count] : turn % count;
+}
+
+/* Each address gets an even share of the time that is left. The failure of the one that is listed
+ * first is reported, since that of a later one is often only that the machine has no IPv6. */
+static int connect_any(struct socket *socket, const struct http_endpoint *endpoint,
                        uint64_t until_ns)
 {
-    int first_failure = -ERROR_DNS;
-    for (unsigned i = 0; i < addresses->count; i++) {
-        uint64_t share_ns = clock_between(fiber_now(), until_ns) / (addresses->count - i);
-        int result = socket_connect(socket, &addresses->items[i], fiber_after(share_ns));
+    const struct address_list *addresses = &endpoint->addresses;
+    int failure = -ERROR_DNS;
+    for (unsigned tried = 0, first = first_address(endpoint); tried < addresses->count; tried++) {
+        unsigned index = (first + tried) % addresses->count;
+        uint64_t share_ns = clock_between(fiber_now(), until_ns) / (addresses->count - tried);
+        int result = socket_connect(socket, &addresses->items[index], fiber_after(share_ns));
         if (result == 0 || result == -ECANCELED || result == -ETIMEDOUT)
             return result;
-        if (i == 0)
-            first_failure = is_missing_socket(result) ? -ECONNREFUSED : result;
+        if (endpoint->rotation)
+            endpoint->rotation->avoid_until_ns[index] = fiber_after(AVOIDANCE_NS);
+        if (index == 0)
+            failure = is_missing_socket(result) ? -ECONNREFUSED : result;
     }
-    return first_failure;
+    return failure;
 }
 
 static int secure(struct stream **stream, const struct http_endpoint *endpoint,
@@ -45,7 +65,7 @@ int http_connect(struct http_connection *connection, const struct http_endpoint 
                  const struct http_connect_options *options, struct http_connect_report *report)
 {
     uint64_t began_ns = fiber_now();
-    TRY(connect_any(&connection->socket, &endpoint->addresses, options->until_ns));
+    TRY(connect_any(&connection->socket, endpoint, options->until_ns));
     connection->stream = &connection->socket.stream;
     report->connect_ns = clock_between(began_ns, fiber_now());
     int result = options->preamble.size ? stream_append(connection->stream, options->preamble) : 0;

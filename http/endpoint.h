@@ -5,11 +5,20 @@
 #include "net/socket.h"
 #include "tls/context.h"
 
+#include <stdatomic.h>
+
+/* Gives each new connection the next of an endpoint's addresses. Any worker may use it. */
+struct address_rotation {
+    atomic_uint turn;
+    _Atomic uint64_t avoid_until_ns[ADDRESS_LIST_LIMIT]; /* after a failure to connect */
+};
+
 /* What it points to must outlive every pool and connection that is made from it. */
 struct http_endpoint {
-    struct address_list addresses; /* tried in order */
-    struct tls_context *tls;       /* NULL for cleartext */
-    const char *server_name;       /* for TLS */
+    struct address_list addresses;     /* tried in order */
+    struct address_rotation *rotation; /* which of them comes first; NULL for the first */
+    struct tls_context *tls;           /* NULL for cleartext */
+    const char *server_name;           /* for TLS */
     enum http_version version;
 
     /* HTTP/2 connections are shared, so each is a strand of its own under this supervisor, which

@@ -9,10 +9,12 @@
 /* How often a leader with no share of the callers looks whether the others have finished. */
 #define ONLOOKER_PERIOD_NS (5 * MILLISECOND)
 
-struct crew *crew_create(const struct workload *workload, struct supervisor *teams)
+struct crew *crew_create(const struct workload *workload, const struct http_endpoint *endpoint,
+                         struct supervisor *teams)
 {
     struct crew *crew = must(memory_exclusive(sizeof *crew));
     crew->workload = workload;
+    crew->endpoint = endpoint;
     crew->teams = teams;
     queue_init(&crew->idle);
     queue_init(&crew->short_handed);

@@ -28,6 +28,7 @@ struct caller {
 
 struct crew {
     const struct workload *workload;
+    const struct http_endpoint *endpoint;
     struct supervisor *teams;
     unsigned team_count, hired;
     struct queue short_handed; /* teams that have room for more callers */
@@ -47,7 +48,8 @@ struct crew {
 };
 
 /* Its teams run under `teams`, which must have ended before it is freed. */
-struct crew *crew_create(const struct workload *workload, struct supervisor *teams);
+struct crew *crew_create(const struct workload *workload, const struct http_endpoint *endpoint,
+                         struct supervisor *teams);
 
 /* The leader, for a pinned strand; the argument is a crew with a bookmark and a ledger. It returns
  * when the stage is over for this worker. Cancelling it cuts the ops in flight off. */

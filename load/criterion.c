@@ -73,6 +73,14 @@ const struct criterion *criterion_compile(const char *text, const struct criteri
     return criterion->expression ? criterion : NULL;
 }
 
+bool criterion_names_an_op(const struct criterion *criterion)
+{
+    for (size_t i = 0; i < criterion->figures.count; i++)
+        if (criterion->figures.items[i].op)
+            return true;
+    return false;
+}
+
 /* NAN if there is too little to judge by. */
 static double value_at(const struct judgement *judgement, size_t slot)
 {

@@ -17,6 +17,9 @@ struct criterion_names criterion_names_in(const struct result *result, struct ar
 const struct criterion *criterion_compile(const char *text, const struct criterion_names *names,
                                           struct arena *arena, struct problem *problem);
 
+/* Whether it needs the figures of single ops. */
+bool criterion_names_an_op(const struct criterion *criterion);
+
 /* As a stop condition, over these phases together. One on an error rate does not trip before 50
  * ops, nor does one with no samples. If it trips, `why` gives its text and the values. */
 bool criterion_trips(const struct criterion *criterion, const struct phase_result *phases,

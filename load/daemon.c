@@ -15,8 +15,7 @@ struct daemon {
 
 static void destroy(struct daemon *daemon)
 {
-    const struct job *job = &daemon->job;
-    atomic_fetch_sub(&job->crew->bookmark.stage->ops[job->op_index].daemons, 1);
+    atomic_fetch_sub(&job_state(&daemon->job)->daemons, 1);
     http_pool_destroy(daemon->line.pool);
     stanza_end(&daemon->stanza);
     arena_release(&daemon->arena);
@@ -39,19 +38,18 @@ static int run(void *argument)
 
 static int prepare(struct daemon *daemon, const struct job *job, const char **detail)
 {
-    const struct workload *workload = job->crew->workload;
     daemon->stanza = *job->stanza;
     daemon->stanza.memory = NULL;
     daemon->job.stanza = &daemon->stanza;
     daemon->job.request = &daemon->request;
     daemon->job.line = &daemon->line;
-    daemon->endpoint = workload->endpoint;
+    daemon->endpoint = *job->crew->endpoint;
     daemon->line = (struct line){.pool = http_pool_create(&daemon->endpoint, HTTP_POOL_PRIVATE, 1),
                                  .depth = 1};
     if (!daemon->line.pool)
         return -ENOMEM;
-    return script_render(workload->ops.items[job->op_index].script, job->stanza, &daemon->arena,
-                         &daemon->request, detail);
+    return script_render(job_op(job)->script, job->stanza, &daemon->arena, &daemon->request,
+                         detail);
 }
 
 int daemon_start(const struct job *job, const char **detail)
@@ -61,10 +59,12 @@ int daemon_start(const struct job *job, const char **detail)
     if (!daemon)
         return -ENOMEM;
     daemon->job = *job;
-    unsigned running = atomic_fetch_add(&crew->bookmark.stage->ops[job->op_index].daemons, 1);
-    int result = running < crew->workload->ops.items[job->op_index].daemon_limit
-                     ? prepare(daemon, job, detail)
-                     : -ENODATA;
+    unsigned running = atomic_fetch_add(&job_state(job)->daemons, 1);
+    int result = -ENODATA;
+    if (running < job_op(job)->daemon_limit)
+        result = prepare(daemon, job, detail);
+    else
+        *detail = "as many as its daemon's limit were running";
     if (result == 0)
         result = supervisor_spawn(crew->daemons, "daemon", run, daemon, thread_index(),
                                   PLACEMENT_PINNED);
@@ -72,5 +72,7 @@ int daemon_start(const struct job *job, const char **detail)
         destroy(daemon);
     else
         IGNORE(fiber_safepoint());
+    if (result == -ESHUTDOWN)
+        *detail = "its phase was over";
     return result == -ESHUTDOWN ? -ENODATA : result;
 }

@@ -64,10 +64,9 @@ static void await_start(struct engine *engine)
 
 static int run_phase(struct lane *lane, const struct phase *phase)
 {
-    struct stage_report *report = must(malloc(sizeof *report));
-    int result = lane_run(lane, phase, report);
-    lane_keep(lane, phase, report);
-    free(report);
+    struct stage_report report;
+    int result = lane_run(lane, phase, &report);
+    lane_keep(lane, phase, &report);
     return result;
 }
 
@@ -148,6 +147,9 @@ static int engine_main(void *argument)
     const struct workload *workload = run->workload;
     engine->lanes = must(calloc(1 + workload->phases.count, sizeof *engine->lanes));
     run->live = live_create();
+    run->endpoint = workload->endpoint;
+    run->endpoint.rotation = &run->rotation;
+    run->rotation.turn = workload->shard;
 
     int result = conduct(engine);
     live_erase(run->live);

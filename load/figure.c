@@ -1,7 +1,6 @@
 #include "load/figure.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "config/units.h"
 
 #include <math.h>
@@ -13,6 +12,7 @@ struct sum {
     uint64_t start_ns, end_ns, duration_ns;
     uint64_t samples, min_ns, max_ns;
     double sum_ns;
+    bool is_partial; /* some phase is from a file that lacks the histogram */
 };
 
 enum measure figure_measure(const struct figure *figure)
@@ -49,11 +49,12 @@ static uint64_t count_class(const struct tally *tally, const char *class_name)
     return count;
 }
 
-static uint64_t count_statuses(const struct figure *figure, const uint64_t *statuses)
+static uint64_t count_statuses(const struct figure *figure, const struct counts *statuses)
 {
     uint64_t count = 0;
-    for (unsigned status = figure->first_status; status <= figure->last_status; status++)
-        count += statuses[status];
+    COUNTS_FOR_EACH(status, statuses)
+        if (status.key >= figure->first_status && status.key <= figure->last_status)
+            count += status.count;
     return count;
 }
 
@@ -64,12 +65,20 @@ static uint64_t count_of(const struct figure *figure, const struct tally *tally)
         return tally_total(tally);
     case FIGURE_FAILED:
         return tally->failed;
+    case FIGURE_SKIPPED:
+        return tally->skipped;
+    case FIGURE_UNSENT:
+        return tally->unsent;
+    case FIGURE_CUT_OFF:
+        return tally->cut_off;
+    case FIGURE_RESENT:
+        return tally->resent;
     case FIGURE_CAUSE:
         return count_class(tally, figure->class_name);
     case FIGURE_BAD_STATUS:
-        return count_statuses(figure, tally->bad_statuses);
+        return count_statuses(figure, &tally->bad_statuses);
     case FIGURE_STATUS:
-        return count_statuses(figure, tally->statuses);
+        return count_statuses(figure, &tally->statuses);
     default:
         return tally->ok;
     }
@@ -77,7 +86,8 @@ static uint64_t count_of(const struct figure *figure, const struct tally *tally)
 
 static void add_part(struct sum *sum, const struct figure *figure, const struct figures *part)
 {
-    sum->ops += tally_total(&part->tally) - part->tally.skipped;
+    sum->ops +=
+        tally_total(&part->tally) - (figure->kind == FIGURE_SKIPPED ? 0 : part->tally.skipped);
     sum->count += count_of(figure, &part->tally);
     sum->start_ns = MIN(sum->start_ns, part->start_ns);
     sum->end_ns = MAX(sum->end_ns, part->start_ns + figures_duration(part));
@@ -85,6 +95,8 @@ static void add_part(struct sum *sum, const struct figure *figure, const struct 
     if (figure->kind > FIGURE_MAX)
         return;
     const struct histogram *histogram = histogram_of(figure, part);
+    sum->is_partial |=
+        histogram == &part->tally.ok_response && !tally_has_ok_response(&part->tally);
     sum->samples += histogram->count;
     sum->min_ns = histogram->count ? MIN(sum->min_ns, histogram->min_ns) : sum->min_ns;
     sum->max_ns = MAX(sum->max_ns, histogram->max_ns);
@@ -94,19 +106,16 @@ static void add_part(struct sum *sum, const struct figure *figure, const struct 
 static uint64_t percentile_of(const struct figure *figure, const struct phase_result *phases,
                               size_t count, uint64_t samples)
 {
-    struct histogram *merged = NULL;
+    AT_EXIT(histogram_release) struct histogram merged = {0};
     for (size_t i = 0; i < count; i++) {
         const struct figures *part = part_of(figure, &phases[i]);
         if (!part || histogram_of(figure, part)->count == 0)
             continue;
-        if (!merged && histogram_of(figure, part)->count == samples)
+        if (histogram_of(figure, part)->count == samples)
             return histogram_percentile(histogram_of(figure, part), figure->percent);
-        merged = merged ? merged : must(calloc(1, sizeof *merged));
-        histogram_merge(merged, histogram_of(figure, part));
+        histogram_merge(&merged, histogram_of(figure, part));
     }
-    uint64_t time_ns = merged ? histogram_percentile(merged, figure->percent) : 0;
-    free(merged);
-    return time_ns;
+    return histogram_percentile(&merged, figure->percent);
 }
 
 /* The time between the phases in which an op runs is not held against it. */
@@ -146,7 +155,7 @@ struct reading figure_read(const struct figure *figure, const struct phase_resul
         if (part)
             add_part(&sum, figure, part);
     }
-    if (sum.start_ns == NEVER || (figure->kind <= FIGURE_MAX && sum.samples == 0))
+    if (sum.start_ns == NEVER || sum.is_partial || (figure->kind <= FIGURE_MAX && sum.samples == 0))
         return (struct reading){NAN, sum.ops};
     if (figure->kind != FIGURE_PERCENTILE)
         return (struct reading){value_of(figure, &sum), sum.ops};

@@ -15,6 +15,10 @@ enum figure_kind {
     FIGURE_OPS,
     FIGURE_OK,
     FIGURE_FAILED,
+    FIGURE_SKIPPED,
+    FIGURE_UNSENT,
+    FIGURE_CUT_OFF,
+    FIGURE_RESENT,
     FIGURE_CAUSE,
     FIGURE_BAD_STATUS,
     FIGURE_STATUS,
@@ -40,7 +44,7 @@ enum measure figure_measure(const struct figure *figure);
 
 struct reading {
     double value; /* times are in seconds; NAN if there is nothing to work it out from */
-    uint64_t ops; /* behind it, without the skipped */
+    uint64_t ops; /* behind it, without the skipped unless it counts those */
 };
 
 /* Over these phases together. Only a percentile merges anything, and then one histogram. */

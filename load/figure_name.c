@@ -9,6 +9,8 @@ static const struct {
     {"min", FIGURE_MIN},         {"mean", FIGURE_MEAN},     {"max", FIGURE_MAX},
     {"elapsed", FIGURE_ELAPSED}, {"rate", FIGURE_RATE},     {"error_rate", FIGURE_ERROR_RATE},
     {"ops", FIGURE_OPS},         {"failed", FIGURE_FAILED}, {"ok", FIGURE_OK},
+    {"skipped", FIGURE_SKIPPED}, {"unsent", FIGURE_UNSENT}, {"cut_off", FIGURE_CUT_OFF},
+    {"resent", FIGURE_RESENT},
 };
 
 static const struct {
@@ -18,6 +20,7 @@ static const struct {
     {"response", offsetof(struct tally, response)},
     {"service", offsetof(struct tally, service)},
     {"wait", offsetof(struct tally, wait)},
+    {"ok", offsetof(struct tally, ok_response)},
 };
 
 /* What follows `word` and a dot in `name`, or NULL. */

@@ -5,8 +5,9 @@
 
 void figures_put(json_t *object, const struct figures *figures);
 
-/* With the histograms and sums, from which the figures of phases and of the run follow. */
+/* With the samples, and with the histograms and sums, from which the figures of phases and of the
+ * run follow. */
 json_t *op_figures_to_json(const struct figures *figures);
 
 /* [least value, count] for each bucket in use. */
-json_t *buckets_to_json(const uint64_t *buckets, unsigned count, uint64_t (*start_of)(unsigned));
+json_t *buckets_to_json(const struct counts *buckets, uint64_t (*start_of)(unsigned));

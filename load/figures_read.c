@@ -1,6 +1,6 @@
 #include "load/figures_read.h"
 
-uint64_t buckets_read(struct json_reader *reader, const json_t *list, uint64_t *buckets,
+uint64_t buckets_read(struct json_reader *reader, const json_t *list, struct counts *buckets,
                       unsigned (*bucket_of)(uint64_t), uint64_t least_ns, uint64_t most_ns)
 {
     uint64_t total = 0;
@@ -12,7 +12,7 @@ uint64_t buckets_read(struct json_reader *reader, const json_t *list, uint64_t *
             reader_below(reader, json_array_get(pair, 1), READER_MOST - total, "buckets");
         reader_check(reader, bucket >= bucket_of(least_ns) && bucket <= bucket_of(most_ns),
                      "buckets");
-        buckets[bucket] += count;
+        counts_add(buckets, bucket, count);
         total += count;
     }
     return total;
@@ -27,7 +27,7 @@ static void read_histogram(struct json_reader *reader, const json_t *histograms,
     histogram->max_ns = read_count(reader, json, "max");
     histogram->sum_ns = read_amount(reader, json, "sum");
     histogram->count =
-        buckets_read(reader, read_member(reader, json, "buckets", JSON_ARRAY), histogram->buckets,
+        buckets_read(reader, read_member(reader, json, "buckets", JSON_ARRAY), &histogram->buckets,
                      histogram_bucket_of, histogram->min_ns, histogram->max_ns);
     reader_check(reader, histogram->min_ns <= histogram->max_ns, "min");
     reader_check(reader, histogram->sum_ns <= (double)histogram->count * (double)READER_MOST,
@@ -40,13 +40,21 @@ static void read_latencies(struct json_reader *reader, const json_t *json, struc
     read_histogram(reader, histograms, "response", &tally->response);
     read_histogram(reader, histograms, "service", &tally->service);
     read_histogram(reader, histograms, "wait", &tally->wait);
-    reader_check(reader, tally->response.count == tally_total(tally) - tally->skipped,
+    reader_check(reader,
+                 tally->response.count >= tally_sent(tally) &&
+                     tally->response.count <= tally_sent(tally) + tally->unsent,
                  "histograms_ns");
+    if (json_object_get(histograms, "ok")) {
+        read_histogram(reader, histograms, "ok", &tally->ok_response);
+        reader_check(reader, tally_has_ok_response(tally), "histograms_ns");
+    } else if (tally->response.count == tally->ok) {
+        histogram_merge(&tally->ok_response, &tally->response);
+    }
 }
 
 /* Keys that do not start with the prefix are left alone. */
 static void read_numbered(struct json_reader *reader, const json_t *parent, const char *name,
-                          struct slice prefix, uint64_t *counts, unsigned limit)
+                          struct slice prefix, struct counts *counts, unsigned limit)
 {
     json_t *json = read_member(reader, parent, name, JSON_OBJECT), *value;
     const char *key;
@@ -55,7 +63,7 @@ static void read_numbered(struct json_reader *reader, const json_t *parent, cons
         if (!slice_starts_with(slice_of(key), prefix))
             continue;
         if (slice_to_number(slice_after(slice_of(key), prefix.size), &index) && index < limit)
-            counts[index] = reader_below(reader, value, READER_MOST, name);
+            counts_add(counts, (unsigned)index, reader_below(reader, value, READER_MOST, name));
         else
             reader_check(reader, false, name);
     }
@@ -67,8 +75,36 @@ static void read_causes(struct json_reader *reader, const json_t *json, struct t
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         enum cause cause = cause_named(read_text(reader, item, "cause"));
-        tally->causes[cause].count += read_count(reader, item, "count");
-        tally->causes[cause].detail = json_string_value(json_object_get(item, "detail"));
+        tally_add_cause(tally, cause, read_count(reader, item, "count"),
+                        json_string_value(json_object_get(item, "detail")));
+    }
+}
+
+static void read_failure_kind(struct json_reader *reader, const json_t *json,
+                              struct op_sample *sample)
+{
+    const char *cause = json_string_value(json_object_get(json, "cause"));
+    struct slice digits = slice_of(read_text(reader, json, "class"));
+    uint64_t status = 0;
+    slice_split(&digits, '_');
+    if (cause)
+        sample->cause = cause_named(cause);
+    else if (reader_check(reader, slice_to_number(digits, &status) && status < STATUS_LIMIT,
+                          "class"))
+        sample->status = (unsigned)status;
+    sample->check = json_string_value(json_object_get(json, "check"));
+}
+
+/* A file need not have them. */
+static void read_samples(struct json_reader *reader, const json_t *list, struct samples *samples)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        struct op_sample sample = {.detail = read_text(reader, item, "detail"),
+                                   .count = read_count(reader, item, "count")};
+        if (json_object_get(item, "class"))
+            read_failure_kind(reader, item, &sample);
+        samples_add(samples, &sample);
     }
 }
 
@@ -87,10 +123,12 @@ static void read_attempts(struct json_reader *reader, const json_t *json, struct
     const json_t *attempts = read_member(reader, json, "attempts", JSON_OBJECT);
     tally->attempts_ok = read_count(reader, attempts, "ok");
     tally->attempts_failed = read_count(reader, attempts, "failed");
-    read_numbered(reader, json, "attempts_per_op", SLICE(""), tally->ops_by_attempts,
-                  ATTEMPT_COUNTS);
-    read_numbered(reader, json, "status", SLICE(""), tally->statuses, STATUS_LIMIT);
-    read_numbered(reader, json, "errors", SLICE("status_"), tally->bad_statuses, STATUS_LIMIT);
+    AT_EXIT(counts_release) struct counts by_attempts = {0};
+    read_numbered(reader, json, "attempts_per_op", SLICE(""), &by_attempts, ATTEMPT_COUNTS);
+    COUNTS_FOR_EACH(entry, &by_attempts)
+        tally->ops_by_attempts[entry.key] = entry.count;
+    read_numbered(reader, json, "status", SLICE(""), &tally->statuses, STATUS_LIMIT);
+    read_numbered(reader, json, "errors", SLICE("status_"), &tally->bad_statuses, STATUS_LIMIT);
     read_causes(reader, json, tally);
 }
 
@@ -138,6 +176,8 @@ void figures_read_frame(struct json_reader *reader, const json_t *json, struct f
     const json_t *timeline = read_member(reader, json, "timeline_ns", JSON_OBJECT);
     figures->start_ns = read_count(reader, timeline, "start");
     figures->planned_ns = read_count(reader, timeline, "planned");
+    if (json_object_get(timeline, "sending"))
+        figures->sending_ns = read_count(reader, timeline, "sending");
     tally->last_due_ns = read_count(reader, timeline, "last_due");
     tally->last_sent_ns = read_count(reader, timeline, "last_sent");
     tally->last_ended_ns = read_count(reader, timeline, "last_ended");
@@ -153,6 +193,8 @@ void op_figures_read(struct json_reader *reader, const json_t *json, struct figu
 {
     read_ops(reader, json, &figures->tally);
     read_attempts(reader, json, &figures->tally);
+    read_samples(reader, json_object_get(json, "failure_samples"), &figures->tally.failures);
+    read_samples(reader, json_object_get(json, "skip_reasons"), &figures->tally.skip_reasons);
     read_traffic(reader, json, &figures->tally);
     read_latencies(reader, json, &figures->tally);
     read_timing(reader, json, &figures->tally.timing);

@@ -1,4 +1,4 @@
-/* The reverse of figures_json.h. Details of errors point into the document. */
+/* The reverse of figures_json.h. */
 #pragma once
 
 #include "load/json_reader.h"
@@ -12,5 +12,5 @@ void op_figures_read(struct json_reader *reader, const json_t *json, struct figu
 void figures_read_frame(struct json_reader *reader, const json_t *json, struct figures *figures);
 
 /* Returns the total of the counts. No bucket may lie outside the two values. */
-uint64_t buckets_read(struct json_reader *reader, const json_t *list, uint64_t *buckets,
+uint64_t buckets_read(struct json_reader *reader, const json_t *list, struct counts *buckets,
                       unsigned (*bucket_of)(uint64_t), uint64_t least_ns, uint64_t most_ns);

@@ -1,12 +1,10 @@
 /* From the workers' ledgers to a phase's figures. Each worker adds its own, without a lock. */
 #include "load/run.h"
 
-#include "base/memory.h"
-
 struct gathering {
     const struct crew *crew;
     struct phase_result *figures;
-    const unsigned *op_indexes;
+    uint64_t last_begun_ns;
 };
 
 /* Out of memory it tries again: a change that a worker never hears of would hang the run. */
@@ -25,14 +23,21 @@ void lane_visit(struct lane *lane, int (*visit)(void *crew))
         visit_worker(i, visit, lane->crews[i]);
 }
 
+/* There may be thousands of ops, and those in flight must not wait for them all. */
 static int add_ledger(void *argument)
 {
-    const struct gathering *gathering = argument;
+    struct gathering *gathering = argument;
+    const struct ledger *ledger = &gathering->crew->ledger;
     struct phase_result *figures = gathering->figures;
-    for (size_t i = 0; i < figures->ops.count; i++)
-        tally_merge(&figures->ops.items[i].figures.tally,
-                    &gathering->crew->ledger.tallies[gathering->op_indexes[i]]);
+    for (size_t i = 0; i < ledger->stage->ops.count; i++) {
+        if (!ledger->tallies[i])
+            continue;
+        tally_merge(figures->ops.count ? &figures->ops.items[i].figures.tally : &figures->all.tally,
+                    ledger->tallies[i]);
+        IGNORE(fiber_safepoint());
+    }
     figures->ran_short |= gathering->crew->ran_short;
+    gathering->last_begun_ns = MAX(gathering->last_begun_ns, ledger->last_begun_ns);
     return 0;
 }
 
@@ -51,47 +56,47 @@ static double target_rate(const struct stage *stage, uint64_t planned_ns)
     return rate / stage->workload->shard_count;
 }
 
-static void frame(struct figures *figures, const struct lane *lane, double share)
+static void frame(struct figures *figures, const struct lane *lane, uint64_t last_begun_ns)
 {
     const struct stage *stage = lane->stage;
     figures->start_ns = clock_between(lane->crews[0]->ledger.epoch_ns, stage->start_ns);
     figures->planned_ns = stage_planned_time(stage, lane->is_done ? NEVER : fiber_now());
-    figures->target_rate = share * target_rate(stage, figures->planned_ns);
+    figures->target_rate = target_rate(stage, figures->planned_ns);
+    /* A flow keeps its rate if its stanzas begin on time, however long their later steps pause. */
+    if (stage->phase.is_flow && figures->target_rate > 0)
+        figures->sending_ns =
+            MAX(figures->planned_ns, clock_between(stage->start_ns, last_begun_ns));
 }
 
-/* Gives `figures` the ops that the phase has, in the workload's order. */
-static void list_ops(struct phase_result *figures, const struct lane *lane, unsigned *op_indexes,
-                     unsigned *counts)
+static void add_op(struct phase_result *figures, const struct stage *stage, size_t index)
 {
-    const struct phase *phase = &lane->stage->phase;
-    const struct workload *workload = lane->run->workload;
-    size_t op_count = 0;
-    for (size_t i = 0; i < phase->sequence.count; i++)
-        counts[phase->sequence.items[i]]++;
-    for (unsigned i = 0; i < workload->ops.count; i++)
-        if (counts[i] > 0)
-            op_indexes[op_count++] = i;
+    const struct op_state *state = &stage->ops.items[index];
+    struct op_figures *op = &figures->ops.items[index];
+    double share = (double)state->turns / (double)stage->phase.sequence.count;
+    op->name = state->op->name;
+    op->op = state->op;
+    op->figures.start_ns = figures->all.start_ns;
+    op->figures.planned_ns = figures->all.planned_ns;
+    op->figures.sending_ns = figures->all.sending_ns;
+    op->figures.target_rate = share * figures->all.target_rate;
+    tally_merge(&figures->all.tally, &op->figures.tally);
+}
 
-    phase_result_init(figures, phase->name, op_count);
-    figures->background = phase->background;
-    figures->elastic = phase->elastic;
-    frame(&figures->all, lane, 1);
-    for (size_t i = 0; i < op_count; i++) {
-        figures->ops.items[i].name = workload->ops.items[op_indexes[i]].name;
-        frame(&figures->ops.items[i].figures, lane,
-              counts[op_indexes[i]] / (double)phase->sequence.count);
+void lane_gather(struct lane *lane, enum gather_depth depth, struct phase_result *figures)
+{
+    const struct stage *stage = lane->stage;
+    phase_result_init(figures, stage->phase.name, depth == GATHER_BY_OP ? stage->ops.count : 0);
+    figures->background = stage->phase.background;
+    figures->elastic = stage->phase.elastic;
+
+    struct gathering gathering = {.figures = figures};
+    for (unsigned i = 0; i < lane->run->workload->workers; i++) {
+        gathering.crew = lane->crews[i];
+        visit_worker(i, add_ledger, &gathering);
     }
-}
-
-void lane_gather(struct lane *lane, struct phase_result *figures)
-{
-    const struct workload *workload = lane->run->workload;
-    ARENA(arena, 1024);
-    unsigned *op_indexes = must(arena_array(&arena, workload->ops.count, sizeof *op_indexes));
-    list_ops(figures, lane, op_indexes,
-             must(arena_array(&arena, workload->ops.count, sizeof(unsigned))));
-    for (unsigned i = 0; i < workload->workers; i++)
-        visit_worker(i, add_ledger, &(struct gathering){lane->crews[i], figures, op_indexes});
-    for (size_t i = 0; i < figures->ops.count; i++)
-        tally_merge(&figures->all.tally, &figures->ops.items[i].figures.tally);
+    frame(&figures->all, lane, gathering.last_begun_ns);
+    for (size_t i = 0; i < figures->ops.count; i++) {
+        add_op(figures, stage, i);
+        IGNORE(fiber_safepoint());
+    }
 }

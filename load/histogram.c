@@ -4,6 +4,12 @@
 
 enum { STEPS = 1 << HISTOGRAM_STEP_BITS };
 
+void histogram_release(struct histogram *histogram)
+{
+    counts_release(&histogram->buckets);
+    *histogram = (struct histogram){0};
+}
+
 unsigned histogram_bucket_of(uint64_t value_ns)
 {
     if (value_ns >> HISTOGRAM_VALUE_BITS)
@@ -30,7 +36,7 @@ static void account(struct histogram *histogram, uint64_t count, uint64_t min_ns
 void histogram_record(struct histogram *histogram, uint64_t value_ns)
 {
     account(histogram, 1, value_ns, value_ns, (double)value_ns);
-    histogram->buckets[histogram_bucket_of(value_ns)]++;
+    counts_add(&histogram->buckets, histogram_bucket_of(value_ns), 1);
 }
 
 void histogram_record_spread(struct histogram *histogram, uint64_t least_ns, uint64_t most_ns,
@@ -46,10 +52,10 @@ void histogram_record_spread(struct histogram *histogram, uint64_t least_ns, uin
     for (; bucket < last; bucket++) {
         unsigned __int128 reach_ns = histogram_bucket_start(bucket + 1) - least_ns;
         uint64_t below = (uint64_t)((reach_ns * (count - 1) + span_ns - 1) / span_ns);
-        histogram->buckets[bucket] += below - placed;
+        counts_add(&histogram->buckets, bucket, below - placed);
         placed = below;
     }
-    histogram->buckets[last] += count - placed;
+    counts_add(&histogram->buckets, last, count - placed);
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from)
@@ -57,9 +63,13 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
     if (from->count == 0)
         return;
     account(into, from->count, from->min_ns, from->max_ns, from->sum_ns);
-    unsigned last = histogram_bucket_of(from->max_ns);
-    for (unsigned i = histogram_bucket_of(from->min_ns); i <= last; i++)
-        into->buckets[i] += from->buckets[i];
+    counts_merge(&into->buckets, &from->buckets);
+}
+
+static uint64_t greatest_in(const struct histogram *histogram, unsigned bucket)
+{
+    return bucket < histogram_bucket_of(histogram->max_ns) ? histogram_bucket_start(bucket + 1) - 1
+                                                           : histogram->max_ns;
 }
 
 uint64_t histogram_percentile(const struct histogram *histogram, double percent)
@@ -67,11 +77,10 @@ uint64_t histogram_percentile(const struct histogram *histogram, double percent)
     /* Without the nudge, rounding would make 99.9% of 1000 values more than 999. */
     double rank = fmax(1, ceil(percent / 100 * (double)histogram->count * (1 - 0x1p-50)));
     uint64_t seen = 0;
-    unsigned last = histogram_bucket_of(histogram->max_ns);
-    for (unsigned i = histogram_bucket_of(histogram->min_ns); i < last; i++) {
-        seen += histogram->buckets[i];
+    COUNTS_FOR_EACH(bucket, &histogram->buckets) {
+        seen += bucket.count;
         if ((double)seen >= rank)
-            return MIN(histogram_bucket_start(i + 1) - 1, histogram->max_ns);
+            return greatest_in(histogram, bucket.key);
     }
     return histogram->max_ns;
 }
@@ -79,4 +88,18 @@ uint64_t histogram_percentile(const struct histogram *histogram, double percent)
 uint64_t histogram_mean(const struct histogram *histogram)
 {
     return histogram->count ? (uint64_t)(histogram->sum_ns / (double)histogram->count) : 0;
+}
+
+double histogram_top_mean(const struct histogram *histogram, unsigned coarse_bucket, double share)
+{
+    unsigned first = coarse_bucket << COARSE_SHIFT, end = (coarse_bucket + 1) << COARSE_SHIFT;
+    double wanted = 0, taken = 0, sum_ns = 0;
+    for (unsigned i = first; i < end; i++)
+        wanted += share * (double)counts_get(&histogram->buckets, i);
+    for (unsigned i = end; i-- > first;) {
+        double count = fmin((double)counts_get(&histogram->buckets, i), wanted - taken);
+        sum_ns += count * (double)greatest_in(histogram, i);
+        taken += count;
+    }
+    return taken > 0 ? sum_ns / taken : 0;
 }

@@ -1,10 +1,8 @@
-/* Durations in fixed memory, to within 1%. The buckets are HdrHistogram's for two significant
+/* Durations, to within 1%. The buckets are HdrHistogram's for two significant
  * digits and a unit of one nanosecond, so merging and exporting lose nothing. Zeroes are empty. */
 #pragma once
 
-#include "base/macros.h"
-
-#include <stdint.h>
+#include "load/counts.h"
 
 enum {
     HISTOGRAM_DIGITS = 2,
@@ -16,8 +14,10 @@ enum {
 struct histogram {
     uint64_t count, min_ns, max_ns;
     double sum_ns;
-    uint64_t buckets[HISTOGRAM_BUCKETS];
+    struct counts buckets;
 };
+
+void histogram_release(struct histogram *histogram);
 
 unsigned histogram_bucket_of(uint64_t value_ns);
 
@@ -44,9 +44,12 @@ void histogram_record(struct histogram *histogram, uint64_t value_ns);
 void histogram_record_spread(struct histogram *histogram, uint64_t least_ns, uint64_t most_ns,
                              uint64_t count);
 
-/* Touches only the buckets from the least value of `from` to its greatest. */
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* These give 0 for an empty histogram. A percentile is never below the true one. */
 uint64_t histogram_percentile(const struct histogram *histogram, double percent);
 uint64_t histogram_mean(const struct histogram *histogram);
+
+/* The mean of the greatest `share` of the values in a coarse bucket, each rounded up as a
+ * percentile is; 0 if it has none. */
+double histogram_top_mean(const struct histogram *histogram, unsigned coarse_bucket, double share);

@@ -42,16 +42,12 @@ static uint8_t *put_varint(uint8_t *into, uint64_t value)
 /* In zigzag form, where a negative number stands for a run of empty buckets. */
 static uint8_t *put_counts(uint8_t *into, const struct histogram *histogram)
 {
-    uint64_t empty = 0;
-    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
-        if (histogram->buckets[i] == 0) {
-            empty++;
-            continue;
-        }
-        if (empty > 0)
-            into = put_varint(into, 2 * empty - 1);
-        into = put_varint(into, 2 * histogram->buckets[i]);
-        empty = 0;
+    unsigned next = 0;
+    COUNTS_FOR_EACH(bucket, &histogram->buckets) {
+        if (bucket.key > next)
+            into = put_varint(into, 2 * (uint64_t)(bucket.key - next) - 1);
+        into = put_varint(into, 2 * bucket.count);
+        next = bucket.key + 1;
     }
     return into;
 }

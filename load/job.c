@@ -6,11 +6,6 @@
 
 #include <math.h>
 
-static const struct op *op_of(const struct job *job)
-{
-    return &job->crew->workload->ops.items[job->op_index];
-}
-
 static unsigned usual_verbs(const struct attempt *attempt)
 {
     enum cause cause = attempt->cause;
@@ -31,7 +26,7 @@ static unsigned verbs_for(const struct phase *phase, const struct attempt *attem
 
 static void describe(const struct job *job, const struct attempt *attempt, struct problem *words)
 {
-    const char *name = op_of(job)->name, *detail = attempt->detail;
+    const char *name = job_op(job)->name, *detail = attempt->detail;
     if (attempt->cause)
         problem_set(words, 0, "op %s failed with %s%s%s", name,
                     cause_info(attempt->cause)->class_name, detail ? ": " : "",
@@ -74,7 +69,7 @@ struct progress {
 /* When to make another attempt, or NEVER. A poll that is out of time fails the one that it has. */
 static uint64_t judge(const struct job *job, struct attempt *attempt, struct progress *progress)
 {
-    const struct op *op = op_of(job);
+    const struct op *op = job_op(job);
     if (attempt_is_ok(attempt)) {
         if (LIKELY(op->poll_timeout_ns == 0) || script_holds(op->script, SCRIPT_UNTIL, job->stanza))
             return NEVER;
@@ -96,10 +91,10 @@ static uint64_t judge(const struct job *job, struct attempt *attempt, struct pro
 /* Leaves the last attempt in `attempt`. Returns 0, or -ECANCELED if it was cut off. */
 static int make_attempts(const struct job *job, struct attempt *attempt, struct progress *progress)
 {
-    struct tally *tally = &job->crew->ledger.tallies[job->op_index];
+    struct tally *tally = ledger_tally(&job->crew->ledger, job->op_index);
     for (;;) {
         *attempt = (struct attempt){
-            .op = op_of(job),
+            .op = job_op(job),
             .request = job->request,
             .stanza = job->stanza,
             .line = job->line,
@@ -142,6 +137,9 @@ struct job_end job_run(const struct job *job)
         make_attempts(job, &attempt, &progress) < 0 ? OP_CUT_OFF : result_of(&attempt);
     progress.times.ended_ns = fiber_now();
     ledger_add_op(ledger, job->op_index, result, progress.times, progress.attempts);
+    if (UNLIKELY(ledger->stage->is_trial))
+        ledger_add_to_trend(ledger, job->op_index, job->unit_due_ns,
+                            clock_between(job->due_ns, fiber_now()));
     return (struct job_end){result, attempt.cause};
 }
 
@@ -150,7 +148,7 @@ struct job_end job_refuse(const struct job *job, enum cause cause, const char *d
     struct ledger *ledger = &job->crew->ledger;
     struct attempt attempt = {.cause = cause, .detail = detail};
     handle_failure(job, &attempt);
-    tally_add_attempt(&ledger->tallies[job->op_index], &attempt);
+    tally_add_attempt(ledger_tally(ledger, job->op_index), &attempt);
     ledger_add_op(ledger, job->op_index, result_of(&attempt),
                   (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 1);
     return (struct job_end){result_of(&attempt), cause};

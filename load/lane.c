@@ -15,7 +15,7 @@ void lane_init(struct lane *lane, struct run *run)
     *lane =
         (struct lane){run, .series = must(calloc(run->workload->workers, sizeof *lane->series))};
     for (unsigned i = 0; i < run->workload->workers; i++)
-        lane->crews[i] = crew_create(run->workload, run->teams);
+        lane->crews[i] = crew_create(run->workload, &run->endpoint, run->teams);
     list_push(&run->lanes, &lane->link);
 }
 
@@ -51,7 +51,7 @@ void lane_keep(struct lane *lane, const struct phase *phase, struct stage_report
     for (unsigned i = 0; i < run->workload->workers; i++) {
         if (phase->recorded)
             series_merge(&run->result->series, &lane->series[i]);
-        series_clear(&lane->series[i]);
+        series_release(&lane->series[i]);
     }
     if (phase->recorded) {
         result_add_phase(run->result, &report->figures);
@@ -89,8 +89,13 @@ static void begin_stage(struct watch *watch, const struct phase *phase)
     struct lane *lane = watch->lane;
     struct run *run = lane->run;
     const struct workload *workload = run->workload;
-    struct stage *stage = lane->stage =
-        stage_create(workload, phase, clock_now() + workload->workers * SET_UP_NS);
+    struct stage *stage = lane->stage = stage_create(workload, phase);
+    stage->is_trial = lane->is_searching;
+    for (unsigned i = 0; i < workload->workers; i++)
+        ledger_init(&lane->crews[i]->ledger, stage, &lane->series[i]);
+
+    /* Only now, so that no op waits for the set-up above. */
+    stage_start(stage, clock_now() + workload->workers * SET_UP_NS);
     lane->serial++;
     lane->is_done = lane->is_stale = false;
     lane->cut_off_ns = clock_after(stage->end_ns, workload->grace_ns);
@@ -100,8 +105,7 @@ static void begin_stage(struct watch *watch, const struct phase *phase)
     watch_begin(watch);
     for (unsigned i = 0; i < workload->workers; i++) {
         bookmark_init(&lane->crews[i]->bookmark, stage, i);
-        ledger_init(&lane->crews[i]->ledger, stage, run->epoch_ns ? run->epoch_ns : stage->start_ns,
-                    &lane->series[i]);
+        lane->crews[i]->ledger.epoch_ns = run->epoch_ns ? run->epoch_ns : stage->start_ns;
     }
 }
 
@@ -111,7 +115,7 @@ static void end_stage(struct watch *watch, struct stage_report *report)
     struct stage *stage = lane->stage;
     lane->is_done = true;
     ledger_add_backlog(&lane->crews[0]->ledger, clock_now());
-    lane_gather(lane, &report->figures);
+    lane_gather(lane, GATHER_BY_OP, &report->figures);
     if (stage->has_error) {
         result_add_stop(lane->run->result, stage->phase.name, stage->error.text, false);
         run_halt(lane->run, OUTCOME_STOPPED, lane->run->workload->grace_ns);

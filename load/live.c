@@ -204,7 +204,8 @@ static void count_errors(const struct tally *tally,
             first++;
         counts[first] += tally->causes[cause].count;
     }
-    memcpy(counts + CAUSE_COUNT, tally->bad_statuses, sizeof tally->bad_statuses);
+    COUNTS_FOR_EACH(status, &tally->bad_statuses)
+        counts[CAUSE_COUNT + status.key] = status.count;
 }
 
 static void draw_errors(struct screen *screen, const struct tally *tally)
@@ -246,7 +247,7 @@ static void draw_frame(struct live *live, const struct live_frame *frame)
 void live_show(struct live *live, const struct live_frame *frame)
 {
     if (frame->serial != live->serial)
-        memset(&live->recent, 0, sizeof live->recent);
+        recent_release(&live->recent);
     live->serial = frame->serial;
     if (frame->so_far)
         recent_update(&live->recent, &frame->so_far->all.tally, frame->elapsed_ns);
@@ -265,5 +266,6 @@ void live_erase(struct live *live)
 void live_destroy(struct live *live)
 {
     live_erase(live);
+    recent_release(&live->recent);
     free(live);
 }

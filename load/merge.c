@@ -72,7 +72,10 @@ static void shift(struct figures *figures, uint64_t offset_ns)
 static void join_beside(struct figures *into, const struct figures *from)
 {
     uint64_t end_ns = MAX(into->start_ns + into->planned_ns, from->start_ns + from->planned_ns);
+    uint64_t sent_ns = MAX(into->start_ns + figures_sending_time(into),
+                           from->start_ns + figures_sending_time(from));
     into->start_ns = MIN(into->start_ns, from->start_ns);
+    into->sending_ns = sent_ns - into->start_ns;
     into->planned_ns = end_ns - into->start_ns;
     into->target_rate += from->target_rate;
     tally_merge(&into->tally, &from->tally);
@@ -88,6 +91,7 @@ static void join_after(struct figures *into, const struct figures *from)
         into->target_rate +=
             (from->target_rate - into->target_rate) * (double)from->planned_ns / (double)planned_ns;
     into->planned_ns = planned_ns;
+    into->sending_ns = sending_ns;
     tally_merge(&into->tally, &from->tally);
     into->tally.last_due_ns = into->start_ns + planned_ns;
     into->tally.last_sent_ns = into->start_ns + sending_ns;
@@ -102,8 +106,11 @@ static void join(struct figures *into, struct figures *from, struct joint joint)
     (joint.kind == JOINT_BESIDE ? join_beside : join_after)(into, from);
 }
 
-static struct figures *op_named(struct phase_result *phase, const char *name)
+/* It is nearly always where the other result has it. */
+static struct figures *op_named(struct phase_result *phase, const char *name, size_t likely_index)
 {
+    if (likely_index < phase->ops.count && strcmp(phase->ops.items[likely_index].name, name) == 0)
+        return &phase->ops.items[likely_index].figures;
     for (size_t i = 0; i < phase->ops.count; i++)
         if (strcmp(phase->ops.items[i].name, name) == 0)
             return &phase->ops.items[i].figures;
@@ -129,7 +136,7 @@ static void join_phase(struct result *result, struct phase_result *from, struct 
     into->background = from->background;
     join(&into->all, &from->all, joint);
     for (size_t i = 0; i < from->ops.count; i++)
-        join(op_named(into, from->ops.items[i].name), &from->ops.items[i].figures, joint);
+        join(op_named(into, from->ops.items[i].name, i), &from->ops.items[i].figures, joint);
 }
 
 static void join_findings(struct result *into, const struct result *from)

@@ -21,8 +21,8 @@ static int await_due(struct job *job, const struct op *op)
     struct stage *stage = job->crew->bookmark.stage;
     job->due_ns = clock_after(job->due_ns, op->delay_ns);
     if (op->rate > 0)
-        job->due_ns = take_start(&stage->ops[job->op_index],
-                                 op->rate / stage->workload->shard_count, job->due_ns);
+        job->due_ns =
+            take_start(job_state(job), op->rate / stage->workload->shard_count, job->due_ns);
     /* Only a stanza that has begun runs on into the grace. */
     if (!stage->phase.is_flow && job->due_ns >= stage->end_ns)
         return fiber_sleep_until(stage->end_ns) < 0 ? -ECANCELED : -ETIME;
@@ -32,20 +32,20 @@ static int await_due(struct job *job, const struct op *op)
     return 0;
 }
 
-static struct job_end skip(const struct job *job)
+/* Work that sends nothing never parks, so it gives way here. */
+static enum cause skip(const struct job *job, const char *reason)
 {
-    ledger_add_op(&job->crew->ledger, job->op_index, OP_SKIPPED,
-                  (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 0);
-    return (struct job_end){OP_SKIPPED, CAUSE_NONE};
+    ledger_add_skipped(&job->crew->ledger, job->op_index, reason);
+    IGNORE(fiber_safepoint());
+    return CAUSE_NONE;
 }
 
-/* For an error of script_render. Work that sends nothing never parks, so it gives way here. */
+/* For an error of script_render or daemon_start. */
 static enum cause leave_unsent(const struct job *job, int error, const char *detail)
 {
-    struct job_end end =
-        error == -ENODATA
-            ? skip(job)
-            : job_refuse(job, error == -ENOMEM ? CAUSE_MEMORY : CAUSE_TEMPLATE, detail);
+    if (error == -ENODATA)
+        return skip(job, detail ?: "a capture that it needs is missing");
+    struct job_end end = job_refuse(job, error == -ENOMEM ? CAUSE_MEMORY : CAUSE_TEMPLATE, detail);
     IGNORE(fiber_safepoint());
     return end.cause;
 }
@@ -70,16 +70,30 @@ static bool render_and_run(struct job *job, const struct op *op, enum cause *cau
     return end.result == OP_OK && end.cause == CAUSE_NONE;
 }
 
+/* The step of a flow is owed from when its stanza begins. Any other op, or a repeat, is not owed
+ * until it is due. */
+static bool await_turn(struct job *job, const struct op *op)
+{
+    if ((op->delay_ns == 0 && op->rate == 0) || await_due(job, op) == 0)
+        return true;
+    if (job->stanza->phase->is_flow && job->stanza->repeat == 0)
+        ledger_add_never_due(&job->crew->ledger, job->op_index);
+    return false;
+}
+
 static enum cause perform_scripted(struct job *job, const struct op *op)
 {
     struct stanza *stanza = job->stanza;
+    struct tally *tally = ledger_tally(&job->crew->ledger, job->op_index);
     stanza->repeat = 0;
-    if (!script_holds(op->script, SCRIPT_IF, stanza))
-        return leave_unsent(job, -ENODATA, NULL);
+    tally->last_stanza = MAX(tally->last_stanza, stanza->number);
+    if (!script_holds(op->script, SCRIPT_IF, stanza)) {
+        tally->skipped_by_if++;
+        return skip(job, "its `if` did not hold");
+    }
     const struct stage *stage = job->crew->bookmark.stage;
-    bool waits = op->delay_ns > 0 || op->rate > 0;
     enum cause cause = CAUSE_NONE;
-    while ((!waits || await_due(job, op) == 0) && render_and_run(job, op, &cause)) {
+    while (await_turn(job, op) && render_and_run(job, op, &cause)) {
         if (++stanza->repeat == REPEAT_LIMIT || scope_check() < 0 || stage_is_stopped(stage) ||
             !script_holds(op->script, SCRIPT_WHILE, stanza))
             break;
@@ -93,18 +107,23 @@ enum cause perform_unit(struct crew *crew, struct line *line, const struct ticke
     const struct stage *stage = crew->bookmark.stage;
     const struct phase *phase = &stage->phase;
     uint64_t size = stage_unit_size(stage), first = ticket->unit * size;
+    uint64_t end = MIN(first + size, phase->cycles);
     struct stanza stanza = {crew->workload, phase, .number = first / phase->sequence.count};
-    struct job job = {.crew = crew, .line = line, .stanza = &stanza, .due_ns = ticket->due_ns};
+    struct job job = {crew, line, .stanza = &stanza, .due_ns = ticket->due_ns,
+                      .unit_due_ns = ticket->due_ns};
+    crew->ledger.last_begun_ns = fiber_now();
 
     enum cause cause;
     stanza.cycle = first;
     do {
-        job.op_index = phase_op_of(phase, stanza.cycle);
-        const struct op *op = &crew->workload->ops.items[job.op_index];
+        job.op_index = stage_op_of(stage, stanza.cycle);
+        const struct op *op = job_op(&job);
         job.request = &op->request;
         cause = op->script ? perform_scripted(&job, op) : job_run(&job).cause;
         job.due_ns = fiber_now();
-    } while (++stanza.cycle < MIN(first + size, phase->cycles) && scope_check() == 0);
+    } while (++stanza.cycle < end && scope_check() == 0);
+    for (uint64_t cycle = stanza.cycle; cycle < end; cycle++)
+        ledger_add_never_due(&crew->ledger, stage_op_of(stage, cycle));
 
     if (stanza.memory)
         stanza_end(&stanza);

@@ -12,11 +12,21 @@ enum cause perform_unit(struct crew *crew, struct line *line, const struct ticke
 struct job {
     struct crew *crew;
     struct line *line;
-    unsigned op_index;
+    unsigned op_index; /* in the stage */
     struct stanza *stanza;
     const struct request *request;
-    uint64_t due_ns;
+    uint64_t due_ns, unit_due_ns;
 };
+
+static inline struct op_state *job_state(const struct job *job)
+{
+    return &job->crew->bookmark.stage->ops.items[job->op_index];
+}
+
+static inline const struct op *job_op(const struct job *job)
+{
+    return job_state(job)->op;
+}
 
 struct job_end {
     enum op_result result;

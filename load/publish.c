@@ -136,7 +136,10 @@ static void rescue(const struct publisher *publisher, const json_t *document)
 
 enum exit_status publish(const struct publisher *publisher, const struct result *result)
 {
-    json_auto_t *document = result_to_json(result);
+    bool saves = false;
+    for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++)
+        saves |= publisher->paths[rendering] != NULL;
+    json_auto_t *document = saves ? result_to_json(result) : NULL;
     if (publish_document(publisher, result, document) == 0)
         return status_of(result);
     rescue(publisher, document);

@@ -5,13 +5,22 @@
 /* Just short of a second, so that a look that comes a little early still closes it. */
 #define WINDOW_NS (900 * MILLISECOND)
 
-static void subtract(struct histogram *into, const struct histogram *later,
-                     const struct histogram *earlier)
+void recent_release(struct recent *recent)
 {
-    *into = *later;
-    into->count -= earlier->count;
-    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
-        into->buckets[i] -= earlier->buckets[i];
+    histogram_release(&recent->response);
+    *recent = (struct recent){0};
+}
+
+/* Good for percentiles only. */
+static struct histogram difference_of(const struct histogram *later,
+                                      const struct histogram *earlier)
+{
+    struct histogram difference = {.count = later->count - earlier->count};
+    difference.max_ns = difference.count ? later->max_ns : 0;
+    COUNTS_FOR_EACH(bucket, &later->buckets)
+        counts_add(&difference.buckets, bucket.key,
+                   bucket.count - counts_get(&earlier->buckets, bucket.key));
+    return difference;
 }
 
 static struct recent_figures measure(struct recent *recent, const struct tally *tally,
@@ -19,13 +28,14 @@ static struct recent_figures measure(struct recent *recent, const struct tally *
 {
     double seconds = (double)MAX(span_ns, 1) / (double)SECOND;
     uint64_t ok = tally->ok - recent->ok, failed = tally->failed - recent->failed;
-    subtract(&recent->difference, &tally->response, &recent->response);
+    AT_EXIT(histogram_release)
+    struct histogram difference = difference_of(&tally->response, &recent->response);
     return (struct recent_figures){
         .ok_rate = (double)ok / seconds,
         .ended_rate = (double)(ok + failed) / seconds,
-        .p50_ns = histogram_percentile(&recent->difference, 50),
-        .p90_ns = histogram_percentile(&recent->difference, 90),
-        .p99_ns = histogram_percentile(&recent->difference, 99),
+        .p50_ns = histogram_percentile(&difference, 50),
+        .p90_ns = histogram_percentile(&difference, 90),
+        .p99_ns = histogram_percentile(&difference, 99),
     };
 }
 
@@ -37,7 +47,8 @@ static void close_window(struct recent *recent, const struct tally *tally, uint6
     recent->at_ns = elapsed_ns;
     recent->ok = tally->ok;
     recent->failed = tally->failed;
-    recent->response = tally->response;
+    histogram_release(&recent->response);
+    histogram_merge(&recent->response, &tally->response);
 }
 
 void recent_update(struct recent *recent, const struct tally *tally, uint64_t elapsed_ns)

@@ -17,8 +17,11 @@ struct recent {
     unsigned count;
 
     uint64_t at_ns, ok, failed; /* as the last window closed */
-    struct histogram response, difference;
+    struct histogram response;
 };
+
+/* Leaves zeroes. */
+void recent_release(struct recent *recent);
 
 /* `now` becomes the figures of the last whole window, or until there is one, of all so far. */
 void recent_update(struct recent *recent, const struct tally *tally, uint64_t elapsed_ns);

@@ -26,6 +26,8 @@ uint64_t figures_duration(const struct figures *figures)
 
 uint64_t figures_sending_time(const struct figures *figures)
 {
+    if (figures->sending_ns > 0)
+        return figures->sending_ns;
     return figures->target_rate > 0 ? time_until(figures, figures->tally.last_sent_ns)
                                     : figures_duration(figures);
 }
@@ -50,7 +52,10 @@ void phase_result_init(struct phase_result *phase, const char *name, size_t op_c
 
 void phase_result_release(struct phase_result *phase)
 {
+    for (size_t i = 0; i < phase->ops.count; i++)
+        tally_release(&phase->ops.items[i].figures.tally);
     free(phase->ops.items);
+    tally_release(&phase->all.tally);
 }
 
 struct result *result_create(const struct workload *workload)
@@ -70,6 +75,8 @@ void result_destroy(struct result *result)
     for (size_t i = 0; i < result->phases.count; i++)
         phase_result_release(&result->phases.items[i]);
     free(result->phases.items);
+    tally_release(&result->all.tally);
+    series_release(&result->series);
     free(result->stops.items);
     free(result->verdicts.items);
     free(result->trials.items);
@@ -138,29 +145,72 @@ void result_warn(struct result *result, const char *code, const char *format, ..
     va_end(values);
 }
 
-static void mark_daemons(struct phase_result *phase, const struct workload *workload)
+struct interval {
+    uint64_t start_ns, end_ns;
+};
+
+static int by_start(const void *a, const void *b)
 {
-    for (size_t i = 0; i < workload->ops.count; i++)
-        for (size_t j = 0; j < phase->ops.count && workload->ops.items[i].daemon_limit > 0; j++)
-            if (strcmp(phase->ops.items[j].name, workload->ops.items[i].name) == 0)
-                phase->ops.items[j].is_daemon = true;
+    uint64_t a_ns = ((const struct interval *)a)->start_ns,
+             b_ns = ((const struct interval *)b)->start_ns;
+    return (a_ns > b_ns) - (a_ns < b_ns);
 }
 
-static void add_up_phases(struct result *result)
+/* For how long any phase was within that time of its start. Phases may overlap, or have gaps. */
+static uint64_t time_covered(const struct result *result,
+                             uint64_t (*time_of)(const struct figures *))
+{
+    size_t count = result->phases.count;
+    struct interval *intervals = must(calloc(count, sizeof *intervals));
+    for (size_t i = 0; i < count; i++) {
+        const struct figures *phase = &result->phases.items[i].all;
+        intervals[i] = (struct interval){phase->start_ns, phase->start_ns + time_of(phase)};
+    }
+    qsort(intervals, count, sizeof *intervals, by_start);
+    uint64_t covered_ns = 0, reached_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        covered_ns += clock_between(MAX(intervals[i].start_ns, reached_ns), intervals[i].end_ns);
+        reached_ns = MAX(reached_ns, intervals[i].end_ns);
+    }
+    free(intervals);
+    return covered_ns;
+}
+
+static uint64_t planned_time(const struct figures *figures)
+{
+    return figures->planned_ns;
+}
+
+/* A run has a target only if all of its phases have one. */
+static void add_up_rates(struct result *result)
 {
     double asked = 0;
     for (size_t i = 0; i < result->phases.count; i++) {
         const struct figures *phase = &result->phases.items[i].all;
+        if (phase->target_rate == 0)
+            return;
+        asked += phase->target_rate * (double)phase->planned_ns;
+    }
+    if (asked > 0) {
+        result->all.target_rate = asked / (double)time_covered(result, planned_time);
+        result->all.sending_ns = time_covered(result, figures_sending_time);
+    }
+}
+
+static void add_up_phases(struct result *result)
+{
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct figures *phase = &result->phases.items[i].all;
         tally_merge(&result->all.tally, &phase->tally);
         result->all.planned_ns = MAX(result->all.planned_ns, phase->start_ns + phase->planned_ns);
-        asked += phase->target_rate * (double)phase->planned_ns;
     }
     if (result->phases.count == 1) {
         result->all.start_ns = result->phases.items[0].all.start_ns;
         result->all.planned_ns = result->phases.items[0].all.planned_ns;
+        result->all.sending_ns = result->phases.items[0].all.sending_ns;
         result->all.target_rate = result->phases.items[0].all.target_rate;
-    } else if (asked > 0) {
-        result->all.target_rate = asked / (double)result->all.planned_ns;
+    } else {
+        add_up_rates(result);
     }
 }
 
@@ -170,8 +220,6 @@ void result_conclude(struct result *result)
     uname(&system);
     result_add_part(result, (struct part){result->shard, result->started_at_ns, system.nodename});
     add_up_phases(result);
-    for (size_t i = 0; i < result->phases.count; i++)
-        mark_daemons(&result->phases.items[i], result->workload);
     if (result->outcome < OUTCOME_FAILED && result->all.tally.ok == 0)
         result->outcome = OUTCOME_FAILED;
     warnings_add(result);

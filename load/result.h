@@ -1,5 +1,5 @@
 /* What a run found, with the workers' records merged. Times count from the start of its first
- * recorded phase. The names and details in the result of a run point into its workload. */
+ * recorded phase. The names in the result of a run point into its workload. */
 #pragma once
 
 #include "load/series.h"
@@ -15,6 +15,7 @@ struct figures {
     struct tally tally;
     uint64_t start_ns;
     uint64_t planned_ns; /* how long ops were meant to start for; 0 in a counted closed loop */
+    uint64_t sending_ns; /* 0 if it follows from the rest: see figures_sending_time */
     double target_rate;  /* the mean; or 0 */
 };
 
@@ -22,7 +23,8 @@ struct figures {
  * credited to a shorter time. */
 uint64_t figures_duration(const struct figures *figures);
 
-/* Sending at a rate is over as planned, or with the last send if that is later. */
+/* Sending at a rate is over as planned, or with the last send if that is later; in a flow, with the
+ * start of the last stanza. The time between phases does not count. */
 uint64_t figures_sending_time(const struct figures *figures);
 
 /* Ops a second. */
@@ -32,7 +34,7 @@ double figures_ok_rate(const struct figures *figures);
 struct op_figures {
     const char *name;
     struct figures figures;
-    bool is_daemon; /* known once the run is concluded */
+    const struct op *op; /* NULL if it was read from a file */
 };
 
 /* It may be moved. */
@@ -69,7 +71,8 @@ struct verdict {
 struct trial {
     double rate, ok_rate, error_rate;
     uint64_t p50_ns, p90_ns, p99_ns;
-    bool met;
+    bool kept_up; /* if not, it is not met, whatever the thresholds */
+    bool met, is_confirmation;
 };
 
 /* A process whose ops are in a result. */
@@ -79,7 +82,7 @@ struct part {
     const char *host;
 };
 
-enum { WARNING_LIMIT = 16 };
+enum { WARNING_LIMIT = 24 };
 
 struct result {
     enum outcome outcome;

@@ -18,15 +18,41 @@ static json_t *time_json(uint64_t time_ns)
     return json_sprintf("%s.%09" PRIu64 "Z", text, time_ns % SECOND);
 }
 
+static bool is_unused(const struct figures *op)
+{
+    return tally_total(&op->tally) == 0 && op->tally.attempts_failed == 0;
+}
+
+static bool have_same_frame(const struct figures *a, const struct figures *b)
+{
+    return a->start_ns == b->start_ns && a->planned_ns == b->planned_ns &&
+           a->sending_ns == b->sending_ns && a->target_rate == b->target_rate;
+}
+
+/* A short phase may leave thousands of ops unused, which can share one object. */
+static json_t *by_op_json(const struct phase_result *phase)
+{
+    json_t *by_op = json_object(), *unused_json = NULL;
+    const struct figures *unused = NULL;
+    for (size_t i = 0; i < phase->ops.count; i++) {
+        const struct figures *op = &phase->ops.items[i].figures;
+        bool is_alike = unused && is_unused(op) && have_same_frame(op, unused);
+        json_t *json = is_alike ? json_incref(unused_json) : op_figures_to_json(op);
+        if (is_unused(op)) {
+            unused = op;
+            unused_json = json;
+        }
+        json_put(by_op, phase->ops.items[i].name, json);
+    }
+    return by_op;
+}
+
 static json_t *phase_json(const struct phase_result *phase)
 {
-    json_t *by_op = json_object();
-    for (size_t i = 0; i < phase->ops.count; i++)
-        json_put(by_op, phase->ops.items[i].name, op_figures_to_json(&phase->ops.items[i].figures));
     json_t *json =
         json_pack("{so sb}", "name", json_text(phase->name), "background", phase->background);
     figures_put(json, &phase->all);
-    json_put(json, "by_op", by_op);
+    json_put(json, "by_op", by_op_json(phase));
     return json;
 }
 
@@ -56,10 +82,11 @@ static json_t *verdict_json(const struct verdict *verdict)
 
 static json_t *trial_json(const struct trial *trial)
 {
-    return json_pack("{sf sf sf so so so sb}", "rate", trial->rate, "ok_rate", trial->ok_rate,
+    return json_pack("{sf sf sf so so so sb sb sb}", "rate", trial->rate, "ok_rate", trial->ok_rate,
                      "error_rate", trial->error_rate, "p50_ms", json_milliseconds(trial->p50_ns),
                      "p90_ms", json_milliseconds(trial->p90_ns), "p99_ms",
-                     json_milliseconds(trial->p99_ns), "met", trial->met);
+                     json_milliseconds(trial->p99_ns), "kept_up", trial->kept_up, "met", trial->met,
+                     "confirmation", trial->is_confirmation);
 }
 
 static json_t *point_json(const struct series_point *point)
@@ -73,8 +100,7 @@ static json_t *point_json(const struct series_point *point)
     json_put(json, "p90_ms", json_milliseconds(series_point_percentile(point, 90)));
     json_put(json, "p99_ms", json_milliseconds(series_point_percentile(point, 99)));
     json_put(json, "max_ms", json_milliseconds(point->response_max_ns));
-    json_put(json, "buckets_ns",
-             buckets_to_json(point->buckets, COARSE_BUCKETS, coarse_bucket_start));
+    json_put(json, "buckets_ns", buckets_to_json(&point->buckets, coarse_bucket_start));
     return json;
 }
 

@@ -9,9 +9,6 @@
 
 #include <ctype.h>
 
-/* Of ops in a phase and of phases: each takes far more room in memory than in a file. */
-enum { MOST_ITEMS = 4096 };
-
 enum { FILE_LIMIT_MIB = 256, MOST_SHARDS = 1 << 24, MOST_DOUBLINGS = 32 };
 
 #define LATEST_TIME_S (INT64_C(1) << 33)
@@ -52,9 +49,6 @@ static void read_each(struct json_reader *reader, const json_t *json, const char
 static void read_phase(struct json_reader *reader, const json_t *json, struct result *result)
 {
     json_t *by_op = read_member(reader, json, "by_op", JSON_OBJECT), *op_json;
-    if (!reader_check(reader, json_object_size(by_op) <= MOST_ITEMS, "by_op") ||
-        !reader_check(reader, result->phases.count < MOST_ITEMS, "phases"))
-        return;
     struct phase_result *phase =
         result_new_phase(result, read_text(reader, json, "name"), json_object_size(by_op));
     phase->background = read_flag(reader, json, "background");
@@ -63,7 +57,8 @@ static void read_phase(struct json_reader *reader, const json_t *json, struct re
     const char *name;
     json_object_foreach(by_op, name, op_json) {
         op->name = name;
-        op_figures_read(reader, op_json, &op->figures);
+        if (!reader->failed)
+            op_figures_read(reader, op_json, &op->figures);
         tally_merge(&phase->all.tally, &op++->figures.tally);
     }
     figures_read_frame(reader, json, &phase->all);
@@ -105,7 +100,9 @@ static void read_trial(struct json_reader *reader, const json_t *json, struct re
         .p50_ns = read_milliseconds(reader, json, "p50_ms"),
         .p90_ns = read_milliseconds(reader, json, "p90_ms"),
         .p99_ns = read_milliseconds(reader, json, "p99_ms"),
+        .kept_up = !json_is_false(json_object_get(json, "kept_up")),
         .met = read_flag(reader, json, "met"),
+        .is_confirmation = json_is_true(json_object_get(json, "confirmation")),
     };
     result_keep_trial(result, trial);
 }
@@ -114,12 +111,12 @@ static void read_point(struct json_reader *reader, const json_t *json, struct re
 {
     if (!reader_check(reader, result->series.count < SERIES_POINTS, "points"))
         return;
-    struct series_point *point = &result->series.points[result->series.count++];
+    struct series_point *point = series_append(&result->series);
     point->ok = read_count(reader, json, "ok");
     point->failed = read_count(reader, json, "failed");
     point->response_max_ns = read_milliseconds(reader, json, "max_ms");
     uint64_t count = buckets_read(reader, read_member(reader, json, "buckets_ns", JSON_ARRAY),
-                                  point->buckets, coarse_bucket_of, 0, READER_MOST);
+                                  &point->buckets, coarse_bucket_of, 0, READER_MOST);
     point->response_sum_ns = (double)read_milliseconds(reader, json, "mean_ms") * (double)count;
     reader_check(reader, count == point->ok + point->failed, "buckets_ns");
 }

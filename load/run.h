@@ -7,7 +7,9 @@
 
 struct run {
     const struct workload *workload;
-    struct result *result; /* has the phases that have ended */
+    struct http_endpoint endpoint;    /* the workload's, with `rotation` */
+    struct address_rotation rotation; /* all workers share it */
+    struct result *result;            /* has the phases that have ended */
     struct live *live;
     struct supervisor *teams;
     uint64_t epoch_ns; /* the start of the first recorded phase, or 0 until then */
@@ -32,7 +34,7 @@ struct lane {
     bool is_done;
 };
 
-/* What a stage showed. Too large for a fiber's stack. */
+/* What a stage showed. */
 struct stage_report {
     struct phase_result figures;
     uint64_t overdue;
@@ -55,9 +57,11 @@ void lane_keep(struct lane *lane, const struct phase *phase, struct stage_report
 /* Stops every lane, and starts no other phase. */
 void run_halt(struct run *run, enum outcome outcome, uint64_t drain_ns);
 
+enum gather_depth { GATHER_TOTALS, GATHER_BY_OP };
+
 /* gather.c: the figures of a lane's stage, so far or, once it is done, in the end. These park. */
 void lane_visit(struct lane *lane, int (*visit)(void *crew));
-void lane_gather(struct lane *lane, struct phase_result *figures);
+void lane_gather(struct lane *lane, enum gather_depth depth, struct phase_result *figures);
 
 /* search.c: --find-max. */
 MUST_CHECK int search_max_rate(struct lane *lane, const struct phase *phase);

@@ -1,8 +1,26 @@
 #include "load/series.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 
-#include <string.h>
+void series_release(struct series *series)
+{
+    for (unsigned i = 0; i < series->count; i++)
+        counts_release(&series->points[i].buckets);
+    free(series->points);
+    *series = (struct series){0};
+}
+
+/* There is room for the next power of two. */
+struct series_point *series_append(struct series *series)
+{
+    unsigned count = series->count++;
+    if ((count & (count - 1)) == 0)
+        series->points =
+            must(reallocarray(series->points, MAX(2 * count, 1U), sizeof *series->points));
+    series->points[count] = (struct series_point){0};
+    return &series->points[count];
+}
 
 static void add_point(struct series_point *into, const struct series_point *from)
 {
@@ -12,15 +30,15 @@ static void add_point(struct series_point *into, const struct series_point *from
     into->failed += from->failed;
     into->response_max_ns = MAX(into->response_max_ns, from->response_max_ns);
     into->response_sum_ns += from->response_sum_ns;
-    for (unsigned i = 0; i < COARSE_BUCKETS; i++)
-        into->buckets[i] += from->buckets[i];
+    counts_merge(&into->buckets, &from->buckets);
 }
 
 static void coarsen(struct series *series)
 {
     for (unsigned i = 1; i < series->count; i++) {
         add_point(&series->points[i / 2], &series->points[i]);
-        memset(&series->points[i], 0, sizeof series->points[i]);
+        counts_release(&series->points[i].buckets);
+        series->points[i] = (struct series_point){0};
     }
     series->count = (series->count + 1) / 2;
     series->doublings++;
@@ -31,7 +49,8 @@ static struct series_point *point_at(struct series *series, uint64_t second)
     while (second >> series->doublings >= SERIES_POINTS)
         coarsen(series);
     unsigned index = (unsigned)(second >> series->doublings);
-    series->count = MAX(series->count, index + 1);
+    while (series->count <= index)
+        series_append(series);
     return &series->points[index];
 }
 
@@ -41,13 +60,7 @@ void series_record(struct series *series, uint64_t elapsed_ns, bool ok, uint64_t
     *(ok ? &point->ok : &point->failed) += 1;
     point->response_max_ns = MAX(point->response_max_ns, response_ns);
     point->response_sum_ns += (double)response_ns;
-    point->buckets[coarse_bucket_of(response_ns)]++;
-}
-
-void series_clear(struct series *series)
-{
-    memset(series->points, 0, series->count * sizeof *series->points);
-    series->count = series->doublings = 0;
+    counts_add(&point->buckets, coarse_bucket_of(response_ns), 1);
 }
 
 void series_merge_at(struct series *into, const struct series *from, uint64_t offset_ns)
@@ -65,11 +78,11 @@ uint64_t series_point_percentile(const struct series_point *point, double percen
     /* In hundredths of an op, which are exact: the same mix of times gives the same answer, however
      * many ops there are. */
     double rank = percent * (double)(point->ok + point->failed);
-    for (unsigned i = 0; i < COARSE_BUCKETS - 1; i++) {
-        double count = 100 * (double)point->buckets[i];
-        if (count > 0 && rank <= count) {
-            uint64_t start_ns = coarse_bucket_start(i);
-            uint64_t end_ns = MIN(coarse_bucket_start(i + 1), point->response_max_ns);
+    COUNTS_FOR_EACH(bucket, &point->buckets) {
+        double count = 100 * (double)bucket.count;
+        if (rank <= count && bucket.key < COARSE_BUCKETS - 1) {
+            uint64_t start_ns = coarse_bucket_start(bucket.key);
+            uint64_t end_ns = MIN(coarse_bucket_start(bucket.key + 1), point->response_max_ns);
             return start_ns + (uint64_t)((double)clock_between(start_ns, end_ns) * (rank / count));
         }
         rank -= count;

@@ -1,12 +1,19 @@
 #include "load/server_timing.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "base/token.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define LONGEST_MS 1e9
+
+void server_timing_release(struct server_timing *timing)
+{
+    free(timing->names);
+    free(timing->buckets);
+    *timing = (struct server_timing){0};
+}
 
 int server_timing_name(struct server_timing *timing, struct slice name)
 {
@@ -15,7 +22,8 @@ int server_timing_name(struct server_timing *timing, struct slice name)
             return (int)i;
     if (timing->name_count == TIMING_NAMES || name.size >= TIMING_NAME_SIZE || !is_token(name))
         return -1;
-    slice_put(timing->names[timing->name_count], name);
+    timing->names = must(reallocarray(timing->names, timing->name_count + 1, TIMING_NAME_SIZE));
+    *slice_put(timing->names[timing->name_count], name) = '\0';
     return (int)timing->name_count++;
 }
 
@@ -79,11 +87,26 @@ static void add_sums(struct timing_sums *into, const struct timing_sums *from, d
         into->parts_ns[i] += weight * from->parts_ns[i];
 }
 
+static struct timing_sums *sums_at(struct server_timing *timing, unsigned index)
+{
+    unsigned at = 0, count = timing->bucket_count;
+    while (at < count && timing->buckets[at].index < index)
+        at++;
+    if (at == count || timing->buckets[at].index != index) {
+        size_t size = sizeof *timing->buckets;
+        timing->buckets = must(reallocarray(timing->buckets, ++timing->bucket_count, size));
+        memmove(&timing->buckets[at + 1], &timing->buckets[at], (count - at) * size);
+        timing->buckets[at] = (struct timing_bucket){.index = index};
+    }
+    return &timing->buckets[at].sums;
+}
+
 void server_timing_add(struct server_timing *timing, unsigned bucket,
                        const struct timing_sums *sums)
 {
     timing->responses += (uint64_t)sums->count;
-    add_sums(&timing->buckets[bucket], sums, 1);
+    if (sums->count > 0)
+        add_sums(sums_at(timing, bucket), sums, 1);
 }
 
 void server_timing_merge(struct server_timing *into, const struct server_timing *from)
@@ -93,40 +116,45 @@ void server_timing_merge(struct server_timing *into, const struct server_timing 
     int indexes[TIMING_NAMES];
     for (unsigned i = 0; i < from->name_count; i++)
         indexes[i] = server_timing_name(into, slice_of(from->names[i]));
-    for (unsigned bucket = 0; bucket < COARSE_BUCKETS; bucket++) {
-        const struct timing_sums *sums = &from->buckets[bucket];
-        if (sums->count == 0)
-            continue;
+    for (unsigned at = 0; at < from->bucket_count; at++) {
+        const struct timing_sums *sums = &from->buckets[at].sums;
         struct timing_sums renamed = {.count = sums->count, .response_ns = sums->response_ns};
         for (unsigned i = 0; i < from->name_count; i++)
             if (indexes[i] >= 0)
                 renamed.parts_ns[indexes[i]] = sums->parts_ns[i];
-        server_timing_add(into, bucket, &renamed);
+        server_timing_add(into, from->buckets[at].index, &renamed);
     }
 }
 
-/* A bucket that lies partly between the two shares of the responses counts in proportion. */
-static struct timing_sums mean_between(const struct server_timing *timing, double from, double to)
+/* A bucket that lies partly between the two shares of the responses counts in proportion. Where
+ * that part is its slow end, `fine`, unless NULL, tells how slow. */
+static struct timing_sums mean_between(const struct server_timing *timing, double from, double to,
+                                       const struct histogram *fine)
 {
     struct timing_sums mean = {0};
     double first = from * (double)timing->responses, last = to * (double)timing->responses;
     double seen = 0;
-    for (unsigned i = 0; i < COARSE_BUCKETS; i++) {
-        const struct timing_sums *sums = &timing->buckets[i];
-        double within = fmin(seen + sums->count, last) - fmax(seen, first);
-        if (within > 0)
-            add_sums(&mean, sums, within / sums->count / (last - first));
-        seen += sums->count;
+    for (unsigned i = 0; i < timing->bucket_count; i++) {
+        struct timing_sums sums = timing->buckets[i].sums;
+        double share = (fmin(seen + sums.count, last) - fmax(seen, first)) / sums.count;
+        if (fine && share > 0 && seen < first) {
+            double top_ns = histogram_top_mean(fine, timing->buckets[i].index, share);
+            sums.response_ns = fmax(sums.response_ns, top_ns * sums.count);
+        }
+        if (share > 0)
+            add_sums(&mean, &sums, share / (last - first));
+        seen += sums.count;
     }
     return mean;
 }
 
 struct timing_sums server_timing_typical(const struct server_timing *timing)
 {
-    return mean_between(timing, 0.25, 0.75);
+    return mean_between(timing, 0.25, 0.75, NULL);
 }
 
-struct timing_sums server_timing_slowest(const struct server_timing *timing)
+struct timing_sums server_timing_slowest(const struct server_timing *timing,
+                                         const struct histogram *response)
 {
-    return mean_between(timing, 0.99, 1);
+    return mean_between(timing, 0.99, 1, response);
 }

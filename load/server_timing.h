@@ -1,5 +1,5 @@
 /* What servers said in Server-Timing, added up by name and by the time that the response took, so
- * that slow responses can be told from typical ones. Nothing allocates. Zeroes are empty. */
+ * that slow responses can be told from typical ones. Zeroes are empty. */
 #pragma once
 
 #include "base/slice.h"
@@ -14,12 +14,19 @@ struct timing_sums {
     double parts_ns[TIMING_NAMES]; /* in the order of the names */
 };
 
+struct timing_bucket {
+    unsigned index; /* a coarse bucket of response times */
+    struct timing_sums sums;
+};
+
 struct server_timing {
     uint64_t responses;
-    unsigned name_count;
-    char names[TIMING_NAMES][TIMING_NAME_SIZE]; /* tokens, and so ASCII */
-    struct timing_sums buckets[COARSE_BUCKETS];
+    unsigned name_count, bucket_count;
+    char (*names)[TIMING_NAME_SIZE]; /* tokens, and so ASCII */
+    struct timing_bucket *buckets;   /* those in use, in rising order */
 };
+
+void server_timing_release(struct server_timing *timing);
 
 /* Adds the durations in one field's value to `response`, whose count becomes 1 if there are any. */
 void server_timing_parse(struct server_timing *timing, struct slice value,
@@ -32,6 +39,8 @@ void server_timing_add(struct server_timing *timing, unsigned bucket,
                        const struct timing_sums *sums);
 void server_timing_merge(struct server_timing *into, const struct server_timing *from);
 
-/* The means over the middle half of the responses, and over the slowest 1%. There must be some. */
+/* The means over the middle half of the responses, and over the slowest 1%. There must be some.
+ * `response` has their times more finely, and may have others' too. */
 struct timing_sums server_timing_typical(const struct server_timing *timing);
-struct timing_sums server_timing_slowest(const struct server_timing *timing);
+struct timing_sums server_timing_slowest(const struct server_timing *timing,
+                                         const struct histogram *response);

@@ -13,38 +13,57 @@ static uint64_t time_for_cycles(const struct phase *phase)
     return time_ns < 0x1p63 ? (uint64_t)time_ns : NEVER;
 }
 
+static int by_index(const void *a, const void *b)
+{
+    unsigned a_index = *(const unsigned *)a, b_index = *(const unsigned *)b;
+    return (a_index > b_index) - (a_index < b_index);
+}
+
+/* Its cost does not depend on the ops that only other phases have. */
+static void list_ops(struct stage *stage)
+{
+    const unsigned *sequence = stage->phase.sequence.items;
+    size_t length = stage->phase.sequence.count, count = 0, size = sizeof *sequence;
+    unsigned *indexes = must(calloc(length, size));
+    qsort(memcpy(indexes, sequence, length * size), length, size, by_index);
+    for (size_t i = 0; i < length; i++)
+        if (count == 0 || indexes[i] != indexes[count - 1])
+            indexes[count++] = indexes[i];
+
+    stage->ops.items = must(memory_exclusive(count * sizeof *stage->ops.items));
+    stage->ops.count = count;
+    stage->sequence = must(calloc(length, size));
+    for (size_t i = 0; i < length; i++) {
+        const unsigned *found = bsearch(&sequence[i], indexes, count, size, by_index);
+        stage->sequence[i] = (unsigned)(found - indexes);
+        struct op_state *state = &stage->ops.items[stage->sequence[i]];
+        state->op = &stage->workload->ops.items[sequence[i]];
+        state->turns++;
+    }
+    free(indexes);
+}
+
 static void open_metrics(struct stage *stage)
 {
-    for (size_t i = 0; i < stage->phase.sequence.count; i++) {
-        unsigned index = stage->phase.sequence.items[i];
-        const char *name = stage->workload->ops.items[index].name;
-        if (stage->ops[index].results)
-            continue;
-        stage->ops[index].results = METRIC_OPEN(METRIC_LOAD_OPS, stage->phase.name, name);
-        stage->ops[index].response = METRIC_OPEN(METRIC_LOAD_RESPONSE, stage->phase.name, name);
+    for (size_t i = 0; i < stage->ops.count; i++) {
+        struct op_state *state = &stage->ops.items[i];
+        state->results = METRIC_OPEN(METRIC_LOAD_OPS, stage->phase.name, state->op->name);
+        state->response = METRIC_OPEN(METRIC_LOAD_RESPONSE, stage->phase.name, state->op->name);
     }
 }
 
-struct stage *stage_create(const struct workload *workload, const struct phase *phase,
-                           uint64_t start_ns)
+struct stage *stage_create(const struct workload *workload, const struct phase *phase)
 {
     struct stage *stage = must(memory_exclusive(sizeof *stage));
     *stage = (struct stage){
         .workload = workload,
         .phase = *phase,
-        .start_ns = start_ns,
-        .end_ns = clock_after(start_ns, phase->duration_ns),
-        .ops = must(memory_exclusive(workload->ops.count * sizeof *stage->ops)),
         .concurrency = phase->concurrency,
         .stop_ns = NEVER,
     };
-    double size = (double)stage_unit_size(stage);
     stage->unit_limit =
         phase->cycles == UNLIMITED ? UNLIMITED : divide_up(phase->cycles, stage_unit_size(stage));
-    if (phase_is_paced(phase))
-        stage->schedule = schedule_make(
-            phase->arrivals, workload->seed, start_ns, phase->rate / size, phase->final_rate / size,
-            phase->duration_ns == NEVER ? time_for_cycles(phase) : phase->duration_ns);
+    list_ops(stage);
     if (workload->admin)
         open_metrics(stage);
     return stage;
@@ -53,8 +72,22 @@ struct stage *stage_create(const struct workload *workload, const struct phase *
 /* The metrics stay open, so that a scrape still finds a phase that has ended. */
 void stage_destroy(struct stage *stage)
 {
-    free(stage->ops);
+    free(stage->ops.items);
+    free(stage->sequence);
     free(stage);
+}
+
+void stage_start(struct stage *stage, uint64_t start_ns)
+{
+    const struct phase *phase = &stage->phase;
+    double size = (double)stage_unit_size(stage);
+    stage->start_ns = start_ns;
+    stage->end_ns = clock_after(start_ns, phase->duration_ns);
+    if (phase_is_paced(phase))
+        stage->schedule = schedule_make(phase->arrivals, stage->workload->seed, start_ns,
+                                        phase->rate / size, phase->final_rate / size,
+                                        phase->duration_ns == NEVER ? time_for_cycles(phase)
+                                                                    : phase->duration_ns);
 }
 
 void stage_stop(struct stage *stage, uint64_t now_ns)

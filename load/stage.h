@@ -7,19 +7,23 @@
 
 #include <stdatomic.h>
 
-/* What all workers share about one op. */
+/* What all workers share about one op of the phase. */
 struct op_state {
     CACHE_ALIGNED _Atomic uint64_t next_start_ns; /* by the op's own rate */
     atomic_uint daemons;
+    const struct op *op;
+    size_t turns;                      /* in the sequence */
     struct metric *results, *response; /* NULL if there is no admin port */
 };
 
 struct stage {
     const struct workload *workload;
     struct phase phase;
-    uint64_t start_ns, end_ns; /* one that has no duration ends NEVER */
-    uint64_t unit_limit;       /* over all shards */
-    struct op_state *ops;      /* for each of the workload's */
+    uint64_t start_ns, end_ns;     /* one that has no duration ends NEVER */
+    uint64_t unit_limit;           /* over all shards */
+    ARRAY_OF(struct op_state) ops; /* those that the phase has, in the workload's order */
+    unsigned *sequence;            /* the phase's, as indexes into those */
+    bool is_trial;                 /* of a search */
 
     /* These change only on the main strand, which then has the crews copy them. */
     struct schedule schedule;
@@ -33,9 +37,18 @@ struct stage {
     CACHE_ALIGNED _Atomic uint64_t next_slot; /* this shard's units, numbered from 0 */
 };
 
-struct stage *stage_create(const struct workload *workload, const struct phase *phase,
-                           uint64_t start_ns);
+struct stage *stage_create(const struct workload *workload, const struct phase *phase);
 void stage_destroy(struct stage *stage);
+
+/* Sets its times and its schedule. */
+void stage_start(struct stage *stage, uint64_t start_ns);
+
+/* The index in `ops` of the op that a cycle performs. */
+static inline unsigned stage_op_of(const struct stage *stage, uint64_t cycle)
+{
+    size_t length = stage->phase.sequence.count;
+    return stage->sequence[length > 1 ? cycle % length : 0];
+}
 
 /* No more units are handed out. Only the first call counts. From any worker. */
 void stage_stop(struct stage *stage, uint64_t now_ns);

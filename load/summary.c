@@ -3,32 +3,14 @@
 #include "base/clock.h"
 #include "config/units.h"
 #include "load/printable.h"
+#include "load/summary_errors.h"
 #include "load/summary_tables.h"
 
 #include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
 
 #define LABEL "%-11s"
-
-enum { LABEL_WIDTH = 12, LINE_WIDTH = 80 };
-
-/* Wraps the words in the column after the labels. */
-static void add_paragraph(struct text *into, const char *label, struct slice raw)
-{
-    TEXT(printable);
-    text_add_printable(&printable, raw);
-    struct slice words = text_slice(&printable);
-    text_format(into, LABEL, label);
-    for (size_t column = LABEL_WIDTH - 1; words.size > 0;) {
-        struct slice word = slice_split(&words, ' ');
-        if (column >= LABEL_WIDTH && column + 1 + utf8_length(word) > LINE_WIDTH) {
-            text_format(into, "\n" LABEL, "");
-            column = LABEL_WIDTH - 1;
-        }
-        text_format(into, " %.*s", SLICE_FORMAT(word));
-        column += 1 + utf8_length(word);
-    }
-    text_add(into, SLICE("\n"));
-}
 
 static void add_ops(struct text *into, const struct result *result)
 {
@@ -42,6 +24,8 @@ static void add_ops(struct text *into, const struct result *result)
         text_format(into, ", %" PRIu64 " cut off", tally->cut_off);
     if (tally->unsent > 0)
         text_format(into, ", %" PRIu64 " never sent", tally->unsent);
+    if (tally->resent > 0)
+        text_format(into, "; %" PRIu64 " resent", tally->resent);
     text_format(into, "%s\n", result->outcome == OUTCOME_INTERRUPTED ? " (interrupted)" : "");
 }
 
@@ -68,27 +52,35 @@ static void add_attempts(struct text *into, const struct tally *tally)
     text_format(&words, "%" PRIu64 ": %" PRIu64 " ok, %" PRIu64 " failed%s",
                 tally->attempts_ok + tally->attempts_failed, tally->attempts_ok,
                 tally->attempts_failed, list.data);
-    add_paragraph(into, "Attempts", text_slice(&words));
+    summary_add_paragraph(into, "Attempts", text_slice(&words));
+}
+
+struct quantity target_rate_format(double rate)
+{
+    struct quantity quantity;
+    if (rate < 10 || rate >= 1e9)
+        (void)snprintf(quantity.text, sizeof quantity.text, "%.3g", rate);
+    else
+        (void)snprintf(quantity.text, sizeof quantity.text, "%.10g", round(rate * 10) / 10);
+    return quantity;
 }
 
 static void add_rate(struct text *into, const struct figures *figures)
 {
     text_format(into, LABEL " %.1f ok/s", "Rate", figures_ok_rate(figures));
     if (figures->target_rate > 0)
-        text_format(into, "; %.1f/s sent, of %.10g/s asked for", figures_sent_rate(figures),
-                    figures->target_rate);
+        text_format(into, "; %.1f/s sent, of %s/s asked for", figures_sent_rate(figures),
+                    target_rate_format(figures->target_rate).text);
     text_add(into, SLICE("\n"));
 }
 
 static void add_statuses(struct text *into, const struct tally *tally)
 {
     TEXT(list);
-    for (unsigned status = 0; status < STATUS_LIMIT; status++)
-        if (tally->statuses[status] > 0)
-            text_format(&list, "%s%u (%" PRIu64 ")", list.size ? ", " : "", status,
-                        tally->statuses[status]);
+    COUNTS_FOR_EACH(status, &tally->statuses)
+        text_format(&list, "%s%u (%" PRIu64 ")", list.size ? ", " : "", status.key, status.count);
     if (list.size > 0)
-        add_paragraph(into, "Status", text_slice(&list));
+        summary_add_paragraph(into, "Status", text_slice(&list));
 }
 
 static void add_traffic(struct text *into, const struct tally *tally)
@@ -99,31 +91,13 @@ static void add_traffic(struct text *into, const struct tally *tally)
                 plural(tally->connections_opened));
 }
 
-static void add_error(struct text *into, enum cause cause, uint64_t count, const char *detail)
-{
-    const struct cause_info *info = cause_info(cause);
-    TEXT(words);
-    text_format(&words, "%s (%" PRIu64 "): %s%s%s.", info->class_name, count, info->meaning,
-                detail ? ": " : "", detail ? detail : "");
-    if (info->hint)
-        text_format(&words, " %s", info->hint);
-    add_paragraph(into, "Error", text_slice(&words));
-}
-
 static void add_troubles(struct text *into, const struct result *result)
 {
-    const struct tally *tally = &result->all.tally;
     TEXT(troubles);
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        if (tally->causes[cause].count > 0)
-            add_error(&troubles, cause, tally->causes[cause].count, tally->causes[cause].detail);
-    for (unsigned status = 0; status < STATUS_LIMIT; status++)
-        if (tally->bad_statuses[status] > 0)
-            text_format(&troubles, LABEL " status_%u (%" PRIu64 "): The server answered %u %.*s\n",
-                        "Error", status, tally->bad_statuses[status], status,
-                        SLICE_FORMAT(http_status_reason(status)));
+    summary_add_errors(&troubles, result);
+    summary_add_skips(&troubles, result);
     for (size_t i = 0; i < result->warning_count; i++)
-        add_paragraph(&troubles, "Warning", slice_of(result->warnings[i].problem.text));
+        summary_add_paragraph(&troubles, "Warning", slice_of(result->warnings[i].problem.text));
     if (troubles.size > 0)
         text_format(into, "\n%s", troubles.data);
 }
@@ -132,7 +106,7 @@ static void add_stop(struct text *into, const struct stop *stop)
 {
     TEXT(words);
     text_format(&words, "in phase %s: %s", stop->phase, stop->text);
-    add_paragraph(into, stop->fails ? "Failed" : "Stopped", text_slice(&words));
+    summary_add_paragraph(into, stop->fails ? "Failed" : "Stopped", text_slice(&words));
 }
 
 static void add_verdict(struct text *into, const struct verdict *verdict)
@@ -140,7 +114,7 @@ static void add_verdict(struct text *into, const struct verdict *verdict)
     TEXT(words);
     text_format(&words, "%s %s: %s", verdict->threshold, verdict->met ? "met" : "MISSED",
                 verdict->values);
-    add_paragraph(into, "Threshold", text_slice(&words));
+    summary_add_paragraph(into, "Threshold", text_slice(&words));
 }
 
 static void add_answer(struct text *into, const struct result *result)
@@ -175,9 +149,9 @@ void summary_write_result(struct text *into, const struct result *result)
     add_rate(into, &result->all);
     add_statuses(into, &result->all.tally);
     add_traffic(into, &result->all.tally);
-    summary_add_latencies(into, &result->all);
+    summary_add_latencies(into, result);
     summary_add_phases(into, result);
-    summary_add_server_timing(into, &result->all.tally.timing);
+    summary_add_server_timing(into, &result->all.tally);
     summary_add_trials(into, result);
     add_troubles(into, result);
     add_conclusions(into, result);

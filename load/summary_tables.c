@@ -11,7 +11,25 @@
 #define LABEL "%-11s"
 #define CELL " %8s"
 
-enum { NAME_WIDTH = 20 };
+enum { LABEL_WIDTH = 12, LINE_WIDTH = 80, NAME_WIDTH = 20 };
+
+void summary_add_paragraph(struct text *into, const char *label, struct slice raw)
+{
+    TEXT(printable);
+    text_add_printable(&printable, raw);
+    struct slice words = text_slice(&printable);
+    text_format(into, LABEL, label);
+    for (size_t column = LABEL_WIDTH - 1; words.size > 0;) {
+        struct slice word = slice_split(&words, ' ');
+        if (column >= LABEL_WIDTH && column + 1 + utf8_length(word) > LINE_WIDTH) {
+            text_format(into, "\n" LABEL, "");
+            column = LABEL_WIDTH - 1;
+        }
+        text_format(into, " %.*s", SLICE_FORMAT(word));
+        column += 1 + utf8_length(word);
+    }
+    text_add(into, SLICE("\n"));
+}
 
 static void add_latency_row(struct text *into, const char *label, const struct histogram *histogram)
 {
@@ -24,16 +42,27 @@ static void add_latency_row(struct text *into, const char *label, const struct h
     text_add(into, SLICE("\n"));
 }
 
-void summary_add_latencies(struct text *into, const struct figures *figures)
+static bool has_paced_phase(const struct result *result)
 {
-    if (figures->tally.response.count == 0)
+    for (size_t i = 0; i < result->phases.count; i++)
+        if (result->phases.items[i].all.target_rate > 0)
+            return true;
+    return false;
+}
+
+void summary_add_latencies(struct text *into, const struct result *result)
+{
+    const struct tally *tally = &result->all.tally;
+    if (tally->response.count == 0)
         return;
     text_format(into, "\n" LABEL CELL CELL CELL CELL CELL CELL CELL "\n", "Latency", "mean", "p50",
                 "p75", "p90", "p99", "p99.9", "max");
-    add_latency_row(into, "  response", &figures->tally.response);
-    if (figures->target_rate > 0) {
-        add_latency_row(into, "  service", &figures->tally.service);
-        add_latency_row(into, "  wait", &figures->tally.wait);
+    add_latency_row(into, "  response", &tally->response);
+    if (tally->ok < tally->response.count && tally_has_ok_response(tally))
+        add_latency_row(into, "  ok only", &tally->ok_response);
+    if (has_paced_phase(result)) {
+        add_latency_row(into, "  service", &tally->service);
+        add_latency_row(into, "  wait", &tally->wait);
     }
 }
 
@@ -56,8 +85,12 @@ static void add_figures_row(struct text *into, const char *indent, const char *n
     static const double percents[] = {50, 99, 100};
     const struct tally *tally = &figures->tally;
     add_name(into, indent, name);
-    text_format(into, " %10" PRIu64 " %7.2f%% %10.1f", tally_total(tally),
-                100 * tally_error_rate(tally), figures_ok_rate(figures));
+    text_format(into, " %10" PRIu64, tally_total(tally));
+    if (tally->skipped > 0 && tally->skipped == tally_total(tally))
+        text_format(into, CELL, "skipped");
+    else
+        text_format(into, " %7.2f%%", 100 * tally_error_rate(tally));
+    text_format(into, " %10.1f", figures_ok_rate(figures));
     for (size_t i = 0; i < COUNT_OF(percents); i++) {
         struct quantity time = duration_format(histogram_percentile(&tally->response, percents[i]));
         text_format(into, CELL, tally->response.count ? time.text : "-");
@@ -90,12 +123,13 @@ static void add_timing_row(struct text *into, const char *name, double typical_n
                 duration_format((uint64_t)fmin(slowest_ns, 0x1p63)).text);
 }
 
-void summary_add_server_timing(struct text *into, const struct server_timing *timing)
+void summary_add_server_timing(struct text *into, const struct tally *tally)
 {
+    const struct server_timing *timing = &tally->timing;
     if (timing->responses == 0)
         return;
     struct timing_sums typical = server_timing_typical(timing);
-    struct timing_sums slowest = server_timing_slowest(timing);
+    struct timing_sums slowest = server_timing_slowest(timing, &tally->response);
     text_format(into, "\n%-*s %10s %10s\n", NAME_WIDTH, "Server-Timing", "typical", "slowest 1%");
     for (unsigned i = 0; i < timing->name_count; i++)
         add_timing_row(into, timing->names[i], typical.parts_ns[i], slowest.parts_ns[i]);
@@ -106,6 +140,13 @@ static int by_rate(const void *a, const void *b)
 {
     double a_rate = ((const struct trial *)a)->rate, b_rate = ((const struct trial *)b)->rate;
     return (a_rate > b_rate) - (a_rate < b_rate);
+}
+
+static const char *verdict_of(const struct trial *trial)
+{
+    if (trial->met)
+        return trial->is_confirmation ? "met, confirmed" : "met";
+    return trial->kept_up ? "too much" : "too much (lagging)";
 }
 
 void summary_add_trials(struct text *into, const struct result *result)
@@ -122,7 +163,7 @@ void summary_add_trials(struct text *into, const struct result *result)
         text_format(into, "%11.1f %10.1f %7.2f%%" CELL CELL CELL "  %s\n", trial->rate,
                     trial->ok_rate, 100 * trial->error_rate, duration_format(trial->p50_ns).text,
                     duration_format(trial->p90_ns).text, duration_format(trial->p99_ns).text,
-                    trial->met ? "met" : "too much");
+                    verdict_of(trial));
     free(trials);
 }
 

@@ -1,6 +1,23 @@
 #include "load/tally.h"
 
 #include "base/clock.h"
+#include "base/memory.h"
+
+void tally_release(struct tally *tally)
+{
+    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+        free(tally->causes[cause].detail);
+    counts_release(&tally->statuses);
+    counts_release(&tally->bad_statuses);
+    samples_release(&tally->failures);
+    samples_release(&tally->skip_reasons);
+    histogram_release(&tally->response);
+    histogram_release(&tally->service);
+    histogram_release(&tally->wait);
+    histogram_release(&tally->ok_response);
+    server_timing_release(&tally->timing);
+    free(tally->trend);
+}
 
 static void note_allowed_streams(struct tally *tally, unsigned allowed)
 {
@@ -18,28 +35,37 @@ void tally_add_traffic(struct tally *tally, const struct attempt *attempt)
     note_allowed_streams(tally, attempt->allowed_streams);
 }
 
-static void add_cause(struct tally *tally, enum cause cause, uint64_t count, const char *detail)
+void tally_add_cause(struct tally *tally, enum cause cause, uint64_t count, const char *detail)
 {
     tally->causes[cause].count += count;
-    if (!tally->causes[cause].detail)
-        tally->causes[cause].detail = detail;
+    if (detail && !tally->causes[cause].detail)
+        tally->causes[cause].detail = must(strdup(detail));
+}
+
+static void add_failure(struct tally *tally, const struct attempt *attempt)
+{
+    struct op_sample sample = {attempt->cause, .detail = attempt->detail, .count = 1};
+    if (attempt->cause == CAUSE_NONE) {
+        sample.status = attempt->status;
+        counts_add(&tally->bad_statuses, attempt->status, 1);
+    } else {
+        tally_add_cause(tally, attempt->cause, 1, attempt->detail);
+    }
+    if (sample.detail)
+        samples_add(&tally->failures, &sample);
 }
 
 void tally_add_attempt(struct tally *tally, const struct attempt *attempt)
 {
     if (attempt->is_whole)
-        tally->statuses[attempt->status]++;
+        counts_add(&tally->statuses, attempt->status, 1);
     if (LIKELY(attempt_is_ok(attempt))) {
         tally->attempts_ok++;
         return;
     }
     tally->attempts_failed++;
-    if (attempt->ignored)
-        return;
-    if (attempt->cause == CAUSE_NONE)
-        tally->bad_statuses[attempt->status]++;
-    else
-        add_cause(tally, attempt->cause, 1, attempt->detail);
+    if (!attempt->ignored)
+        add_failure(tally, attempt);
 }
 
 void tally_add_server_timing(struct tally *tally, const struct http_fields *fields,
@@ -60,7 +86,8 @@ void tally_add_op(struct tally *tally, enum op_result result, struct op_times ti
         tally->skipped++;
         return;
     }
-    histogram_record(&tally->response, clock_between(times.due_ns, times.ended_ns));
+    uint64_t response_ns = clock_between(times.due_ns, times.ended_ns);
+    histogram_record(&tally->response, response_ns);
     if (result == OP_UNSENT) {
         tally->unsent++;
         return;
@@ -72,6 +99,8 @@ void tally_add_op(struct tally *tally, enum op_result result, struct op_times ti
         return;
     }
     *(result == OP_OK ? &tally->ok : &tally->failed) += 1;
+    if (result == OP_OK)
+        histogram_record(&tally->ok_response, response_ns);
     tally->ops_by_attempts[MIN(attempts, ATTEMPT_COUNTS - 1)]++;
     tally->last_ended_ns = times.ended_ns;
     histogram_record(&tally->wait, clock_between(times.due_ns, times.sent_ns));
@@ -83,6 +112,13 @@ void tally_add_unsent(struct tally *tally, struct backlog backlog, uint64_t now_
     tally->unsent += backlog.count;
     histogram_record_spread(&tally->response, clock_between(backlog.last_due_ns, now_ns),
                             clock_between(backlog.first_due_ns, now_ns), backlog.count);
+}
+
+struct trend *tally_trend(struct tally *tally)
+{
+    if (!tally->trend)
+        tally->trend = must(calloc(1, sizeof *tally->trend));
+    return tally->trend;
 }
 
 void tally_merge(struct tally *into, const struct tally *from)
@@ -106,15 +142,18 @@ void tally_merge(struct tally *into, const struct tally *from)
     into->last_sent_ns = MAX(into->last_sent_ns, from->last_sent_ns);
     into->last_ended_ns = MAX(into->last_ended_ns, from->last_ended_ns);
     for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-        add_cause(into, cause, from->causes[cause].count, from->causes[cause].detail);
-    for (unsigned status = 0; status < STATUS_LIMIT; status++) {
-        if (from->statuses[status] == 0)
-            continue;
-        into->statuses[status] += from->statuses[status];
-        into->bad_statuses[status] += from->bad_statuses[status];
-    }
+        tally_add_cause(into, cause, from->causes[cause].count, from->causes[cause].detail);
+    counts_merge(&into->statuses, &from->statuses);
+    counts_merge(&into->bad_statuses, &from->bad_statuses);
+    samples_merge(&into->failures, &from->failures);
+    samples_merge(&into->skip_reasons, &from->skip_reasons);
     histogram_merge(&into->response, &from->response);
     histogram_merge(&into->service, &from->service);
     histogram_merge(&into->wait, &from->wait);
+    histogram_merge(&into->ok_response, &from->ok_response);
     server_timing_merge(&into->timing, &from->timing);
+    into->skipped_by_if += from->skipped_by_if;
+    into->last_stanza = MAX(into->last_stanza, from->last_stanza);
+    if (from->trend)
+        trend_merge(tally_trend(into), from->trend);
 }

@@ -1,10 +1,12 @@
-/* What became of some ops. Each worker has a tally for each op of each phase, which only it
- * touches; merging reads only what is in use. Zeroes are an empty tally. */
+/* What became of some ops. A worker has a tally for each op that it has met in a phase, which only
+ * it touches. Its memory grows with what is in use. Zeroes are an empty tally. */
 #pragma once
 
 #include "load/attempt.h"
 #include "load/histogram.h"
+#include "load/samples.h"
 #include "load/server_timing.h"
+#include "load/trend.h"
 #include "metrics/catalog.h"
 
 /* The last counts that many and more. */
@@ -21,13 +23,22 @@ struct tally {
     uint64_t last_due_ns, last_sent_ns, last_ended_ns; /* of ops that were sent */
     struct {
         uint64_t count;
-        const char *detail; /* the first that was given, or NULL */
+        char *detail; /* the first that was given, or NULL */
     } causes[CAUSE_COUNT];
-    uint64_t statuses[STATUS_LIMIT];     /* of whole responses */
-    uint64_t bad_statuses[STATUS_LIMIT]; /* those of them that count as errors */
+    struct counts statuses;     /* of whole responses */
+    struct counts bad_statuses; /* those of them that count as errors */
+    struct samples failures, skip_reasons;
     struct histogram response, service, wait;
+    struct histogram ok_response; /* see tally_has_ok_response */
     struct server_timing timing;
+
+    /* A result file does not keep these. */
+    uint64_t skipped_by_if;
+    uint64_t last_stanza; /* the highest number of one that got as far as this op */
+    struct trend *trend;  /* NULL outside a search */
 };
+
+void tally_release(struct tally *tally);
 
 struct op_times {
     uint64_t due_ns, sent_ns, ended_ns;
@@ -45,6 +56,12 @@ void tally_add_op(struct tally *tally, enum op_result result, struct op_times ti
                   unsigned attempts);
 void tally_add_unsent(struct tally *tally, struct backlog backlog, uint64_t now_ns);
 
+/* The detail is copied if it is the first. It may be NULL. */
+void tally_add_cause(struct tally *tally, enum cause cause, uint64_t count, const char *detail);
+
+/* Makes it at first use. */
+struct trend *tally_trend(struct tally *tally);
+
 void tally_merge(struct tally *into, const struct tally *from);
 
 static inline uint64_t tally_sent(const struct tally *tally)
@@ -55,6 +72,19 @@ static inline uint64_t tally_sent(const struct tally *tally)
 static inline uint64_t tally_total(const struct tally *tally)
 {
     return tally_sent(tally) + tally->unsent + tally->skipped;
+}
+
+/* The unsent ops that were steps of a stanza, which was cut off before they came due. They have no
+ * response time. */
+static inline uint64_t tally_never_due(const struct tally *tally)
+{
+    return tally_total(tally) - tally->skipped - tally->response.count;
+}
+
+/* False if some of the ops were read from a file that lacks `histograms_ns.ok`. */
+static inline bool tally_has_ok_response(const struct tally *tally)
+{
+    return tally->ok_response.count == tally->ok;
 }
 
 /* The share of the ops that were neither ok nor skipped, among those not skipped. */

@@ -111,8 +111,8 @@ static struct caller *take_recruit(struct team *team)
 /* There is no memory for its stack. The others carry on, and the result tells of the shortage. */
 static void turn_away(struct caller *caller)
 {
-    unsigned first_op = phase_op_of(&caller->crew->bookmark.stage->phase, 0);
-    tally_add_attempt(&caller->crew->ledger.tallies[first_op],
+    unsigned first_op = stage_op_of(caller->crew->bookmark.stage, 0);
+    tally_add_attempt(ledger_tally(&caller->crew->ledger, first_op),
                       &(struct attempt){.cause = CAUSE_MEMORY});
     forfeit(caller);
     caller->crew->exhausted = true;
@@ -180,11 +180,11 @@ static struct team *create_team(struct crew *crew)
     if (!team)
         return NULL;
     if (h2)
-        *team->own_endpoint = workload->endpoint;
+        *team->own_endpoint = *crew->endpoint;
     bool shares = workload->depth > 1 && !workload->streams_as_needed;
     team->crew = crew;
     team->line.depth = workload->depth;
-    team->line.pool = http_pool_create(h2 ? team->own_endpoint : &workload->endpoint,
+    team->line.pool = http_pool_create(h2 ? team->own_endpoint : crew->endpoint,
                                        shares ? HTTP_POOL_ONE_CONNECTION : HTTP_POOL_PRIVATE,
                                        workload->keeps_alive ? 1 : 0);
     queue_init(&team->recruits);

@@ -1,6 +1,8 @@
 #include "load/warnings.h"
 
 #include "config/units.h"
+#include "load/printable.h"
+#include "load/summary.h"
 
 #include <inttypes.h>
 
@@ -26,14 +28,15 @@ static bool fell_behind(const struct figures *op, const struct phase_result *pha
     /* A stop may leave a few ops unsent that had only just come due. */
     bool was_late =
         phase->ran_short || tally->response.max_ns > TOLERATED_LAG_NS || !tally_sent(all);
-    return was_late && tally->unsent > tally_total(tally) / 100;
+    return was_late && tally->unsent - tally_never_due(tally) > tally_total(tally) / 100;
 }
 
 /* Each op is looked at alone, since the later ops of a flow are on time however late it began. */
 static bool missed_rate(const struct phase_result *phase)
 {
     for (size_t i = 0; i < phase->ops.count; i++)
-        if (!phase->ops.items[i].is_daemon && fell_behind(&phase->ops.items[i].figures, phase))
+        if (!phase->ops.items[i].op->daemon_limit &&
+            fell_behind(&phase->ops.items[i].figures, phase))
             return true;
     return false;
 }
@@ -50,8 +53,9 @@ static void check_pacing(struct result *result, const struct phase_result *phase
 
     if (missed_rate(phase))
         result_warn(result, "rate_missed",
-                    "The rate was missed%s: %.1f ops/s were sent, of the %.10g asked for.%s",
-                    where.text, figures_sent_rate(all), all->target_rate, blame);
+                    "The rate was missed%s: %.1f ops/s were sent, of the %s asked for.%s",
+                    where.text, figures_sent_rate(all), target_rate_format(all->target_rate).text,
+                    blame);
     else if (wait_ns > TOLERATED_WAIT_NS)
         result_warn(result, "sends_late",
                     "1%% of the ops%s were sent %s late or more, which their response time "
@@ -70,7 +74,7 @@ static void check_ending(struct result *result)
     for (size_t i = 0; i < result->phases.count; i++) {
         const struct phase_result *phase = &result->phases.items[i];
         for (size_t j = 0; j < phase->ops.count; j++)
-            if (!phase->ops.items[j].is_daemon)
+            if (!phase->ops.items[j].op->daemon_limit)
                 cut_off += phase->ops.items[j].figures.tally.cut_off;
     }
     if (cut_off > 0)
@@ -78,6 +82,59 @@ static void check_ending(struct result *result)
                     "The run ended with %" PRIu64 " in flight. They count at their age, so the "
                     "true response times are longer.",
                     cut_off);
+}
+
+static void check_unsent_steps(struct result *result)
+{
+    uint64_t count = tally_never_due(&result->all.tally);
+    if (count > 0)
+        result_warn(result, "unsent",
+                    "%" PRIu64 " step%s of stanzas that had begun went unsent, because the phase "
+                    "ended first. Give a grace that is longer than a whole stanza with its delays.",
+                    count, plural(count));
+}
+
+static void check_resends(struct result *result)
+{
+    uint64_t count = result->all.tally.resent;
+    if (count > 0)
+        result_warn(result, "resent",
+                    "The server dropped or turned away %" PRIu64
+                    " request%s, which weft sent again. "
+                    "These are not counted as errors; the threshold 'resent == 0' fails on them.",
+                    count, plural(count));
+}
+
+/* An `if` is meant to skip its op at times, but hardly always. */
+static uint64_t unwanted_skips(const struct tally *tally)
+{
+    return tally->skipped - (tally->skipped_by_if < tally_total(tally) ? tally->skipped_by_if : 0);
+}
+
+static void check_skips(struct result *result)
+{
+    const struct op_figures *worst = NULL;
+    uint64_t most = 0;
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        for (size_t j = 0; j < phase->ops.count; j++) {
+            uint64_t count = unwanted_skips(&phase->ops.items[j].figures.tally);
+            worst = count > most ? &phase->ops.items[j] : worst;
+            most = MAX(most, count);
+        }
+    }
+    if (!worst)
+        return;
+    const struct tally *tally = &worst->figures.tally;
+    const struct op_sample *reason = &tally->skip_reasons.items[0];
+    for (size_t i = 1; i < tally->skip_reasons.count; i++)
+        if (tally->skip_reasons.items[i].count > reason->count)
+            reason = &tally->skip_reasons.items[i];
+    result_warn(result, "skipped",
+                "Not all of the workload was sent. The op %.64s was skipped %" PRIu64 " of %" PRIu64
+                " time%s: %s.",
+                worst->name, tally->skipped, tally_total(tally), plural(tally_total(tally)),
+                reason->detail);
 }
 
 static void check_resources(struct result *result)
@@ -116,6 +173,9 @@ void warnings_add(struct result *result)
         if (result->phases.items[i].all.target_rate > 0)
             check_pacing(result, &result->phases.items[i]);
     check_ending(result);
+    check_unsent_steps(result);
+    check_skips(result);
+    check_resends(result);
     check_streams(result);
     check_resources(result);
     if (result->started_late_ns > 0)

@@ -1,6 +1,5 @@
 #include "load/watch.h"
 
-#include "base/memory.h"
 #include "load/criterion.h"
 #include "load/live.h"
 
@@ -80,18 +79,34 @@ static void show(const struct lane *lane, const struct phase_result *so_far)
     live_show(lane->run->live, &frame);
 }
 
+static bool names_an_op(const struct stop_condition *stops, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (criterion_names_an_op(stops[i].when))
+            return true;
+    return false;
+}
+
+static enum gather_depth depth_for(const struct stage *stage)
+{
+    return names_an_op(stage->phase.stops.items, stage->phase.stops.count) ||
+                   names_an_op(stage->workload->stops.items, stage->workload->stops.count)
+               ? GATHER_BY_OP
+               : GATHER_TOTALS;
+}
+
 static void look(struct watch *watch)
 {
     struct lane *lane = watch->lane;
-    struct phase_result *so_far = must(malloc(sizeof *so_far)); /* too large for a fiber's stack */
-    lane_gather(lane, so_far);
+    struct phase_result so_far;
+    lane_gather(lane, depth_for(lane->stage), &so_far);
     uint64_t now_ns = fiber_now(), age_ns = clock_between(lane->stage->start_ns, now_ns);
     if (now_ns >= watch->next_look_ns) {
-        watch_check_stops(watch, so_far);
+        watch_check_stops(watch, &so_far);
         watch->next_look_ns = now_ns + MIN(MAX(age_ns / 2, FIRST_LOOK_NS), LOOK_PERIOD_NS);
     }
     if (now_ns >= watch->next_step_ns) {
-        const struct tally *tally = &so_far->all.tally;
+        const struct tally *tally = &so_far.all.tally;
         if (lane->is_throttled)
             set_level(lane,
                       throttle_step(&watch->throttle, tally->attempts_ok + tally->attempts_failed,
@@ -100,11 +115,10 @@ static void look(struct watch *watch)
         watch->next_step_ns = lane->is_throttled ? now_ns + THROTTLE_PERIOD_NS : NEVER;
     }
     if (now_ns >= watch->next_frame_ns) {
-        show(lane, so_far);
+        show(lane, &so_far);
         watch->next_frame_ns = clock_after(now_ns, live_period(lane->run->live));
     }
-    phase_result_release(so_far);
-    free(so_far);
+    phase_result_release(&so_far);
 }
 
 /* A worker that stops the stage for an error cannot wake this fiber, so it looks now and then. */

@@ -32,9 +32,11 @@ static int end(__attribute__((unused)) void **state)
 static void record(size_t index, unsigned count, enum op_result result, uint64_t time_ns)
 {
     struct phase_result *phase = &run->phases.items[index];
-    for (unsigned i = 0; i < count; i++)
-        tally_add_op(&phase->all.tally, result, (struct op_times){0, MILLISECOND, time_ns}, 1);
-    phase->ops.items[0].figures = phase->all;
+    for (unsigned i = 0; i < count; i++) {
+        struct op_times times = {0, MILLISECOND, time_ns};
+        tally_add_op(&phase->all.tally, result, times, 1);
+        tally_add_op(&phase->ops.items[0].figures.tally, result, times, 1);
+    }
 }
 
 static const struct criterion *compile(const char *text)
@@ -59,7 +61,7 @@ TEST(figures_cover_the_run_or_a_part_of_it)
 {
     record(0, 90, OP_OK, 10 * MILLISECOND);
     record(1, 10, OP_OK, 100 * MILLISECOND);
-    run->phases.items[0].all.tally.statuses[204] = 90;
+    counts_add(&run->phases.items[0].all.tally.statuses, 204, 90);
     run->phases.items[1].all.tally.causes[CAUSE_TIMEOUT].count = 2;
     run->phases.items[1].all.tally.causes[CAUSE_DEADLINE].count = 3;
     assert_true(is_met("p90 < 11ms and p90.5 == 100ms and min == 10ms and mean == 19ms"));

@@ -21,7 +21,7 @@ TEST(buckets_are_those_of_hdr_histogram)
 TEST(percentiles_are_never_low_and_under_one_percent_high)
 {
     for (uint64_t unit_ns = 1; unit_ns < 100 * SECOND; unit_ns *= 7) {
-        struct histogram histogram = {0};
+        AT_EXIT(histogram_release) struct histogram histogram = {0};
         for (uint64_t i = 1; i <= 1000; i++)
             histogram_record(&histogram, i * unit_ns);
         for (uint64_t rank = 1; rank <= 1000; rank++)
@@ -32,7 +32,7 @@ TEST(percentiles_are_never_low_and_under_one_percent_high)
 
 TEST(one_outlier_in_a_thousand_is_beyond_p99_9)
 {
-    struct histogram histogram = {0};
+    AT_EXIT(histogram_release) struct histogram histogram = {0};
     histogram_record_spread(&histogram, 100, 100, 999);
     histogram_record(&histogram, SECOND);
     assert_int_equal(histogram_percentile(&histogram, 99.9), 100);
@@ -47,16 +47,17 @@ static int by_size(const void *a, const void *b)
 
 PROPERTY(merged_parts_tell_what_the_sorted_values_do, 200)
 {
-    static struct histogram parts[3], merged;
-    memset(parts, 0, sizeof parts);
-    merged = (struct histogram){0};
+    struct histogram parts[3] = {0};
+    AT_EXIT(histogram_release) struct histogram merged = {0};
     uint64_t values[512], count = 1 + random_magnitude(random, 9), sum_ns = 0;
     for (size_t i = 0; i < count; i++) {
         sum_ns += values[i] = random_magnitude(random, HISTOGRAM_VALUE_BITS);
         histogram_record(&PICK(random, parts), values[i]);
     }
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
         histogram_merge(&merged, &parts[i]);
+        histogram_release(&parts[i]);
+    }
 
     qsort(values, count, sizeof *values, by_size);
     assert_int_equal(merged.count, count);
@@ -73,21 +74,25 @@ PROPERTY(merged_parts_tell_what_the_sorted_values_do, 200)
 
 PROPERTY(a_spread_equals_its_values_one_by_one, 200)
 {
-    static struct histogram spread, single;
-    spread = single = (struct histogram){0};
+    AT_EXIT(histogram_release) struct histogram spread = {0};
+    AT_EXIT(histogram_release) struct histogram single = {0};
     uint64_t least_ns = random_magnitude(random, 48), steps = 1 + random_magnitude(random, 11);
     uint64_t span_ns = random_magnitude(random, 48);
     histogram_record_spread(&spread, least_ns, least_ns + span_ns, steps + 1);
     for (uint64_t i = 0; i <= steps; i++)
         histogram_record(&single, least_ns + span_ns * i / steps);
     assert_true(fabs(spread.sum_ns - single.sum_ns) <= (double)steps + single.sum_ns / 1e12);
-    spread.sum_ns = single.sum_ns;
-    assert_memory_equal(&spread, &single, sizeof single);
+    assert_int_equal(spread.count, single.count);
+    assert_int_equal(spread.min_ns, single.min_ns);
+    assert_int_equal(spread.max_ns, single.max_ns);
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        assert_int_equal(counts_get(&spread.buckets, i), counts_get(&single.buckets, i));
 }
 
 TEST(a_long_series_grows_coarser_and_loses_no_op)
 {
-    static struct series day, minute;
+    AT_EXIT(series_release) struct series day = {0};
+    AT_EXIT(series_release) struct series minute = {0};
     for (uint64_t second = 0; second < 86400; second++)
         series_record(&day, second * SECOND, true, second);
     series_record(&minute, 40 * SECOND, false, SECOND);
