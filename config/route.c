@@ -1,4 +1,5 @@
 /* The keys of a route. */
+#include "base/token.h"
 #include "config/header.h"
 #include "config/server_schema.h"
 
@@ -18,6 +19,20 @@ static VALUE_PARSER(parse_limit)
     return strcmp(source->text, "none") == 0 ? 0 : value_size.parse(&value_size, source, into);
 }
 
+static VALUE_PARSER(parse_protocol)
+{
+    bool is_on;
+    if (value_bool.parse(&value_bool, source, &is_on) == 0 || strcmp(source->text, "none") == 0 ||
+        strcmp(source->text, "all") == 0 || strcmp(source->text, "*") == 0)
+        return value_refuse(source, "is not a protocol: write any for all, or [] for none");
+    struct slice version = slice_of(source->text), name = slice_split(&version, '/');
+    if (!is_token(name) || (source->text[name.size] && !is_token(version)))
+        return value_refuse(source, "is not a protocol, as in websocket or SPDY/3.1");
+    return value_text.parse(&value_text, source, into);
+}
+
+static const struct value_type value_protocol = {"protocol or `any`", sizeof(char *),
+                                                 .parse = parse_protocol};
 static const struct value_type value_replacement = {"text", sizeof(char *),
                                                     .parse = parse_replacement};
 static const struct value_type value_limit = {"size or `none`", sizeof(uint64_t),
@@ -87,7 +102,7 @@ static const struct key timeout_keys[] = {
     VALUE_KEY("idle", &value_timeout, struct route_timeouts, idle_ns, "The longest pause in a body",
               .fallback = "60s"),
     VALUE_KEY("tunnel", &value_timeout, struct route_timeouts, tunnel_ns,
-              "The longest silence on a WebSocket", .fallback = "1h"),
+              "The longest silence on a WebSocket or other upgraded connection", .fallback = "1h"),
     {0},
 };
 
@@ -157,6 +172,9 @@ static void refuse_idle_keys(struct decoder *decoder, const struct route_config 
     if (route->action != ROUTE_PROXY && GIVEN(route, hedge))
         mistakes_add(decoder->mistakes, POSITION_OF(route, hedge),
                      "hedge has no effect on a route without proxy");
+    if (route->action != ROUTE_PROXY && GIVEN(route, upgrades))
+        mistakes_add(decoder->mistakes, POSITION_OF(route, upgrades),
+                     "upgrades has no effect on a route without proxy");
     bool passes_request = route->action == ROUTE_PROXY || route->action == ROUTE_ORIGIN;
     if (!passes_request && GIVEN(&route->headers, request))
         mistakes_add(decoder->mistakes, POSITION_OF(&route->headers, request),
@@ -206,6 +224,9 @@ static const struct key route_keys[] = {
               "Or put this in its place"),
     VALUE_KEY("max_body", &value_limit, struct route_config, max_body,
               "A request with a larger body gets 413", .fallback = "none"),
+    VALUE_KEY("upgrades", &value_protocol, struct route_config, upgrades,
+              "The protocols that a request may switch to; by default only `websocket`",
+              .shape = KEY_LIST),
     SECTION_KEY("rate_limit", &rate_limit_schema, struct route_config, rate_limit,
                 "Requests that come faster than this get 429"),
     SECTION_KEY("headers", &route_headers_schema, struct route_config, headers,

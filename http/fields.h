@@ -32,6 +32,7 @@
     NAME(DATE, "Date")                                       \
     NAME(EXPECT, "Expect")                                   \
     NAME(AUTHORIZATION, "Authorization")                     \
+    NAME(PROXY_AUTHORIZATION, "Proxy-Authorization")         \
     NAME(WWW_AUTHENTICATE, "WWW-Authenticate")               \
     NAME(MAX_FORWARDS, "Max-Forwards")                       \
     NAME(VIA, "Via")                                         \

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "http/channel.h"
+#include "http/h1_chunks.h"
 #include "net/stream.h"
 
 #include <llhttp.h>
@@ -20,9 +21,9 @@ struct h1 {
     enum http_version peer_version;
     bool answers_head;    /* the request's method is HEAD */
     bool awaits_continue; /* the client holds its body back */
-    bool asked_upgrade;
     bool asked_trailers;
-    bool closes; /* one side has said that this exchange is the last */
+    bool closes;          /* one side has said that this exchange is the last */
+    struct slice offered; /* the protocols that a client has asked to switch to */
 
     struct {
         enum h1_framing framing;
@@ -36,8 +37,8 @@ struct h1 {
         struct http_field field;
         const char *base;
         size_t parsed;
-        struct slice body;  /* what one pass over chunks has found */
-        size_t barren_size; /* of the passes since the last that found any */
+        struct h1_chunks chunks;
+        size_t barren_size; /* of the passes over chunks since the last that found data */
     } in;
 
     struct {

@@ -1,12 +1,15 @@
 /* What an HTTP/1 head means (RFC 9112), and which heads are refused although llhttp takes them. */
 #include "http/h1.h"
 
-enum { CONNECTION_OPTION_LIMIT = 32 };
+#include "http/upgrade.h"
+
+enum { CONNECTION_OPTION_LIMIT = 32, UPGRADE_FIELD_LIMIT = 8 };
 
 /* What the fields that concern only this hop have said. */
 struct hop {
-    unsigned hosts, codings;
-    bool chunked_last, close, keep_alive, upgrade, websocket;
+    unsigned hosts, codings, upgrade_fields;
+    bool chunked_last, close, keep_alive, upgrade;
+    struct slice protocols;
     unsigned option_count;
     struct slice options[CONNECTION_OPTION_LIMIT];
 };
@@ -43,6 +46,17 @@ static void note_codings(struct hop *hop, struct slice list)
     } while (list.size);
 }
 
+/* An offer may be ignored, and so may the end of an absurdly long one. */
+static int note_protocols(struct h1 *h1, struct hop *hop, struct slice list)
+{
+    if (list.size == 0 || hop->upgrade_fields++ >= UPGRADE_FIELD_LIMIT)
+        return 0;
+    hop->protocols = hop->protocols.size == 0
+                         ? list
+                         : ARENA_JOIN(h1->channel.arena, hop->protocols, SLICE(", "), list);
+    return hop->protocols.data ? 0 : h1_fail(h1, -ENOMEM, NULL);
+}
+
 static int note_field(struct h1 *h1, struct hop *hop, struct http_head *head,
                       const struct http_field *field)
 {
@@ -57,8 +71,7 @@ static int note_field(struct h1 *h1, struct hop *hop, struct http_head *head,
         note_codings(hop, field->value);
         return 0;
     case HTTP_UPGRADE:
-        hop->websocket |= http_list_has(field->value, SLICE("websocket"));
-        return 0;
+        return note_protocols(h1, hop, field->value);
     case HTTP_TE:
         head->accepts_trailers |= http_list_has(field->value, SLICE("trailers"));
         return 0;
@@ -73,13 +86,21 @@ static int note_field(struct h1 *h1, struct hop *hop, struct http_head *head,
     }
 }
 
+static bool is_offer(const struct h1 *h1, const struct hop *hop)
+{
+    return h1->role == H1_SERVER && hop->upgrade && hop->protocols.size > 0 &&
+           h1->in.parser.http_minor > 0;
+}
+
 static int take_hop_fields(struct h1 *h1, struct hop *hop, struct http_head *head)
 {
     for (uint32_t i = 0; i < head->fields.count; i++)
         TRY(note_field(h1, hop, head, &head->fields.items[i]));
     http_fields_remove(&head->fields, HTTP_CODEC_NAMES);
     for (unsigned i = 0; i < hop->option_count; i++)
-        http_fields_remove_named(&head->fields, hop->options[i]);
+        if (!is_offer(h1, hop) ||
+            !slice_equals_ignoring_case(hop->options[i], SLICE(UPGRADE_H2C_SETTINGS)))
+            http_fields_remove_named(&head->fields, hop->options[i]);
     return 0;
 }
 
@@ -164,10 +185,36 @@ static int interpret_request(struct h1 *h1, const struct hop *hop, struct http_h
 
     if (head->version == HTTP_1_0)
         http_fields_remove(&head->fields, HTTP_BIT(HTTP_EXPECT));
-    head->upgrades = hop->upgrade && hop->websocket && head->version == HTTP_1_1 &&
-                     h1->in.framing == H1_NO_BODY && slice_equals(head->method, SLICE("GET"));
+    if (is_offer(h1, hop)) {
+        head->protocols = hop->protocols;
+        /* Any other protocol takes a route that allows it. */
+        head->upgrades = http_list_has(hop->protocols, SLICE("websocket")) &&
+                         h1->in.framing == H1_NO_BODY && slice_equals(head->method, SLICE("GET"));
+    }
     h1->asked_trailers = head->accepts_trailers;
     h1->awaits_continue = h1->in.framing != H1_NO_BODY && http_expects_continue(head);
+    return 0;
+}
+
+static bool was_offered(const struct h1 *h1, struct slice protocol)
+{
+    for (struct slice rest = h1->offered; rest.size > 0;)
+        if (upgrade_covers(slice_trim(slice_split(&rest, ',')), protocol))
+            return true;
+    return false;
+}
+
+/* A 101 may name several layers. The first is the one that the bytes on the wire are in. */
+static int accept_switch(struct h1 *h1, const struct hop *hop, struct http_head *head)
+{
+    struct slice rest = hop->protocols, lowest = slice_trim(slice_split(&rest, ','));
+    if (!was_offered(h1, lowest))
+        return refuse(h1, "That upgrade was not asked for");
+    if (!h1->channel.write_ended)
+        return refuse(h1, "The upgrade came before the end of the request");
+    head->upgrades = true;
+    head->protocols =
+        upgrade_covers(SLICE("websocket"), lowest) ? SLICE("websocket") : hop->protocols;
     return 0;
 }
 
@@ -177,11 +224,10 @@ static int interpret_response(struct h1 *h1, const struct hop *hop, struct http_
     TRY(check_version(h1, head, h1->in.base));
     if (head->status < 100 || head->status > 599)
         return refuse(h1, "The status is not between 100 and 599");
-    head->upgrades = head->status == 101;
-    if (head->upgrades && !(h1->asked_upgrade && hop->websocket))
-        return refuse(h1, "That upgrade was not asked for");
-    if (head->upgrades)
-        head->protocols = SLICE("websocket");
+    if (head->status == 101)
+        TRY(accept_switch(h1, hop, head));
+    if (head->status == 426)
+        head->protocols = hop->protocols;
     /* llhttp lets control characters into the reason, which is only for show. */
     for (size_t i = 0; i < head->reason.size; i++)
         if ((unsigned char)head->reason.data[i] < ' ' || head->reason.data[i] == 0x7f)

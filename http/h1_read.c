@@ -1,4 +1,4 @@
-/* Reading HTTP/1: heads, chunks and trailers through llhttp. */
+/* Reading HTTP/1: heads and trailers go through llhttp. */
 #include "http/h1.h"
 
 static struct h1 *parsing(llhttp_t *parser)
@@ -52,31 +52,12 @@ static int pause_here(llhttp_t *parser)
     return HPE_PAUSED;
 }
 
-static int on_chunk_header(llhttp_t *parser)
-{
-    return parser->content_length == 0 ? HPE_PAUSED : 0;
-}
-
-/* Closes the gaps that the framing leaves, so that many small chunks make one piece. */
-static int on_chunk_data(llhttp_t *parser, const char *at, size_t size)
-{
-    struct slice *body = &parsing(parser)->in.body;
-    if (body->size == 0)
-        body->data = at;
-    else
-        memmove((char *)body->data + body->size, at, size);
-    body->size += size;
-    return 0;
-}
-
 static const llhttp_settings_t callbacks = {
     .on_status = on_reason,
     .on_header_field = on_name,
     .on_header_value = on_value,
     .on_header_value_complete = on_field_end,
     .on_headers_complete = pause_here,
-    .on_chunk_header = on_chunk_header,
-    .on_body = on_chunk_data,
     .on_message_complete = pause_here,
 };
 
@@ -135,13 +116,21 @@ static int fill(struct h1 *h1, uint64_t until_ns)
     return size < 0 ? (int)size : 0;
 }
 
+/* A target that takes most of the room is the cause, wherever the room ran out. */
+static int refuse_size(struct h1 *h1)
+{
+    if (h1->in.framing != H1_TRAILERS && h1->in.head->target.size > HTTP_HEAD_LIMIT / 2)
+        return h1_fail(h1, -ENAMETOOLONG, "With its fields, more than 64 KiB");
+    return h1_fail(h1, -ERROR_HEAD_TOO_LARGE, "More than 64 KiB");
+}
+
 /* Reads a head or trailers, and moves them to the arena, at `in.base`. */
 static int read_section(struct h1 *h1, uint64_t until_ns)
 {
     struct slice input;
     for (int whole = 0; !whole;) {
         if (h1->in.parsed == HTTP_HEAD_LIMIT)
-            return h1_fail(h1, -ERROR_HEAD_TOO_LARGE, "More than 64 KiB");
+            return refuse_size(h1);
         if (stream_input(h1->stream).size == h1->in.parsed)
             TRY(fill(h1, until_ns));
         input = slice_first(stream_input(h1->stream), HTTP_HEAD_LIMIT);
@@ -172,6 +161,9 @@ int h1_read_head(struct http_channel *channel, struct http_head *head, uint64_t 
         llhttp_init(&h1->in.parser, h1->role == H1_SERVER ? HTTP_REQUEST : HTTP_RESPONSE,
                     &callbacks);
         llhttp_set_lenient_version(&h1->in.parser, 1);
+        /* weft writes all that it relays afresh, so a server's lax habits reach no client. */
+        llhttp_set_lenient_optional_cr_before_lf(&h1->in.parser, h1->role == H1_CLIENT);
+        h1->in.chunks.is_lenient = h1->role == H1_CLIENT;
     }
     TRY(read_section(h1, until_ns));
     return h1_interpret(h1, head);
@@ -192,19 +184,27 @@ static ssize_t read_plain(struct h1 *h1, struct slice *piece, uint64_t until_ns)
     return (ssize_t)piece->size;
 }
 
+/* llhttp takes over again, as if the body had been empty. */
+static void begin_trailers(struct h1 *h1)
+{
+    h1->in.framing = H1_TRAILERS;
+    h1->in.fields = &h1->channel.trailers;
+    llhttp_execute(&h1->in.parser, "0\r\n", strlen("0\r\n"));
+}
+
 static ssize_t read_chunked(struct h1 *h1, struct slice *piece, uint64_t until_ns)
 {
     while (h1->in.framing == H1_CHUNKED) {
         if (stream_input(h1->stream).size == 0)
             TRY(fill(h1, until_ns));
-        size_t used;
-        h1->in.body = (struct slice){0};
-        int at_last_chunk = parse(h1, stream_input(h1->stream), &used);
-        TRY(at_last_chunk);
+        struct slice input = stream_input(h1->stream), rest = input;
+        const char *complaint = h1_chunks_decode(&h1->in.chunks, &rest, piece);
+        if (complaint)
+            return h1_fail(h1, -ERROR_MALFORMED, complaint);
+        size_t used = input.size - rest.size;
         stream_consume(h1->stream, used);
-        if (at_last_chunk)
-            h1->in.framing = H1_TRAILERS;
-        *piece = h1->in.body;
+        if (h1->in.chunks.state == CHUNK_TRAILERS)
+            begin_trailers(h1);
         h1->in.barren_size = piece->size > 0 ? 0 : h1->in.barren_size + used;
         if (piece->size > 0)
             return (ssize_t)piece->size;
@@ -213,7 +213,6 @@ static ssize_t read_chunked(struct h1 *h1, struct slice *piece, uint64_t until_n
             return h1_fail(h1, -ERROR_MALFORMED, "A chunk's size line has more than 64 KiB");
     }
 
-    h1->in.fields = &h1->channel.trailers;
     TRY(read_section(h1, until_ns));
     http_fields_remove(&h1->channel.trailers, ~HTTP_TRAILER_NAMES);
     h1->channel.read_ended = true;

@@ -1,10 +1,10 @@
 /* Writing HTTP/1. Heads and framing are always made here, never passed on as they came. */
 #include "http/h1.h"
 
+#include "http/upgrade.h"
+
 /* More than the fixed words of a first line and the fields that are added here. */
 enum { HEAD_OVERHEAD = 256 };
-
-#define UPGRADE_FIELDS SLICE("Connection: Upgrade\r\nUpgrade: websocket\r\n")
 
 static size_t fields_size(const struct http_fields *fields)
 {
@@ -33,6 +33,22 @@ static char *put_length(char *at, uint64_t length)
 {
     char digits[DECIMAL_SIZE];
     return put_field(at, SLICE("Content-Length"), slice_from_number(digits, length));
+}
+
+/* `options` are those of Connection, which has to name Upgrade. */
+static char *put_upgrade(char *at, const struct http_head *head, struct slice options)
+{
+    return put_field(put_field(at, SLICE("Connection"), options), SLICE("Upgrade"),
+                     head->protocols);
+}
+
+static char *put_offer(struct h1 *h1, char *at, const struct http_head *head)
+{
+    h1->offered = head->protocols;
+    return put_upgrade(at, head,
+                       http_list_has(head->protocols, SLICE("h2c"))
+                           ? SLICE("Upgrade, " UPGRADE_H2C_SETTINGS)
+                           : SLICE("Upgrade"));
 }
 
 /* HTTP/2 can have both a length and trailers. HTTP/1 has to choose before the body. */
@@ -72,9 +88,8 @@ static char *put_request(struct h1 *h1, char *at, const struct http_head *head)
 
     h1->answers_head = slice_equals(head->method, SLICE("HEAD"));
     h1->closes |= head->closes;
-    h1->asked_upgrade = head->upgrades;
     if (head->upgrades)
-        return slice_put(at, UPGRADE_FIELDS);
+        return put_offer(h1, at, head);
     if (head->accepts_trailers)
         at = slice_put(at, SLICE("TE: trailers\r\nConnection: TE\r\n"));
     return h1->closes ? slice_put(at, SLICE("Connection: close\r\n")) : at;
@@ -105,7 +120,7 @@ static char *put_response(struct h1 *h1, char *at, const struct http_head *head,
         return at;
     if (head->status == 101) {
         h1_become_tunnel(h1);
-        return slice_put(at, UPGRADE_FIELDS);
+        return put_upgrade(at, head, SLICE("Upgrade"));
     }
 
     if (!h1->answers_head && http_status_allows_body(head->status))
@@ -114,6 +129,8 @@ static char *put_response(struct h1 *h1, char *at, const struct http_head *head,
         at = put_length(at, head->length);
 
     h1->closes |= head->closes || abandons_request(h1, head->status);
+    if (UNLIKELY(head->protocols.size > 0) && h1->peer_version != HTTP_1_0)
+        return put_upgrade(at, head, h1->closes ? SLICE("Upgrade, close") : SLICE("Upgrade"));
     if (h1->closes)
         return slice_put(at, SLICE("Connection: close\r\n"));
     return h1->peer_version == HTTP_1_0 ? slice_put(at, SLICE("Connection: keep-alive\r\n")) : at;
@@ -141,8 +158,8 @@ int h1_write_head(struct http_channel *channel, const struct http_head *head)
     struct slice reason =
         is_response && head->reason.size == 0 ? http_status_reason(head->status) : head->reason;
     size_t first_line = head->method.size + head->target.size + head->authority.size + reason.size;
-    char *start =
-        stream_reserve(h1->stream, HEAD_OVERHEAD + first_line + fields_size(&head->fields));
+    char *start = stream_reserve(h1->stream, HEAD_OVERHEAD + first_line + head->protocols.size +
+                                                 fields_size(&head->fields));
     if (!start)
         return -ENOMEM;
     char *at = is_response ? put_response(h1, start, head, reason) : put_request(h1, start, head);

@@ -4,8 +4,10 @@
 #include "server/connection.h"
 #include "server/exchange.h"
 #include "server/listener.h"
+#include "server/max_forwards.h"
 #include "server/request_id.h"
 #include "server/route.h"
+#include "server/upgrade_offer.h"
 #include "tls/stream.h"
 
 #define CERTIFICATE_NAMES \
@@ -187,13 +189,30 @@ static int add_peer(struct exchange *exchange)
     return set_field(exchange, HTTP_FORWARDED_FOR, exchange->forwarding.client_text);
 }
 
+/* weft starts no Via: many servers stop compressing when they see one. Where a proxy before it has
+ * done that, nothing more is lost. */
+static int append_to_via(struct exchange *exchange)
+{
+    static const struct slice hops[] = {[HTTP_1_0] = SLICE_INIT("1.0 weft"),
+                                        [HTTP_1_1] = SLICE_INIT("1.1 weft"),
+                                        [HTTP_2] = SLICE_INIT("2 weft")};
+    return append_to_list(exchange, HTTP_VIA, hops[exchange->request.version]);
+}
+
 int forwarding_add_to_request(struct exchange *exchange)
 {
+    struct http_head *request = &exchange->request;
+    if (request->protocols.size > 0)
+        TRY(upgrade_offer_narrow(request, exchange->route->config, exchange->arena));
+    if (http_fields_has(&request->fields, HTTP_VIA))
+        TRY(append_to_via(exchange));
+    if (http_fields_has(&request->fields, HTTP_MAX_FORWARDS))
+        TRY(max_forwards_count_hop(request, exchange->arena));
     TRY(add_peer(exchange));
     TRY(set_unless_present(exchange, HTTP_FORWARDED_PROTO,
                            exchange->forwarding.secure ? SLICE("https") : SLICE("http")));
-    TRY(set_unless_present(exchange, HTTP_FORWARDED_HOST, exchange->request.authority));
-    return set_request_id(exchange, &exchange->request.fields);
+    TRY(set_unless_present(exchange, HTTP_FORWARDED_HOST, request->authority));
+    return set_request_id(exchange, &request->fields);
 }
 
 /* An origin stands in for any server in a benchmark, so it makes no id of its own. */

@@ -18,7 +18,7 @@ struct forwarding {
 /* Before routing: leaves in the request only what can be believed. These return 0 or -ENOMEM. */
 MUST_CHECK int forwarding_begin(struct exchange *exchange);
 
-/* Once, before the request goes upstream. */
+/* Once, before the request goes upstream. It also settles whether the request `upgrades`. */
 MUST_CHECK int forwarding_add_to_request(struct exchange *exchange);
 
 /* For every final head, also of a request that could not be read. */

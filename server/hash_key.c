@@ -1,10 +1,22 @@
 #include "server/hash_key.h"
 
-static struct slice find_header(const struct http_head *request, struct slice name)
+/* All the spellings of a host count as one. */
+static struct slice normal_host(const struct exchange *exchange)
+{
+    struct slice host = slice_chop(http_authority_host(exchange->request.authority), '.');
+    char *lower = arena_allocate(exchange->arena, host.size);
+    if (!lower)
+        return host;
+    for (size_t i = 0; i < host.size; i++)
+        lower[i] = ascii_lower(host.data[i]);
+    return (struct slice){lower, host.size};
+}
+
+static struct slice find_header(const struct exchange *exchange, struct slice name)
 {
     return slice_equals_ignoring_case(name, SLICE("Host"))
-               ? request->authority
-               : http_fields_find(&request->fields, name);
+               ? normal_host(exchange)
+               : http_fields_find(&exchange->request.fields, name);
 }
 
 static struct slice find_cookie(const struct http_fields *fields, struct slice name)
@@ -31,7 +43,7 @@ struct slice hash_key_of(const struct hash_config *config, const struct exchange
     case HASH_PATH:
         return slice_split(&target, '?');
     case HASH_HEADER:
-        return find_header(&exchange->request, slice_of(config->field.header));
+        return find_header(exchange, slice_of(config->field.header));
     default:
         return find_cookie(&exchange->request.fields, slice_of(config->field.cookie));
     }

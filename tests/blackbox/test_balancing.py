@@ -70,6 +70,13 @@ def test_processes_agree_on_a_hash_and_only_a_lost_servers_keys_move(launch, nam
     assert all(old in (new, "b") for old, new in zip(before, after))
 
 
+def test_a_host_has_one_server_however_it_is_spelled(launch, named):
+    weft = launch.proxy(*named("abc"), upstream={"balance": {"hash": {"header": "Host"}}})
+    homes = [answers(weft, (request(host=spelling % number) for number in range(40)))
+             for spelling in ("s%d.test", "S%d.Test", "s%d.test:8080", "s%d.test.")]
+    assert set(homes[0]) == set("abc") and all(home == homes[0] for home in homes)
+
+
 def test_requests_without_the_key_are_balanced(launch, named):
     weft = launch.proxy(*named("ab"), upstream={"balance": {"hash": {"header": "X-User"}}})
     assert set(answers(weft, [request()] * 40)) == set("ab")

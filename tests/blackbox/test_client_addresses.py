@@ -10,7 +10,10 @@ from support.weft import run_weft
 
 CLAIMS = {"X-Forwarded-For": "192.0.2.1", "X-Forwarded-Proto": "https",
           "X-Forwarded-Host": "shop.test", "Forwarded": "for=192.0.2.1", "X-Real-IP": "192.0.2.1",
-          "Client-Cert": ":AA==:", "Client-Cert-Chain": ":AA==:", "X-Client-Cert-Subject": "CN=x"}
+          "Client-Cert": ":AA==:", "Client-Cert-Chain": ":AA==:", "X-Client-Cert-Subject": "CN=x",
+          "X-Forwarded-Prefix": "/a", "X-Forwarded-Port": "1", "X-Forwarded-Ssl": "on",
+          "X-Forwarded-Scheme": "https", "X-Forwarded-Uri": "/b", "X-Url-Scheme": "https",
+          "Front-End-Https": "on", "Proxy": "http://192.0.2.1"}
 CLAIMING = request("GET /", *(f"{name}: {value}" for name, value in CLAIMS.items()))
 
 

@@ -29,7 +29,7 @@ def fields(count):
 # The limit, a request with that many, and the status past it. Host is a field too.
 REQUESTS = {
     "head": (64 * KIB, lambda n: padded(lambda a: request("GET /", f"A: {a}"), n), 431),
-    "target": (64 * KIB, lambda n: padded(lambda a: request(f"GET /{a}"), n), 431),
+    "target": (64 * KIB, lambda n: padded(lambda a: request(f"GET /{a}"), n), 414),
     "fields": (4096, lambda n: request("GET /", *fields(n - 1)), 431),
     "trailers": (64 * KIB,
                  lambda n: CHUNKED + b"0\r\n" + padded(lambda a: head(f"A: {a}"), n), 431),
@@ -72,7 +72,7 @@ def test_a_request_id_past_its_limit_is_replaced(proxied, size, is_kept):
 
 
 @pytest.mark.parametrize("opening, filler, status", [
-    (b"", b"A", 431), (b"GET /", b"a", 431), (b"", b"\r\n", 431),
+    (b"", b"A", 431), (b"GET /", b"a", 414), (b"", b"\r\n", 431),
     (b"GET / HTTP/1.1\r\nA: ", b"a", 431), (b"GET / HTTP/1.1\r\n", b"A: 1\r\n", 431),
     (CHUNKED + b"0\r\nA: ", b"a", 431), (CHUNKED, chunk(bytes(1000)), 413),
     (CHUNKED + b"1;", b"a", 400), (CHUNKED, b"0", 400),

@@ -146,6 +146,75 @@ FIBER_TEST(responses_end_where_their_framing_says)
     check_reading(H1_CLIENT, "HTTP/1.1 101 Switching\r\n\r\n", -ERROR_MALFORMED, NULL);
 }
 
+#define CHUNKED_OK "HTTP/1.1 200 OK\r\n" CHUNKED
+
+FIBER_TEST(a_response_may_end_its_lines_in_bare_line_feeds)
+{
+    const char *cases[][2] = {
+        {"HTTP/1.0 200 OK\nContent-Length: 2\n\nokay", "|ok|  OK"},
+        {"HTTP/1.1 200\n\nok", "|ok|  "},
+        {"HTTP/1.1 200 \nA: 1\r\nEmpty:\nBlank: \nB: 2 \n\r\n\nok",
+         "|\nok|  |A=1|Empty=|Blank=|B=2"},
+        {"HTTP/1.1 200 OK\r\nConnection: close\nEmpty:\n\n\r\nok", "|\r\nok|  OK|Empty="},
+        {"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\n\nok", "|\nok|  OK"},
+        {"HTTP/1.1 204 None\n\n", "||  None"},
+        {"HTTP/1.1 200 OK\nTransfer-Encoding: chunked\n\n2\r\nok\r\n0\r\nA: 1\n\n", "|ok|  OK|A=1"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        check_reading(H1_CLIENT, cases[i][0], 0, cases[i][1]);
+    check_reading(H1_CLIENT, "HTTP/1.1 200 OK\nA: 1\n 2\n\n", -ERROR_MALFORMED, NULL);
+    check_reading(H1_CLIENT, "HTTP/1.1 200 OK\nA: 1\rB: 2\n\n", -ERROR_MALFORMED, NULL);
+    check_reading(H1_SERVER, POST "A: 1\n\r\n", -ERROR_MALFORMED, NULL);
+    check_reading(H1_SERVER, POST CHUNKED "0\r\nA: 1\n\n", -ERROR_MALFORMED, NULL);
+}
+
+static void check_size_line(enum h1_role role, const char *line, bool is_valid)
+{
+    TEXT(message);
+    text_format(&message, "%s%s\r\nok\r\n0\r\n\r\n", role == H1_SERVER ? POST CHUNKED : CHUNKED_OK,
+                line);
+    const char *reading = role == H1_SERVER ? "|ok|POST / h" : "|ok|  OK";
+    check_reading(role, message.data, is_valid ? 0 : -ERROR_MALFORMED, is_valid ? reading : NULL);
+}
+
+FIBER_TEST(a_size_line_is_read_by_the_rfc_in_requests_and_loosely_in_responses)
+{
+    const char *valid[] = {"2",
+                           "00000000000000000002",
+                           "2;a",
+                           "2 ;a",
+                           "2; a",
+                           "2;a;b=c",
+                           "2\t; a \t= b ; c ;d",
+                           "2;a = \"b; \\\"c\" ;d"};
+    const char *loose[] = {"2 ",    "2 \t ", "2;",      "2;a ",      "2;a=b ",
+                           "2;a b", "2;=b",  "2;a=\"b", "2;a=\"b\"c"};
+    const char *invalid[] = {"",
+                             " 2",
+                             "+2",
+                             "0x2",
+                             "2 2",
+                             "2 a",
+                             "2\n",
+                             "2\r",
+                             "2;a\nb",
+                             "2;a=\"\n\"",
+                             "2;a=\"\\\n\"",
+                             "2;\1",
+                             "1",
+                             "3",
+                             "10000000000000002"};
+    for (enum h1_role role = H1_SERVER; role <= H1_CLIENT; role++) {
+        for (size_t i = 0; i < COUNT_OF(valid); i++)
+            check_size_line(role, valid[i], true);
+        for (size_t i = 0; i < COUNT_OF(loose); i++)
+            check_size_line(role, loose[i], role == H1_CLIENT);
+        for (size_t i = 0; i < COUNT_OF(invalid); i++)
+            check_size_line(role, invalid[i], false);
+    }
+    check_reading(H1_CLIENT, CHUNKED_OK "2\r\nok\r\n0 \r\n\r\n", 0, "|ok|  OK");
+}
+
 FIBER_TEST(a_head_may_fill_its_limit_and_no_more)
 {
     for (int excess = 0; excess <= 1; excess++) {
@@ -199,6 +268,8 @@ int main(void)
         cmocka_unit_test(requests_mean_the_same_however_they_arrive),
         cmocka_unit_test(bad_requests_are_refused_however_they_arrive),
         cmocka_unit_test(responses_end_where_their_framing_says),
+        cmocka_unit_test(a_response_may_end_its_lines_in_bare_line_feeds),
+        cmocka_unit_test(a_size_line_is_read_by_the_rfc_in_requests_and_loosely_in_responses),
         cmocka_unit_test(a_head_may_fill_its_limit_and_no_more),
         cmocka_unit_test(framing_suits_the_client),
     };
