@@ -5,6 +5,7 @@
 #include "server/admin_lifecycle.h"
 #include "server/admin_page.h"
 #include "server/admin_requests.h"
+#include "server/admin_stats.h"
 #include "server/exchange.h"
 #include "server/scrape.h"
 
@@ -52,6 +53,7 @@ static const struct entry {
     {{"GET", "/healthz", ADMIN_OPEN}, show_health},
     {{"GET", "/readyz", ADMIN_OPEN}, show_readiness},
     {{"GET", "/", ADMIN_GUARDED}, show_page},
+    {{"GET", "/stats", ADMIN_GUARDED}, admin_show_stats},
     {{"GET", "/components", ADMIN_GUARDED}, admin_show_components},
     {{"POST", "/components/*/restart", ADMIN_GUARDED}, admin_restart_component},
     {{"POST", "/reload", ADMIN_GUARDED}, admin_reload},

@@ -37,11 +37,25 @@ static void describe(struct text *page, const struct component *component)
     text_add(page, SLICE("}"));
 }
 
+static void describe_last_reload(struct text *page, const struct control *control)
+{
+    if (control->last_reload.at_ns == 0) {
+        text_add(page, SLICE("null"));
+        return;
+    }
+    text_format(page, "{\"ago_s\": %.3f",
+                (double)clock_between(control->last_reload.at_ns, fiber_now()) / SECOND);
+    add_member(page, "refusal", control->last_reload.refusal.data);
+    text_add(page, SLICE("}"));
+}
+
 static int describe_all(void *argument)
 {
     struct visit *visit = argument;
     const struct control *control = visit->call->control;
-    text_format(visit->page, "{\"generation\": %" PRIu64 ", \"components\": [", control->epoch);
+    text_format(visit->page, "{\"generation\": %" PRIu64 ", \"last_reload\": ", control->epoch);
+    describe_last_reload(visit->page, control);
+    text_add(visit->page, SLICE(", \"components\": ["));
     LIST_FOR_EACH(link, &control->components.all) {
         describe(visit->page, CONTAINER_OF(link, struct component, link));
         text_add(visit->page, link->next ? SLICE(",") : SLICE(""));

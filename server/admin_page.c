@@ -9,6 +9,9 @@
 
 ASSET(server_page_live_html);
 ASSET(server_page_live_css);
+ASSET(server_page_stats_js);
+ASSET(server_page_table_js);
+ASSET(server_page_requests_js);
 ASSET(server_page_live_js);
 
 static int make_nonce(struct text *nonce)
@@ -34,9 +37,11 @@ static void write_page(struct text *page, const char *nonce)
     text_format(page,
                 "<!doctype html>\n<html lang=\"en\">\n<title>weft</title>\n"
                 "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-                "<style nonce=\"%s\">\n%s</style>\n%s<script nonce=\"%s\">\n%s</script>\n</html>\n",
-                nonce, asset_server_page_live_css, asset_server_page_live_html, nonce,
-                asset_server_page_live_js);
+                "<style nonce=\"%s\">\n%s</style>\n%s",
+                nonce, asset_server_page_live_css, asset_server_page_live_html);
+    text_format(page, "<script nonce=\"%s\">\n\"use strict\";\n%s%s%s%s</script>\n</html>\n", nonce,
+                asset_server_page_stats_js, asset_server_page_table_js,
+                asset_server_page_requests_js, asset_server_page_live_js);
 }
 
 int admin_send_page(struct exchange *exchange, unsigned status)

@@ -9,19 +9,35 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MOST_SHOWN = 1000, MOST_KEPT = 2 * MOST_SHOWN, LONGEST_STRING = 512 };
+enum { MOST_SHOWN = 1000, LONGEST_STRING = 512 };
+
+/* Streams and tunnels are old by nature. Each state has a limit of its own, so that they cannot
+ * crowd out a request that hangs. */
+enum state { STATE_WAITING, STATE_RESPONDING, STATE_TUNNEL, STATE_COUNT };
+
+static const char *const state_names[STATE_COUNT] = {"waiting", "responding", "tunnel"};
 
 struct entry {
     uint64_t began_ns;
+    enum state state;
     struct text json;
 };
 
 struct listing {
     struct survey survey;
-    struct entry *entries; /* room for MOST_KEPT */
-    size_t count, total;
-    uint64_t too_young_ns; /* a request that began then or later is not among the oldest */
+    size_t limit; /* for each state */
+    struct entry *entries;
+    size_t count, capacity;
+    size_t totals[STATE_COUNT];
+    uint64_t too_young_ns[STATE_COUNT]; /* one that began then or later is not among the oldest */
 };
+
+static enum state state_of(const struct exchange *exchange)
+{
+    if (exchange->tunnel)
+        return STATE_TUNNEL;
+    return exchange->status ? STATE_RESPONDING : STATE_WAITING;
+}
 
 /* An empty value is null. */
 static void add_string(struct text *json, const char *key, struct slice value)
@@ -67,14 +83,15 @@ static void describe(struct text *json, struct flight *flight)
 {
     const struct exchange *exchange = flight->exchange;
     text_format(json, "{\"id\": %" PRIu64, flight->id);
-    add_string(json, "route", slice_of(exchange->route->config->name));
+    add_string(json, "route", slice_of(exchange->route_name ?: ""));
     add_string(json, "method", exchange->asked.method);
     add_string(json, "host", exchange->asked.authority);
     add_string(json, "path", path_of(exchange->asked.target));
     add_string(json, "protocol", slice_of(http_version_name(exchange->request.version)));
     add_string(json, "client", exchange->forwarding.client_text);
-    add_string(json, "upstream",
-               slice_of(exchange->upstream ? exchange->upstream->config->name : ""));
+    add_string(json, "upstream", slice_of(exchange->upstream_name ?: ""));
+    add_string(json, "server", slice_of(exchange->server_name ?: ""));
+    add_string(json, "state", slice_of(state_names[state_of(exchange)]));
     add_seconds(json, "age_s", clock_between(exchange->began_ns, fiber_now()));
     add_seconds(json, "deadline_left_s", survey_view(&flight->scope).left_ns);
     text_format(json, ", \"tunnel\": %s, \"scope\": ", exchange->tunnel ? "true" : "false");
@@ -91,23 +108,30 @@ static int oldest_first(const void *left, const void *right)
 static void keep_oldest(struct listing *listing)
 {
     qsort(listing->entries, listing->count, sizeof *listing->entries, oldest_first);
-    while (listing->count > MOST_SHOWN) {
-        struct entry *youngest = &listing->entries[--listing->count];
-        listing->too_young_ns = youngest->began_ns;
-        text_release(&youngest->json);
+    size_t seen[STATE_COUNT] = {0}, kept = 0;
+    for (size_t i = 0; i < listing->count; i++) {
+        struct entry entry = listing->entries[i];
+        size_t rank = ++seen[entry.state];
+        if (rank == listing->limit)
+            listing->too_young_ns[entry.state] = entry.began_ns;
+        if (rank <= listing->limit)
+            listing->entries[kept++] = entry;
+        else
+            text_release(&entry.json);
     }
+    listing->count = kept;
 }
 
 static void list_flight(struct flight *flight, void *context)
 {
     struct listing *listing = context;
-    listing->total++;
-    if (flight->exchange->began_ns >= listing->too_young_ns)
+    struct entry entry = {flight->exchange->began_ns, .state = state_of(flight->exchange)};
+    listing->totals[entry.state]++;
+    if (entry.began_ns >= listing->too_young_ns[entry.state])
         return;
-    struct entry *entry = &listing->entries[listing->count++];
-    *entry = (struct entry){.began_ns = flight->exchange->began_ns};
-    describe(&entry->json, flight);
-    if (listing->count == MOST_KEPT)
+    describe(&entry.json, flight);
+    listing->entries[listing->count++] = entry;
+    if (listing->count == listing->capacity)
         keep_oldest(listing);
 }
 
@@ -124,19 +148,51 @@ static void release_listing(struct listing *listing)
     survey_release(&listing->survey);
 }
 
+/* 0 if the query's `limit` is none that is allowed. */
+static size_t read_limit(struct slice target)
+{
+    uint64_t limit = MOST_SHOWN;
+    slice_split(&target, '?');
+    while (target.size > 0) {
+        struct slice value = slice_split(&target, '&');
+        if (slice_equals(slice_split(&value, '='), SLICE("limit")) &&
+            !slice_to_number(value, &limit))
+            return 0;
+    }
+    return limit <= MOST_SHOWN ? limit : 0;
+}
+
+static void add_totals(struct text *page, const size_t totals[static STATE_COUNT])
+{
+    size_t total = 0;
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        total += totals[state];
+    text_format(page, "\"total\": %zu, \"states\": {", total);
+    for (enum state state = 0; state < STATE_COUNT; state++)
+        text_format(page, "%s\"%s\": %zu", state ? ", " : "", state_names[state], totals[state]);
+    text_add(page, SLICE("}"));
+}
+
 int admin_show_requests(const struct admin_call *call)
 {
+    size_t limit = read_limit(call->exchange->request.target);
+    if (limit == 0)
+        return admin_say(call->exchange, 400, SLICE("The limit must be from 1 to 1000.\n"));
     AT_EXIT(release_listing)
     struct listing listing = {.survey = {.visit = list_strand},
-                              .entries = malloc(MOST_KEPT * sizeof(struct entry)),
-                              .too_young_ns = NEVER};
+                              .limit = limit,
+                              .capacity = (STATE_COUNT + 1) * limit,
+                              .too_young_ns = {NEVER, NEVER, NEVER}};
+    listing.entries = malloc(listing.capacity * sizeof *listing.entries);
     if (!listing.entries)
         return -ENOMEM;
     TRY(survey_run(&listing.survey));
     keep_oldest(&listing);
 
     TEXT(page);
-    text_format(&page, "{\"total\": %zu, \"complete\": %s, \"requests\": [", listing.total,
+    text_add(&page, SLICE("{"));
+    add_totals(&page, listing.totals);
+    text_format(&page, ", \"complete\": %s, \"requests\": [",
                 listing.survey.unanswered ? "false" : "true");
     for (size_t i = 0; i < listing.count; i++) {
         if (listing.entries[i].json.failed)

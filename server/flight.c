@@ -1,5 +1,6 @@
 #include "server/flight.h"
 
+#include "base/clock.h"
 #include "sched/survey.h"
 #include "server/exchange.h"
 #include "server/route.h"
@@ -8,6 +9,15 @@ const char flight_name[] = "request";
 
 /* Visits come one at a time. */
 static uint64_t last_id;
+
+/* Ids count up from the time of day, so that one which was seen before a restart names no request
+ * after it. In microseconds they stay exact as JSON's numbers. */
+static uint64_t next_id(void)
+{
+    if (last_id == 0)
+        last_id = clock_read(CLOCK_REALTIME) / MICROSECOND;
+    return ++last_id;
+}
 
 void flight_find_all(struct scope *scope, void (*see)(struct flight *flight, void *context),
                      void *context)
@@ -20,9 +30,10 @@ void flight_find_all(struct scope *scope, void (*see)(struct flight *flight, voi
         return;
     }
     struct flight *flight = CONTAINER_OF(scope, struct flight, scope);
-    if (!flight->exchange->route->in_flight)
+    const struct route *route = flight->exchange->route; /* a tunnel has none */
+    if (route && !route->in_flight)
         return;
     if (!flight->id)
-        flight->id = ++last_id;
+        flight->id = next_id();
     see(flight, context);
 }

@@ -1,200 +1,263 @@
-"use strict";
-// Polls /metrics and /requests. Whatever they say enters the page as text, never as markup.
+// Polls the admin port, and shows the figures and what has happened to the process.
 
-const PERIOD_MS = 1000, PATIENCE_MS = 5000;
-const WINDOW = 5;  // polls over which rates and quantiles are taken
-const TREND = 60;  // polls that a trend line shows
-const MOST_REQUESTS = 50;
-const NONE = "–";
+const PERIOD_MS = 1000, STALE_MS = 3000, PATIENCE_MS = 10000;
+const TREND_S = 60, MOST_EVENTS = 3;
 
-const byId = id => document.getElementById(id);
-const scrapes = [];  // the oldest first
-const trends = new Map();
-let token = "";
+let token = "", stats = new Stats(), listing = null;
+let trends = new Map();  // by route: {atS, rate} for each poll
 
-// Gives a map from each metric's name to a map of its series.
-function parseMetrics(text) {
-  const metrics = new Map();
-  for (const [, name, key = "", value] of text.matchAll(/^(\w+)(?:\{([^\n]*)\})? (\S+)$/gm)) {
-    const labels = {};
-    for (const [, label, quoted] of key.matchAll(/(\w+)="((?:[^"\\]|\\.)*)"/g))
-      labels[label] = quoted.replace(/\\(.)/g, (_, letter) => letter === "n" ? "\n" : letter);
-    if (!metrics.has(name))
-      metrics.set(name, new Map());
-    metrics.get(name).set(key, {key, labels, value: Number(value)});
-  }
-  return metrics;
+// A rate is unknown, not zero, until there have been two polls.
+const rate = value => stats.seconds ? amount(value) : NONE;
+const redIf = value => value > 0 ? "red" : "";
+const is5xx = ({code}) => code >= 500;
+
+function latency(share, rates = []) {
+  const found = stats.quantile(share, rates);
+  return found ? (found.isAbove ? "> " : "") + duration(found.seconds) : NONE;
 }
 
-function series(name, wanted = {}) {
-  return [...scrapes.at(-1).metrics.get(name)?.values() ?? []].filter(
-    ({labels}) => Object.entries(wanted).every(([label, value]) => labels[label] === value));
-}
-
-// The same series, as their growth a second. A counter that fell has begun again.
-function rates(name, wanted) {
-  const first = scrapes[0], seconds = (scrapes.at(-1).atMs - first.atMs) / 1000;
-  return series(name, wanted).map(({key, labels, value}) => {
-    const before = first.metrics.get(name)?.get(key)?.value ?? 0;
-    return {labels, value: seconds && (value < before ? value : value - before) / seconds};
+function showTiles() {
+  const failed = sum(stats.rates("weft_requests_failed_total"));
+  const tiles = [
+    ["Requests/s", rate(sum(stats.rates("weft_requests_total")))],
+    ["Errors/s", rate(failed), redIf(failed)],
+    ["p99 latency", latency(0.99, stats.rates("weft_request_duration_seconds"))],
+    ["In flight", amount(sum(stats.series("weft_requests_in_flight")))],
+    ["Connections", amount(sum(stats.series("weft_connections_open")))],
+    ["Memory", `${amount(sum(stats.series("process_resident_memory_bytes")) / 2 ** 20)} MiB`],
+  ];
+  tiles.forEach(([name, value, colour], index) => {
+    const tile = byId("tiles").children[index] ?? byId("tiles").appendChild(
+      element("div", {}, element("span", {className: "faint"}, name), element("b")));
+    setText(tile.lastChild, value, colour);
   });
 }
 
-const sum = list => list.reduce((total, {value}) => total + value, 0);
-const valuesOf = (name, label) => [...new Set(series(name).map(({labels}) => labels[label]))];
-
-// Interpolates within a bucket, as Prometheus does.
-function latency(share, wanted) {
-  const counts = new Map();
-  for (const {labels, value} of rates("weft_request_duration_seconds_bucket", wanted)) {
-    const bound = labels.le === "+Inf" ? Infinity : Number(labels.le);
-    counts.set(bound, (counts.get(bound) ?? 0) + value);
-  }
-  const rank = share * counts.get(Infinity);
-  let lower = 0, below = 0;
-  for (const [upper, count] of rank ? [...counts].sort(([a], [b]) => a - b) : []) {
-    if (count >= rank)
-      return upper === Infinity ? "> " + duration(lower)
-        : duration(lower + (upper - lower) * (rank - below) / (count - below));
-    [lower, below] = [upper, count];
-  }
-  return NONE;
+// Where not all fit, the most urgent come first.
+function showSome(table, items, words, urgency) {
+  const found = matching(items, words);
+  const shown = found.length > MOST_ROWS
+    ? [...found].sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_ROWS) : found;
+  table.show(shown);
+  setText(byId(`${table.node.id}-shown`), countShown(shown.length, items.length));
 }
 
-const amount = value => value.toLocaleString("en", {maximumFractionDigits: value < 100 ? 1 : 0});
-
-function duration(seconds) {
-  if (seconds === null)
-    return NONE;
-  return seconds >= 1 ? `${amount(seconds)} s`
-    : seconds >= 1e-3 ? `${amount(seconds * 1e3)} ms` : `${amount(seconds * 1e6)} µs`;
-}
-
-function element(tag, children, properties = {}) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-const coloured = (className, text) => element("span", [text], {className});
-
-function fillTable(id, headings, rows) {
-  const row = (tag, cells) => element("tr", cells.map(cell => element(tag, [cell ?? NONE])));
-  byId(id).replaceChildren(...rows.length ? [row("th", headings), ...rows.map(cells => row("td", cells))]
-                                          : [row("th", ["None."])]);
-}
-
-// Adds a value to the trend of that name, and draws it.
-function trend(name, value) {
-  const values = [...trends.get(name) ?? [], value].slice(-TREND), top = Math.max(...values) || 1;
-  if (scrapes.length > 1)
-    trends.set(name, values);
+function makeTrend() {
   const [svg, line] = ["svg", "polyline"].map(
     tag => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  line.setAttribute("points", values.map((y, x) => `${x * 150 / TREND},${21 - 20 * y / top}`).join(" "));
   svg.append(line);
   return svg;
 }
 
-function showTiles() {
-  byId("tiles").replaceChildren(...Object.entries({
-    "Requests/s": amount(sum(rates("weft_requests_total"))),
-    "Errors/s": amount(sum(rates("weft_request_errors_total"))),
-    "p99 latency": latency(0.99),
-    "In flight": amount(sum(series("weft_requests_in_flight"))),
-    "Connections": amount(sum(series("weft_connections_open"))),
-    "Memory": `${amount(sum(series("process_resident_memory_bytes")) / 2 ** 20)} MiB`,
-  }).map(([name, value]) => element("div", [coloured("faint", name), element("b", [value])])));
+function drawTrend(svg, {key}) {
+  const points = trends.get(key) ?? [], top = Math.max(0, ...points.map(({rate}) => rate)) || 1;
+  svg.firstChild.setAttribute("points", points.map(({atS, rate}) =>
+    `${120 * (1 - (stats.reply.clock_s - atS) / TREND_S)},${19 - 18 * rate / top}`).join(" "));
 }
 
-function routeRow(route) {
-  const answers = rates("weft_requests_total", {route});
-  const errors = rates("weft_request_errors_total", {route}).filter(({value}) => value)
-    .map(({labels, value}) => `${labels.error} ${amount(value)}`).join(", ");
-  return [route, amount(sum(answers)), trend(route, sum(answers)), latency(0.5, {route}),
-          latency(0.99, {route}), amount(sum(series("weft_requests_in_flight", {route}))),
-          amount(sum(answers.filter(({labels}) => labels.code >= 500))),
-          errors ? coloured("red", errors) : NONE];
+// Only routes that have had requests in that time have one.
+function extendTrends() {
+  const atS = stats.reply.clock_s, answers = groupBy(stats.rates("weft_requests_total"), ({route}) => route);
+  trends = new Map([...new Set([...trends.keys(), ...answers.keys()])].map(route => [route,
+    [...trends.get(route) ?? [], {atS, rate: sum(answers.get(route))}].filter(point => atS - point.atS <= TREND_S),
+  ]).filter(([, points]) => points.some(({rate}) => rate > 0)));
 }
 
-function serverRow({labels: {upstream, server}, value}) {
-  const attempts = result => amount(sum(rates("weft_upstream_attempts_total", {upstream, server, result})));
-  return [upstream, server, value ? coloured("green", "up") : coloured("red", "down"),
-          attempts("success"), attempts("failure")];
+const causesOf = errors => [...groupBy(errors, ({error}) => error)].sort(([a], [b]) => a.localeCompare(b))
+  .map(([name, parts]) => `${name}\u00a0${amount(sum(parts))}`).join(", ") || NONE;
+
+const routeTable = new Table("routes", [
+  {heading: "Route", kind: "name", text: ({key}) => key},
+  {heading: "Last minute", kind: "trend", make: makeTrend, draw: drawTrend},
+  {heading: "Requests/s", text: ({answers}) => rate(sum(answers))},
+  {heading: "p50", text: ({times}) => latency(0.5, times)},
+  {heading: "p99", text: ({times}) => latency(0.99, times)},
+  {heading: "In flight", text: ({inFlight}) => amount(inFlight)},
+  {heading: "5xx/s", text: ({answers}) => rate(sum(having(answers, is5xx)))},
+  {heading: "Errors/s", text: ({failed}) => rate(failed), colour: ({failed}) => redIf(failed)},
+  {heading: "Causes", kind: "causes", text: ({errors}) => causesOf(errors), colour: ({errors}) => redIf(errors.length)},
+]);
+
+function showRoutes() {
+  const [answers, times, failed, errors] = [
+    "weft_requests_total", "weft_request_duration_seconds", "weft_requests_failed_total", "weft_request_errors_total",
+  ].map(name => groupBy(stats.rates(name), ({route}) => route));
+  const routes = stats.series("weft_requests_in_flight").map(({labels: {route: key}, value}) => ({
+    key, inFlight: value, answers: answers.get(key), times: times.get(key), failed: sum(failed.get(key)),
+    errors: errors.get(key) ?? [],
+  }));
+  showSome(routeTable, routes, ({key}) => [key],
+           route => route.failed ? 2 : route.answers || route.inFlight ? 1 : 0);
 }
 
-function workerRow(worker) {
-  const rate = name => sum(rates(name, {worker}));
-  const busy = Math.min(rate("weft_sched_busy_seconds_total"), 1);
-  return [worker, element("meter", [], {value: busy}), `${amount(100 * busy)}%`,
-          amount(rate("weft_sched_switches_total")), amount(rate("weft_sched_steals_total"))];
+// Without health checks a server stays in use until it is ejected, and the last one never is. So
+// "up" takes evidence: checks that pass, or attempts that succeed.
+function healthOf({isInUse, checks, successes, failures, attemptsEver, wasFailing}) {
+  const passes = sum(having(checks, ({result}) => result === "ok"));
+  if (!isInUse) return [checks ? "down" : "ejected", "red"];
+  if (failures) return successes ? ["some fail", "amber"] : ["failing", "red"];
+  if (successes || passes) return ["up", "green"];
+  if (checks) return ["failing", "red"];
+  const ever = wanted => attemptsEver?.some(({labels}) => labels.result === wanted);
+  return wasFailing || (ever("failure") && !ever("success")) ? ["failing", "red"] : ["unchecked", "faint"];
 }
 
-function waitsIn(scope) {
-  const own = scope.waits_for ? [`${scope.name}: ${scope.waits_for}, ${duration(scope.waited_s)}`] : [];
-  return own.concat(scope.children.flatMap(waitsIn));
+const serverTable = new Table("servers", [
+  {heading: "Upstream", kind: "name", text: ({upstream}) => upstream},
+  {heading: "Server", kind: "name", text: ({server}) => server},
+  {heading: "Health", kind: "word", text: ({health}) => health, colour: ({colour}) => colour},
+  {heading: "Successes/s", text: ({successes}) => rate(successes)},
+  {heading: "Failures/s", text: ({failures}) => rate(failures), colour: ({failures}) => redIf(failures)},
+]);
+
+let failing = new Set();  // the servers that were, when last shown
+
+function showServers() {
+  const keyOf = ({upstream, server}) => `${upstream}\n${server}`;
+  const attempts = groupBy(stats.rates("weft_upstream_attempts_total"), keyOf);
+  const attemptsEver = groupBy(stats.series("weft_upstream_attempts_total"), keyOf);
+  const checks = groupBy(stats.series("weft_upstream_health_checks_total"), keyOf);
+  const servers = stats.series("weft_upstream_server_up").map(({labels, value}) => {
+    const key = keyOf(labels);
+    const [successes, failures] = ["success", "failure"].map(
+      wanted => sum(having(attempts.get(key), ({result}) => result === wanted)));
+    const [health, colour] = healthOf({isInUse: value > 0, checks: checks.get(key), successes, failures,
+                                       attemptsEver: attemptsEver.get(key), wasFailing: failing.has(key)});
+    return {key, ...labels, successes, failures, health, colour};
+  });
+  failing = new Set(servers.filter(({health}) => health === "failing").map(({key}) => key));
+  showSome(serverTable, servers, ({upstream, server, health}) => [upstream, server, health],
+           ({colour, successes}) => ({red: 3, amber: 2})[colour] ?? Math.sign(successes));
 }
 
-function requestRow(request) {
-  const onclick = () => ask(`requests/${request.id}`, "DELETE").catch(showTrouble);
-  return [request.route, `${request.method} ${request.host ?? ""}${request.path ?? ""}`, request.client,
-          duration(request.age_s), duration(request.deadline_left_s), waitsIn(request.scope).join("; "),
-          element("button", ["Cancel"], {onclick})];
+const workerTable = new Table("workers", [
+  {heading: "Worker", kind: "word", text: ({key}) => key},
+  {heading: "", kind: "trend", make: () => element("meter"), draw: (meter, {busy}) => meter.value = busy},
+  {heading: "Load", text: ({busy}) => stats.seconds ? `${amount(100 * busy)}%` : NONE},
+  {heading: "Switches/s", text: ({switches}) => rate(switches)},
+  {heading: "Steals/s", text: ({steals}) => rate(steals)},
+]);
+
+function showWorkers() {
+  const [busy, switches, steals] = ["busy_seconds", "switches", "steals"].map(
+    name => groupBy(stats.rates(`weft_sched_${name}_total`), ({worker}) => worker));
+  workerTable.show([...Array(stats.reply.workers).keys()].map(String).map(key => ({
+    key, busy: Math.min(sum(busy.get(key)), 1), switches: sum(switches.get(key)), steals: sum(steals.get(key)),
+  })));
 }
 
-function show({total, complete, requests}) {
-  const build = series("weft_build_info")[0]?.labels, oldest = requests.slice(0, MOST_REQUESTS);
-  byId("build").textContent = build ? `${build.version}, ${build.io}` : "";
+const timeAgo = seconds => new Date(Date.now() - 1000 * seconds).toLocaleString(
+  [], {timeStyle: "medium", dateStyle: seconds > 12 * 3600 ? "medium" : undefined});
+
+function addEvent(agoS, text, colour) {
+  const line = element("li");
+  setText(line, `${timeAgo(agoS)}  ${text}`, colour);
+  byId("events").prepend(line);
+  byId("events").children[MOST_EVENTS]?.remove();
+}
+
+const startOf = ({series}) => series.find(([name]) => name === "process_start_time_seconds")[2];
+const uptimeOf = reply => Math.max(0, reply.time_s - startOf(reply));
+
+let reloadsSeen = 0;
+
+// It is not awaited, because /components waits for worker 0, which may be stuck.
+async function noteReloads() {
+  const reloads = sum(stats.series("weft_config_reloads_total"));
+  if (reloads === reloadsSeen) return;
+  reloadsSeen = reloads;
+  try {
+    const {generation, last_reload: {ago_s, refusal}} = await (await ask("components")).json();
+    notePlaces();
+    addEvent(ago_s, refusal ? "A reload was refused." : `Reloaded: generation ${generation} is serving.`,
+             refusal ? "red" : "");
+    setText(byId("refusal"), refusal ? `The last reload was refused. Generation ${generation} keeps serving.\n${refusal}` : "");
+  } catch {
+    reloadsSeen = 0;
+  }
+}
+
+function noteRestart(reply) {
+  if (!stats.reply || startOf(reply) === startOf(stats.reply)) return;
+  addEvent(uptimeOf(reply), "weft restarted.", "amber");
+  setText(byId("refusal"), "");
+  stats = new Stats();
+  trends = new Map();
+  failing = new Set();
+  reloadsSeen = 0;
+}
+
+function showTables() {
+  showRoutes();
+  showServers();
+  showWorkers();
+  showRequests(listing);
+}
+
+function show() {
+  const build = stats.series("weft_build_info")[0].labels;
+  setText(byId("build"), `${build.version}, ${build.io}, running for ${duration(Math.max(1, uptimeOf(stats.reply)))}`);
+  setText(byId("age"), stats.seconds ? `Rates and latencies are of the last ${amount(Math.max(1, Math.round(stats.seconds)))} s.`
+                                     : "Measuring rates and latencies.");
   showTiles();
-  fillTable("routes", ["Route", "Requests/s", "Last minute", "p50", "p99", "In flight", "5xx/s", "Errors/s"],
-            valuesOf("weft_requests_in_flight", "route").map(routeRow));
-  fillTable("servers", ["Upstream", "Server", "Health", "Successes/s", "Failures/s"],
-            series("weft_upstream_server_up").map(serverRow));
-  fillTable("workers", ["Worker", "Load", "", "Switches/s", "Steals/s"],
-            valuesOf("weft_sched_busy_seconds_total", "worker").map(workerRow));
-  fillTable("requests", ["Route", "Request", "Client", "Age", "Deadline in", "Waits for", ""],
-            oldest.map(requestRow));
-  byId("shown").textContent = total > oldest.length ? `the oldest ${oldest.length} of ${amount(total)}` : "";
-  showState(complete ? "green" : "red", complete ? "live" : "a worker does not answer");
-  byId("view").hidden = false;
+  showTables();
+  if (!listing.complete) setText(byId("state"), "a worker does not answer", "red");
+  else if (!stats.reply.ready) setText(byId("state"), "shutting down", "amber");
+  else setText(byId("state"), "live", "green");
+  document.body.classList.remove("stale");
+  byId("view").hidden = byId("filter").hidden = false;
   byId("login").hidden = true;
 }
 
-function showState(colour, textContent) {
-  Object.assign(byId("state"), {className: `badge ${colour}`, textContent});
-}
+let heardAtMs;
 
-function showTrouble(error) {
-  showState("red", error.message);
+function showStale(reason) {
+  setText(byId("state"), reason, "red");
+  if (!listing) return;
+  document.body.classList.add("stale");
+  setText(byId("age"), `Stale since ${timeAgo((Date.now() - heardAtMs) / 1000)}.`, "red");
 }
 
 async function ask(path, method = "GET") {
   const reply = await fetch(path, {method, cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS),
-                                   headers: token ? {Authorization: `Bearer ${token}`} : {}});
+                                   headers: token ? {Authorization: `Bearer ${token}`} : {}})
+    .catch(() => Promise.reject(new Error("no answer")));
   if (reply.status === 401) {
     byId("login").hidden = false;
     throw new Error(token ? "wrong token" : "needs the token");
   }
-  if (!reply.ok)
-    throw new Error(await reply.text());
+  if (!reply.ok) throw new Error((await reply.text()).trim());
   return reply;
 }
 
 async function poll() {
+  const timer = setTimeout(showStale, STALE_MS, "no answer");
   try {
-    const listing = await (await ask("requests")).json();
-    const metrics = parseMetrics(await (await ask("metrics")).text());
-    if (scrapes.push({metrics, atMs: performance.now()}) > WINDOW + 1)
-      scrapes.shift();
-    show(listing);
+    // The filter looks at as many requests as weft will list.
+    const paths = ["stats", filterText() ? "requests" : `requests?limit=${MOST_ROWS}`];
+    const [reply, requests] = await Promise.all(paths.map(async path => (await ask(path)).json()));
+    heardAtMs = Date.now();
+    listing = requests;
+    notePlaces();
+    noteRestart(reply);
+    stats.add(reply);
+    extendTrends();
+    show();
+    noteReloads();
   } catch (error) {
-    showTrouble(error);
+    stats.forgetRates();
+    showStale(error.message);
   }
+  clearTimeout(timer);
   setTimeout(poll, PERIOD_MS);
 }
 
 byId("login").onsubmit = event => {
   event.preventDefault();
   token = byId("token").value.trim();
+};
+byId("filter").oninput = () => {
+  hold(null);
+  showTables();
 };
 poll();

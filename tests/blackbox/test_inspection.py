@@ -13,7 +13,7 @@ from support.http1 import connect, request, response
 from support.http2 import headers, request_fields
 from support.waiting import eventually
 
-GUARDED = ["GET /", "GET /requests", "DELETE /requests/1", "GET /fibers",
+GUARDED = ["GET /", "GET /requests", "DELETE /requests/1", "GET /fibers", "GET /stats",
            "GET /components", "POST /reload"]
 
 
@@ -45,7 +45,8 @@ def test_a_request_is_shown_with_what_it_waits_for_and_no_secret(proxied):
     server.accept().read_head()
     [entry] = listing(weft, 1)["requests"]
     assert entry | {"route": "all", "method": "GET", "host": "shop.example", "path": '/a"b',
-                    "client": "127.0.0.1", "upstream": "app", "tunnel": False} == entry
+                    "client": "127.0.0.1", "upstream": "app", "server": server.address,
+                    "state": "waiting", "tunnel": False} == entry
     assert entry["age_s"] + entry["deadline_left_s"] == pytest.approx(100, abs=0.01)
     [waiting] = [scope for scope in scopes(entry["scope"]) if scope["waits_for"]]
     assert waiting["waited_s"] <= entry["age_s"]
@@ -93,7 +94,8 @@ def test_a_tunnel_is_shown_and_can_be_cut(proxied):
     client.send("x" * 200)
     far.read_exactly(200)
     [entry] = listing(weft, 1)["requests"]
-    assert (entry["tunnel"], entry["path"]) == (True, "/chat")
+    assert entry | {"tunnel": True, "state": "tunnel", "path": "/chat", "route": "all",
+                    "upstream": "app", "server": server.address} == entry
     assert cancel(weft, entry) == 200
     assert client.read_until_closed() == far.read_until_closed() == b""
 
@@ -112,6 +114,54 @@ def test_only_the_oldest_thousand_are_listed(launch):
         weft.await_metric("weft_requests_in_flight", 100 * (batch + 1))
     paths = [entry["path"] for entry in listing(weft, 2500)["requests"]]
     assert paths == [f"/{batch}" for batch in range(10) for _ in range(100)]
+
+
+def test_each_state_has_a_limit_of_its_own(proxied):
+    weft, server = proxied()
+    upgrade = ("Connection: Upgrade", "Upgrade: websocket")
+    for name, fields, head in [("tunnel", upgrade, response(101, *upgrade, body=None)),
+                               ("stream", (), response(200, "Content-Length: 9", body=None)),
+                               ("hung", (), None)]:
+        for n in range(7):
+            (client := weft.connect()).send(request(f"GET /{name}{n}", *fields))
+            (far := server.accept()).read_head()
+            if head:
+                far.send(head)
+                client.read_head()
+    page = json.loads(weft.ask_admin("GET /requests?limit=2").body)
+    assert (page["total"], page["states"]) == (21, {"waiting": 7, "responding": 7, "tunnel": 7})
+    assert [entry["path"] for entry in page["requests"]] == [
+        "/tunnel0", "/tunnel1", "/stream0", "/stream1", "/hung0", "/hung1"]
+    server.close()
+
+
+@pytest.mark.parametrize("limit", ["0", "1001", "x", ""])
+def test_a_bad_limit_is_refused(launch, limit):
+    answer = launch.command("origin").ask_admin(f"GET /requests?limit={limit}")
+    assert answer.status == 400 and b"from 1 to 1000" in answer.body
+
+
+def test_an_id_from_an_earlier_process_cancels_nothing(launch):
+    entries = []
+    for _ in range(2):
+        weft = launch.command("origin")
+        weft.connect().send(request("GET /?fault=hang"))
+        entries += listing(weft, 1)["requests"]
+    assert entries[1]["id"] < 2 ** 53
+    assert [cancel(weft, entry) for entry in entries] == [404, 200]
+
+
+def test_stats_has_the_fine_buckets_and_no_counter_that_is_zero(launch):
+    weft = launch.command("origin")
+    weft.ask(request("GET /?delay=110ms"))
+    weft.await_metric("weft_requests_total", 1)
+    stats = json.loads(weft.ask_admin("GET /stats").body)
+    values = {name: value for name, _, value in stats["series"]}
+    [(bound, count)] = values["weft_request_duration_seconds"].items()
+    top = 2 ** (int(bound) / 2 ** stats["schema"])
+    assert count == 1
+    assert top / 1.091 < weft.metrics().total("weft_request_duration_seconds_sum") <= top
+    assert "weft_requests_failed_total" not in values
 
 
 @pytest.mark.threads
