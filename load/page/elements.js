@@ -16,21 +16,23 @@ const note = words => element('p', 'faint', words);
 
 // A column is [heading, a function from a row to its cell, and 'text' unless it holds numbers].
 function table(columns, rows) {
-  const line = (tag, cell) =>
-    element('tr', '', columns.map(column => element(tag, column[2], cell(column))));
+  const line = (tag, cell) => element('tr', '', columns.map(column =>
+    fill(element(tag, column[2]), {'data-heading': column[0]}, [cell(column)])));
   return element('div', 'scroll', element('table', '',
     element('thead', '', line('th', ([heading]) => heading)),
     element('tbody', '', rows.map(row => line('td', ([, cell]) => cell(row))))));
 }
 
+const NONE = '–';
 const whole = number => Math.round(number).toLocaleString('en');
 const brief = number => number >= 1000 ? whole(number) : String(+number.toPrecision(3));
 const compact = number =>
   number.toLocaleString('en', {notation: 'compact', maximumSignificantDigits: 4}).replace('K', 'k');
 const perSecond = rate => `${brief(rate)}/s`;
-const percent = share => `${brief(100 * share)}%`;
+const percent = share => share < 1 && share >= 0.9995 ? '>99.9%' : `${brief(100 * share)}%`;
 
 function latency(ms) {
+  if (ms == null) return NONE;
   if (ms >= 1000) return `${brief(ms / 1000)} s`;
   if (ms > 0 && ms < 0.001) return '<1 µs';
   return ms >= 1 || ms === 0 ? `${brief(ms)} ms` : `${brief(ms * 1000)} µs`;

@@ -9,10 +9,11 @@ const {settings = {}, machine = {}, phases = [], thresholds = [], stops = [], wa
 const ops = phases.flatMap(phase =>
   Object.entries(phase.by_op).map(([name, op]) => ({...op, name, phase: phase.name})));
 
-const notOk = ({ops}) => ops.total - ops.skipped - ops.ok;
-const errorRate = figures => notOk(figures) / (figures.ops.total - figures.ops.skipped || 1);
-const responseTime = (figures, key) =>
-  figures.latency_ms.response.count ? latency(figures.latency_ms.response[key]) : '–';
+const judged = ({ops}) => ops.total - ops.skipped;
+const notOk = figures => judged(figures) - figures.ops.ok;
+// Null if there are no samples, or the result is too old to have that time.
+const timeOf = ({latency_ms}, time, key) => latency_ms[time]?.count ? latency_ms[time][key] : null;
+const someFailed = figures => figures.latency_ms.ok && figures.latency_ms.ok.count < figures.latency_ms.response.count;
 const verdict = met => element('b', met ? 'green' : 'red', met ? 'met' : 'missed');
 
 function heading() {
@@ -31,18 +32,32 @@ function heading() {
       .filter(Boolean).join(' · ')));
 }
 
+// The whole run has a rate to be measured against only if every phase has one.
+function pace() {
+  const paced = phases.filter(phase => phase.rate.target).length;
+  if (paced === 0) return 'closed loop';
+  if (paced < phases.length) return 'paced and closed phases';
+  return result.rate.target ? `of ${perSecond(result.rate.target)} asked` : 'paced';
+}
+
 function headlines() {
-  const tile = (label, value, detail, colour) => element('div', 'tile',
-    element('span', 'faint', label), element('b', colour, value), element('span', 'faint', detail));
-  const {rate, latency_ms: {service}} = result;
+  const tile = (label, value, details, colour) => element('div', 'tile', element('span', 'faint', label),
+    element('b', colour, value), details.filter(Boolean).map(detail => element('div', 'faint', detail)));
+  const timeTile = key => tile(`Response ${key}`, latency(timeOf(result, 'response', key)),
+    result.latency_ms.response.count === 0 ? ['no samples'] : [
+      `service ${latency(timeOf(result, 'service', key))}`,
+      someFailed(result) && `ok only ${latency(timeOf(result, 'ok', key))}`,
+    ]);
+  const {skipped} = result.ops;
   return element('div', 'tiles',
     result.search && tile('Highest rate', result.max_rate ? perSecond(result.max_rate) : 'none',
-      'within thresholds', result.max_rate ? 'green' : 'red'),
-    tile('Ok rate', perSecond(rate.ok), rate.target ? `of ${perSecond(rate.target)} asked` : 'closed loop'),
-    tile('Errors', percent(errorRate(result)), `${compact(notOk(result))} of ${compact(result.ops.total)} ops`,
+      ['within thresholds'], result.max_rate ? 'green' : 'red'),
+    tile('Ok rate', perSecond(result.rate.ok), [pace()]),
+    tile('Errors', judged(result) ? percent(notOk(result) / judged(result)) : NONE,
+      [`${compact(notOk(result))} of ${compact(judged(result))} ops`,
+        skipped > 0 && element('span', 'amber', `${compact(skipped)} more skipped`)],
       notOk(result) ? 'red' : ''),
-    ['p50', 'p99', 'p99.9', 'max'].map(key =>
-      tile(`Response ${key}`, responseTime(result, key), `service ${latency(service[key])}`)));
+    ['p50', 'p99', 'p99.9', 'max'].map(timeTile));
 }
 
 function findings() {
@@ -83,16 +98,20 @@ function timeCharts() {
   ];
 }
 
-// Gives a function from a share of the ops to milliseconds. As in the tables, that is the top of a
-// bucket, of which there are 128 a doubling.
+// The [least value, count] of all ops' buckets, in order. There are 128 a doubling.
+const bucketsOf = time => ops.flatMap(op => op.histograms_ns?.[time]?.buckets ?? []).sort((a, b) => a[0] - b[0]);
+const bucketWidth = (least, perDoubling) => Math.max(1, 2 ** Math.floor(Math.log2(least)) / perDoubling);
+
+// As in the tables, a bucket stands for its top. In milliseconds.
+const bucketTop = (time, least) => Math.min(result.latency_ms[time].max, (least + bucketWidth(least, 128) - 1) / 1e6);
+
+// Gives a function from a share of the ops to milliseconds.
 function quantilesOf(time) {
-  const buckets = ops.flatMap(op => op.histograms_ns?.[time].buckets ?? []).sort((a, b) => a[0] - b[0]);
-  const {count, max} = result.latency_ms[time];
+  const buckets = bucketsOf(time);
   return share => {
-    let left = Math.max(1, Math.ceil(share * count - 1e-6));
+    let left = Math.max(1, Math.ceil(share * result.latency_ms[time].count - 1e-6));
     const least = buckets.find(([, more]) => (left -= more) <= 0)?.[0];
-    if (least === undefined) return null;
-    return Math.min(max, (least + Math.max(1, 2 ** (Math.floor(Math.log2(least)) - 7)) - 1) / 1e6);
+    return least === undefined ? null : bucketTop(time, least);
   };
 }
 
@@ -103,11 +122,41 @@ function spectrum() {
   const nines = Math.max(1, Math.ceil(Math.log10(count) - 0.2));
   const xs = range(nines * STEPS + 1).map(step => step / STEPS);
   const label = at => `${+(100 - 100 / 10 ** at).toFixed(Math.ceil(at))}%`;
-  const line = (name, colour, dashed) =>
-    ({name, colour, dashed, values: xs.map(at => 1 - 10 ** -at).map(quantilesOf(name))});
+  const line = (time, colour, dashed, name = time) =>
+    ({name, colour, dashed, values: xs.map(at => 1 - 10 ** -at).map(quantilesOf(time))});
   return latencyChart('Percentile spectrum', {
     xs, x: steppedAxis(nines, Math.ceil(nines / 7), label), xTitle: 'percentile', describeX: label,
-    lines: [line('response', 'blue'), line('service', 'violet', true)],
+    lines: [line('response', 'blue'), line('service', 'violet', true),
+      ...someFailed(result) && result.ops.ok ? [line('ok', 'green', false, 'ok only')] : []],
+  });
+}
+
+// The mean of the highest `count` samples in ascending buckets. `meanOf` gives that of the highest
+// share of one bucket.
+function meanOfHighest(buckets, count, meanOf) {
+  let left = count, total = 0;
+  for (const bucket of [...buckets].reverse()) {
+    const taken = Math.min(left, bucket[1]);
+    if (taken > 0) total += taken * meanOf(bucket, taken / bucket[1]);
+    left -= taken;
+  }
+  return total / count;
+}
+
+// Server-Timing is kept in 8 buckets a doubling, and the mean of the bucket that p99 lies in can be
+// well below p99. The fine histogram tells how much slower that bucket's slowest responses were.
+function slowestResponse() {
+  const coarse = new Map(), fine = bucketsOf('response');
+  for (const [least, count, sum] of ops.flatMap(op => op.server_timing_ns?.buckets ?? [])) {
+    const [, countSoFar, sumSoFar] = coarse.get(least) ?? [least, 0, 0];
+    coarse.set(least, [least, countSoFar + count, sumSoFar + sum]);
+  }
+  const buckets = [...coarse.values()].sort((a, b) => a[0] - b[0]);
+  return meanOfHighest(buckets, result.server_timing.responses / 100, ([least, count, sum], share) => {
+    const within = fine.filter(([value]) => value >= least && value < least + bucketWidth(least, 8));
+    const samples = within.reduce((total, [, more]) => total + more, 0);
+    return samples ? meanOfHighest(within, share * samples, ([value]) => bucketTop('response', value))
+      : sum / count / 1e6;
   });
 }
 
@@ -118,7 +167,7 @@ function serverTiming() {
   const rows = Object.keys({...typical.parts_ms, ...slowest.parts_ms})
     .map(name => ({name, usual: part(typical, name), slow: part(slowest, name), colour: 'amber'}))
     .sort((a, b) => b.slow - a.slow);
-  rows.unshift({name: 'whole response', usual: typical.response_ms, slow: slowest.response_ms, colour: 'grey'});
+  rows.unshift({name: 'whole response', usual: typical.response_ms, slow: slowestResponse(), colour: 'grey'});
   const longest = Math.max(...rows.map(row => row.slow)) || 1;
   const bar = row => {
     const node = element('span', `bar ${row.colour}`);
@@ -128,16 +177,31 @@ function serverTiming() {
   return section('Where the time of the slow requests went', 'half bars',
     table([['Part', row => row.name, 'text'], ['Typical', row => latency(row.usual)],
       ['Slowest 1%', bar, 'text']], rows),
-    note(`Means from the Server-Timing of ${whole(responses)} responses. ` +
-      'Typical is the middle half. Parts may overlap.'));
+    note(`Means from the Server-Timing of ${whole(responses)} responses` +
+      (responses < result.attempts.total ? `, of ${whole(result.attempts.total)} attempts. ` : '. ') +
+      'Typical is the middle half. Parts may overlap, and include responses up to 12.5% faster.'));
 }
 
+// An older result does not say which trials confirm. They begin where a rate is tried again.
+function trialsOf({trials}) {
+  const again = trials.findIndex(({rate}, index) => trials.slice(0, index).some(earlier => earlier.rate === rate));
+  return trials.map((trial, index) => ({confirmation: again >= 0 && index >= again, ...trial}));
+}
+
+// A trial has zeroes for times if none of its ops ended.
+const trialTime = (trial, key) => trial.p99_ms > 0 ? trial[`${key}_ms`] : null;
+
 function search() {
-  const trials = result.search?.trials ?? [];
-  if (trials.length === 0) return [];
+  if (!result.search?.trials.length) return [];
+  const trials = trialsOf(result.search);
   const sorted = [...trials].sort((a, b) => a.rate - b.rate), xs = sorted.map(trial => trial.rate);
+  const times = (key, confirmation) =>
+    sorted.map(trial => trial.confirmation === confirmation ? trialTime(trial, key) : null);
   const lines = [['p50', 'teal'], ['p90', 'blue'], ['p99', 'amber']].map(([name, colour]) =>
-    ({name, colour, values: sorted.map(trial => trial[`${name}_ms`])}));
+    ({name, colour, values: times(name, false)}));
+  const confirms = trials.some(trial => trial.confirmation);
+  if (confirms) lines.push({name: 'p99, confirmation', colour: 'violet', rings: true, values: times('p99', true)});
+  const remark = words => element('div', 'faint', words);
   return [
     latencyChart('Response time against rate', {
       xs, lines, dotted: true, x: linearAxis(xs, rate => `${compact(rate)}/s`),
@@ -146,27 +210,30 @@ function search() {
     }),
     section('Trials of the search', 'half', table([
       ['Asked', trial => perSecond(trial.rate)], ['Ok', trial => perSecond(trial.ok_rate)],
-      ['Errors', trial => percent(trial.error_rate)], ['p50', trial => latency(trial.p50_ms)],
-      ['p99', trial => latency(trial.p99_ms)], ['Thresholds', trial => verdict(trial.met)],
-    ], trials)),
+      ['Errors', trial => percent(trial.error_rate)], ['p50', trial => latency(trialTime(trial, 'p50'))],
+      ['p99', trial => latency(trialTime(trial, 'p99'))],
+      ['Verdict', trial => [verdict(trial.met), trial.kept_up === false && remark('fell behind'),
+        trial.confirmation && remark('confirmation')]],
+    ], trials), confirms && note('A confirmation tries a rate again, for twice as long.')),
   ];
 }
 
 function figureTable(title, names, rows) {
-  const count = (heading, key) =>
-    rows.some(row => row.ops[key]) ? [[heading, row => whole(row.ops[key])]] : [];
+  const count = (heading, countOf) => rows.some(countOf) ? [[heading, row => whole(countOf(row))]] : [];
   return rows.length > 0 && section(title, '', table([
     ...names, ['Ok', row => whole(row.ops.ok)], ['Failed', row => whole(row.ops.failed)],
-    ...count('Skipped', 'skipped'), ...count('Cut off', 'cut_off'), ...count('Unsent', 'unsent'),
+    ...count('Skipped', row => row.ops.skipped), ...count('Cut off', row => row.ops.cut_off),
+    ...count('Unsent', row => row.ops.unsent), ...count('Resent', row => row.connections.stale),
     ['Attempts', row => whole(row.attempts.total)], ['Ok rate', row => perSecond(row.rate.ok)],
-    ...['p50', 'p90', 'p99', 'p99.9', 'max'].map(key => [key, row => responseTime(row, key)]),
+    ...['p50', 'p90', 'p99', 'p99.9', 'max'].map(key => [key, row => latency(timeOf(row, 'response', key))]),
+    ...rows.some(someFailed) ? ['p50', 'p99'].map(key => [`Ok ${key}`, row => latency(timeOf(row, 'ok', key))]) : [],
   ], rows));
 }
 
 const phaseTable = () => figureTable('Phases', [
   ['Phase', phase => phase.name + (phase.background ? ' (background)' : ''), 'text'],
   ['Duration', phase => elapsed(phase.duration_s)],
-  ['Asked', phase => phase.rate.target ? perSecond(phase.rate.target) : '–'],
+  ['Asked', phase => phase.rate.target ? perSecond(phase.rate.target) : NONE],
 ], phases);
 
 const opTable = () =>
@@ -177,11 +244,30 @@ function errors() {
   const causes = name => (result.causes ?? []).filter(cause => cause.class === name)
     .map(cause => element('div', '', cause.text, cause.detail && `: ${cause.detail}`));
   const where = name => [...new Set(ops.filter(op => op.errors[name]).map(op => op.name))].join(', ');
-  return rows.length > 0 && section('Errors', '', table([
+  return rows.length > 0 && section('Errors', 'wordy', table([
     ['Class', ([name]) => name, 'text'], ['Attempts', ([, count]) => whole(count)],
     ['Share', ([, count]) => percent(count / result.attempts.total)],
     ['Ops', ([name]) => where(name), 'text'],
-    ...result.causes?.length ? [['Cause', ([name]) => causes(name), 'text']] : [],
+    ...result.causes?.length ? [['Cause', ([name]) => causes(name), 'text long']] : [],
+  ], rows));
+}
+
+function failureSamples() {
+  const rows = ops.flatMap(op => (op.failure_samples ?? []).map(sample => ({...sample, op})));
+  return rows.length > 0 && section('Samples of the failures', 'wordy', table([
+    ['Op', ({op}) => op.name, 'text'], ['Phase', ({op}) => op.phase, 'text'],
+    ['Class', sample => sample.class, 'text'], ['Times', ({count}) => whole(count)],
+    ['What happened', ({check, detail}) => [check && element('div', 'faint', check), detail], 'text long'],
+  ], rows), note('A few of each op and class are kept, so these need not add up to the errors.'));
+}
+
+function skippedOps() {
+  const rows = ops.filter(op => op.ops.skipped > 0);
+  const reasons = op => op.skip_reasons?.map(({detail, count}) => element('div', '', `${detail} (${whole(count)})`));
+  return rows.length > 0 && section('Skipped ops', 'wordy', table([
+    ['Op', op => op.name, 'text'], ['Phase', op => op.phase, 'text'],
+    ['Skipped', op => whole(op.ops.skipped)], ['Share', op => percent(op.ops.skipped / op.ops.total)],
+    ...rows.some(reasons) ? [['Why', reasons, 'text long']] : [],
   ], rows));
 }
 
@@ -195,7 +281,14 @@ function flatten(value, path) {
 const listing = (title, members) => section(title, 'half',
   table([['Name', row => row[0], 'text'], ['Value', row => row[1], 'text']], flatten(members, [])));
 
+const {workload, ...otherSettings} = settings;
+
 fill(document.querySelector('main'), {}, [
   heading(), headlines(), findings(), search(), timeCharts(), spectrum(), serverTiming(),
-  phaseTable(), opTable(), errors(), listing('Settings', settings), listing('Generator', machine),
+  phaseTable(), opTable(), errors(), failureSamples(), skippedOps(),
+  workload && section('Workload', '', element('pre', '', workload)),
+  listing('Settings', otherSettings), listing('Generator', machine),
 ]);
+drawCharts();
+addEventListener('resize', drawCharts);
+matchMedia('print').addEventListener('change', drawCharts);

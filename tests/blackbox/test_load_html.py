@@ -1,72 +1,189 @@
 """The HTML report, as Chromium shows it."""
 
-import html
 import json
 import re
-import subprocess
 
 import pytest
 
-from support.browser import chromium_command
+from support.browser import DESKTOP, PHONE, borrowing, driving
 from support.http1 import response
-from support.upstream import replies
-from support.waiting import PATIENCE
-from support.weft import run_weft
+from support.upstream import replies, stalls
+from support.waiting import eventually
+from support.weft import ROOT, run_weft
 
 MARKUP = "</script><!--<img src=x>\u2028&amp;'\""
 
 
-def render(page):
-    """The markup that the page's script has built. Chromium logs errors and refusals alike."""
-    done = subprocess.run(
-        chromium_command(page.with_name("profile"), "--enable-logging=stderr", "--dump-dom",
-                         page.as_uri()), capture_output=True, text=True, timeout=6 * PATIENCE)
-    assert done.returncode == 0 and ":CONSOLE" not in done.stderr, done.stderr
-    main = re.search("<main>(.+)</main>", done.stdout, re.S)[1]
-    assert not re.search("NaN|undefined|Infinity|<img", main)
-    return main
-
-
-def words(markup):
-    return html.unescape(re.sub("(<[^>]*>)+", " ", markup))
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    with driving(tmp_path_factory.mktemp("profile")) as tab:
+        yield tab
 
 
 @pytest.fixture
-def measured(upstream, tmp_path):
+def tab(browser):
+    with borrowing(browser):
+        yield browser
+
+
+@pytest.fixture
+def page(tmp_path):
+    return tmp_path / "run.html"
+
+
+def show(tab, page, width=DESKTOP):
+    """Opens the page, and gives its text."""
+    tab.open(page.as_uri(), width)
+    assert not re.search("NaN|undefined|Infinity|null|<img", tab.each("main", "node.innerHTML")[0])
+    return tab.text("main")
+
+
+def load(page, *arguments):
+    done = run_weft("load", "--json", "-", "--html", page, *arguments)
+    assert done.stdout, done.stderr
+    return json.loads(done.stdout)
+
+
+def report(page, result):
+    (saved := page.with_name("saved.json")).write_text(json.dumps(result))
+    done = run_weft("report", saved, "--html", page)
+    assert done.returncode == 0, done.stderr
+
+
+def workload(page, text):
+    (path := page.with_name("workload.yaml")).write_text(text)
+    return path
+
+
+def rows_with(tab, heading):
+    return [row for row in tab.rows("table") if heading in row]
+
+
+def milliseconds(text):
+    number, unit = text.split()
+    return float(number) * {"µs": 1e-3, "ms": 1, "s": 1e3}[unit]
+
+
+def with_search(result, trials):
+    """`trials` has for each the rate, and what else it differs in."""
+    return result | {"max_rate": 400, "search": {"generator_limited": False, "trials": [
+        {"rate": rate, "ok_rate": 400, "error_rate": 0, "p50_ms": 1, "p90_ms": 2,
+         "p99_ms": rate / 4, "met": rate <= 400} | more for rate, more in trials]}}
+
+
+@pytest.fixture
+def result(upstream, page):
     server = upstream(replies(response(503, "Server-Timing: db;dur=12.5")))
-    page = tmp_path / "run.html"
-    done = run_weft("load", "-n20", "-c1", "--threshold", "error_rate<1%", "--json", "-",
-                    "--html", page, server.url)
-    assert done.returncode == 3, done.stderr
-    return json.loads(done.stdout), page
+    return load(page, "-n20", "-c1", "--threshold", "error_rate<1%", server.url)
 
 
-def test_the_report_shows_the_run_and_needs_nothing_else(measured):
-    _, page = measured
-    main = render(page)
-    assert main.count("<svg") == 3
+def test_the_report_shows_the_run_and_needs_nothing_else(result, page, tab):
+    shown = show(tab, page)
+    assert len(tab.each("main svg", "1")) == 3
     for expected in ("1 of 1 thresholds missed", "20 of 20 ops", "status_503 20 100%",
                      "db 12.5 ms 12.5 ms", "Percentile spectrum"):
-        assert expected in words(main)
+        assert expected in shown
     assert "default-src 'none'" in page.read_text()
     assert not re.search(r"\b(src|href)=|url\(|@import", page.read_text())
 
 
-def test_names_and_texts_stay_text(measured, tmp_path):
-    result, page = measured
+def test_names_and_texts_stay_text(result, page, tab):
     phase = result["phases"][0]
     phase["name"] = f"phase{MARKUP}"
-    phase["by_op"] = {f"op{MARKUP}": op for op in phase["by_op"].values()}
-    result["settings"]["url"] = f"url{MARKUP}"
+    phase["by_op"] = {f"op{MARKUP}": op | {"failure_samples": [
+        {"class": "verify", "cause": "verify", "check": f"check{MARKUP}",
+         "detail": f"detail{MARKUP}", "count": 1}]} for op in phase["by_op"].values()}
+    result["settings"] |= {"url": f"url{MARKUP}", "workload": f"workload{MARKUP}"}
     result["warnings"] = [{"code": "cut_off", "text": f"warning{MARKUP}"}]
-    result["max_rate"] = 400
-    result["search"] = {"generator_limited": False, "trials": [
-        {"rate": rate, "ok_rate": 400, "error_rate": 0, "p50_ms": 1, "p90_ms": 2,
-         "p99_ms": rate / 4, "met": rate == 400} for rate in (800, 400)]}
-    (saved := tmp_path / "run.json").write_text(json.dumps(result))
-    done = run_weft("report", saved, "--html", page)
-    assert done.returncode == 0, done.stderr
-    shown = words(render(page))
-    for kind in ("phase", "op", "url", "warning"):
-        assert kind + MARKUP in shown
+    report(page, result)
+    tab.open(page.as_uri())
+    assert not tab.each("img", "1")
+    for kind in ("phase", "op", "url", "warning", "check", "detail", "workload"):
+        assert kind + MARKUP in tab.each("main", "node.textContent")[0]
+
+
+def test_a_result_of_the_first_release_opens(page, tab):
+    report(page, json.loads((ROOT / "tests/blackbox/load_result_format_1.json").read_text()))
+    shown = show(tab, page)
+    assert "Percentile spectrum" in shown and "ok only" not in shown
+
+
+def test_the_slowest_hundredth_is_not_below_p99(launch, page, tab):
+    """The two delays share one of the coarse buckets that Server-Timing is kept in."""
+    origin = launch.command("origin")
+    weft = launch.proxy(origin.url, route={"server_timing": True})
+    load(page, "-n400", "-c50", "--seed=1", f"{weft.url}/?delay=270ms:95,298ms:5")
+    show(tab, page)
+    slowest = milliseconds(rows_with(tab, "Slowest 1%")[0]["Slowest 1%"])
+    op = rows_with(tab, "p99")[0]
+    assert milliseconds(op["p99"]) <= slowest <= milliseconds(op["max"])
+
+
+@pytest.mark.parametrize("second, words", [("concurrency: 1", "paced and closed phases"),
+                                           ("rate: 50", "of 50/s asked")])
+def test_a_rate_was_asked_for_only_if_every_phase_is_paced(launch, page, tab, second, words):
+    load(page, "-f", workload(page, f"""
+        target: {launch.command("origin").url}
+        ops: {{get: {{path: /}}}}
+        phases: [{{name: a, cycles: 10, rate: 50}}, {{name: b, cycles: 10, {second}}}]"""))
+    show(tab, page)
+    assert re.search(words.replace("50", r"[\d.]+"), tab.text(".tiles"))
+    assert ("asked" in tab.text(".tiles")) == ("asked" in words)
+
+
+def test_no_samples_are_not_a_time_of_zero(upstream, page, tab):
+    result = load(page, "-f", workload(page, f"""
+        target: {upstream(stalls).url}
+        ops: {{never: {{path: /, if: "cycle < 0"}}}}
+        phases: [{{cycles: 5, concurrency: 1}}]"""))
+    assert result["latency_ms"]["response"]["count"] == 0
+    report(page, with_search(result, [(400, {"p50_ms": 0, "p90_ms": 0, "p99_ms": 0})]))
+    shown = show(tab, page)
+    assert "no samples" in shown and not re.search(r"\b0 ms", shown)
+    assert "Errors – 0 of 0 ops 5 more skipped" in shown
+    assert [(row["Op"], row["Share"]) for row in rows_with(tab, "Share")] == [("never", "100%")]
+
+
+def test_the_workload_keeps_its_lines(launch, page, tab):
+    text = f"target: {launch.command('origin').url}\nops:\n  get:\n    path: /\n" \
+           "phases:\n- cycles: 3\n"
+    load(page, "-f", workload(page, text))
+    show(tab, page)
+    assert tab.each("pre", "node.innerText") == [text]
+    assert tab.most_lines("pre") == 6
+
+
+@pytest.mark.parametrize("trials, verdicts", [
+    ([(400, {"confirmation": False}), (800, {"confirmation": False, "kept_up": False}),
+      (390, {"confirmation": True})], ["met", "missed fell behind", "met confirmation"]),
+    ([(410, {}), (800, {}), (410, {}), (400, {})],
+     ["missed", "missed", "missed confirmation", "met confirmation"])], ids=["told", "older"])
+def test_confirmation_trials_are_marked(result, page, tab, trials, verdicts):
+    report(page, with_search(result, trials))
+    shown = show(tab, page)
     assert "Highest rate 400/s" in shown and "800/s 400/s 0% 1 ms 200 ms missed" in shown
+    assert tab.each("td[data-heading=Verdict]", "node.innerText.replace(/\\n/g, ' ')") == verdicts
+    assert len(tab.each("circle.ring", "1")) == " ".join(verdicts).count("confirmation")
+
+
+def assert_labels_are_legible(tab):
+    for labels in tab.each("main svg", "[...node.querySelectorAll('text')]"
+                                       ".map(text => text.getBoundingClientRect().toJSON())"):
+        boxes = [box for box in labels if box["width"]]
+        assert min(box["height"] for box in boxes) >= 12
+        for index, a in enumerate(boxes):
+            assert not any(a["left"] < b["right"] and b["left"] < a["right"]
+                           and a["top"] < b["bottom"] and b["top"] < a["bottom"]
+                           for b in boxes[:index])
+    assert not tab.scrolls_sideways()
+
+
+def test_charts_are_drawn_for_the_width_that_they_have(result, page, tab):
+    result["settings"]["url"] += "x" * 300
+    report(page, with_search(result, [(rate, {}) for rate in (100, 400, 125000)]))
+    show(tab, page, PHONE)
+    assert_labels_are_legible(tab)
+    assert tab.most_lines("td:not(.text), .tile b") == 1
+    tab.resize(DESKTOP)
+    eventually(lambda: min(tab.each("main svg", "node.viewBox.baseVal.width")) > PHONE)
+    assert_labels_are_legible(tab)
