@@ -87,12 +87,13 @@ static uint64_t idle_for(const struct pooled_connection *connection)
     return clock_between(connection->idle_since_ns, fiber_now());
 }
 
-void http_pool_expire(struct http_pool *pool, uint64_t idle_ns)
+bool http_pool_expire(struct http_pool *pool, uint64_t idle_ns)
 {
     struct shelf *shelf = own_shelf(pool);
     while (shelf->count > 0 && idle_for(connection_of(queue_first(&shelf->idle))) > idle_ns)
         drop_oldest(shelf);
     h2_clients_expire(&shelf->shared, idle_ns);
+    return shelf->count > 0 || !list_is_empty(&shelf->shared.usable);
 }
 
 static struct pooled_connection *take_idle(struct http_pool *pool,
@@ -112,6 +113,16 @@ static struct pooled_connection *take_idle(struct http_pool *pool,
     return NULL;
 }
 
+static struct pooled_connection *take_private(struct pooled_connection **place)
+{
+    struct pooled_connection *connection = *place;
+    *place = NULL;
+    if (!connection || !stream_was_disturbed(connection->base.stream))
+        return connection;
+    disconnect(connection);
+    return NULL;
+}
+
 static int connect_anew(struct http_call *call, const struct http_call_options *options)
 {
     struct http_connect_options connecting = {options->connect_until_ns, HTTP_1_1,
@@ -124,7 +135,8 @@ static int connect_anew(struct http_call *call, const struct http_call_options *
         free(connection);
         return result;
     }
-    if (!address_is_path(&call->pool->endpoint->addresses.items[0]))
+    /* A private connection follows its client from worker to worker, which a tap cannot. */
+    if (!call->private_connection && !address_is_path(&call->pool->endpoint->addresses.items[0]))
         io_allow_tap(&connection->base.socket.recv);
     call->connection = connection;
     return 0;
@@ -132,14 +144,17 @@ static int connect_anew(struct http_call *call, const struct http_call_options *
 
 static int open_h1(struct http_call *call, const struct http_call_options *options)
 {
-    if (options->reuse != HTTP_REUSE_NEVER && options->preamble.size == 0)
+    call->private_connection = options->private_connection;
+    if (UNLIKELY(call->private_connection))
+        call->connection = take_private(call->private_connection);
+    else if (options->reuse != HTTP_REUSE_NEVER && options->preamble.size == 0)
         call->connection = take_idle(call->pool, options);
     call->reused = call->connection;
     if (!call->connection)
         TRY(connect_anew(call, options));
     h1_init(&call->h1, H1_CLIENT, call->connection->base.stream, options->arena);
     /* The preamble speaks of one client, so no other may use the connection. */
-    call->h1.closes = options->preamble.size > 0;
+    call->h1.closes = options->preamble.size > 0 && !call->private_connection;
     call->channel = &call->h1.channel;
     return 0;
 }
@@ -252,20 +267,33 @@ int http_call_open(struct http_call *call, struct http_pool *pool,
     return speaks_h2(pool) && !options->upgrades ? open_h2(call, options) : open_h1(call, options);
 }
 
+static bool can_carry_another(struct http_call *call)
+{
+    struct stream *stream = call->connection->base.stream;
+    return h1_conclude(&call->h1) && stream_is_settled(stream) && stream_rest(stream);
+}
+
+static void return_to_pool(struct http_pool *pool, struct pooled_connection *connection)
+{
+    struct shelf *shelf = own_shelf(pool);
+    if (shelf->count >= pool->max_idle) {
+        disconnect(connection);
+        return;
+    }
+    io_put_down(&connection->base.socket.recv);
+    connection->idle_since_ns = fiber_now();
+    queue_append(&shelf->idle, &connection->link);
+    shelf->count++;
+}
+
 static void close_h1(struct http_call *call)
 {
-    struct pooled_connection *connection = call->connection;
-    struct stream *stream = connection->base.stream;
-    struct shelf *shelf = own_shelf(call->pool);
-    if (shelf->count < call->pool->max_idle && h1_conclude(&call->h1) &&
-        stream_is_settled(stream) && stream_rest(stream)) {
-        io_put_down(&connection->base.socket.recv);
-        connection->idle_since_ns = fiber_now();
-        queue_append(&shelf->idle, &connection->link);
-        shelf->count++;
-    } else {
-        disconnect(connection);
-    }
+    if (!call->pool || !can_carry_another(call))
+        disconnect(call->connection);
+    else if (UNLIKELY(call->private_connection))
+        *call->private_connection = call->connection;
+    else
+        return_to_pool(call->pool, call->connection);
 }
 
 void http_call_close(struct http_call *call)
@@ -281,10 +309,17 @@ void http_call_close(struct http_call *call)
         h2_call_close(&call->h2);
 }
 
+void http_close_private_connection(struct pooled_connection *connection)
+{
+    disconnect(connection);
+}
+
 void http_call_move(struct http_call *to, struct http_call *from)
 {
     *to = *from;
     to->channel = &to->h1.channel;
+    to->pool = NULL;
+    to->private_connection = NULL;
     from->channel = NULL;
 }
 

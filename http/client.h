@@ -15,6 +15,7 @@ enum http_pool_sharing {
 };
 
 struct http_pool;
+struct pooled_connection;
 
 /* For a fiber. `max_idle` is for each worker. NULL when memory is out. */
 struct http_pool *http_pool_create(const struct http_endpoint *endpoint,
@@ -23,8 +24,9 @@ struct http_pool *http_pool_create(const struct http_endpoint *endpoint,
 /* For a fiber, when no call is open. NULL is allowed. */
 void http_pool_destroy(struct http_pool *pool);
 
-/* Closes the calling worker's connections that have been idle for longer. Does not park. */
-void http_pool_expire(struct http_pool *pool, uint64_t idle_ns);
+/* Closes the calling worker's connections that have been idle for longer, and returns whether it
+ * has any left. Does not park. */
+bool http_pool_expire(struct http_pool *pool, uint64_t idle_ns);
 
 struct http_call_options {
     struct arena *arena;
@@ -36,6 +38,9 @@ struct http_call_options {
         HTTP_REUSE_CHECKED, /* it cannot, so a connection is looked at first */
         HTTP_REUSE_NEVER,
     } reuse; /* of HTTP/1 connections; HTTP/2 ones are always shared */
+    /* NULL, or a place for one HTTP/1 connection, which the call uses instead of the pool: it takes
+     * the connection from there, or makes one, and leaves it there. */
+    struct pooled_connection **private_connection;
 };
 
 /* The caller supplies the storage. */
@@ -48,6 +53,7 @@ struct http_call {
 
     struct http_pool *pool;
     struct pooled_connection *connection; /* NULL unless the call has it to itself */
+    struct pooled_connection **private_connection;
     union {
         struct h1 h1;
         struct h2_call h2;
@@ -65,9 +71,12 @@ MUST_CHECK int http_call_open(struct http_call *call, struct http_pool *pool,
  * server's work. May park, briefly. Does nothing to a call that is not open. */
 void http_call_close(struct http_call *call);
 
-/* For a call that has an HTTP/1 connection to itself, and is to outlive its storage. `from` is
- * then no longer open. */
+/* For a call that has become a tunnel, and is to outlive its storage and its pool. `from` is then
+ * no longer open. */
 void http_call_move(struct http_call *to, struct http_call *from);
+
+/* For what a call has left in its `private_connection`. Does not park. */
+void http_close_private_connection(struct pooled_connection *connection);
 
 /* For a call that is open and has not written yet: whether it is the first on its connection. */
 bool http_call_is_first(const struct http_call *call);

@@ -8,6 +8,7 @@
 #include "metrics/buckets.h"
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct cell;
@@ -27,6 +28,11 @@ struct distribution {
 /* Workers only. */
 void cells_add(struct cells *cells, unsigned variant, int64_t amount);
 void cells_observe(struct cells *cells, uint64_t duration_ns);
+
+static inline bool cells_are_empty(const struct cells *cells)
+{
+    return !cells->chains;
+}
 
 #define NO_VARIANT UINT_MAX
 

@@ -8,6 +8,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+/* A series that starts at zero lets Prometheus see its first rise. In a family larger than this,
+ * the zeroes would be most of the page. */
+enum { FULL_FAMILY_LIMIT = 1000 };
+
 /* To Prometheus, a label with an empty value is no label. */
 static void add_label(struct series *series, const char *name, struct slice value)
 {
@@ -24,6 +28,14 @@ static void collect_value(struct collector *collector, const struct metric *metr
     if (strstr(series.family->name, "_seconds"))
         series.value /= SECOND;
     collector->take(collector, &series);
+}
+
+static void collect_observed(struct collector *collector, const struct metric *metric,
+                             struct series series)
+{
+    series.value = registry_observe(metric);
+    if (!isnan(series.value))
+        collector->take(collector, &series);
 }
 
 static void collect_histogram(struct collector *collector, const struct metric *metric,
@@ -68,18 +80,28 @@ static void collect_metric(struct collector *collector, const struct metric *met
         collect_histogram(collector, metric, series);
     else if (family->variant)
         collect_variants(collector, metric, series);
+    else if (metric->is_observed)
+        collect_observed(collector, metric, series);
     else
         collect_value(collector, metric, series);
 }
 
+static bool has_never_counted(const struct metric *metric)
+{
+    return family_info(metric->family)->type != METRIC_TYPE_GAUGE &&
+           cells_are_empty(&metric->cells) && metric->set_value == 0;
+}
+
 int metrics_collect_family(struct collector *collector, enum metric_family family)
 {
-    struct metric **metrics = registry_open_family(family);
+    size_t count;
+    struct metric **metrics = registry_open_family(family, &count);
     if (!metrics)
         return -ENOMEM;
-    for (struct metric **metric = metrics; *metric; metric++) {
-        collect_metric(collector, *metric);
-        metric_close(*metric);
+    for (size_t i = 0; i < count; i++) {
+        if (count <= FULL_FAMILY_LIMIT || !has_never_counted(metrics[i]))
+            collect_metric(collector, metrics[i]);
+        metric_close(metrics[i]);
         if (collector->pause)
             collector->pause();
     }

@@ -5,6 +5,7 @@
  * A scrape adds the workers' cells up. Nothing here parks. */
 #pragma once
 
+#include "base/list.h"
 #include "metrics/catalog.h"
 
 #include <stdint.h>
@@ -38,3 +39,16 @@ void metric_observe(struct metric *metric, uint64_t duration_ns);
 /* From any thread. For a gauge, or a counter kept elsewhere, that metric_add never touches.
  * Families in seconds take nanoseconds. */
 void metric_set(struct metric *metric, double value);
+
+/* A gauge whose value is read when it is collected. Several may be open for the same labels, as
+ * during a reload: the newest that does not give NAN counts, and with none there is no series.
+ * The caller supplies the storage. */
+struct observed_gauge {
+    double (*read)(struct observed_gauge *gauge); /* on any worker, and under a lock */
+    struct metric *metric;
+    struct link link;
+};
+
+void observed_gauge_open(struct observed_gauge *gauge, enum metric_family family,
+                         const char *const *values, double (*read)(struct observed_gauge *gauge));
+void observed_gauge_close(struct observed_gauge *gauge);

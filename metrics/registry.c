@@ -3,6 +3,7 @@
 #include "base/fnv.h"
 #include "base/memory.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -120,25 +121,58 @@ void metric_close(struct metric *metric)
     pthread_mutex_unlock(&registry.lock);
 }
 
-static struct metric **open_all(const struct list *family)
+void observed_gauge_open(struct observed_gauge *gauge, enum metric_family family,
+                         const char *const *values, double (*read)(struct observed_gauge *gauge))
 {
-    size_t count = 0;
+    struct key key = make_key(family, values);
+    pthread_mutex_lock(&registry.lock);
+    *gauge = (struct observed_gauge){.read = read, .metric = find_or_create(&key)};
+    gauge->metric->references++;
+    gauge->metric->is_observed = true;
+    list_push(&gauge->metric->observers, &gauge->link);
+    pthread_mutex_unlock(&registry.lock);
+}
+
+void observed_gauge_close(struct observed_gauge *gauge)
+{
+    pthread_mutex_lock(&registry.lock);
+    link_remove(&gauge->link);
+    pthread_mutex_unlock(&registry.lock);
+    metric_close(gauge->metric);
+}
+
+double registry_observe(const struct metric *metric)
+{
+    double value = NAN;
+    pthread_mutex_lock(&registry.lock);
+    for (struct link *link = metric->observers.first; link && isnan(value); link = link->next) {
+        struct observed_gauge *gauge = CONTAINER_OF(link, struct observed_gauge, link);
+        value = gauge->read(gauge);
+    }
+    pthread_mutex_unlock(&registry.lock);
+    return value;
+}
+
+static struct metric **open_all(const struct list *family, size_t *count)
+{
+    *count = 0;
     LIST_FOR_EACH(link, family)
-        count++;
-    struct metric **metrics = calloc(count + 1, sizeof(struct metric *));
+        ++*count;
+    struct metric **metrics = calloc(MAX(*count, 1), sizeof(struct metric *));
     if (!metrics)
         return NULL;
+    size_t index = *count;
     LIST_FOR_EACH(link, family) {
-        metrics[--count] = CONTAINER_OF(link, struct metric, in_family);
-        metrics[count]->references++;
+        metrics[--index] = CONTAINER_OF(link, struct metric, in_family);
+        metrics[index]->references++;
     }
     return metrics;
 }
 
-struct metric **registry_open_family(enum metric_family family)
+struct metric **registry_open_family(enum metric_family family, size_t *count)
 {
     pthread_mutex_lock(&registry.lock);
-    struct metric **metrics = open_all(&registry.families[family]);
+    struct metric **metrics = open_all(&registry.families[family], count);
     pthread_mutex_unlock(&registry.lock);
     return metrics;
 }

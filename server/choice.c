@@ -21,7 +21,7 @@ static bool was_tried(const struct ballot *ballot, size_t index)
 static long count_requests(const struct ballot *ballot, size_t index)
 {
     const struct choice *choice = CONTAINER_OF(ballot, struct choice, ballot);
-    return upstream_server_count_leases(choice->lineup->servers[index]);
+    return upstream_server_count_requests(choice->lineup->servers[index]);
 }
 
 static size_t apply_policy(const struct upstream *upstream, const struct choice *choice)
@@ -79,7 +79,6 @@ void choice_learn(struct upstream *upstream, const struct lineup *lineup,
     enum ruling ruling = ejection_judge(&hearing, &server->standing, verdict);
     if (LIKELY(ruling == RULING_NONE))
         return;
-    upstream_server_show_standing(server);
     if (ruling == RULING_EJECTED)
         announce_ejection(server, verdict);
     else

@@ -52,7 +52,7 @@ struct component {
     struct supervisor *work; /* from loading to unloading */
 
     unsigned states_seen, holders;
-    bool retired;
+    atomic_bool retired; /* any worker may read it */
     struct list dependencies, dependents;
     struct condition changed;
     struct link link;

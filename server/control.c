@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "sched/elsewhere.h"
 #include "server/headroom.h"
+#include "server/sweep.h"
 #include "server/systemd.h"
 
 #include <inttypes.h>
@@ -237,6 +238,7 @@ int control_start(struct control *control, struct supervisor *supervisor, struct
     control->reloads = metric_open(METRIC_CONFIG_RELOADS, NULL);
     control->last_reload_ok = metric_open(METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL, NULL);
     metric_set(control->last_reload_ok, 1);
+    sweep_start(supervisor);
     return commit(control, plan);
 }
 
@@ -250,26 +252,36 @@ void control_close(struct control *control)
 }
 
 /* The admin port is of no generation, and has no cause. */
+static bool is_of_a_generation(const struct component *component)
+{
+    return component->epoch > 0 || component->cause;
+}
+
 static struct component *find_remaining(struct control *control)
 {
     LIST_FOR_EACH(link, &control->components.all) {
         struct component *component = CONTAINER_OF(link, struct component, link);
-        if (component->epoch > 0 || component->cause)
+        if (is_of_a_generation(component))
             return component;
     }
     return NULL;
 }
 
+/* The rest is retired only after the drain, so that health checks and gauges last through it. */
 void control_stop(struct control *control)
 {
     control_close(control);
     struct generation *last = control_current(control);
-    control->epoch++;
-    retire_unused(control, last);
+    for (size_t i = 0; i < last->config->listeners.count; i++)
+        component_retire(&last->bindings[i].listener->component);
     for (struct component *listener; (listener = component_first_dependent(&last->component));)
         component_dispose(listener);
     atomic_store(&control->current, NULL);
-    component_retire(&last->component);
+    LIST_FOR_EACH(link, &control->components.all) {
+        struct component *component = CONTAINER_OF(link, struct component, link);
+        if (is_of_a_generation(component))
+            component_retire(component);
+    }
     for (struct component *component; (component = find_remaining(control));)
         component_dispose(component);
     metric_close(control->reloads);

@@ -11,10 +11,16 @@
 #define DRAIN_CHECK_NS (250 * MILLISECOND)
 #define WARNING_PERIOD_NS (60 * SECOND)
 
+/* Time for both families to answer. An address that comes later has been away, and starts afresh.
+ */
+#define CARRY_OVER_NS (30 * SECOND)
+
 struct discovery {
     struct upstream *upstream;
     size_t next_server; /* where the next fiber starts to look for its name */
     size_t untried;     /* names whose first look-up has not ended */
+    uint64_t carries_over_until_ns;
+    struct log_limit log_limit;
     bool settled;
 };
 
@@ -75,9 +81,12 @@ static int run_tenure(void *argument)
     struct appointment *appointment = argument;
     struct name *name = appointment->name;
     struct upstream *upstream = name->discovery->upstream;
-    struct tenure tenure = {.server = upstream_server_create(upstream->config, name->config,
-                                                             upstream->tls, appointment->address)};
-    if (name->history != DNS_NEW)
+    struct tenure tenure = {
+        .server = upstream_server_create(upstream->config, name->config, upstream->tls,
+                                         &upstream->component.retired, appointment->address)};
+    bool is_carried_over = fiber_now() < name->discovery->carries_over_until_ns &&
+                           carry_over_apply(&upstream->carry_over, tenure.server);
+    if (!is_carried_over && name->history != DNS_NEW)
         tenure.server->standing.arrived_ns = fiber_now();
     roster_add(&upstream->roster, tenure.server);
     list_push(&name->tenures, &tenure.link);
@@ -147,8 +156,7 @@ static void adopt(struct name *name, const struct dns_answer *answer)
 
 static void warn(struct name *name, const char *cause)
 {
-    static struct log_limit limit;
-    if (fiber_now() < name->quiet_until_ns || !log_limit_allows(&limit))
+    if (fiber_now() < name->quiet_until_ns || !log_limit_allows(&name->discovery->log_limit))
         return;
     name->quiet_until_ns = fiber_after(WARNING_PERIOD_NS);
     log_warning("upstream %s: cannot resolve \"%s\": %s%s", name->discovery->upstream->config->name,
@@ -156,11 +164,21 @@ static void warn(struct name *name, const char *cause)
                 list_is_empty(&name->tenures) ? "" : "; keeping its last addresses");
 }
 
-/* Waiting requests can go on once there is a server, or no more hope of one. */
-static void count_first_lookup(struct discovery *discovery, int result)
+/* A reload must not lose the addresses that a failed look-up would have kept. */
+static void adopt_carried_over(struct name *name)
 {
-    discovery->untried--;
-    if (!discovery->settled && (result == 0 || discovery->untried == 0)) {
+    const struct location *location = &name->config->url.location;
+    AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
+    if (carry_over_add_addresses(&name->discovery->upstream->carry_over, location, &answer) == 0)
+        adopt(name, &answer);
+}
+
+/* Waiting requests can go on once there is a server, or no more hope of one. */
+static void count_first_lookup(struct name *name)
+{
+    struct discovery *discovery = name->discovery;
+    discovery->upstream->has_tried_names = --discovery->untried == 0;
+    if (!discovery->settled && (!list_is_empty(&name->tenures) || discovery->untried == 0)) {
         discovery->settled = true;
         semaphore_release(&discovery->upstream->first_answer);
     }
@@ -184,11 +202,13 @@ static int refresh(struct name *name)
         result = headroom_check();
     if (result == 0)
         adopt(name, &answer);
-    else
+    else if (name->history == DNS_NEW)
+        adopt_carried_over(name);
+    if (result < 0)
         warn(name, result == -ERROR_DNS ? answer.cause : error_text(result));
     metric_count(name->lookups, result == 0 ? IO_RESULT_OK : IO_RESULT_ERROR);
     if (name->history == DNS_NEW)
-        count_first_lookup(name->discovery, result);
+        count_first_lookup(name);
 
     bool whole = result == 0 && !answer.unanswered;
     name->history = whole ? DNS_WORKING : DNS_FAILING;
@@ -213,8 +233,10 @@ static int follow_name(void *argument)
     name.lookups = METRIC_OPEN(METRIC_DNS_LOOKUPS, discovery->upstream->config->name,
                                location_format(&name.config->url.location).text);
     SCOPE(addresses, SCOPE_SUPERVISE, NEVER);
-    while (refresh(&name) == 0)
+    while (refresh(&name) == 0 && !discovery->upstream->component.retired)
         continue;
+    /* The requests that a retired upstream has left keep its last addresses. */
+    IGNORE(fiber_sleep_until(NEVER));
     metric_close(name.lookups);
     return 0;
 }
@@ -223,7 +245,9 @@ int discovery_run(void *argument)
 {
     struct upstream *upstream = argument;
     size_t count = upstream_count_names(upstream->config);
-    struct discovery discovery = {.upstream = upstream, .untried = count};
+    struct discovery discovery = {.upstream = upstream,
+                                  .untried = count,
+                                  .carries_over_until_ns = fiber_after(CARRY_OVER_NS)};
     SCOPE(names, SCOPE_SUPERVISE, NEVER);
     for (size_t i = 0; i < count; i++)
         TRY(scope_spawn(&names, "name", follow_name, &discovery, NULL));

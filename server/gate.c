@@ -9,7 +9,9 @@
 
 struct gate {
     const struct upstream_config *config;
-    struct metric *limit, *in_flight, *queued, *shed, *wait;
+    const atomic_bool *retired;
+    struct observed_gauge limit, in_flight, queued;
+    struct metric *shed, *wait;
     CACHE_ALIGNED pthread_mutex_t lock;
     struct admission admission;
 };
@@ -19,31 +21,49 @@ bool gate_is_adaptive(const struct gate *gate)
     return gate->config->concurrency == CONCURRENCY_AUTO;
 }
 
-static void publish(struct gate *gate)
+static double read_locked(struct gate *gate, const unsigned *count)
 {
-    const struct admission *admission = &gate->admission;
-    metric_set(gate->limit, admission->limit == NO_LIMIT ? INFINITY : (double)admission->limit);
-    metric_set(gate->in_flight, admission->in_flight);
-    metric_set(gate->queued, admission->queued);
+    pthread_mutex_lock(&gate->lock);
+    double value = *count == NO_LIMIT ? INFINITY : (double)*count;
+    pthread_mutex_unlock(&gate->lock);
+    return *gate->retired ? NAN : value;
 }
 
-struct gate *gate_create(const struct upstream_config *config)
+static double read_limit(struct observed_gauge *gauge)
+{
+    struct gate *gate = CONTAINER_OF(gauge, struct gate, limit);
+    return read_locked(gate, &gate->admission.limit);
+}
+
+static double read_in_flight(struct observed_gauge *gauge)
+{
+    struct gate *gate = CONTAINER_OF(gauge, struct gate, in_flight);
+    return read_locked(gate, &gate->admission.in_flight);
+}
+
+static double read_queued(struct observed_gauge *gauge)
+{
+    struct gate *gate = CONTAINER_OF(gauge, struct gate, queued);
+    return read_locked(gate, &gate->admission.queued);
+}
+
+struct gate *gate_create(const struct upstream_config *config, const atomic_bool *retired)
 {
     if (config->concurrency == 0)
         return NULL;
     struct gate *gate = must(memory_exclusive(sizeof *gate));
     *gate = (struct gate){
         .config = config,
-        .limit = METRIC_OPEN(METRIC_UPSTREAM_LIMIT, config->name),
-        .in_flight = METRIC_OPEN(METRIC_UPSTREAM_ADMITTED, config->name),
-        .queued = METRIC_OPEN(METRIC_UPSTREAM_QUEUED, config->name),
+        .retired = retired,
         .shed = METRIC_OPEN(METRIC_UPSTREAM_SHED, config->name),
         .wait = METRIC_OPEN(METRIC_STAGE_DURATION, "queue", config->name),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     admission_init(&gate->admission, gate_is_adaptive(gate) ? 0 : (unsigned)config->concurrency,
                    (unsigned)config->queue.size);
-    publish(gate);
+    observed_gauge_open(&gate->limit, METRIC_UPSTREAM_LIMIT, &config->name, read_limit);
+    observed_gauge_open(&gate->in_flight, METRIC_UPSTREAM_ADMITTED, &config->name, read_in_flight);
+    observed_gauge_open(&gate->queued, METRIC_UPSTREAM_QUEUED, &config->name, read_queued);
     return gate;
 }
 
@@ -51,9 +71,11 @@ void gate_destroy(struct gate *gate)
 {
     if (!gate)
         return;
-    struct metric *metrics[] = {gate->limit, gate->in_flight, gate->queued, gate->shed, gate->wait};
-    for (size_t i = 0; i < COUNT_OF(metrics); i++)
-        metric_close(metrics[i]);
+    observed_gauge_close(&gate->limit);
+    observed_gauge_close(&gate->in_flight);
+    observed_gauge_close(&gate->queued);
+    metric_close(gate->shed);
+    metric_close(gate->wait);
     free(gate);
 }
 
@@ -68,7 +90,6 @@ static void settle_and_unlock(struct gate *gate, uint64_t now_ns)
 {
     for (struct applicant *next; (next = admission_next(&gate->admission, now_ns));)
         latch_open(&CONTAINER_OF(next, struct pass, applicant)->decided);
-    publish(gate);
     pthread_mutex_unlock(&gate->lock);
 }
 

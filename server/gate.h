@@ -18,8 +18,9 @@ struct pass {
     struct latch decided;
 };
 
-/* NULL if the upstream has no limit. `config` must outlive the gate. */
-struct gate *gate_create(const struct upstream_config *config);
+/* NULL if the upstream has no limit. Both arguments must outlive the gate, which shows no gauges
+ * once it is `retired`. */
+struct gate *gate_create(const struct upstream_config *config, const atomic_bool *retired);
 void gate_destroy(struct gate *gate);
 
 /* May park. The deadline is that of the current scope. Returns 0; -EBUSY if the queue is full;

@@ -32,8 +32,9 @@ struct generation {
     struct access_log *log;      /* NULL for none */
     struct slice admin_token;    /* empty for none */
     uint64_t files_stamp;        /* from before the files that the configuration names were read */
-    ARRAY_OF(struct component *) members; /* all that it uses, and its listeners */
-    const struct generation *predecessor; /* until it is loaded; or NULL */
+    ARRAY_OF(const char *) upstream_files; /* each once, though thousands may share it */
+    ARRAY_OF(struct component *) members;  /* all that it uses, and its listeners */
+    const struct generation *predecessor;  /* until it is loaded; or NULL */
 
     /* From its loading. */
     struct route *routes;

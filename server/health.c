@@ -130,19 +130,19 @@ static void turn_unhealthy(struct upstream_server *server, const char *cause)
                 cause);
 }
 
-/* `dissent` counts the checks in a row that have gone against the server's standing. */
-static void weigh(struct upstream_server *server, const struct check *check, bool passed,
-                  unsigned *dissent)
+static void weigh(struct upstream_server *server, const struct check *check, bool passed)
 {
-    *dissent = passed == server->standing.unhealthy ? *dissent + 1 : 0;
-    if (*dissent < (passed ? check->config->healthy : check->config->unhealthy))
+    struct standing *standing = &server->standing;
+    unsigned contrary = passed == standing->unhealthy ? standing->contrary_checks + 1 : 0;
+    bool turns = contrary >= (passed ? check->config->healthy : check->config->unhealthy);
+    if (contrary > 0 || standing->contrary_checks > 0)
+        standing->contrary_checks = turns ? 0 : contrary;
+    if (!turns)
         return;
-    *dissent = 0;
     if (passed)
         turn_healthy(server);
     else
         turn_unhealthy(server, check->problem.text);
-    upstream_server_show_standing(server);
 }
 
 /* Up to a tenth either way, so that the checks of many servers drift apart. */
@@ -161,11 +161,10 @@ int health_run(void *argument)
         check.preamble =
             proxy_header_format(server->upstream->proxy_protocol, nobody, nobody, storage);
 
-    unsigned dissent = 0;
-    for (uint64_t due_ns = fiber_now(); fiber_sleep_until(due_ns) == 0;) {
+    for (uint64_t due_ns = fiber_now(); fiber_sleep_until(due_ns) == 0 && !*server->retired;) {
         due_ns = fiber_after(jitter(check.config->interval_ns));
         int result = run_check(&check);
-        if (scope_check() < 0)
+        if (scope_check() < 0 || *server->retired)
             break;
         /* A shortage in weft says nothing of the server, and would take out all of them at once. */
         if (error_is_shortage(result)) {
@@ -174,7 +173,7 @@ int health_run(void *argument)
             continue;
         }
         metric_count(server->checks, result == 0 ? IO_RESULT_OK : IO_RESULT_ERROR);
-        weigh(server, &check, result == 0, &dissent);
+        weigh(server, &check, result == 0);
     }
     return 0;
 }

@@ -1,6 +1,6 @@
 /* Active health checks. Each makes a connection of its own, the way that a request would. */
 #pragma once
 
-/* A fiber that checks one upstream_server, which is its argument, until it is cancelled. Its scope
- * must have no deadline. */
+/* A fiber that checks one upstream_server, which is its argument, until it is cancelled or the
+ * upstream is retired. Its scope must have no deadline. */
 int health_run(void *argument);

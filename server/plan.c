@@ -4,19 +4,36 @@
 #include "base/encoding.h"
 #include "base/memory.h"
 #include "config/document.h"
+#include "config/names.h"
 #include "server/access_log.h"
 #include "server/certificates.h"
 #include "server/listener.h"
 #include "server/upstream.h"
 
-uint64_t plan_stamp_files(const struct server_config *config)
+uint64_t plan_stamp_files(const struct generation *generation)
 {
+    const struct server_config *config = generation->config;
     uint64_t stamp = digest_add_stamp(0, config->admin.token_file);
     for (size_t i = 0; i < config->listeners.count; i++)
         stamp = listener_tls_add_files(&config->listeners.items[i].tls, stamp, digest_add_stamp);
-    for (size_t i = 0; i < config->upstreams.count; i++)
-        stamp = upstream_tls_add_files(&config->upstreams.items[i].tls, stamp, digest_add_stamp);
+    for (size_t i = 0; i < generation->upstream_files.count; i++)
+        stamp = digest_add_stamp(stamp, generation->upstream_files.items[i]);
     return stamp;
+}
+
+static void list_upstream_files(struct generation *generation)
+{
+    const struct server_config *config = generation->config;
+    NAMES(listed);
+    generation->upstream_files.items =
+        must(arena_array(&generation->arena, 3 * config->upstreams.count, sizeof(const char *)));
+    for (size_t i = 0; i < config->upstreams.count; i++) {
+        const struct upstream_tls_config *tls = &config->upstreams.items[i].tls;
+        const char *paths[] = {tls->ca, tls->cert, tls->key};
+        for (const char **path = paths; path < paths + COUNT_OF(paths); path++)
+            if (*path && !names_put(&listed, *path, *path))
+                generation->upstream_files.items[generation->upstream_files.count++] = *path;
+    }
 }
 
 static void *use(struct plan *plan, struct component *component)
@@ -42,23 +59,32 @@ static void *succeed(struct plan *plan, struct component *old, struct component 
     return use(plan, fresh->cause && old && plan->keeps_on_failure ? old : fresh);
 }
 
-static struct component *find_upstream(const struct generation *generation, const char *name)
+static struct upstream *plan_upstream(struct plan *plan, const struct upstream_config *config,
+                                      struct upstream *predecessor)
 {
-    for (size_t i = 0; generation && i < generation->config->upstreams.count; i++)
-        if (strcmp(generation->config->upstreams.items[i].name, name) == 0)
-            return &generation->upstreams[i]->component;
-    return NULL;
-}
-
-static struct upstream *plan_upstream(struct plan *plan, const struct upstream_config *config)
-{
-    struct component *old = find_upstream(plan->current, config->name);
+    struct component *old = predecessor ? &predecessor->component : NULL;
     uint64_t digest = upstream_digest(config, &plan->next->config->dns);
     if (can_stay(plan, old, digest))
         return use(plan, old);
     size_t before = plan->mistakes->count;
     struct upstream *fresh = upstream_prepare(plan->next->config, config, plan->mistakes);
+    fresh->predecessor = old == plan->restarted ? NULL : predecessor;
     return succeed(plan, old, &fresh->component, digest, before);
+}
+
+static void plan_upstreams(struct plan *plan)
+{
+    const struct generation *current = plan->current;
+    NAMES(running);
+    for (size_t i = 0; current && i < current->config->upstreams.count; i++)
+        names_put(&running, current->config->upstreams.items[i].name, &current->upstreams[i]);
+
+    const struct server_config *config = plan->next->config;
+    for (size_t i = 0; i < config->upstreams.count; i++) {
+        struct upstream *const *old = names_get(&running, config->upstreams.items[i].name);
+        plan->next->upstreams[i] =
+            plan_upstream(plan, &config->upstreams.items[i], old ? *old : NULL);
+    }
 }
 
 static struct component *find_certificates(const struct generation *generation, const char *name)
@@ -132,10 +158,10 @@ bool plan_prepare(struct plan *plan, struct server_config *config)
         must(arena_array(&next->arena, 2 * config->listeners.count + config->upstreams.count + 1,
                          sizeof(struct component *)));
     next->predecessor = plan->current;
-    next->files_stamp = plan_stamp_files(config);
+    list_upstream_files(next);
+    next->files_stamp = plan_stamp_files(next);
     plan_token(plan);
-    for (size_t i = 0; i < config->upstreams.count; i++)
-        next->upstreams[i] = plan_upstream(plan, &config->upstreams.items[i]);
+    plan_upstreams(plan);
     for (size_t i = 0; i < config->listeners.count; i++)
         plan_binding(plan, i);
     return plan->mistakes->count == 0;

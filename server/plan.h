@@ -26,5 +26,5 @@ MUST_CHECK bool plan_open(struct plan *plan, struct listener_commons *commons);
 /* For a plan whose components will never be started, prepared or not. */
 void plan_discard(struct plan *plan);
 
-/* Changes whenever one of the files that `config` names does. */
-uint64_t plan_stamp_files(const struct server_config *config);
+/* Changes whenever one of the files that its configuration names does. */
+uint64_t plan_stamp_files(const struct generation *generation);

@@ -5,6 +5,24 @@
 #include "sched/runtime.h"
 #include "server/balance.h"
 
+/* One worker's views that hold a line-up. The lock lets another worker destroy their roster. */
+struct held_views {
+    CACHE_ALIGNED pthread_mutex_t lock;
+    struct queue views;
+    size_t count;
+};
+
+static struct held_views held_by_worker[MAX_WORKERS];
+
+static struct held_views *lock_held_views(unsigned worker)
+{
+    struct held_views *held = &held_by_worker[worker];
+    pthread_mutex_lock(&held->lock);
+    if (held->count == 0)
+        queue_init(&held->views);
+    return held;
+}
+
 /* The line-up's count if the server is not in it. */
 static size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server)
 {
@@ -80,6 +98,15 @@ static void let_go(struct roster *roster, struct lineup *lineup)
     free(lineup);
 }
 
+/* Called with the lock of `held`. */
+static void drop_view(struct held_views *held, struct roster_view *view)
+{
+    queue_remove(&view->link);
+    held->count--;
+    let_go(view->roster, view->lineup);
+    view->lineup = NULL;
+}
+
 void roster_init(struct roster *roster)
 {
     *roster =
@@ -95,8 +122,12 @@ static void destroy_servers(struct list *servers)
 
 void roster_destroy(struct roster *roster)
 {
-    for (unsigned i = 0; i < runtime_workers(); i++)
-        let_go(roster, roster->views[i].lineup);
+    for (unsigned worker = 0; worker < runtime_workers(); worker++) {
+        struct held_views *held = lock_held_views(worker);
+        if (roster->views[worker].lineup)
+            drop_view(held, &roster->views[worker]);
+        pthread_mutex_unlock(&held->lock);
+    }
     let_go(roster, roster->latest);
     destroy_servers(&roster->present);
     destroy_servers(&roster->removed);
@@ -128,9 +159,12 @@ static void close_idle_of_removed(const struct lineup *before, const struct line
             http_pool_expire(before->servers[i]->pool, 0);
 }
 
-static void catch_up(struct roster *roster, struct roster_view *view)
+static void catch_up(struct roster_view *view)
 {
+    struct roster *roster = view->roster;
     struct lineup *before = view->lineup;
+    if (before == atomic_load_explicit(&roster->latest, memory_order_relaxed))
+        return;
     pthread_mutex_lock(&roster->lock);
     view->lineup = roster->latest;
     view->lineup->holders++;
@@ -139,10 +173,41 @@ static void catch_up(struct roster *roster, struct roster_view *view)
     let_go(roster, before);
 }
 
+static void hold_view(struct roster *roster, struct roster_view *view)
+{
+    struct held_views *held = lock_held_views(thread_index());
+    view->roster = roster;
+    queue_append(&held->views, &view->link);
+    held->count++;
+    pthread_mutex_unlock(&held->lock);
+}
+
 struct roster_view *roster_view(struct roster *roster)
 {
     struct roster_view *view = &roster->views[thread_index()];
-    if (UNLIKELY(view->lineup != atomic_load_explicit(&roster->latest, memory_order_relaxed)))
-        catch_up(roster, view);
+    if (UNLIKELY(view->lineup != atomic_load_explicit(&roster->latest, memory_order_relaxed))) {
+        if (!view->lineup)
+            hold_view(roster, view);
+        catch_up(view);
+    }
     return view;
+}
+
+/* Each view goes to the back of the queue, so the visit needs no place that could disappear. */
+void roster_visit_views(bool (*keeps)(const struct lineup *lineup, const void *context),
+                        const void *context)
+{
+    struct held_views *held = lock_held_views(thread_index());
+    for (size_t left = held->count; left > 0 && held->count > 0; left--) {
+        struct roster_view *view =
+            CONTAINER_OF(queue_take_first(&held->views), struct roster_view, link);
+        queue_append(&held->views, &view->link);
+        catch_up(view);
+        if (!keeps(view->lineup, context))
+            drop_view(held, view);
+        pthread_mutex_unlock(&held->lock);
+        IGNORE(fiber_safepoint());
+        pthread_mutex_lock(&held->lock);
+    }
+    pthread_mutex_unlock(&held->lock);
 }

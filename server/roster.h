@@ -2,10 +2,11 @@
  *
  * One strand changes the roster, and publishes it as a line-up, which never changes. Each worker
  * holds a line-up, and takes the lock only to swap it for a newer one. A server that has been
- * removed lives on until no line-up lists it and no request has a lease on it. Nothing here parks.
+ * removed lives on until no line-up lists it and no request has a lease on it.
  */
 #pragma once
 
+#include "base/queue.h"
 #include "server/upstream_server.h"
 
 #include <pthread.h>
@@ -19,7 +20,9 @@ struct lineup {
 };
 
 struct roster_view {
-    CACHE_ALIGNED struct lineup *lineup;
+    CACHE_ALIGNED struct lineup *lineup; /* NULL while the worker has no use for the roster */
+    struct roster *roster;
+    struct queue_link link; /* among the worker's views that have a line-up */
 };
 
 struct roster {
@@ -42,6 +45,11 @@ void roster_publish(struct roster *roster);
 
 /* The calling worker's view, brought up to date. It holds until the caller parks. */
 struct roster_view *roster_view(struct roster *roster);
+
+/* Calls `keeps` with each line-up that the calling worker holds, and lets go of those for which it
+ * says no. For a pinned fiber, which may park between the calls; `keeps` may not. */
+void roster_visit_views(bool (*keeps)(const struct lineup *lineup, const void *context),
+                        const void *context);
 
 /* The calling worker's place in the round robin: a number for each server, which it may change. */
 int64_t *lineup_own_credits(const struct lineup *lineup);

@@ -9,6 +9,7 @@
 
 struct standing {
     atomic_bool unhealthy;             /* by its checks */
+    atomic_uint contrary_checks;       /* in a row, that went against that */
     _Atomic uint64_t arrived_ns;       /* when it was added, or last became healthy */
     _Atomic uint64_t ejected_until_ns; /* of its last ejection */
 
@@ -18,6 +19,18 @@ struct standing {
     atomic_uint errors;             /* in a row */
     atomic_uint ejections;          /* those that still count against it */
 };
+
+static inline void standing_copy(struct standing *to, const struct standing *from)
+{
+    to->unhealthy = from->unhealthy;
+    to->contrary_checks = from->contrary_checks;
+    to->arrived_ns = from->arrived_ns;
+    to->ejected_until_ns = from->ejected_until_ns;
+    to->failures = from->failures;
+    to->good_since_ns = from->good_since_ns;
+    to->errors = from->errors;
+    to->ejections = from->ejections;
+}
 
 static inline bool standing_is_ejected(const struct standing *standing, uint64_t now_ns)
 {

@@ -1,48 +1,48 @@
 #include "server/sweep.h"
 
-#include "base/thread.h"
+#include "base/memory.h"
 #include "sched/elsewhere.h"
 #include "sched/runtime.h"
-#include "server/upstream.h"
+#include "server/roster.h"
 
 #define PERIOD_NS (500 * MILLISECOND)
 #define RECLAIM_GAP_NS (20 * MILLISECOND)
 #define REGULAR_USE_NS (250 * MILLISECOND)
 
-struct sweeper {
-    struct link link;
-    struct upstream *upstream;
-};
-
-static struct list sweepers_by_worker[MAX_WORKERS];
-
-static void sweep(struct upstream *upstream, uint64_t idle_ns)
+/* `context` is the longest that any connection may have been idle. */
+static bool close_idle(const struct lineup *lineup, const void *context)
 {
-    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
+    const uint64_t *limit_ns = context;
+    bool has_connections = false;
     for (size_t i = 0; i < lineup->count; i++) {
-        http_pool_expire(lineup->servers[i]->pool, idle_ns);
-        if (thread_index() == 0)
-            upstream_server_show_standing(lineup->servers[i]);
+        const struct upstream_server *server = lineup->servers[i];
+        uint64_t idle_ns = MIN(*limit_ns, server->upstream->pool.idle_timeout_ns);
+        has_connections |= http_pool_expire(server->pool, idle_ns);
     }
+    return has_connections;
 }
 
-int sweep_run(void *upstream)
+static int sweep_periodically(void *argument)
 {
-    struct sweeper sweeper = {.upstream = upstream};
-    list_push(&sweepers_by_worker[thread_index()], &sweeper.link);
-    /* On the same beat as the other upstreams, so that an idle worker wakes once for all. */
-    while (fiber_sleep_until((fiber_now() / PERIOD_NS + 1) * PERIOD_NS) == 0)
-        sweep(upstream, sweeper.upstream->config->pool.idle_timeout_ns);
-    link_remove(&sweeper.link);
+    (void)argument;
+    while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0)
+        roster_visit_views(close_idle, &(uint64_t){NEVER});
     return 0;
+}
+
+void sweep_start(struct supervisor *supervisor)
+{
+    for (unsigned worker = 0; worker < runtime_workers(); worker++) {
+        int result = supervisor_spawn(supervisor, "sweep", sweep_periodically, NULL, worker,
+                                      PLACEMENT_PINNED);
+        must(result == 0 ? supervisor : NULL);
+    }
 }
 
 static int reclaim_here(void *argument)
 {
     const enum sweep_need *need = argument;
-    LIST_FOR_EACH(link, &sweepers_by_worker[thread_index()])
-        sweep(CONTAINER_OF(link, struct sweeper, link)->upstream,
-              *need == SWEEP_FOR_ACCEPT ? REGULAR_USE_NS : 0);
+    roster_visit_views(close_idle, &(uint64_t){*need == SWEEP_FOR_ACCEPT ? REGULAR_USE_NS : 0});
     return 0;
 }
 

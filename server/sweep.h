@@ -1,10 +1,11 @@
 /* Closing the connections to upstreams that nobody uses. Only its own worker may touch a pool. */
 #pragma once
 
-/* For a fiber pinned to each worker, until it is cancelled; `upstream` is a struct upstream. It
- * also lets go of servers that have been removed, and shows those whose ejection has ended as up.
- */
-int sweep_run(void *upstream);
+#include "sched/supervisor.h"
+
+/* Starts a fiber on each worker, which runs until it is cancelled. It looks only at the upstreams
+ * that have connections on its worker, and also lets go of servers that have been removed. */
+void sweep_start(struct supervisor *supervisor);
 
 enum sweep_need {
     SWEEP_FOR_ACCEPT, /* spares those in regular use, which new clients must not displace */

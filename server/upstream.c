@@ -2,7 +2,6 @@
 
 #include "base/digest.h"
 #include "base/log.h"
-#include "base/memory.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"
 #include "server/budget.h"
@@ -10,7 +9,6 @@
 #include "server/discovery.h"
 #include "server/gate.h"
 #include "server/health.h"
-#include "server/sweep.h"
 #include "server/tls_setup.h"
 
 static void start_upkeep(const struct upstream *upstream, struct supervisor *upkeep,
@@ -30,7 +28,9 @@ static void add_fixed_servers(struct upstream *upstream, struct supervisor *upke
         const struct upstream_server_config *entry = &config->servers.items[i];
         if (entry->url.location.kind == HOST_NAME)
             continue;
-        struct upstream_server *server = upstream_server_create(config, entry, upstream->tls, NULL);
+        struct upstream_server *server = upstream_server_create(config, entry, upstream->tls,
+                                                                &upstream->component.retired, NULL);
+        carry_over_apply(&upstream->carry_over, server);
         server->endpoint.supervisor = upkeep;
         roster_add(&upstream->roster, server);
         if (config->health.enabled)
@@ -66,6 +66,7 @@ static int stop(struct cleanup *cleanup)
 {
     struct upstream *upstream = CONTAINER_OF(cleanup, struct upstream, stop);
     roster_destroy(&upstream->roster);
+    carry_over_release(&upstream->carry_over);
     gate_destroy(upstream->gate);
     budget_destroy(upstream->budget);
     for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
@@ -76,6 +77,17 @@ static int stop(struct cleanup *cleanup)
     return 0;
 }
 
+static void take_over(struct upstream *upstream)
+{
+    struct upstream *old = upstream->predecessor;
+    upstream->predecessor = NULL;
+    if (!old || old->component.state != COMPONENT_ACTIVE)
+        return;
+    /* Read first: by the time that this is set, the line-up has what the look-ups found. */
+    const struct carry_over *unused = old->has_tried_names ? NULL : &old->carry_over;
+    carry_over_init(&upstream->carry_over, roster_view(&old->roster)->lineup, unused);
+}
+
 static int load(struct component *component)
 {
     struct upstream *upstream = CONTAINER_OF(component, struct upstream, component);
@@ -83,17 +95,16 @@ static int load(struct component *component)
     open_metrics(upstream);
     if (upstream->tls)
         tls_context_publish(upstream->tls);
-    upstream->gate = gate_create(upstream->config);
+    upstream->gate = gate_create(upstream->config, &component->retired);
     upstream->budget = budget_create(runtime_workers(), fiber_now());
     semaphore_init(&upstream->first_answer, 0);
     roster_init(&upstream->roster);
+    take_over(upstream);
     add_fixed_servers(upstream, upkeep);
     if (upstream_count_names(upstream->config) > 0)
         start_upkeep(upstream, upkeep, "discovery", discovery_run, upstream);
-    for (unsigned worker = 0; worker < runtime_workers(); worker++)
-        must(supervisor_spawn(upkeep, "sweep", sweep_run, upstream, worker, PLACEMENT_PINNED) == 0
-                 ? upstream
-                 : NULL);
+    else
+        carry_over_release(&upstream->carry_over);
     upstream->stop = (struct cleanup){.name = "servers", .run = stop};
     return scope_add_cleanup(&upkeep->scope, &upstream->stop);
 }
@@ -166,6 +177,20 @@ int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t u
         return -EHOSTDOWN;
     upstream_server_lease(*server);
     return 0;
+}
+
+struct upstream_server *upstream_pick_by_handle(struct upstream *upstream, const struct pick *pick,
+                                                const struct server_handle *handle)
+{
+    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
+    for (size_t i = 0; i < lineup->count; i++) {
+        struct upstream_server *server = lineup->servers[i];
+        if (server->handle == handle && !server->standing.unhealthy && !pick_avoids(pick, server)) {
+            upstream_server_lease(server);
+            return server;
+        }
+    }
+    return NULL;
 }
 
 void upstream_release(struct upstream *upstream, struct upstream_server *server,

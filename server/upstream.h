@@ -4,6 +4,7 @@
 
 #include "config/server.h"
 #include "sched/semaphore.h"
+#include "server/carry_over.h"
 #include "server/component.h"
 #include "server/ejection.h"
 #include "server/pick.h"
@@ -32,6 +33,9 @@ struct upstream {
     const struct upstream_config *config;
     const struct dns_config *dns;
     struct tls_context *tls;
+    struct upstream *predecessor; /* that it replaces, until it is loaded; or NULL */
+    struct carry_over carry_over; /* from that, for the servers that look-ups find */
+    atomic_bool has_tried_names;  /* each has been looked up once */
     struct roster roster;
     struct trial trial;
     struct gate *gate; /* NULL if its concurrency has no limit */
@@ -53,6 +57,10 @@ struct upstream *upstream_prepare(struct server_config *source,
  * every server fails its health checks, or what cut the wait short. */
 MUST_CHECK int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
                              struct upstream_server **server);
+
+/* The same for the server with that handle. NULL if it is gone, unhealthy or avoided. */
+struct upstream_server *upstream_pick_by_handle(struct upstream *upstream, const struct pick *pick,
+                                                const struct server_handle *handle);
 
 /* Ends the lease. From any worker; does not park. */
 void upstream_release(struct upstream *upstream, struct upstream_server *server,

@@ -5,6 +5,8 @@
 #include "sched/runtime.h"
 #include "server/sweep.h"
 
+#include <math.h>
+
 static void locate(struct upstream_server *server, const struct location *location)
 {
     struct address_list *addresses = &server->endpoint.addresses;
@@ -18,20 +20,25 @@ static void locate(struct upstream_server *server, const struct location *locati
     IGNORE(address_resolve(addresses, location->host, location->port, &problem));
 }
 
+static double read_up(struct observed_gauge *gauge)
+{
+    const struct upstream_server *server = CONTAINER_OF(gauge, struct upstream_server, up);
+    return *server->retired ? NAN : (double)standing_is_fit(&server->standing, clock_now());
+}
+
 static void open_metrics(struct upstream_server *server)
 {
     const char *const labels[] = {server->upstream->name, server->name.text};
     server->attempts = metric_open(METRIC_UPSTREAM_ATTEMPTS, labels);
-    server->up = metric_open(METRIC_UPSTREAM_SERVER_UP, labels);
     server->ejections = metric_open(METRIC_UPSTREAM_EJECTIONS, labels);
     if (server->upstream->health.enabled)
         server->checks = metric_open(METRIC_UPSTREAM_HEALTH_CHECKS, labels);
-    upstream_server_show_standing(server);
+    observed_gauge_open(&server->up, METRIC_UPSTREAM_SERVER_UP, labels, read_up);
 }
 
 struct upstream_server *upstream_server_create(const struct upstream_config *upstream,
                                                const struct upstream_server_config *config,
-                                               struct tls_context *tls,
+                                               struct tls_context *tls, const atomic_bool *retired,
                                                const struct address *address)
 {
     const struct url *url = &config->url;
@@ -40,6 +47,8 @@ struct upstream_server *upstream_server_create(const struct upstream_config *ups
     server->upstream = upstream;
     server->config = config;
     server->url = url;
+    server->retired = retired;
+    server->handle = server_handle_create();
     server->endpoint = (struct http_endpoint){
         .version = upstream->protocol == UPSTREAM_H2 ? HTTP_2 : HTTP_1_1,
         .tls = url->scheme == URL_HTTPS ? tls : NULL,
@@ -62,9 +71,10 @@ void upstream_server_destroy(struct upstream_server *server)
     link_remove(&server->link);
     http_pool_destroy(server->pool);
     metric_close(server->attempts);
-    metric_close(server->up);
+    observed_gauge_close(&server->up);
     metric_close(server->ejections);
     metric_close(server->checks);
+    server_handle_release(server->handle);
     free(server);
 }
 
@@ -76,11 +86,6 @@ int upstream_server_open_call(struct upstream_server *server, struct http_call *
         return result;
     sweep_reclaim(SWEEP_FOR_CONNECT);
     return http_call_open(call, server->pool, options);
-}
-
-void upstream_server_show_standing(struct upstream_server *server)
-{
-    metric_set(server->up, standing_is_fit(&server->standing, fiber_now()));
 }
 
 static void add_leases(struct upstream_server *server, long amount)
@@ -100,7 +105,7 @@ void upstream_server_release(struct upstream_server *server)
     add_leases(server, -1);
 }
 
-long upstream_server_count_leases(const struct upstream_server *server)
+static long count_leases(const struct upstream_server *server)
 {
     long leases = 0;
     for (unsigned i = 0; i < runtime_workers(); i++)
@@ -108,8 +113,14 @@ long upstream_server_count_leases(const struct upstream_server *server)
     return leases;
 }
 
+long upstream_server_count_requests(const struct upstream_server *server)
+{
+    return count_leases(server) +
+           atomic_load_explicit(&server->handle->tunnels, memory_order_relaxed);
+}
+
 /* Once it is in no line-up the counts only fall, so a sum that is out of date is too high. */
 bool upstream_server_is_abandoned(const struct upstream_server *server)
 {
-    return atomic_load(&server->lineups) == 0 && upstream_server_count_leases(server) == 0;
+    return atomic_load(&server->lineups) == 0 && count_leases(server) == 0;
 }

@@ -4,6 +4,7 @@
 #include "config/upstream.h"
 #include "http/client.h"
 #include "metrics/metric.h"
+#include "server/server_handle.h"
 #include "server/standing.h"
 
 struct upstream_server {
@@ -13,7 +14,10 @@ struct upstream_server {
     struct location_text name;
     struct http_endpoint endpoint;
     struct http_pool *pool;
-    struct metric *attempts, *up, *ejections;
+    const atomic_bool *retired; /* its upstream serves only the requests that it has left */
+    struct server_handle *handle;
+    struct observed_gauge up;
+    struct metric *attempts, *ejections;
     struct metric *checks; /* NULL if it has none */
     struct standing standing;
 
@@ -29,7 +33,7 @@ struct upstream_server {
  * gives the endpoint its supervisor, which must have ended before the server is destroyed. */
 struct upstream_server *upstream_server_create(const struct upstream_config *upstream,
                                                const struct upstream_server_config *config,
-                                               struct tls_context *tls,
+                                               struct tls_context *tls, const atomic_bool *retired,
                                                const struct address *address);
 void upstream_server_destroy(struct upstream_server *server);
 
@@ -41,11 +45,8 @@ void upstream_server_release(struct upstream_server *server);
 MUST_CHECK int upstream_server_open_call(struct upstream_server *server, struct http_call *call,
                                          const struct http_call_options *options);
 
-/* On all workers. It may be a moment out of date. */
-long upstream_server_count_leases(const struct upstream_server *server);
-
-/* Brings its `up` gauge up to date. */
-void upstream_server_show_standing(struct upstream_server *server);
+/* Its leases and tunnels, on all workers. It may be a moment out of date. */
+long upstream_server_count_requests(const struct upstream_server *server);
 
 /* Whether no request uses the server, and none can come to. From any worker. */
 bool upstream_server_is_abandoned(const struct upstream_server *server);

@@ -37,7 +37,7 @@ int watch_run(void *argument)
         MISTAKES(mistakes);
         if (source && is_due(digest_add_stamp(0, source), &source_seen, control->source_stamp))
             IGNORE(control_reload(control, &mistakes));
-        else if (is_due(plan_stamp_files(current->config), &files_seen, current->files_stamp))
+        else if (is_due(plan_stamp_files(current), &files_seen, current->files_stamp))
             control_refresh_files(control);
     }
     return 0;

@@ -1,0 +1,32 @@
+/* Stands for one server of an upstream, through reloads, for those that outlive configurations: a
+ * tunnel, or a connection that is bound to a client. It is all that they hold. For any worker. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdatomic.h>
+
+struct server_handle {
+    atomic_size_t holders;
+    atomic_long tunnels; /* that are open to the server */
+};
+
+static inline struct server_handle *server_handle_create(void)
+{
+    struct server_handle *handle = must(malloc(sizeof *handle));
+    *handle = (struct server_handle){.holders = 1};
+    return handle;
+}
+
+/* Returns `handle`, which then takes one more server_handle_release. */
+static inline struct server_handle *server_handle_share(struct server_handle *handle)
+{
+    handle->holders++;
+    return handle;
+}
+
+static inline void server_handle_release(struct server_handle *handle)
+{
+    if (--handle->holders == 0)
+        free(handle);
+}
