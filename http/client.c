@@ -286,9 +286,18 @@ static void return_to_pool(struct http_pool *pool, struct pooled_connection *con
     shelf->count++;
 }
 
+static void close_tunnel(struct http_call *call)
+{
+    stream_close(call->connection->base.stream,
+                 call->h1.channel.write_ended ? STREAM_FINISH : STREAM_DROP);
+    free(call->connection);
+}
+
 static void close_h1(struct http_call *call)
 {
-    if (!call->pool || !can_carry_another(call))
+    if (UNLIKELY(!call->pool))
+        close_tunnel(call);
+    else if (!can_carry_another(call))
         disconnect(call->connection);
     else if (UNLIKELY(call->private_connection))
         *call->private_connection = call->connection;
@@ -321,6 +330,11 @@ void http_call_move(struct http_call *to, struct http_call *from)
     to->pool = NULL;
     to->private_connection = NULL;
     from->channel = NULL;
+}
+
+size_t http_call_undelivered(const struct http_call *call)
+{
+    return call->connection ? socket_undelivered(&call->connection->base.socket) : 0;
 }
 
 bool http_call_is_first(const struct http_call *call)

@@ -78,6 +78,10 @@ void http_call_move(struct http_call *to, struct http_call *from);
 /* For what a call has left in its `private_connection`. Does not park. */
 void http_close_private_connection(struct pooled_connection *connection);
 
+/* How much of what the call has written the kernel still holds; 0 on a connection that it shares.
+ * Costs a system call. */
+size_t http_call_undelivered(const struct http_call *call);
+
 /* For a call that is open and has not written yet: whether it is the first on its connection. */
 bool http_call_is_first(const struct http_call *call);
 

@@ -63,14 +63,19 @@ static int set_number(struct http_fields *fields, struct arena *arena, enum http
     return value.data ? http_fields_set(fields, arena, name, value) : -ENOMEM;
 }
 
-int http_timeout_set(struct http_fields *fields, struct arena *arena, uint64_t left_ns)
+int http_timeout_set_except(struct http_fields *fields, struct arena *arena, uint64_t left_ns,
+                            uint64_t except)
 {
     if (left_ns < MILLISECOND)
         return -ETIMEDOUT;
-    TRY(set_number(fields, arena, HTTP_TIMEOUT_MS, left_ns / MILLISECOND, SLICE("")));
-    if (http_fields_has(fields, HTTP_ENVOY_TIMEOUT_MS))
+    uint64_t names = (fields->present | HTTP_BIT(HTTP_TIMEOUT_MS) |
+                      (http_is_grpc(fields) ? HTTP_BIT(HTTP_GRPC_TIMEOUT) : 0)) &
+                     ~except;
+    if (names & HTTP_BIT(HTTP_TIMEOUT_MS))
+        TRY(set_number(fields, arena, HTTP_TIMEOUT_MS, left_ns / MILLISECOND, SLICE("")));
+    if (names & HTTP_BIT(HTTP_ENVOY_TIMEOUT_MS))
         TRY(set_number(fields, arena, HTTP_ENVOY_TIMEOUT_MS, left_ns / MILLISECOND, SLICE("")));
-    if (!http_fields_has(fields, HTTP_GRPC_TIMEOUT) && !http_is_grpc(fields))
+    if (!(names & HTTP_BIT(HTTP_GRPC_TIMEOUT)))
         return 0;
 
     size_t unit = 2;
@@ -78,4 +83,9 @@ int http_timeout_set(struct http_fields *fields, struct arena *arena, uint64_t l
         unit++;
     return set_number(fields, arena, HTTP_GRPC_TIMEOUT, left_ns / grpc_units[unit].size_ns,
                       (struct slice){&grpc_units[unit].letter, 1});
+}
+
+int http_timeout_set(struct http_fields *fields, struct arena *arena, uint64_t left_ns)
+{
+    return http_timeout_set_except(fields, arena, left_ns, 0);
 }

@@ -27,7 +27,7 @@ static unsigned first_address(const struct http_endpoint *endpoint)
 /* Each address gets an even share of the time that is left. The failure of the one that is listed
  * first is reported, since that of a later one is often only that the machine has no IPv6. */
 static int connect_any(struct socket *socket, const struct http_endpoint *endpoint,
-                       uint64_t until_ns)
+                       uint64_t until_ns, const char **cause)
 {
     const struct address_list *addresses = &endpoint->addresses;
     int failure = -ERROR_DNS;
@@ -40,9 +40,14 @@ static int connect_any(struct socket *socket, const struct http_endpoint *endpoi
         if (endpoint->rotation)
             endpoint->rotation->avoid_until_ns[index] = fiber_after(AVOIDANCE_NS);
         if (index == 0)
-            failure = is_missing_socket(result) ? -ECONNREFUSED : result;
+            failure = result;
     }
-    return failure;
+    if (failure == -EACCES && address_is_path(addresses->items))
+        *cause = "No permission to use the Unix socket";
+    if (!is_missing_socket(failure))
+        return failure;
+    *cause = "The Unix socket does not exist";
+    return -ECONNREFUSED;
 }
 
 static int secure(struct stream **stream, const struct http_endpoint *endpoint,
@@ -65,7 +70,7 @@ int http_connect(struct http_connection *connection, const struct http_endpoint 
                  const struct http_connect_options *options, struct http_connect_report *report)
 {
     uint64_t began_ns = fiber_now();
-    TRY(connect_any(&connection->socket, endpoint, options->until_ns));
+    TRY(connect_any(&connection->socket, endpoint, options->until_ns, &report->cause));
     connection->stream = &connection->socket.stream;
     report->connect_ns = clock_between(began_ns, fiber_now());
     int result = options->preamble.size ? stream_append(connection->stream, options->preamble) : 0;

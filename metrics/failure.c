@@ -6,6 +6,8 @@ static const struct failure_info failures[FAILURE_COUNT] = {
     [FAILURE_REQUEST_TIMEOUT] = {"request_timeout", 408, "The request took too long to arrive"},
     [FAILURE_HEAD_TOO_LARGE] = {"request_head_too_large", 431,
                                 "The request's header section is too large"},
+    [FAILURE_TARGET_TOO_LONG] = {"request_target_too_long", 414,
+                                 "The request's target is too long"},
     [FAILURE_BODY_TOO_LARGE] = {"request_body_too_large", 413,
                                 "The request's body is larger than the route allows"},
     [FAILURE_NOT_IMPLEMENTED] = {"not_implemented", 501,

@@ -68,8 +68,7 @@ static long add_time(struct text *line, const char *format)
 
 static struct slice field_of(const struct exchange *exchange, struct slice name)
 {
-    return exchange->asked.method.size > 0 ? http_fields_find(&exchange->request.fields, name)
-                                           : SLICE("");
+    return exchange->asked.fields ? http_fields_find(exchange->asked.fields, name) : SLICE("");
 }
 
 static struct slice or_empty(const char *string)
@@ -120,6 +119,25 @@ static struct slice error_of(const struct exchange *exchange)
     return or_empty(exchange->failure ? failure_info(exchange->failure)->name : NULL);
 }
 
+static void add_failed_attempts(struct text *line, const struct exchange *exchange)
+{
+    add_key(line, "failed_attempts");
+    text_add(line, SLICE("["));
+    for (size_t i = 0; i < exchange->failed_attempts.count; i++) {
+        const struct failed_attempt *attempt = &exchange->failed_attempts.items[i];
+        text_add(line, i > 0 ? SLICE(",{\"server\":") : SLICE("{\"server\":"));
+        text_add_json(line, slice_of(attempt->server_name));
+        if (attempt->failure) {
+            add_string(line, "error", slice_of(failure_info(attempt->failure)->name));
+            add_string(line, "cause", or_empty(attempt->cause));
+        } else {
+            add_count(line, "status", attempt->status);
+        }
+        text_add(line, SLICE("}"));
+    }
+    text_add(line, SLICE("]"));
+}
+
 static void add_json(struct text *line, const struct exchange *exchange, uint64_t duration_ns)
 {
     text_format(line, ".%03ldZ\"", add_time(line, "{\"time\":\"%FT%T"));
@@ -138,6 +156,7 @@ static void add_json(struct text *line, const struct exchange *exchange, uint64_
     add_string(line, "upstream", or_empty(exchange->upstream_name));
     add_string(line, "server", or_empty(exchange->server_name));
     add_count(line, "attempts", exchange->timing.attempts);
+    add_failed_attempts(line, exchange);
     add_milliseconds(line, "duration_ms", duration_ns);
     add_milliseconds(line, "queue_ms", exchange->timing.queue_ns);
     add_milliseconds(line, "connect_ms", exchange->timing.connect_ns);

@@ -2,10 +2,15 @@
 
 #include "http/deadline.h"
 #include "server/blame.h"
+#include "server/connection.h"
+#include "server/rewrite.h"
 #include "server/route.h"
 
 /* A body this small is written at once. A larger one could block while an early answer waits. */
 enum { INLINE_BODY_LIMIT = 16 << 10, INTERIM_RESPONSE_LIMIT = 256 };
+
+/* How often, within a response timeout, weft looks whether a large request is still being read. */
+enum { DELIVERY_LOOKS = 8 };
 
 /* A server is told its time rounded down, so it may give up this much before weft does. */
 #define ROUNDING_NS (2 * MILLISECOND)
@@ -28,6 +33,40 @@ static bool is_at(uint64_t limit_ns)
     return clock_between(fiber_now(), limit_ns) < ROUNDING_NS;
 }
 
+/* The setting whose time has run out, or NULL if the failure is no timeout. */
+static const char *name_timeout(const struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    const struct route_timeouts *timeouts = timeouts_of(attempt);
+    if (attempt->failure == FAILURE_READ_TIMEOUT || attempt->failure == FAILURE_WRITE_TIMEOUT)
+        return exchange_name_limit(exchange, "timeouts.idle", duration_format(timeouts->idle_ns));
+    if (attempt->failure != FAILURE_CONNECTION_TIMEOUT &&
+        attempt->failure != FAILURE_RESPONSE_TIMEOUT)
+        return NULL;
+    if (is_at(attempt->try_ends_ns))
+        return exchange_name_limit(exchange, "retries.per_try",
+                                   duration_format(exchange->route->config->retries.per_try_ns));
+    return attempt->failure == FAILURE_CONNECTION_TIMEOUT
+               ? exchange_name_limit(exchange, "timeouts.connect",
+                                     duration_format(timeouts->connect_ns))
+               : exchange_name_limit(exchange, "timeouts.response",
+                                     duration_format(timeouts->response_ns));
+}
+
+static const char *find_cause(const struct attempt *attempt)
+{
+    const char *cause =
+        attempt->call.channel ? attempt->call.channel->cause : attempt->call.report.cause;
+    const char *timeout = name_timeout(attempt);
+    if (cause && timeout)
+        return ARENA_JOIN(attempt->exchange->arena, slice_of(cause), SLICE("; "), slice_of(timeout),
+                          SLICE("\0"))
+            .data;
+    if (cause || timeout)
+        return cause ? cause : timeout;
+    return attempt->failure == FAILURE_INTERNAL ? error_text(attempt->error) : NULL;
+}
+
 /* Returns a negative code. An interruption is not the server's fault. */
 static int blame(struct attempt *attempt, int error, enum failure failure)
 {
@@ -37,10 +76,7 @@ static int blame(struct attempt *attempt, int error, enum failure failure)
         return -ETIMEDOUT;
     attempt->error = error;
     attempt->failure = failure;
-    attempt->cause =
-        attempt->call.channel ? attempt->call.channel->cause : attempt->call.report.cause;
-    if (!attempt->cause && failure == FAILURE_INTERNAL)
-        attempt->cause = error_text(error);
+    attempt->cause = find_cause(attempt);
     return error;
 }
 
@@ -48,6 +84,7 @@ void attempt_begin(struct attempt *attempt, struct replay *body, struct timing *
 {
     memset(attempt, 0, offsetof(struct attempt, pass));
     attempt->exchange = body->exchange;
+    attempt->number = ++body->exchange->attempt_count;
     attempt->body = body;
     attempt->timing = timing;
     attempt->request_ended_ns = NEVER;
@@ -96,6 +133,8 @@ void attempt_end(struct attempt *attempt)
     enum server_verdict verdict = verdict_of(attempt);
     scope_leave(&attempt->scope);
     http_call_close(&attempt->call);
+    if (UNLIKELY(attempt->bound))
+        bound_connection_keep(&attempt->exchange->connection->extras->bound, attempt->bound);
     gate_report(&attempt->pass, OUTCOME_VOID);
     gate_leave(&attempt->pass);
     if (!attempt->server)
@@ -107,6 +146,15 @@ void attempt_end(struct attempt *attempt)
     upstream_release(attempt->exchange->upstream, attempt->server, verdict);
 }
 
+static const char *name_queue_limit(const struct attempt *attempt, uint64_t waited_ns)
+{
+    struct exchange *exchange = attempt->exchange;
+    uint64_t timeout_ns = exchange->upstream->config->queue.timeout_ns;
+    return waited_ns >= timeout_ns
+               ? exchange_name_limit(exchange, "queue.timeout", duration_format(timeout_ns))
+               : NULL;
+}
+
 int attempt_await_turn(struct attempt *attempt)
 {
     uint64_t began_ns = fiber_now();
@@ -114,14 +162,44 @@ int attempt_await_turn(struct attempt *attempt)
     attempt->timing->queue_ns += clock_between(began_ns, fiber_now());
     if (result == -EBUSY || result == -ETIME) {
         attempt->failure = result == -EBUSY ? FAILURE_QUEUE_FULL : FAILURE_OVERLOADED;
+        attempt->cause = name_queue_limit(attempt, clock_between(began_ns, fiber_now()));
         attempt->exchange->retry_after_s = 1;
     }
     return result;
 }
 
+/* Goes back to a server that the client has signed in to, if the upstream has one. */
+static bool resume_bound_connection(struct attempt *attempt, const struct pick *pick)
+{
+    const struct connection *client = attempt->exchange->connection;
+    if (LIKELY(!connection_has_bound(client)))
+        return false;
+    LIST_FOR_EACH(link, &client->extras->bound) {
+        struct bound_connection *bound = CONTAINER_OF(link, struct bound_connection, link);
+        attempt->server = upstream_pick_by_handle(attempt->exchange->upstream, pick, bound->server);
+        if (attempt->server) {
+            link_remove(link);
+            attempt->bound = bound;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int bind_connection(struct attempt *attempt)
+{
+    TRY(connection_make_extras(attempt->exchange->connection));
+    attempt->bound = bound_connection_create(attempt->server->handle);
+    return attempt->bound ? 0 : -ENOMEM;
+}
+
 static int pick_server(struct attempt *attempt, const struct pick *pick, uint64_t until_ns)
 {
+    if (resume_bound_connection(attempt, pick))
+        return 0;
     int result = upstream_pick(attempt->exchange->upstream, pick, until_ns, &attempt->server);
+    if (result == 0 && UNLIKELY(request_signs_in_connection(&attempt->exchange->request)))
+        return bind_connection(attempt);
     if (result == -ERROR_DNS || result == -ETIME) {
         attempt->failure = FAILURE_DNS;
         attempt->cause = result == -ETIME ? "No name server has answered yet" : NULL;
@@ -159,6 +237,15 @@ static int end_upload(struct attempt *attempt, int written)
     return written == -ENOMEM ? blame(attempt, written, FAILURE_INTERNAL) : 0;
 }
 
+static int write_trailers(struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    struct http_fields *trailers = &exchange->client->trailers;
+    if (UNLIKELY(trailers->count > 0))
+        rewrite_remove(&exchange->route->config->headers.request, trailers);
+    return http_write_end(attempt->call.channel, trailers);
+}
+
 static int upload(void *argument)
 {
     struct attempt *attempt = argument;
@@ -171,14 +258,17 @@ static int upload(void *argument)
             return end_upload(attempt, written);
     }
     TRY(size);
-    int written = http_write_end(server, &attempt->exchange->client->trailers);
-    return end_upload(attempt, written < 0 ? written : http_drain(server));
+    int written = write_trailers(attempt);
+    if (written == 0)
+        written = http_drain(server);
+    attempt->undelivered = written == 0 ? http_call_undelivered(&attempt->call) : 0;
+    return end_upload(attempt, written);
 }
 
 static int write_whole_body(struct attempt *attempt)
 {
     TRY(http_write_body(attempt->call.channel, buffer_slice(attempt->body->kept)));
-    return http_write_end(attempt->call.channel, &attempt->exchange->client->trailers);
+    return write_trailers(attempt);
 }
 
 static int send_request(struct attempt *attempt)
@@ -186,8 +276,9 @@ static int send_request(struct attempt *attempt)
     struct exchange *exchange = attempt->exchange;
     uint64_t limit_ns = MIN(attempt->scope.deadline_ns, attempt->try_ends_ns);
     if (limit_ns != NEVER) {
-        int result = http_timeout_set(&exchange->request.fields, exchange->arena,
-                                      clock_between(fiber_now(), limit_ns));
+        int result = http_timeout_set_except(&exchange->request.fields, exchange->arena,
+                                             clock_between(fiber_now(), limit_ns),
+                                             exchange->route->ruled_names);
         if (result < 0)
             return result == -ETIMEDOUT ? blame(attempt, -ETIME, FAILURE_CONNECTION_TIMEOUT)
                                         : result;
@@ -213,6 +304,22 @@ static uint64_t patience_ends_ns(const struct attempt *attempt)
     return MIN(attempt->try_ends_ns, clock_after(from_ns, timeouts_of(attempt)->response_ns));
 }
 
+/* The kernel takes megabytes at once. Until the server has too, the request has not ended. */
+static void look_at_delivery(struct attempt *attempt)
+{
+    size_t before = attempt->undelivered;
+    attempt->undelivered = before > 0 ? http_call_undelivered(&attempt->call) : 0;
+    if (attempt->undelivered < before)
+        attempt->request_ended_ns = fiber_now();
+}
+
+static uint64_t next_look_ns(const struct attempt *attempt)
+{
+    return attempt->request_ended_ns == NEVER || attempt->undelivered > 0
+               ? fiber_after(timeouts_of(attempt)->response_ns / DELIVERY_LOOKS)
+               : NEVER;
+}
+
 /* Under an adaptive limit, what takes far longer than usual must not starve the rest. */
 static uint64_t place_ends_ns(const struct attempt *attempt)
 {
@@ -233,8 +340,11 @@ static int read_head(struct attempt *attempt)
             gate_leave(&attempt->pass);
         }
         uint64_t patience_ns = patience_ends_ns(attempt), place_ns = place_ends_ns(attempt);
-        result =
-            http_read_head(attempt->call.channel, &attempt->response, MIN(patience_ns, place_ns));
+        uint64_t look_ns = next_look_ns(attempt);
+        result = http_read_head(attempt->call.channel, &attempt->response,
+                                MIN(MIN(patience_ns, place_ns), look_ns));
+        if (result == -ETIME)
+            look_at_delivery(attempt);
     } while (result == -ETIME && patience_ends_ns(attempt) > fiber_now());
     if (LIKELY(result == 0))
         return 0;
@@ -242,6 +352,21 @@ static int read_head(struct attempt *attempt)
     return blame(attempt, result,
                  is_at(attempt->try_ends_ns) ? FAILURE_RESPONSE_TIMEOUT
                                              : failure_of_response_head(result));
+}
+
+/* The client hears from one attempt only, but gets its 100 from any. */
+static int relay_interim(struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    bool continues = attempt->response.status == 100;
+    if (!exchange->interim_attempt)
+        exchange->interim_attempt = attempt->number;
+    bool is_wanted =
+        exchange->interim_attempt == attempt->number || (continues && !exchange->has_continued);
+    if (!is_wanted || exchange->status != 0)
+        return 0;
+    exchange->has_continued |= continues;
+    return exchange_write_head(exchange, &attempt->response);
 }
 
 static int read_final_head(struct attempt *attempt)
@@ -252,7 +377,7 @@ static int read_final_head(struct attempt *attempt)
             attempt->call.channel->cause = "Too many interim responses";
             return blame(attempt, -ERROR_MALFORMED, FAILURE_PROTOCOL);
         }
-        TRY(exchange_write_head(attempt->exchange, &attempt->response));
+        TRY(relay_interim(attempt));
         TRY(read_head(attempt));
     }
     /* A server that obeys the time it was told has timed out, as if it had said nothing. */
@@ -302,6 +427,7 @@ int attempt_await_head(struct attempt *attempt, const struct pick *pick,
         return -ENOMEM;
     attempt->exchange->server_name = attempt->server_name;
     attempt->timing->attempts++;
+    options->private_connection = attempt->bound ? &attempt->bound->connection : NULL;
 
     int result = open_call(attempt, options);
     if (result == 0)

@@ -3,6 +3,7 @@
  * and counts its result. */
 #pragma once
 
+#include "server/bound_connection.h"
 #include "server/gate.h"
 #include "server/replay.h"
 #include "server/upstream.h"
@@ -13,6 +14,8 @@ struct attempt {
     struct timing *timing;          /* it adds its own */
     struct upstream_server *server; /* leased; NULL if it did not get that far */
     const char *server_name;        /* a copy that outlasts the lease */
+    struct bound_connection *bound; /* NULL unless its connection is for this client alone */
+    unsigned number;                /* among the exchange's, from 1 */
     bool sent;                      /* the server may have seen some of the request */
     bool stale;           /* it failed as it does on a connection that the server had given up */
     bool done;            /* the whole response was read */
@@ -21,6 +24,7 @@ struct attempt {
     const char *cause;
     uint64_t try_ends_ns;      /* by `per_try` */
     uint64_t request_ended_ns; /* NEVER until the last byte is sent */
+    size_t undelivered;        /* of a large request, in the kernel at the last look */
     uint64_t answered_ns;      /* 0 until the response's head has come */
 
     struct pass pass;

@@ -9,6 +9,8 @@ enum failure failure_of_request(int error)
         return FAILURE_BAD_REQUEST;
     case ERROR_HEAD_TOO_LARGE:
         return FAILURE_HEAD_TOO_LARGE;
+    case ENAMETOOLONG:
+        return FAILURE_TARGET_TOO_LONG;
     case ERROR_HTTP_VERSION:
         return FAILURE_HTTP_VERSION;
     case ERROR_TRANSFER_CODING:

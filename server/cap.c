@@ -46,9 +46,10 @@ static int take_place(struct listener *listener, struct semaphore *cap)
     if (result != -ETIME)
         return result;
     metric_add(listener_binding(listener)->meters->connections_limited, 1);
-    log_warning_limited("listener %s is at %s max_connections: new clients have to wait",
-                        listener_settings(listener)->name,
-                        cap == listener->own_cap ? "its" : "the top-level");
+    if (log_limit_allows(&listener->cap_log_limit))
+        log_warning("listener %s is at %s max_connections: new clients have to wait",
+                    listener_settings(listener)->name,
+                    cap == listener->own_cap ? "its" : "the top-level");
     return semaphore_acquire(cap, NEVER);
 }
 

@@ -4,6 +4,7 @@
 #include "http/h2_server.h"
 #include "net/hangup.h"
 #include "sched/runtime.h"
+#include "server/bound_connection.h"
 #include "server/cap.h"
 #include "server/exchange.h"
 #include "server/flight.h"
@@ -26,6 +27,8 @@ static int hang_up(struct connection *connection, enum stream_ending ending)
 {
     if (connection->h2)
         h2_server_destroy(connection->h2);
+    if (connection->extras)
+        bound_connections_close(&connection->extras->bound);
     if (scope_check() < 0 && ending != STREAM_RESET)
         ending = stream_has_backlog(connection->stream) ? STREAM_RESET : STREAM_DROP;
     stream_close(connection->stream, ending);
@@ -47,7 +50,7 @@ static void take_binding(struct exchange *exchange)
 
 static void drop_binding(struct exchange *exchange)
 {
-    if (exchange->binding->generation)
+    if (exchange->binding && exchange->binding->generation)
         generation_count_request(exchange->binding->generation, -1);
 }
 
@@ -62,6 +65,10 @@ static void serve_watched(struct connection *connection, struct exchange *exchan
 
 static void carry_tunnel(struct exchange *exchange)
 {
+    drop_binding(exchange);
+    exchange->binding = NULL;
+    exchange->route = NULL;
+    exchange->upstream = NULL;
     FLIGHT(tunnel, exchange, NEVER);
     tunnel_run(exchange);
 }
@@ -176,7 +183,7 @@ static void release(struct strand *strand)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
     cap_release(connection->listener);
-    free(connection->destination);
+    free(connection->extras);
     free(connection);
 }
 
@@ -202,10 +209,17 @@ void connection_start(struct listener *listener, int fd, const struct address *p
     }
 }
 
+int connection_make_extras(struct connection *connection)
+{
+    if (!connection->extras)
+        connection->extras = calloc(1, sizeof *connection->extras);
+    return connection->extras ? 0 : -ENOMEM;
+}
+
 struct ip_port connection_destination(const struct connection *connection)
 {
-    if (connection->destination)
-        return *connection->destination;
+    if (connection->extras && connection->extras->destination.ip.family != IP_NONE)
+        return connection->extras->destination;
     struct address local;
     if (getsockname(connection->socket.fd, &local.any, &(socklen_t){sizeof local}) < 0)
         return (struct ip_port){0};

@@ -22,6 +22,13 @@ int exchange_fail(struct exchange *exchange, enum failure failure, const char *c
     return -ECANCELED;
 }
 
+const char *exchange_name_limit(struct exchange *exchange, const char *key, struct quantity value)
+{
+    struct slice words = ARENA_JOIN(exchange->arena, slice_of(key), SLICE(" is "),
+                                    slice_of(value.text), SLICE("\0"));
+    return words.data;
+}
+
 /* As a structured field's string, which holds only printable ASCII. */
 static void add_quoted(struct text *text, const char *words)
 {
@@ -85,9 +92,10 @@ static int tell_client(struct exchange *exchange, const struct failure_info *fai
 static void report_failure(struct exchange *exchange)
 {
     const struct failure_info *failure = failure_info(exchange->failure);
-    if (exchange->failure == FAILURE_INTERNAL)
-        log_warning_limited("route %s: %s: %s", exchange->route->config->name, failure->meaning,
-                            exchange->cause ? exchange->cause : error_text(-ENOMEM));
+    if (exchange->failure == FAILURE_INTERNAL &&
+        log_limit_allows(&exchange->route->failure_log_limit))
+        log_warning("route %s: %s: %s", exchange->route_name, failure->meaning,
+                    exchange->cause ? exchange->cause : error_text(-ENOMEM));
     bool is_told = failure->status != STATUS_NEVER_SENT;
     if (exchange->status == 0) {
         if (is_told)
@@ -126,8 +134,20 @@ void exchange_refuse(struct exchange *exchange, int error)
     struct listener *listener = exchange->connection->listener;
     begin(exchange,
           listener->only_route ? listener->only_route : &exchange->binding->generation->unmatched);
-    exchange_fail(exchange, failure_of_request(error), exchange->client->cause);
+    uint64_t head_ns = exchange->binding->config->timeouts.head_ns;
+    exchange_fail(exchange, failure_of_request(error),
+                  error == -ETIME
+                      ? exchange_name_limit(exchange, "timeouts.head", duration_format(head_ns))
+                      : exchange->client->cause);
     conclude(exchange);
+}
+
+static void fail_at_deadline(struct exchange *exchange, uint64_t timeout_ns)
+{
+    bool is_own = !exchange->has_client_deadline;
+    exchange_fail(exchange, is_own ? FAILURE_DEADLINE : FAILURE_CLIENT_DEADLINE,
+                  exchange_name_limit(exchange, is_own ? "deadline" : "the client's deadline",
+                                      duration_format(timeout_ns)));
 }
 
 static void handle_in_scope(struct exchange *exchange)
@@ -143,9 +163,7 @@ static void handle_in_scope(struct exchange *exchange)
     if (LIKELY(result >= 0))
         return;
     if (result == -ETIMEDOUT)
-        exchange_fail(exchange,
-                      exchange->has_client_deadline ? FAILURE_CLIENT_DEADLINE : FAILURE_DEADLINE,
-                      NULL);
+        fail_at_deadline(exchange, timeout_ns);
     else if (request.scope.reason)
         exchange_fail(exchange,
                       request.scope.reason == CANCEL_PEER_LEFT ? FAILURE_CLIENT_CLOSED
@@ -161,6 +179,7 @@ void exchange_serve(struct exchange *exchange)
     exchange->asked.method = exchange->request.method;
     exchange->asked.authority = exchange->request.authority;
     exchange->asked.target = exchange->request.target;
+    exchange->asked.fields = &exchange->request.fields;
     /* The admin port's access rule has to see the forwarding fields that this would drop. */
     int result = listener->only_route ? 0 : forwarding_begin(exchange);
     if (UNLIKELY(result < 0)) {
@@ -173,7 +192,7 @@ void exchange_serve(struct exchange *exchange)
     if (exchange->route->rate_limit && !exchange->failure)
         rate_limit_apply(exchange->route->rate_limit, exchange);
     if (UNLIKELY(exchange->request.length > exchange->route->config->max_body))
-        exchange_fail(exchange, FAILURE_BODY_TOO_LARGE, NULL);
+        exchange_refuse_body(exchange);
     if (LIKELY(!exchange->failure))
         handle_in_scope(exchange);
     conclude(exchange);

@@ -5,10 +5,20 @@
  * cause better; the client is then told, unless the response has begun. */
 #pragma once
 
+#include "config/units.h"
+#include "config/value.h"
 #include "http/h1_splice.h"
 #include "metrics/failure.h"
 #include "server/forwarding.h"
 #include "server/timing.h"
+
+/* An attempt that failed, or whose answer was not taken. */
+struct failed_attempt {
+    const char *server_name;
+    enum failure failure; /* FAILURE_NONE if the server answered */
+    const char *cause;
+    unsigned status; /* of that answer */
+};
 
 struct exchange {
     struct connection *connection;
@@ -19,7 +29,8 @@ struct exchange {
     struct http_head request;
     struct {
         struct slice method, authority, target;
-    } asked; /* before any rewriting; empty if the head was refused */
+        const struct http_fields *fields; /* the request's own, until a rule changes those */
+    } asked;                              /* before any rewriting; empty if the head was refused */
     struct forwarding forwarding;
     struct route *route;
     struct upstream *upstream; /* if the route proxies */
@@ -33,6 +44,10 @@ struct exchange {
     uint64_t moved_ns; /* when either body last did */
     unsigned status;   /* 0 until the final head is written */
     struct timing timing;
+    ARRAY_OF(struct failed_attempt) failed_attempts; /* the first few, and the last */
+    unsigned attempt_count;                          /* hedges included */
+    unsigned interim_attempt; /* the number of the one whose interim responses are relayed */
+    bool has_continued;       /* the client was sent a 100 */
     unsigned retry_after_s;   /* for the answer to a failure; 0 for none */
     bool has_client_deadline; /* which is shorter than the route's */
     bool ends_with_grpc_status;
@@ -50,6 +65,9 @@ void exchange_refuse(struct exchange *exchange, int error);
  * negative code. */
 int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause);
 
+/* A cause that names the setting behind a failure, as "deadline is 2s". NULL when memory is out. */
+const char *exchange_name_limit(struct exchange *exchange, const char *key, struct quantity value);
+
 /* http_read_body on either channel, for at most `idle_ns`. A pause in one body does not
  * count while the other moves. */
 MUST_CHECK ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
@@ -60,6 +78,9 @@ MUST_CHECK ssize_t exchange_await_piece(struct exchange *exchange, struct http_c
 MUST_CHECK ssize_t exchange_read_body(struct exchange *exchange, struct slice *piece);
 MUST_CHECK ssize_t exchange_poll_body(struct exchange *exchange, struct slice *piece);
 
+/* exchange_fail, for a body that is larger than the route's max_body. */
+int exchange_refuse_body(struct exchange *exchange);
+
 /* Tells a client that holds its body back to send it. */
 MUST_CHECK int exchange_invite_body(struct exchange *exchange);
 MUST_CHECK int exchange_discard_body(struct exchange *exchange);
@@ -68,7 +89,7 @@ MUST_CHECK int exchange_discard_body(struct exchange *exchange);
 MUST_CHECK int exchange_write_head(struct exchange *exchange, struct http_head *response);
 MUST_CHECK int exchange_write_body(struct exchange *exchange, struct slice piece);
 MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct splice *splice);
-MUST_CHECK int exchange_write_end(struct exchange *exchange, const struct http_fields *trailers);
+MUST_CHECK int exchange_write_end(struct exchange *exchange, struct http_fields *trailers);
 
 /* A whole response. The type is used if the head has none. */
 MUST_CHECK int exchange_respond(struct exchange *exchange, struct http_head *response,

@@ -14,11 +14,24 @@ static bool is_interruption(long result)
     return result == -ECANCELED || result == -ETIMEDOUT;
 }
 
+int exchange_refuse_body(struct exchange *exchange)
+{
+    struct quantity limit = size_format(exchange->route->config->max_body);
+    return exchange_fail(exchange, FAILURE_BODY_TOO_LARGE,
+                         exchange_name_limit(exchange, "max_body", limit));
+}
+
+static int fail_as_idle(struct exchange *exchange, enum failure failure)
+{
+    struct quantity limit = duration_format(exchange->route->config->timeouts.idle_ns);
+    return exchange_fail(exchange, failure, exchange_name_limit(exchange, "timeouts.idle", limit));
+}
+
 static ssize_t count_piece(struct exchange *exchange, ssize_t size)
 {
     exchange->body_size += (uint64_t)size;
     if (UNLIKELY(exchange->body_size > exchange->route->config->max_body))
-        return exchange_fail(exchange, FAILURE_BODY_TOO_LARGE, NULL);
+        return exchange_refuse_body(exchange);
     return size;
 }
 
@@ -26,7 +39,9 @@ static ssize_t blame_reading(struct exchange *exchange, ssize_t result)
 {
     if (result >= 0)
         return count_piece(exchange, result);
-    if (!is_interruption(result))
+    if (result == -ETIME)
+        fail_as_idle(exchange, FAILURE_REQUEST_TIMEOUT);
+    else if (!is_interruption(result))
         exchange_fail(exchange, failure_of_request((int)result), exchange->client->cause);
     return result;
 }
@@ -37,8 +52,8 @@ static int blame_writing(struct exchange *exchange, int result)
         return result;
     if (result == -ENOMEM)
         return exchange_fail(exchange, FAILURE_INTERNAL, error_text(result));
-    return exchange_fail(exchange,
-                         result == -ETIME ? FAILURE_CLIENT_STALLED : FAILURE_CLIENT_CLOSED, NULL);
+    return result == -ETIME ? fail_as_idle(exchange, FAILURE_CLIENT_STALLED)
+                            : exchange_fail(exchange, FAILURE_CLIENT_CLOSED, NULL);
 }
 
 ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
@@ -92,7 +107,9 @@ static int add_date(struct exchange *exchange, struct http_head *response)
 
 int exchange_write_head(struct exchange *exchange, struct http_head *response)
 {
-    if (!http_status_is_interim(response->status)) {
+    if (http_status_is_interim(response->status)) {
+        rewrite_remove(&exchange->route->config->headers.response, &response->fields);
+    } else {
         if (!http_fields_has(&response->fields, HTTP_DATE))
             TRY(add_date(exchange, response));
         TRY(forwarding_add_to_response(exchange, response));
@@ -121,8 +138,10 @@ int exchange_write_spliced(struct exchange *exchange, struct splice *splice)
     return blame_writing(exchange, h1_splice_write(splice, exchange->client));
 }
 
-int exchange_write_end(struct exchange *exchange, const struct http_fields *trailers)
+int exchange_write_end(struct exchange *exchange, struct http_fields *trailers)
 {
+    if (UNLIKELY(trailers && trailers->count > 0))
+        rewrite_remove(&exchange->route->config->headers.response, trailers);
     return blame_writing(exchange, http_write_end(exchange->client, trailers));
 }
 

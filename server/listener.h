@@ -37,6 +37,7 @@ struct listener {
     struct scope *accepting; /* NULL once it does not */
     struct condition stopped_accepting;
     struct listener_meters *meters;
+    struct log_limit header_log_limit, cap_log_limit;
 };
 
 /* These two need no runtime. Clients wait in the sockets' backlog until it is loaded. */

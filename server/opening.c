@@ -35,9 +35,10 @@ static void warn_of_header(const struct connection *connection, const char *reas
 {
     char storage[IP_TEXT_SIZE];
     struct slice peer = ip_text(&connection->peer.ip, storage);
-    log_warning_limited("listener %s expects the PROXY protocol, and closes a connection from "
-                        "%.*s: %s",
-                        listener_settings(connection->listener)->name, SLICE_FORMAT(peer), reason);
+    if (log_limit_allows(&connection->listener->header_log_limit))
+        log_warning("listener %s expects the PROXY protocol, and closes a connection from "
+                    "%.*s: %s",
+                    listener_settings(connection->listener)->name, SLICE_FORMAT(peer), reason);
 }
 
 void opening_note_silence(const struct connection *connection)
@@ -52,10 +53,9 @@ static enum opening adopt_header(struct connection *connection, const struct pro
     connection->nameless = header->kind == PROXY_UNKNOWN;
     if (header->kind != PROXY_RELAYED)
         return OPENING_DONE;
-    connection->destination = malloc(sizeof *connection->destination);
-    if (!connection->destination)
+    if (connection_make_extras(connection) < 0)
         return OPENING_FAILED;
-    *connection->destination = header->destination;
+    connection->extras->destination = header->destination;
     connection->peer = header->source;
     return OPENING_DONE;
 }

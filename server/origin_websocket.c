@@ -60,6 +60,8 @@ static int converse(wslay_event_context_ptr context, struct echo *echo)
 {
     while (wslay_event_want_read(context)) {
         ssize_t size = tunnel_read(echo->exchange, echo->exchange->client, &echo->unread);
+        if (size < 0)
+            tunnel_close_if_going_away(echo->exchange);
         if (size <= 0)
             return (int)size;
         if (wslay_event_recv(context) < 0 || wslay_event_send(context) < 0)

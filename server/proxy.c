@@ -1,9 +1,11 @@
 #include "server/proxy.h"
 
-#include "base/log.h"
 #include "base/thread.h"
 #include "server/budget.h"
+#include "server/connection.h"
+#include "server/failed_attempts.h"
 #include "server/hedge.h"
+#include "server/max_forwards.h"
 #include "server/retry.h"
 #include "server/rewrite.h"
 #include "server/route.h"
@@ -44,7 +46,7 @@ static int relay_response(struct exchange *exchange, struct attempt *attempt)
     struct http_head response = attempt->response;
     response.closes = false;
     if (response.upgrades)
-        return tunnel_relay(exchange, &response, &attempt->call);
+        return tunnel_relay(exchange, &response, &attempt->call, attempt->server->handle);
     TRY(exchange_write_head(exchange, &response));
     for (struct slice piece; !attempt->done;) {
         ssize_t size = attempt_read_body(attempt, &piece);
@@ -85,10 +87,7 @@ static int give_up(struct runner *runner, const struct attempt *attempt, int err
 {
     runner->failure = attempt->failure;
     runner->cause = attempt->cause;
-    if (attempt->failure && attempt->failure != FAILURE_INTERNAL && attempt->server)
-        log_warning_limited("route %s, server %s: %s%s%s", attempt->exchange->route->config->name,
-                            attempt->server->name.text, failure_info(attempt->failure)->meaning,
-                            attempt->cause ? ": " : "", attempt->cause ? attempt->cause : "");
+    failed_attempts_add(attempt, error);
     return error;
 }
 
@@ -121,8 +120,10 @@ static int run_attempt(struct runner *runner, struct retry *retry)
     if (result == 0)
         result = attempt_await_head(&attempt, runner->pick, &retry->options);
     runner->attempt = NULL;
-    if (retry_wanted(retry, &attempt))
+    if (retry_wanted(retry, &attempt)) {
+        failed_attempts_add(&attempt, 1);
         return 1;
+    }
 
     if (result == 0 && runner->rival)
         result = win(runner, &attempt);
@@ -183,8 +184,18 @@ static int run_hedged(struct runner *first, uint64_t delay_ns)
     return first->result;
 }
 
+/* A second server would not know who the client has signed in as. */
+static bool may_hedge(const struct exchange *exchange)
+{
+    const struct http_head *request = &exchange->request;
+    return http_method_is_idempotent(request->method) && !request->upgrades &&
+           !request_signs_in_connection(request) && !connection_has_bound(exchange->connection);
+}
+
 int proxy_request(struct exchange *exchange)
 {
+    if (UNLIKELY(max_forwards_is_spent(&exchange->request)))
+        return max_forwards_answer(exchange);
     REPLAY(body, exchange);
     TRY(replay_gather(&body));
     TRY(forwarding_add_to_request(exchange));
@@ -196,9 +207,10 @@ int proxy_request(struct exchange *exchange)
     struct runner runner = {
         .body = &body, .pick = &pick, .timing = &exchange->timing, .running = true};
     struct hedge *hedge = exchange->route->hedge;
-    bool is_hedged =
-        hedge && http_method_is_idempotent(exchange->request.method) && !exchange->request.upgrades;
-    int result = is_hedged ? run_hedged(&runner, hedge_delay(hedge)) : run_attempts(&runner);
+    int result = hedge && may_hedge(exchange) ? run_hedged(&runner, hedge_delay(hedge))
+                                              : run_attempts(&runner);
+    if (UNLIKELY(exchange->failed_attempts.count > 0))
+        failed_attempts_log(exchange, result == 0);
     return result < 0 && runner.failure ? exchange_fail(exchange, runner.failure, runner.cause)
                                         : result;
 }

@@ -8,7 +8,7 @@
 
 #include <pthread.h>
 
-enum { IP_V6_NETWORK_SIZE = 8, HOST_SIZE = 256, VALUE_LIMIT = 16 };
+enum { IP_V6_NETWORK_SIZE = 8, HOST_KEY_SIZE = 256, VALUE_LIMIT = 16 };
 
 struct rate_limit {
     const struct rate_limit_config *config;
@@ -67,7 +67,7 @@ static void charge_client(struct rate_limit *limit, struct exchange *exchange)
 /* All the spellings of a host count as one. */
 static bool charge_host(struct rate_limit *limit, struct exchange *exchange)
 {
-    char lower[HOST_SIZE];
+    char lower[HOST_KEY_SIZE];
     struct slice host = slice_first(http_authority_host(exchange->request.authority), sizeof lower);
     host = slice_chop(host, '.');
     if (host.size == 0)

@@ -13,10 +13,25 @@ static int add_field(struct http_head *head, struct arena *arena, const struct h
     return 0;
 }
 
-static int apply(const struct header_rules *rules, struct http_head *head, struct arena *arena)
+void rewrite_remove(const struct header_rules *rules, struct http_fields *fields)
 {
     for (size_t i = 0; i < rules->remove.count; i++)
-        http_fields_remove_named(&head->fields, slice_of(rules->remove.items[i]));
+        http_fields_remove_named(fields, slice_of(rules->remove.items[i]));
+}
+
+uint64_t rewrite_ruled_names(const struct header_rules *rules)
+{
+    uint64_t names = 0;
+    for (size_t i = 0; i < rules->remove.count; i++)
+        names |= HTTP_BIT(http_name_of(slice_of(rules->remove.items[i])));
+    for (size_t i = 0; i < rules->set.count; i++)
+        names |= HTTP_BIT(http_name_of(slice_of(rules->set.items[i].name)));
+    return names;
+}
+
+static int apply(const struct header_rules *rules, struct http_head *head, struct arena *arena)
+{
+    rewrite_remove(rules, &head->fields);
     for (size_t i = 0; i < rules->set.count; i++) {
         http_fields_remove_named(&head->fields, slice_of(rules->set.items[i].name));
         TRY(add_field(head, arena, &rules->set.items[i]));
@@ -54,12 +69,28 @@ static int replace_prefix(struct exchange *exchange, const struct route_config *
     return 0;
 }
 
+/* Growing the fields moves them to a new array, and leaves the old one as it is. */
+static int keep_asked_fields(struct exchange *exchange)
+{
+    struct http_fields *kept = arena_allocate(exchange->arena, sizeof *kept);
+    if (!kept)
+        return -ENOMEM;
+    *kept = exchange->request.fields;
+    TRY(http_fields_grow(&exchange->request.fields, exchange->arena));
+    exchange->asked.fields = kept;
+    return 0;
+}
+
 int rewrite_request(struct exchange *exchange)
 {
     const struct route_config *route = exchange->route->config;
     if (route->replace_prefix)
         TRY(replace_prefix(exchange, route));
-    return apply(&route->headers.request, &exchange->request, exchange->arena);
+    const struct header_rules *rules = &route->headers.request;
+    if (LIKELY(rules->remove.count + rules->set.count + rules->add.count == 0))
+        return 0;
+    TRY(keep_asked_fields(exchange));
+    return apply(rules, &exchange->request, exchange->arena);
 }
 
 int rewrite_response(struct exchange *exchange, struct http_head *response)

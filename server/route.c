@@ -63,7 +63,9 @@ void route_init(struct route *route, const struct route_config *config, struct u
         [ROUTE_REDIRECT] = redirect_answer,
         [ROUTE_ORIGIN] = answer_as_origin,
     };
-    *route = (struct route){.config = config, .handle = handlers[config->action]};
+    *route = (struct route){.config = config,
+                            .handle = handlers[config->action],
+                            .ruled_names = rewrite_ruled_names(&config->headers.request)};
     if (config->action == ROUTE_PROXY)
         route->upstreams = upstreams;
     open_metrics(route);

@@ -1,6 +1,7 @@
 /* What answers a request, and its metrics. */
 #pragma once
 
+#include "base/log.h"
 #include "config/server.h"
 #include "metrics/failure.h"
 #include "metrics/metric.h"
@@ -16,6 +17,8 @@ struct route {
     struct rate_limit *rate_limit; /* NULL for none */
     struct semaphore *capacity;    /* of an origin, or NULL */
     struct metric *queue_wait;     /* for that capacity */
+    uint64_t ruled_names;          /* HTTP_BITs of the request's fields that its rules decide */
+    struct log_limit failure_log_limit, recovery_log_limit;
     struct metric *requests, *errors, *failed, *duration,
         *in_flight; /* NULL if it is not counted */
 };

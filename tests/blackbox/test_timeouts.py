@@ -146,3 +146,17 @@ def test_slow_but_steady_transfer_outlasts_every_timeout(proxied):
     peer.send(response(200, CHUNKED, body=None))
     drip(peer)
     assert client.read().body == b"a" * 14
+
+
+def test_the_response_timeout_waits_for_an_upload_that_is_being_read(proxied):
+    size, step = 3 << 20, 64 << 10
+
+    def reads_steadily(connection, _):
+        connection.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, step)
+        for _ in range(size // step):
+            connection.read_exactly(step)
+            time.sleep(0.04)
+        connection.send(response())
+
+    weft, _ = proxied(reads_steadily, route={"timeouts": {"response": "700ms"}})
+    assert weft.ask(request("POST /", body=bytes(size))).status == 200
