@@ -21,9 +21,27 @@ static VALUE_PARSER(parse_pointer)
     return value_text.parse(&value_text, source, into);
 }
 
+static VALUE_PARSER(parse_regex)
+{
+    struct regex *regex = into;
+    TRY(value_pattern.parse(&value_pattern, source, &regex->pattern));
+    return value_text.parse(&value_text, source, &regex->text);
+}
+
 const struct value_type value_http_method = {"word", sizeof(char *), .parse = parse_method};
 static const struct value_type value_pointer = {"JSON Pointer", sizeof(char *),
                                                 .parse = parse_pointer};
+
+static const struct value_type value_regex = {"regular expression", sizeof(struct regex),
+                                              .parse = parse_regex};
+
+static void warn_of_placeholder(struct decoder *decoder, struct position position, const char *text,
+                                const char *kind)
+{
+    if (text && strstr(text, "{{"))
+        mistakes_warn(decoder->mistakes, position,
+                      "%s is not a template, so {{ stands for itself here", kind);
+}
 
 static void check_capture(struct decoder *decoder, void *settings)
 {
@@ -32,13 +50,15 @@ static void check_capture(struct decoder *decoder, void *settings)
     if (sources != 1 && !capture->section.faulty)
         mistakes_add(decoder->mistakes, capture->section.position,
                      "a capture needs exactly one of json, header and regex");
+    warn_of_placeholder(decoder, POSITION_OF(capture, json), capture->json, "a JSON Pointer");
+    warn_of_placeholder(decoder, POSITION_OF(capture, regex), capture->regex.text, "a regex");
 }
 
 static const struct key capture_keys[] = {
     VALUE_KEY("json", &value_pointer, struct capture_config, json, "A value in the JSON body"),
     VALUE_KEY("header", &value_header_name, struct capture_config, header,
               "The first field with this name"),
-    VALUE_KEY("regex", &value_pattern, struct capture_config, regex,
+    VALUE_KEY("regex", &value_regex, struct capture_config, regex,
               "Its first match in the body, or the first group of that"),
     {0},
 };
@@ -50,15 +70,25 @@ static const struct schema capture_schema = {
 #define EXPECT(key, type, help) VALUE_KEY(#key, type, struct expectation_config, key, help)
 #define EXPECT_EQUALS EXPECT(equals, &value_text, "All of it; a template")
 #define EXPECT_CONTAINS EXPECT(contains, &value_text, "A part of it; a template")
-#define EXPECT_REGEX EXPECT(regex, &value_pattern, "Is found in it")
+#define EXPECT_REGEX EXPECT(regex, &value_regex, "Is found in it")
 
 static const struct key value_keys[] = {EXPECT_EQUALS, EXPECT_CONTAINS, EXPECT_REGEX, {0}};
 static const struct key body_keys[] = {EXPECT_CONTAINS, EXPECT_EQUALS, EXPECT_REGEX, {0}};
 
+static void check_expectation(struct decoder *decoder, void *settings)
+{
+    const struct expectation_config *expectation = settings;
+    warn_of_placeholder(decoder, expectation->section.position, expectation->name,
+                        "a JSON Pointer");
+    warn_of_placeholder(decoder, POSITION_OF(expectation, regex), expectation->regex.text,
+                        "a regex");
+}
+
 static void check_body(struct decoder *decoder, void *settings)
 {
     const struct expectation_config *body = settings;
-    if (!body->equals && !body->contains && !body->regex && !body->section.faulty)
+    check_expectation(decoder, settings);
+    if (!body->equals && !body->contains && !body->regex.pattern && !body->section.faulty)
         mistakes_add(decoder->mistakes, body->section.position,
                      "body has no effect without contains, equals or regex");
 }
@@ -66,10 +96,10 @@ static void check_body(struct decoder *decoder, void *settings)
 static const struct schema expected_body_schema = {sizeof(struct expectation_config), body_keys,
                                                    .shorthand = true, .check = check_body};
 static const struct schema expected_header_schema = {
-    sizeof(struct expectation_config), value_keys, .shorthand = true,
+    sizeof(struct expectation_config), value_keys, .shorthand = true, .check = check_expectation,
     .name = VALUE_KEY("name", &value_header_name, struct expectation_config, name, NULL)};
 static const struct schema expected_json_schema = {
-    sizeof(struct expectation_config), value_keys, .shorthand = true,
+    sizeof(struct expectation_config), value_keys, .shorthand = true, .check = check_expectation,
     .name = VALUE_KEY("pointer", &value_pointer, struct expectation_config, name, NULL)};
 
 static void check_verify(struct decoder *decoder, void *settings)

@@ -5,12 +5,18 @@
 #include "config/pattern.h"
 #include "config/status_range.h"
 
+/* Both are NULL unless it is given. */
+struct regex {
+    const struct pattern *pattern;
+    const char *text;
+};
+
 /* Exactly one of the three sources is set. */
 struct capture_config {
     struct section section;
     const char *name;
     const char *json, *header;
-    const struct pattern *regex;
+    struct regex regex;
 };
 
 /* A workload's lists are set against one another, so the work grows with their products. */
@@ -21,7 +27,7 @@ struct expectation_config {
     struct section section;
     const char *name; /* of a header, or a JSON Pointer; NULL for the body */
     const char *equals, *contains;
-    const struct pattern *regex;
+    struct regex regex;
 };
 
 struct verify_config {
@@ -58,6 +64,7 @@ struct op_config {
     const char *name;
     uint64_t ratio;
     const char *method, *path, *body, *body_file; /* each NULL unless given */
+    struct slice fixed_body; /* what flags give in place of those two; its data is NULL if not */
     ARRAY_OF(struct header_config) headers;
     ARRAY_OF(struct capture_config) captures;
     struct verify_config verify;

@@ -83,7 +83,7 @@ static const struct key workload_keys[] = {
     TOP_SECTION("params", &param_schema, params, "Values for templates, which `--set` changes",
                 .shape = KEY_NAMED),
     TOP_SECTION("data", &table_schema, tables,
-                "CSV or JSON Lines files: one row a stanza, wrapping round", .shape = KEY_NAMED,
+                "CSV or JSON files: one row a stanza, wrapping round", .shape = KEY_NAMED,
                 .most = MOST_LISTED),
     TOP_SECTION("headers", &header_schema, headers, "For each op that has none of that name",
                 .shape = KEY_NAMED, .most = MOST_HEADERS),
@@ -136,6 +136,17 @@ void workload_config_init(struct workload_config *config, const char *source, st
     struct decoder decoder = {arena, mistakes};
     schema_init(&workload_schema, &decoder, (struct position){.source = source}, config);
     add_usual_phase(config, &decoder);
+}
+
+struct op_config *workload_config_add_op(struct workload_config *config, const char *name,
+                                         struct arena *arena, struct mistakes *mistakes)
+{
+    struct op_config *op = must(arena_array(arena, 1, sizeof *op));
+    schema_init(&op_schema, &(struct decoder){arena, mistakes}, config->section.position, op);
+    op->name = name;
+    config->ops.items = op;
+    config->ops.count = 1;
+    return op;
 }
 
 static struct entry *find_entry(const struct node *map, const char *key)

@@ -9,7 +9,7 @@
  * has read it all. So such a body is written while the response is read. */
 enum { INLINE_BODY_LIMIT = 16 << 10 };
 
-enum { ARENA_SIZE = 8 << 10, INSPECTED_BODY_LIMIT = 16 << 20 };
+enum { ARENA_SIZE = 8 << 10, INSPECTED_BODY_LIMIT = INSPECTED_BODY_LIMIT_MIB << 20 };
 
 /* See may_resend. */
 enum { SPARE_RESENDS = 10 };
@@ -53,20 +53,19 @@ static int write_body(void *argument)
     return http_write_end(transfer->call.channel, NULL);
 }
 
-static void inspect(struct attempt *attempt, const struct http_head *head, const struct text *body)
+static void inspect(struct attempt *attempt, const struct http_head *head,
+                    const struct http_fields *trailers, const struct text *body)
 {
-    enum inspection inspection =
-        head->status >= LEAST_FAILING_STATUS ? INSPECTION_BAD_STATUS : INSPECTION_PASSED;
-    if (body->failed || body->size > INSPECTED_BODY_LIMIT) {
-        inspection = INSPECTION_UNVERIFIED;
-        attempt->detail = "the body is too large to look into";
-    } else if (attempt->op->script) {
-        inspection = script_inspect(attempt->op->script, attempt->stanza, head, text_slice(body),
-                                    &attempt->detail);
-    }
+    struct response response = {attempt->request, head, trailers, text_slice(body)};
+    struct inspection inspection =
+        body->failed || body->size > INSPECTED_BODY_LIMIT
+            ? (struct inspection){CAUSE_VERIFY, .detail = "the body is too large to look into"}
+            : script_inspect(attempt->op->script, attempt->stanza, &response);
     attempt->is_whole = true;
-    attempt->has_bad_status = inspection == INSPECTION_BAD_STATUS;
-    attempt->cause = inspection == INSPECTION_UNVERIFIED ? CAUSE_VERIFY : CAUSE_NONE;
+    attempt->has_bad_status = inspection.has_bad_status;
+    attempt->cause = inspection.cause;
+    attempt->detail = inspection.detail;
+    attempt->check = inspection.check;
     if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
         tally_add_server_timing(attempt->tally, &head->fields,
                                 clock_between(attempt->due_ns, fiber_now()));
@@ -94,7 +93,7 @@ static int read_response(struct transfer *transfer)
             text_add(&body, piece);
     }
     TRY(size);
-    inspect(attempt, &head, &body);
+    inspect(attempt, &head, &channel->trailers, &body);
     return 0;
 }
 

@@ -21,7 +21,8 @@ struct attempt {
     uint64_t timeout_at_ns, deadline_at_ns; /* times, or NEVER */
 
     enum cause cause;
-    const char *detail; /* says more than the cause, and outlives the run; or NULL */
+    const char *detail; /* says more than the cause, until the stanza's next op; or NULL */
+    const char *check;  /* names the part of `verify` that failed, and outlives the run; or NULL */
     unsigned status;
     bool is_whole; /* the response is */
     bool has_bad_status;

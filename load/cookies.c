@@ -1,10 +1,11 @@
 /* After RFC 6265, section 5. */
 #include "load/cookies.h"
 
+#include "load/cookie_date.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 struct cookie {
     struct cookie *next;
@@ -25,44 +26,36 @@ static struct slice folder_of(struct slice path)
                                        : SLICE("/");
 }
 
-/* These two leave `*expires_s` alone if the text is malformed. */
-static void read_date(struct slice text, double *expires_s)
-{
-    static const char *const forms[] = {"%a, %d %b %Y %T", "%a, %d-%b-%y %T", "%a, %d-%b-%Y %T",
-                                        "%a %b %d %T %Y"};
-    char date[64];
-    *slice_put(date, slice_first(text, sizeof date - 1)) = '\0';
-    for (size_t i = 0; i < COUNT_OF(forms); i++) {
-        struct tm parts = {0};
-        if (strptime(date, forms[i], &parts)) {
-            *expires_s = (double)timegm(&parts);
-            return;
-        }
-    }
-}
-
-static void read_age(struct slice text, double now_s, double *expires_s)
+/* This and cookie_date_parse leave `*expires_s` alone if the text is malformed. */
+static bool read_age(struct slice text, double now_s, double *expires_s)
 {
     bool is_negative = slice_starts_with(text, SLICE("-"));
-    uint64_t age_s;
-    if (slice_to_number(slice_after(text, is_negative), &age_s))
-        *expires_s = is_negative ? now_s : now_s + (double)age_s;
+    double age_s = 0;
+    for (size_t i = is_negative; i < text.size; i++) {
+        if (text.data[i] < '0' || text.data[i] > '9')
+            return false;
+        age_s = age_s * 10 + (text.data[i] - '0');
+    }
+    if (text.size == is_negative)
+        return false;
+    *expires_s = is_negative ? now_s : now_s + age_s;
+    return true;
 }
 
 static void read_attributes(struct cookie *cookie, struct slice rest, double now_s)
 {
-    struct slice age = {0};
+    struct slice usual_path = cookie->path;
+    bool has_age = false;
     while (rest.size) {
         struct slice value = slice_split(&rest, ';'), name = slice_trim(slice_split(&value, '='));
         value = slice_trim(value);
-        if (slice_equals_ignoring_case(name, SLICE("Path")) && slice_starts_with(value, SLICE("/")))
-            cookie->path = value;
-        else if (slice_equals_ignoring_case(name, SLICE("Expires")))
-            read_date(value, &cookie->expires_s);
+        if (slice_equals_ignoring_case(name, SLICE("Path")))
+            cookie->path = slice_starts_with(value, SLICE("/")) ? value : usual_path;
+        else if (slice_equals_ignoring_case(name, SLICE("Expires")) && !has_age)
+            cookie_date_parse(value, &cookie->expires_s);
         else if (slice_equals_ignoring_case(name, SLICE("Max-Age")))
-            age = value;
+            has_age |= read_age(value, now_s, &cookie->expires_s);
     }
-    read_age(age, now_s, &cookie->expires_s);
 }
 
 static struct cookie *copy_of(const struct cookie *cookie)

@@ -5,12 +5,24 @@
 #include "base/memory.h"
 #include "base/utf8.h"
 
-enum { FILE_LIMIT_MIB = 1024 };
+enum { FILE_LIMIT_MIB = 1024, BYTE_ORDER_MARK = 0xfeff };
 
+/* A byte of a file becomes at most three of UTF-8. */
+_Static_assert(3ULL * FILE_LIMIT_MIB << 20 <= UINT32_MAX, "the bounds of cells must fit");
+
+static void add_bound(struct data_reader *reader)
+{
+    uint32_t bound = (uint32_t)reader->size;
+    text_add(&reader->bounds, (struct slice){(const char *)&bound, sizeof bound});
+}
+
+/* No cell is longer than it was written. */
 void data_add_cell(struct data_reader *reader, struct slice text)
 {
-    struct slice cell = {must(arena_string(reader->arena, text)), text.size};
-    text_add(&reader->cells, (struct slice){(const char *)&cell, sizeof cell});
+    slice_put(must(text.size <= reader->room - reader->size ? reader->cells + reader->size : NULL),
+              text);
+    reader->size += text.size;
+    add_bound(reader);
 }
 
 struct slice data_take_line(struct slice *rest)
@@ -37,6 +49,15 @@ struct position data_position_after(const struct data_reader *reader, struct sli
     return position;
 }
 
+static bool is_plain_utf8(struct slice bytes)
+{
+    uint32_t code = 0;
+    for (size_t size; bytes.size > 0; bytes = slice_after(bytes, size))
+        if (!(size = utf8_decode(bytes, &code)) || code == 0 || code == BYTE_ORDER_MARK)
+            return false;
+    return true;
+}
+
 static bool read_text(struct data_reader *reader, struct text *into)
 {
     TEXT(bytes);
@@ -45,6 +66,13 @@ static bool read_text(struct data_reader *reader, struct text *into)
         mistakes_add(reader->mistakes, reader->position, "cannot read it: %s", why.text);
         return false;
     }
+    /* The usual file is not held twice. */
+    if (is_plain_utf8(text_slice(&bytes))) {
+        *into = bytes;
+        bytes = (struct text){0};
+        return true;
+    }
+    must(text_make_room(into, bytes.size) ? into->data : NULL);
     if (encoding_decode(text_slice(&bytes), into))
         return true;
     mistakes_add(reader->mistakes, data_position_after(reader, text_slice(into)),
@@ -52,41 +80,37 @@ static bool read_text(struct data_reader *reader, struct text *into)
     return false;
 }
 
-static const char *skip_spaces(const char *text)
+static void read_rows(struct data_reader *reader)
 {
-    return text + strspn(text, " \t\r\n");
-}
-
-/* JSON has no comments, but one above it must not make it pass for CSV. */
-static void read_rows(struct data_reader *reader, const char *text)
-{
-    const char *start = skip_spaces(text);
-    if (strncmp(start, "```", 3) == 0)
-        mistakes_add(reader->mistakes,
-                     data_position_after(reader, (struct slice){text, (size_t)(start - text)}),
+    TEXT(text);
+    if (!read_text(reader, &text))
+        return;
+    reader->room = text.size;
+    reader->cells = must(arena_allocate(reader->arena, reader->room));
+    add_bound(reader);
+    struct slice blanks = {text.data, strspn(text.data, " \t\r\n")};
+    if (strncmp(text.data + blanks.size, "```", 3) == 0)
+        mistakes_add(reader->mistakes, data_position_after(reader, blanks),
                      "remove the Markdown fence");
-    else if (*start == '[' && *skip_spaces(start + 1) == '{')
-        data_read_json_array(reader, slice_of(text));
-    else if (*start == '{' ||
-             (strspn(start, "#/") && *skip_spaces(start + strcspn(start, "\r\n")) == '{'))
-        data_read_json_lines(reader, slice_of(text));
+    else if (data_is_json(text.data))
+        data_read_json(reader, text.data);
     else
-        data_read_csv(reader, slice_of(text));
+        data_read_csv(reader, text_slice(&text));
 }
 
 static void keep_cells(struct data_reader *reader)
 {
     struct data_table *table = reader->table;
-    if (reader->cells.size == 0) {
+    struct slice bounds = ARENA_JOIN(reader->arena, text_slice(&reader->bounds));
+    table->bounds = must(reader->bounds.failed ? NULL : (void *)bounds.data);
+    table->text = reader->cells;
+    size_t count = bounds.size / sizeof *table->bounds - 1;
+    if (count > 0)
+        table->row_count = count / table->column_count;
+    else
         mistakes_add(reader->mistakes, (struct position){reader->position.source, 1, 1},
                      "there are no rows of data%s",
                      table->column_count ? " under the names of the columns" : "");
-        return;
-    }
-    table->cells =
-        must(reader->cells.failed ? NULL : arena_allocate(reader->arena, reader->cells.size));
-    memcpy(table->cells, reader->cells.data, reader->cells.size);
-    table->row_count = reader->cells.size / sizeof *table->cells / table->column_count;
 }
 
 const struct data_table *data_read(const char *path, struct arena *arena, struct mistakes *mistakes)
@@ -94,11 +118,9 @@ const struct data_table *data_read(const char *path, struct arena *arena, struct
     struct data_reader reader = {must(arena_array(arena, 1, sizeof *reader.table)),
                                  .position.source = path, .arena = arena, .mistakes = mistakes};
     size_t earlier_count = mistakes->count;
-    TEXT(text);
-    if (read_text(&reader, &text))
-        read_rows(&reader, text.data);
+    read_rows(&reader);
     if (mistakes->count == earlier_count)
         keep_cells(&reader);
-    text_release(&reader.cells);
+    text_release(&reader.bounds);
     return mistakes->count == earlier_count ? reader.table : NULL;
 }

@@ -7,23 +7,23 @@
 
 struct csv_reader {
     struct data_reader *reader;
-    size_t row_start;     /* where the cells of the row at hand begin, in bytes */
+    struct text fields;   /* of the row at hand: an array of slices */
+    struct arena texts;   /* that they point into */
     unsigned header_line; /* 0 until the header is read */
     bool in_row, failed;
 };
 
-static struct slice *row_cells(const struct csv_reader *csv, size_t *count)
-{
-    const struct text *cells = &csv->reader->cells;
-    *count = (cells->size - csv->row_start) / sizeof(struct slice);
-    return (struct slice *)(void *)((char *)must(cells->failed ? NULL : cells->data) +
-                                    csv->row_start);
-}
-
 static void take_field(void *data, size_t size, void *argument)
 {
     struct csv_reader *csv = argument;
-    data_add_cell(csv->reader, (struct slice){data, size});
+    struct slice field = {must(arena_string(&csv->texts, (struct slice){data, size})), size};
+    text_add(&csv->fields, (struct slice){(const char *)&field, sizeof field});
+}
+
+static void forget_fields(struct csv_reader *csv)
+{
+    csv->fields.size = 0;
+    arena_release(&csv->texts);
 }
 
 static void take_header(struct csv_reader *csv, const struct slice *cells, size_t count)
@@ -61,8 +61,8 @@ static size_t take_cells(struct csv_reader *csv, const struct slice *cells, size
         mistakes_add(reader->mistakes, reader->position,
                      "this row has %zu field%s, but line %u names %zu column%s%s", count,
                      count == 1 ? "" : "s", csv->header_line, wanted, wanted == 1 ? "" : "s",
-                     csv->row_start == 0 && filled > wanted ? "; if that line is a title, remove it"
-                                                            : "");
+                     reader->size == 0 && filled > wanted ? "; if that line is a title, remove it"
+                                                          : "");
     return csv->failed ? 0 : wanted;
 }
 
@@ -70,12 +70,13 @@ static void take_row(__attribute__((unused)) int terminator, void *argument)
 {
     struct csv_reader *csv = argument;
     csv->in_row = false;
-    if (csv->reader->cells.size == csv->row_start)
+    if (csv->fields.size == 0)
         return;
-    size_t count;
-    const struct slice *cells = row_cells(csv, &count);
-    csv->row_start += take_cells(csv, cells, count) * sizeof *cells;
-    csv->reader->cells.size = csv->row_start;
+    const struct slice *cells = must(csv->fields.failed ? NULL : (void *)csv->fields.data);
+    size_t kept = take_cells(csv, cells, csv->fields.size / sizeof *cells);
+    for (size_t i = 0; i < kept; i++)
+        data_add_cell(csv->reader, cells[i]);
+    forget_fields(csv);
 }
 
 /* The one that the header has most of, outside quotes. */
@@ -132,4 +133,6 @@ void data_read_csv(struct data_reader *reader, struct slice text)
     csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
     if (!csv.failed && csv_fini(&parser, take_field, take_row, &csv) != 0)
         mistakes_add(reader->mistakes, reader->position, "a quote in this row is never closed");
+    forget_fields(&csv);
+    text_release(&csv.fields);
 }

@@ -5,7 +5,9 @@
 
 struct data_reader {
     struct data_table *table;
-    struct text cells;        /* an array of slices, which grows */
+    char *cells;              /* the table's text, with room for all of the file */
+    size_t size, room;        /* of that */
+    struct text bounds;       /* the table's array, which grows */
     struct position position; /* of the row at hand */
     struct arena *arena;
     struct mistakes *mistakes;
@@ -19,7 +21,8 @@ struct slice data_take_line(struct slice *rest);
 /* Where the file goes on after `text`, which is its start. */
 struct position data_position_after(const struct data_reader *reader, struct slice text);
 
-/* All take UTF-8, set the columns and add the cells. They stop at the first mistake. */
+bool data_is_json(const char *text);
+
+/* Both take UTF-8, set the columns and add the cells. They stop at the first mistake. */
 void data_read_csv(struct data_reader *reader, struct slice text);
-void data_read_json_lines(struct data_reader *reader, struct slice text);
-void data_read_json_array(struct data_reader *reader, struct slice text);
+void data_read_json(struct data_reader *reader, const char *text);

@@ -8,6 +8,13 @@ static bool is_unreserved(unsigned char byte)
            byte == '-' || byte == '.' || byte == '_' || byte == '~';
 }
 
+bool is_absolute_url(struct slice text)
+{
+    return text.size && *text.data != '/' &&
+           (slice_equals_ignoring_case(slice_first(text, strlen("http://")), SLICE("http://")) ||
+            slice_equals_ignoring_case(slice_first(text, strlen("https://")), SLICE("https://")));
+}
+
 static bool is_special(enum escaping escaping, unsigned char byte)
 {
     switch (escaping) {

@@ -13,6 +13,9 @@ enum escaping {
     ESCAPE_HEADER, /* which has no escapes, and refuses instead */
 };
 
+/* Whether it starts with http:// or https://, in any case. */
+bool is_absolute_url(struct slice text);
+
 /* Replaces `*value`, if need be, by a copy in `arena`. Returns 0, -ENOMEM, or -EINVAL for a control
  * character in a header. */
 MUST_CHECK int escape(enum escaping escaping, struct arena *arena, struct slice *value);

@@ -1,5 +1,7 @@
 #include "load/expression_tree.h"
 
+#include "load/decimal.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,7 +32,8 @@ static bool to_number(struct term term, double *number)
 
 static struct slice to_text(struct term term, char storage[static NUMBER_SIZE])
 {
-    if (term.kind == TERM_TEXT)
+    struct decimal written;
+    if (term.kind == TERM_TEXT || (term.number >= 1e15 && decimal_parse(term.text, &written)))
         return term.text;
     return (struct slice){storage, (size_t)snprintf(storage, NUMBER_SIZE, "%.15g", term.number)};
 }
@@ -74,8 +77,10 @@ static double order_of(struct term a, struct term b)
     if (!a_is_number || !b_is_number)
         return are_texts && a_is_number == b_is_number ? (double)order_texts(a.text, b.text) : NAN;
     /* Long identifiers may differ by less than a double can tell. */
-    if (are_texts && x == y && x >= 0x1p53)
-        return order_texts(a.text, b.text);
+    struct decimal exact_x, exact_y;
+    if (x == y && fabs(x) >= 0x1p53 && decimal_parse(a.text, &exact_x) &&
+        decimal_parse(b.text, &exact_y))
+        return decimal_compare(exact_x, exact_y);
     return (x > y) - (x < y);
 }
 

@@ -15,7 +15,7 @@ struct expression;
 struct term {
     enum { TERM_MISSING, TERM_NUMBER, TERM_TEXT } kind;
     double number;
-    struct slice text;
+    struct slice text; /* a number has one too, if it was written out */
 };
 
 static inline struct term term_of_number(double number)

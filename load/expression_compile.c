@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { DEPTH_LIMIT = 48, QUOTED_LIMIT = 120 };
 
@@ -121,6 +122,15 @@ static const struct expression *literal(struct parser *parser, const char *start
     return keep(parser, start, (struct expression){.literal = term, .measure = measure});
 }
 
+/* Plain digits must give the very double that the same digits in a capture give. */
+static struct term term_of_written(struct slice word, double number)
+{
+    char *end;
+    double plain = strtod(word.data, &end);
+    return end == word.data + word.size ? (struct term){TERM_NUMBER, plain, word}
+                                        : term_of_number(number);
+}
+
 static const struct expression *parse_number(struct parser *parser)
 {
     struct slice word = word_at(parser->at);
@@ -130,7 +140,7 @@ static const struct expression *parse_number(struct parser *parser)
     parser->at += word.size;
     if (number_parse(word, &number, &ignored) == 0) {
         if (!take(parser, "%"))
-            return literal(parser, word.data, term_of_number(number), MEASURE_NUMBER);
+            return literal(parser, word.data, term_of_written(word, number), MEASURE_NUMBER);
         /* Whole numbers are divided, so that 0.7% is the very double that 7 / 1000 is. */
         return literal(parser, word.data, term_of_number(round(number * 1e9) / 1e11),
                        MEASURE_SHARE);

@@ -1,101 +1,89 @@
 #include "load/json_lookup.h"
 
+#include "load/decimal.h"
+
 #include <float.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-enum { DEPTH_LIMIT = 200 };
-
-static bool is_too_deep(struct slice text)
+yyjson_doc *json_lookup_parse(struct slice text, yyjson_read_flag flags, yyjson_read_err *error)
 {
-    int depth = 0;
-    bool in_string = false;
-    for (size_t i = 0; i < text.size && depth <= DEPTH_LIMIT; i++) {
-        char letter = text.data[i];
-        if (letter == '"')
-            in_string = !in_string;
-        else if (in_string)
-            i += letter == '\\';
-        else
-            depth += (letter == '[' || letter == '{') - (letter == ']' || letter == '}');
+    return yyjson_read_opts((char *)text.data, text.size, flags | YYJSON_READ_NUMBER_AS_RAW, NULL,
+                            error);
+}
+
+static bool token_names(struct slice token, yyjson_val *key)
+{
+    const char *name = yyjson_get_str(key), *end = name + yyjson_get_len(key);
+    for (size_t i = 0; i < token.size; i++) {
+        char letter = token.data[i];
+        if (letter == '~' && token.data[++i] == '1')
+            letter = '/';
+        if (name == end || *name++ != letter)
+            return false;
     }
-    return depth > DEPTH_LIMIT;
+    return name == end;
 }
 
-json_t *json_lookup_parse(struct slice text)
+static yyjson_val *member_of(yyjson_val *object, struct slice token)
 {
-    if (slice_starts_with(text, SLICE("\xef\xbb\xbf")))
-        text = slice_after(text, 3);
-    if (!text.size || is_too_deep(text))
-        return NULL;
-    size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL;
-    json_error_t error;
-    json_t *root = json_loadb(text.data, text.size, flags, &error);
-    /* One integer beyond 64 bits must not hide all the rest. */
-    if (!root && json_error_code(&error) == json_error_numeric_overflow)
-        return json_loadb(text.data, text.size, flags | JSON_DECODE_INT_AS_REAL, NULL);
-    return root;
+    yyjson_val *last = NULL;
+    yyjson_obj_iter members = yyjson_obj_iter_with(object);
+    for (yyjson_val *key; (key = yyjson_obj_iter_next(&members));)
+        if (token_names(token, key))
+            last = yyjson_obj_iter_get_val(key);
+    return last;
 }
 
-static const json_t *member_of(const json_t *object, struct slice token, struct arena *arena)
-{
-    char *key = arena_allocate(arena, token.size);
-    if (!key)
-        return NULL;
-    size_t size = 0;
-    for (size_t i = 0; i < token.size; i++, size++) {
-        key[size] = token.data[i];
-        if (token.data[i] == '~' && token.data[++i] == '1')
-            key[size] = '/';
-    }
-    return json_object_getn(object, key, size);
-}
-
-static const json_t *item_of(const json_t *array, struct slice token)
+static yyjson_val *item_of(yyjson_val *array, struct slice token)
 {
     uint64_t index;
     bool is_index = slice_to_number(token, &index) && (token.size == 1 || *token.data != '0');
-    return is_index ? json_array_get(array, index) : NULL;
+    return is_index ? yyjson_arr_get(array, index) : NULL;
 }
 
-const json_t *json_lookup(const json_t *root, struct slice pointer, struct arena *arena)
+yyjson_val *json_lookup(yyjson_val *root, struct slice pointer)
 {
-    const json_t *value = root;
+    yyjson_val *value = root;
     while (value && pointer.size) {
         struct slice rest = slice_after(pointer, 1), token = slice_split(&rest, '/');
         pointer = slice_after(pointer, 1 + token.size);
-        value = json_is_array(value) ? item_of(value, token) : member_of(value, token, arena);
+        value = yyjson_is_arr(value) ? item_of(value, token) : member_of(value, token);
     }
     return value;
 }
 
-static struct slice dump(const json_t *value, size_t flags, struct arena *arena)
+struct slice json_lookup_text(yyjson_val *value, struct arena *arena)
 {
-    flags |= JSON_COMPACT | JSON_ENCODE_ANY;
-    size_t size = json_dumpb(value, NULL, 0, flags);
-    char *text = arena_allocate(arena, size);
-    return (struct slice){text, text ? json_dumpb(value, text, size, flags) : 0};
+    if (yyjson_is_str(value) || yyjson_is_raw(value))
+        return (struct slice){yyjson_get_str(value) ?: yyjson_get_raw(value),
+                              yyjson_get_len(value)};
+    size_t size;
+    char *written = yyjson_val_write(value, 0, &size);
+    struct slice text = written ? ARENA_JOIN(arena, {written, size}) : (struct slice){0};
+    free(written);
+    return text;
 }
 
-struct slice json_lookup_text(const json_t *value, struct arena *arena)
+/* A server that prints doubles to 17 digits writes 19.9 as 19.899999999999999. */
+static bool is_printed_double(struct decimal printed, struct slice text)
 {
-    if (json_is_string(value))
-        return (struct slice){json_string_value(value), json_string_length(value)};
-    /* So that 0.1 does not come back as 0.10000000000000001. */
-    for (int digits = DBL_DIG; json_is_real(value) && digits < DBL_DECIMAL_DIG; digits++) {
-        struct slice text = dump(value, (size_t)JSON_REAL_PRECISION(digits), arena);
-        if (json_lookup_is_number(value, text))
-            return text;
-    }
-    return dump(value, 0, arena);
+    char digits[2 * DBL_DECIMAL_DIG];
+    if (text.size >= sizeof digits || printed.exponent >= DBL_DIG)
+        return false;
+    *slice_put(digits, text) = '\0';
+    int size = snprintf(digits, sizeof digits, "%.*g", DBL_DECIMAL_DIG, strtod(digits, NULL));
+    struct decimal rounded;
+    return decimal_parse((struct slice){digits, (size_t)size}, &rounded) &&
+           printed.digits.size >= DBL_DIG && decimal_compare(printed, rounded) == 0;
 }
 
-bool json_lookup_is_number(const json_t *value, struct slice text)
+bool json_lookup_is_number(yyjson_val *value, struct slice text)
 {
-    json_t *other = json_is_number(value) ? json_lookup_parse(text) : NULL;
-    bool is_equal =
-        json_is_integer(value) && json_is_integer(other)
-            ? json_equal(value, other)
-            : json_is_number(other) && json_number_value(value) == json_number_value(other);
-    json_decref(other);
-    return is_equal;
+    struct decimal own, other;
+    return yyjson_is_raw(value) &&
+           decimal_parse((struct slice){yyjson_get_raw(value), yyjson_get_len(value)}, &own) &&
+           decimal_parse(slice_trim(text), &other) &&
+           (decimal_compare(own, other) == 0 ||
+            (other.digits.size <= DBL_DIG && is_printed_double(own, text)));
 }

@@ -23,6 +23,9 @@ struct op_sources {
     const struct url *target;
     /* For each op that has none of that name. Their values are templates too. */
     ARRAY_OF(const struct header_config) headers;
+    /* Those of -H, which replace all others of their names. Framing has passed framing_check. */
+    ARRAY_OF(const struct http_field) flag_headers;
+    ARRAY_OF(const struct slice) secrets; /* values that must not be shown, whatever their names */
     bool keeps_alive;
 };
 
@@ -31,7 +34,5 @@ struct op_sources {
 void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
                  struct mistakes *mistakes);
 
-/* Adds a mistake at `position` for each capture that an op of the phase needs and none makes. It
- * reads only the phase's name and sequence. */
-void ops_check_captures(const struct workload *workload, const struct phase *phase,
-                        struct position position, struct mistakes *mistakes);
+/* Whether it sends `op->request` every time. */
+bool op_is_constant(const struct op *op);

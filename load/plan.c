@@ -1,20 +1,14 @@
 #include "load/plan_steps.h"
 
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "config/names.h"
 #include "load/data.h"
 #include "load/op_compile.h"
-#include "load/request.h"
 
-static int plan_url_op(struct plan *plan, struct problem *problem)
-{
-    plan->workload.ops.items = must(arena_array(&plan->arena, 1, sizeof(struct op)));
-    plan->workload.ops.count = 1;
-    TRY(request_read_body(plan->options, &plan->source, problem));
-    return request_build(plan->workload.ops.items, plan->options, &plan->config.target,
-                         text_slice(&plan->source), &plan->arena, problem);
-}
+#include <stdlib.h>
 
 static void gather_params(struct plan *plan, struct op_sources *sources)
 {
@@ -41,7 +35,29 @@ static void read_tables(struct plan *plan, struct op_sources *sources, struct mi
     }
 }
 
-static void plan_file_ops(struct plan *plan, struct mistakes *mistakes)
+/* The environment is where a workload's credentials belong, so all that it takes from there is
+ * treated as one. */
+static void gather_secrets(struct plan *plan, struct op_sources *sources)
+{
+    TEXT(secrets); /* an array of slices */
+    NAMES(seen);
+    TEXT(yaml);
+    IGNORE(encoding_decode(text_slice(&plan->source), &yaml));
+    for (const char *at = yaml.data; (at = strstr(at, "${"));) {
+        at += strlen("${");
+        struct slice name = {at, strcspn(at, ":}$")};
+        const char *variable = must(arena_string(&seen.arena, name)), *value = getenv(variable);
+        if (value && !names_put(&seen, variable, value)) {
+            struct slice secret = slice_of(value);
+            text_add(&secrets, (struct slice){(const char *)&secret, sizeof secret});
+        }
+    }
+    struct slice kept = ARENA_JOIN(&plan->arena, text_slice(&secrets));
+    sources->secrets.items = must(secrets.failed ? NULL : (void *)kept.data);
+    sources->secrets.count = kept.size / sizeof(struct slice);
+}
+
+static void plan_ops(struct plan *plan, struct mistakes *mistakes)
 {
     static const struct url unknown = {.authority = "", .target = "/"};
     const struct workload_config *config = &plan->config;
@@ -52,8 +68,10 @@ static void plan_file_ops(struct plan *plan, struct mistakes *mistakes)
         .ops = {config->ops.items, config->ops.count},
         .target = has_target ? &config->target : &unknown,
         .headers = {config->headers.items, config->headers.count},
+        .flag_headers = {plan->options->headers.items, plan->options->headers.count},
         .keeps_alive = config->keeps_alive,
     };
+    gather_secrets(plan, &sources);
     gather_params(plan, &sources);
     read_tables(plan, &sources, mistakes);
     ops_compile(&sources, &plan->workload, &plan->arena, mistakes);
@@ -113,11 +131,11 @@ int plan_make(struct plan *plan, const struct arguments *arguments, struct mista
         return 0;
     TRY(plan_apply_flags(plan, arguments, mistakes, problem));
     plan->workload = bare_workload(&plan->config, plan->options);
-    if (plan->options->file)
-        plan_file_ops(plan, mistakes);
-    else
-        TRY(plan_url_op(plan, problem));
+    plan_ops(plan, mistakes);
     plan_phases(plan, mistakes);
+    /* The op of a URL has no other use for its script, and is quicker without. */
+    if (!plan->options->file && op_is_constant(plan->workload.ops.items))
+        plan->workload.ops.items->script = NULL;
     plan_tls(plan, mistakes);
     return plan_connections(plan, problem);
 }
@@ -126,6 +144,7 @@ void plan_release(struct plan *plan)
 {
     tls_context_free(plan->workload.endpoint.tls);
     text_release(&plan->source);
+    text_release(&plan->body);
     arena_release(&plan->arena);
 }
 

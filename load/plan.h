@@ -9,7 +9,8 @@ struct plan {
     struct workload workload;
     struct workload_config config;
     const struct load_options *options;
-    struct text source; /* the file's text, or the body of a URL's op */
+    struct text source; /* the file's text */
+    struct text body;   /* that of --body-file */
     struct arena arena;
 };
 

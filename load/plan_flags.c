@@ -2,11 +2,12 @@
 #include "load/plan_steps.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "config/nearest.h"
-
-#include <strings.h>
+#include "load/framing.h"
+#include "load/op_compile.h"
 
 #define USUAL_DURATION_NS (10 * SECOND)
 #define USUAL_TRIAL_NS (2 * SECOND)
@@ -92,45 +93,35 @@ static int assign(struct workload_config *config, const struct assignment *assig
                        nearest.best ?: "", nearest.best ? "\"?" : "");
 }
 
-/* Returns how many are left. */
-static size_t drop_header(struct header_config *headers, size_t count, const char *name)
+static int add_url_op(struct plan *plan, struct mistakes *mistakes, struct problem *problem)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (strcasecmp(headers[i].name ?: "", name) != 0)
-            headers[kept++] = headers[i];
-    return kept;
+    const struct load_options *options = plan->options;
+    struct op_config *op = workload_config_add_op(&plan->config, "request", &plan->arena, mistakes);
+    op->method = options->method;
+    if (options->body)
+        op->fixed_body = slice_of(options->body);
+    if (!options->body_file)
+        return 0;
+    struct problem why;
+    int result = file_read_input(options->body_file, BODY_LIMIT_MIB, &plan->body, &why);
+    if (result < 0)
+        return problem_set(problem, result, "--body-file: cannot read %s: %s", options->body_file,
+                           why.text);
+    op->fixed_body = text_slice(&plan->body);
+    return 0;
 }
 
-static int header_of(const struct http_field *field, struct header_config *header,
-                     struct arena *arena, struct problem *problem)
+static int check_headers(const struct plan *plan, struct problem *problem)
 {
-    *header = (struct header_config){{&header_schema, .position.source = "-H"},
-                                     .value = must(arena_string(arena, field->value))};
-    struct value_source name = {must(arena_string(arena, field->name)), NULL, arena, problem};
-    return value_header_name.parse(&value_header_name, &name, &header->name);
-}
-
-/* Each replaces those of its name, in the ops too. */
-static int apply_headers(struct plan *plan, struct problem *problem)
-{
-    struct workload_config *config = &plan->config;
-    size_t added = plan->options->headers.count;
-    struct header_config *all =
-        must(arena_array(&plan->arena, added + config->headers.count, sizeof *all));
-    for (size_t i = 0; i < added; i++) {
-        TRY(header_of(&plan->options->headers.items[i], &all[i], &plan->arena, problem));
-        config->headers.count =
-            drop_header(config->headers.items, config->headers.count, all[i].name);
-        for (size_t j = 0; j < config->ops.count; j++) {
-            struct op_config *op = &config->ops.items[j];
-            op->headers.count = drop_header(op->headers.items, op->headers.count, all[i].name);
-        }
+    for (size_t i = 0; i < plan->options->headers.count; i++) {
+        const struct http_field *field = &plan->options->headers.items[i];
+        const char *refusal = is_framing(field) ? framing_check(field, &plan->config) : NULL;
+        if (field->known == HTTP_HOST && !memchr(field->value.data, '{', field->value.size) &&
+            !http_authority_is_valid(field->value))
+            refusal = "is not a host with an optional port";
+        if (refusal)
+            return problem_set(problem, -EINVAL, "-H: %.*s %s", SLICE_FORMAT(field->name), refusal);
     }
-    for (size_t i = 0; i < config->headers.count; i++)
-        all[added + i] = config->headers.items[i];
-    config->headers.items = all;
-    config->headers.count += added;
     return 0;
 }
 
@@ -247,9 +238,10 @@ int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
                       problem));
     for (size_t i = 0; i < options->assignments.count; i++)
         TRY(assign(config, &options->assignments.items[i], problem));
-    if (options->file)
-        TRY(apply_headers(plan, problem));
+    if (!options->file)
+        TRY(add_url_op(plan, mistakes, problem));
     apply_protocol(config, options);
+    TRY(check_headers(plan, problem));
     apply_limits(config, arguments);
     apply_to_phase(&config->phases.items[plan_main_phase(plan)], arguments,
                    config->streams ?: config->pipeline ?: 1);

@@ -5,15 +5,23 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/names.h"
+#include "load/capture_check.h"
 #include "load/criterion.h"
 #include "load/error_policy.h"
-#include "load/op_compile.h"
 #include "load/sequencer.h"
 
 enum { MOST_STANZA_OPS = 10000000 }; /* of all phases together */
 
 struct op_use {
     bool runs, may_retry;
+};
+
+/* A sequence, and what follows from it. The phases that name no ops share one for each sequencer.
+ */
+struct arrangement {
+    const struct phase *phase; /* the first to have it */
+    bool is_flow, has_retries;
+    bool may_retry; /* in one of those phases */
 };
 
 struct planner {
@@ -25,6 +33,8 @@ struct planner {
     struct criterion_names names;
     struct op_use *uses; /* for each op */
     size_t stanza_ops;   /* in the phases so far */
+    struct arrangement of_all_ops[SEQUENCER_CONCAT + 1];
+    struct capture_check *capture_check;
     struct error_rules usual_rules;
     bool usual_rules_apply;
 };
@@ -63,14 +73,19 @@ static struct op_ratio nth_ratio(struct planner *planner, const struct phase_con
         return op ? (struct op_ratio){(unsigned)(op - ops), (unsigned)MAX(op->ratio, 1)}
                   : (struct op_ratio){0};
     }
-    return (struct op_ratio){(unsigned)n, ops ? (unsigned)ops[n].ratio : 1};
+    return (struct op_ratio){(unsigned)n, (unsigned)ops[n].ratio};
+}
+
+static bool runs_all_ops(const struct phase_config *config)
+{
+    return !GIVEN(config, op_names) && !GIVEN(config, ratios);
 }
 
 static void plan_sequence(struct planner *planner, const struct phase_config *config,
                           struct phase *phase)
 {
     size_t count = config->ratios.count + config->op_names.count, length = 0;
-    if (count == 0 && !GIVEN(config, op_names) && !GIVEN(config, ratios))
+    if (runs_all_ops(config))
         count = planner->workload->ops.count;
     size_t earlier_count = planner->mistakes->count;
     ARENA(scratch, 256);
@@ -90,24 +105,26 @@ static void plan_sequence(struct planner *planner, const struct phase_config *co
                             : "this phase has no op with a ratio above 0");
 }
 
-/* A phase with no rules retries what is likely to pass. */
-static void note_uses(struct planner *planner, struct phase *phase, const struct error_rules *rules)
+static void arrange(struct planner *planner, const struct phase_config *config, struct phase *phase,
+                    struct arrangement *arrangement)
 {
+    plan_sequence(planner, config, phase);
+    *arrangement = (struct arrangement){phase, .has_retries = phase->sequence.count == 0};
     for (size_t i = 0; i < phase->sequence.count; i++) {
-        unsigned index = phase->sequence.items[i];
-        planner->uses[index].runs = true;
-        planner->uses[index].may_retry |= !rules->policy || rules->retry.source;
-        const struct op *op = &planner->workload->ops.items[index];
-        phase->is_flow |= op->captures || op->delay_ns > 0;
+        const struct op *op = &planner->workload->ops.items[phase->sequence.items[i]];
+        planner->uses[phase->sequence.items[i]].runs = true;
+        arrangement->is_flow |= op->captures || op->delay_ns > 0;
+        arrangement->has_retries |= op->retries.attempts > 1;
     }
+    capture_check_run(planner->capture_check, phase, config->section.position, planner->mistakes);
 }
 
-static bool has_retries(const struct planner *planner, const struct phase *phase)
+static void allow_retries(struct planner *planner, struct arrangement *arrangement)
 {
-    for (size_t i = 0; i < phase->sequence.count; i++)
-        if (planner->workload->ops.items[phase->sequence.items[i]].retries.attempts > 1)
-            return true;
-    return phase->sequence.count == 0;
+    const struct phase *phase = arrangement->phase;
+    for (size_t i = 0; !arrangement->may_retry && i < phase->sequence.count; i++)
+        planner->uses[phase->sequence.items[i]].may_retry = true;
+    arrangement->may_retry = true;
 }
 
 static void refuse_retry(struct planner *planner, const struct error_rules *rules)
@@ -119,18 +136,33 @@ static void refuse_retry(struct planner *planner, const struct error_rules *rule
 }
 
 static void plan_errors(struct planner *planner, const struct phase_config *config,
-                        struct phase *phase)
+                        struct phase *phase, struct arrangement *arrangement)
 {
     struct error_rules rules = error_rules_compile(config->errors.items, config->errors.count,
                                                    planner->arena, planner->mistakes);
-    if (!has_retries(planner, phase))
+    if (!arrangement->has_retries)
         refuse_retry(planner, &rules);
     if (!rules.policy) {
         rules = planner->usual_rules;
         planner->usual_rules_apply = true;
     }
     phase->errors = rules.policy;
-    note_uses(planner, phase, &rules);
+    /* A phase with no rules retries what is likely to pass. */
+    if (!rules.policy || rules.retry.source)
+        allow_retries(planner, arrangement);
+}
+
+static void plan_ops_and_errors(struct planner *planner, const struct phase_config *config,
+                                struct phase *phase)
+{
+    struct arrangement own = {0};
+    struct arrangement *arrangement =
+        runs_all_ops(config) ? &planner->of_all_ops[config->sequencer] : &own;
+    if (!arrangement->phase)
+        arrange(planner, config, phase, arrangement);
+    phase->sequence = arrangement->phase->sequence;
+    phase->is_flow = arrangement->is_flow;
+    plan_errors(planner, config, phase, arrangement);
 }
 
 static const struct criterion *compile_criterion(struct planner *planner, const char *text,
@@ -191,11 +223,8 @@ static void plan_phase(struct planner *planner, const struct phase_config *confi
         .stops = {compile_stops(planner, config->stops.items, config->stops.count, false),
                   config->stops.count},
     };
-    plan_sequence(planner, config, phase);
-    plan_errors(planner, config, phase);
+    plan_ops_and_errors(planner, config, phase);
     plan_throttle(planner, &config->throttle, phase);
-    if (planner->workload->vocabulary)
-        ops_check_captures(planner->workload, phase, config->section.position, planner->mistakes);
     if (GIVEN(config, arrivals) && !phase_is_paced(phase) && !config->section.faulty)
         mistakes_add(planner->mistakes, POSITION_OF(config, arrivals),
                      "arrivals has no effect without a rate");
@@ -318,6 +347,7 @@ void plan_phases(struct plan *plan, struct mistakes *mistakes)
     struct workload *workload = &plan->workload;
     struct planner planner = {config, workload, &plan->arena, .mistakes = mistakes};
     planner.uses = new_array(&planner, workload->ops.count, sizeof *planner.uses);
+    planner.capture_check = capture_check_create(workload, &plan->arena);
     planner.usual_rules =
         error_rules_compile(config->errors.items, config->errors.count, &plan->arena, mistakes);
     index_ops(&planner);

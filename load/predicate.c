@@ -23,7 +23,7 @@ static bool resolve(void *context, struct expression_name *name)
                            &predicate->symbols.items[name->slot], &resolution->unknown) == 0;
 }
 
-const struct predicate *predicate_compile(const char *text, const struct template_scope *scope,
+const struct predicate *predicate_compile(const char *text, struct template_scope *scope,
                                           struct problem *problem)
 {
     struct predicate *predicate = must(arena_array(scope->arena, 1, sizeof *predicate));
@@ -33,6 +33,9 @@ const struct predicate *predicate_compile(const char *text, const struct templat
     predicate->expression = expression_compile(text, resolve, &resolution, scope->arena, problem);
     if (*resolution.unknown.text)
         *problem = resolution.unknown;
+    for (size_t i = 0; i < predicate->symbols.count; i++)
+        if (predicate->symbols.items[i].kind == SYMBOL_COLUMN)
+            template_scope_use_table(scope, &predicate->symbols.items[i]);
     return predicate->expression ? predicate : NULL;
 }
 

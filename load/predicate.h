@@ -4,7 +4,7 @@
 #include "load/template.h"
 
 /* In the scope's arena. NULL if it is refused. */
-const struct predicate *predicate_compile(const char *text, const struct template_scope *scope,
+const struct predicate *predicate_compile(const char *text, struct template_scope *scope,
                                           struct problem *problem);
 
 /* Does not park. */

@@ -16,6 +16,9 @@ void redact_url(struct text *into, const struct url *url);
 /* Adds "Name: value". */
 void redact_field(struct text *into, const struct http_field *field);
 
+/* Adds any text that may hold names with values: JSON, XML, a form or a URL. */
+void redact_text(struct text *into, const char *text);
+
 /* Adds a valid workload as YAML, without its comments and with ${NAME} as it was written. `exposed`
  * gains the texts that stand where a credential would, so a param that they name is one too. */
 void redact_workload(struct text *into, struct slice yaml, struct text *exposed);

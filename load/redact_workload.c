@@ -104,6 +104,15 @@ static void add_scanned(struct text *into, const char *text, struct text *expose
     }
 }
 
+void redact_text(struct text *into, const char *text)
+{
+    TEXT(unused);
+    if (redact_is_secret(SLICE(""), slice_of(text)))
+        text_add(into, REDACTED);
+    else
+        add_scanned(into, text, &unused);
+}
+
 static bool is_exposed(const struct text *exposed, const char *name)
 {
     for (const char *at = exposed->data; name && at && *at; at += word_size(at) ?: 1)

@@ -8,6 +8,7 @@
 struct field_template {
     struct http_field field; /* with no value */
     const struct template *value;
+    bool may_be_empty; /* even if it is Host */
 };
 
 /* A part of a response. */
@@ -20,21 +21,23 @@ struct probe {
 struct expectation {
     struct probe probe;
     const struct template *equals, *contains;
-    const struct pattern *regex;
-    const char *complaint;
+    struct regex regex;
+    const char *name; /* such as "json /id" */
 };
 
 struct capture {
     struct probe probe;
     const struct pattern *regex; /* or NULL, for all of the part */
     size_t index;                /* in the vocabulary */
+    bool is_needed_first;        /* by its own op, which so cannot be the first to make it */
 };
 
 struct script {
     struct request request;                 /* all that is the same each time */
     const struct template *path, *body;     /* NULL if it is in `request` */
     ARRAY_OF(struct field_template) fields; /* empty if all of them are */
-    struct slice base_path, base_query;     /* the target's own */
+    const struct url *target;
+    struct slice base_path, base_query; /* the target's own */
     bool varies;
     bool is_daemon;
 
@@ -43,10 +46,15 @@ struct script {
     ARRAY_OF(struct expectation) expectations;
     ARRAY_OF(struct capture) captures;
     bool needs_body;
-    const bool *needs; /* by the vocabulary's captures: it cannot be sent without that one */
+    bool reads_grpc_status;           /* and so judges it for itself */
+    const struct use *needs, *tables; /* see struct template_scope */
 };
 
+/* Whether a URL, given as far as its path at least, is on the target. The host of `head` is another
+ * name for that. */
+bool script_reaches(const struct script *script, const struct http_head *head, struct slice url);
+
 /* Fills in what varies in the script's request. Returns as script_render does. With no stanza, the
- * templates must be constant. */
-MUST_CHECK int script_fill(const struct script *script, const struct stanza *stanza,
-                           struct arena *arena, struct request *request, const char **detail);
+ * templates must be constant, and the path no URL. */
+MUST_CHECK int script_fill(const struct script *script, struct stanza *stanza, struct arena *arena,
+                           struct request *request, const char **detail);

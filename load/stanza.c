@@ -19,6 +19,7 @@ void stanza_end(struct stanza *stanza)
         return;
     for (size_t i = 0; i < stanza->workload->vocabulary->captures.count; i++)
         text_release(&memory->captures[i].text);
+    text_release(&memory->detail);
     cookie_jar_release(&memory->jar);
     free(memory);
     stanza->memory = NULL;

@@ -6,12 +6,13 @@
 #include "load/workload.h"
 
 struct captured {
-    struct text text;
+    struct text text; /* or, while it is missing, why it is; empty if no op has looked for it */
     bool is_present;
 };
 
 struct stanza_memory {
     struct cookie_jar jar;
+    struct text detail;         /* see detail.h */
     struct captured captures[]; /* one for each name in the vocabulary */
 };
 
@@ -26,7 +27,7 @@ struct stanza {
     struct slice target;          /* of that op's request, while it is under way */
     unsigned status;              /* of the answer to the last request; 0 if none came */
     bool is_polling;              /* that answer did not meet its poll's `until` */
-    struct stanza_memory *memory; /* NULL until there is a capture or a cookie */
+    struct stanza_memory *memory; /* NULL until there is a capture, a cookie or a detail */
 };
 
 static inline bool stanza_has_capture(const struct stanza *stanza, size_t index)

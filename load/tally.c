@@ -44,7 +44,8 @@ void tally_add_cause(struct tally *tally, enum cause cause, uint64_t count, cons
 
 static void add_failure(struct tally *tally, const struct attempt *attempt)
 {
-    struct op_sample sample = {attempt->cause, .detail = attempt->detail, .count = 1};
+    struct op_sample sample = {attempt->cause, .check = attempt->check, .detail = attempt->detail,
+                               .count = 1};
     if (attempt->cause == CAUSE_NONE) {
         sample.status = attempt->status;
         counts_add(&tally->bad_statuses, attempt->status, 1);

@@ -45,6 +45,14 @@ static int write_letters(const struct piece *piece, struct random *random, struc
     return 0;
 }
 
+int piece_escape(const struct piece *piece, struct arena *arena, struct slice *text)
+{
+    if (!piece->starts_path || !is_absolute_url(*text))
+        return escape(piece->escaping, arena, text);
+    *text = slice_split(&(struct slice){text->data, text->size}, '#');
+    return escape(ESCAPE_TARGET, arena, text);
+}
+
 static int write_symbol(const struct piece *piece, const struct stanza *stanza, struct arena *arena,
                         struct slice *text)
 {
@@ -53,7 +61,7 @@ static int write_symbol(const struct piece *piece, const struct stanza *stanza, 
     *text = symbol_text(&piece->symbol, stanza);
     if (!text->data)
         *text = piece->text;
-    return text->data ? escape(piece->escaping, arena, text) : -ENODATA;
+    return text->data ? piece_escape(piece, arena, text) : -ENODATA;
 }
 
 /* Literals and choices were escaped as they were compiled, and what is generated needs none. */

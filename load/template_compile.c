@@ -13,9 +13,11 @@ enum { TEXT_LIMIT = 64 << 20, EXPONENT_LIMIT = 100 };
 
 struct parser {
     const char *at;
+    enum escaping escaping;
     struct template_scope *scope;
     struct problem *problem;
     size_t constant_size; /* of the text so far, with its params filled in */
+    bool in_quotes;       /* of JSON */
 };
 
 #define REFUSE(parser, ...) problem_set((parser)->problem, -EINVAL, __VA_ARGS__)
@@ -199,21 +201,51 @@ static int read_filter(struct parser *parser, struct piece *piece)
     }
     if (strcmp(name, "default") != 0)
         return REFUSE(parser, "unknown filter \"%.80s\"; there are raw and default(VALUE)", name);
-    if (piece->kind != PIECE_SYMBOL || piece->symbol.kind != SYMBOL_CAPTURE)
-        return REFUSE(parser, "default has no effect here: only a capture can be missing");
+    if (piece->kind != PIECE_SYMBOL ||
+        (piece->symbol.kind != SYMBOL_CAPTURE && piece->symbol.kind != SYMBOL_COLUMN))
+        return REFUSE(parser,
+                      "default has no effect here: only a capture or a column can be missing");
     TRY(expect(parser, "("));
     TRY(read_constant(parser, &piece->text));
     return expect(parser, ")");
 }
 
-static int escape_now(struct parser *parser, enum escaping escaping, struct slice *text)
+static int escape_now(struct parser *parser, const struct piece *piece, struct slice *text)
 {
     if ((parser->constant_size += text->size) > TEXT_LIMIT)
         return REFUSE(parser, "with its params filled in, this is larger than %s",
                       size_format(TEXT_LIMIT).text);
-    if (escape(escaping, parser->scope->arena, text) < 0)
+    if (piece_escape(piece, parser->scope->arena, text) < 0)
         return REFUSE(parser, "a value for a header holds a line break or a control character");
     return 0;
+}
+
+static void add_use(const struct use **list, size_t index, struct arena *arena)
+{
+    struct use *use = must(arena_allocate(arena, sizeof *use));
+    *use = (struct use){index, *list};
+    *list = use;
+}
+
+static void add_need(struct template_scope *scope, size_t index)
+{
+    if (!scope->is_needed[index])
+        add_use(&scope->needs, index, scope->arena);
+    scope->is_needed[index] = true;
+}
+
+void template_scope_use_table(struct template_scope *scope, const struct symbol *column)
+{
+    if (!scope->tables || scope->tables->index != column->table_index)
+        add_use(&scope->tables, column->table_index, scope->arena);
+}
+
+/* A null in a table is as an empty cell, except where JSON takes a value. */
+static struct slice text_for_null(const struct parser *parser)
+{
+    bool is_value =
+        parser->escaping == ESCAPE_JSON ? !parser->in_quotes : parser->scope->is_json_value;
+    return is_value ? SLICE("null") : SLICE("");
 }
 
 static int read_placeholder(struct parser *parser, struct piece *piece)
@@ -224,18 +256,22 @@ static int read_placeholder(struct parser *parser, struct piece *piece)
     TRY(expect(parser, "}}"));
 
     for (size_t i = 0; piece->kind == PIECE_CHOICE && i < piece->choices.count; i++)
-        TRY(escape_now(parser, piece->escaping, &piece->choices.items[i]));
+        TRY(escape_now(parser, piece, &piece->choices.items[i]));
     if (piece->kind != PIECE_SYMBOL)
         return 0;
     if (piece->symbol.kind == SYMBOL_CAPTURE && parser->scope->outlives_stanza)
         return REFUSE(parser, "a daemon outlives its stanza, so its verify cannot use a capture");
     if (piece->symbol.kind == SYMBOL_CAPTURE && !piece->text.data)
-        parser->scope->needs[piece->symbol.index] = true;
+        add_need(parser->scope, piece->symbol.index);
+    if (piece->symbol.kind == SYMBOL_COLUMN)
+        template_scope_use_table(parser->scope, &piece->symbol);
+    if (piece->symbol.kind == SYMBOL_COLUMN && !piece->text.data)
+        piece->text = text_for_null(parser);
     if (piece->symbol.kind != SYMBOL_CONSTANT)
         return 0;
     piece->kind = PIECE_LITERAL;
     piece->text = piece->symbol.text;
-    return escape_now(parser, piece->escaping, &piece->text);
+    return escape_now(parser, piece, &piece->text);
 }
 
 /* Of a run of braces, the last two open the placeholder. */
@@ -243,6 +279,12 @@ static const char *end_of_literal(const char *text)
 {
     const char *braces = strstr(text, "{{");
     return braces ? braces + strspn(braces, "{") - 2 : text + strlen(text);
+}
+
+static void follow_quotes(struct parser *parser, struct slice json)
+{
+    for (size_t i = 0; i < json.size; i += 1 + (json.data[i] == '\\'))
+        parser->in_quotes ^= json.data[i] == '"';
 }
 
 static int read_piece(struct parser *parser, struct piece *piece)
@@ -254,7 +296,11 @@ static int read_piece(struct parser *parser, struct piece *piece)
         return read_placeholder(parser, piece);
     }
     parser->at += piece->text.size;
-    return piece->escaping == ESCAPE_URL ? escape_now(parser, ESCAPE_TARGET, &piece->text) : 0;
+    follow_quotes(parser, piece->text);
+    if (piece->escaping != ESCAPE_URL)
+        return 0;
+    piece->escaping = ESCAPE_TARGET;
+    return escape_now(parser, piece, &piece->text);
 }
 
 const struct template *template_compile(const char *text, enum escaping escaping,
@@ -265,13 +311,22 @@ const struct template *template_compile(const char *text, enum escaping escaping
         most += 2;
     struct template *template = must(arena_array(scope->arena, 1, sizeof *template));
     template->pieces.items = must(arena_array(scope->arena, most, sizeof(struct piece)));
-    for (struct parser parser = {text, scope, .problem = problem}; *parser.at;) {
+    for (struct parser parser = {text, escaping, scope, .problem = problem}; *parser.at;) {
         struct piece *piece = &template->pieces.items[template->pieces.count++];
         piece->escaping = escaping;
+        piece->starts_path = escaping == ESCAPE_URL && parser.at == text;
         if (read_piece(&parser, piece) < 0)
             return NULL;
         template->varies |= piece->kind != PIECE_LITERAL;
         template->is_random |= piece->kind != PIECE_LITERAL && piece->kind != PIECE_SYMBOL;
     }
+    return template;
+}
+
+const struct template *template_of_literal(struct slice text, struct arena *arena)
+{
+    struct template *template = must(arena_array(arena, 1, sizeof *template));
+    template->pieces.items = must(arena_array(arena, 1, sizeof(struct piece)));
+    template->pieces.items[template->pieces.count++] = (struct piece){PIECE_LITERAL, .text = text};
     return template;
 }

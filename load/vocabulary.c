@@ -1,10 +1,13 @@
 #include "load/vocabulary.h"
 
 #include "base/memory.h"
+#include "config/names.h"
 #include "config/nearest.h"
 #include "load/data.h"
+#include "load/redact.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 static const char *const built_in[] = {[SYMBOL_CYCLE] = "cycle",
                                        [SYMBOL_STANZA] = "stanza",
@@ -16,9 +19,51 @@ struct definition {
     struct symbol symbol;
 };
 
+static const char *name_of(const void *definition)
+{
+    return ((const struct definition *)definition)->name;
+}
+
+/* Case counts only up to the dot, so a table's columns that differ in nothing else are equal. */
+static int compare_loosely(const void *left, const void *right)
+{
+    const char *a = name_of(left), *b = name_of(right);
+    size_t size = strcspn(a, ".");
+    return strncmp(a, b, size + 1) ?: strcasecmp(a + size, b + size);
+}
+
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp(((const struct definition *)a)->name, ((const struct definition *)b)->name);
+    return compare_loosely(a, b) ?: strcmp(name_of(a), name_of(b));
+}
+
+static const struct definition *look_up(const struct vocabulary *vocabulary, const char *name,
+                                        int compare(const void *, const void *))
+{
+    return bsearch(&(struct definition){.name = name}, vocabulary->definitions.items,
+                   vocabulary->definitions.count, sizeof(struct definition), compare);
+}
+
+/* Another whose name differs only in case, or NULL. */
+static const struct definition *rival_of(const struct vocabulary *vocabulary,
+                                         const struct definition *found)
+{
+    const struct definition *first = vocabulary->definitions.items;
+    if (found > first && compare_loosely(found - 1, found) == 0)
+        return found - 1;
+    bool is_last = found + 1 == first + vocabulary->definitions.count;
+    return !is_last && compare_loosely(found + 1, found) == 0 ? found + 1 : NULL;
+}
+
+static const struct definition *find_definition(const struct vocabulary *vocabulary,
+                                                const char *name)
+{
+    const struct definition *found = look_up(vocabulary, name, compare_names);
+    if (found)
+        return found;
+    found = look_up(vocabulary, name, compare_loosely);
+    return found && found->symbol.kind == SYMBOL_COLUMN && !rival_of(vocabulary, found) ? found
+                                                                                        : NULL;
 }
 
 /* The table that `name` would be a column of, or NULL. */
@@ -34,14 +79,7 @@ static const struct op_table *table_of(const struct vocabulary *vocabulary, cons
 /* A user's name hides one that is built in. */
 bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol)
 {
-    for (size_t i = 0; i < vocabulary->captures.count; i++) {
-        *symbol = (struct symbol){SYMBOL_CAPTURE, .index = i};
-        if (strcmp(name, vocabulary->captures.items[i]) == 0)
-            return true;
-    }
-    const struct definition *found =
-        bsearch(&(struct definition){.name = name}, vocabulary->definitions.items,
-                vocabulary->definitions.count, sizeof *found, compare_names);
+    const struct definition *found = find_definition(vocabulary, name);
     if (found) {
         *symbol = found->symbol;
         return true;
@@ -83,6 +121,13 @@ int vocabulary_find(const struct vocabulary *vocabulary, const char *name, struc
 {
     if (vocabulary_has(vocabulary, name, symbol))
         return 0;
+    const struct definition *found = look_up(vocabulary, name, compare_loosely),
+                            *rival = found ? rival_of(vocabulary, found) : NULL;
+    if (rival)
+        return problem_set(
+            problem, -EINVAL,
+            "\"%.100s\" could be \"%.100s\" or \"%.100s\": write it in the same case", name,
+            MIN(found, rival)->name, MAX(found, rival)->name);
     const char *meant = nearest_name(vocabulary, name);
     if (meant)
         return problem_set(problem, -EINVAL, "unknown name \"%.200s\"; did you mean \"%.200s\"?",
@@ -106,41 +151,53 @@ static bool is_word(const char *name)
     return true;
 }
 
-static void add_capture(struct vocabulary *vocabulary, const struct capture_config *capture,
-                        struct mistakes *mistakes)
-{
-    struct symbol symbol;
-    bool is_known = vocabulary_has(vocabulary, capture->name, &symbol);
-    if (is_known && symbol.kind == SYMBOL_CAPTURE)
-        return;
-    if (is_known && symbol.kind == SYMBOL_CONSTANT)
-        mistakes_add(mistakes, capture->section.position, "\"%s\" is already the name of a param",
-                     capture->name);
-    else if (!is_word(capture->name))
-        mistakes_add(mistakes, capture->section.position,
-                     "a capture's name is a letter or _, then letters, digits, _ and -");
-    vocabulary->captures.items[vocabulary->captures.count++] = capture->name;
-}
-
-static void add_captures(struct vocabulary *vocabulary, const struct op_sources *sources,
-                         struct arena *arena, struct mistakes *mistakes)
-{
-    size_t most = 0;
-    for (size_t i = 0; i < sources->ops.count; i++)
-        most += sources->ops.items[i].captures.count;
-    vocabulary->captures.items = must(arena_array(arena, most, sizeof(const char *)));
-    for (size_t i = 0; i < sources->ops.count; i++) {
-        const struct op_config *op = &sources->ops.items[i];
-        for (size_t j = 0; j < op->captures.count; j++)
-            if (op->captures.items[j].name)
-                add_capture(vocabulary, &op->captures.items[j], mistakes);
-    }
-}
-
 static void define(struct vocabulary *vocabulary, const char *name, struct symbol symbol)
 {
     vocabulary->definitions.items[vocabulary->definitions.count++] =
         (struct definition){name, symbol};
+}
+
+static void keep_secret(struct vocabulary *vocabulary, struct symbol symbol)
+{
+    vocabulary->secrets.items[vocabulary->secrets.count++] = symbol;
+}
+
+static bool sounds_secret(const char *name)
+{
+    return name && redact_is_secret(slice_of(name), SLICE(""));
+}
+
+static void add_param(struct vocabulary *vocabulary, const struct op_param *param,
+                      struct names *defined)
+{
+    struct symbol symbol = {SYMBOL_CONSTANT, .text = slice_of(param->text)};
+    names_put(defined, param->name, &vocabulary->definitions.items[vocabulary->definitions.count]);
+    define(vocabulary, param->name, symbol);
+    if (redact_is_secret(slice_of(param->name), symbol.text))
+        keep_secret(vocabulary, symbol);
+}
+
+static void add_capture(struct vocabulary *vocabulary, const struct capture_config *capture,
+                        struct names *defined, struct mistakes *mistakes)
+{
+    const struct definition *known = names_get(defined, capture->name);
+    if (known && known->symbol.kind == SYMBOL_CONSTANT) {
+        mistakes_add(mistakes, capture->section.position, "\"%s\" is already the name of a param",
+                     capture->name);
+        return;
+    }
+    if (!known) {
+        if (!is_word(capture->name))
+            mistakes_add(mistakes, capture->section.position,
+                         "a capture's name is a letter or _, then letters, digits, _ and -");
+        known = &vocabulary->definitions.items[vocabulary->definitions.count];
+        names_put(defined, capture->name, known);
+        define(vocabulary, capture->name,
+               (struct symbol){SYMBOL_CAPTURE, .index = vocabulary->captures.count});
+        vocabulary->captures.items[vocabulary->captures.count++] = capture->name;
+    }
+    if (sounds_secret(capture->name) || sounds_secret(capture->json ?: capture->header))
+        keep_secret(vocabulary, known->symbol);
 }
 
 static void add_table(struct vocabulary *vocabulary, const struct op_table *table,
@@ -150,39 +207,55 @@ static void add_table(struct vocabulary *vocabulary, const struct op_table *tabl
     for (size_t i = 0; table->table && i < table->table->column_count; i++) {
         struct slice name = ARENA_JOIN(arena, slice_of(table->name), SLICE("."),
                                        slice_of(table->table->columns[i]), SLICE("\0"));
-        define(vocabulary, must((char *)name.data),
-               (struct symbol){SYMBOL_COLUMN, i, .table = table->table});
+        struct symbol symbol = {SYMBOL_COLUMN, i, table->table,
+                                .table_index = vocabulary->tables.count - 1};
+        define(vocabulary, must((char *)name.data), symbol);
+        if (sounds_secret(name.data))
+            keep_secret(vocabulary, symbol);
     }
 }
 
-static size_t count_definitions(const struct op_sources *sources)
+static struct vocabulary *allocate(const struct op_sources *sources, struct arena *arena)
 {
-    size_t count = sources->params.count;
+    size_t captures = 0, names = sources->params.count;
+    for (size_t i = 0; i < sources->ops.count; i++)
+        captures += sources->ops.items[i].captures.count;
     for (size_t i = 0; i < sources->tables.count; i++)
-        count += sources->tables.items[i].table ? sources->tables.items[i].table->column_count : 0;
-    return count;
+        names += sources->tables.items[i].table ? sources->tables.items[i].table->column_count : 0;
+    names += captures;
+
+    struct vocabulary *vocabulary = must(arena_array(arena, 1, sizeof *vocabulary));
+    vocabulary->definitions.items = must(arena_array(arena, names, sizeof(struct definition)));
+    vocabulary->tables.items =
+        must(arena_array(arena, sources->tables.count, sizeof(struct op_table)));
+    vocabulary->captures.items = must(arena_array(arena, captures, sizeof(const char *)));
+    vocabulary->secrets.items =
+        must(arena_array(arena, names + sources->secrets.count, sizeof(struct symbol)));
+    return vocabulary;
 }
 
 const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
                                            struct mistakes *mistakes)
 {
-    struct vocabulary *vocabulary = must(arena_array(arena, 1, sizeof *vocabulary));
-    vocabulary->definitions.items =
-        must(arena_array(arena, count_definitions(sources), sizeof(struct definition)));
-    vocabulary->tables.items =
-        must(arena_array(arena, sources->tables.count, sizeof(struct op_table)));
-    for (size_t i = 0; i < sources->params.count; i++) {
-        const struct op_param *param = &sources->params.items[i];
-        if (param->name && param->text)
-            define(vocabulary, param->name,
-                   (struct symbol){SYMBOL_CONSTANT, .text = slice_of(param->text)});
-    }
+    struct vocabulary *vocabulary = allocate(sources, arena);
+    NAMES(defined);
+    for (size_t i = 0; i < sources->params.count; i++)
+        if (sources->params.items[i].name && sources->params.items[i].text)
+            add_param(vocabulary, &sources->params.items[i], &defined);
     for (size_t i = 0; i < sources->tables.count; i++)
         if (sources->tables.items[i].name)
             add_table(vocabulary, &sources->tables.items[i], arena);
+    for (size_t i = 0; i < sources->ops.count; i++) {
+        const struct op_config *op = &sources->ops.items[i];
+        for (size_t j = 0; j < op->captures.count; j++)
+            if (op->captures.items[j].name)
+                add_capture(vocabulary, &op->captures.items[j], &defined, mistakes);
+    }
+    for (size_t i = 0; i < sources->secrets.count; i++)
+        keep_secret(vocabulary,
+                    (struct symbol){SYMBOL_CONSTANT, .text = sources->secrets.items[i]});
     qsort(vocabulary->definitions.items, vocabulary->definitions.count, sizeof(struct definition),
           compare_names);
-    add_captures(vocabulary, sources, arena, mistakes);
     return vocabulary;
 }
 
@@ -210,7 +283,7 @@ struct slice symbol_text(const struct symbol *symbol, const struct stanza *stanz
     if (symbol->kind == SYMBOL_CONSTANT)
         return symbol->text;
     if (symbol->kind == SYMBOL_COLUMN)
-        return present(data_cell(symbol->table, stanza->number, symbol->index));
+        return data_cell(symbol->table, stanza->number, symbol->index);
     if (!stanza_has_capture(stanza, symbol->index))
         return (struct slice){0};
     return present(text_slice(&stanza->memory->captures[symbol->index].text));

@@ -5,9 +5,10 @@
 #include "load/stanza.h"
 
 struct vocabulary {
-    ARRAY_OF(struct definition) definitions; /* of params and columns, sorted by name */
+    ARRAY_OF(struct definition) definitions; /* of params, columns and captures, sorted by name */
     ARRAY_OF(struct op_table) tables;
     ARRAY_OF(const char *) captures;
+    ARRAY_OF(struct symbol) secrets; /* whose values must not be shown */
 };
 
 /* What a name stands for. */
@@ -23,6 +24,7 @@ struct symbol {
     } kind;
     size_t index; /* of a column or a capture */
     const struct data_table *table;
+    size_t table_index;
     struct slice text; /* of a constant */
 };
 
@@ -30,6 +32,7 @@ struct symbol {
 const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
                                            struct mistakes *mistakes);
 
+/* A column's name may be in another case of ASCII letters, if only one column fits. */
 bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol);
 
 /* The same, but an unknown name is -EINVAL, with the nearest one in `problem`. */
@@ -43,5 +46,6 @@ static inline bool symbol_is_number(const struct symbol *symbol)
 
 uint64_t symbol_number(const struct symbol *symbol, const struct stanza *stanza);
 
-/* Of any other. Its data is NULL for a missing capture. It lasts until the next response. */
+/* Of any other. Its data is NULL for a missing capture or a null. It lasts until the next response.
+ */
 struct slice symbol_text(const struct symbol *symbol, const struct stanza *stanza);

@@ -81,7 +81,7 @@ struct workload {
     ARRAY_OF(struct phase) phases; /* at least one is recorded, and one not in the background */
     ARRAY_OF(struct stop_condition) stops; /* judged on all that is recorded */
     ARRAY_OF(const struct criterion *) thresholds;
-    const struct vocabulary *vocabulary; /* see script.h; NULL if no op has a script */
+    const struct vocabulary *vocabulary; /* see vocabulary.h */
     unsigned workers;
     enum io_backend io;
     unsigned depth;         /* the ops in flight on a connection: streams, or pipelined requests */

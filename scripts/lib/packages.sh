@@ -13,7 +13,7 @@ test_packages=(
     libcmocka-dev python3-pytest curl wrk openssl
     python3-h11 python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
     libhdrhistogram-java default-jre-headless openmpi-bin
-    "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd
+    "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd time
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 

@@ -114,15 +114,52 @@ def test_csv_dialects_give_the_same_rows(with_data, rows):
     assert paths_of(with_data(rows=rows)) == PATHS
 
 
+@pytest.mark.parametrize("rows", [
+    '# "users"\n// exported\n' + JSON_LINES.replace("\n", " // it's {one}\n# more\n"),
+    '/* "users\n*/ [ // all\n' + json.dumps(ROWS, indent=2)[1:].replace('1,', '1, /* } */'),
+    "".join(json.dumps(row | {"x": '"}\\'}, indent=2) for row in ROWS),
+    CSV.replace("id,name", "ID,Name"),
+    JSON_LINES.replace("name", "NAME"),
+    'id,NAME,name\n1,x,Zoë\n2,y,"Lee, Ann"\n',
+], ids=["comments", "array with comments", "jq", "case", "case in JSON", "exact case wins"])
+def test_comments_layout_and_case_give_the_same_rows(with_data, rows):
+    assert paths_of(with_data(rows=rows)) == PATHS
+
+
+def test_columns_that_differ_only_in_case_are_named(with_data):
+    done = with_data(rows="id,Name,NAME\n1,a,b")
+    assert '"u.name" could be "u.NAME" or "u.Name"' in refusal(done)
+
+
+def test_numbers_in_data_keep_their_digits(with_data):
+    rows = '{"id": 18000000000000000077, "name": 19.90}\n{"id": 1e400, "name": [-0.10]}'
+    assert paths_of(with_data(rows=rows)) == ["/18000000000000000077/19.90", "/1e400/%5B-0.10%5D"]
+
+
+def test_null_in_data_is_empty_except_where_json_takes_a_value(weft):
+    op = {"path": "/{{u.a}}/{{u.a | default('none')}}/{{u.b}}",
+          "body": '{"text": "\\"{{u.a}}", "value": {{u.a}}}'}
+    workload = json.dumps({"target": "http://127.0.0.1:1", "data": {"u": "rows"}, "ops": {"a": op}})
+    done = weft("load", "-f", "w.yaml", "--dry-run", 1, rows='{"a": null, "b": "null"}',
+                w_yaml=workload)
+    assert paths_of(done) == ["//none/null"] and '{"text": "\\"", "value": null}' in done.stdout
+
+
 @pytest.mark.parametrize("rows, cause", [
     ("", "1:1: there are no rows"),
     ("Customers\n" + CSV, "2:1: .*if that line is a title, remove it"),
     (CSV.encode() + "3,René\n".encode("latin-1"), "4:6: it is not text in one encoding"),
     (b"PK\x03\x04\x14\x00", "1:6: .*save it as CSV"),
     (f"```json\n{JSON_LINES}```\n", "1:1: remove the Markdown fence"),
-    ("# users\n" + JSON_LINES, "1:1: each line must be one JSON object"),
+    (JSON_LINES + "Total: 2\n", "3:1: each line must be one JSON object"),
+    ('{"id": 1}\n{"id": 2,}', "2:9: each line must be one JSON object: trailing comma"),
+    ('{"id": 1, "id": 2}', '1:1: row 1 has "id" twice'),
+    ('[{"id": 1} {"id": 2}]', "1:12: not a JSON array of rows: expected , or ]"),
+    ('[{"id": 1}]\n[{"id": 2}]', "2:1: .*more after its end"),
+    ('["a", "b"]', "1:2: not a JSON array of rows"),
+    ("[]", "1:1: there are no rows"),
     ('[{"id": 1},\r {"id": 2},\r]', "3:1: not a JSON array of rows"),
-    ('[{"id": 1}, {}]', '1:1: row 2 lacks "id"'),
+    ('[{"id": 1}, {}]', '1:13: row 2 lacks "id"'),
 ])
 def test_a_fault_in_data_has_its_cause_and_place(with_data, rows, cause):
     assert re.match("rows:" + cause, refusal(with_data(rows=rows)))

@@ -181,7 +181,7 @@ def test_data_is_read_as_people_save_it(write, tmp_path, data):
     ("name,name\na,b\n", 'rows:1:1: two columns are named "name"'),
     ("name,city\n\n", "no rows"),
     ("", "no rows"),
-    ('{"name": 1, "city": 2}\n{"name": 3}\n', 'rows:2:1: this row lacks "city"'),
+    ('{"name": 1, "city": 2}\n{"name": 3}\n', 'rows:2:1: row 2 lacks "city"'),
     ('{"name": 1}\n[1]', "one JSON object"),
     ("PK\3\4\0\0", "not text"),
 ])

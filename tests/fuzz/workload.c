@@ -1,11 +1,12 @@
-/* The parts of an input are a workload; the file `data` beside it; and the body and the cookie with
- * which every request is answered. The first requests of each phase go out as HTTP/1. */
+/* The parts of an input are a workload; the file `data` beside it; and the body, the cookie and the
+ * coding with which every request is answered. The first requests of each phase go out as HTTP/1.
+ */
 #include "load/script.h"
 #include "load/settings.h"
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/relay.h"
 
-enum { CYCLES_TRIED = 6, PHASES_TRIED = 3, LARGEST_CHECKED = 8 << 10 };
+enum { CYCLES_TRIED = 6, PHASES_TRIED = 3, LARGEST_CHECKED = 8 << 10, LONGEST_DETAIL = 500 };
 
 struct answer {
     struct http_head head;
@@ -38,7 +39,9 @@ static void perform(struct stanza *stanza, const struct answer *answer)
     if (!op->script)
         return;
     stanza->status = answer->head.status;
-    script_inspect(op->script, stanza, &answer->head, answer->body, &detail);
+    struct response response = {&request, &answer->head, &(struct http_fields){0}, answer->body};
+    detail = script_inspect(op->script, stanza, &response).detail;
+    REQUIRE(!detail || (strlen(detail) <= LONGEST_DETAIL && !strpbrk(detail, "\r\n\33")));
     script_holds(op->script, SCRIPT_UNTIL, stanza);
     script_holds(op->script, SCRIPT_WHILE, stanza);
 }
@@ -60,8 +63,10 @@ static void try_plan(const struct plan *plan, struct slice input)
     REQUIRE(json_is_object(settings));
 
     struct answer answer = {.head.status = 200, .body = take_part(&input)};
-    struct http_field cookie = http_field_of(SLICE("Set-Cookie"), slice_trim(input));
-    answer.head.fields = (struct http_fields){&cookie, .count = is_printable(input, "\t")};
+    struct slice cookie = take_part(&input);
+    struct http_field fields[] = {http_field_of(SLICE("Content-Encoding"), input),
+                                  http_field_of(SLICE("Set-Cookie"), slice_trim(cookie))};
+    answer.head.fields = (struct http_fields){fields, .count = 1 + is_printable(cookie, "\t")};
     for (size_t i = 0; i < MIN(PHASES_TRIED, plan->workload.phases.count); i++)
         try_phase(&plan->workload, &plan->workload.phases.items[i], &answer);
 }

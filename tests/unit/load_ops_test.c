@@ -2,6 +2,8 @@
 #include "tests/unit/unit.h"
 
 #include "config/schema.h"
+#include "load/capture_check.h"
+#include "load/cookie_date.h"
 #include "load/data.h"
 #include "load/generator.h"
 #include "load/op_compile.h"
@@ -37,9 +39,12 @@ static int release(__attribute__((unused)) void **state)
 static void compile_for(const char *target, const char *yaml)
 {
     static const char *columns[] = {"name", "home town"};
-    static struct slice cells[] = {SLICE_INIT("a/b &\"\\"), SLICE_INIT("x\r\ny"),
-                                   SLICE_INIT("second"), SLICE_INIT("")};
-    static const struct data_table table = {columns, 2, 2, cells};
+    static const uint32_t bounds[] = {0, 7, 11, 17, 17};
+    static const struct data_table table = {columns, 2, 2,
+                                            "a/b &\"\\"
+                                            "x\r\ny"
+                                            "second",
+                                            bounds};
     static const struct op_table users = {"users", &table};
     static const struct op_param items = {"items", "1k"};
     release(NULL);
@@ -73,15 +78,19 @@ static struct slice target_of(size_t op)
     return request.head.target;
 }
 
-static enum inspection answer(size_t op, unsigned status, const char *cookie, const char *body)
+enum verdict { PASSED, BAD_STATUS, UNVERIFIED };
+
+static enum verdict answer(size_t op, unsigned status, const char *cookie, const char *body)
 {
     struct http_head head = {.status = status};
-    const char *detail;
     assert_int_equal(render(op), 0);
     if (cookie)
         assert_int_equal(
             http_fields_add(&head.fields, &arena, SLICE("set-cookie"), slice_of(cookie)), 0);
-    return script_inspect(workload.ops.items[op].script, &stanza, &head, slice_of(body), &detail);
+    struct response response = {&request, &head, &(struct http_fields){0}, slice_of(body)};
+    struct inspection inspection =
+        script_inspect(workload.ops.items[op].script, &stanza, &response);
+    return inspection.cause ? UNVERIFIED : inspection.has_bad_status ? BAD_STATUS : PASSED;
 }
 
 TEST(values_stay_text_wherever_they_go)
@@ -159,13 +168,13 @@ TEST(captures_come_only_from_passing_responses)
 {
     compile("a: {capture: {t: {json: /a~1b/1}, r: {regex: 'id=(\\d+)'}}}\n"
             "b: \"/{{t}}/{{r | default('none')}}\"");
-    assert_int_equal(answer(0, 500, NULL, "{\"a/b\": [0, 1]}"), INSPECTION_BAD_STATUS);
+    assert_int_equal(answer(0, 500, NULL, "{\"a/b\": [0, 1]}"), BAD_STATUS);
     assert_int_equal(render(1), -ENODATA);
-    assert_int_equal(answer(0, 200, NULL, "{\"a/b\": [\"id=42\", 0.1]}"), INSPECTION_PASSED);
+    assert_int_equal(answer(0, 200, NULL, "{\"a/b\": [\"id=42\", 0.1]}"), PASSED);
     assert_slice_equal(target_of(1), "/0.1/42");
-    assert_int_equal(answer(0, 200, NULL, "{\"a/b\": [0, \"\"]}"), INSPECTION_PASSED);
+    assert_int_equal(answer(0, 200, NULL, "{\"a/b\": [0, \"\"]}"), PASSED);
     assert_slice_equal(target_of(1), "//none");
-    assert_int_equal(answer(0, 200, NULL, "no JSON"), INSPECTION_PASSED);
+    assert_int_equal(answer(0, 200, NULL, "no JSON"), PASSED);
     assert_int_equal(render(1), -ENODATA);
 }
 
@@ -174,7 +183,7 @@ TEST(an_op_is_skipped_if_its_verify_lacks_a_capture)
     compile("{a: {capture: {t: {regex: .+}}}, b: {verify: {body: '{{t}}'}}}");
     assert_int_equal(render(1), -ENODATA);
     answer(0, 200, NULL, "word");
-    assert_int_equal(answer(1, 200, NULL, "a word"), INSPECTION_PASSED);
+    assert_int_equal(answer(1, 200, NULL, "a word"), PASSED);
 }
 
 TEST(verify_judges_status_headers_text_and_json)
@@ -182,13 +191,13 @@ TEST(verify_judges_status_headers_text_and_json)
     compile("a: {verify: {status: [2xx, 404], header: {Set-Cookie: {regex: ^a}}, body: ok,\n"
             "             json: {/n: 1.0, /c: '{{cycle}}'}}}");
     const char *good = "{\"n\": 1, \"c\": 0, \"ok\": 99999999999999999999}";
-    assert_int_equal(answer(0, 404, "a", good), INSPECTION_PASSED);
-    assert_int_equal(answer(0, 302, "a", good), INSPECTION_UNVERIFIED);
-    assert_int_equal(answer(0, 403, "a", good), INSPECTION_BAD_STATUS);
-    assert_int_equal(answer(0, 200, "b", good), INSPECTION_UNVERIFIED);
-    assert_int_equal(answer(0, 200, NULL, good), INSPECTION_UNVERIFIED);
-    assert_int_equal(answer(0, 200, "a", "{\"n\": 1, \"c\": 0}"), INSPECTION_UNVERIFIED);
-    assert_int_equal(answer(0, 200, "a", "{\"n\": 2, \"c\": 0, \"ok\": 1}"), INSPECTION_UNVERIFIED);
+    assert_int_equal(answer(0, 404, "a", good), PASSED);
+    assert_int_equal(answer(0, 302, "a", good), UNVERIFIED);
+    assert_int_equal(answer(0, 403, "a", good), BAD_STATUS);
+    assert_int_equal(answer(0, 200, "b", good), UNVERIFIED);
+    assert_int_equal(answer(0, 200, NULL, good), UNVERIFIED);
+    assert_int_equal(answer(0, 200, "a", "{\"n\": 1, \"c\": 0}"), UNVERIFIED);
+    assert_int_equal(answer(0, 200, "a", "{\"n\": 2, \"c\": 0, \"ok\": 1}"), UNVERIFIED);
 }
 
 static struct slice cookies_of(size_t op)
@@ -211,6 +220,91 @@ TEST(cookies_obey_path_expiry_and_deletion)
     assert_null(cookies_of(2).data);
     stanza_end(&stanza);
     assert_slice_equal(cookies_of(1), "own=1");
+}
+
+TEST(cookie_dates_are_read_as_browsers_read_them)
+{
+    static const struct {
+        const char *text;
+        int64_t time_s; /* -1 if it is no date */
+    } cases[] = {
+        {"Sun, 06 Nov 1994 08:49:37 GMT", 784111777},
+        {"Sunday, 06-Nov-94 08:49:37 GMT", 784111777},
+        {"Sun Nov  6 08:49:37 1994", 784111777},
+        {"1994 8:49:37pm 6th NOVEMBER +0200", 784111777},
+        {"\"6/nov/1994,08:49:37\"", 784111777},
+        {"1 Jan 69 0:0:0", 3124224000},
+        {"1 Jan 70 0:0:0", 0},
+        {"29 Feb 2024 00:00:00", 1709164800},
+        {"1 Jan 1601 00:00:00", -11644473600},
+        {"29 Feb 2023 00:00:00", -1},
+        {"0 Jan 2023 00:00:00", -1},
+        {"32 Dec 2023 00:00:00", -1},
+        {"1 Jan 1600 00:00:00", -1},
+        {"1 Jan 20230 00:00:00", -1},
+        {"1 Jan 2023 24:00:00", -1},
+        {"1 Jan 2023 00:00:60", -1},
+        {"1 Jan 2023 00:00:000", -1},
+        {"1 Jan 2023", -1},
+        {"2023-01-01 00:00:00", -1},
+        {"", -1},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double time_s = -1;
+        cookie_date_parse(slice_of(cases[i].text), &time_s);
+        if ((int64_t)time_s != cases[i].time_s)
+            fail_msg("%s gives %.0f", cases[i].text, time_s);
+    }
+}
+
+TEST(the_last_valid_max_age_outranks_any_date)
+{
+    compile("a: /");
+    answer(0, 200, "a=1; Max-Age=99999999999999999999999; Expires=1 Jan 1970 0:0:0", "");
+    answer(0, 200, "b=1; Max-Age=0; Max-Age=soon", "");
+    answer(0, 200, "c=1; Max-Age=-; Expires=1 Jan 1970 0:0:0", "");
+    assert_slice_equal(cookies_of(0), "a=1");
+}
+
+TEST(numbers_are_compared_by_all_their_digits)
+{
+    static const struct {
+        const char *body, *expected;
+        enum verdict verdict;
+    } cases[] = {
+        {"18000000000000000077", "18000000000000000077", PASSED},
+        {"18000000000000000077", "18000000000000000078", UNVERIFIED},
+        {"18000000000000000077", "1.8e19", UNVERIFIED},
+        {"1234567890123456.78", "1234567890123456.79", UNVERIFIED},
+        {"19.90", "19.9", PASSED},
+        {"19.899999999999999", "19.9", PASSED},
+        {"0.10000000000000000001", "0.1", UNVERIFIED},
+        {"1.5E+3", "1500", PASSED},
+        {"0.0015", "15e-4", PASSED},
+        {"10.01", "1.001e1", PASSED},
+        {"1e400", "10e399", PASSED},
+        {"-0.0", "0", PASSED},
+        {"-1", "1", UNVERIFIED},
+        {"10", "1", UNVERIFIED},
+        {"0", "", UNVERIFIED},
+        {"\"1.0\"", "1", UNVERIFIED},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        TEXT(yaml);
+        text_format(&yaml, "a: {verify: {json: {'': '%s'}}}", cases[i].expected);
+        compile(yaml.data);
+        if (answer(0, 200, NULL, cases[i].body) != cases[i].verdict)
+            fail_msg("%s against %s", cases[i].body, cases[i].expected);
+    }
+}
+
+TEST(conditions_tell_long_numbers_apart)
+{
+    compile("{a: {capture: {n: {json: ''}}}, b: {if: 'n == 9007199254740993'}}");
+    answer(0, 200, NULL, "9007199254740992");
+    assert_false(script_holds(workload.ops.items[1].script, SCRIPT_IF, &stanza));
+    answer(0, 200, NULL, "9007199254740993");
+    assert_true(script_holds(workload.ops.items[1].script, SCRIPT_IF, &stanza));
 }
 
 TEST(conditions_see_captures_and_the_last_status)
@@ -266,11 +360,12 @@ TEST(mistakes_are_located_and_named)
 TEST(a_phase_must_make_the_captures_that_it_needs)
 {
     compile("{a: '/{{t}}', b: {capture: {t: {header: X}}}}");
+    struct capture_check *check = capture_check_create(&workload, &arena);
     struct phase some = {.name = "p", .sequence = {(unsigned[]){0, 1}, 2}};
-    ops_check_captures(&workload, &some, (struct position){.source = "f"}, &mistakes);
+    capture_check_run(check, &some, (struct position){.source = "f"}, &mistakes);
     assert_int_equal(mistakes.count, 0);
     some.sequence.count = 1;
-    ops_check_captures(&workload, &some, (struct position){.source = "f"}, &mistakes);
+    capture_check_run(check, &some, (struct position){.source = "f"}, &mistakes);
     assert_told("op a needs the capture \"t\"");
 }
 
@@ -286,6 +381,10 @@ int main(void)
         cmocka_unit_test(an_op_is_skipped_if_its_verify_lacks_a_capture),
         cmocka_unit_test(verify_judges_status_headers_text_and_json),
         cmocka_unit_test(cookies_obey_path_expiry_and_deletion),
+        cmocka_unit_test(cookie_dates_are_read_as_browsers_read_them),
+        cmocka_unit_test(the_last_valid_max_age_outranks_any_date),
+        cmocka_unit_test(numbers_are_compared_by_all_their_digits),
+        cmocka_unit_test(conditions_tell_long_numbers_apart),
         cmocka_unit_test(conditions_see_captures_and_the_last_status),
         cmocka_unit_test(mistakes_are_located_and_named),
         cmocka_unit_test(a_phase_must_make_the_captures_that_it_needs),

@@ -10,7 +10,8 @@
 
 static struct arena arena;
 static struct slice cells[3];
-static const struct data_table table = {(const char *[]){"name"}, 1, COUNT_OF(cells), cells};
+static uint32_t bounds[COUNT_OF(cells) + 1];
+static struct data_table table = {(const char *[]){"name"}, 1, COUNT_OF(cells), .bounds = bounds};
 static const struct op_table users = {"users", &table};
 static struct op_param param = {.name = "param"};
 
@@ -83,8 +84,11 @@ PROPERTY(a_decoder_finds_the_values_as_they_were, 2000)
 {
     uint64_t number = random_magnitude(random, 50);
     param.text = hostile_text(random);
-    for (size_t i = 0; i < COUNT_OF(cells); i++)
+    for (size_t i = 0; i < COUNT_OF(cells); i++) {
         cells[i] = slice_of(hostile_text(random));
+        bounds[i + 1] = bounds[i] + (uint32_t)cells[i].size;
+    }
+    table.text = arena_join(&arena, cells, COUNT_OF(cells)).data;
     TEXT(template);
     TEXT(meant);
     for (uint64_t left = 1 + random_below(random, 6); left > 0; left--)
