@@ -66,7 +66,9 @@ void metrics_write_reference(struct text *text)
               "`GET /metrics` on the admin port gives these in "
               "[three formats](monitoring.md#formats).\n"
               "No label takes its value from a request, and one that does not apply is left out.\n"
-              "A `code` or an `error` appears once it has been counted.\n"));
+              "A `code` or an `error` appears once it has been counted.\n"
+              "In a family with more than 1,000 sets of labels, so does each counter and "
+              "histogram.\n"));
     write_families(text);
     write_buckets(text);
     write_failures(text);

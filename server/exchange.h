@@ -91,6 +91,9 @@ MUST_CHECK int exchange_write_body(struct exchange *exchange, struct slice piece
 MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct splice *splice);
 MUST_CHECK int exchange_write_end(struct exchange *exchange, struct http_fields *trailers);
 
+/* Waits until what was written has left weft. */
+MUST_CHECK int exchange_drain(struct exchange *exchange);
+
 /* A whole response. The type is used if the head has none. */
 MUST_CHECK int exchange_respond(struct exchange *exchange, struct http_head *response,
                                 struct slice content_type, struct slice body);

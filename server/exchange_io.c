@@ -145,6 +145,11 @@ int exchange_write_end(struct exchange *exchange, struct http_fields *trailers)
     return blame_writing(exchange, http_write_end(exchange->client, trailers));
 }
 
+int exchange_drain(struct exchange *exchange)
+{
+    return blame_writing(exchange, http_drain(exchange->client));
+}
+
 int exchange_respond(struct exchange *exchange, struct http_head *response,
                      struct slice content_type, struct slice body)
 {

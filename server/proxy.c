@@ -53,6 +53,9 @@ static int relay_response(struct exchange *exchange, struct attempt *attempt)
         TRY(size);
         if (size > 0)
             TRY(exchange_write_body(exchange, piece));
+        /* Reading on would open the stream's window, and hold a backlog behind the client's. */
+        if (!attempt->done && attempt->response.version == HTTP_2)
+            TRY(exchange_drain(exchange));
         if (!attempt->done)
             TRY(splice_rest(exchange, attempt));
     }

@@ -46,6 +46,30 @@ TEST(a_metric_opened_twice_is_shared_until_the_last_close)
     assert_true(isnan(scrape("weft_connections_total{listener=\"a\"}")));
 }
 
+struct fixed_gauge {
+    struct observed_gauge gauge;
+    double value;
+};
+
+static double read_fixed(struct observed_gauge *gauge)
+{
+    return CONTAINER_OF(gauge, struct fixed_gauge, gauge)->value;
+}
+
+TEST(an_observed_gauge_shows_the_newest_observer_that_has_a_value)
+{
+    const char *series = "weft_upstream_concurrency{upstream=\"a\"}", *name = "a";
+    struct fixed_gauge older = {.value = 1}, newer = {.value = 2};
+    observed_gauge_open(&older.gauge, METRIC_UPSTREAM_ADMITTED, &name, read_fixed);
+    observed_gauge_open(&newer.gauge, METRIC_UPSTREAM_ADMITTED, &name, read_fixed);
+    assert_true(scrape(series) == 2);
+    newer.value = NAN;
+    assert_true(scrape(series) == 1);
+    observed_gauge_close(&older.gauge);
+    assert_true(isnan(scrape(series)));
+    observed_gauge_close(&newer.gauge);
+}
+
 TEST(family_and_each_label_tell_metrics_apart)
 {
     struct metric *metrics[] = {
@@ -262,6 +286,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_metric_opened_twice_is_shared_until_the_last_close),
+        cmocka_unit_test(an_observed_gauge_shows_the_newest_observer_that_has_a_value),
         cmocka_unit_test(family_and_each_label_tell_metrics_apart),
         cmocka_unit_test(ten_thousand_routes_are_each_found_again),
         cmocka_unit_test(codes_and_errors_appear_once_counted_and_results_always),
