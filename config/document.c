@@ -159,12 +159,13 @@ static int set_text(struct builder *builder, struct node *node, const yaml_event
         TRY(refuse_typography(text, problem));
     if (strlen(text.data) != text.size)
         return problem_set(problem, -EINVAL, "text cannot hold a NUL character");
+    node->text = node->written = must(arena_string(builder->arena, text));
     TEXT(expanded);
     if (!expects_key(builder) && strstr(text.data, "${")) {
         TRY(environment_expand(text.data, &expanded, problem));
         text = text_slice(&expanded);
+        node->text = must(arena_string(builder->arena, text));
     }
-    node->text = must(arena_string(builder->arena, text));
     node->weight += text.size / BYTES_PER_WEIGHT;
     return 0;
 }

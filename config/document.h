@@ -24,6 +24,7 @@ struct node {
     enum node_kind kind;
     struct position position;
     const char *text;    /* of a scalar */
+    const char *written; /* the same, before the environment was filled in */
     struct entry *first; /* of a list or a map, in the file's order; merged ones come last */
     size_t count;
     size_t weight; /* the nodes that a walk would visit; long text counts for more */

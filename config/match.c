@@ -94,6 +94,57 @@ static const struct schema condition_schema = {
     .check = check_condition,
 };
 
+static bool looks_like_pattern(const char *path)
+{
+    static const char *const signs[] = {"*", "/:", "/{", "(.", "[^", "]+", "\\.", "\\d", "\\w"};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(path, signs[i]))
+            return true;
+    return path[strlen(path) - 1] == '$';
+}
+
+static void warn_of_pattern(struct decoder *decoder, const char *key, const char *path,
+                            struct position position)
+{
+    if (!path || !looks_like_pattern(path))
+        return;
+    struct slice start = slice_of(path);
+    while (start.data[start.size - 1] == '*')
+        start.size--;
+    bool is_starred = start.size < strlen(path);
+    const char *prefix = must(arena_string(decoder->arena, slice_chop(start, '.')));
+    if (is_starred && !looks_like_pattern(prefix))
+        mistakes_warn(decoder->mistakes, position,
+                      "%s: a * matches only itself; for all paths below, write prefix: %.200s", key,
+                      prefix);
+    else
+        mistakes_warn(decoder->mistakes, position,
+                      "%s: \"%.200s\" matches only those very characters; for a pattern, use regex",
+                      key, path);
+}
+
+static void warn_of_habits(struct decoder *decoder, const struct match_config *match)
+{
+    warn_of_pattern(decoder, "path", match->path, POSITION_OF(match, path));
+    warn_of_pattern(decoder, "prefix", match->prefix, POSITION_OF(match, prefix));
+    const char *regex = match->regex ? pattern_text(match->regex) : "";
+    if (slice_starts_with(slice_of(regex), SLICE("~ ")) ||
+        slice_starts_with(slice_of(regex), SLICE("~* ")))
+        mistakes_warn(decoder->mistakes, POSITION_OF(match, regex),
+                      "regex: write the pattern with no ~ before it, and (?i) in place of ~*");
+    for (size_t i = 0; i < match->hosts.count; i++)
+        if (match->hosts.items[i] && strcmp(match->hosts.items[i], "_") == 0)
+            mistakes_warn(decoder->mistakes, POSITION_OF(match, hosts),
+                          "host: _ matches only itself; for every host, leave the key out");
+    for (size_t i = 0; i < match->methods.count; i++) {
+        const char *method = match->methods.items[i] ?: "";
+        if (strcmp(method, "ANY") == 0 || strcmp(method, "ALL") == 0)
+            mistakes_warn(decoder->mistakes, POSITION_OF(match, methods),
+                          "method: %s matches only itself; for every method, leave the key out",
+                          method);
+    }
+}
+
 static void check_match(struct decoder *decoder, void *settings)
 {
     const struct match_config *match = settings;
@@ -104,6 +155,7 @@ static void check_match(struct decoder *decoder, void *settings)
         mistakes_add(decoder->mistakes, POSITION_OF(match, hosts), "host cannot be empty");
     if (GIVEN(match, methods) && !match->methods.count && !match->section.faulty)
         mistakes_add(decoder->mistakes, POSITION_OF(match, methods), "method cannot be empty");
+    warn_of_habits(decoder, match);
 }
 
 static const struct key match_keys[] = {

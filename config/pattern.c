@@ -8,6 +8,11 @@
 /* PCRE2 starts with 20 KiB for backtracking, so only a search that goes deep calls malloc. */
 enum { SCRATCH_SIZE = 24 << 10, HEAP_LIMIT_KIB = 4 << 10, WORK_LIMIT = 500000, WORK_PER_BYTE = 16 };
 
+struct pattern {
+    const pcre2_code *code;
+    const char *text;
+};
+
 struct meter {
     size_t work, limit, position;
 };
@@ -32,9 +37,12 @@ static VALUE_PARSER(parse_pattern)
     size_t offset;
     pcre2_code *code = pcre2_compile((PCRE2_SPTR)source->text, PCRE2_ZERO_TERMINATED, options,
                                      &error, &offset, context);
-    *(const struct pattern **)into = (const struct pattern *)code;
-    if (code)
+    if (code) {
+        struct pattern *pattern = must(arena_allocate(source->arena, sizeof *pattern));
+        *pattern = (struct pattern){code, source->text};
+        *(const struct pattern **)into = pattern;
         return 0;
+    }
     PCRE2_UCHAR reason[160];
     pcre2_get_error_message(error, reason, sizeof reason);
     return problem_set(source->problem, -EINVAL,
@@ -44,6 +52,46 @@ static VALUE_PARSER(parse_pattern)
 
 const struct value_type value_pattern = {"regular expression", sizeof(struct pattern *),
                                          .parse = parse_pattern};
+
+const char *pattern_text(const struct pattern *pattern)
+{
+    return pattern->text;
+}
+
+/* Moves past the characters that stand for themselves, and copies them. */
+static char *take_literal(const char **at, char *into)
+{
+    for (;;) {
+        bool is_escape = **at == '\\' && (*at)[1] && strchr("./-", (*at)[1]);
+        if (!is_escape && strchr("\\^$.[]()?*+{", **at))
+            return into;
+        const char *next = *at + is_escape + 1;
+        if (*next && strchr("?*+{", *next))
+            return into;
+        *into++ = next[-1];
+        *at = next;
+    }
+}
+
+struct pattern_start pattern_start_of(const struct pattern *pattern, struct arena *arena)
+{
+    const char *at = pattern->text;
+    char *text = must(arena_allocate(arena, strlen(at) + 1)), *end = text;
+    bool is_anchored = *at == '^' && !strchr(at, '|');
+    if (is_anchored) {
+        at++;
+        end = take_literal(&at, text);
+    }
+    *end = '\0';
+    struct pattern_start start = {{text, (size_t)(end - text)}, PATTERN_UNKNOWN};
+    static const char *const anything[] = {"", ".*", ".*$", "(.*)", "(.*)$"};
+    for (size_t i = 0; i < COUNT_OF(anything); i++)
+        if (strcmp(at, anything[i]) == 0)
+            start.rest = PATTERN_ANYTHING;
+    if (is_anchored && strcmp(at, "$") == 0)
+        start.rest = PATTERN_NOTHING;
+    return start;
+}
 
 /* Runs before each item of the pattern. PCRE2's own limit starts afresh at each byte of the
  * subject, and does not count the bytes that a repeat runs over. */
@@ -68,9 +116,8 @@ static int search(const struct pattern *pattern, struct slice subject, size_t wo
     pcre2_set_callout(limits, charge, &meter);
     pcre2_set_heap_limit(limits, HEAP_LIMIT_KIB);
 
-    int result =
-        pcre2_match((const pcre2_code *)pattern, (PCRE2_SPTR)(subject.size ? subject.data : ""),
-                    subject.size, 0, 0, match, limits);
+    int result = pcre2_match(pattern->code, (PCRE2_SPTR)(subject.size ? subject.data : ""),
+                             subject.size, 0, 0, match, limits);
     if (result < 0)
         return result == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
     const size_t *span = pcre2_get_ovector_pointer(match);

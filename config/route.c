@@ -3,6 +3,8 @@
 #include "config/header.h"
 #include "config/server_schema.h"
 
+#include <strings.h>
+
 static VALUE_PARSER(parse_replacement)
 {
     if (*source->text != '/')
@@ -49,6 +51,14 @@ static const struct schema share_schema = {
     .shorthand = true,
     .name = VALUE_KEY("name", &value_name, struct share_config, upstream, NULL),
 };
+
+static bool has_location(const struct respond_config *respond)
+{
+    for (size_t i = 0; i < respond->headers.count; i++)
+        if (strcasecmp(respond->headers.items[i].name ?: "", "Location") == 0)
+            return true;
+    return false;
+}
 
 static void check_respond(struct decoder *decoder, void *settings)
 {
@@ -181,6 +191,16 @@ static void refuse_idle_keys(struct decoder *decoder, const struct route_config 
                      "request has no effect on a route without proxy or origin");
 }
 
+static void warn_of_aimless_redirect(struct decoder *decoder, const struct route_config *route)
+{
+    unsigned status = (unsigned)route->respond.status;
+    bool redirects = (status >= 301 && status <= 303) || status == 307 || status == 308;
+    if (redirects && !has_location(&route->respond) && !GIVEN(&route->headers, response))
+        mistakes_warn(decoder->mistakes, POSITION_OF(&route->respond, status),
+                      "a %u with no Location leads nowhere; write redirect: {to: URL, status: %u}",
+                      status, status);
+}
+
 static void check_route(struct decoder *decoder, void *settings)
 {
     struct route_config *route = settings;
@@ -197,6 +217,11 @@ static void check_route(struct decoder *decoder, void *settings)
                     : GIVEN(route, origin)   ? ROUTE_ORIGIN
                                              : ROUTE_PROXY;
     refuse_idle_keys(decoder, route);
+    if (route->max_body == 0)
+        mistakes_warn(decoder->mistakes, POSITION_OF(route, max_body),
+                      "max_body: 0 refuses every request that has a body; for no limit, write "
+                      "max_body: none");
+    warn_of_aimless_redirect(decoder, route);
     check_split(decoder, route);
     check_new_prefix(decoder, route);
     if (route->action == ROUTE_REDIRECT)

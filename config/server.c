@@ -2,6 +2,8 @@
 #include "config/server_schema.h"
 
 #include "base/memory.h"
+#include "config/foreign_variables.h"
+#include "config/hidden_routes.h"
 
 enum { MOST_LISTENERS = 4096 };
 
@@ -88,6 +90,7 @@ void server_config_decode(struct server_config *config, struct slice yaml,
         return;
     config->section.position = root->position;
     schema_decode(&(struct decoder){&config->arena, mistakes}, root, config);
+    foreign_variables_warn(root, mistakes);
     config->admin.given = GIVEN(&config->admin, address);
 }
 
@@ -102,10 +105,12 @@ struct server_config *server_config_finish(struct server_config *config, struct 
 {
     server_config_link(config, &(struct decoder){&config->arena, mistakes});
     check_addresses(config, mistakes);
-    if (!mistakes->count)
-        return config;
-    server_config_free(config);
-    return NULL;
+    if (mistakes->count > 0) {
+        server_config_free(config);
+        return NULL;
+    }
+    hidden_routes_warn(config, mistakes);
+    return config;
 }
 
 struct server_config *server_config_load(const char *path, struct mistakes *mistakes)

@@ -34,12 +34,31 @@ static const struct key access_log_keys[] = {
     {0},
 };
 
+/* Words that mean something else to other servers are names of files here. */
+static void warn_of_keyword(struct decoder *decoder, const struct access_log_config *log)
+{
+    static const char *const words[] = {"on", "true", "yes", "no", "none", "stderr", "syslog", "-"};
+    const char *slash = strrchr(log->to, '/');
+    struct slice name = slice_of(slash ? slash + 1 : log->to);
+    name = slice_split(&name, ':');
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (slice_equals(name, slice_of(words[i])) &&
+            !slice_starts_with(slice_of(log->to), SLICE("/dev/")))
+            mistakes_warn(
+                decoder->mistakes, POSITION_OF(log, to),
+                "this writes the access log to the file %.200s; the only special words are "
+                "stdout and off",
+                log->to);
+}
+
 static void check_access_log(struct decoder *decoder, void *settings)
 {
     struct access_log_config *log = settings;
     if (GIVEN(log, format) && !GIVEN(log, to))
         mistakes_add(decoder->mistakes, POSITION_OF(log, format),
                      "format has no effect without \"to\": add stdout or a path");
+    if (log->to)
+        warn_of_keyword(decoder, log);
 }
 
 const struct schema access_log_schema = {sizeof(struct access_log_config), access_log_keys,

@@ -113,6 +113,11 @@ static int add_certificate(struct exchange *exchange)
     return set_field(exchange, HTTP_CLIENT_CERT, certificate);
 }
 
+bool forwarding_needs_trust(struct slice name)
+{
+    return HTTP_BIT(http_name_of(name)) & TRUSTED_NAMES & ~CERTIFICATE_NAMES;
+}
+
 /* The codec has already removed what Connection names, so that cannot touch what is added here.
  * Lookalikes go even from a trusted proxy, which may have let its client's through. */
 int forwarding_begin(struct exchange *exchange)

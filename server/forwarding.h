@@ -15,6 +15,9 @@ struct forwarding {
     struct slice request_id;  /* if none came, empty until a head needs one */
 };
 
+/* Whether routes see a field of that name only if a trusted proxy has sent it. */
+bool forwarding_needs_trust(struct slice name);
+
 /* Before routing: leaves in the request only what can be believed. These return 0 or -ENOMEM. */
 MUST_CHECK int forwarding_begin(struct exchange *exchange);
 

@@ -6,6 +6,7 @@
 #include "net/inheritance.h"
 #include "sched/runtime.h"
 #include "server/cap.h"
+#include "server/preflight.h"
 #include "server/privileges.h"
 #include "server/service.h"
 #include "server/tunnel.h"
@@ -95,9 +96,18 @@ static int serve(configurer *configure, const struct arguments *arguments)
     return status;
 }
 
+/* At the start, and at each reload. */
+static struct server_config *read_file(const struct arguments *arguments, struct mistakes *mistakes)
+{
+    struct server_config *config = server_config_for_serve(arguments, mistakes);
+    if (config)
+        preflight_check_headers(config, mistakes);
+    return config;
+}
+
 int command_serve(const struct arguments *arguments)
 {
-    return serve(server_config_for_serve, arguments);
+    return serve(read_file, arguments);
 }
 
 int command_proxy(const struct arguments *arguments)
@@ -115,7 +125,12 @@ int command_check(const struct arguments *arguments)
     MISTAKES(mistakes);
     const char *path = arguments->operands.items[0];
     struct plan plan = {.mistakes = &mistakes};
-    bool is_good = prepare(&plan, server_config_load(path, &mistakes));
+    struct server_config *config = server_config_load(path, &mistakes);
+    if (config) {
+        preflight_check_headers(config, &mistakes);
+        preflight_check_machine(config, &mistakes);
+    }
+    bool is_good = prepare(&plan, config);
     plan_discard(&plan);
     mistakes_print(&mistakes);
     if (mistakes.warning_count > 0 && flag_given(arguments, "strict"))
