@@ -48,14 +48,14 @@ function headlines() {
       `service ${latency(timeOf(result, 'service', key))}`,
       someFailed(result) && `ok only ${latency(timeOf(result, 'ok', key))}`,
     ]);
-  const {skipped} = result.ops;
+  const {skipped} = result.ops, tally = count => count < 1e5 ? whole(count) : compact(count);
   return element('div', 'tiles',
     result.search && tile('Highest rate', result.max_rate ? perSecond(result.max_rate) : 'none',
       ['within thresholds'], result.max_rate ? 'green' : 'red'),
     tile('Ok rate', perSecond(result.rate.ok), [pace()]),
     tile('Errors', judged(result) ? percent(notOk(result) / judged(result)) : NONE,
-      [`${compact(notOk(result))} of ${compact(judged(result))} ops`,
-        skipped > 0 && element('span', 'amber', `${compact(skipped)} more skipped`)],
+      [`${tally(notOk(result))} of ${tally(judged(result))} ops`,
+        skipped > 0 && element('span', 'amber', `${tally(skipped)} more skipped`)],
       notOk(result) ? 'red' : ''),
     ['p50', 'p99', 'p99.9', 'max'].map(timeTile));
 }
@@ -171,7 +171,7 @@ function serverTiming() {
   const longest = Math.max(...rows.map(row => row.slow)) || 1;
   const bar = row => {
     const node = element('span', `bar ${row.colour}`);
-    node.style.width = `${65 * row.slow / longest}%`;
+    node.style.width = `calc((100% - 5.5em) * ${row.slow / longest})`;
     return [node, latency(row.slow)];
   };
   return section('Where the time of the slow requests went', 'half bars',
@@ -208,7 +208,7 @@ function search() {
       xTitle: 'rate asked for', describeX: perSecond,
       marks: result.max_rate ? [{at: result.max_rate, name: 'highest rate'}] : [],
     }),
-    section('Trials of the search', 'half', table([
+    section('Trials of the search', 'half cards', table([
       ['Asked', trial => perSecond(trial.rate)], ['Ok', trial => perSecond(trial.ok_rate)],
       ['Errors', trial => percent(trial.error_rate)], ['p50', trial => latency(trialTime(trial, 'p50'))],
       ['p99', trial => latency(trialTime(trial, 'p99'))],
@@ -220,7 +220,7 @@ function search() {
 
 function figureTable(title, names, rows) {
   const count = (heading, countOf) => rows.some(countOf) ? [[heading, row => whole(countOf(row))]] : [];
-  return rows.length > 0 && section(title, '', table([
+  return rows.length > 0 && section(title, 'cards', table([
     ...names, ['Ok', row => whole(row.ops.ok)], ['Failed', row => whole(row.ops.failed)],
     ...count('Skipped', row => row.ops.skipped), ...count('Cut off', row => row.ops.cut_off),
     ...count('Unsent', row => row.ops.unsent), ...count('Resent', row => row.connections.stale),
@@ -244,7 +244,7 @@ function errors() {
   const causes = name => (result.causes ?? []).filter(cause => cause.class === name)
     .map(cause => element('div', '', cause.text, cause.detail && `: ${cause.detail}`));
   const where = name => [...new Set(ops.filter(op => op.errors[name]).map(op => op.name))].join(', ');
-  return rows.length > 0 && section('Errors', 'wordy', table([
+  return rows.length > 0 && section('Errors', 'cards', table([
     ['Class', ([name]) => name, 'text'], ['Attempts', ([, count]) => whole(count)],
     ['Share', ([, count]) => percent(count / result.attempts.total)],
     ['Ops', ([name]) => where(name), 'text'],
@@ -254,7 +254,7 @@ function errors() {
 
 function failureSamples() {
   const rows = ops.flatMap(op => (op.failure_samples ?? []).map(sample => ({...sample, op})));
-  return rows.length > 0 && section('Samples of the failures', 'wordy', table([
+  return rows.length > 0 && section('Samples of the failures', 'cards', table([
     ['Op', ({op}) => op.name, 'text'], ['Phase', ({op}) => op.phase, 'text'],
     ['Class', sample => sample.class, 'text'], ['Times', ({count}) => whole(count)],
     ['What happened', ({check, detail}) => [check && element('div', 'faint', check), detail], 'text long'],
@@ -264,7 +264,7 @@ function failureSamples() {
 function skippedOps() {
   const rows = ops.filter(op => op.ops.skipped > 0);
   const reasons = op => op.skip_reasons?.map(({detail, count}) => element('div', '', `${detail} (${whole(count)})`));
-  return rows.length > 0 && section('Skipped ops', 'wordy', table([
+  return rows.length > 0 && section('Skipped ops', 'cards', table([
     ['Op', op => op.name, 'text'], ['Phase', op => op.phase, 'text'],
     ['Skipped', op => whole(op.ops.skipped)], ['Share', op => percent(op.ops.skipped / op.ops.total)],
     ...rows.some(reasons) ? [['Why', reasons, 'text long']] : [],

@@ -8,7 +8,7 @@ import pytest
 from support.admin import TOKEN, serve_with_token
 from support.browser import DESKTOP, PHONE, borrowing, driving
 from support.http1 import request, response
-from support.lifecycle import config_file, editing, reload
+from support.lifecycle import config_file, editing, handing_over, reload
 from support.ports import free_port
 from support.waiting import eventually
 
@@ -197,6 +197,18 @@ def test_a_restart_is_told_and_no_rate_spans_it(launch, tab):
     tab.await_text("#events", "weft restarted")
     row = await_row(tab, "#routes", lambda row: row["Requests/s"] != "–")
     assert (row["Requests/s"], row["p50"]) == ("0", "–")
+
+
+def test_the_page_follows_an_upgrade_while_the_old_process_drains(proxied, tab):
+    weft, server = proxied()
+    ends = hang(weft, server, "/old")
+    watch(tab, weft)
+    with handing_over(weft):
+        tab.await_text("#events", "weft restarted")
+        tab.await_text("#age", "of the last")
+        assert tab.text("#state") == "live" and tab.rows("#requests") == []
+        assert tab.text("#events").count("restarted") == 1
+        finish(ends)
 
 
 def test_rows_hold_still_under_the_pointer_and_a_slow_click_lands(proxied, tab):

@@ -108,26 +108,30 @@ def test_a_result_of_the_first_release_opens(page, tab):
     assert "Percentile spectrum" in shown and "ok only" not in shown
 
 
-def test_the_slowest_hundredth_is_not_below_p99(launch, page, tab):
-    """The two delays share one of the coarse buckets that Server-Timing is kept in."""
-    origin = launch.command("origin")
-    weft = launch.proxy(origin.url, route={"server_timing": True})
-    load(page, "-n400", "-c50", "--seed=1", f"{weft.url}/?delay=270ms:95,298ms:5")
-    show(tab, page)
-    slowest = milliseconds(rows_with(tab, "Slowest 1%")[0]["Slowest 1%"])
-    op = rows_with(tab, "p99")[0]
-    assert milliseconds(op["p99"]) <= slowest <= milliseconds(op["max"])
+def test_the_slowest_hundredth_is_not_below_p99(result, page, tab):
+    """19 fast responses and a slow one share a coarse bucket of those that Server-Timing is in."""
+    fast, slow = 128 << 21, 142 << 21  # 268 and 298 ms, where fine buckets begin
+    total = 19 * fast + slow
+    [op] = result["phases"][0]["by_op"].values()
+    op["histograms_ns"]["response"] |= {"min": fast, "max": slow, "sum": total,
+                                        "buckets": [[fast, 19], [slow, 1]]}
+    op["server_timing_ns"]["buckets"] = [[fast, 20, total, 20 * 12.5e6]]
+    result["latency_ms"]["response"] |= {"p99": slow / 1e6, "max": slow / 1e6}
+    result["server_timing"]["slowest"]["response_ms"] = total / 20e6
+    report(page, result)
+    assert "Response p99 298 ms" in show(tab, page)
+    assert rows_with(tab, "Slowest 1%")[0]["Slowest 1%"] == "298 ms"
 
 
 @pytest.mark.parametrize("second, words", [("concurrency: 1", "paced and closed phases"),
-                                           ("rate: 50", "of 50/s asked")])
+                                           ("rate: 50", "/s asked")])
 def test_a_rate_was_asked_for_only_if_every_phase_is_paced(launch, page, tab, second, words):
     load(page, "-f", workload(page, f"""
         target: {launch.command("origin").url}
         ops: {{get: {{path: /}}}}
         phases: [{{name: a, cycles: 10, rate: 50}}, {{name: b, cycles: 10, {second}}}]"""))
     show(tab, page)
-    assert re.search(words.replace("50", r"[\d.]+"), tab.text(".tiles"))
+    assert words in tab.text(".tiles")
     assert ("asked" in tab.text(".tiles")) == ("asked" in words)
 
 
@@ -142,6 +146,26 @@ def test_no_samples_are_not_a_time_of_zero(upstream, page, tab):
     assert "no samples" in shown and not re.search(r"\b0 ms", shown)
     assert "Errors – 0 of 0 ops 5 more skipped" in shown
     assert [(row["Op"], row["Share"]) for row in rows_with(tab, "Share")] == [("never", "100%")]
+
+
+def test_failures_and_skips_are_explained_and_ok_times_stand_apart(launch, page, tab):
+    result = load(page, "-f", workload(page, f"""
+        target: {launch.command("origin").url}
+        ops:
+          login: {{path: "/json?delay=30ms", capture: {{token: {{json: /absent}}}}}}
+          pay: {{path: "/pay/{{{{token}}}}"}}
+          check: {{path: /json, ratio: 3, verify: {{body: Goodbye}}}}
+        phases: [{{cycles: 20, concurrency: 1}}]"""))
+    show(tab, page)
+    ops = result["phases"][0]["by_op"]
+    [sample], [skip] = rows_with(tab, "What happened"), rows_with(tab, "Why")
+    assert (sample["Op"], sample["Times"], skip["Op"], skip["Skipped"]) == (
+        "check", "12", "pay", "4")
+    assert ops["check"]["failure_samples"][0]["detail"] in sample["What happened"]
+    assert ops["pay"]["skip_reasons"][0]["detail"] in skip["Why"]
+    phase = rows_with(tab, "Duration")[0]
+    assert milliseconds(phase["Ok p50"]) == pytest.approx(result["latency_ms"]["ok"]["p50"], 0.01)
+    assert f"ok only {phase['Ok p50']}" in tab.text(".tiles")
 
 
 def test_the_workload_keeps_its_lines(launch, page, tab):
@@ -184,6 +208,7 @@ def test_charts_are_drawn_for_the_width_that_they_have(result, page, tab):
     show(tab, page, PHONE)
     assert_labels_are_legible(tab)
     assert tab.most_lines("td:not(.text), .tile b") == 1
+    assert not any(tab.each(".scroll", "node.scrollWidth > node.clientWidth"))
     tab.resize(DESKTOP)
     eventually(lambda: min(tab.each("main svg", "node.viewBox.baseVal.width")) > PHONE)
     assert_labels_are_legible(tab)
