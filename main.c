@@ -9,7 +9,7 @@
 static int check_either(const struct arguments *arguments)
 {
     const char *path = arguments->operands.items[0];
-    return file_is_workload(path) ? load_check(path) : command_check(arguments);
+    return file_is_workload(path) ? load_check(arguments) : command_check(arguments);
 }
 
 int main(int count, char **words)

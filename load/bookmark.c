@@ -1,8 +1,9 @@
 #include "load/bookmark.h"
 
 /* A closed loop claims units in blocks, to keep off the shared counter. They shrink towards the end
- * of a counted phase, so that all connections finish together. */
-enum { BLOCK_LIMIT = 256, BLOCKS_A_CALLER = 8 };
+ * of a counted phase, so that all connections finish together. They start small, because what is
+ * left of them at the end of a timed phase is rows of data that were passed over. */
+enum { BLOCK_LIMIT = 256, BLOCKS_A_CALLER = 8, CLAIMED_A_UNIT_AHEAD = 64 };
 
 /* Whole connections are shared out, and worker 0 gets the first. */
 static uint64_t callers_before(const struct stage *stage, unsigned worker_index)
@@ -46,7 +47,9 @@ static void claim_block(struct bookmark *bookmark)
         stage_unit_of(stage, atomic_load_explicit(&stage->next_slot, memory_order_relaxed));
     uint64_t left =
         (stage->unit_limit - MIN(claimed, stage->unit_limit)) / stage->workload->shard_count;
-    uint64_t size = MIN(left / BLOCKS_A_CALLER / stage->phase.concurrency + 1, BLOCK_LIMIT);
+    uint64_t ahead =
+        MIN(left / BLOCKS_A_CALLER, claimed / stage->workload->shard_count / CLAIMED_A_UNIT_AHEAD);
+    uint64_t size = MIN(ahead / stage->phase.concurrency + 1, BLOCK_LIMIT);
     bookmark->next_slot = atomic_fetch_add(&stage->next_slot, size);
     bookmark->slot_limit = bookmark->next_slot + size;
 }

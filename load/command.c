@@ -56,23 +56,26 @@ static int protect_inputs(const struct plan *plan, const struct publisher *publi
     return 0;
 }
 
+enum strictness { WARNINGS_PASS, WARNINGS_FAIL };
+
 /* Tells all that is wrong, if anything is. */
-static bool prepare(struct plan *plan, const struct arguments *arguments)
+static bool prepare(struct plan *plan, const struct arguments *arguments,
+                    enum strictness strictness)
 {
     MISTAKES(mistakes);
     struct problem problem;
     int error = plan_make(plan, arguments, &mistakes, &problem);
-    if (mistakes.count > 0)
-        mistakes_print(&mistakes);
+    mistakes_print(&mistakes);
     if (error < 0)
         usage_error(arguments, "%s", problem.text);
-    return error == 0 && mistakes.count == 0;
+    return error == 0 && mistakes.count == 0 &&
+           (strictness == WARNINGS_PASS || mistakes.warning_count == 0);
 }
 
 static int run(const struct arguments *arguments)
 {
     AT_EXIT(plan_release) struct plan plan = {0};
-    if (!prepare(&plan, arguments))
+    if (!prepare(&plan, arguments, WARNINGS_PASS))
         return EXIT_STATUS_USAGE;
     if (plan.options->dry_run) {
         dry_run(&plan.workload, plan.options->dry_run);
@@ -90,15 +93,16 @@ static int run(const struct arguments *arguments)
 
 const struct command load_command = {&load_syntax, run};
 
-int load_check(const char *path)
+int load_check(const struct arguments *check)
 {
+    const char *path = check->operands.items[0];
     AT_EXIT(arguments_release) struct arguments arguments = {0};
     struct problem problem;
     char *const words[] = {"--file", (char *)path, NULL};
     if (arguments_parse(&arguments, &load_syntax, words, &problem) < 0)
         return usage_error(&arguments, "%s", problem.text);
     AT_EXIT(plan_release) struct plan plan = {0};
-    if (!prepare(&plan, &arguments))
+    if (!prepare(&plan, &arguments, flag_given(check, "strict") ? WARNINGS_FAIL : WARNINGS_PASS))
         return EXIT_STATUS_USAGE;
     printf("%s is a valid workload\n", path);
     return EXIT_STATUS_OK;

@@ -6,4 +6,4 @@
 extern const struct command load_command;
 
 /* `weft check` for a workload. Returns the exit status. */
-int load_check(const char *path);
+int load_check(const struct arguments *check);

@@ -1,8 +1,10 @@
 #include "load/warnings.h"
 
 #include "config/units.h"
+#include "load/data.h"
 #include "load/printable.h"
 #include "load/summary.h"
+#include "load/vocabulary.h"
 
 #include <inttypes.h>
 
@@ -137,6 +139,29 @@ static void check_skips(struct result *result)
                 reason->detail);
 }
 
+static void check_rows(struct result *result, const struct op_figures *op)
+{
+    const struct vocabulary *vocabulary = result->workload->vocabulary;
+    uint64_t last_stanza = op->figures.tally.last_stanza;
+    for (size_t i = 0; op->op->script && i < vocabulary->tables.count; i++) {
+        const struct op_table *data = &vocabulary->tables.items[i];
+        size_t rows = data->table->row_count;
+        if (last_stanza >= rows && script_reads_table(op->op->script, i))
+            result_warn(result, "data_wrapped",
+                        "The data %.64s has %zu row%s, and the op %.64s needed %" PRIu64
+                        ", so rows were used again. That may flatter a cache, or repeat what "
+                        "should be unique.",
+                        data->name, rows, plural(rows), op->name, last_stanza + 1);
+    }
+}
+
+static void check_data(struct result *result)
+{
+    for (size_t i = 0; i < result->phases.count; i++)
+        for (size_t j = 0; j < result->phases.items[i].ops.count; j++)
+            check_rows(result, &result->phases.items[i].ops.items[j]);
+}
+
 static void check_resources(struct result *result)
 {
     static const enum cause own_causes[] = {CAUSE_DESCRIPTORS, CAUSE_PORTS, CAUSE_MEMORY};
@@ -176,6 +201,7 @@ void warnings_add(struct result *result)
     check_unsent_steps(result);
     check_skips(result);
     check_resends(result);
+    check_data(result);
     check_streams(result);
     check_resources(result);
     if (result->started_late_ns > 0)

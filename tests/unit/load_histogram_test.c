@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "load/histogram.h"
 #include "load/series.h"
+#include "load/server_timing.h"
 #include "tests/unit/property.h"
 
 #include <math.h>
@@ -107,6 +108,19 @@ TEST(a_long_series_grows_coarser_and_loses_no_op)
     }
 }
 
+TEST(the_slowest_responses_are_no_faster_than_p99)
+{
+    AT_EXIT(histogram_release) struct histogram response = {0};
+    AT_EXIT(server_timing_release) struct server_timing timing = {0};
+    for (uint64_t time_ns = 101 * MILLISECOND; time_ns < 108 * MILLISECOND; time_ns += 7000) {
+        histogram_record(&response, time_ns);
+        server_timing_add(&timing, coarse_bucket_of(time_ns),
+                          &(struct timing_sums){1, .response_ns = (double)time_ns});
+    }
+    assert_in_range(llround(server_timing_slowest(&timing, &response).response_ns),
+                    histogram_percentile(&response, 99), response.max_ns);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +130,7 @@ int main(void)
         property_test(merged_parts_tell_what_the_sorted_values_do),
         property_test(a_spread_equals_its_values_one_by_one),
         cmocka_unit_test(a_long_series_grows_coarser_and_loses_no_op),
+        cmocka_unit_test(the_slowest_responses_are_no_faster_than_p99),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
