@@ -100,9 +100,9 @@ int fiber_park(const char *what, uint64_t until_ns)
     const struct scope *scope = fiber->scope;
     if (UNLIKELY(scope->reason))
         return -ECANCELED;
-    if (UNLIKELY(scope->deadline_ns <= worker->now_ns))
+    if (UNLIKELY(worker_has_passed(worker, scope->deadline_ns)))
         return -ETIMEDOUT;
-    if (UNLIKELY(until_ns <= worker->now_ns))
+    if (UNLIKELY(worker_has_passed(worker, until_ns)))
         return -ETIME;
 
     const struct long_wait_hook *hook = fiber->strand->long_wait_hook;

@@ -49,8 +49,9 @@ struct io_op {
 
     uint8_t reads_until_tap; /* 0 for never */
 
-    /* What io_uring would keep in the kernel, and epoll does not. */
+    /* The back end's. */
     bool cancelled;
+    bool polls; /* what is in the io_uring is a poll, as for a send that has found no room */
     struct io_op *next;
     struct io_call call;
 };
@@ -85,7 +86,7 @@ void io_remove_tap(struct io_op *op);
 /* May send fewer bytes than it is given. */
 void io_start_send(struct io_op *op, int fd, struct slice bytes);
 
-/* The result is the events of poll(2) that came about. */
+/* The result is the events of poll(2) that came about: of those asked for, or a failure. */
 void io_start_poll(struct io_op *op, int fd, unsigned events);
 
 /* Parks until the op has completed. If the wait is cut short, the op stays pending. */

@@ -20,6 +20,7 @@ struct poller {
     int epoll, doorbell;
     int alarm; /* a timerfd, since the kernel lets a timeout of epoll's own run 0.1% late */
     uint64_t alarm_ns;
+    bool holds_more; /* the last wait had no room for further events */
     struct queue started, finished;
     struct io_op **waiting; /* a chain for each descriptor */
     size_t descriptors;
@@ -229,6 +230,7 @@ void poller_enter(struct poller *poller, enum ring_entry entry, uint64_t alarm_n
 
     struct epoll_event events[EVENTS_A_PASS];
     int count = epoll_wait(poller->epoll, events, EVENTS_A_PASS, sleeps ? -1 : 0);
+    poller->holds_more = count == EVENTS_A_PASS;
     for (int i = 0; i < count; i++) {
         int fd = events[i].data.fd;
         if (fd == poller->alarm)
@@ -242,6 +244,11 @@ void poller_reap(struct poller *poller, struct worker *worker)
 {
     for (struct io_op *op; (op = dequeue(&poller->finished));)
         ring_complete(worker, op, op->result);
+}
+
+bool poller_holds_more(const struct poller *poller)
+{
+    return poller->holds_more;
 }
 
 void poller_start(struct poller *poller, struct io_op *op, struct io_call call)

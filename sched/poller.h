@@ -13,5 +13,6 @@ void poller_enter(struct poller *poller, enum ring_entry entry, uint64_t alarm_n
 void poller_reap(struct poller *poller, struct worker *worker);
 
 /* The call is made when the poller is next entered, and again whenever the descriptor is ready. */
+bool poller_holds_more(const struct poller *poller);
 void poller_start(struct poller *poller, struct io_op *op, struct io_call call);
 void poller_cancel(struct poller *poller, struct io_op *op);

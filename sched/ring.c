@@ -18,6 +18,7 @@ struct ring {
     struct uring *uring; /* it has one of these two */
     struct poller *poller;
     unsigned until_timed;
+    uint64_t started, completed; /* counts of ops */
     struct metric *ops[IO_KIND_COUNT], *durations[IO_KIND_COUNT];
 };
 
@@ -85,6 +86,21 @@ void ring_reap(struct ring *ring, struct worker *worker)
         poller_reap(ring->poller, worker);
 }
 
+bool ring_holds_more(const struct ring *ring)
+{
+    return LIKELY(ring->uring) ? uring_holds_more(ring->uring) : poller_holds_more(ring->poller);
+}
+
+/* An op may start again as it completes, so the count of those that were pending sets the limit. */
+void ring_reap_all(struct ring *ring, struct worker *worker)
+{
+    uint64_t limit = ring->started;
+    do {
+        ring_enter(ring, RING_POLL, NEVER);
+        ring_reap(ring, worker);
+    } while (ring_holds_more(ring) && ring->completed < limit);
+}
+
 static uint32_t clock_sample(const struct worker *worker)
 {
     return (uint32_t)(worker->now_ns >> STARTED_SHIFT) | 1;
@@ -96,6 +112,7 @@ static struct ring *start(struct io_op *op, enum io_kind kind, int fd)
     struct worker *worker = worker_self();
     struct ring *ring = worker->ring;
     assert(!io_is_pending(op));
+    ring->started++;
     op->strand = worker->strand;
     op->kind = kind;
     op->fd = fd;
@@ -182,6 +199,7 @@ static void measure(struct ring *ring, const struct worker *worker, const struct
 
 void ring_complete(struct worker *worker, struct io_op *op, int result)
 {
+    worker->ring->completed++;
     worker->strand = op->strand;
     strand_unpin(op->strand);
     op->strand = NULL;

@@ -23,6 +23,12 @@ void ring_enter(struct ring *ring, enum ring_entry entry, uint64_t alarm_ns);
 /* Completes the ops that have come back. */
 void ring_reap(struct ring *ring, struct worker *worker);
 
+/* One enter brings back only so many. This says whether the kernel has kept some. */
+bool ring_holds_more(const struct ring *ring);
+
+/* Enters and reaps until all the ops that are ready by now have completed. */
+void ring_reap_all(struct ring *ring, struct worker *worker);
+
 void ring_start_accept(struct io_op *op, int fd, struct sockaddr *address, socklen_t *size);
 void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address, socklen_t size);
 void ring_cancel(struct io_op *op);

@@ -17,7 +17,7 @@ int scope_check(void)
     const struct scope *scope = worker->fiber->scope;
     if (scope->reason)
         return -ECANCELED;
-    return scope->deadline_ns <= worker->now_ns ? -ETIMEDOUT : 0;
+    return worker_has_passed(worker, scope->deadline_ns) ? -ETIMEDOUT : 0;
 }
 
 static void begin(struct scope *scope, struct fiber *fiber, struct scope *parent, const char *name)

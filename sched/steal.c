@@ -8,6 +8,9 @@
 /* Waking a thief takes about 5 microseconds, and the strands that it takes find its cache cold. */
 #define WORTHWHILE_BACKLOG_NS (150 * MICROSECOND)
 
+/* A pass looks only at the front of the ready list, so its cost does not grow with the backlog. */
+enum { LOOKS_A_PASS = RUNQUEUE_SIZE };
+
 static struct worker *neighbour(const struct worker *worker, unsigned distance)
 {
     const struct runtime *runtime = worker->runtime;
@@ -21,15 +24,18 @@ static bool can_move(const struct strand *strand)
 
 static void publish_movable(struct worker *worker)
 {
-    for (unsigned count = worker->ready.count; count > 0; count--) {
+    struct strand_queue kept = {0};
+    for (unsigned count = MIN(worker->ready.count, LOOKS_A_PASS);
+         count > 0 && runqueue_size(&worker->offered) < RUNQUEUE_SIZE; count--) {
         struct strand *strand = strand_dequeue(&worker->ready);
-        if (can_move(strand) && runqueue_size(&worker->offered) < RUNQUEUE_SIZE) {
+        if (can_move(strand)) {
             atomic_store_explicit(&strand->offered, true, memory_order_relaxed);
             runqueue_push(&worker->offered, strand);
         } else {
-            strand_enqueue(&worker->ready, strand);
+            strand_enqueue(&kept, strand);
         }
     }
+    strand_queue_prepend(&worker->ready, &kept);
 }
 
 struct worker *steal_find_sleeper(const struct worker *worker)
@@ -56,7 +62,8 @@ static void summon(struct worker *thief)
 static void loosen_ready(struct worker *worker)
 {
     bool any = false;
-    for (struct strand *strand = worker->ready.first; strand; strand = strand->next_ready)
+    struct strand *strand = worker->ready.first;
+    for (unsigned count = 0; strand && count < LOOKS_A_PASS; count++, strand = strand->next_ready)
         any |= taps_loosen(strand);
     if (any) {
         ring_enter(worker->ring, RING_POLL, NEVER);

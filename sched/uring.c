@@ -29,8 +29,15 @@ enum { TAP_MARK = 1 };
 #define IORING_FEAT_RECVSEND_BUNDLE (1U << 14)
 #endif
 
+/* Linux 6.15. */
+#ifndef IORING_FEAT_NO_IOWAIT
+#define IORING_ENTER_NO_IOWAIT (1U << 7)
+#define IORING_FEAT_NO_IOWAIT (1U << 17)
+#endif
+
 struct uring {
     struct io_uring uring;
+    unsigned sleep_flags;
     int doorbell;
     bool doorbell_armed;
     uint64_t alarm_ns;
@@ -114,7 +121,11 @@ int uring_open(struct uring **opened, int doorbell)
     ring->alarm_ns = NEVER;
     /* A filter may allow a ring to be made, and not to be entered. */
     TRY(io_uring_get_events(&ring->uring));
-    io_uring_register_ring_fd(&ring->uring);
+    ring->sleep_flags = IORING_ENTER_GETEVENTS;
+    if (io_uring_register_ring_fd(&ring->uring) == 1)
+        ring->sleep_flags |= IORING_ENTER_REGISTERED_RING;
+    if (ring->uring.features & IORING_FEAT_NO_IOWAIT)
+        ring->sleep_flags |= IORING_ENTER_NO_IOWAIT;
     return provide_buffers(ring);
 }
 
@@ -157,6 +168,22 @@ static void arm_alarm(struct uring *ring, uint64_t alarm_ns)
     ring->alarm_ns = alarm_ns;
 }
 
+/* io_uring_submit_and_wait, which before liburing 2.10 has no way to say that the wait is idle time
+ * and not iowait. */
+static int submit_and_sleep(struct uring *ring)
+{
+    struct io_uring_sq *queue = &ring->uring.sq;
+    queue->sqe_head = queue->sqe_tail;
+    io_uring_smp_store_release(queue->ktail, queue->sqe_tail);
+    return io_uring_enter((unsigned)ring->uring.enter_ring_fd, io_uring_sq_ready(&ring->uring), 1,
+                          ring->sleep_flags, NULL);
+}
+
+bool uring_holds_more(const struct uring *ring)
+{
+    return IO_URING_READ_ONCE(*ring->uring.sq.kflags) & (IORING_SQ_TASKRUN | IORING_SQ_CQ_OVERFLOW);
+}
+
 /* Since Linux 6.13 an enter completes only some twenty of the ops that are ready. Taking the rest
  * too waits for nothing, and lets more of a connection's responses share a send. */
 static void gather(struct uring *ring)
@@ -174,7 +201,7 @@ void uring_enter(struct uring *ring, enum ring_entry entry, uint64_t alarm_ns)
         arm_doorbell(ring);
     if (entry == RING_SLEEP && alarm_ns < ring->alarm_ns)
         arm_alarm(ring, alarm_ns);
-    check_entered(entry == RING_SLEEP ? io_uring_submit_and_wait(&ring->uring, 1)
+    check_entered(entry == RING_SLEEP ? submit_and_sleep(ring)
                                       : io_uring_submit_and_get_events(&ring->uring));
     gather(ring);
 }
@@ -214,14 +241,38 @@ void uring_open_tap(struct uring *ring, struct tap *tap, int fd)
     list_push(&ring->taps, &tap->in_ring);
 }
 
+/* Left to wait for room by itself, a send to a peer that has half-closed would find its poll ending
+ * at once (see take_poll_result), and the kernel would give it a thread to block on. */
+static void queue_send(struct uring *ring, struct io_op *op)
+{
+    io_uring_prep_send(entry_for(ring, op), op->fd, op->call.bytes.data, op->call.bytes.size,
+                       MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
 void uring_send(struct uring *ring, struct io_op *op, struct slice bytes)
 {
-    io_uring_prep_send(entry_for(ring, op), op->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    op->call.bytes = bytes;
+    op->cancelled = false;
+    queue_send(ring, op);
+}
+
+static unsigned awaited_events(const struct io_op *op)
+{
+    return op->kind == IO_SEND ? POLLOUT : op->call.events;
+}
+
+static void queue_poll(struct uring *ring, struct io_op *op)
+{
+    op->polls = true;
+    op->result = 0;
+    io_uring_prep_poll_add(entry_for(ring, op), op->fd, awaited_events(op));
 }
 
 void uring_poll(struct uring *ring, struct io_op *op, unsigned events)
 {
-    io_uring_prep_poll_add(entry_for(ring, op), op->fd, events);
+    op->call.events = events;
+    op->cancelled = false;
+    queue_poll(ring, op);
 }
 
 /* An accept that finds nobody has made a socket and a file for nothing. The flag against that came
@@ -250,6 +301,7 @@ static void cancel(struct uring *ring, uint64_t user_data)
 
 void uring_cancel(struct uring *ring, struct io_op *op)
 {
+    op->cancelled = true;
     cancel(ring, (uintptr_t)op);
 }
 
@@ -272,15 +324,62 @@ static int claim_provided(struct uring *ring, const struct io_uring_cqe *complet
     return completion->res > 0 && !replacement ? -ENOMEM : completion->res;
 }
 
+/* The kernel adds POLLRDHUP to every poll, so once a peer has half-closed, each poll ends at once.
+ * A multishot poll reports that once and then waits; it is cancelled when it has an answer.
+ * Returns the events or a failure, or 0 while the poll goes on. */
+static int take_poll_result(struct uring *ring, struct io_op *op,
+                            const struct io_uring_cqe *completion)
+{
+    if (completion->res > 0)
+        op->result |= completion->res & (int)(awaited_events(op) | POLLERR | POLLHUP | POLLNVAL);
+    if (completion->flags & IORING_CQE_F_MORE) {
+        if (op->result)
+            cancel(ring, (uintptr_t)op);
+        return 0;
+    }
+    if (op->result || completion->res < 0)
+        return op->result ?: completion->res;
+    if (op->cancelled)
+        return -ECANCELED;
+    io_uring_prep_poll_multishot(entry_for(ring, op), op->fd, awaited_events(op));
+    return 0;
+}
+
+static void complete_poll(struct uring *ring, struct worker *worker, struct io_op *op,
+                          const struct io_uring_cqe *completion)
+{
+    int result = take_poll_result(ring, op, completion);
+    if (result == 0)
+        return;
+    op->polls = false;
+    if (op->kind == IO_SEND && result > 0)
+        queue_send(ring, op);
+    else
+        ring_complete(worker, op, result);
+}
+
+static void await_room(struct uring *ring, struct worker *worker, struct io_op *op)
+{
+    if (op->cancelled)
+        ring_complete(worker, op, -ECANCELED);
+    else
+        queue_poll(ring, op);
+}
+
 static void complete(struct uring *ring, struct worker *worker, struct io_op *op,
                      const struct io_uring_cqe *completion)
 {
     int result = claim_provided(ring, completion, &op->buffer);
     if (op->kind == IO_RECV && result > 0)
         op->buffer->end += (uint32_t)result;
+
+    if (UNLIKELY(op->polls))
+        complete_poll(ring, worker, op, completion);
+    else if (UNLIKELY(result == -EAGAIN) && op->kind == IO_SEND)
+        await_room(ring, worker, op);
     /* More sockets had bytes at once than there are provided buffers. */
-    if (UNLIKELY(result == -ENOBUFS) && op->kind == IO_RECV && !op->buffer &&
-        (op->buffer = buffer_take(BUFFER_SMALL)))
+    else if (UNLIKELY(result == -ENOBUFS) && op->kind == IO_RECV && !op->buffer &&
+             (op->buffer = buffer_take(BUFFER_SMALL)))
         uring_recv(ring, op, IO_EXPECT_READY);
     else
         ring_complete(worker, op, result);

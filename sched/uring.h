@@ -11,6 +11,7 @@ MUST_CHECK int uring_open(struct uring **opened, int doorbell);
 void uring_close(struct uring *ring);
 void uring_enter(struct uring *ring, enum ring_entry entry, uint64_t alarm_ns);
 void uring_reap(struct uring *ring, struct worker *worker);
+bool uring_holds_more(const struct uring *ring);
 
 /* Hands the kernel what was started, which then no longer depends on its descriptors' numbers. */
 void uring_submit(struct uring *ring);

@@ -9,6 +9,11 @@
 #define TURN_OVERHEAD_NS (5 * MICROSECOND)
 #define TRIM_PERIOD_NS (500 * MILLISECOND)
 
+/* A pass that begins this late follows a pause: a stop signal, a frozen or throttled cgroup, a
+ * virtual machine that was moved, or a turn that took too long. */
+#define SHORTEST_PAUSE_NS (20 * MILLISECOND)
+#define LONGEST_CATCH_UP_NS SECOND
+
 enum { TURNS_A_PASS = 256 };
 
 static _Thread_local struct worker *self;
@@ -41,14 +46,23 @@ struct strand *strand_dequeue(struct strand_queue *queue)
     return strand;
 }
 
+void strand_queue_prepend(struct strand_queue *queue, const struct strand_queue *front)
+{
+    if (!front->first)
+        return;
+    front->last->next_ready = queue->first;
+    if (!queue->first)
+        queue->last = front->last;
+    queue->first = front->first;
+    queue->count += front->count;
+    queue->cost_ns += front->cost_ns;
+}
+
 static void put_first(struct strand_queue *queue, struct strand *strand)
 {
-    strand->next_ready = queue->first;
-    if (!queue->first)
-        queue->last = strand;
-    queue->first = strand;
-    queue->count++;
-    queue->cost_ns += strand->cost_ns + TURN_OVERHEAD_NS;
+    struct strand_queue front = {0};
+    strand_enqueue(&front, strand);
+    strand_queue_prepend(queue, &front);
 }
 
 /* One strand, and one more for a thief. Light work first gets a pass to itself, so that what it
@@ -102,14 +116,48 @@ static void end_search(struct worker *worker)
         atomic_store(&worker->runtime->searching, false);
 }
 
+static bool is_catching_up(const struct worker *worker)
+{
+    return worker->paused_at_ns != NEVER;
+}
+
+/* What came during a pause may have come in time. So time limits are held off until the worker has
+ * dealt with it, which on a busy worker may take as long again as the pause. */
+static void begin_catching_up(struct worker *worker)
+{
+    uint64_t pause_ns = worker->now_ns - worker->next_pass_ns;
+    ring_reap_all(worker->ring, worker);
+    if (is_catching_up(worker))
+        return;
+    worker->paused_at_ns = worker->next_pass_ns - 1;
+    worker->catch_up_until_ns = worker->now_ns + MIN(pause_ns, LONGEST_CATCH_UP_NS);
+}
+
+/* No timer fires before the I/O that is ready has completed. */
+static void reap_and_fire_timers(struct worker *worker)
+{
+    ring_reap(worker->ring, worker);
+    if (UNLIKELY(clock_between(worker->next_pass_ns, worker->now_ns) >= SHORTEST_PAUSE_NS))
+        begin_catching_up(worker);
+    else if (wheel_next(&worker->wheel) <= worker->now_ns && ring_holds_more(worker->ring))
+        ring_reap_all(worker->ring, worker);
+
+    if (UNLIKELY(is_catching_up(worker)) && has_work(worker) &&
+        worker->now_ns < worker->catch_up_until_ns)
+        return;
+    worker->paused_at_ns = NEVER;
+    wheel_advance(&worker->wheel, worker->now_ns);
+}
+
 static void enter_ring(struct worker *worker)
 {
-    if (has_work(worker)) {
+    if (has_work(worker) || UNLIKELY(is_catching_up(worker))) {
         ring_enter(worker->ring, RING_POLL, NEVER);
         return;
     }
     atomic_store(&worker->sleeping, true);
     bool called = atomic_load(&worker->mailbox) || atomic_load(&worker->summoned);
+    worker->next_pass_ns = MAX(worker->next_pass_ns, wheel_next(&worker->wheel));
     ring_enter(worker->ring, called ? RING_POLL : RING_SLEEP, wheel_next(&worker->wheel));
     atomic_store_explicit(&worker->sleeping, false, memory_order_relaxed);
 }
@@ -132,15 +180,18 @@ static void plan_trim(struct worker *worker)
 
 void worker_loop(struct worker *worker)
 {
+    worker->next_pass_ns = worker->paused_at_ns = NEVER;
     for (;;) {
         worker->now_ns = clock_now();
-        ring_reap(worker->ring, worker);
-        wheel_advance(&worker->wheel, worker->now_ns);
+        reap_and_fire_timers(worker);
+        worker->next_pass_ns = worker->now_ns;
         mail_read(worker);
         if (worker->heavy.first)
             admit_heavy(worker);
 
-        steal_offer(worker);
+        /* A thief may have caught up already, and would find the strands overdue. */
+        if (LIKELY(!is_catching_up(worker)))
+            steal_offer(worker);
         if (!has_work(worker) || worker->runtime->stealing == STEALING_FORCED)
             steal_from_others(worker);
         end_search(worker);

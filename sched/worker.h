@@ -52,6 +52,10 @@ struct worker {
     struct runtime *runtime;
     unsigned index;
     uint64_t now_ns;
+    uint64_t next_pass_ns; /* when that was due to begin, at the latest */
+    /* After a pause, time limits that end later than its start are held off (see worker.c). */
+    uint64_t paused_at_ns; /* NEVER otherwise */
+    uint64_t catch_up_until_ns;
     struct strand *strand; /* the one whose turn it is, or whose op has completed */
     struct fiber *fiber;
     struct context context;
@@ -97,6 +101,12 @@ static inline void count_own(_Atomic uint64_t *counter)
                           memory_order_relaxed);
 }
 
+/* Whether a deadline or a wait's limit has passed. */
+static inline bool worker_has_passed(const struct worker *worker, uint64_t time_ns)
+{
+    return time_ns <= worker->now_ns && time_ns <= worker->paused_at_ns;
+}
+
 /* worker.c */
 struct worker *worker_self(void);
 MUST_CHECK int worker_attach(struct worker *worker, struct problem *problem);
@@ -104,6 +114,7 @@ void worker_loop(struct worker *worker);
 void worker_detach(struct worker *worker);
 void strand_enqueue(struct strand_queue *queue, struct strand *strand);
 struct strand *strand_dequeue(struct strand_queue *queue);
+void strand_queue_prepend(struct strand_queue *queue, const struct strand_queue *front);
 
 /* steal.c */
 struct worker *steal_find_sleeper(const struct worker *worker);

@@ -30,6 +30,30 @@ static int result_of(struct io_op *op)
     return op->result;
 }
 
+FIBER_TEST(a_half_close_ends_no_wait_for_room)
+{
+    int ends[2];
+    char block[4096] = {0};
+    struct io_op sending = {0}, watching = {0}, cancelled = {0};
+    open_pair(ends);
+    while (send(ends[0], block, sizeof block, MSG_DONTWAIT) > 0) {
+    }
+    assert_ok(shutdown(ends[1], SHUT_WR));
+    io_start_send(&sending, ends[0], SLICE("out"));
+    io_start_poll(&watching, ends[0], POLLOUT);
+    io_start_send(&cancelled, ends[0], SLICE("never"));
+    for (int i = 0; i < 5; i++)
+        assert_waits(&watching);
+    io_abort(&cancelled);
+    assert_int_equal(cancelled.result, -ECANCELED);
+
+    while (recv(ends[1], block, sizeof block, MSG_DONTWAIT) > 0) {
+    }
+    assert_int_equal(result_of(&watching), POLLOUT);
+    assert_int_equal(result_of(&sending), 3);
+    close_pair(ends);
+}
+
 FIBER_TEST(ops_on_one_descriptor_complete_each_by_itself)
 {
     int ends[2];
@@ -111,6 +135,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ops_on_one_descriptor_complete_each_by_itself),
+        cmocka_unit_test(a_half_close_ends_no_wait_for_room),
         cmocka_unit_test(a_reused_descriptor_hears_nothing_of_its_former_socket),
         cmocka_unit_test(a_non_blocking_listener_is_waited_on),
         cmocka_unit_test(a_plain_file_is_always_ready),
