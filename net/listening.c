@@ -1,20 +1,42 @@
 #include "net/listening.h"
 
+#include "base/clock.h"
 #include "net/inheritance.h"
 #include "net/socket.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <unistd.h>
+
+/* The kernel takes down a killed process's io_uring, and so lets go of its listening sockets, some
+ * milliseconds after the process has ended. */
+#define PREDECESSOR_LIMIT_NS (500 * MILLISECOND)
+
+/* Sleeps, and returns whether an address that is in use is worth another try. All addresses share
+ * the time that begins with the first one's opening. */
+static bool await_predecessor(int result)
+{
+    static _Atomic uint64_t began_ns;
+    uint64_t now_ns = clock_now();
+    atomic_compare_exchange_strong(&began_ns, &(uint64_t){0}, now_ns);
+    uint64_t waited_ns = clock_between(began_ns, now_ns);
+    if (result != -EADDRINUSE || waited_ns >= PREDECESSOR_LIMIT_NS)
+        return false;
+    usleep(
+        (useconds_t)(MIN(waited_ns + MILLISECOND, PREDECESSOR_LIMIT_NS - waited_ns) / MICROSECOND));
+    return true;
+}
 
 static int open_socket(struct listening *listening, struct address *address,
                        enum listen_scope scope)
 {
     address_set_port(address, listening->bound.port);
     int fd = inheritance_take(address);
-    if (fd < 0)
-        fd = socket_listen(address, scope);
-    else
+    if (fd >= 0)
         socket_tune(fd);
+    else
+        while (await_predecessor(fd = socket_listen(address, scope))) {
+        }
     TRY(fd);
     listening->fds[listening->count++] = fd;
     if (getsockname(fd, &address->any, &(socklen_t){sizeof *address}) == 0)
@@ -51,8 +73,8 @@ static int open_path(struct listening *listening, mode_t mode)
     struct address address;
     int fd = address_from_path(&address, path) ? inheritance_take(&address) : -ENOENT;
     listening->inherits_file = fd >= 0 && inheritance_is_from_weft();
-    if (fd < 0)
-        fd = socket_file_listen(&listening->file, path, mode);
+    while (fd < 0 && await_predecessor(fd = socket_file_listen(&listening->file, path, mode))) {
+    }
     TRY(fd);
     listening->fds[listening->count++] = fd;
     return 0;
