@@ -1,3 +1,5 @@
+#include "base/clock.h"
+#include "base/log.h"
 #include "config/server.h"
 #include "config/workload_file.h"
 #include "load/command.h"
@@ -12,6 +14,14 @@ static int check_either(const struct arguments *arguments)
     return file_is_workload(path) ? load_check(arguments) : command_check(arguments);
 }
 
+/* A server that is told to stop gives up on a stalled reader of its log. A load run waits. */
+static int load_and_flush(const struct arguments *arguments)
+{
+    int status = load_command.run(arguments);
+    log_flush(NEVER);
+    return status;
+}
+
 int main(int count, char **words)
 {
     (void)count;
@@ -19,7 +29,7 @@ int main(int count, char **words)
         {&serve_syntax, command_serve},
         {&proxy_syntax, command_proxy},
         {&origin_syntax, command_origin},
-        load_command,
+        {load_command.syntax, load_and_flush},
         report_command,
         compare_command,
         {&check_syntax, check_either},

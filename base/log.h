@@ -1,8 +1,8 @@
-/* Diagnostics on standard error: one line and one write each, from any thread. Control characters
+/* Diagnostics on standard error: whole lines, from any thread. Control characters
  * are escaped, so text from a peer cannot forge a line. */
 #pragma once
 
-#include "base/macros.h"
+#include "base/slice.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -16,13 +16,27 @@ PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
 #define log_warning(...) log_line(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_error(...) log_line(LOG_LEVEL_ERROR, __VA_ARGS__)
 
+/* Text that is ready as it is, such as a dump. It keeps its place among the lines. */
+void log_text(struct slice text);
+
+/* Between these two, lines begin with their time, and no call blocks for a reader of standard
+ * error: output is queued, up to a limit, and then dropped and counted. The end waits for the queue
+ * to empty, unless its reader has stalled for a second. */
+void log_begin_run(void);
+void log_end_run(void);
+
+/* Blocks until all is written, or nothing has been for `patience_ns`. */
+void log_flush(uint64_t patience_ns);
+
+/* Whether nothing is queued and standard error has room: for output that can be skipped. */
+bool log_keeps_up(void);
+
 /* A view on a terminal leaves the cursor above itself. While one is shown, each line begins with
  * this, so that it takes the view's place; the view is then drawn again below it. */
 #define LOG_ERASE_VIEW "\r\033[J"
 void log_set_view_shown(bool shown);
 
-/* Lets through one line a second, for warnings that traffic can set off, and none while standard
- * error is a full pipe, where it would stop the worker. Starts as zeroes. */
+/* Lets through one line a second, for warnings that traffic can set off. Starts as zeroes. */
 struct log_limit {
     _Atomic uint64_t next_ns;
 };

@@ -246,6 +246,7 @@ int runtime_run(const struct runtime_options *options, int (*main)(void *argumen
     sem_init(&run.attached, 0, 0);
     sem_init(&run.started, 0, 0);
     prepare_process();
+    log_begin_run();
 
     enum io_backend io = options->io ? *options->io : io_from_environment();
     int result =
@@ -256,6 +257,7 @@ int runtime_run(const struct runtime_options *options, int (*main)(void *argumen
         serve_as_first_worker(&run,
                               options->monitor_period_ns ? options->monitor_period_ns : SECOND);
     end_workers(&run);
+    log_end_run();
     return run.result;
 }
 

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -92,6 +93,8 @@ static int write_lines(struct log_sink *sink, struct slice *lines)
         ssize_t size = write(sink->fd, lines->data, next_piece(sink, *lines));
         if (size < 0 && errno != EAGAIN && errno != EINTR)
             return last_error();
+        if (size < 0 && clock_now() > sink->stop_ns)
+            return -ETIME;
         if (size > 0) {
             sink->is_mid_line = lines->data[size - 1] != '\n';
             *lines = (struct slice){lines->data + size, lines->size - (size_t)size};
@@ -201,13 +204,32 @@ void log_sink_reopen(struct log_sink *sink)
     eventfd_write(sink->doorbell, 1);
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* A write can block though there was room: a terminal may have had too little, or standard error
+ * may share the pipe. Only a signal ends that, and SIGURG means nothing else to weft. */
+static void join_writer(struct log_sink *sink)
+{
+    for (uint64_t until_ns = sink->stop_ns;; until_ns += STALL_CHECK_MS * MILLISECOND) {
+        uint64_t wall_ns = clock_read(CLOCK_REALTIME) + clock_between(clock_now(), until_ns);
+        struct timespec until = {(time_t)(wall_ns / SECOND), (long)(wall_ns % SECOND)};
+        if (pthread_timedjoin_np(sink->thread, NULL, &until) != ETIMEDOUT)
+            return;
+        sigaction(SIGURG, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+        pthread_kill(sink->thread, SIGURG);
+    }
+}
+
 void log_sink_stop(struct log_sink *sink)
 {
     if (!sink->has_thread)
         return;
     sink->stop_ns = clock_now() + LAST_WORDS_NS;
     eventfd_write(sink->doorbell, 1);
-    pthread_join(sink->thread, NULL);
+    join_writer(sink);
     sink->has_thread = false;
 }
 

@@ -123,9 +123,9 @@ WRAP(int, fiber_sleep_until, uint64_t time_ns)
     return REAL(fiber_sleep_until)(is_in_strand("sweep") ? fiber_after(SWEEP_PERIOD_NS) : time_ns);
 }
 
-WRAP(void, http_pool_expire, struct http_pool *pool, uint64_t idle_ns)
+WRAP(bool, http_pool_expire, struct http_pool *pool, uint64_t idle_ns)
 {
-    REAL(http_pool_expire)(pool, plan_is_settling() ? 0 : idle_ns);
+    return REAL(http_pool_expire)(pool, plan_is_settling() ? 0 : idle_ns);
 }
 
 /* Every case gets its retry or its hedge. */
