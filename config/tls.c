@@ -75,6 +75,9 @@ static const struct key upstream_tls_keys[] = {
     VALUE_KEY("resume", &value_bool, struct upstream_tls_config, resume,
               "Resume the last session with a server, to shorten the handshake",
               .fallback = "true"),
+    VALUE_KEY("renegotiate", &value_bool, struct upstream_tls_config, renegotiate,
+              "Let a TLS 1.2 server start a new handshake, as to ask for a client certificate",
+              .fallback = "false"),
     {0},
 };
 

@@ -30,6 +30,7 @@ struct upstream_tls_config {
     const char *server_name; /* NULL for each server's own host */
     const char *cert, *key;  /* NULL for none, and for a key in the certificate's file */
     bool resume;
+    bool renegotiate;
 };
 
 extern const struct schema listener_tls_schema, upstream_tls_schema;

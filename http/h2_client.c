@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "sched/supervisor.h"
+#include "tls/stream.h"
 
 #include <stdlib.h>
 
@@ -52,6 +53,10 @@ static int read_frames(struct h2_client *client)
         return -ENOMEM;
     if (client->ready || result == -ETIME || result == -ENOMEM)
         return result == -ECANCELED ? -ERROR_CLOSED : result;
+    if (result == -ERROR_TLS) {
+        client->report.cause = tls_failure_cause(client->connection.stream);
+        return result;
+    }
     client->report.cause = error_text(-ERROR_NO_H2);
     return -ERROR_NO_H2;
 }
@@ -182,6 +187,14 @@ static int await_ready(struct h2_client *client, uint64_t until_ns)
     return client->calls > capacity_of(client);
 }
 
+/* A call's time may run out before the connection's own, which then has no cause to give yet. */
+static const char *cause_of_timeout(const struct h2_client *client)
+{
+    if (client->session.role)
+        return "The server did not send its HTTP/2 settings in time";
+    return client->connection.stream ? TLS_HANDSHAKE_TIMED_OUT : NULL;
+}
+
 static int take_place(struct h2_call *call, struct h2_clients *clients,
                       const struct http_endpoint *endpoint, uint64_t until_ns,
                       struct http_connect_report *report)
@@ -198,6 +211,8 @@ static int take_place(struct h2_call *call, struct h2_clients *clients,
         result = client->ready ? 0 : await_ready(client, until_ns);
         if (is_maker || result < 0)
             *report = client->report;
+        if (result == -ETIME || result == -ETIMEDOUT)
+            report->cause = cause_of_timeout(client);
         if (result != 0)
             leave(client);
     } while (result > 0);

@@ -1,5 +1,7 @@
 #include "http/h2.h"
 
+#include "tls/stream.h"
+
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -251,6 +253,8 @@ void h2_session_fail(struct h2_session *session, int error)
             continue;
         if (session->goaway_code != NGHTTP2_NO_ERROR)
             stream->channel.cause = nghttp2_http2_strerror(session->goaway_code);
+        else if (error == -ERROR_TLS)
+            stream->channel.cause = tls_failure_cause(session->stream);
         bool unsent = !session->is_server && stream->channel.bytes_written == 0;
         h2_stream_close(stream, unsent ? -ERROR_GOING_AWAY : error);
     }

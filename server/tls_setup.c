@@ -80,7 +80,11 @@ struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
     const struct upstream_tls_config *config = &upstream->tls;
     struct tls_certificate *certificate = config->cert ? LOAD(config, mistakes) : NULL;
     struct tls_client_options options = {
-        .ca_file = config->ca, .insecure = !config->verify, .resumes = config->resume};
+        .ca_file = config->ca,
+        .insecure = !config->verify,
+        .resumes = config->resume,
+        .renegotiates = config->renegotiate,
+    };
     struct problem problem;
     struct tls_context *context = tls_client_context(&options, &problem);
     if (!context) {

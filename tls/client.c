@@ -41,6 +41,8 @@ static int set_up(struct tls_context *context, const struct tls_client_options *
         TRY(tls_certificate_load(&certificate, &options->identity, problem));
         tls_client_present(context, certificate);
     }
+    if (options->renegotiates)
+        SSL_CTX_clear_options(context->settings, SSL_OP_NO_RENEGOTIATION);
     if (options->resumes)
         context->sessions = tls_sessions_create(context->settings);
     return 0;

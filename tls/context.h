@@ -30,6 +30,7 @@ struct tls_client_options {
     const char *ca_file;          /* NULL for the system's authorities, which are read only once */
     bool insecure;                /* accepts any certificate */
     bool resumes;                 /* offers each server its last session */
+    bool renegotiates;            /* when a TLS 1.2 server asks */
     struct tls_identity identity; /* to show to servers, if any */
 };
 

@@ -3,6 +3,7 @@
 #include "net/socket.h"
 #include "tls/openssl.h"
 
+#include <openssl/x509v3.h>
 #include <stdlib.h>
 
 enum { RECORD_SIZE = 16 << 10, RECORD_OVERHEAD = 32 };
@@ -11,13 +12,20 @@ enum { RECORD_SIZE = 16 << 10, RECORD_OVERHEAD = 32 };
  * read. */
 enum { REFUSAL_LIMIT = 8 };
 
+/* Handshake messages with no data between them, once the first handshake is over: tickets, key
+ * updates and renegotiations. Each costs far more than its size, and may need a reply. */
+enum { MESSAGE_LIMIT = 256 };
+
 struct tls_stream {
     struct stream stream;
     struct stream *lower;
     SSL *ssl;
     struct tls_credentials *client; /* NULL unless a client has proved who it is */
+    const char *cause;              /* of a failure after the handshake */
     int read_status;                /* -EAGAIN while it is open, then 0 or the failure */
-    unsigned refusals;
+    unsigned messages, refusals;
+    bool has_just_refused; /* to renegotiate, and no data has come since */
+    bool renegotiates;
 };
 
 static struct tls_stream *tls_of(const struct stream *stream)
@@ -44,16 +52,58 @@ static int classify(SSL *ssl, int returned, const char **cause)
     return distrusted ? -ERROR_TLS_CERTIFICATE : -ERROR_TLS;
 }
 
+static void fail(struct tls_stream *tls, const char *cause)
+{
+    tls->read_status = -ERROR_TLS;
+    tls->cause = cause;
+}
+
+static bool is_flooded(const struct tls_stream *tls)
+{
+    return tls->messages > MESSAGE_LIMIT || tls->refusals > REFUSAL_LIMIT;
+}
+
+/* OpenSSL deals with these inside a read, and goes on for as long as there is input. */
+static void count_message(int is_sent, int version, int type, const void *bytes, size_t size,
+                          SSL *ssl, void *argument)
+{
+    (void)version, (void)ssl;
+    struct tls_stream *tls = argument;
+    if (type == SSL3_RT_HANDSHAKE && !is_sent) {
+        tls->messages++;
+    } else if (type == SSL3_RT_ALERT && is_sent && size == 2 &&
+               ((const uint8_t *)bytes)[1] == SSL_AD_NO_RENEGOTIATION) {
+        tls->refusals++;
+        tls->has_just_refused = true;
+    }
+    if (UNLIKELY(is_flooded(tls)))
+        stream_consume(tls->lower, stream_input(tls->lower).size);
+}
+
+/* OpenSSL cannot encrypt meanwhile, so the output waits for the reader to finish the handshake. */
+static bool is_renegotiating(const struct tls_stream *tls)
+{
+    return UNLIKELY(tls->renegotiates) && tls->read_status == -EAGAIN && SSL_in_init(tls->ssl);
+}
+
 static bool can_decrypt(const struct tls_stream *tls)
 {
     return tls->read_status == -EAGAIN &&
            (stream_input(tls->lower).size > 0 || SSL_pending(tls->ssl) > 0);
 }
 
+/* Data does not make up for messages whose replies the peer leaves unread. */
+static void note_data(struct tls_stream *tls)
+{
+    tls->has_just_refused = false;
+    if (UNLIKELY(tls->messages) && stream_backlog(tls->lower) <= STREAM_BACKLOG_LIMIT)
+        tls->messages = 0;
+}
+
 /* Decrypts all the whole records that have arrived. Returns their size. */
 static ssize_t decrypt(struct tls_stream *tls)
 {
-    size_t total = 0, backlog = stream_backlog(tls->lower);
+    size_t total = 0;
     /* SSL_get_error would blame this connection for whatever was left in the thread's queue. */
     if (can_decrypt(tls) && ERR_peek_error())
         ERR_clear_error();
@@ -67,12 +117,15 @@ static ssize_t decrypt(struct tls_stream *tls)
         if (SSL_read_ex(tls->ssl, room, capacity, &size)) {
             tls->stream.input->end += (uint32_t)size;
             total += size;
+            note_data(tls);
         } else {
-            tls->read_status = classify(tls->ssl, 0, NULL);
+            tls->read_status = classify(tls->ssl, 0, &tls->cause);
         }
+        if (UNLIKELY(is_flooded(tls)))
+            fail(tls, "Too many TLS key updates, tickets or renegotiations");
     }
-    if (UNLIKELY(stream_backlog(tls->lower) > backlog) && ++tls->refusals > REFUSAL_LIMIT)
-        tls->read_status = -ERROR_TLS;
+    if (UNLIKELY(tls->renegotiates) && tls->stream.output)
+        stream_commit(&tls->stream, 0); /* what has waited may go now */
     return (ssize_t)total;
 }
 
@@ -81,9 +134,8 @@ static bool is_inside_record(const SSL *ssl)
     return SSL_has_pending(ssl) || strcmp(SSL_rstate_string(ssl), "RB") == 0;
 }
 
-static ssize_t fill(struct stream *stream, uint64_t until_ns)
+static ssize_t await_data(struct tls_stream *tls, uint64_t until_ns)
 {
-    struct tls_stream *tls = tls_of(stream);
     for (;;) {
         ssize_t size = decrypt(tls);
         if (size != 0)
@@ -92,17 +144,30 @@ static ssize_t fill(struct stream *stream, uint64_t until_ns)
             return tls->read_status;
         size = stream_fill(tls->lower, until_ns);
         /* Many peers close without a goodbye, but none that is well does so inside a record. */
-        if (size == 0 && is_inside_record(tls->ssl))
+        if (size == 0 && (is_inside_record(tls->ssl) || is_renegotiating(tls)))
             return -ECONNRESET;
         if (size <= 0)
             return size;
     }
 }
 
+/* A server that insists on renegotiating ends the connection: with an alert, a close or a reset. */
+static ssize_t fill(struct stream *stream, uint64_t until_ns)
+{
+    struct tls_stream *tls = tls_of(stream);
+    ssize_t result = await_data(tls, until_ns);
+    if (LIKELY(!tls->has_just_refused) || SSL_is_server(tls->ssl) ||
+        (result != 0 && result != -ECONNRESET && result != -ERROR_TLS))
+        return result;
+    fail(tls, "The server asked to renegotiate TLS, which an upstream allows only with "
+              "tls.renegotiate");
+    return tls->read_status;
+}
+
 static bool holds_input(const struct stream *stream)
 {
     const struct tls_stream *tls = tls_of(stream);
-    return tls->read_status != -EAGAIN || can_decrypt(tls) ||
+    return tls->read_status != -EAGAIN || can_decrypt(tls) || is_renegotiating(tls) ||
            tls->lower->type->holds_input(tls->lower);
 }
 
@@ -125,6 +190,9 @@ static int encrypt(struct stream *stream, struct slice bytes)
     size_t written, records = bytes.size / RECORD_SIZE + 1;
     if (socket->send_error || bytes.size == 0)
         return socket->send_error;
+    if (is_renegotiating(tls))
+        return stream_append(stream, bytes);
+    tls->messages = 0; /* a writer waits for room, so the peer is reading */
     if (!stream_reserve(tls->lower, bytes.size + records * RECORD_OVERHEAD)) {
         socket_fail(socket, -ENOMEM);
     } else if (!SSL_write_ex(tls->ssl, bytes.data, bytes.size, &written)) {
@@ -136,6 +204,8 @@ static int encrypt(struct stream *stream, struct slice bytes)
 
 static void push(struct stream *stream)
 {
+    if (is_renegotiating(tls_of(stream)))
+        return;
     encrypt(stream, buffer_slice(stream->output));
     buffer_give(&stream->output);
 }
@@ -185,7 +255,12 @@ static struct tls_stream *create(struct stream *lower, struct tls_context *conte
         return NULL;
     }
     SSL_set_bio(ssl, bio, bio);
-    *tls = (struct tls_stream){.lower = lower, .ssl = ssl, .read_status = -EAGAIN};
+    *tls = (struct tls_stream){
+        .lower = lower,
+        .ssl = ssl,
+        .read_status = -EAGAIN,
+        .renegotiates = !(SSL_get_options(ssl) & SSL_OP_NO_RENEGOTIATION),
+    };
     stream_init(&tls->stream, &tls_type, lower->socket);
     return tls;
 }
@@ -205,11 +280,14 @@ static int shake_hands(struct tls_stream *tls, uint64_t until_ns, const char **c
 
 static int conclude(struct stream **stream, struct tls_stream *tls, int result)
 {
-    if (result < 0)
+    if (result < 0) {
         destroy(tls);
-    else
-        *stream = &tls->stream;
-    return result;
+        return result;
+    }
+    SSL_set_msg_callback(tls->ssl, count_message);
+    SSL_set_msg_callback_arg(tls->ssl, tls);
+    *stream = &tls->stream;
+    return 0;
 }
 
 /* A resumed session brings along the certificate that was verified when it began. */
@@ -234,12 +312,16 @@ int tls_accept(struct stream **stream, struct tls_context *context, uint64_t unt
     return conclude(stream, tls, result < 0 ? result : identify_client(tls));
 }
 
-/* An IP address is checked, but may not be sent as a server name. */
-static bool expect_name(SSL *ssl, const char *name)
+/* An IP address is checked, but may not be sent as a server name. A name's final dot is in neither
+ * that (RFC 6066, section 3) nor a certificate. */
+static bool expect_name(SSL *ssl, const char *host)
 {
+    char name[TLSEXT_MAXLEN_host_name + 2];
+    *slice_put(name, slice_first(slice_chop(slice_of(host), '.'), sizeof name - 1)) = '\0';
     struct address address;
     if (address_parse(&address, name, 0))
         return X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name);
+    SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
     return SSL_set_tlsext_host_name(ssl, name) && SSL_set1_host(ssl, name);
 }
 
@@ -262,6 +344,8 @@ static int greet(struct tls_stream *tls, const struct tls_peer *peer, uint64_t u
     TRY(tls_session_offer(tls->ssl, tls->stream.socket->fd, peer->name));
     int result = shake_hands(tls, until_ns, cause);
     tls_session_conclude(tls->ssl, result);
+    if (result == -ETIME || result == -ETIMEDOUT)
+        *cause = TLS_HANDSHAKE_TIMED_OUT;
     return result;
 }
 
@@ -274,6 +358,11 @@ int tls_connect(struct stream **stream, struct tls_context *context, const struc
         return -ENOMEM;
     SSL_set_connect_state(tls->ssl);
     return conclude(stream, tls, greet(tls, peer, until_ns, cause));
+}
+
+const char *tls_failure_cause(const struct stream *stream)
+{
+    return stream->type == &tls_type ? tls_of(stream)->cause : NULL;
 }
 
 struct slice tls_protocol(const struct stream *stream)

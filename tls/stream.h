@@ -20,6 +20,12 @@ struct tls_peer {
 MUST_CHECK int tls_connect(struct stream **stream, struct tls_context *context,
                            const struct tls_peer *peer, uint64_t until_ns, const char **cause);
 
+/* The cause that tls_connect gives when its time runs out. */
+#define TLS_HANDSHAKE_TIMED_OUT "The TLS handshake timed out"
+
+/* Why a read failed with -ERROR_TLS, as a static string. NULL if none has, or for cleartext. */
+const char *tls_failure_cause(const struct stream *stream);
+
 /* What ALPN has agreed on for a TLS stream; empty if nothing. */
 struct slice tls_protocol(const struct stream *stream);
 
