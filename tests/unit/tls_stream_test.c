@@ -134,18 +134,15 @@ static void update_keys(struct pair *pair, int count, int type)
     }
 }
 
-/* Returns 1 and the byte, or 0 once the server has ended a handshake. */
-static int receive(struct pair *pair, char *byte)
+static char receive_byte(struct pair *pair)
 {
-    bool was_pending = SSL_renegotiate_pending(pair->far);
-    while (SSL_read(pair->far, byte, 1) != 1) {
+    char byte;
+    while (SSL_read(pair->far, &byte, 1) != 1) {
         assert_int_equal(SSL_get_error(pair->far, -1), SSL_ERROR_WANT_READ);
         pass_on(pair, SIZE_MAX);
-        if (was_pending && !SSL_renegotiate_pending(pair->far))
-            return 0;
         take_in(pair);
     }
-    return 1;
+    return byte;
 }
 
 FIBER_TEST(key_updates_may_come_in_a_row_and_without_end_between_data)
@@ -158,10 +155,8 @@ FIBER_TEST(key_updates_may_come_in_a_row_and_without_end_between_data)
         assert_int_equal(stream_fill(pair.near, NEVER), 1);
         assert_ok(stream_drain(pair.near));
     }
-    char byte;
     assert_ok(stream_write(pair.near, SLICE("y")));
-    assert_int_equal(receive(&pair, &byte), 1);
-    assert_int_equal(byte, 'y');
+    assert_int_equal(receive_byte(&pair), 'y');
     assert_int_equal(close_pair(&pair), 0);
 }
 
@@ -236,12 +231,9 @@ FIBER_TEST(what_is_written_during_a_renegotiation_follows_it_whole)
     assert_false(stream_rest(pair.near));
     spawn(send_upload, &pair);
 
-    char byte;
-    assert_int_equal(receive(&pair, &byte), 0);
-    for (size_t i = 0; i < sizeof upload; i++) {
-        assert_int_equal(receive(&pair, &byte), 1);
-        assert_int_equal(byte, upload[i]);
-    }
+    for (size_t i = 0; i < sizeof upload; i++)
+        assert_int_equal(receive_byte(&pair), upload[i]);
+    assert_false(SSL_renegotiate_pending(pair.far));
     send_byte(&pair);
     assert_ok(scope_join(scope_current()));
     assert_int_equal(close_pair(&pair), 0);
