@@ -1,4 +1,5 @@
-# prometheus --config.file=prometheus.yml --enable-feature=native-histograms
+# prometheus --config.file=prometheus.yml
+# For native histograms before Prometheus 3.8, add --enable-feature=native-histograms.
 global:
   scrape_interval: 15s
   evaluation_interval: 15s
@@ -8,5 +9,7 @@ rule_files:
 
 scrape_configs:
   - job_name: weft
+    # For native histograms since Prometheus 3.8. Older versions refuse the key.
+    # scrape_native_histograms: true
     static_configs:
       - targets: ["127.0.0.1:9901"] # the admin port of each weft

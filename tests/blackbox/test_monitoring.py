@@ -19,15 +19,25 @@ from support.weft import ROOT, SANITIZED, run_weft
 MONITORING = ROOT / "scripts/monitoring"
 
 
+def prometheus_version():
+    said = run_tool("sh", "-c", '"$0" --version 2>&1', find_tool("prometheus"))
+    return tuple(map(int, re.search(r"version (\d+)\.(\d+)", said).groups()))
+
+
 class Prometheus:
     """Runs the shipped configuration, but faster, and with `weft` as its only target."""
 
-    def __init__(self, folder, weft, *flags):
+    def __init__(self, folder, weft, native):
         shutil.copytree(MONITORING, folder)
         config = folder / "prometheus.yml"
         text, count = re.subn(r"targets: .*", f'targets: ["127.0.0.1:{weft.admin_port}"]',
                               config.read_text())
         assert count == 1
+        flags = []
+        if native and prometheus_version() >= (3, 8):
+            text = text.replace("# scrape_native_histograms:", "scrape_native_histograms:")
+        elif native:
+            flags.append("--enable-feature=native-histograms")
         config.write_text(text.replace("15s", "1s"))
         self.port = free_port()
         self.process = subprocess.Popen([
@@ -102,8 +112,8 @@ def test_prometheus_agrees_with_the_load_generator_and_answers_every_query(
 
     with contextlib.ExitStack() as cleanups:
         native, classic = (
-            cleanups.enter_context(contextlib.closing(Prometheus(tmp_path / name, weft, *flags)))
-            for name, *flags in (["native", "--enable-feature=native-histograms"], ["classic"]))
+            cleanups.enter_context(contextlib.closing(Prometheus(tmp_path / name, weft, native)))
+            for name, native in (("native", True), ("classic", False)))
         for prometheus in native, classic:
             prometheus.await_values("up", [1])
         assert weft.ask(request("GET /broken")).status == 502  # again, so that it has a rate

@@ -159,6 +159,11 @@ def test_systemd_finds_no_fault_in_the_units(unpacked, tmp_path):
     assert "weft." not in run_tool("sh", "-c", verify, tmp_path)  # a bad key is only a warning
 
 
+def test_a_restart_keeps_the_sockets_in_the_runtime_directory():
+    unit = (ROOT / "scripts/packaging/weft.service").read_text().splitlines()
+    assert {"RuntimeDirectory=weft", "RuntimeDirectoryPreserve=yes"} <= set(unit)
+
+
 def test_the_shipped_configurations_are_valid(tmp_path):
     config_map, *_ = yaml.safe_load_all((ROOT / "scripts/deploy/deployment.yaml").read_text())
     (tmp_path / "weft.yaml").write_text(config_map["data"]["weft.yaml"])
