@@ -96,7 +96,7 @@ static int store(struct h2_stream *stream, struct slice name, struct slice value
                                             (struct slice){both.data + name.size, value.size});
     field.is_secret = flags & NGHTTP2_NV_FLAG_NO_INDEX;
     if (stream->in.in_body)
-        return field.known == HTTP_OTHER
+        return HTTP_BIT(field.known) & HTTP_TRAILER_NAMES
                    ? http_fields_append(&stream->channel.trailers, arena, field)
                    : 0;
     if (name.data[0] != ':')
@@ -114,6 +114,7 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
     if (!stream)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 
+    struct slice field_name = {(const char *)name, name_size};
     /* Counted as HTTP/1 would write it. */
     stream->in.section_size += name_size + value_size + strlen(": \r\n");
     const struct http_fields *fields =
@@ -123,12 +124,13 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
     if (stream->in.section_size > HTTP_HEAD_LIMIT || fields->count == HTTP_FIELD_LIMIT) {
         if (stream->in.in_body)
             return reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, -ERROR_HEAD_TOO_LARGE);
-        stream->in.last->error = -ERROR_HEAD_TOO_LARGE;
+        bool is_target = slice_equals(field_name, SLICE(":path"));
+        if (!stream->in.last->error)
+            stream->in.last->error = is_target ? -ENAMETOOLONG : -ERROR_HEAD_TOO_LARGE;
         return 0;
     }
 
-    int result = store(stream, (struct slice){(const char *)name, name_size},
-                       (struct slice){(const char *)value, value_size}, flags);
+    int result = store(stream, field_name, (struct slice){(const char *)value, value_size}, flags);
     if (result == -ENOMEM)
         return run_out_of_memory(stream);
     return result < 0 ? reset(stream, NGHTTP2_PROTOCOL_ERROR, result) : 0;

@@ -13,6 +13,11 @@ enum { CONNECTION_WINDOW = 16 << 20, FRAME_HEADER_SIZE = 9 };
 static nghttp2_session_callbacks *callbacks;
 static nghttp2_option *options;
 
+/* Since nghttp2 1.67. Weak, because the library at run time may be newer than its header was. */
+// NOLINTNEXTLINE(readability-redundant-declaration)
+__attribute__((weak)) void nghttp2_option_set_glitch_rate_limit(nghttp2_option *option,
+                                                                uint64_t burst, uint64_t rate);
+
 static void define_behaviour(void)
 {
     if (nghttp2_session_callbacks_new(&callbacks) < 0 || nghttp2_option_new(&options) < 0)
@@ -24,6 +29,10 @@ static void define_behaviour(void)
     nghttp2_option_set_max_send_header_block_length(options, 8 * HTTP_HEAD_LIMIT);
     /* h2_history has the limit on resets. */
     nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
+    /* It would hold against the peer each DATA frame that was in flight when weft reset a stream.
+     */
+    if (nghttp2_option_set_glitch_rate_limit)
+        nghttp2_option_set_glitch_rate_limit(options, UINT32_MAX, UINT32_MAX);
 }
 
 /* A reset or a window update that found no memory would leave the peer waiting, and nghttp2 cannot
@@ -82,9 +91,9 @@ static int append_frame(struct stream *stream, const uint8_t *bytes, size_t size
 }
 
 /* Returns 1 if it stopped for the backlog, and 0 when nothing is left to send. */
-static int send_frames(struct h2_session *session)
+static int send_frames(struct h2_session *session, size_t backlog_limit)
 {
-    while (!session->starved && stream_backlog(session->stream) <= STREAM_BACKLOG_LIMIT) {
+    while (!session->starved && stream_backlog(session->stream) <= backlog_limit) {
         const uint8_t *bytes;
         ssize_t size = nghttp2_session_mem_send(session->nghttp2, &bytes);
         if (size == 0)
@@ -92,7 +101,7 @@ static int send_frames(struct h2_session *session)
         if (size < 0 || append_frame(session->stream, bytes, (size_t)size) < 0)
             session->starved = true;
     }
-    return session->starved ? -ENOMEM : stream_backlog(session->stream) > STREAM_BACKLOG_LIMIT;
+    return session->starved ? -ENOMEM : stream_backlog(session->stream) > backlog_limit;
 }
 
 static int await_room(void *argument)
@@ -112,7 +121,7 @@ static void pump(struct deferred *deferred)
     struct h2_session *session = CONTAINER_OF(deferred, struct h2_session, pump);
     if (session->congested || !session->scope)
         return;
-    int result = send_frames(session);
+    int result = send_frames(session, STREAM_BACKLOG_LIMIT);
     if (result > 0) {
         result = scope_spawn(session->scope, "congestion", await_room, session, NULL);
         session->congested = result == 0;
@@ -263,10 +272,11 @@ void h2_session_fail(struct h2_session *session, int error)
 void h2_session_destroy(struct h2_session *session)
 {
     link_remove(&session->pump.link);
-    /* Frames that are queued go first: nghttp2 drops them once it is told to terminate. */
-    IGNORE(send_frames(session));
+    /* Frames that are queued go first: nghttp2 drops them once it is told to terminate. With no
+     * stream left there is no DATA among them, so they need not wait for a slow reader. */
+    IGNORE(send_frames(session, SIZE_MAX));
     if (!has_finished(session))
         nghttp2_session_terminate_session(session->nghttp2, NGHTTP2_NO_ERROR);
-    IGNORE(send_frames(session));
+    IGNORE(send_frames(session, SIZE_MAX));
     nghttp2_session_del(session->nghttp2);
 }
