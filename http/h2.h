@@ -15,6 +15,7 @@ enum {
     /* What a stream may receive ahead of its reader. The window doubles while the reader keeps up,
      * as far as the connection's allowance goes. */
     H2_STREAM_WINDOW = 256 << 10,
+    H2_NARROW_WINDOW = 64 << 10, /* to begin with, where any stream's reader may stall */
     H2_LARGEST_WINDOW = 2 << 20,
     H2_WINDOW_ALLOWANCE = 8 << 20,
 };
@@ -44,6 +45,7 @@ struct h2_session {
     struct deferred pump;
     struct list streams;
     size_t frame_left;     /* of the frame that is being fed */
+    uint32_t first_window; /* of each stream */
     size_t window_granted; /* of the allowance */
     uint32_t goaway_code;  /* that either side has sent */
     bool is_server;
@@ -69,7 +71,8 @@ struct h2_stream {
         bool in_body, ended;
         struct buffer *reading, *waiting;
         size_t unacknowledged; /* the piece that the reader has */
-        size_t window, window_used;
+        size_t window;
+        uint64_t consumed, widened_at; /* bytes of the body */
     } in;
 
     struct {
@@ -92,7 +95,7 @@ struct h2_head {
 
 /* h2_session.c. Init is for the strand that will read, and sends the first SETTINGS. */
 MUST_CHECK int h2_session_init(struct h2_session *session, const struct h2_role *role,
-                               struct stream *stream);
+                               struct stream *stream, uint32_t first_window);
 
 /* Parks for input, and feeds it. Returns 0, a wait's code, or why the connection is over. */
 MUST_CHECK int h2_session_read(struct h2_session *session, uint64_t until_ns);

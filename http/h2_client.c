@@ -72,6 +72,12 @@ static void outlast_calls(struct h2_client *client, int error)
         IGNORE(condition_wait(&client->changed, "last call", NEVER));
 }
 
+/* Without a limit of the caller's there may be a thousand streams, each as slow as some client. */
+static uint32_t first_window_for(const struct http_endpoint *endpoint)
+{
+    return endpoint->max_streams ? H2_STREAM_WINDOW : H2_NARROW_WINDOW;
+}
+
 static int run(struct strand *strand, int roused)
 {
     (void)roused;
@@ -83,7 +89,8 @@ static int run(struct strand *strand, int roused)
         return 0;
     }
 
-    result = h2_session_init(&client->session, &role, client->connection.stream);
+    result = h2_session_init(&client->session, &role, client->connection.stream,
+                             first_window_for(client->endpoint));
     if (result < 0) {
         outlast_calls(client, result);
     } else {

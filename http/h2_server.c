@@ -163,7 +163,7 @@ struct h2_server *h2_server_create(struct stream *stream, const struct h2_server
         return NULL;
     *server = (struct h2_server){
         .options = *options, .idle_since_ns = fiber_now(), .head_began_ns = NEVER};
-    if (h2_session_init(&server->session, &role, stream) == 0)
+    if (h2_session_init(&server->session, &role, stream, H2_STREAM_WINDOW) == 0)
         return server;
     free(server);
     return NULL;

@@ -158,8 +158,8 @@ static int announce_stream_limit(struct h2_session *session)
 
 static int greet(struct h2_session *session)
 {
-    static const nghttp2_settings_entry settings[] = {
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, H2_STREAM_WINDOW},
+    const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, session->first_window},
         /* The peer counts 32 bytes for each field on top of its text. */
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_LIMIT + 32 * HTTP_FIELD_LIMIT},
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}, /* for a client only */
@@ -171,7 +171,8 @@ static int greet(struct h2_session *session)
     return nghttp2_session_set_local_window_size(session->nghttp2, 0, 0, CONNECTION_WINDOW);
 }
 
-int h2_session_init(struct h2_session *session, const struct h2_role *role, struct stream *stream)
+int h2_session_init(struct h2_session *session, const struct h2_role *role, struct stream *stream,
+                    uint32_t first_window)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, define_behaviour);
@@ -182,6 +183,7 @@ int h2_session_init(struct h2_session *session, const struct h2_role *role, stru
         .strand = strand_current(),
         .pump.run = pump,
         .frame_left = is_server ? NGHTTP2_CLIENT_MAGIC_LEN : 0,
+        .first_window = first_window,
         .is_server = is_server,
     };
     if (!options || create_nghttp2(session) < 0)

@@ -93,18 +93,25 @@ static int read_head(struct http_channel *channel, struct http_head *head, uint6
     return stream->session->is_server ? interpret_request(stream, head) : 0;
 }
 
+/* A reader seems to keep up until the kernel's buffers are full, and a window cannot be taken back.
+ * So most of the allowance is only for streams that have passed on more than those buffers hold. */
+static size_t allowance_for(const struct h2_stream *stream)
+{
+    return MIN(H2_WINDOW_ALLOWANCE, MAX(H2_WINDOW_ALLOWANCE / 8, stream->in.consumed));
+}
+
 static void widen_window(struct h2_stream *stream)
 {
     struct h2_session *session = stream->session;
-    size_t window = stream->in.window;
-    if (stream->in.window_used < window || window >= H2_LARGEST_WINDOW ||
-        session->window_granted + window > H2_WINDOW_ALLOWANCE)
+    size_t window = stream->in.window, wider = MAX(2 * window, H2_STREAM_WINDOW);
+    if (stream->in.consumed - stream->in.widened_at < window || window >= H2_LARGEST_WINDOW ||
+        session->window_granted + wider - window > allowance_for(stream))
         return;
-    if (nghttp2_session_set_local_window_size(session->nghttp2, 0, stream->id,
-                                              (int32_t)(2 * window)) == 0) {
-        session->window_granted += window;
-        stream->in.window += window;
-        stream->in.window_used = 0;
+    if (nghttp2_session_set_local_window_size(session->nghttp2, 0, stream->id, (int32_t)wider) ==
+        0) {
+        session->window_granted += wider - window;
+        stream->in.window = wider;
+        stream->in.widened_at = stream->in.consumed;
     }
 }
 
@@ -114,7 +121,7 @@ static void acknowledge(struct h2_stream *stream)
     if (stream->in.unacknowledged > 0 && !stream->closed && !stream->in.ended) {
         nghttp2_session_consume_stream(stream->session->nghttp2, stream->id,
                                        stream->in.unacknowledged);
-        stream->in.window_used += stream->in.unacknowledged;
+        stream->in.consumed += stream->in.unacknowledged;
         widen_window(stream);
         h2_session_kick(stream->session);
     }
@@ -161,7 +168,7 @@ void h2_stream_init(struct h2_stream *stream, struct h2_session *session, struct
     *stream = (struct h2_stream){
         .channel = {.codec = &codec, .arena = arena},
         .session = session,
-        .in.window = H2_STREAM_WINDOW,
+        .in.window = session->first_window,
         .out.timeout_ns = NEVER,
     };
     list_push(&session->streams, &stream->link);
@@ -189,7 +196,7 @@ void h2_stream_destroy(struct h2_stream *stream, uint32_t code)
         nghttp2_submit_rst_stream(session->nghttp2, 0, stream->id, code);
         h2_session_kick(session);
     }
-    session->window_granted -= stream->in.window - H2_STREAM_WINDOW;
+    session->window_granted -= stream->in.window - session->first_window;
     link_remove(&stream->link);
     buffer_give(&stream->in.reading);
     buffer_give(&stream->in.waiting);

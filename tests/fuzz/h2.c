@@ -151,7 +151,7 @@ void fuzz_h2_response(struct slice input)
     TEXT(frames);
     WIRE(server, .unread = add_frames(&frames, input), .step = step, .takes_turns = true);
     struct h2_session session;
-    REQUIRE(h2_session_init(&session, &role, wire_stream(&server)) == 0);
+    REQUIRE(h2_session_init(&session, &role, wire_stream(&server), H2_NARROW_WINDOW) == 0);
     read_responses(&session);
     h2_session_destroy(&session);
 }
