@@ -15,7 +15,7 @@ enum {
     /* What a stream may receive ahead of its reader. The window doubles while the reader keeps up,
      * as far as the connection's allowance goes. */
     H2_STREAM_WINDOW = 256 << 10,
-    H2_NARROW_WINDOW = 64 << 10, /* to begin with, where any stream's reader may stall */
+    H2_NARROW_WINDOW = 32 << 10, /* what the proxy begins with for a server that is near */
     H2_LARGEST_WINDOW = 2 << 20,
     H2_WINDOW_ALLOWANCE = 8 << 20,
 };

@@ -4,6 +4,7 @@
 #include "sched/supervisor.h"
 #include "tls/stream.h"
 
+#include <linux/tcp.h>
 #include <stdlib.h>
 
 /* Until the server has said how many streams it takes, and the most that share one connection. */
@@ -72,10 +73,35 @@ static void outlast_calls(struct h2_client *client, int error)
         IGNORE(condition_wait(&client->changed, "last call", NEVER));
 }
 
-/* Without a limit of the caller's there may be a thousand streams, each as slow as some client. */
-static uint32_t first_window_for(const struct http_endpoint *endpoint)
+/* A server that has answered early may still be reading an upload, so only a cancel is in a hurry.
+ */
+static void close_connection(struct stream *stream)
 {
-    return endpoint->max_streams ? H2_STREAM_WINDOW : H2_NARROW_WINDOW;
+    if (scope_check() == 0) {
+        stream_close(stream, STREAM_FINISH);
+        return;
+    }
+    SHIELD(closing);
+    SCOPE(goodbye, SCOPE_SUPERVISE, fiber_after(GOODBYE_LIMIT_NS));
+    stream_close(stream, STREAM_FINISH);
+}
+
+/* 0 for a Unix socket. */
+static uint64_t round_trip_ns(const struct socket *socket)
+{
+    struct tcp_info info = {0};
+    getsockopt(socket->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info.tcpi_min_rtt == UINT32_MAX ? 0 : info.tcpi_min_rtt * MICROSECOND;
+}
+
+/* Unless the caller limits them, there may be a thousand streams, and each holds its window while
+ * its reader stalls. So they begin with only as much as the distance to the server calls for. */
+static uint32_t first_window_for(const struct h2_client *client)
+{
+    if (client->endpoint->max_streams)
+        return H2_STREAM_WINDOW;
+    uint64_t window = H2_NARROW_WINDOW * round_trip_ns(&client->connection.socket) / MILLISECOND;
+    return (uint32_t)MIN(MAX(window, H2_NARROW_WINDOW), H2_STREAM_WINDOW);
 }
 
 static int run(struct strand *strand, int roused)
@@ -90,7 +116,7 @@ static int run(struct strand *strand, int roused)
     }
 
     result = h2_session_init(&client->session, &role, client->connection.stream,
-                             first_window_for(client->endpoint));
+                             first_window_for(client));
     if (result < 0) {
         outlast_calls(client, result);
     } else {
@@ -99,9 +125,7 @@ static int run(struct strand *strand, int roused)
         outlast_calls(client, result);
         h2_session_destroy(&client->session);
     }
-    SHIELD(closing);
-    SCOPE(goodbye, SCOPE_SUPERVISE, fiber_after(GOODBYE_LIMIT_NS));
-    stream_close(client->connection.stream, STREAM_FINISH);
+    close_connection(client->connection.stream);
     return 0;
 }
 

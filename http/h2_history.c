@@ -31,6 +31,10 @@ uint32_t h2_history_admit(struct h2_history *history, uint8_t type, uint8_t flag
     if (type == NGHTTP2_HEADERS || type == NGHTTP2_CONTINUATION)
         history->in_header_block = !(flags & NGHTTP2_FLAG_END_HEADERS);
 
+    /* Newer versions of nghttp2 drop this frame without a look at it. */
+    if (type == NGHTTP2_PRIORITY && id == 0)
+        return NGHTTP2_PROTOCOL_ERROR;
+
     bool carries_message = type == NGHTTP2_HEADERS || type == NGHTTP2_DATA;
     if (id % 2 == 0 || (!carries_message && type != NGHTTP2_RST_STREAM))
         return NGHTTP2_NO_ERROR;
