@@ -85,6 +85,18 @@ def test_the_length_stays_where_no_trailers_can_follow(proxied, asking, announce
     assert client.read_head().get("Content-Length") == "2"
 
 
+def test_trailers_with_names_that_weft_knows_pass_both_ways(proxied):
+    known = [("server-timing", "db;dur=5"), ("proxy-status", "edge"), ("x-request-id", "7")]
+    forged = [("x-forwarded-for", "192.0.2.1")]
+    weft, server = proxied(upstream=H2)
+    peer = http2.client(weft.connect())
+    peer.send(headers(1, request_fields("/", "POST"), end=False) + headers(1, known + forged))
+    far = http2.server(server.accept())
+    assert far.finish(1).heads[1] == dict(known)
+    far.send(headers(1, [(":status", "200")], end=False) + headers(1, known))
+    assert peer.finish(1).heads[1] == dict(known)
+
+
 def test_a_status_below_100_is_not_relayed(proxied):
     client, far = ask_http2_upstream(proxied, request())
     far.send(headers(1, [(":status", "099")]))
@@ -105,8 +117,7 @@ def test_a_request_is_still_judged_just_after_its_early_answer(proxied, late, co
     far.send(response(403))
     peer.finish(1)
     peer.send(late)
-    peer.until(lambda: peer[1].reset is not None)
-    assert peer[1].reset == code
+    assert peer.rejection(1) == code
 
 
 def test_a_client_that_reads_nothing_cannot_pile_up_refusals(launch):

@@ -1,5 +1,6 @@
 """HTTP/2 on either side of the proxy."""
 
+import contextlib
 import json
 import os
 import re
@@ -8,10 +9,13 @@ import hpack
 import pytest
 
 from support import http2
+from support.crowd import Crowd
 from support.http1 import CHUNKED, chunk, last_chunk, request, response
 from support.http2 import (Code, Kind, Setting, answer, data, frame, headers, number,
                            request_fields, reset)
+from support.isolation import private_network
 from support.tools import curl, run_tool
+from support.waiting import settled
 from support.weft import SANITIZED
 
 H2 = {"protocol": "h2"}
@@ -212,6 +216,71 @@ def test_a_client_that_leaves_resets_only_its_upstream_stream(proxied):
     far.until(lambda: far[1].reset == Code.CANCEL)
     far.send(answer(1) + answer(3))
     assert stayer.read().body == b"ok"
+
+
+def test_many_aborted_downloads_leave_the_upstream_connection_open(proxied):
+    weft, server = proxied(upstream=H2)
+    peer = http2.client(weft.connect())
+    peer.send(headers(1))
+    far = http2.server(server.accept())
+    for id in range(3, 200, 2):
+        peer.send(headers(id))
+        far.finish(id)
+        far.send(headers(id, [(":status", "200")], end=False))
+        peer.send(reset(id))
+        far.until(lambda: far[id].reset is not None)
+        far.send(data(id, b"in flight", end=False) * 200)
+    far.send(answer(1))
+    assert (peer.finish(1).body, far.goaway) == (b"ok", None)
+
+
+@pytest.mark.parametrize("client", ["http1", "h2"])
+def test_a_stalled_stream_to_an_upstream_holds_little(launch, client):
+    count, huge = 300, "/?size=1GiB"
+    small = dict.fromkeys(("ipv4/tcp_rmem", "ipv4/tcp_wmem"), "4096 4096 4096")
+    with contextlib.ExitStack() as stack:
+        if client == "http1":
+            stack.enter_context(private_network(small))
+        origin = launch.command("origin")
+        weft = launch.proxy(origin.url, upstream=H2, route={"timeouts": {"connect": "none"}})
+        assert weft.ask().status == 200
+        before = weft.peak_memory()
+        if client == "http1":
+            stack.enter_context(Crowd(weft.port, count, request(f"GET {huge}")))
+        else:
+            for _ in range(count // 100):
+                http2.client(weft.connect()).send(
+                    b"".join(headers(id, request_fields(huge)) for id in range(1, 200, 2)))
+        origin.await_metric("weft_requests_in_flight", count)
+        assert SANITIZED or settled(weft.peak_memory) - before < count * (127 << 10)
+
+
+def test_a_download_widens_its_window_beside_stalled_ones(proxied):
+    weft, server = proxied(upstream=H2)
+    peer = http2.client(weft.connect(), {Setting.WINDOW: 1 << 30})
+    ids = range(1, 21, 2)
+    peer.send(OPEN_CONNECTION_WINDOW + b"".join(map(headers, ids)))
+    far = http2.server(server.accept())
+    far.finish(ids[-1])
+    sent = dict.fromkeys(ids, 0)
+
+    def window(id):
+        return far.settings[Setting.WINDOW] + far[id].credit - sent[id]
+
+    def pass_on(id, size):
+        far.send(headers(id, [(":status", "200")], end=False))
+        while sent[id] < size:
+            far.until(lambda: window(id) >= 8192)
+            far.send(data(id, bytes(8192), end=False))
+            sent[id] += 8192
+            peer.until(lambda: len(peer[id].body) == sent[id])
+        far.round_trip()
+
+    for id in ids[1:]:
+        pass_on(id, 300_000)
+    assert 256 << 10 < sum(map(window, ids)) < 3 << 19
+    pass_on(1, 8 << 20)
+    assert window(1) >= 1 << 20
 
 
 def test_a_refused_post_is_sent_again(proxied):

@@ -93,7 +93,7 @@ HARMLESS = {
     "padding and priority": frame(Kind.HEADERS, 1, b"\x02" + bytes(5) + block(GET) + bytes(2),
                                   END_HEADERS | END_STREAM | PADDED | HAS_PRIORITY),
     "DATA in flight when weft reset the stream":
-        headers(1, [*POST, ("X-A", "b")], end=False) + data(1, b"x"),
+        headers(1, [*POST, ("x a", "b")], end=False) + data(1, b"x"),
 }
 
 
@@ -122,7 +122,9 @@ def test_a_malformed_request_is_reset_alone_and_never_forwarded(proxied, case):
     weft, server = proxied()
     peer = http2.client(weft.connect())
     peer.send(STREAM_ERRORS[case] + headers(3, request_fields("/good")))
-    assert peer.finish(1).reset == Code.PROTOCOL
+    assert peer.rejection(1) == Code.PROTOCOL
+    if peer.goaway:
+        weft.connect().send(b"GET /good HTTP/1.0\r\n\r\n")
     assert server.accept().read_head().target == "/good"
 
 
@@ -136,7 +138,7 @@ def test_odd_but_legal_frames_do_no_harm(launch, case):
 def test_an_overflowing_stream_window_resets_the_stream(launch):
     peer = http2.client(launch.command("origin").connect())
     peer.send(OPEN + window(1, 2**31 - 1))
-    assert peer.finish(1).reset == Code.FLOW_CONTROL
+    assert peer.rejection(1) == Code.FLOW_CONTROL
 
 
 def test_frames_may_arrive_a_byte_at_a_time(launch):
@@ -177,6 +179,22 @@ def test_a_large_head_passes_and_a_larger_one_gets_431(launch, size, status):
     assert peer.finish(3).status == 200
 
 
+@pytest.mark.parametrize("size, status", [(60_000, 200), (65_500, 414)])
+def test_a_long_target_passes_and_a_longer_one_gets_414(launch, size, status):
+    peer = http2.client(launch.command("origin").connect())
+    peer.send(headers(1, request_fields("/" + "a" * size, "GET", ("x-a", "b"))) + headers(3))
+    assert (peer.finish(1).status, peer.finish(3).status) == (status, 200)
+
+
+def test_data_in_flight_at_many_resets_does_not_end_the_connection(launch):
+    peer = http2.client(launch.serve({"routes": [{"respond": {"status": 403}}]}).connect())
+    ids = range(1, 200, 2)
+    peer.send(b"".join(headers(id, POST, end=False) for id in ids))
+    peer.until(lambda: all(peer[id].reset is not None for id in ids))
+    peer.send(b"".join(data(id, b"late", end=False) * 200 for id in ids) + headers(201))
+    assert (peer.finish(201).status, peer.goaway) == (403, None)
+
+
 def test_a_small_block_that_decodes_to_megabytes_ends_the_connection(launch):
     peer = http2.client(launch.command("origin").connect())
     stored = b"\x40\x01a\x7f\xb9\x16" + b"v" * 3000
@@ -185,12 +203,14 @@ def test_a_small_block_that_decodes_to_megabytes_ends_the_connection(launch):
     assert peer.goaway == Code.CALM
 
 
-@pytest.mark.parametrize("provoke", [reset, lambda id: window(id, 2**31 - 1)],
-                         ids=["received", "sent"])
+@pytest.mark.parametrize("provoke", [
+    lambda id: headers(id, SLOW) + reset(id),
+    lambda id: headers(id, SLOW, end=False) + headers(id, [("x a", "b")]),
+], ids=["received", "sent"])
 def test_endless_resets_end_the_connection(launch, provoke):
     peer = http2.client(launch.command("origin").connect())
     for first in range(1, 20_000, 100):
-        peer.send(b"".join(headers(id, SLOW) + provoke(id) for id in range(first, first + 100, 2)))
+        peer.send(b"".join(provoke(id) for id in range(first, first + 100, 2)))
         peer.send(frame(Kind.PING, 0, bytes(8)))
         peer.until(lambda: peer.pongs > first // 100 or peer.goaway is not None)
         if peer.goaway is not None:

@@ -1,6 +1,7 @@
 """HTTP/2 frame by frame, for either end of a connection. It keeps no stream state and obeys no
 window by itself, so a test can break any rule."""
 
+import ctypes
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,18 @@ Code = IntEnum("Code", "NO_ERROR PROTOCOL INTERNAL FLOW_CONTROL SETTINGS_TIMEOUT
 Setting = IntEnum("Setting", "TABLE_SIZE PUSH MAX_STREAMS WINDOW FRAME_SIZE LIST_SIZE")
 
 Fields = Sequence[tuple[str, str]]
+
+
+def _library_version() -> int:
+    class Info(ctypes.Structure):
+        _fields_ = [("age", ctypes.c_int), ("number", ctypes.c_int)]
+    describe = ctypes.CDLL("libnghttp2.so.14").nghttp2_version
+    describe.restype = ctypes.POINTER(Info)
+    return int(describe(0).contents.number)
+
+
+# Since 1.67, nghttp2 ends the connection for errors that RFC 9113 5.4 lets it confine to a stream.
+ESCALATES_ERRORS = _library_version() >= 0x014300
 
 
 def frame(kind: int, stream: int, payload: bytes = b"", flags: int = 0) -> bytes:
@@ -102,6 +115,11 @@ class Peer:
     def finish(self, stream: int) -> Stream:
         self.until(lambda: self[stream].ended or self[stream].reset is not None)
         return self[stream]
+
+    def rejection(self, stream: int) -> int | None:
+        """The code with which weft resets the stream or, if its nghttp2 must, the connection."""
+        self.until(lambda: self[stream].reset is not None or (ESCALATES_ERRORS and self.goaway))
+        return self.goaway if self[stream].reset is None else self[stream].reset
 
     def round_trip(self) -> None:
         expected = self.pongs + 1
