@@ -1,6 +1,8 @@
 /* Reading HTTP/1: heads and trailers go through llhttp. */
 #include "http/h1.h"
 
+#include "tls/stream.h"
+
 static struct h1 *parsing(llhttp_t *parser)
 {
     return CONTAINER_OF(parser, struct h1, in.parser);
@@ -113,6 +115,8 @@ static int fill(struct h1 *h1, uint64_t until_ns)
     if (size == 0)
         return h1->in.framing == H1_NO_BODY && h1->in.parsed == 0 ? -ERROR_CLOSED
                                                                   : -ERROR_TRUNCATED;
+    if (size == -ERROR_TLS)
+        return h1_fail(h1, -ERROR_TLS, tls_failure_cause(h1->stream));
     return size < 0 ? (int)size : 0;
 }
 

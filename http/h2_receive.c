@@ -105,6 +105,16 @@ static int store(struct h2_stream *stream, struct slice name, struct slice value
     return 0;
 }
 
+/* A target that takes most of the room is the cause, wherever the room ran out. */
+static void refuse_size(struct h2_head *head, struct slice name, size_t value_size)
+{
+    size_t target_size = slice_equals(name, SLICE(":path")) ? value_size : head->head.target.size;
+    if (target_size > HTTP_HEAD_LIMIT / 2)
+        head->error = -ENAMETOOLONG;
+    else if (!head->error)
+        head->error = -ERROR_HEAD_TOO_LARGE;
+}
+
 static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *session)
@@ -124,9 +134,7 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
     if (stream->in.section_size > HTTP_HEAD_LIMIT || fields->count == HTTP_FIELD_LIMIT) {
         if (stream->in.in_body)
             return reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, -ERROR_HEAD_TOO_LARGE);
-        bool is_target = slice_equals(field_name, SLICE(":path"));
-        if (!stream->in.last->error)
-            stream->in.last->error = is_target ? -ENAMETOOLONG : -ERROR_HEAD_TOO_LARGE;
+        refuse_size(stream->in.last, field_name, value_size);
         return 0;
     }
 

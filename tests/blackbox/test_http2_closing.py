@@ -79,10 +79,10 @@ def test_a_client_that_is_far_behind_still_learns_why_its_connection_ended(launc
                   + headers(1, request_fields("/?size=1GiB")))
         weft.await_metric("weft_requests_in_flight", 1)
         time.sleep(0.3)  # for the buffers to fill
-        peer.send(data(0, b"x"))
+        peer.send(data(1, b"after the end"))
         weft.await_metric("weft_requests_in_flight", 0)
         peer.until(lambda: peer.goaway is not None)
-        assert peer.goaway == Code.PROTOCOL
+        assert peer.goaway == Code.STREAM_CLOSED
 
 
 def test_a_slow_upstream_that_answered_early_gets_its_whole_request(proxied):

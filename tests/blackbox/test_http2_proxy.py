@@ -259,9 +259,12 @@ def test_a_download_widens_its_window_beside_stalled_ones(proxied):
     weft, server = proxied(upstream=H2)
     peer = http2.client(weft.connect(), {Setting.WINDOW: 1 << 30})
     ids = range(1, 21, 2)
-    peer.send(OPEN_CONNECTION_WINDOW + b"".join(map(headers, ids)))
+    peer.send(OPEN_CONNECTION_WINDOW + headers(1))
     far = http2.server(server.accept())
-    far.finish(ids[-1])
+    far.finish(1)
+    for id in ids[1:]:
+        peer.send(headers(id))
+        far.finish(id)
     sent = dict.fromkeys(ids, 0)
 
     def window(id):

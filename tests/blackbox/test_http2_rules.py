@@ -179,10 +179,12 @@ def test_a_large_head_passes_and_a_larger_one_gets_431(launch, size, status):
     assert peer.finish(3).status == 200
 
 
-@pytest.mark.parametrize("size, status", [(60_000, 200), (65_500, 414)])
-def test_a_long_target_passes_and_a_longer_one_gets_414(launch, size, status):
+@pytest.mark.parametrize("size, more, status", [(60_000, 1, 200), (65_500, 1, 414),
+                                                (60_000, 6000, 414), (20_000, 50_000, 431)])
+def test_a_head_that_is_too_large_for_its_target_gets_414(launch, size, more, status):
     peer = http2.client(launch.command("origin").connect())
-    peer.send(headers(1, request_fields("/" + "a" * size, "GET", ("x-a", "b"))) + headers(3))
+    peer.send(headers(1, request_fields("/" + "a" * size, "GET", ("x-a", "b" * more)))
+              + headers(3))
     assert (peer.finish(1).status, peer.finish(3).status) == (status, 200)
 
 
