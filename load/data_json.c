@@ -115,7 +115,8 @@ static bool take_members(struct json_rows *rows, yyjson_val *row)
 static bool take_row(struct json_rows *rows)
 {
     if (*rows->at != '{')
-        return REFUSE(rows, rows->at, "%s: expected {", rows->refusal);
+        return REFUSE(rows, rows->at, "%s: %s", rows->refusal,
+                      *rows->at == ']' ? "trailing comma is not allowed" : "expected {");
     const char *end = skip_object(rows->at);
     yyjson_read_err error;
     yyjson_doc *row = json_lookup_parse((struct slice){rows->at, (size_t)(end - rows->at)},

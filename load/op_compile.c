@@ -1,37 +1,11 @@
-#include "load/op_compile.h"
+#include "load/op_compiler.h"
 
-#include "base/file.h"
-#include "base/memory.h"
 #include "load/detail.h"
-#include "load/framing.h"
 #include "load/grpc_status.h"
 #include "load/predicate.h"
-#include "load/script_parts.h"
 
-#include <strings.h>
-
-struct compiler {
-    const struct op_sources *sources;
-    struct mistakes *mistakes;
-    struct template_scope scope;
-    const struct op_config *config;
-    struct script *script;
-    const struct flag_header *flag_headers; /* one for each in the sources */
-    bool framing_is_refused;                /* for an earlier op */
-};
-
-struct flag_header {
-    struct header_config config;
-    const struct template *literal; /* NULL if its value is a template */
-};
-
-static const struct position flag_position = {.source = "-H"};
-
-#define NEW_ITEMS(arena, array, most) \
-    ((array).items = must(arena_array(arena, most, sizeof *(array).items)))
-
-static const struct template *compile(struct compiler *compiler, const char *text,
-                                      enum escaping escaping, struct position position)
+const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
+                                           enum escaping escaping, struct position position)
 {
     if (!text || compiler->mistakes->past_limit)
         return NULL;
@@ -40,204 +14,6 @@ static const struct template *compile(struct compiler *compiler, const char *tex
     if (!template)
         mistakes_add(compiler->mistakes, position, "%s", problem.text);
     return template;
-}
-
-static void compile_path(struct compiler *compiler)
-{
-    const struct op_config *config = compiler->config;
-    struct script *script = compiler->script;
-    script->target = compiler->sources->target;
-    script->base_query = script->request.head.target = slice_of(script->target->target);
-    script->base_path = slice_split(&script->base_query, '?');
-    script->path = compile(compiler, config->path, ESCAPE_URL, POSITION_OF(config, path));
-}
-
-static const struct header_config *find_header(const struct header_config *headers, size_t count,
-                                               const char *name)
-{
-    for (size_t i = 0; name && i < count; i++)
-        if (headers[i].name && strcasecmp(headers[i].name, name) == 0)
-            return &headers[i];
-    return NULL;
-}
-
-/* The one in force: that of -H, the op's own, or the workload's. */
-static const struct header_config *header_named(const struct compiler *compiler, const char *name)
-{
-    const struct op_sources *sources = compiler->sources;
-    const struct op_config *config = compiler->config;
-    for (size_t i = 0; name && i < sources->flag_headers.count; i++)
-        if (strcasecmp(compiler->flag_headers[i].config.name, name) == 0)
-            return &compiler->flag_headers[i].config;
-    return find_header(config->headers.items, config->headers.count, name)
-               ?: find_header(sources->headers.items, sources->headers.count, name);
-}
-
-static bool is_among(const struct header_config *header, const struct header_config *headers,
-                     size_t count)
-{
-    return (uintptr_t)header - (uintptr_t)headers < count * sizeof *headers;
-}
-
-static void add_field(struct compiler *compiler, const struct header_config *header,
-                      const struct template *literal, bool may_be_empty)
-{
-    const struct template *value =
-        literal ?: compile(compiler, header->value, ESCAPE_HEADER, POSITION_OF(header, value));
-    if (value && header->name)
-        compiler->script->fields.items[compiler->script->fields.count++] = (struct field_template){
-            http_field_of(slice_of(header->name), (struct slice){0}), value, may_be_empty};
-}
-
-static void add_fields(struct compiler *compiler, const struct header_config *headers, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!headers[i].name || is_among(header_named(compiler, headers[i].name), headers, count))
-            add_field(compiler, &headers[i], NULL, false);
-}
-
-static void compile_headers(struct compiler *compiler)
-{
-    const struct op_sources *sources = compiler->sources;
-    const struct op_config *config = compiler->config;
-    NEW_ITEMS(compiler->scope.arena, compiler->script->fields,
-              sources->flag_headers.count + sources->headers.count + config->headers.count);
-    for (size_t i = 0; i < sources->flag_headers.count; i++) {
-        const struct flag_header *header = &compiler->flag_headers[i];
-        if (!is_framing(&sources->flag_headers.items[i]))
-            add_field(compiler, &header->config, header->literal, true);
-    }
-    add_fields(compiler, sources->headers.items, sources->headers.count);
-    add_fields(compiler, config->headers.items, config->headers.count);
-}
-
-static void apply_framing(struct compiler *compiler)
-{
-    const struct op_sources *sources = compiler->sources;
-    for (size_t i = 0; i < sources->flag_headers.count && !compiler->framing_is_refused; i++) {
-        const struct http_field *field = &sources->flag_headers.items[i];
-        const char *refusal = is_framing(field) ? framing_apply(field, &compiler->script->request,
-                                                                compiler->script->body)
-                                                : NULL;
-        if (refusal)
-            mistakes_add(compiler->mistakes, flag_position, "%.*s %s", SLICE_FORMAT(field->name),
-                         refusal);
-        compiler->framing_is_refused = refusal;
-    }
-}
-
-static enum escaping escaping_of_body(const struct compiler *compiler)
-{
-    const struct header_config *header = header_named(compiler, "Content-Type");
-    const char *type = header && header->value ? header->value : "", *body = compiler->config->body;
-    body += strspn(body, " \t\r\n");
-    bool looks_like_json = *body == '[' || (*body == '{' && strspn(body, "{") != 2);
-    if (looks_like_json || strcasestr(type, "json"))
-        return ESCAPE_JSON;
-    if (strcasestr(type, "x-www-form-urlencoded"))
-        return ESCAPE_FORM;
-    return strcasestr(type, "xml") || strcasestr(type, "html") ? ESCAPE_XML : ESCAPE_NOTHING;
-}
-
-static void read_body_file(struct compiler *compiler)
-{
-    const struct op_config *config = compiler->config;
-    TEXT(body);
-    struct problem why;
-    if (file_read_input(config->body_file, BODY_LIMIT_MIB, &body, &why) < 0)
-        mistakes_add(compiler->mistakes, POSITION_OF(config, body_file), "cannot read %s: %s",
-                     config->body_file, why.text);
-    compiler->script->request.body =
-        (struct slice){must(arena_string(compiler->scope.arena, text_slice(&body))), body.size};
-}
-
-/* Whether a request with that method states its length even if it has no body. */
-static bool expects_body(const char *method)
-{
-    return strcmp(method, "POST") == 0 || strcmp(method, "PUT") == 0 ||
-           strcmp(method, "PATCH") == 0;
-}
-
-static void compile_request(struct compiler *compiler)
-{
-    const struct op_config *config = compiler->config;
-    struct request *request = &compiler->script->request;
-    bool has_body = config->body || config->body_file || config->fixed_body.data;
-    const char *method = config->method ?: has_body ? "POST" : "GET";
-    request->head = (struct http_head){.method = slice_of(method),
-                                       .authority = slice_of(compiler->sources->target->authority),
-                                       .closes = !compiler->sources->keeps_alive};
-    request->body = config->fixed_body;
-    compile_path(compiler);
-    compile_headers(compiler);
-    if (config->body)
-        compiler->script->body =
-            compile(compiler, config->body, escaping_of_body(compiler), POSITION_OF(config, body));
-    else if (config->body_file)
-        read_body_file(compiler);
-    if (has_body || expects_body(method))
-        http_head_set_length(&request->head, request->body.size);
-}
-
-/* Returns the template, and leaves NULL in its place, if it is the same every time. */
-static const struct template *take_if_constant(const struct template **template)
-{
-    const struct template *constant = *template && !(*template)->varies ? *template : NULL;
-    if (constant)
-        *template = NULL;
-    return constant;
-}
-
-/* The part of the path that comes before its first value that varies. */
-static struct slice start_of_path(const struct compiler *compiler)
-{
-    const struct template *path = compiler->script->path;
-    struct template start = {.pieces.items = path ? path->pieces.items : NULL};
-    while (path && start.pieces.count < path->pieces.count &&
-           path->pieces.items[start.pieces.count].kind == PIECE_LITERAL)
-        start.pieces.count++;
-    struct slice text;
-    if (template_render(&start, NULL, compiler->scope.arena, &text) < 0)
-        must(NULL);
-    return text;
-}
-
-/* A URL that a param makes is only warned of, since the op may be one that no phase runs. */
-static void check_url(struct compiler *compiler, struct slice start)
-{
-    const struct op_config *config = compiler->config;
-    const struct script *script = compiler->script;
-    struct slice rest = start;
-    for (int slashes = 0; slashes < 2; slashes++)
-        slice_split(&rest, '/');
-    bool has_whole_host = !script->path->varies || memchr(rest.data, '/', rest.size);
-    bool host_is_settled = !script->fields.count || !header_named(compiler, "Host");
-    if (has_whole_host && host_is_settled && !script_reaches(script, &script->request.head, start))
-        (is_absolute_url(slice_of(config->path)) ? mistakes_add : mistakes_warn)(
-            compiler->mistakes, POSITION_OF(config, path),
-            "this path is a URL that is not on the target, so the op cannot be sent");
-}
-
-/* Renders now what is the same every time. The fields go together, to keep their order. */
-static void render_constants(struct compiler *compiler)
-{
-    struct script *script = compiler->script, constants = *script;
-    struct slice start = start_of_path(compiler);
-    constants.path = is_absolute_url(start) ? NULL : take_if_constant(&script->path);
-    constants.body = take_if_constant(&script->body);
-    for (size_t i = 0; i < script->fields.count; i++)
-        if (script->fields.items[i].value->varies)
-            constants.fields.count = 0;
-    script->fields.count -= constants.fields.count;
-    script->varies = script->path || script->body || script->fields.count;
-
-    const char *detail = error_text(-ENOMEM);
-    if (script_fill(&constants, NULL, compiler->scope.arena, &script->request, &detail) < 0)
-        mistakes_add(compiler->mistakes, POSITION_OF(compiler->config, headers), "%s", detail);
-    if (is_absolute_url(start))
-        check_url(compiler, start);
-    /* So that whoever adds a field gets an array of their own. */
-    script->request.head.fields.capacity = script->request.head.fields.count;
 }
 
 static struct probe make_probe(struct script *script, enum probe_kind kind, const char *name)
@@ -261,7 +37,7 @@ static const char *name_check(const struct probe *probe, size_t index, struct ar
     return must(arena_string(arena, text_slice(&name)));
 }
 
-static void compile_expectations(struct compiler *compiler, enum probe_kind kind,
+static void compile_expectations(struct op_compiler *compiler, enum probe_kind kind,
                                  const struct expectation_config *configs, size_t count)
 {
     struct script *script = compiler->script;
@@ -272,15 +48,15 @@ static void compile_expectations(struct compiler *compiler, enum probe_kind kind
         expectation->name =
             name_check(&expectation->probe, (size_t)(config - configs), compiler->scope.arena);
         compiler->scope.is_json_value = kind == PROBE_JSON;
-        expectation->equals =
-            compile(compiler, config->equals, ESCAPE_NOTHING, POSITION_OF(config, equals));
+        expectation->equals = op_compile_template(compiler, config->equals, ESCAPE_NOTHING,
+                                                  POSITION_OF(config, equals));
         compiler->scope.is_json_value = false;
-        expectation->contains =
-            compile(compiler, config->contains, ESCAPE_NOTHING, POSITION_OF(config, contains));
+        expectation->contains = op_compile_template(compiler, config->contains, ESCAPE_NOTHING,
+                                                    POSITION_OF(config, contains));
     }
 }
 
-static void compile_verify(struct compiler *compiler)
+static void compile_verify(struct op_compiler *compiler)
 {
     const struct verify_config *verify = &compiler->config->verify;
     struct script *script = compiler->script;
@@ -294,7 +70,7 @@ static void compile_verify(struct compiler *compiler)
     compile_expectations(compiler, PROBE_JSON, verify->json.items, verify->json.count);
 }
 
-static void compile_captures(struct compiler *compiler)
+static void compile_captures(struct op_compiler *compiler)
 {
     struct script *script = compiler->script;
     NEW_ITEMS(compiler->scope.arena, script->captures, compiler->config->captures.count);
@@ -313,7 +89,7 @@ static void compile_captures(struct compiler *compiler)
     }
 }
 
-static const struct predicate *compile_condition(struct compiler *compiler, const char *text,
+static const struct predicate *compile_condition(struct op_compiler *compiler, const char *text,
                                                  struct position position)
 {
     struct problem problem;
@@ -324,14 +100,12 @@ static const struct predicate *compile_condition(struct compiler *compiler, cons
     return condition;
 }
 
-static void compile_script(struct compiler *compiler)
+static void compile_script(struct op_compiler *compiler)
 {
     const struct op_config *config = compiler->config;
     struct script *script = compiler->script;
     script->is_daemon = config->is_daemon;
-    compile_request(compiler);
-    render_constants(compiler);
-    apply_framing(compiler);
+    op_compile_request(compiler);
     compile_verify(compiler);
     compile_captures(compiler);
     script->only_if = compile_condition(compiler, config->only_if, POSITION_OF(config, only_if));
@@ -373,36 +147,14 @@ static void reset_scope(struct template_scope *scope)
         (struct template_scope){scope->vocabulary, scope->arena, .is_needed = scope->is_needed};
 }
 
-/* A value that was copied from elsewhere may hold {{ and not be meant as a template. */
-static struct flag_header read_flag_header(struct compiler *compiler,
-                                           const struct http_field *field)
-{
-    struct arena *arena = compiler->scope.arena;
-    struct flag_header header = {.config = {{&header_schema, .position = flag_position},
-                                            must(arena_string(arena, field->name)),
-                                            must(arena_string(arena, field->value))}};
-    struct problem problem;
-    if (!template_compile(header.config.value, ESCAPE_HEADER, &compiler->scope, &problem)) {
-        mistakes_warn(compiler->mistakes, flag_position, "%s is sent as it is written: %s",
-                      header.config.name, problem.text);
-        header.literal = template_of_literal(field->value, arena);
-    }
-    return header;
-}
-
 void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
                  struct mistakes *mistakes)
 {
     const struct vocabulary *vocabulary = vocabulary_create(sources, arena, mistakes);
     bool *is_needed = must(arena_array(arena, vocabulary->captures.count, sizeof *is_needed));
-    struct flag_header *flag_headers =
-        must(arena_array(arena, sources->flag_headers.count, sizeof *flag_headers));
-    struct compiler compiler = {sources,
-                                mistakes,
-                                {vocabulary, arena, .is_needed = is_needed},
-                                .flag_headers = flag_headers};
-    for (size_t i = 0; i < sources->flag_headers.count; i++)
-        flag_headers[i] = read_flag_header(&compiler, &sources->flag_headers.items[i]);
+    struct op_compiler compiler = {sources, mistakes,
+                                   .scope = {vocabulary, arena, .is_needed = is_needed}};
+    op_compile_flag_headers(&compiler);
 
     workload->vocabulary = vocabulary;
     NEW_ITEMS(arena, workload->ops, sources->ops.count);

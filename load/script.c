@@ -52,8 +52,13 @@ bool script_reaches(const struct script *script, const struct http_head *head, s
 {
     bool is_https = url.data[strlen("http")] != ':';
     struct slice port = is_https ? SLICE(":443") : SLICE(":80");
-    struct slice authority = without_port(take_authority(&url), port);
-    return is_https == (script->target->scheme == URL_HTTPS) &&
+    struct slice authority = take_authority(&url);
+    /* A placeholder for the host has had the colon before its port encoded. */
+    char decoded[2 * HOST_SIZE];
+    if (authority.size > sizeof decoded)
+        return false;
+    authority = without_port(slice_percent_decode(authority, decoded), port);
+    return authority.size > 0 && is_https == (script->target->scheme == URL_HTTPS) &&
            (slice_equals_ignoring_case(authority, slice_of(script->target->authority)) ||
             slice_equals_ignoring_case(authority, without_port(head->authority, port)));
 }

@@ -158,7 +158,7 @@ def test_null_in_data_is_empty_except_where_json_takes_a_value(weft):
     ('[{"id": 1}]\n[{"id": 2}]', "2:1: .*more after its end"),
     ('["a", "b"]', "1:2: not a JSON array of rows"),
     ("[]", "1:1: there are no rows"),
-    ('[{"id": 1},\r {"id": 2},\r]', "3:1: not a JSON array of rows"),
+    ('[{"id": 1},\r {"id": 2},\r]', "3:1: not a JSON array of rows: trailing comma"),
     ('[{"id": 1}, {}]', '1:13: row 2 lacks "id"'),
 ])
 def test_a_fault_in_data_has_its_cause_and_place(with_data, rows, cause):

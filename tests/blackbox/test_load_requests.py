@@ -68,6 +68,7 @@ def test_only_the_headers_of_a_url_are_templates(upstream):
     ("{{url}}/{{cycle}}", "http://site.test/a", "/a/0"),
     ("{{url}}", "http://alias.test/a", "/a"),
     ("http://site.test/a", "", "/a"),
+    ("http://{{url}}/a", "site.test:80", "/a"),
     ("/{{url}}", "http://other.test/", "/base/http%3A%2F%2Fother.test%2F?k=1"),
 ])
 def test_a_path_may_be_a_url_on_the_target(write, path, url, sent):
