@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 
+#include <limits.h>
 #include <search.h>
 
 /* A route with more methods or headers is left out. Only so many regexes are tried on paths. */
@@ -36,7 +37,7 @@ struct finder {
     const struct route_config *route;
     struct slice words[LEVEL_COUNT];
     struct conditions demanded, implied; /* what it asks of a request; all that then holds */
-    const struct route_config *first_hider, *last_hider;
+    unsigned first_line, last_line;      /* of the routes that take its cases */
 };
 
 #define WORD(finder, ...) checked(ARENA_JOIN(&(finder)->arena, __VA_ARGS__))
@@ -113,8 +114,8 @@ static bool is_taken(struct finder *finder)
     const struct route_config *hider = search(finder, NULL, HOST);
     if (!hider)
         return false;
-    finder->first_hider = MIN(finder->first_hider ?: hider, hider);
-    finder->last_hider = MAX(finder->last_hider ?: hider, hider);
+    finder->first_line = MIN(finder->first_line, hider->section.position.line);
+    finder->last_line = MAX(finder->last_line, hider->section.position.line);
     return true;
 }
 
@@ -256,8 +257,8 @@ static void list_conditions(struct finder *finder, bool regex_is_path)
 static void warn(const struct finder *finder, struct mistakes *mistakes)
 {
     struct position position = finder->route->section.position;
-    unsigned first = finder->first_hider->section.position.line;
-    if (finder->first_hider == finder->last_hider)
+    unsigned first = finder->first_line, last = finder->last_line;
+    if (first == last)
         mistakes_warn(mistakes, position,
                       "this route is never used: the route on line %u takes all its requests; the "
                       "first match wins, so move this one above it",
@@ -266,7 +267,7 @@ static void warn(const struct finder *finder, struct mistakes *mistakes)
         mistakes_warn(mistakes, position,
                       "this route is never used: routes from line %u to line %u take all its "
                       "requests; the first match wins, so move this one above them",
-                      first, finder->last_hider->section.position.line);
+                      first, last);
 }
 
 static void examine(struct finder *finder, struct mistakes *mistakes)
@@ -279,7 +280,8 @@ static void examine(struct finder *finder, struct mistakes *mistakes)
     bool regex_is_path = start.rest != PATTERN_UNKNOWN;
 
     list_conditions(finder, regex_is_path);
-    finder->first_hider = finder->last_hider = NULL;
+    finder->first_line = UINT_MAX;
+    finder->last_line = 0;
     if (for_all_paths(finder, path, is_case_hidden))
         warn(finder, mistakes);
     else

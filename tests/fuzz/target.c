@@ -76,4 +76,8 @@ void check_mistakes(const struct mistakes *mistakes)
     TEXT(lines);
     mistakes_write(mistakes, &lines);
     REQUIRE((lines.size > 0) == (mistakes->count > 0) && is_printable(text_slice(&lines), "\n"));
+    TEXT(warnings);
+    mistakes_write_warnings(mistakes, &warnings);
+    REQUIRE((warnings.size > 0) == (mistakes->warning_count > 0) &&
+            is_printable(text_slice(&warnings), "\n"));
 }
