@@ -91,14 +91,16 @@ bool ring_holds_more(const struct ring *ring)
     return LIKELY(ring->uring) ? uring_holds_more(ring->uring) : poller_holds_more(ring->poller);
 }
 
-/* An op may start again as it completes, so the count of those that were pending sets the limit. */
+/* An op may start again as it completes, so the count of those that were pending sets the limit.
+ * What the kernel holds may also be work that completes nothing, however often it is run. */
 void ring_reap_all(struct ring *ring, struct worker *worker)
 {
-    uint64_t limit = ring->started;
+    uint64_t limit = ring->started, before;
     do {
+        before = ring->completed;
         ring_enter(ring, RING_POLL, NEVER);
         ring_reap(ring, worker);
-    } while (ring_holds_more(ring) && ring->completed < limit);
+    } while (ring_holds_more(ring) && ring->completed > before && ring->completed < limit);
 }
 
 static uint32_t clock_sample(const struct worker *worker)
