@@ -51,8 +51,9 @@ def read_and_acknowledge(peer, size):
 @pytest.mark.parametrize("secure", [False, True], ids=["cleartext", "tls"])
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_a_slow_client_gets_its_whole_response(launch, authority, ending, secure):
-    weft = launch.serve({"routes": [{"origin": True}], "listeners": [
-        {"timeouts": TIMEOUTS.get(ending, {}), **(secured(authority.localhost) if secure else {})}]})
+    tls = secured(authority.localhost) if secure else {}
+    weft = launch.serve({"listeners": [{"timeouts": TIMEOUTS.get(ending, {}), **tls}],
+                         "routes": [{"origin": True}]})
     last_words, code = ENDINGS[ending]
     with slow_client(weft, authority.client_context() if secure else None) as connection:
         peer = http2.client(connection, WIDE)
