@@ -92,7 +92,7 @@ bool ring_holds_more(const struct ring *ring)
 }
 
 /* An op may start again as it completes, so the count of those that were pending sets the limit.
- * What the kernel holds may also be work that completes nothing, however often it is run. */
+ * And the kernel's flag can stay set though no enter completes anything. */
 void ring_reap_all(struct ring *ring, struct worker *worker)
 {
     uint64_t limit = ring->started, before;

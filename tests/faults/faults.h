@@ -18,11 +18,13 @@
 
 enum fault {
     FAULT_CANCEL,   /* of a request, at one of its waits */
-    FAULT_DEADLINE, /* the same */
+    FAULT_DEADLINE, /* the same, or of a health check */
     FAULT_SHUTDOWN, /* cancels a client's connection, at any of its waits */
     FAULT_RESET,    /* of a socket, at one of its ops */
     FAULT_SHORTAGE, /* of buffers, arenas, stacks, descriptors, or weft's or nghttp2's memory */
     FAULT_OPENSSL,  /* one of its allocations fails */
+    FAULT_SETUP,    /* a reload or a change of addresses gets no descriptor, thread or headroom */
+    FAULT_HOLD,     /* keeps a client's fiber from going on after a wait, until `disarm` */
     FAULT_COUNT,
 };
 
@@ -31,6 +33,9 @@ bool plan_is_armed(void);
 
 /* Between plans, idle connections to upstreams are closed, so that nothing should be left. */
 bool plan_is_settling(void);
+
+/* Whether a FAULT_HOLD that has struck still lasts. */
+bool plan_holds(void);
 
 /* Counts a chance for the fault, and returns whether it strikes. */
 bool plan_strikes(enum fault fault);
@@ -58,6 +63,11 @@ bool plan_makes_noise(enum tally tally);
 
 /* From the plan's seed: from 0 up to, and without, `bound`. */
 uint64_t plan_roll(uint64_t bound);
+
+/* The caller's nearest scope of that name, or NULL. */
+struct scope *scope_called(const char *name);
+
+bool is_in_strand(const char *kind);
 
 /* For a rule that weft has broken. */
 _Noreturn void plan_abort(const char *why);

@@ -38,6 +38,12 @@ WRAP(void, io_start_recv, struct io_op *op, int fd, enum io_expectation expectat
     REAL(io_start_recv)(op, fd, expectation);
 }
 
+WRAP(void, io_start_poll, struct io_op *op, int fd, unsigned events)
+{
+    maybe_reset(fd);
+    REAL(io_start_poll)(op, fd, events);
+}
+
 /* The ring asks for as much as the op's buffer has room for. */
 WRAP(void, uring_recv, struct uring *ring, struct io_op *op, enum io_expectation expectation)
 {

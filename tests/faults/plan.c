@@ -1,6 +1,7 @@
 /* A thread takes orders, one a line, on the socket $WEFT_FAULTS_FD, and answers each with JSON.
  *
  *   arm SEED NOISE FAULT TURN BURST   noise at one chance in NOISE, and BURST strikes from TURN on
+ *   count                             changes nothing
  *   disarm
  *   settle
  */
@@ -16,6 +17,7 @@
 static const char *const fault_names[FAULT_COUNT] = {
     [FAULT_CANCEL] = "cancel", [FAULT_DEADLINE] = "deadline", [FAULT_SHUTDOWN] = "shutdown",
     [FAULT_RESET] = "reset",   [FAULT_SHORTAGE] = "shortage", [FAULT_OPENSSL] = "openssl",
+    [FAULT_SETUP] = "setup",   [FAULT_HOLD] = "hold",
 };
 
 static const char *const tally_names[TALLY_COUNT] = {
@@ -50,9 +52,15 @@ bool plan_is_settling(void)
     return plan.state == SETTLING;
 }
 
+bool plan_holds(void)
+{
+    return plan.state == ARMED;
+}
+
+/* A reload does part of its work on a thread. */
 bool plan_strikes(enum fault fault)
 {
-    if (!plan_is_armed())
+    if (fault == FAULT_SETUP ? plan.state != ARMED : !plan_is_armed())
         return false;
     uint64_t turn = atomic_fetch_add_explicit(&plan.chances[fault], 1, memory_order_relaxed);
     bool strikes = fault == plan.fault && turn >= plan.turn && turn - plan.turn < plan.burst;
@@ -127,7 +135,7 @@ static void *obey(void *orders)
         const char *order = strsep(&words, " \n");
         if (strcmp(order, "arm") == 0)
             arm(words);
-        else
+        else if (strcmp(order, "count") != 0)
             plan.state = strcmp(order, "settle") == 0 ? SETTLING : DISARMED;
         answer(fileno(orders));
     }

@@ -4,18 +4,47 @@
 #include "base/memory.h"
 #include "http/h1.h"
 #include "http/h2.h"
+#include "net/dns.h"
+#include "net/dns_channel.h"
 #include "sched/worker.h"
 
+#include <fcntl.h>
 #include <openssl/crypto.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* Work that sets things up checks for headroom first, and then takes its memory for granted. */
+static bool is_setting_up(void)
+{
+    if (!worker_self())
+        return true;
+    return fiber_current() && !is_in_strand("connection") && !is_in_strand("accept") &&
+           !is_in_strand("HTTP/2 connection") && !scope_called("health checks") &&
+           !scope_called("lookup");
+}
+
 static bool runs_short(int error)
 {
-    bool strikes = plan_strikes(FAULT_SHORTAGE);
+    bool strikes = is_setting_up() ? error != ENOMEM && plan_strikes(FAULT_SETUP)
+                                   : plan_strikes(FAULT_SHORTAGE);
     if (strikes)
         errno = error;
     return strikes;
+}
+
+WRAP(int, dns_lookup, const struct dns_config *config, const char *name, enum dns_history history,
+     struct dns_answer *answer)
+{
+    SCOPE(lookup, SCOPE_SUPERVISE, NEVER);
+    return REAL(dns_lookup)(config, name, history, answer);
+}
+
+WRAP(int, dns_channel_open, ares_channel *channel, const struct dns_config *config)
+{
+    return runs_short(ENOMEM) ? ARES_ENOMEM : REAL(dns_channel_open)(channel, config);
 }
 
 WRAP(void *, malloc, size_t size)
@@ -48,9 +77,34 @@ WRAP(int, pipe2, int ends[2], int flags)
     return runs_short(EMFILE) ? -1 : REAL(pipe2)(ends, flags);
 }
 
+WRAP(int, eventfd, unsigned count, int flags)
+{
+    return runs_short(EMFILE) ? -1 : REAL(eventfd)(count, flags);
+}
+
+WRAP(FILE *, fopen, const char *path, const char *mode)
+{
+    return runs_short(EMFILE) ? NULL : REAL(fopen)(path, mode);
+}
+
+WRAP(int, open, const char *path, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return runs_short(EMFILE) ? -1 : REAL(open)(path, flags, mode);
+}
+
+WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+     void *argument)
+{
+    return runs_short(EAGAIN) ? EAGAIN : REAL(pthread_create)(thread, attributes, run, argument);
+}
+
 WRAP(void *, must, void *allocation)
 {
-    if (plan_is_armed())
+    if (plan_is_armed() && !is_setting_up())
         plan_abort("a request has called must(), and so could end the process");
     return REAL(must)(allocation);
 }

@@ -1,4 +1,4 @@
-/* Cancels and deadlines at waits. */
+/* Cancels, deadlines and holds at waits. */
 #include "tests/faults/faults.h"
 
 #include "http/client.h"
@@ -36,26 +36,26 @@ static void shut_down(struct scope *scope)
     scope_cancel(scope, CANCEL_SHUTDOWN);
 }
 
-static bool is_in_strand(const char *kind)
+bool is_in_strand(const char *kind)
 {
     return strcmp(strand_current()->kind->name, kind) == 0;
 }
 
-static struct scope *current_request(void)
+struct scope *scope_called(const char *name)
 {
     struct scope *scope = scope_current();
-    while (scope && scope->name != flight_name)
+    while (scope && strcmp(scope->name, name) != 0)
         scope = scope->parent;
     return scope;
 }
 
 static struct blow choose_blow(void)
 {
-    struct scope *request = current_request();
+    struct scope *request = scope_called(flight_name), *timed = request ?: scope_called("checking");
     if (request && plan_strikes(FAULT_CANCEL))
         return (struct blow){.land = cancel_request, .scope = request};
-    if (request && plan_strikes(FAULT_DEADLINE))
-        return (struct blow){.land = pass_deadline, .scope = request};
+    if (timed && plan_strikes(FAULT_DEADLINE))
+        return (struct blow){.land = pass_deadline, .scope = timed};
     if (is_in_strand("connection") && plan_strikes(FAULT_SHUTDOWN))
         return (struct blow){.land = shut_down, .scope = &strand_current()->root->own_scope};
     return (struct blow){0};
@@ -92,16 +92,29 @@ static void end_wait(struct blow *blow)
     AT_EXIT(end_wait) struct blow variable; \
     begin_wait(&(variable))
 
+int REAL(fiber_sleep_until)(uint64_t time_ns);
+
+/* Meanwhile the test changes what the fiber depends on. */
+static int maybe_hold(int result)
+{
+    if (result < 0 || !is_in_strand("connection") || !plan_strikes(FAULT_HOLD))
+        return result;
+    SHIELD(holding);
+    while (plan_holds())
+        IGNORE(REAL(fiber_sleep_until)(fiber_after(MILLISECOND)));
+    return result;
+}
+
 WRAP(int, fiber_park, const char *what, uint64_t until_ns)
 {
     WAIT(wait);
-    return REAL(fiber_park)(what, until_ns);
+    return maybe_hold(REAL(fiber_park)(what, until_ns));
 }
 
 WRAP(int, condition_wait, struct condition *condition, const char *what, uint64_t until_ns)
 {
     WAIT(wait);
-    return REAL(condition_wait)(condition, what, until_ns);
+    return maybe_hold(REAL(condition_wait)(condition, what, until_ns));
 }
 
 WRAP(int, fiber_safepoint, void)
@@ -116,11 +129,12 @@ WRAP(int, fiber_stand_back, void)
     return REAL(fiber_stand_back)();
 }
 
-/* The pools are swept often, so that a case need not wait for them to empty. */
+/* Pools are swept often, and so is an address that has gone, so that a case need not wait. */
 WRAP(int, fiber_sleep_until, uint64_t time_ns)
 {
     WAIT(wait);
-    return REAL(fiber_sleep_until)(is_in_strand("sweep") ? fiber_after(SWEEP_PERIOD_NS) : time_ns);
+    bool sweeps = is_in_strand("sweep") || strcmp(fiber_current()->own_scope.name, "address") == 0;
+    return REAL(fiber_sleep_until)(sweeps ? fiber_after(SWEEP_PERIOD_NS) : time_ns);
 }
 
 WRAP(bool, http_pool_expire, struct http_pool *pool, uint64_t idle_ns)

@@ -15,6 +15,7 @@ from support.http1 import (CHUNKED, Connection, Message, chunk, connect, head, l
 
 UPGRADE = "Connection: Upgrade", "Upgrade: websocket"
 PIECES = 3
+BINARY_FRAME, CLOSE_FRAME = b"\x82\x7e", 0x88  # the first is followed by two bytes of length
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,18 @@ def in_pieces(data: bytes) -> list[bytes]:
     return [data[len(data) * n // PIECES:len(data) * (n + 1) // PIECES] for n in range(PIECES)]
 
 
+def send_frame(connection: Connection, payload: bytes) -> None:
+    connection.send(BINARY_FRAME + len(payload).to_bytes(2) + payload)
+
+
+def read_frame(connection: Connection) -> bytes:
+    start = connection.read_exactly(2)
+    if start[0] == CLOSE_FRAME:
+        raise EOFError("a Close frame")
+    assert start == BINARY_FRAME, "the tunnel has wrong bytes"
+    return connection.read_exactly(int.from_bytes(connection.read_exactly(2)))
+
+
 class Server:
     """A script for an Upstream. `mistakes` are the requests that came whole, and wrong."""
 
@@ -90,7 +103,7 @@ class Server:
         if connection.read_body(asked).body != content(f"upload {token}", int(upload)):
             self.mistakes.append(f"{asked.line} came with a wrong body")
         if asked.get("Upgrade"):
-            return self._echo(connection, token, int(size))
+            return self._echo(connection, token)
         if is_first and policy == "retry":
             return connection.send(response(503))
         if is_first and policy == "hedge":
@@ -98,10 +111,10 @@ class Server:
         self._answer(connection, token, framing, body)
 
     @staticmethod
-    def _echo(connection: Connection, token: str, size: int) -> None:
+    def _echo(connection: Connection, token: str) -> None:
         connection.send(response(101, *UPGRADE, f"Token: {token}", body=None))
-        for piece in in_pieces(bytes(size)):
-            connection.send(connection.read_exactly(len(piece)))
+        for _ in range(PIECES):
+            send_frame(connection, read_frame(connection))
         connection.close()
 
     @staticmethod
@@ -193,8 +206,8 @@ class Client:
         with contextlib.closing(self):
             answer = self._connection.ask(request(f"GET {target}", *UPGRADE))
             for piece in in_pieces(content(token, scenario.size)) if answer.status == 101 else ():
-                self._connection.send(piece)
-                answer.body += self._connection.read_exactly(len(piece))
+                send_frame(self._connection, piece)
+                answer.body += read_frame(self._connection)
         return [self._judge(answer.status, answer.get("Token"), token, answer.body, scenario.size)]
 
     def _ask_h2(self, scenario: Scenario) -> list[str]:

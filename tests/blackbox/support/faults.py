@@ -9,14 +9,14 @@ import random
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from support.certificates import Authority, secured
 from support.fault_traffic import SCENARIOS, Client, Scenario, Server
 from support.upstream import Upstream
 from support.waiting import PATIENCE, settled
-from support.weft import ROOT, Launcher
+from support.weft import ROOT, Config, Launcher
 
 WEFT_FAULTY = os.path.abspath(os.environ.get("WEFT_FAULTY") or ROOT / "build/test/weft_faulty")
 
@@ -77,27 +77,33 @@ class Bench:
         self._tls.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
         self.cases = self._strikes = 0
 
-        app = {"servers": [upstream(self._server).address], "ejection": False}
-        listeners = [{}, secured(authority.localhost)]
-        plain, secure = launch.serve({"listeners": listeners, "upstreams": {"app": app},
-                                      "routes": [{"proxy": "app"}], "workers": 1}).ports
-        https = {"servers": [f"https://127.0.0.1:{secure}"], "tls": {"ca": authority.cert}}
-        upstreams = {"h1": app, "h1-tls": https, "h2-tls": {**https, "protocol": "h2"},
-                     "h2": {"servers": [f"127.0.0.1:{plain}"], "protocol": "h2"}}
-
+        config = self._set_up(launch, upstream, authority, cleanups)
         ours, theirs = map(cleanups.enter_context, socket.socketpair())
         self._orders = cleanups.enter_context(ours.makefile("rw"))
         with theirs:
             self.weft = launch.serve({
-                "listeners": listeners,
+                "listeners": [{}, secured(authority.localhost)],
                 "access_log": os.devnull,
-                "upstreams": {name: {**settings, "concurrency": 16, "ejection": False}
-                              for name, settings in upstreams.items()},
                 "routes": [{"match": {"prefix": f"/{name}/{policy}"}, "proxy": name, **settings}
-                           for name in upstreams for policy, settings in POLICIES.items()],
+                           for name in config["upstreams"]
+                           for policy, settings in POLICIES.items()],
+                **config,
             }, executable=WEFT_FAULTY, pass_fds=[theirs.fileno()],
                 env={"WEFT_FAULTS_FD": str(theirs.fileno())})
         self._at_rest = self._find_rest()
+
+    def _set_up(self, launch: Launcher, upstream: Callable[..., Upstream], authority: Authority,
+                _: contextlib.ExitStack) -> Config:
+        """Starts the upstreams, and returns the part of the configuration that leads to them."""
+        app = {"servers": [upstream(self._server).address], "ejection": False}
+        plain, secure = launch.serve({"listeners": [{}, secured(authority.localhost)],
+                                      "upstreams": {"app": app}, "routes": [{"proxy": "app"}],
+                                      "workers": 1}).ports
+        https = {"servers": [f"https://127.0.0.1:{secure}"], "tls": {"ca": authority.cert}}
+        upstreams = {"h1": app, "h1-tls": https, "h2-tls": {**https, "protocol": "h2"},
+                     "h2": {"servers": [f"127.0.0.1:{plain}"], "protocol": "h2"}}
+        return {"upstreams": {name: {**settings, "concurrency": 16, "ejection": False}
+                              for name, settings in upstreams.items()}}
 
     def tell(self, order: str) -> Counts:
         """The answer has each fault's chances since the last `arm`, and the tallies."""
@@ -108,15 +114,23 @@ class Bench:
 
     def run(self, case: Case) -> Counts:
         """Returns the chances that each fault had."""
+        with self._checked(f"To replay: WEFT_FAULT_CASE={case} scripts/test test_faults"):
+            return self._play(case)
+
+    @contextlib.contextmanager
+    def _checked(self, note: str) -> Iterator[None]:
+        """Around a case, which must leave nothing behind. A failure gets the note."""
         self.cases += 1
         try:
-            chances = self._play(case)
+            yield
             self._await_rest()
             assert not self._server.mistakes
-            return chances
         except Exception as error:
-            error.add_note(f"To replay: WEFT_FAULT_CASE={case} scripts/test test_faults")
+            error.add_note(note)
             raise
+        finally:
+            with contextlib.suppress(AssertionError, OSError):
+                self.tell("disarm")
 
     @functools.cache
     def chances(self, scenario: str, is_warm: bool) -> Counts:
