@@ -114,7 +114,7 @@ static int serve_client(void *argument)
         h1_init(&h1, H1_SERVER, &client->socket.stream, &arena);
         int error = exchange(client->admin, &h1, &request);
         goes_on = error == 0 && h1_conclude(&h1) && fiber_safepoint() == 0;
-        ending = error == 0 ? h1_ending(&h1) : STREAM_DROP;
+        ending = error == 0 ? h1_ending(&h1) : STREAM_FINISH;
         arena_release(&arena);
     }
     stream_close(&client->socket.stream, ending);

@@ -15,7 +15,7 @@ void counts_release(struct counts *counts)
 {
     free(counts->dense);
     free(counts->list);
-    *counts = (struct counts){0};
+    memset(counts, 0, sizeof *counts);
 }
 
 /* Of the first entry whose key is not below `key`. */

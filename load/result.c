@@ -161,7 +161,7 @@ static uint64_t time_covered(const struct result *result,
                              uint64_t (*time_of)(const struct figures *))
 {
     size_t count = result->phases.count;
-    struct interval *intervals = must(calloc(count, sizeof *intervals));
+    struct interval *intervals = must(calloc(count + 1, sizeof *intervals));
     for (size_t i = 0; i < count; i++) {
         const struct figures *phase = &result->phases.items[i].all;
         intervals[i] = (struct interval){phase->start_ns, phase->start_ns + time_of(phase)};

@@ -9,6 +9,9 @@
 
 #include <ctype.h>
 
+/* Of ops in a phase and of phases, as in a workload. */
+enum { MOST_ITEMS = 4096 };
+
 enum { FILE_LIMIT_MIB = 256, MOST_SHARDS = 1 << 24, MOST_DOUBLINGS = 32 };
 
 #define LATEST_TIME_S (INT64_C(1) << 33)
@@ -49,6 +52,9 @@ static void read_each(struct json_reader *reader, const json_t *json, const char
 static void read_phase(struct json_reader *reader, const json_t *json, struct result *result)
 {
     json_t *by_op = read_member(reader, json, "by_op", JSON_OBJECT), *op_json;
+    if (!reader_check(reader, json_object_size(by_op) <= MOST_ITEMS, "by_op") ||
+        !reader_check(reader, result->phases.count < MOST_ITEMS, "phases"))
+        return;
     struct phase_result *phase =
         result_new_phase(result, read_text(reader, json, "name"), json_object_size(by_op));
     phase->background = read_flag(reader, json, "background");
@@ -57,8 +63,7 @@ static void read_phase(struct json_reader *reader, const json_t *json, struct re
     const char *name;
     json_object_foreach(by_op, name, op_json) {
         op->name = name;
-        if (!reader->failed)
-            op_figures_read(reader, op_json, &op->figures);
+        op_figures_read(reader, op_json, &op->figures);
         tally_merge(&phase->all.tally, &op++->figures.tally);
     }
     figures_read_frame(reader, json, &phase->all);

@@ -4,7 +4,6 @@
 #include "base/variable.h"
 #include "load/printable.h"
 
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -90,20 +89,15 @@ static bool is_in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-/* A write to a paused terminal would stall a worker, and so falsify the run. */
-static bool takes_output(void)
-{
-    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, 0) > 0;
-}
-
+/* While the terminal is paused, frames are dropped. */
 void screen_show(struct screen *screen)
 {
     if (screen->row > 0)
         text_format(&screen->frame, "\033[%uA", screen->row);
     text_add(&screen->frame, SLICE("\r" WRAP_ON));
-    if (!screen->frame.failed && !is_in_background() && takes_output()) {
+    if (!screen->frame.failed && !is_in_background() && log_keeps_up()) {
         log_set_view_shown(true);
-        IGNORE(write(STDERR_FILENO, screen->frame.data, screen->frame.size));
+        log_text(text_slice(&screen->frame));
     }
     text_release(&screen->frame);
     screen->frame = (struct text){0};
@@ -112,6 +106,6 @@ void screen_show(struct screen *screen)
 void screen_erase(void)
 {
     if (!is_in_background())
-        IGNORE(write(STDERR_FILENO, LOG_ERASE_VIEW, strlen(LOG_ERASE_VIEW)));
+        log_text(SLICE(LOG_ERASE_VIEW));
     log_set_view_shown(false);
 }
