@@ -140,7 +140,7 @@ static void check_value(const struct node *value, const struct context *context)
 
 static const struct node *find_value(const struct node *map, const char *key)
 {
-    for (const struct entry *entry = map ? map->first : NULL; entry; entry = entry->next)
+    for (const struct entry *entry = map->first; entry; entry = entry->next)
         if (entry->key && strcmp(entry->key->text, key) == 0)
             return entry->value;
     return NULL;
@@ -150,7 +150,8 @@ static void check_node(const struct node *node, struct context context)
 {
     if (node->kind == NODE_SCALAR)
         check_value(node, &context);
-    context.has_regex |= find_value(find_value(node, "match"), "regex") != NULL;
+    const struct node *match = find_value(node, "match");
+    context.has_regex |= match && find_value(match, "regex");
     for (const struct entry *entry = node->first; entry; entry = entry->next) {
         const char *key = entry->key ? entry->key->text : "";
         context.is_body = strcmp(key, "body") == 0;
