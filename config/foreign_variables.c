@@ -138,24 +138,28 @@ static void check_value(const struct node *value, const struct context *context)
     }
 }
 
-static const struct node *find_value(const struct node *map, const char *key)
+static bool has_key(const struct entry *entry, const char *key)
 {
-    for (const struct entry *entry = map->first; entry; entry = entry->next)
-        if (entry->key && strcmp(entry->key->text, key) == 0)
-            return entry->value;
-    return NULL;
+    return entry->key && strcmp(entry->key->text, key) == 0;
+}
+
+static bool matches_by_regex(const struct node *route)
+{
+    for (const struct entry *entry = route->first; entry; entry = entry->next)
+        for (const struct entry *inner = entry->value->first; inner; inner = inner->next)
+            if (has_key(entry, "match") && has_key(inner, "regex"))
+                return true;
+    return false;
 }
 
 static void check_node(const struct node *node, struct context context)
 {
     if (node->kind == NODE_SCALAR)
         check_value(node, &context);
-    const struct node *match = find_value(node, "match");
-    context.has_regex |= match && find_value(match, "regex");
+    context.has_regex |= matches_by_regex(node);
     for (const struct entry *entry = node->first; entry; entry = entry->next) {
-        const char *key = entry->key ? entry->key->text : "";
-        context.is_body = strcmp(key, "body") == 0;
-        if (strcmp(key, "regex") != 0)
+        context.is_body = has_key(entry, "body");
+        if (!has_key(entry, "regex"))
             check_node(entry->value, context);
     }
 }
