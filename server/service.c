@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "net/inheritance.h"
 #include "sched/dump.h"
-#include "sched/elsewhere.h"
 #include "sched/io.h"
 #include "sched/runtime.h"
 #include "server/access_log.h"
@@ -11,24 +10,15 @@
 #include "server/systemd.h"
 #include "server/watch.h"
 
-#include <stdio.h>
-
 const int service_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGQUIT, 0};
 
-static int write_dump(void *argument)
-{
-    const struct text *dump = argument;
-    return fputs(dump->data, stderr) == EOF ? last_error() : 0;
-}
-
-/* On a thread, because standard error may be a pipe that is full. */
 static void dump_fibers(void)
 {
     TEXT(dump);
     int result = dump_scheduler(&dump);
     if (result == 0)
-        result = run_on_thread(write_dump, &dump);
-    if (result < 0)
+        log_text(text_slice(&dump));
+    else
         log_warning("cannot dump the fibers: %s", error_text(result));
 }
 

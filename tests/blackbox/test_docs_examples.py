@@ -177,6 +177,15 @@ def refusal(shown, launch, **_):
     assert f"{answer.line}\nProxy-Status: {answer.get('Proxy-Status')}\n" == shown
 
 
+def failed_attempt(shown, launch, upstream, **_):
+    weft = launch.proxy(upstream().address, upstream(replies()).address,
+                        upstream={"balance": "round_robin"},
+                        route={"name": "shop", "timeouts": {"response": "500ms"},
+                               "retries": {"when": "timeout"}})
+    assert weft.ask().status == 200
+    eventually(lambda: shape(shown) in shape(weft.log))
+
+
 def alert(shown, folder, **_):
     rules = {"groups": [{"name": "weft", "rules": [{"alert": "Expiring", "expr": shown}]}]}
     (folder / "rules.yml").write_text(json.dumps(rules))
@@ -186,7 +195,7 @@ def alert(shown, folder, **_):
 # What is shown and not typed, by how it begins.
 SHOWN = {"127.0.0.1 - -": combined_log, "weft.yaml:": mistakes, "main  ": live_view,
          "Server-Timing:": server_timing, '"server_timing"': server_timing_in_a_result,
-         "HTTP/1.1 502": refusal, "weft_tls_": alert}
+         "HTTP/1.1 502": refusal, "weft_tls_": alert, "2030-01-31T": failed_attempt}
 
 
 @pytest.mark.parametrize("block", [each for each in BLOCKS if each.language not in ("sh", "yaml")],
