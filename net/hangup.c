@@ -4,10 +4,15 @@
 
 #define WATCH_AFTER_NS (10 * MILLISECOND)
 
+/* A poll reports a reset whatever it asks for. */
+static short awaited_events(const struct hangup_watch *watch)
+{
+    return watch->rule == HANGUP_ON_FIN ? POLLRDHUP : 0;
+}
+
 static void judge(struct hangup_watch *watch, int events)
 {
-    int leaving = POLLERR | POLLHUP | (watch->rule == HANGUP_ON_FIN ? POLLRDHUP : 0);
-    if (events > 0 && (events & leaving))
+    if (events > 0 && (events & (POLLERR | POLLHUP | awaited_events(watch))))
         scope_cancel(watch->scope, CANCEL_PEER_LEFT);
 }
 
@@ -19,7 +24,7 @@ static void polled(struct io_op *op)
 static void start_watching(struct long_wait_hook *hook)
 {
     struct hangup_watch *watch = CONTAINER_OF(hook, struct hangup_watch, hook);
-    io_start_poll(&watch->poll, watch->fd, POLLRDHUP);
+    io_start_poll(&watch->poll, watch->fd, (unsigned)awaited_events(watch));
 }
 
 void hangup_watch_begin(struct hangup_watch *watch, const struct stream *stream,
@@ -44,7 +49,7 @@ void hangup_watch_end(struct hangup_watch *watch)
 
 void hangup_watch_look(struct hangup_watch *watch)
 {
-    struct pollfd look = {.fd = watch->fd, .events = POLLRDHUP};
+    struct pollfd look = {.fd = watch->fd, .events = awaited_events(watch)};
     if (poll(&look, 1, 0) > 0)
         judge(watch, look.revents);
 }

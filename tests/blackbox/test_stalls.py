@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from support import http2
 from support.crowd import Crowd
 from support.http1 import Connection, connect, request, response
 from support.isolation import cpu_seconds
@@ -59,6 +60,36 @@ def test_half_closed_client_that_reads_nothing_is_let_go(proxied, io, half_close
 
 
 @both_back_ends
+def test_reset_after_a_half_close_cancels_the_request(proxied, io):
+    weft, server = proxied(listener={"half_close": True}, env={"WEFT_IO": io})
+    client = weft.connect()
+    client.send(request())
+    client.socket.shutdown(socket.SHUT_WR)
+    asked = server.accept()
+    asked.read_head()
+    time.sleep(0.1)  # so that weft has seen the half-close by itself
+    client.reset()
+    assert asked.read_until_closed() == b""
+
+
+@contextlib.contextmanager
+def paused(weft):
+    weft.process.send_signal(signal.SIGSTOP)
+    try:
+        os.waitid(os.P_PID, weft.process.pid, os.WSTOPPED)
+        yield
+    finally:
+        weft.process.send_signal(signal.SIGCONT)
+
+
+def assert_answered(crowd, size):
+    for member in crowd.members:
+        with Connection(member) as client:
+            answer = client.read()
+            assert (answer.status, len(answer.body)) == (200, size)
+
+
+@both_back_ends
 @pytest.mark.parametrize("route", [{"timeouts": {"response": "2s"}}, {"deadline": "2s"}],
                          ids=["timeout", "deadline"])
 def test_answers_that_came_during_a_pause_beat_their_timeouts(proxied, io, route):
@@ -69,18 +100,25 @@ def test_answers_that_came_during_a_pause_beat_their_timeouts(proxied, io, route
         asked = [server.accept() for _ in crowd.members]
         for connection in asked:
             connection.read_head()
-        weft.process.send_signal(signal.SIGSTOP)
-        try:
-            os.waitid(os.P_PID, weft.process.pid, os.WSTOPPED)
+        with paused(weft):
             for connection in asked:
                 connection.send(response(body=BODY[:20_000]))
             time.sleep(max(0, sent + 3 - time.monotonic()))
-        finally:
-            weft.process.send_signal(signal.SIGCONT)
-        for member in crowd.members:
-            with Connection(member) as client:
-                answer = client.read()
-                assert (answer.status, len(answer.body)) == (200, 20_000)
+        assert_answered(crowd, 20_000)
+
+
+@both_back_ends
+def test_answers_over_http2_beat_their_timeouts_too(launch, upstream, io):
+    server = upstream()
+    weft = launch.proxy(server.address, upstream={"protocol": "h2"}, route={"deadline": "2s"},
+                        env={"WEFT_IO": io})
+    with Crowd(weft.port, 50, request()) as crowd:
+        peer = http2.server(server.accept())
+        peer.until(lambda: sum(stream.ended for stream in peer.streams.values()) == 50)
+        with paused(weft):
+            peer.send(b"".join(http2.answer(id, BODY[:5000]) for id in peer.streams if id))
+            time.sleep(2.2)
+        assert_answered(crowd, 5000)
 
 
 @both_back_ends
@@ -89,9 +127,8 @@ def test_timeouts_still_fire_after_a_pause(proxied, io):
     client = weft.connect()
     client.send(request())
     server.accept().read_head()
-    weft.process.send_signal(signal.SIGSTOP)
-    time.sleep(0.7)
-    weft.process.send_signal(signal.SIGCONT)
+    with paused(weft):
+        time.sleep(0.7)
     assert client.read().status == 504
 
 

@@ -30,6 +30,28 @@ RUNTIME_TEST(a_sleeping_worker_is_summoned_to_steal, .workers = 2, .stealing = S
     assert_true(metric_total(worker_self()->runtime->workers[1].steals) > 0);
 }
 
+static int do_nothing(void *unused)
+{
+    (void)unused;
+    return 0;
+}
+
+RUNTIME_TEST(an_offer_looks_only_at_the_front_of_a_long_backlog, .workers = 2,
+             .stealing = STEALING_ON)
+{
+    enum { PINNED = 4 * RUNQUEUE_SIZE };
+    struct worker *worker = worker_self();
+    SUPERVISOR(strands);
+    for (int i = 0; i <= PINNED; i++)
+        assert_ok(supervisor_spawn(&strands, "test", do_nothing, NULL, 0,
+                                   i < PINNED ? PLACEMENT_PINNED : PLACEMENT_STEALABLE));
+    const struct strand *first = worker->ready.first;
+    steal_offer(worker);
+    assert_ptr_equal(worker->ready.first, first);
+    assert_int_equal(worker->ready.count, PINNED + 1);
+    assert_ok(scope_join(&strands.scope));
+}
+
 static int count_moves(void *moves)
 {
     for (int i = 0; i < 100; i++) {
@@ -197,6 +219,7 @@ int main(void)
         cmocka_unit_test(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work),
         cmocka_unit_test(heavy_strands_take_turns_when_a_thief_cannot_have_them),
         cmocka_unit_test(a_sleeping_worker_is_summoned_to_steal),
+        cmocka_unit_test(an_offer_looks_only_at_the_front_of_a_long_backlog),
         cmocka_unit_test(a_woken_strand_can_move_unless_it_is_pinned),
         cmocka_unit_test(a_dozing_strand_has_no_fiber_and_still_obeys),
         cmocka_unit_test(stacks_are_reused_and_given_back_when_idle),

@@ -95,7 +95,8 @@ class ChangingBench(Bench):
     def change_during(self, case: Case, change: Callable[[], None]) -> bool:
         """Makes the change while a request is held. Returns whether the request had that wait."""
         scenario = SCENARIOS[case.scenario]
-        with self._checked(f"The case: {case}"), contextlib.closing(self._client(scenario)) as client:
+        with (self._checked(f"The case: {case}"),
+              contextlib.closing(self._client(scenario)) as client):
             strikes = self.tell(case.order)["strikes"]
             asking = self._threads.submit(client.ask, scenario)
             eventually(lambda: asking.done() or self.tell("count")["strikes"] > strikes, "a hold")
