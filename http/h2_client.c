@@ -209,7 +209,7 @@ static int await_ready(struct h2_client *client, uint64_t until_ns)
 {
     while (!client->ready && !client->error)
         TRY(condition_wait(&client->changed, "connect", until_ns));
-    if (!client->ready)
+    if (!client->ready || error_is_shortage(client->error))
         return client->error;
     if (client->error || !takes_requests(client) || capacity_of(client) == 0) {
         link_remove(&client->link);

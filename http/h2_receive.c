@@ -231,6 +231,10 @@ static int on_close(nghttp2_session *nghttp2, int32_t id, uint32_t code, void *a
     struct h2_stream *stream = find(nghttp2, id);
     if (!stream)
         return 0;
+    if (session->starved) {
+        h2_stream_close(stream, -ENOMEM);
+        return 0;
+    }
     if (!stream->in.ended)
         stream->channel.cause = nghttp2_http2_strerror(code);
     if (code == NGHTTP2_REFUSED_STREAM && stream->in.heads == 0)

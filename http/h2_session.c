@@ -267,7 +267,7 @@ void h2_session_fail(struct h2_session *session, int error)
         else if (error == -ERROR_TLS)
             stream->channel.cause = tls_failure_cause(session->stream);
         bool unsent = !session->is_server && stream->channel.bytes_written == 0;
-        h2_stream_close(stream, unsent ? -ERROR_GOING_AWAY : error);
+        h2_stream_close(stream, unsent && !error_is_shortage(error) ? -ERROR_GOING_AWAY : error);
     }
 }
 
