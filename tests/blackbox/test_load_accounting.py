@@ -2,15 +2,13 @@
 
 import itertools
 import json
-import os
-import subprocess
 import time
 
 import pytest
 
 from support.http1 import response
 from support.upstream import replies, stalls
-from support.weft import SANITIZED, WEFT, run_weft
+from support.weft import SANITIZED, peak_memory_of, run_weft
 
 LOGIN = {"path": "/login", "capture": {"id": {"json": "/id"}}}
 
@@ -186,9 +184,7 @@ def test_memory_grows_with_the_ops_that_are_used(launch, tmp_path, phases):
     (file := tmp_path / "workload.yaml").write_text(json.dumps({
         "target": launch.command("origin").url, "ops": {f"op{n}": "/" for n in range(2000)},
         "phases": phases}))
-    with subprocess.Popen([WEFT, "load", "-f", file, "-t8"], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and usage.ru_maxrss < 200 << 10
+    assert peak_memory_of("load", "-f", file, "-t8") < 200 << 20
 
 
 def test_a_strict_check_fails_on_a_workload_with_a_warning(tmp_path):

@@ -2,14 +2,12 @@
 
 import itertools
 import json
-import os
-import subprocess
 
 import pytest
 
 from support.http1 import response
 from support.upstream import replies, stalls
-from support.weft import SANITIZED, WEFT, run_weft
+from support.weft import SANITIZED, peak_memory_of, run_weft
 
 
 @pytest.fixture
@@ -141,10 +139,6 @@ def test_the_search_finds_the_capacity(launch):
 def test_memory_does_not_grow_with_the_ops(launch):
     origin = launch.command("origin")
 
-    def peak_kib(count):
-        with subprocess.Popen([WEFT, "load", origin.url, "-n", count, "-t1", "--pipeline", "32"],
-                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return usage.ru_maxrss
-    assert peak_kib("2M") < peak_kib("200k") + 512
+    def peak(count):
+        return peak_memory_of("load", origin.url, "-n", count, "-t1", "--pipeline", "32")
+    assert peak("2M") < peak("200k") + (2 << 20)

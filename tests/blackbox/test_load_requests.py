@@ -3,13 +3,12 @@
 import json
 import os
 import re
-import subprocess
 
 import pytest
 
 from support.http1 import response
 from support.upstream import replies
-from support.weft import WEFT, run_weft
+from support.weft import peak_memory_of, run_weft
 
 
 @pytest.fixture
@@ -100,13 +99,6 @@ def test_a_captured_url_is_followed_only_on_the_target(upstream, write):
     assert f"the path is a URL on {other.url}, which is not the target" in done.stdout
 
 
-def peak_of_check(file):
-    """In bytes. A child starts with its parent's peak, so weft is the child of a small program."""
-    done = subprocess.run(["time", "-f", "%M", WEFT, "check", file], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return int(done.stderr) << 10
-
-
 unsanitized = pytest.mark.skipif(bool(os.environ.get("WEFT_SANITIZE")),
                                  reason="a sanitizer takes memory of its own")
 
@@ -115,8 +107,8 @@ unsanitized = pytest.mark.skipif(bool(os.environ.get("WEFT_SANITIZE")),
 def test_a_json_array_takes_little_more_memory_than_its_file(write, tmp_path):
     rows = [{"id": n, "name": f"user{n}", "tags": [1, 2]} for n in range(500000)]
     size = (tmp_path / "rows").write_text(json.dumps(rows))
-    bare = peak_of_check(write("http://127.0.0.1:1", {"a": "/"}))
-    peak = peak_of_check(write("http://127.0.0.1:1", {"a": "/"}, data={"t": "rows"}))
+    bare = peak_memory_of("check", write("http://127.0.0.1:1", {"a": "/"}))
+    peak = peak_memory_of("check", write("http://127.0.0.1:1", {"a": "/"}, data={"t": "rows"}))
     assert peak < bare + 2.5 * size
 
 
@@ -124,6 +116,7 @@ def test_a_json_array_takes_little_more_memory_than_its_file(write, tmp_path):
 def test_a_plan_does_not_grow_as_ops_times_phases(write):
     ops = {f"op{n}": {"path": f"/{{{{c{max(n - 1, 1)}}}}}" if n > 1 else "/",
                       "capture": {f"c{n}": {"header": "X"}}} for n in range(4096)}
-    few, many = (peak_of_check(write("http://127.0.0.1:1", ops, phases=[{"cycles": 1}] * count))
+    few, many = (peak_memory_of("check", write("http://127.0.0.1:1", ops,
+                                               phases=[{"cycles": 1}] * count))
                  for count in (1, 4096))
     assert many < few + (16 << 20)

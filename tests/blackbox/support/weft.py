@@ -38,6 +38,14 @@ def run_weft(*arguments: object, env: dict[str, str] | None = None, timeout: flo
     return result
 
 
+def peak_memory_of(*arguments: object) -> int:
+    """In bytes. A child starts with its parent's peak, so weft is the child of a small program."""
+    done = subprocess.run(["time", "-f", "%M", WEFT, *map(str, arguments)], capture_output=True,
+                          text=True, timeout=4 * PATIENCE)
+    assert done.returncode == 0, done.stderr
+    return int(done.stderr.splitlines()[-1]) << 10
+
+
 class Weft:
     """A running weft. `port` is that of its first listener."""
 
