@@ -1,7 +1,7 @@
 #include "config/header.h"
 
 #include "base/memory.h"
-#include "base/token.h"
+#include "base/strings/token.h"
 #include "config/schema.h"
 
 #include <strings.h>

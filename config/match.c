@@ -1,8 +1,8 @@
 #include "config/match.h"
 
 #include "base/memory.h"
+#include "base/strings/url_path.h"
 #include "config/header.h"
-#include "config/path.h"
 #include "config/schema.h"
 
 #include <strings.h>

@@ -20,7 +20,7 @@ struct match_config {
     struct section section;
     /* In lower case, with no port, brackets or trailing dot. The first label may be "*". */
     ARRAY_OF(const char *) hosts;
-    const char *path, *prefix; /* at most one; in the normal form of config/path.h */
+    const char *path, *prefix; /* at most one; in the normal form of base/strings/url_path.h */
     const struct pattern *regex;
     ARRAY_OF(const char *) methods;
     ARRAY_OF(struct header_condition) headers;

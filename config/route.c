@@ -1,5 +1,5 @@
 /* The keys of a route. */
-#include "base/token.h"
+#include "base/strings/token.h"
 #include "config/header.h"
 #include "config/server_schema.h"
 

@@ -1,6 +1,6 @@
 #include "config/schema.h"
 
-#include "base/digest.h"
+#include "base/hash/digest.h"
 #include "base/memory.h"
 #include "config/nearest.h"
 

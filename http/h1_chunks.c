@@ -1,6 +1,6 @@
 #include "http/h1_chunks.h"
 
-#include "base/token.h"
+#include "base/strings/token.h"
 
 static bool is_blank(unsigned char byte)
 {

@@ -2,7 +2,7 @@
  * that real clients leave in targets. A proxy has to pass both on, so they are read here. */
 #include "http/h1.h"
 
-#include "base/token.h"
+#include "base/strings/token.h"
 
 static bool is_target_byte(unsigned char byte)
 {

@@ -1,6 +1,6 @@
 #include "http/upgrade.h"
 
-#include "base/token.h"
+#include "base/strings/token.h"
 
 bool upgrade_is_protocol(struct slice text)
 {

@@ -1,6 +1,6 @@
 #include "load/content_coding.h"
 
-#include "base/token.h"
+#include "base/strings/token.h"
 
 #include <brotli/decode.h>
 #include <zlib.h>

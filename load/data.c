@@ -1,9 +1,9 @@
 #include "load/data_formats.h"
 
-#include "base/encoding.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "base/utf8.h"
+#include "base/strings/encoding.h"
+#include "base/strings/utf8.h"
 
 enum { FILE_LIMIT_MIB = 1024, BYTE_ORDER_MARK = 0xfeff };
 

@@ -1,7 +1,7 @@
 #include "load/options.h"
 
 #include "base/memory.h"
-#include "base/token.h"
+#include "base/strings/token.h"
 
 #include <ctype.h>
 

@@ -1,9 +1,9 @@
 #include "load/output.h"
 
+#include "base/environment.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "base/variable.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,9 +1,9 @@
 #include "load/plan_steps.h"
 
 #include "base/clock.h"
-#include "base/encoding.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/strings/encoding.h"
 #include "config/names.h"
 #include "load/data.h"
 #include "load/op_compile.h"

@@ -1,8 +1,8 @@
 /* Text from users and servers, made fit to be shown. */
 #pragma once
 
+#include "base/strings/utf8.h"
 #include "base/text.h"
-#include "base/utf8.h"
 
 static inline bool is_control_character(uint32_t code)
 {

@@ -1,9 +1,9 @@
 #include "load/result_read.h"
 
 #include "base/clock.h"
-#include "base/encoding.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/strings/encoding.h"
 #include "load/figures_read.h"
 #include "load/result_json.h"
 

@@ -1,7 +1,7 @@
 #include "load/screen.h"
 
+#include "base/environment.h"
 #include "base/log.h"
-#include "base/variable.h"
 #include "load/printable.h"
 
 #include <stdarg.h>

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "base/token.h"
+#include "base/strings/token.h"
 
 #include <math.h>
 

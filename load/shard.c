@@ -1,9 +1,9 @@
 #include "load/shard.h"
 
 #include "base/clock.h"
+#include "base/environment.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/variable.h"
 
 #include <ctype.h>
 #include <inttypes.h>

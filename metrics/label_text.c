@@ -1,6 +1,6 @@
 #include "metrics/label_text.h"
 
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 
 void label_text_add(struct text *text, struct slice value, enum label_quoting quoting)
 {

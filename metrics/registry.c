@@ -1,6 +1,6 @@
 #include "metrics/registry.h"
 
-#include "base/fnv.h"
+#include "base/hash/fnv.h"
 #include "base/memory.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "server/access_log.h"
 
-#include "base/json_text.h"
+#include "base/strings/json_text.h"
 #include "sched/elsewhere.h"
 #include "server/exchange.h"
 #include "server/generation.h"

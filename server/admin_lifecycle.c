@@ -1,6 +1,6 @@
 #include "server/admin_lifecycle.h"
 
-#include "base/json_text.h"
+#include "base/strings/json_text.h"
 #include "sched/elsewhere.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "server/admin_requests.h"
 
-#include "base/json_text.h"
+#include "base/strings/json_text.h"
 #include "sched/survey.h"
 #include "server/exchange.h"
 #include "server/flight.h"

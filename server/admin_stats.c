@@ -1,6 +1,6 @@
 #include "server/admin_stats.h"
 
-#include "base/json_text.h"
+#include "base/strings/json_text.h"
 #include "metrics/collect.h"
 #include "metrics/process.h"
 #include "sched/runtime.h"

@@ -1,7 +1,7 @@
 #include "server/balance.h"
 
 #include "base/clock.h"
-#include "base/fnv.h"
+#include "base/hash/fnv.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "server/carry_over.h"
 
-#include "base/digest.h"
+#include "base/hash/digest.h"
 #include "server/ejection.h"
 
 struct carried_server {

@@ -2,7 +2,7 @@
  * once, and any worker may then read it. Zeroes are none. Nothing here parks. */
 #pragma once
 
-#include "net/dns_answer.h"
+#include "net/dns/answer.h"
 #include "server/roster.h"
 
 struct carry_over {

@@ -1,6 +1,6 @@
 #include "server/certificates.h"
 
-#include "base/digest.h"
+#include "base/hash/digest.h"
 #include "server/tls_setup.h"
 
 static struct tls_context *context_of(struct component *component)

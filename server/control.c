@@ -1,6 +1,6 @@
 #include "server/control.h"
 
-#include "base/digest.h"
+#include "base/hash/digest.h"
 #include "base/log.h"
 #include "sched/elsewhere.h"
 #include "server/headroom.h"

@@ -1,7 +1,7 @@
 #include "server/discovery.h"
 
 #include "base/log.h"
-#include "net/dns.h"
+#include "net/dns/dns.h"
 #include "sched/supervisor.h"
 #include "server/headroom.h"
 #include "server/health.h"

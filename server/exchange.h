@@ -37,7 +37,7 @@ struct exchange {
     /* These last as long as the exchange. NULL for none; the server is the latest attempt's. */
     const char *route_name, *upstream_name, *server_name;
     struct tunnel *tunnel; /* what goes on after the response, if that was an upgrade */
-    unsigned path_reading; /* in which the route matched; see config/path.h */
+    unsigned path_reading; /* in which the route matched; see base/strings/url_path.h */
     uint64_t body_size;    /* of the request, so far */
     uint64_t sent_size;    /* of the response's body */
     uint64_t began_ns;

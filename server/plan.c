@@ -1,8 +1,8 @@
 #include "server/plan.h"
 
-#include "base/digest.h"
-#include "base/encoding.h"
+#include "base/hash/digest.h"
 #include "base/memory.h"
+#include "base/strings/encoding.h"
 #include "config/document.h"
 #include "config/names.h"
 #include "server/access_log.h"

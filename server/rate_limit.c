@@ -1,8 +1,8 @@
 #include "server/rate_limit.h"
 
 #include "base/clock.h"
+#include "base/hash/siphash.h"
 #include "base/memory.h"
-#include "base/siphash.h"
 #include "server/exchange.h"
 #include "server/rate_table.h"
 

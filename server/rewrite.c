@@ -1,6 +1,6 @@
 #include "server/rewrite.h"
 
-#include "config/path.h"
+#include "base/strings/url_path.h"
 #include "server/exchange.h"
 #include "server/route.h"
 

@@ -1,6 +1,6 @@
 #include "server/route_index.h"
 
-#include "base/fnv.h"
+#include "base/hash/fnv.h"
 #include "base/memory.h"
 
 enum reach { HERE, BELOW, REACH_COUNT };

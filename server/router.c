@@ -1,6 +1,6 @@
 #include "server/router.h"
 
-#include "config/path.h"
+#include "base/strings/url_path.h"
 
 /* The search under one reading of the path. */
 struct inquiry {

@@ -22,7 +22,7 @@ struct route_query {
 
 struct route_choice {
     size_t route;      /* the router's count if none matches */
-    unsigned reading;  /* of the path, in which it matched; see config/path.h */
+    unsigned reading;  /* of the path, in which it matched; see base/strings/url_path.h */
     const char *cause; /* of a refusal; static */
 };
 

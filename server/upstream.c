@@ -1,6 +1,6 @@
 #include "server/upstream.h"
 
-#include "base/digest.h"
+#include "base/hash/digest.h"
 #include "base/log.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"

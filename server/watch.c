@@ -2,7 +2,7 @@
  * and works on every file system. */
 #include "server/watch.h"
 
-#include "base/digest.h"
+#include "base/hash/digest.h"
 #include "base/log.h"
 #include "server/control.h"
 #include "server/headroom.h"

@@ -1,9 +1,9 @@
 #include "tls/file.h"
 
-#include "base/encoding.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/slice.h"
+#include "base/strings/encoding.h"
 
 #include <openssl/err.h>
 #include <openssl/pkcs12.h>

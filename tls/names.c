@@ -1,6 +1,6 @@
 #include "tls/names.h"
 
-#include "base/fnv.h"
+#include "base/hash/fnv.h"
 #include "base/memory.h"
 #include "tls/openssl.h"
 

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "http/h1.h"
 #include "http/h2.h"
-#include "net/dns.h"
-#include "net/dns_channel.h"
+#include "net/dns/channel.h"
+#include "net/dns/dns.h"
 #include "sched/worker.h"
 
 #include <fcntl.h>

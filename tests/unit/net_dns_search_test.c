@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "net/dns_search.h"
+#include "net/dns/search.h"
 
 #include <stdio.h>
 #include <stdlib.h>

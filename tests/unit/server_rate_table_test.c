@@ -1,6 +1,6 @@
 #include "base/clock.h"
+#include "base/hash/siphash.h"
 #include "base/random.h"
-#include "base/siphash.h"
 #include "server/rate_table.h"
 #include "tests/unit/unit.h"
 

@@ -2,7 +2,7 @@
 #include "tests/unit/property.h"
 
 #include "base/memory.h"
-#include "config/path.h"
+#include "base/strings/url_path.h"
 #include "server/router.h"
 
 #include <ctype.h>

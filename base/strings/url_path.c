@@ -1,4 +1,4 @@
-#include "config/path.h"
+#include "base/strings/url_path.h"
 
 struct walk {
     struct slice rest; /* from a separator */

@@ -1,6 +1,6 @@
-#include "base/digest.h"
+#include "base/hash/digest.h"
 
-#include "base/siphash.h"
+#include "base/hash/siphash.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "net/dns_answer.h"
+#include "net/dns/answer.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
-#include "net/dns.h"
+#include "net/dns/dns.h"
 
-#include "net/dns_channel.h"
-#include "net/dns_hosts.h"
-#include "net/dns_search.h"
+#include "net/dns/channel.h"
+#include "net/dns/hosts.h"
+#include "net/dns/search.h"
 #include "sched/fiber.h"
 #include "sched/semaphore.h"
 

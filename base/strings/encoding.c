@@ -1,4 +1,4 @@
-#include "base/encoding.h"
+#include "base/strings/encoding.h"
 
 #include "base/error.h"
 #include "base/memory.h"

@@ -1,7 +1,7 @@
 /* The hosts file. c-ares 1.18 cannot be given its path, so it is read here. */
 #pragma once
 
-#include "net/dns_answer.h"
+#include "net/dns/answer.h"
 
 /* Adds the address of every line that has the name. A missing file has no lines. Yields now and
  * then, since some of these files are long. */

@@ -1,4 +1,4 @@
-#include "net/dns_channel.h"
+#include "net/dns/channel.h"
 
 #include "base/text.h"
 #include "sched/io.h"

@@ -1,4 +1,4 @@
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 
 static bool is_continuation(char byte)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/dns.h"
-#include "net/dns_answer.h"
+#include "net/dns/answer.h"
 
 /* How the name's earlier look-ups went. */
 enum dns_history {

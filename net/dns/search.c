@@ -1,4 +1,4 @@
-#include "net/dns_search.h"
+#include "net/dns/search.h"
 
 #include <ctype.h>
 #include <stdio.h>

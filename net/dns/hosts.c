@@ -1,4 +1,4 @@
-#include "net/dns_hosts.h"
+#include "net/dns/hosts.h"
 
 #include "sched/fiber.h"
 

@@ -1,6 +1,6 @@
-#include "base/json_text.h"
+#include "base/strings/json_text.h"
 
-#include "base/utf8.h"
+#include "base/strings/utf8.h"
 
 static bool is_plain(char byte)
 {
