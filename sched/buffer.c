@@ -1,7 +1,7 @@
 #include "sched/buffer.h"
 
 #include "base/error.h"
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 #include <stdlib.h>
 

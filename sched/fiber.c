@@ -1,4 +1,4 @@
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 #include <assert.h>
 

@@ -1,6 +1,6 @@
 #include "sched/latch.h"
 
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 void latch_init(struct latch *latch)
 {

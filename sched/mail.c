@@ -1,6 +1,6 @@
 /* How one worker gets another's attention. Mail carries no message: it is a strand, whose owner
  * then looks at what may have changed for it. */
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 #include <sys/eventfd.h>
 

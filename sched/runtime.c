@@ -4,9 +4,9 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "sched/cpus.h"
-#include "sched/monitor.h"
+#include "sched/inspect/monitor.h"
+#include "sched/internal.h"
 #include "sched/ring.h"
-#include "sched/worker.h"
 
 #include <fcntl.h>
 #include <semaphore.h>

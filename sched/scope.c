@@ -1,8 +1,8 @@
 #include "sched/scope.h"
 
 #include "base/log.h"
+#include "sched/internal.h"
 #include "sched/supervisor.h"
-#include "sched/worker.h"
 
 #include <assert.h>
 

@@ -1,9 +1,9 @@
 /* Work stealing. Ready strands stay in their worker's private list until there is a backlog that is
  * worth a thief's while, so an even load touches no shared memory. */
 #include "base/thread.h"
+#include "sched/backend/multishot.h"
+#include "sched/internal.h"
 #include "sched/ring.h"
-#include "sched/tap.h"
-#include "sched/worker.h"
 
 /* Waking a thief takes about 5 microseconds, and the strands that it takes find its cache cold. */
 #define WORTHWHILE_BACKLOG_NS (150 * MICROSECOND)

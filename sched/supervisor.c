@@ -1,8 +1,8 @@
 #include "sched/supervisor.h"
 
 #include "base/memory.h"
+#include "sched/internal.h"
 #include "sched/latch.h"
-#include "sched/worker.h"
 
 /* A strand stays in the shard of the worker that started it, so the lock is rarely contended. */
 struct supervisor_shard {

@@ -1,5 +1,5 @@
 /* A worker's loop. Each pass runs the ready strands and then enters the ring, once. */
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 #include "base/thread.h"
 #include "sched/buffer.h"

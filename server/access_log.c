@@ -1,7 +1,7 @@
 #include "server/access_log.h"
 
 #include "base/strings/json_text.h"
-#include "sched/elsewhere.h"
+#include "sched/offload.h"
 #include "server/exchange.h"
 #include "server/generation.h"
 #include "server/log_sink.h"

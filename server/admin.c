@@ -1,7 +1,7 @@
 #include "server/admin.h"
 
 #include "http/admin_route.h"
-#include "sched/dump.h"
+#include "sched/inspect/dump.h"
 #include "server/admin_lifecycle.h"
 #include "server/admin_page.h"
 #include "server/admin_requests.h"

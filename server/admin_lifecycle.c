@@ -1,7 +1,7 @@
 #include "server/admin_lifecycle.h"
 
 #include "base/strings/json_text.h"
-#include "sched/elsewhere.h"
+#include "sched/offload.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "server/admin_requests.h"
 
 #include "base/strings/json_text.h"
-#include "sched/survey.h"
+#include "sched/inspect/inspect.h"
 #include "server/exchange.h"
 #include "server/flight.h"
 #include "server/upstream.h"

@@ -2,7 +2,7 @@
 
 #include "base/hash/digest.h"
 #include "base/log.h"
-#include "sched/elsewhere.h"
+#include "sched/offload.h"
 #include "server/headroom.h"
 #include "server/sweep.h"
 #include "server/systemd.h"

@@ -1,7 +1,7 @@
 #include "server/flight.h"
 
 #include "base/clock.h"
-#include "sched/survey.h"
+#include "sched/inspect/inspect.h"
 #include "server/exchange.h"
 #include "server/route.h"
 

@@ -4,8 +4,8 @@
 #include "base/memory.h"
 #include "config/document.h"
 #include "net/inheritance.h"
-#include "sched/elsewhere.h"
 #include "sched/io.h"
+#include "sched/offload.h"
 #include "server/listener.h"
 #include "server/systemd.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "net/inheritance.h"
-#include "sched/dump.h"
+#include "sched/inspect/dump.h"
 #include "sched/io.h"
 #include "sched/runtime.h"
 #include "server/access_log.h"

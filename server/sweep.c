@@ -1,7 +1,7 @@
 #include "server/sweep.h"
 
 #include "base/memory.h"
-#include "sched/elsewhere.h"
+#include "sched/offload.h"
 #include "sched/runtime.h"
 #include "server/roster.h"
 

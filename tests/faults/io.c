@@ -1,7 +1,7 @@
 /* Short reads and writes, and resets. */
 #include "tests/faults/io.h"
 
-#include "sched/uring.h"
+#include "sched/backend/uring.h"
 
 #include <fcntl.h>
 

@@ -1,9 +1,9 @@
 /* Late completions, which later ones overtake. The results of one tap stay in order. */
 #include "tests/faults/io.h"
 
-#include "sched/tap.h"
-#include "sched/uring.h"
-#include "sched/worker.h"
+#include "sched/backend/multishot.h"
+#include "sched/backend/uring.h"
+#include "sched/internal.h"
 
 enum { HELD_LIMIT = 1024 };
 

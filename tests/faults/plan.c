@@ -8,7 +8,7 @@
 #include "tests/faults/faults.h"
 
 #include "base/random.h"
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 #include <signal.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@
 #include "http/h2.h"
 #include "net/dns/channel.h"
 #include "net/dns/dns.h"
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 #include <fcntl.h>
 #include <openssl/crypto.h>

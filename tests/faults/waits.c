@@ -2,7 +2,7 @@
 #include "tests/faults/faults.h"
 
 #include "http/client.h"
-#include "sched/worker.h"
+#include "sched/internal.h"
 #include "server/budget.h"
 #include "server/flight.h"
 #include "server/upstream_server.h"

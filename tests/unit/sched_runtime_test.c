@@ -2,7 +2,7 @@
 #include "tests/unit/totals.h"
 
 #include "base/thread.h"
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 #include <signal.h>
 #include <stdio.h>

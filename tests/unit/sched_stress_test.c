@@ -3,9 +3,9 @@
 #include "tests/unit/fibers.h"
 #include "tests/unit/totals.h"
 
+#include "sched/internal.h"
 #include "sched/io.h"
 #include "sched/semaphore.h"
-#include "sched/worker.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>

@@ -1,6 +1,6 @@
 #include "tests/unit/fibers.h"
 
-#include "sched/dump.h"
+#include "sched/inspect/dump.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -2,10 +2,10 @@
 #include "sched/ring.h"
 
 #include "base/memory.h"
-#include "sched/poller.h"
-#include "sched/tap.h"
-#include "sched/uring.h"
-#include "sched/worker.h"
+#include "sched/backend/epoll.h"
+#include "sched/backend/multishot.h"
+#include "sched/backend/uring.h"
+#include "sched/internal.h"
 
 #include <assert.h>
 

@@ -1,7 +1,7 @@
-#include "sched/tap.h"
+#include "sched/backend/multishot.h"
 
-#include "sched/uring.h"
-#include "sched/worker.h"
+#include "sched/backend/uring.h"
+#include "sched/internal.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#include "sched/survey.h"
+#include "sched/inspect/inspect.h"
 
+#include "sched/internal.h"
 #include "sched/latch.h"
-#include "sched/worker.h"
 
 #include <stdlib.h>
 

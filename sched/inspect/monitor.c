@@ -1,4 +1,4 @@
-#include "sched/monitor.h"
+#include "sched/inspect/monitor.h"
 
 #include "base/log.h"
 #include "base/memory.h"

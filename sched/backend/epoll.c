@@ -1,6 +1,6 @@
 /* A descriptor is armed for one event, and only while an op waits on it. So between ops it may be
  * closed, reused or taken to another worker: what stays behind in this epoll reports nothing. */
-#include "sched/poller.h"
+#include "sched/backend/epoll.h"
 
 #include "base/memory.h"
 

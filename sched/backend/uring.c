@@ -1,8 +1,8 @@
-#include "sched/uring.h"
+#include "sched/backend/uring.h"
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "sched/tap.h"
+#include "sched/backend/multishot.h"
 
 #include <liburing.h>
 #include <poll.h>

@@ -1,8 +1,8 @@
-#include "sched/dump.h"
+#include "sched/inspect/dump.h"
 
 #include "base/thread.h"
+#include "sched/inspect/inspect.h"
 #include "sched/runtime.h"
-#include "sched/survey.h"
 
 /* Beyond so many bytes, strands are only counted. */
 enum { LARGEST_DUMP = 1 << 20 };

@@ -3,9 +3,9 @@
 
 #include "metrics/metric.h"
 #include "sched/context.h"
+#include "sched/freelist.h"
 #include "sched/runqueue.h"
 #include "sched/runtime.h"
-#include "sched/spares.h"
 #include "sched/strand.h"
 
 #include <pthread.h>

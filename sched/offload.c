@@ -1,4 +1,4 @@
-#include "sched/elsewhere.h"
+#include "sched/offload.h"
 
 #include "sched/io.h"
 #include "sched/runtime.h"

@@ -2,7 +2,7 @@
  * that was lost. It logs them and counts them, and repairs nothing. */
 #pragma once
 
-#include "sched/worker.h"
+#include "sched/internal.h"
 
 struct monitor;
 
