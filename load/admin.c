@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "http/h1.h"
+#include "http/h1/h1.h"
 #include "load/admin_routes.h"
 #include "metrics/metric.h"
 #include "net/listening.h"

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "config/units.h"
-#include "http/metrics_page.h"
+#include "http/admin/metrics_page.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* What the admin port of `weft load` answers, apart from how requests arrive. It may park. */
 #pragma once
 
-#include "http/admin_route.h"
+#include "http/admin/route.h"
 #include "load/controls.h"
 
 void admin_reply_to(struct admin_reply *reply, const struct http_head *request, struct slice body,

@@ -3,7 +3,7 @@
 
 #include "config/runtime.h"
 #include "config/value.h"
-#include "http/client.h"
+#include "http/client/client.h"
 #include "load/cause.h"
 #include "load/schedule.h"
 

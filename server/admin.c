@@ -1,6 +1,6 @@
 #include "server/admin.h"
 
-#include "http/admin_route.h"
+#include "http/admin/route.h"
 #include "sched/inspect/dump.h"
 #include "server/admin_lifecycle.h"
 #include "server/admin_page.h"

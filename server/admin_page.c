@@ -2,7 +2,7 @@
 
 #include "base/asset.h"
 #include "base/text.h"
-#include "http/admin_access.h"
+#include "http/admin/access.h"
 
 #include <inttypes.h>
 #include <sys/random.h>

@@ -3,7 +3,7 @@
  * requests to the upstream, and nobody else's. All calls are for the client's strand. */
 #pragma once
 
-#include "http/client.h"
+#include "http/client/client.h"
 #include "server/server_handle.h"
 
 struct bound_connection {

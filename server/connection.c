@@ -1,7 +1,7 @@
 #include "server/connection.h"
 
-#include "http/h1.h"
-#include "http/h2_server.h"
+#include "http/h1/h1.h"
+#include "http/h2/server.h"
 #include "net/hangup.h"
 #include "sched/runtime.h"
 #include "server/bound_connection.h"

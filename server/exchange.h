@@ -7,7 +7,7 @@
 
 #include "config/units.h"
 #include "config/value.h"
-#include "http/h1_splice.h"
+#include "http/h1/splice.h"
 #include "metrics/failure.h"
 #include "server/forwarding.h"
 #include "server/timing.h"

@@ -1,7 +1,7 @@
 #include "server/opening.h"
 
 #include "base/log.h"
-#include "http/h2_server.h"
+#include "http/h2/server.h"
 #include "net/proxy_protocol.h"
 #include "server/listener.h"
 #include "tls/stream.h"

@@ -1,6 +1,6 @@
 #include "server/scrape.h"
 
-#include "http/metrics_page.h"
+#include "http/admin/metrics_page.h"
 #include "server/exchange.h"
 
 int scrape_answer(const struct admin_call *call)

@@ -4,7 +4,7 @@
  * route or upstream any more, but keeps their names. */
 #pragma once
 
-#include "http/client.h"
+#include "http/client/client.h"
 #include "server/exchange.h"
 #include "server/server_handle.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/upstream.h"
-#include "http/client.h"
+#include "http/client/client.h"
 #include "metrics/metric.h"
 #include "server/server_handle.h"
 #include "server/standing.h"

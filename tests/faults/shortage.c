@@ -2,8 +2,8 @@
 #include "tests/faults/faults.h"
 
 #include "base/memory.h"
-#include "http/h1.h"
-#include "http/h2.h"
+#include "http/h1/h1.h"
+#include "http/h2/h2.h"
 #include "net/dns/channel.h"
 #include "net/dns/dns.h"
 #include "sched/internal.h"

@@ -1,7 +1,7 @@
 /* Cancels, deadlines and holds at waits. */
 #include "tests/faults/faults.h"
 
-#include "http/client.h"
+#include "http/client/client.h"
 #include "sched/internal.h"
 #include "server/budget.h"
 #include "server/flight.h"

@@ -2,8 +2,8 @@
  * worked out here. An input is a byte for the size of its steps, 0 being all at once, and then a
  * part for each frame: a byte each for its type, flags and stream, and its payload. The payload of
  * HEADERS and CONTINUATION is `name=value|name=value`, unless the type has VERBATIM added. */
-#include "http/h2.h"
-#include "http/h2_server.h"
+#include "http/h2/h2.h"
+#include "http/h2/server.h"
 #include "tests/fuzz/relay.h"
 
 enum { TYPE_MASK = 0x1f, VERBATIM = 0x20, UNFRAMED = 0x40, HPACK_PREFIX = 0x7f };

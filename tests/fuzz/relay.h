@@ -5,7 +5,7 @@
  * `body BYTES`, `trailer NAME VALUE` for each, and `end` if the message was whole. */
 #pragma once
 
-#include "http/h1.h"
+#include "http/h1/h1.h"
 #include "tests/fuzz/target.h"
 #include "tests/fuzz/wire.h"
 

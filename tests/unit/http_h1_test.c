@@ -1,7 +1,7 @@
 #include "tests/unit/sockets.h"
 
 #include "base/text.h"
-#include "http/h1.h"
+#include "http/h1/h1.h"
 
 #include <unistd.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "http/admin_access.h"
+#include "http/admin/access.h"
 
 struct admin_route {
     const char *method; /* GET covers HEAD */

@@ -2,9 +2,9 @@
  * the load generator share it. */
 #pragma once
 
-#include "http/h1.h"
-#include "http/h2_client.h"
-#include "http/pipeline.h"
+#include "http/client/h2_client.h"
+#include "http/client/pipeline.h"
+#include "http/h1/h1.h"
 
 enum http_pool_sharing {
     HTTP_POOL_PER_WORKER, /* for any strand: each worker has connections of its own */

@@ -1,5 +1,5 @@
 /* What an HTTP/1 head means (RFC 9112), and which heads are refused although llhttp takes them. */
-#include "http/h1.h"
+#include "http/h1/h1.h"
 
 #include "http/upgrade.h"
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/queue.h"
-#include "http/endpoint.h"
-#include "http/h1.h"
+#include "http/client/endpoint.h"
+#include "http/h1/h1.h"
 
 /* Zeroes are one with no connection. */
 struct pipeline {

@@ -2,8 +2,8 @@
  * its own, so no request's deadline or cancellation touches it. */
 #pragma once
 
-#include "http/endpoint.h"
-#include "http/h2.h"
+#include "http/client/endpoint.h"
+#include "http/h2/h2.h"
 
 /* One worker's connections to one endpoint. Zeroes are none. */
 struct h2_clients {

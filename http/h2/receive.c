@@ -1,6 +1,6 @@
 /* What nghttp2 has parsed, into the streams. It has already refused what RFC 9113 8 calls
  * malformed, but for the few rules below. */
-#include "http/h2.h"
+#include "http/h2/h2.h"
 
 /* Past the limit a head is dropped and refused. Far past it, the connection is. */
 enum { FLOOD_SIZE = 4 * HTTP_HEAD_LIMIT, HEAD_COUNT_LIMIT = 300 };

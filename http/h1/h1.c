@@ -1,4 +1,4 @@
-#include "http/h1.h"
+#include "http/h1/h1.h"
 
 int h1_drain(struct http_channel *channel)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "http/channel.h"
-#include "http/h1_chunks.h"
+#include "http/h1/chunks.h"
 #include "net/stream.h"
 
 #include <llhttp.h>

@@ -1,4 +1,4 @@
-#include "http/admin_access.h"
+#include "http/admin/access.h"
 
 #include "base/ip.h"
 

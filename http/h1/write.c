@@ -1,5 +1,5 @@
 /* Writing HTTP/1. Heads and framing are always made here, never passed on as they came. */
-#include "http/h1.h"
+#include "http/h1/h1.h"
 
 #include "http/upgrade.h"
 

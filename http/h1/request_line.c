@@ -1,6 +1,6 @@
 /* A request's method and target. llhttp refuses a method that is not on its list, and the raw UTF-8
  * that real clients leave in targets. A proxy has to pass both on, so they are read here. */
-#include "http/h1.h"
+#include "http/h1/h1.h"
 
 #include "base/strings/token.h"
 

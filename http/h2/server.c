@@ -1,7 +1,7 @@
-#include "http/h2_server.h"
+#include "http/h2/server.h"
 
-#include "http/h2.h"
-#include "http/h2_history.h"
+#include "http/h2/h2.h"
+#include "http/h2/history.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "http/client.h"
+#include "http/client/client.h"
 
 #include "base/memory.h"
 #include "base/queue.h"

@@ -1,6 +1,6 @@
-#include "http/h1_splice.h"
+#include "http/h1/splice.h"
 
-#include "http/h1.h"
+#include "http/h1/h1.h"
 
 /* Below this, setting up a pipe costs more than the copies that it saves. */
 enum { LEAST_SIZE = 128 << 10 };

@@ -1,4 +1,4 @@
-#include "http/h2_client.h"
+#include "http/client/h2_client.h"
 
 #include "base/thread.h"
 #include "sched/supervisor.h"

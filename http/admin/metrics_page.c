@@ -1,4 +1,4 @@
-#include "http/metrics_page.h"
+#include "http/admin/metrics_page.h"
 
 #include "http/accept.h"
 #include "metrics/exposition.h"

@@ -1,4 +1,4 @@
-#include "http/endpoint.h"
+#include "http/client/endpoint.h"
 
 #include "tls/stream.h"
 

@@ -1,4 +1,4 @@
-#include "http/h2_history.h"
+#include "http/h2/history.h"
 
 #include "base/clock.h"
 #include "base/macros.h"

@@ -1,5 +1,5 @@
 /* A stream's life, and reading from it. */
-#include "http/h2.h"
+#include "http/h2/h2.h"
 
 enum { PIECE_LIMIT = 128 << 10 };
 

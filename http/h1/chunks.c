@@ -1,4 +1,4 @@
-#include "http/h1_chunks.h"
+#include "http/h1/chunks.h"
 
 #include "base/strings/token.h"
 

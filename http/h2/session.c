@@ -1,4 +1,4 @@
-#include "http/h2.h"
+#include "http/h2/h2.h"
 
 #include "tls/stream.h"
 

@@ -1,4 +1,4 @@
-#include "http/pipeline.h"
+#include "http/client/pipeline.h"
 
 #include <stdlib.h>
 

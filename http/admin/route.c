@@ -1,4 +1,4 @@
-#include "http/admin_route.h"
+#include "http/admin/route.h"
 
 static void add_field(struct admin_reply *reply, const char *name, const char *value)
 {

@@ -1,6 +1,6 @@
 /* Writing to a stream. A small piece is copied, so that a whole response can share a send. A large
  * one is lent, and its writer parks until flow control has let it all through. */
-#include "http/h2.h"
+#include "http/h2/h2.h"
 
 enum { COPY_LIMIT = 16 << 10, FRAME_HEADER_SIZE = 9, PSEUDO_FIELD_LIMIT = 6, FIELDS_ON_STACK = 48 };
 

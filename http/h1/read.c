@@ -1,5 +1,5 @@
 /* Reading HTTP/1: heads and trailers go through llhttp. */
-#include "http/h1.h"
+#include "http/h1/h1.h"
 
 #include "tls/stream.h"
 
