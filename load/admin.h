@@ -1,7 +1,7 @@
 /* The admin port of `weft load`. */
 #pragma once
 
-#include "config/location.h"
+#include "config/value/url.h"
 #include "load/controls.h"
 
 struct load_admin;

@@ -1,7 +1,7 @@
 #include "load/admin_routes.h"
 
 #include "base/error.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "http/admin/metrics_page.h"
 
 #include <jansson.h>

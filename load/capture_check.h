@@ -1,7 +1,7 @@
 /* Finds the captures that an op of a phase needs and no other makes. For set-up only. */
 #pragma once
 
-#include "config/mistakes.h"
+#include "config/value/diagnostics.h"
 #include "load/workload.h"
 
 /* In `arena`, for any number of the workload's phases. */

@@ -1,7 +1,7 @@
 /* `weft load` */
 #pragma once
 
-#include "config/flags.h"
+#include "config/cli/flags.h"
 
 extern const struct command load_command;
 

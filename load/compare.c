@@ -3,7 +3,7 @@
 #include "base/exit.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/compare_report.h"
 #include "load/output.h"
 

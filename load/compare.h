@@ -1,6 +1,6 @@
 /* `weft compare`. */
 #pragma once
 
-#include "config/flags.h"
+#include "config/cli/flags.h"
 
 extern const struct command compare_command;

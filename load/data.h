@@ -2,7 +2,7 @@
  * workers share it. */
 #pragma once
 
-#include "config/mistakes.h"
+#include "config/value/diagnostics.h"
 
 struct data_table {
     const char **columns; /* their names, all different */

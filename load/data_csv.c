@@ -1,7 +1,7 @@
 #include "load/data_formats.h"
 
 #include "base/memory.h"
-#include "config/names.h"
+#include "config/value/name_map.h"
 
 #include <csv.h>
 

@@ -2,7 +2,7 @@
 #include "load/data_formats.h"
 
 #include "base/memory.h"
-#include "config/names.h"
+#include "config/value/name_map.h"
 #include "load/json_lookup.h"
 
 struct json_rows {

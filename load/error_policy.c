@@ -1,7 +1,7 @@
 #include "load/error_policy.h"
 
 #include "base/memory.h"
-#include "config/nearest.h"
+#include "config/value/suggest.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
  * expression for a whole error class, and the first rule that matches a class decides. */
 #pragma once
 
-#include "config/workload.h"
+#include "config/load/workload.h"
 #include "load/workload.h"
 
 struct error_rules {

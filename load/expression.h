@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
-#include "config/nearest.h"
+#include "config/value/suggest.h"
 
 struct expression;
 

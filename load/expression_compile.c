@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "config/units.h"
+#include "config/value/units.h"
 
 #include <math.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
 #include "load/figure.h"
 
 #include "base/clock.h"
-#include "config/units.h"
+#include "config/value/units.h"
 
 #include <math.h>
 #include <stdio.h>

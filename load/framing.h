@@ -3,7 +3,7 @@
  * name, if it is refused, or else NULL. */
 #pragma once
 
-#include "config/workload.h"
+#include "config/load/workload.h"
 #include "load/workload.h"
 
 static inline bool is_framing(const struct http_field *field)

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/recent.h"
 #include "load/screen.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/settings_difference.h"
 
 #define TOLERATED_SKEW_NS (100 * MILLISECOND)

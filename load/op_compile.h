@@ -1,7 +1,7 @@
 /* Turns ops as they were written into ops that can run. For set-up only. */
 #pragma once
 
-#include "config/op.h"
+#include "config/load/op.h"
 #include "load/workload.h"
 
 enum { BODY_LIMIT_MIB = 1024 };

@@ -1,8 +1,8 @@
 /* The flags of `weft load`. */
 #pragma once
 
-#include "config/runtime.h"
-#include "config/workload.h"
+#include "config/common/runtime.h"
+#include "config/load/workload.h"
 #include "load/publish.h"
 #include "load/shard.h"
 

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/strings/encoding.h"
-#include "config/names.h"
+#include "config/value/name_map.h"
 #include "load/data.h"
 #include "load/op_compile.h"
 

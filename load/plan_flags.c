@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "config/nearest.h"
+#include "config/value/suggest.h"
 #include "load/framing.h"
 #include "load/op_compile.h"
 

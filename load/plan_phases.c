@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "config/names.h"
+#include "config/value/name_map.h"
 #include "load/capture_check.h"
 #include "load/criterion.h"
 #include "load/error_policy.h"

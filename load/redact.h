@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "config/location.h"
+#include "config/value/url.h"
 #include "http/fields.h"
 
 #define REDACTED SLICE("REDACTED")

@@ -2,7 +2,7 @@
 #include "load/redact.h"
 
 #include "base/memory.h"
-#include "config/yaml_input.h"
+#include "config/yaml/input.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -1,6 +1,6 @@
 /* `weft report`. */
 #pragma once
 
-#include "config/flags.h"
+#include "config/cli/flags.h"
 
 extern const struct command report_command;

@@ -1,7 +1,7 @@
 /* The inside of a script, for the files that compile and run it. */
 #pragma once
 
-#include "config/pattern.h"
+#include "config/value/pattern.h"
 #include "load/script.h"
 #include "load/template.h"
 

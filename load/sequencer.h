@@ -7,7 +7,7 @@
  * Ties go to the op that is listed first. */
 #pragma once
 
-#include "config/workload.h"
+#include "config/load/workload.h"
 #include "load/workload.h"
 
 struct op_ratio {

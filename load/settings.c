@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/json_build.h"
 #include "load/redact.h"
 

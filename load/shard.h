@@ -1,7 +1,7 @@
 /* What lets several processes act as one run: who this one is, and when all start. */
 #pragma once
 
-#include "config/value.h"
+#include "config/value/value.h"
 
 /* Zeroes are a run that is not split. */
 struct shard {

@@ -1,7 +1,7 @@
 #include "load/summary.h"
 
 #include "base/clock.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/printable.h"
 #include "load/summary_errors.h"
 #include "load/summary_tables.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/result.h"
 
 void summary_write_result(struct text *into, const struct result *result);

@@ -1,6 +1,6 @@
 #include "load/summary_errors.h"
 
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/summary_tables.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "load/summary_tables.h"
 
 #include "base/memory.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/printable.h"
 #include "load/summary.h"
 

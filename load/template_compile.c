@@ -4,8 +4,8 @@
 #include "load/template.h"
 
 #include "base/memory.h"
-#include "config/nearest.h"
-#include "config/units.h"
+#include "config/value/suggest.h"
+#include "config/value/units.h"
 
 #include <ctype.h>
 

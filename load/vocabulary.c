@@ -1,8 +1,8 @@
 #include "load/vocabulary.h"
 
 #include "base/memory.h"
-#include "config/names.h"
-#include "config/nearest.h"
+#include "config/value/name_map.h"
+#include "config/value/suggest.h"
 #include "load/data.h"
 #include "load/redact.h"
 

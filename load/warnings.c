@@ -1,6 +1,6 @@
 #include "load/warnings.h"
 
-#include "config/units.h"
+#include "config/value/units.h"
 #include "load/data.h"
 #include "load/printable.h"
 #include "load/summary.h"

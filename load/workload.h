@@ -1,8 +1,8 @@
 /* What a run is to do. Nothing changes it while it runs, so all workers read it freely. */
 #pragma once
 
-#include "config/runtime.h"
-#include "config/value.h"
+#include "config/common/runtime.h"
+#include "config/value/value.h"
 #include "http/client/client.h"
 #include "load/cause.h"
 #include "load/schedule.h"

@@ -1,7 +1,7 @@
 /* The listening sockets of one configured address. For set-up: this may block, and never parks. */
 #pragma once
 
-#include "config/location.h"
+#include "config/value/url.h"
 #include "net/socket_file.h"
 
 /* Zeroes are none. */

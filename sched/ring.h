@@ -2,7 +2,7 @@
  * its own thread may call these. */
 #pragma once
 
-#include "config/runtime.h"
+#include "config/common/runtime.h"
 #include "sched/io.h"
 
 struct ring;

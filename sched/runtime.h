@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "config/runtime.h"
+#include "config/common/runtime.h"
 
 #include <stdint.h>
 

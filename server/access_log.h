@@ -1,7 +1,7 @@
 /* A line for each request, as a component. */
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 #include "server/component.h"
 
 struct exchange;

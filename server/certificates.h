@@ -1,7 +1,7 @@
 /* The TLS context of one listener, as a component. */
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 #include "server/component.h"
 
 struct certificates {

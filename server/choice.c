@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
-#include "config/units.h"
+#include "config/value/units.h"
 #include "server/balance.h"
 #include "server/hash_key.h"
 

@@ -3,7 +3,7 @@
  * but cannot eject the last server that is fit. */
 #pragma once
 
-#include "config/balance.h"
+#include "config/server/balance.h"
 #include "server/standing.h"
 
 enum server_verdict {

@@ -5,8 +5,8 @@
  * cause better; the client is then told, unless the response has begun. */
 #pragma once
 
-#include "config/units.h"
-#include "config/value.h"
+#include "config/value/units.h"
+#include "config/value/value.h"
 #include "http/h1/splice.h"
 #include "metrics/failure.h"
 #include "server/forwarding.h"

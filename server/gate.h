@@ -2,7 +2,7 @@
  * costs the upstream nothing. admission.h has the rules. */
 #pragma once
 
-#include "config/upstream.h"
+#include "config/server/upstream.h"
 #include "sched/latch.h"
 #include "server/admission.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "config/document.h"
+#include "config/yaml/document.h"
 #include "net/inheritance.h"
 #include "sched/io.h"
 #include "sched/offload.h"

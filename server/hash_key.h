@@ -1,7 +1,7 @@
 /* The part of a request that `balance: {hash: ...}` goes by. */
 #pragma once
 
-#include "config/balance.h"
+#include "config/server/balance.h"
 #include "server/exchange.h"
 
 /* Empty if the request has none. It lasts as long as the exchange. */

@@ -1,7 +1,7 @@
 /* How long a route's requests wait before they are sent a second time. */
 #pragma once
 
-#include "config/resilience.h"
+#include "config/route/resilience.h"
 
 struct hedge;
 

@@ -1,6 +1,6 @@
 #include "server/origin_query.h"
 
-#include "config/units.h"
+#include "config/value/units.h"
 
 enum { VALUE_LIMIT = 1024 };
 

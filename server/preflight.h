@@ -1,7 +1,7 @@
 /* Warnings about a valid configuration that take more than the file to see. */
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 
 /* For `weft check`: what would stop a server from starting on this machine. The file may be meant
  * for another, so these are no mistakes. */

@@ -1,7 +1,7 @@
 /* Going on as another user, once the ports are bound. */
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 
 /* Does nothing without `user`, or for that user. Returns false after adding a mistake. */
 MUST_CHECK bool privileges_drop(const struct server_config *config, struct mistakes *mistakes);

@@ -1,7 +1,7 @@
 /* A route's rate limit, which all workers share. Nothing here parks. */
 #pragma once
 
-#include "config/rate_limit.h"
+#include "config/route/rate_limit.h"
 
 struct exchange;
 

@@ -1,7 +1,7 @@
 /* What a route changes in the messages that pass through it. None of this parks. */
 #pragma once
 
-#include "config/header.h"
+#include "config/common/header.h"
 #include "http/message.h"
 
 struct exchange;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "config/server.h"
+#include "config/server/server.h"
 #include "metrics/failure.h"
 #include "metrics/metric.h"
 

@@ -3,7 +3,7 @@
  * segments. It never changes once built. */
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 
 /* Routes by their index, in the file's order. */
 struct candidate {

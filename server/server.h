@@ -1,7 +1,7 @@
 /* The commands that read a server's configuration. */
 #pragma once
 
-#include "config/flags.h"
+#include "config/cli/flags.h"
 
 /* Each returns an exit status. */
 int command_serve(const struct arguments *arguments);

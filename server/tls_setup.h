@@ -2,7 +2,7 @@
  * there is no TLS, or after adding to `mistakes`. */
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 #include "tls/context.h"
 
 struct tls_context *tls_setup_listener(const struct listener_config *listener,

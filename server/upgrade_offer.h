@@ -1,7 +1,7 @@
 /* Which of the protocols that a client offers to switch to may reach the upstream. */
 #pragma once
 
-#include "config/route.h"
+#include "config/route/route.h"
 #include "http/message.h"
 
 /* Leaves in `request->protocols` those that the route allows, and sets `request->upgrades` if there

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 #include "sched/semaphore.h"
 #include "server/carry_over.h"
 #include "server/component.h"

@@ -1,7 +1,7 @@
 /* One server of an upstream: an address in its settings, or one of the addresses of a name. */
 #pragma once
 
-#include "config/upstream.h"
+#include "config/server/upstream.h"
 #include "http/client/client.h"
 #include "metrics/metric.h"
 #include "server/server_handle.h"

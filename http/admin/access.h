@@ -1,7 +1,7 @@
 /* Who may use the routes of an admin port that are not open to all. Nothing here parks. */
 #pragma once
 
-#include "config/location.h"
+#include "config/value/url.h"
 #include "http/message.h"
 
 struct admin_access {

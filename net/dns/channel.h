@@ -2,7 +2,7 @@
  * port, sees resolv.conf as it is now, and can be cancelled alone. */
 #pragma once
 
-#include "config/dns.h"
+#include "config/server/dns.h"
 
 /* What replaces the calls that are used here is not in c-ares 1.18. */
 #define CARES_NO_DEPRECATED

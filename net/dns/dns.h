@@ -1,7 +1,7 @@
 /* Looking names up on a fiber: in the hosts file, and then at the name servers. */
 #pragma once
 
-#include "config/dns.h"
+#include "config/server/dns.h"
 #include "net/dns/answer.h"
 
 /* How the name's earlier look-ups went. */

@@ -2,7 +2,7 @@
  * under libFuzzer (scripts/fuzz), and over its corpus in tests/unit/fuzz_corpus_test.c. */
 #pragma once
 
-#include "config/mistakes.h"
+#include "config/value/diagnostics.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "config/document.h"
+#include "config/yaml/document.h"
 
 #include <stdlib.h>
 

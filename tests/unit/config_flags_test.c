@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"
-#include "config/help.h"
-#include "config/runtime.h"
+#include "config/cli/help.h"
+#include "config/common/runtime.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "config/document.h"
-#include "config/server.h"
+#include "config/server/server.h"
+#include "config/yaml/document.h"
 
 #include <stdio.h>
 #include <stdlib.h>

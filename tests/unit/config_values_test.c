@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"
-#include "config/location.h"
-#include "config/units.h"
+#include "config/value/units.h"
+#include "config/value/url.h"
 
 typedef int quantity_parser(struct slice text, uint64_t *value, struct problem *problem);
 

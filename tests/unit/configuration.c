@@ -1,6 +1,6 @@
 #include "tests/unit/configuration.h"
 
-#include "config/server_schema.h"
+#include "config/server/server_internal.h"
 
 struct server_config *parse_configuration(const char *path, struct slice yaml,
                                           struct mistakes *mistakes)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/server.h"
+#include "config/server/server.h"
 
 /* As server_config_load, for a file that would hold `yaml`. */
 struct server_config *parse_configuration(const char *path, struct slice yaml,

@@ -1,7 +1,7 @@
 /* Ops from their YAML to the requests that they make and the responses that they accept. */
 #include "tests/unit/unit.h"
 
-#include "config/schema.h"
+#include "config/yaml/schema.h"
 #include "load/capture_check.h"
 #include "load/cookie_date.h"
 #include "load/data.h"

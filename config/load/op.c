@@ -1,0 +1,257 @@
+#include "config/load/op.h"
+
+#include "config/yaml/schema.h"
+
+static VALUE_PARSER(parse_method)
+{
+    if (value_header_name.parse(&value_header_name, source, into) < 0)
+        return value_refuse(source, "is not an HTTP method");
+    if (strcmp(source->text, "CONNECT") == 0)
+        return value_refuse(source, "opens a tunnel, which weft load cannot use");
+    return 0;
+}
+
+static VALUE_PARSER(parse_pointer)
+{
+    if (*source->text && *source->text != '/')
+        return value_refuse(source, "is not a JSON Pointer, such as /items/0/id");
+    for (const char *at = source->text; (at = strchr(at, '~')); at++)
+        if (at[1] != '0' && at[1] != '1')
+            return value_refuse(source, "is not a JSON Pointer: write ~ as ~0, and / as ~1");
+    return value_text.parse(&value_text, source, into);
+}
+
+static VALUE_PARSER(parse_regex)
+{
+    struct regex *regex = into;
+    TRY(value_pattern.parse(&value_pattern, source, &regex->pattern));
+    return value_text.parse(&value_text, source, &regex->text);
+}
+
+const struct value_type value_http_method = {"word", sizeof(char *), .parse = parse_method};
+static const struct value_type value_pointer = {"JSON Pointer", sizeof(char *),
+                                                .parse = parse_pointer};
+
+static const struct value_type value_regex = {"regular expression", sizeof(struct regex),
+                                              .parse = parse_regex};
+
+static void warn_of_placeholder(struct decoder *decoder, struct position position, const char *text,
+                                const char *kind)
+{
+    if (text && strstr(text, "{{"))
+        mistakes_warn(decoder->mistakes, position,
+                      "%s is not a template, so {{ stands for itself here", kind);
+}
+
+static void check_capture(struct decoder *decoder, void *settings)
+{
+    const struct capture_config *capture = settings;
+    int sources = GIVEN(capture, json) + GIVEN(capture, header) + GIVEN(capture, regex);
+    if (sources != 1 && !capture->section.faulty)
+        mistakes_add(decoder->mistakes, capture->section.position,
+                     "a capture needs exactly one of json, header and regex");
+    warn_of_placeholder(decoder, POSITION_OF(capture, json), capture->json, "a JSON Pointer");
+    warn_of_placeholder(decoder, POSITION_OF(capture, regex), capture->regex.text, "a regex");
+}
+
+static const struct key capture_keys[] = {
+    VALUE_KEY("json", &value_pointer, struct capture_config, json, "A value in the JSON body"),
+    VALUE_KEY("header", &value_header_name, struct capture_config, header,
+              "The first field with this name"),
+    VALUE_KEY("regex", &value_regex, struct capture_config, regex,
+              "Its first match in the body, or the first group of that"),
+    {0},
+};
+
+static const struct schema capture_schema = {
+    sizeof(struct capture_config), capture_keys, .check = check_capture,
+    .name = VALUE_KEY("name", &value_name, struct capture_config, name, NULL)};
+
+#define EXPECT(key, type, help) VALUE_KEY(#key, type, struct expectation_config, key, help)
+#define EXPECT_EQUALS EXPECT(equals, &value_text, "All of it; a template")
+#define EXPECT_CONTAINS EXPECT(contains, &value_text, "A part of it; a template")
+#define EXPECT_REGEX EXPECT(regex, &value_regex, "Is found in it")
+
+static const struct key value_keys[] = {EXPECT_EQUALS, EXPECT_CONTAINS, EXPECT_REGEX, {0}};
+static const struct key body_keys[] = {EXPECT_CONTAINS, EXPECT_EQUALS, EXPECT_REGEX, {0}};
+
+static void check_expectation(struct decoder *decoder, void *settings)
+{
+    const struct expectation_config *expectation = settings;
+    warn_of_placeholder(decoder, expectation->section.position, expectation->name,
+                        "a JSON Pointer");
+    warn_of_placeholder(decoder, POSITION_OF(expectation, regex), expectation->regex.text,
+                        "a regex");
+}
+
+static void check_body(struct decoder *decoder, void *settings)
+{
+    const struct expectation_config *body = settings;
+    check_expectation(decoder, settings);
+    if (!body->equals && !body->contains && !body->regex.pattern && !body->section.faulty)
+        mistakes_add(decoder->mistakes, body->section.position,
+                     "body has no effect without contains, equals or regex");
+}
+
+static const struct schema expected_body_schema = {sizeof(struct expectation_config), body_keys,
+                                                   .shorthand = true, .check = check_body};
+static const struct schema expected_header_schema = {
+    sizeof(struct expectation_config), value_keys, .shorthand = true, .check = check_expectation,
+    .name = VALUE_KEY("name", &value_header_name, struct expectation_config, name, NULL)};
+static const struct schema expected_json_schema = {
+    sizeof(struct expectation_config), value_keys, .shorthand = true, .check = check_expectation,
+    .name = VALUE_KEY("pointer", &value_pointer, struct expectation_config, name, NULL)};
+
+static void check_verify(struct decoder *decoder, void *settings)
+{
+    const struct verify_config *verify = settings;
+    if (GIVEN(verify, statuses) && !verify->statuses.count && !verify->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(verify, statuses), "status cannot be empty");
+}
+
+static const struct key verify_keys[] = {
+    VALUE_KEY("status", &value_statuses, struct verify_config, statuses,
+              "Those that pass, such as `404` or `2xx`; by default all below 400",
+              .shape = KEY_LIST),
+    SECTION_KEY("header", &expected_header_schema, struct verify_config, headers,
+                "Fields that must be there, by name", .shape = KEY_NAMED),
+    SECTION_KEY("body", &expected_body_schema, struct verify_config, body,
+                "What the body must hold", .shape = KEY_LIST),
+    SECTION_KEY("json", &expected_json_schema, struct verify_config, json,
+                "Values that must be in the body, by JSON Pointer", .shape = KEY_NAMED),
+    {0},
+};
+
+static const struct schema verify_schema = {sizeof(struct verify_config), verify_keys,
+                                            .check = check_verify};
+
+static void check_poll(struct decoder *decoder, void *settings)
+{
+    const struct poll_config *poll = settings;
+    if (poll->interval_ns >= poll->timeout_ns && !poll->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(poll, interval_ns),
+                     "the poll would never repeat: its interval must be below its timeout");
+}
+
+static const struct key poll_keys[] = {
+    VALUE_KEY("until", &value_text, struct poll_config, until,
+              "The condition that ends it, judged after each response", .required = true),
+    VALUE_KEY("interval", &value_duration, struct poll_config, interval_ns,
+              "From a response to the next request", .fallback = "100ms"),
+    VALUE_KEY("timeout", &value_timeout, struct poll_config, timeout_ns,
+              "From the first request; then the op fails", .fallback = "30s"),
+    {0},
+};
+
+static const struct schema poll_schema = {sizeof(struct poll_config), poll_keys, .shorthand = true,
+                                          .check = check_poll};
+
+static const struct key daemon_keys[] = {
+    VALUE_KEY("limit", VALUE_COUNT(1, 1000000), struct daemon_config, limit,
+              "How many may run at once; further ones are skipped", .fallback = "100"),
+    {0},
+};
+
+static const struct schema daemon_schema = {sizeof(struct daemon_config), .keys = daemon_keys};
+
+/* A bound that was written moves the default of the other out of its way. */
+static void check_backoff(struct decoder *decoder, void *settings)
+{
+    struct backoff_config *backoff = settings;
+    if (!GIVEN(backoff, max_ns))
+        backoff->max_ns = MAX(backoff->max_ns, backoff->min_ns);
+    else if (!GIVEN(backoff, min_ns))
+        backoff->min_ns = MIN(backoff->max_ns, backoff->min_ns);
+    else if (backoff->min_ns > backoff->max_ns && !backoff->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(backoff, max_ns), "max cannot be below min");
+    if (backoff->factor < 1)
+        mistakes_add(decoder->mistakes, POSITION_OF(backoff, factor), "factor must be at least 1");
+}
+
+static const struct key backoff_keys[] = {
+    VALUE_KEY("min", &value_duration, struct backoff_config, min_ns, "Before the first retry",
+              .fallback = "100ms"),
+    VALUE_KEY("max", &value_duration, struct backoff_config, max_ns, "The most that it grows to",
+              .fallback = "10s"),
+    VALUE_KEY("factor", &value_number, struct backoff_config, factor,
+              "What each retry multiplies it by", .fallback = "2"),
+    {0},
+};
+
+static const struct schema backoff_schema = {sizeof(struct backoff_config), backoff_keys,
+                                             .shorthand = true, .check = check_backoff};
+
+static void check_retries(struct decoder *decoder, void *settings)
+{
+    const struct op_retries_config *retries = settings;
+    if (retries->attempts == 1 && GIVEN(retries, backoff))
+        mistakes_add(decoder->mistakes, POSITION_OF(retries, backoff),
+                     "backoff has no effect with attempts: 1, which counts the first");
+}
+
+static const struct key retries_keys[] = {
+    VALUE_KEY("attempts", VALUE_COUNT(1, 1000), struct op_retries_config, attempts,
+              "How many in all, with the first", .fallback = "3"),
+    SECTION_KEY("backoff", &backoff_schema, struct op_retries_config, backoff,
+                "The pause before a retry is between half and all of this"),
+    {0},
+};
+
+static const struct schema op_retries_schema = {sizeof(struct op_retries_config), retries_keys,
+                                                .shorthand = true, .check = check_retries};
+
+static void refuse_on_daemon(struct decoder *decoder, const struct op_config *op,
+                             const void *member, const char *key)
+{
+    if (section_given(&op->section, member))
+        mistakes_add(decoder->mistakes, section_position(&op->section, member),
+                     "%s has no effect on a daemon, which its stanza does not wait for", key);
+}
+
+static void check_op(struct decoder *decoder, void *settings)
+{
+    struct op_config *op = settings;
+    op->is_daemon |= GIVEN(op, daemon);
+    if (op->is_daemon) {
+        refuse_on_daemon(decoder, op, &op->captures, "capture");
+        refuse_on_daemon(decoder, op, &op->poll, "poll");
+        refuse_on_daemon(decoder, op, &op->repeat_while, "while");
+    }
+    if (op->body && op->body_file)
+        mistakes_add(decoder->mistakes, POSITION_OF(op, body_file),
+                     "give either body or body_file");
+    if (GIVEN(op, rate) && op->rate < 1e-6 && !op->section.faulty)
+        mistakes_add(decoder->mistakes, POSITION_OF(op, rate), "rate must be above 0");
+}
+
+#define OP_VALUE(name, type, ...) VALUE_KEY(name, type, struct op_config, __VA_ARGS__)
+#define OP_SECTION(name, schema, ...) SECTION_KEY(name, schema, struct op_config, __VA_ARGS__)
+
+static const struct key op_keys[] = {
+    OP_VALUE("path", &value_text, path, "A template, put after the target's own path"),
+    OP_VALUE("method", &value_http_method, method, "GET, or POST if there is a body"),
+    OP_SECTION("headers", &header_schema, headers, "Their values are templates", .shape = KEY_NAMED,
+               .most = MOST_HEADERS),
+    OP_VALUE("body", &value_text, body, "A template"),
+    OP_VALUE("body_file", &value_path, body_file, "A file that is sent as it is"),
+    OP_VALUE("ratio", VALUE_COUNT(0, 1000000), ratio, "How many times it is in a stanza",
+             .fallback = "1"),
+    OP_SECTION("capture", &capture_schema, captures, "Values for the later ops of the stanza",
+               .shape = KEY_NAMED),
+    OP_SECTION("verify", &verify_schema, verify, "What a response must be like, or the op fails"),
+    OP_VALUE("if", &value_text, only_if, "A condition; the op is skipped unless it holds"),
+    OP_VALUE("while", &value_text, repeat_while,
+             "A condition; the op runs once, and again while it holds"),
+    OP_VALUE("delay", &value_duration, delay_ns, "A pause before the op"),
+    OP_VALUE("rate", &value_number, rate, "The most times that it may start in a second"),
+    OP_SECTION("poll", &poll_schema, poll,
+               "Repeat the request, as one op, until a condition holds"),
+    OP_VALUE("daemon", &value_bool, is_daemon, "Run in the background, until the phase ends"),
+    OP_SECTION("daemon", &daemon_schema, daemon, "The same, with a limit"),
+    OP_SECTION("retries", &op_retries_schema, retries, "Try again after a failure"),
+    {0},
+};
+
+const struct schema op_schema = {sizeof(struct op_config), op_keys, .shorthand = true,
+                                 .check = check_op,
+                                 .name = OP_VALUE("name", &value_name, name, NULL)};

@@ -1,0 +1,102 @@
+/* A workload file, as it was written. Templates, conditions and error policies are still text. */
+#pragma once
+
+#include "config/load/op.h"
+#include "config/yaml/document.h"
+
+#define HIGHEST_RATE 1e9
+#define MOST_CYCLES (UINT64_C(1) << 53)
+
+enum { MOST_OPS_IN_FLIGHT = 1000000, MOST_DEPTH = 10000 };
+
+/* A param with its value, or a table with its path. */
+struct named_text {
+    struct section section;
+    const char *name, *text;
+};
+
+struct ratio_config {
+    struct section section;
+    const char *name;
+    uint64_t ratio;
+};
+
+/* Text that a later stage compiles, and may have to point at. */
+struct placed_text {
+    struct section section;
+    const char *text;
+};
+
+struct ramp_config {
+    struct section section;
+    double from, to;
+};
+
+struct stop_config {
+    struct section section;
+    const char *when;
+    enum { THEN_STOP, THEN_FAIL, THEN_ABORT } then;
+    enum { ENDS_PHASE, ENDS_RUN } ends;
+};
+
+struct throttle_config {
+    struct section section;
+    double most_failed;
+    enum { WALKS_AUTO, WALKS_RATE, WALKS_CONCURRENCY } walks;
+};
+
+enum sequencer { SEQUENCER_BUCKET, SEQUENCER_INTERVAL, SEQUENCER_CONCAT };
+
+struct phase_config {
+    struct section section;
+    const char *name; /* NULL unless given */
+    ARRAY_OF(struct placed_text) op_names;
+    ARRAY_OF(struct ratio_config) ratios;
+    uint64_t cycles, duration_ns, concurrency; /* each 0 unless given */
+    double rate;
+    struct ramp_config ramp; /* holds a constant rate too; zeroes in a closed loop */
+    enum { SPACED_EVENLY, SPACED_BY_POISSON } arrivals;
+    enum sequencer sequencer;
+    bool recorded, background;
+    ARRAY_OF(struct placed_text) errors;
+    ARRAY_OF(struct stop_config) stops;
+    struct throttle_config throttle; /* in force if `most_failed` is above 0 */
+};
+
+struct client_tls_config {
+    struct section section;
+    const char *ca, *cert, *key;
+    bool verify;
+};
+
+struct workload_config {
+    struct section section;
+    struct url target;
+    ARRAY_OF(struct named_text) params, tables;
+    ARRAY_OF(struct header_config) headers;
+    ARRAY_OF(struct op_config) ops;
+    ARRAY_OF(struct phase_config) phases; /* never empty */
+    ARRAY_OF(struct placed_text) errors, thresholds;
+    ARRAY_OF(struct stop_config) stops;
+    uint64_t seed, timeout_ns, deadline_ns, grace_ns;
+    enum { SPEAKS_HTTP1, SPEAKS_H2 } protocol;
+    uint64_t streams, pipeline; /* each 0 unless given */
+    bool keeps_alive;
+    struct client_tls_config tls;
+};
+
+/* double: ops a second, above 0. */
+extern const struct value_type value_rate;
+
+/* The defaults, with one phase and no ops. */
+void workload_config_init(struct workload_config *config, const char *source, struct arena *arena,
+                          struct mistakes *mistakes);
+
+/* Gives a config that has no ops its only one, with the defaults. */
+struct op_config *workload_config_add_op(struct workload_config *config, const char *name,
+                                         struct arena *arena, struct mistakes *mistakes);
+
+/* Lays a file's text over the defaults. Returns false if it is no map. Otherwise the config can be
+ * walked, whatever mistakes were added, though a name that was refused is NULL. */
+MUST_CHECK bool workload_config_parse(struct workload_config *config, struct slice yaml,
+                                      struct arena *arena, struct mistakes *mistakes);

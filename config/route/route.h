@@ -1,0 +1,58 @@
+/* A route's settings. */
+#pragma once
+
+#include "config/common/header.h"
+#include "config/route/rate_limit.h"
+#include "config/route/redirect.h"
+#include "config/route/resilience.h"
+
+struct respond_config {
+    struct section section;
+    uint64_t status;  /* 200 to 599 */
+    const char *body; /* never NULL; empty if the status allows none */
+    ARRAY_OF(struct header_config) headers;
+};
+
+struct origin_config {
+    struct section section;
+    uint64_t capacity; /* 0 for no limit */
+};
+
+struct route_timeouts {
+    struct section section;
+    uint64_t connect_ns, response_ns, idle_ns, tunnel_ns;
+};
+
+struct share_config {
+    struct section section;
+    const char *upstream;
+    size_t upstream_index;
+    uint64_t weight;
+};
+
+enum route_action { ROUTE_PROXY, ROUTE_RESPOND, ROUTE_REDIRECT, ROUTE_ORIGIN };
+
+struct route_config {
+    struct section section;
+    const char *name; /* unique, never NULL */
+    struct match_config match;
+    enum route_action action; /* says which of the next members count */
+    const char *proxy;
+    size_t upstream_index;               /* of `proxy` */
+    ARRAY_OF(struct share_config) split; /* in place of `proxy` */
+    uint64_t total_weight;               /* of `split`; above 0 if there is one */
+    struct respond_config respond;
+    struct redirect_config redirect;
+    struct origin_config origin;
+    bool strip_prefix;
+    const char *replace_prefix; /* for the matched prefix or path; "/" with `strip_prefix` */
+    uint64_t max_body;
+    ARRAY_OF(const char *) upgrades; /* protocols, or "any"; with none given, websocket */
+    struct rate_limit_config rate_limit;
+    struct route_headers headers;
+    uint64_t deadline_ns;
+    struct route_timeouts timeouts;
+    struct retries_config retries;
+    struct hedge_config hedge;
+    bool server_timing;
+};

@@ -1,0 +1,42 @@
+/* The settings that decide which of an upstream's servers gets a request. */
+#pragma once
+
+#include "config/value/status_range.h"
+#include "config/value/value.h"
+#include "config/yaml/section.h"
+
+enum balance_policy { BALANCE_LEAST_REQUESTS, BALANCE_ROUND_ROBIN };
+
+enum hash_source { HASH_CLIENT, HASH_PATH, HASH_HEADER, HASH_COOKIE };
+
+struct hash_field {
+    struct section section;
+    const char *header, *cookie; /* one of them */
+};
+
+struct hash_config {
+    struct section section;
+    bool enabled;
+    enum hash_source source;
+    struct hash_field field;
+};
+
+struct health_config {
+    struct section section;
+    bool enabled;
+    const char *path; /* NULL to connect and no more */
+    const char *host; /* NULL for the server's own */
+    ARRAY_OF(struct status_range) statuses;
+    uint64_t interval_ns, timeout_ns;
+    uint64_t healthy, unhealthy; /* checks in a row */
+};
+
+enum { EJECTION_FAILURES_LIMIT = 64 };
+
+struct ejection_config {
+    struct section section;
+    uint64_t failures; /* in a row */
+    uint64_t duration_ns, max_duration_ns;
+};
+
+extern const struct schema hash_schema, health_schema, ejection_schema;

@@ -1,0 +1,306 @@
+/* What a route matches is split into cases, each with one host, path, method, scheme and listener.
+ * The cases of earlier routes are kept in a trie, with a level for each of those and then one for
+ * each further condition. A route is hidden if each of its cases is within one in the trie. */
+#include "config/server/hidden_routes.h"
+
+#include "base/memory.h"
+
+#include <limits.h>
+#include <search.h>
+
+/* A route with more methods or headers is left out. Only so many regexes are tried on paths. */
+enum { METHOD_LIMIT = 64, HEADER_LIMIT = 16, REGEX_LIMIT = 32 };
+
+/* An empty word stands for anything. A host that starts with a dot stands for all that end with it,
+ * and a path for all that start with it: a whole path includes its NUL. */
+enum level { HOST, PATH, METHOD, SCHEME, LISTENER, LEVEL_COUNT };
+
+struct conditions {
+    struct slice words[2 * HEADER_LIMIT + REGEX_LIMIT + 1];
+    size_t count;
+};
+
+struct trie_node {
+    const struct trie_node *parent;
+    struct slice word;
+    const struct route_config *route; /* the first with a case that ends here */
+};
+
+struct finder {
+    const struct server_config *config;
+    struct arena arena;
+    void *nodes; /* by parent and word; the root is NULL */
+    const struct pattern *regexes[REGEX_LIMIT];
+    size_t regex_count;
+
+    /* Of the route in hand. */
+    const struct route_config *route;
+    struct slice words[LEVEL_COUNT];
+    struct conditions demanded, implied; /* what it asks of a request; all that then holds */
+    unsigned first_line, last_line;      /* of the routes that take its cases */
+};
+
+#define WORD(finder, ...) checked(ARENA_JOIN(&(finder)->arena, __VA_ARGS__))
+
+static struct slice checked(struct slice joined)
+{
+    must((void *)joined.data);
+    return joined;
+}
+
+static int compare(const void *left, const void *right)
+{
+    const struct trie_node *a = left, *b = right;
+    if (a->parent != b->parent)
+        return (uintptr_t)a->parent < (uintptr_t)b->parent ? -1 : 1;
+    if (a->word.size != b->word.size)
+        return a->word.size < b->word.size ? -1 : 1;
+    return memcmp(a->word.data, b->word.data, a->word.size);
+}
+
+static struct trie_node *find_child(const struct finder *finder, const struct trie_node *parent,
+                                    struct slice word)
+{
+    struct trie_node *const *found =
+        tfind(&(struct trie_node){parent, .word = word}, &finder->nodes, compare);
+    return found ? *found : NULL;
+}
+
+static struct trie_node *ensure_child(struct finder *finder, const struct trie_node *parent,
+                                      struct slice word)
+{
+    struct trie_node *node = find_child(finder, parent, word);
+    if (!node) {
+        node = must(arena_allocate(&finder->arena, sizeof *node));
+        *node = (struct trie_node){parent, .word = word};
+        must(tsearch(node, &finder->nodes, compare));
+    }
+    return node;
+}
+
+/* Steps to the next word that stands for more. */
+static struct slice widen(enum level level, struct slice word)
+{
+    if (level == PATH)
+        return slice_first(word, word.size - 1);
+    do
+        word = slice_after(word, level == HOST ? 1 : word.size);
+    while (word.size > 0 && word.data[0] != '.');
+    return word;
+}
+
+/* A route at or below `node` that takes the whole of the case in hand, or NULL. */
+static const struct route_config *search(const struct finder *finder, const struct trie_node *node,
+                                         enum level level)
+{
+    const struct route_config *found = node ? node->route : NULL;
+    const struct trie_node *child;
+    if (level == LEVEL_COUNT) {
+        for (size_t i = 0; i < finder->implied.count && !found; i++)
+            if ((child = find_child(finder, node, finder->implied.words[i])))
+                found = search(finder, child, level);
+        return found;
+    }
+    for (struct slice word = finder->words[level];; word = widen(level, word)) {
+        if ((child = find_child(finder, node, word)))
+            found = search(finder, child, level + 1);
+        if (found || word.size == 0)
+            return found;
+    }
+}
+
+static bool is_taken(struct finder *finder)
+{
+    const struct route_config *hider = search(finder, NULL, HOST);
+    if (!hider)
+        return false;
+    finder->first_line = MIN(finder->first_line, hider->section.position.line);
+    finder->last_line = MAX(finder->last_line, hider->section.position.line);
+    return true;
+}
+
+/* Listeners and schemes are few, so routes that name them can take everything between them. */
+static bool is_taken_on_each_listener(struct finder *finder)
+{
+    if (is_taken(finder))
+        return true;
+    if (finder->words[LISTENER].size > 0)
+        return false;
+    bool taken = true;
+    for (size_t i = 0; i < finder->config->listeners.count && taken; i++) {
+        finder->words[LISTENER] = slice_of(finder->config->listeners.items[i].name);
+        taken = is_taken(finder);
+    }
+    finder->words[LISTENER] = SLICE("");
+    return taken;
+}
+
+static const struct slice schemes[] = {[SCHEME_ANY] = SLICE_INIT(""),
+                                       [SCHEME_HTTP] = SLICE_INIT("http"),
+                                       [SCHEME_HTTPS] = SLICE_INIT("https")};
+
+static bool is_case_hidden(struct finder *finder)
+{
+    /* "OPTIONS *" has no path, but is not what a route is for unless it names that method. */
+    if (finder->words[PATH].size == 0 && !slice_equals(finder->words[METHOD], SLICE("OPTIONS")))
+        finder->words[PATH] = SLICE("/");
+    enum scheme own = finder->route->match.scheme;
+    for (enum scheme scheme = SCHEME_HTTP; scheme <= SCHEME_HTTPS; scheme++) {
+        finder->words[SCHEME] = schemes[scheme];
+        if ((own == SCHEME_ANY || own == scheme) && !is_taken_on_each_listener(finder))
+            return false;
+    }
+    return true;
+}
+
+static bool add_case(struct finder *finder)
+{
+    struct trie_node *node = NULL;
+    for (enum level level = HOST; level < LEVEL_COUNT; level++)
+        node = ensure_child(finder, node, finder->words[level]);
+    for (size_t i = 0; i < finder->demanded.count; i++)
+        node = ensure_child(finder, node, finder->demanded.words[i]);
+    node->route = node->route ?: finder->route;
+    return true;
+}
+
+/* Stops at the first case of which `visit` says no. */
+static bool for_all_cases(struct finder *finder, struct slice path, bool (*visit)(struct finder *))
+{
+    const struct match_config *match = &finder->route->match;
+    for (size_t i = 0; i < MAX(match->hosts.count, 1); i++) {
+        struct slice host = slice_of(match->hosts.count ? match->hosts.items[i] : "*");
+        for (size_t j = 0; j < MAX(match->methods.count, 1); j++) {
+            finder->words[HOST] = slice_after(host, host.data[0] == '*');
+            finder->words[PATH] = path;
+            finder->words[METHOD] = slice_of(match->methods.count ? match->methods.items[j] : "");
+            finder->words[SCHEME] = schemes[match->scheme];
+            finder->words[LISTENER] = slice_of(match->listener ?: "");
+            if (!visit(finder))
+                return false;
+        }
+    }
+    return true;
+}
+
+static struct slice whole_path(const char *path)
+{
+    return (struct slice){path, strlen(path) + 1};
+}
+
+/* `otherwise` is for a route with neither a path nor a prefix. */
+static bool for_all_paths(struct finder *finder, struct slice otherwise,
+                          bool (*visit)(struct finder *))
+{
+    const struct match_config *match = &finder->route->match;
+    if (!match->prefix)
+        return for_all_cases(finder, match->path ? whole_path(match->path) : otherwise, visit);
+    struct slice prefix = slice_of(match->prefix);
+    if (prefix.data[prefix.size - 1] == '/')
+        return for_all_cases(finder, prefix, visit);
+    return for_all_cases(finder, whole_path(match->prefix), visit) &&
+           for_all_cases(finder, WORD(finder, prefix, SLICE("/")), visit);
+}
+
+static void imply(struct finder *finder, struct slice condition)
+{
+    for (size_t i = 0; i < finder->implied.count; i++)
+        if (slice_equals(finder->implied.words[i], condition))
+            return;
+    finder->implied.words[finder->implied.count++] = condition;
+}
+
+static void demand(struct finder *finder, struct slice condition)
+{
+    finder->demanded.words[finder->demanded.count++] = condition;
+    imply(finder, condition);
+}
+
+/* A name has no space, so no two conditions share a word. */
+static void demand_header(struct finder *finder, const struct header_condition *header)
+{
+    char *lower = must(arena_string(&finder->arena, slice_of(header->name)));
+    for (char *at = lower; *at; at++)
+        *at = ascii_lower(*at);
+    struct slice name = slice_of(lower);
+    if (header->equals)
+        demand(finder, WORD(finder, name, SLICE(" is "), slice_of(header->equals)));
+    else if (header->regex)
+        demand(finder, WORD(finder, name, SLICE(" has "), slice_of(pattern_text(header->regex))));
+    else
+        demand(finder, header->present ? name : WORD(finder, name, SLICE(" absent")));
+    if (header->equals || header->regex)
+        imply(finder, name);
+}
+
+static struct slice regex_condition(struct finder *finder, const struct pattern *regex)
+{
+    return WORD(finder, SLICE(" "), slice_of(pattern_text(regex)));
+}
+
+static void list_conditions(struct finder *finder, bool regex_is_path)
+{
+    const struct match_config *match = &finder->route->match;
+    finder->demanded.count = finder->implied.count = 0;
+    for (size_t i = 0; i < match->headers.count; i++)
+        demand_header(finder, &match->headers.items[i]);
+    for (size_t i = 0; match->path && i < finder->regex_count; i++)
+        if (pattern_find(finder->regexes[i], slice_of(match->path)) > 0)
+            imply(finder, regex_condition(finder, finder->regexes[i]));
+    if (!match->regex || regex_is_path)
+        return;
+    demand(finder, regex_condition(finder, match->regex));
+    if (finder->regex_count < REGEX_LIMIT)
+        finder->regexes[finder->regex_count++] = match->regex;
+}
+
+static void warn(const struct finder *finder, struct mistakes *mistakes)
+{
+    struct position position = finder->route->section.position;
+    unsigned first = finder->first_line, last = finder->last_line;
+    if (first == last)
+        mistakes_warn(mistakes, position,
+                      "this route is never used: the route on line %u takes all its requests; the "
+                      "first match wins, so move this one above it",
+                      first);
+    else
+        mistakes_warn(mistakes, position,
+                      "this route is never used: routes from line %u to line %u take all its "
+                      "requests; the first match wins, so move this one above them",
+                      first, last);
+}
+
+static void examine(struct finder *finder, struct mistakes *mistakes)
+{
+    const struct match_config *match = &finder->route->match;
+    struct pattern_start start = {.text = SLICE("")};
+    if (match->regex && !match->path && !match->prefix)
+        start = pattern_start_of(match->regex, &finder->arena);
+    struct slice path = start.rest == PATTERN_NOTHING ? whole_path(start.text.data) : start.text;
+    bool regex_is_path = start.rest != PATTERN_UNKNOWN;
+
+    list_conditions(finder, regex_is_path);
+    finder->first_line = UINT_MAX;
+    finder->last_line = 0;
+    if (for_all_paths(finder, path, is_case_hidden))
+        warn(finder, mistakes);
+    else
+        for_all_paths(finder, regex_is_path ? path : SLICE(""), add_case);
+}
+
+static void leave_to_arena(__attribute__((unused)) void *node)
+{
+}
+
+void hidden_routes_warn(const struct server_config *config, struct mistakes *mistakes)
+{
+    struct finder finder = {.config = config};
+    for (size_t i = 0; i < config->routes.count; i++) {
+        finder.route = &config->routes.items[i];
+        const struct match_config *match = &finder.route->match;
+        if (match->methods.count <= METHOD_LIMIT && match->headers.count <= HEADER_LIMIT)
+            examine(&finder, mistakes);
+    }
+    tdestroy(finder.nodes, leave_to_arena);
+    arena_release(&finder.arena);
+}

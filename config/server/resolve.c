@@ -1,0 +1,98 @@
+/* Names, and the references to them between the sections of a configuration. */
+#include "config/server/server_internal.h"
+
+#include "base/memory.h"
+#include "config/value/name_map.h"
+
+/* Looking for the nearest name visits every name, so a file full of mistakes gets only some. */
+enum { SUGGESTION_LIMIT = 50 };
+
+/* The things of one kind that others refer to by name. */
+struct directory {
+    const char *noun;
+    struct names names; /* to their sections */
+    struct decoder *decoder;
+};
+
+static void directory_release(struct directory *directory)
+{
+    names_release(&directory->names);
+}
+
+#define DIRECTORY(name, its_noun, its_decoder) \
+    AT_EXIT(directory_release)                 \
+    struct directory name = {.noun = (its_noun), .decoder = (its_decoder)}
+
+/* `name` is a member of the section's struct; if it is NULL, `index` provides one. */
+static void enter(struct directory *directory, const struct section *section, const char **name,
+                  size_t index)
+{
+    if (!*name) {
+        TEXT(derived);
+        text_format(&derived, "%s-%zu", directory->noun, index + 1);
+        *name = must(arena_string(directory->decoder->arena, text_slice(&derived)));
+    }
+    const struct section *earlier = names_put(&directory->names, *name, section);
+    if (earlier)
+        mistakes_add(directory->decoder->mistakes, section_position(section, name),
+                     "the name \"%s\" is taken by the %s on line %u", *name, directory->noun,
+                     earlier->position.line);
+}
+
+/* What the member `name` of `section` refers to, or NULL. */
+static const void *look_up(const struct directory *directory, const struct section *section,
+                           const char *const *name)
+{
+    const void *found = *name ? names_get(&directory->names, *name) : NULL;
+    if (found || !*name)
+        return found;
+    struct mistakes *mistakes = directory->decoder->mistakes;
+    struct position position = section_position(section, name);
+    const char *nearest =
+        mistakes->count < SUGGESTION_LIMIT ? names_nearest(&directory->names, *name) : NULL;
+    if (nearest)
+        mistakes_add(mistakes, position, "no %s is named \"%s\"; did you mean \"%s\"?",
+                     directory->noun, *name, nearest);
+    else
+        mistakes_add(mistakes, position, "no %s is named \"%s\" under %ss", directory->noun, *name,
+                     directory->noun);
+    return NULL;
+}
+
+static void link_upstreams(struct route_config *route, const struct directory *upstreams,
+                           const struct upstream_config *first)
+{
+    const struct upstream_config *upstream = look_up(upstreams, &route->section, &route->proxy);
+    if (upstream)
+        route->upstream_index = (size_t)(upstream - first);
+    for (size_t i = 0; i < route->split.count; i++) {
+        struct share_config *share = &route->split.items[i];
+        upstream = look_up(upstreams, &share->section, &share->upstream);
+        if (upstream)
+            share->upstream_index = (size_t)(upstream - first);
+    }
+}
+
+void server_config_link(struct server_config *config, struct decoder *decoder)
+{
+    DIRECTORY(listeners, "listener", decoder);
+    DIRECTORY(upstreams, "upstream", decoder);
+    DIRECTORY(routes, "route", decoder);
+    for (size_t i = 0; i < config->listeners.count; i++)
+        enter(&listeners, &config->listeners.items[i].section, &config->listeners.items[i].name, i);
+    for (size_t i = 0; i < config->upstreams.count; i++)
+        enter(&upstreams, &config->upstreams.items[i].section, &config->upstreams.items[i].name, i);
+
+    for (size_t i = 0; i < config->routes.count; i++) {
+        struct route_config *route = &config->routes.items[i];
+        enter(&routes, &route->section, &route->name, i);
+        if (!GIVEN(route, server_timing))
+            route->server_timing = config->server_timing;
+        link_upstreams(route, &upstreams, config->upstreams.items);
+        struct match_config *match = &route->match;
+        const struct listener_config *listener =
+            look_up(&listeners, &match->section, &match->listener);
+        if (listener)
+            match->listener_index = (size_t)(listener - config->listeners.items);
+    }
+}

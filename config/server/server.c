@@ -1,0 +1,164 @@
+/* The top level of a configuration, and the rules that span its sections. */
+#include "config/server/server_internal.h"
+
+#include "base/memory.h"
+#include "config/server/foreign_variables.h"
+#include "config/server/hidden_routes.h"
+
+enum { MOST_LISTENERS = 4096 };
+
+static const struct key server_keys[] = {
+    VALUE_KEY("workers", &value_workers, struct server_config, workers,
+              "Threads; `auto` is one for each CPU that weft may use. `--workers` and "
+              "`WEFT_WORKERS` win over this",
+              .fallback = "auto"),
+    SECTION_KEY(
+        "admin", &admin_schema, struct server_config, admin,
+        "The port for `/metrics`, the health checks and inspection. `--admin` wins over this"),
+    SECTION_KEY("access_log", &access_log_schema, struct server_config, access_log,
+                "A line for each request"),
+    SECTION_KEY("shutdown", &shutdown_schema, struct server_config, shutdown, "How weft stops"),
+    VALUE_KEY("user", &value_name, struct server_config, user,
+              "Go on as this user, once the ports are bound and the files are read"),
+    VALUE_KEY("server_timing", &value_bool, struct server_config, server_timing,
+              "Tell clients in a `Server-Timing` field where each request's time went",
+              .fallback = "false"),
+    SECTION_KEY("dns", &dns_schema, struct server_config, dns,
+                "How the names of upstream servers are looked up"),
+    VALUE_KEY("trusted_proxies", &value_ip_range, struct server_config, trusted_proxies,
+              "Peers whose word on the client is believed: addresses, CIDR ranges, or `unix`",
+              .shape = KEY_LIST),
+    VALUE_KEY("max_connections", VALUE_MAX_CONNECTIONS, struct server_config, max_connections,
+              "With this many open on all listeners together, new clients wait; by default there "
+              "is no cap"),
+    SECTION_KEY("listeners", &listener_schema, struct server_config, listeners,
+                "Where clients connect", .shape = KEY_LIST, .most = MOST_LISTENERS,
+                .required = true),
+    SECTION_KEY("upstreams", &upstream_schema, struct server_config, upstreams,
+                "Groups of servers to proxy to", .shape = KEY_NAMED),
+    SECTION_KEY("routes", &route_schema, struct server_config, routes,
+                "The first that matches takes the request; with none, the answer is 404",
+                .shape = KEY_LIST, .required = true),
+    {0},
+};
+
+static const struct schema server_schema = {sizeof(struct server_config), .keys = server_keys};
+
+/* Refuses `address` if one of the first `count` listeners has it. */
+static void claim_address(const struct server_config *config, size_t count,
+                          const struct location *address, struct position position,
+                          struct mistakes *mistakes)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct location *other = &config->listeners.items[i].address;
+        if (location_overlaps(address, other)) {
+            mistakes_add(mistakes, position, "%s is already taken by the listener on %s",
+                         location_format(address).text, location_format(other).text);
+            return;
+        }
+    }
+}
+
+static void check_addresses(const struct server_config *config, struct mistakes *mistakes)
+{
+    for (size_t i = 0; i < config->listeners.count; i++) {
+        const struct listener_config *listener = &config->listeners.items[i];
+        claim_address(config, i, &listener->address, POSITION_OF(listener, address), mistakes);
+    }
+    const struct admin_config *admin = &config->admin;
+    if (admin->given && admin->address.enabled)
+        claim_address(config, config->listeners.count, &admin->address.location,
+                      POSITION_OF(admin, address), mistakes);
+}
+
+struct server_config *server_config_new(const char *source, struct mistakes *mistakes)
+{
+    struct server_config *config = must(calloc(1, sizeof *config));
+    struct position position = {.source = must(arena_string(&config->arena, slice_of(source)))};
+    schema_init(&server_schema, &(struct decoder){&config->arena, mistakes}, position, config);
+    config->holders = 1;
+    return config;
+}
+
+void server_config_decode(struct server_config *config, struct slice yaml,
+                          struct mistakes *mistakes)
+{
+    AT_EXIT(arena_release) struct arena tree = {0};
+    const struct node *root =
+        document_parse(config->section.position.source, yaml, &tree, mistakes);
+    if (!root)
+        return;
+    config->section.position = root->position;
+    schema_decode(&(struct decoder){&config->arena, mistakes}, root, config);
+    foreign_variables_warn(root, mistakes);
+    config->admin.given = GIVEN(&config->admin, address);
+}
+
+void server_config_read(struct server_config *config, struct mistakes *mistakes)
+{
+    TEXT(yaml);
+    if (document_read(config->section.position.source, &yaml, mistakes))
+        server_config_decode(config, text_slice(&yaml), mistakes);
+}
+
+struct server_config *server_config_finish(struct server_config *config, struct mistakes *mistakes)
+{
+    server_config_link(config, &(struct decoder){&config->arena, mistakes});
+    check_addresses(config, mistakes);
+    if (mistakes->count > 0) {
+        server_config_free(config);
+        return NULL;
+    }
+    hidden_routes_warn(config, mistakes);
+    return config;
+}
+
+struct server_config *server_config_load(const char *path, struct mistakes *mistakes)
+{
+    struct server_config *config = server_config_new(path, mistakes);
+    server_config_read(config, mistakes);
+    return server_config_finish(config, mistakes);
+}
+
+void server_config_check_change(const struct server_config *running,
+                                const struct server_config *next, struct mistakes *mistakes)
+{
+    const struct admin_address *old_admin = &running->admin.address, *admin = &next->admin.address;
+    const struct {
+        const char *name;
+        struct position position;
+        bool is_same;
+    } settings[] = {
+        {"workers", POSITION_OF(next, workers), running->workers == next->workers},
+        {"max_connections", POSITION_OF(next, max_connections),
+         running->max_connections == next->max_connections},
+        {"user", POSITION_OF(next, user),
+         strcmp(running->user ? running->user : "", next->user ? next->user : "") == 0},
+        {"the admin address", POSITION_OF(&next->admin, address),
+         old_admin->enabled == admin->enabled &&
+             location_equals(&old_admin->location, &admin->location)},
+    };
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        if (!settings[i].is_same)
+            mistakes_add(mistakes, settings[i].position, "a change of %s " NEEDS_RESTART,
+                         settings[i].name);
+}
+
+struct server_config *server_config_share(struct server_config *config)
+{
+    config->holders++;
+    return config;
+}
+
+void server_config_free(struct server_config *config)
+{
+    if (!config || --config->holders > 0)
+        return;
+    arena_release(&config->arena);
+    free(config);
+}
+
+void server_config_write_reference(struct text *page)
+{
+    schema_write_reference(&server_schema, page);
+}

@@ -1,0 +1,66 @@
+/* What a server is to do, checked and with every default filled in. Nothing here has touched the
+ * network or opened a certificate. Durations are nanoseconds, and NEVER means no limit. A string
+ * that was left out is NULL. config/yaml/section.h tells where each setting came from. */
+#pragma once
+
+#include "config/route/route.h"
+#include "config/server/dns.h"
+#include "config/server/listener.h"
+#include "config/server/service.h"
+#include "config/server/upstream.h"
+
+#include <stdatomic.h>
+
+struct server_config {
+    struct section section;
+    unsigned workers; /* 0 for auto */
+    enum io_backend io;
+    struct admin_config admin;
+    struct access_log_config access_log;
+    struct shutdown_config shutdown;
+    const char *user;
+    bool watches; /* its own file, to reload when that changes */
+    bool server_timing;
+    struct dns_config dns;
+    ARRAY_OF(struct ip_range) trusted_proxies;
+    uint64_t max_connections;                   /* 0 for no cap */
+    ARRAY_OF(struct listener_config) listeners; /* at least one */
+    ARRAY_OF(struct upstream_config) upstreams;
+    ARRAY_OF(struct route_config) routes; /* at least one */
+    struct arena arena;                   /* holds all that the members point to */
+    atomic_uint holders;
+};
+
+/* Returns a configuration for server_config_free, or NULL after adding to `mistakes`, which must
+ * start empty. */
+struct server_config *server_config_load(const char *path, struct mistakes *mistakes);
+
+/* The same, from a command's arguments. Flags and WEFT_WORKERS have been laid over the file; with
+ * no file, `weft serve` gets the embedded default. */
+struct server_config *server_config_for_serve(const struct arguments *arguments,
+                                              struct mistakes *mistakes);
+struct server_config *server_config_for_proxy(const struct arguments *arguments,
+                                              struct mistakes *mistakes);
+struct server_config *server_config_for_origin(const struct arguments *arguments,
+                                               struct mistakes *mistakes);
+
+/* The file that those arguments name, or NULL. */
+const char *server_config_file(const struct arguments *arguments);
+
+/* Adds a mistake for each setting of the whole process in which `next` differs. */
+void server_config_check_change(const struct server_config *running,
+                                const struct server_config *next, struct mistakes *mistakes);
+
+#define NEEDS_RESTART "needs a restart, or a handover with SIGUSR2"
+
+/* Returns `config`, which then takes one more server_config_free. For any thread. */
+struct server_config *server_config_share(struct server_config *config);
+
+/* Takes NULL too. */
+void server_config_free(struct server_config *config);
+
+/* The one operand of `weft check` is the file. */
+extern const struct syntax serve_syntax, proxy_syntax, origin_syntax, check_syntax;
+
+/* Every key, as Markdown: the page of `weft help configuration`. */
+void server_config_write_reference(struct text *page);

@@ -1,0 +1,27 @@
+/* What the files behind config/server/server.h share. */
+#pragma once
+
+#include "config/server/server.h"
+#include "config/yaml/schema.h"
+
+#define DEFAULT_ADMIN_ADDRESS "127.0.0.1:9901"
+#define VALUE_CAPACITY VALUE_COUNT(1, 1000000)
+
+extern const struct schema listener_schema, certificate_schema;
+extern const struct schema upstream_schema, upstream_server_schema;
+extern const struct schema route_schema;
+
+/* Nothing but the defaults. `source` is the file's path, or a name for its absence. */
+struct server_config *server_config_new(const char *source, struct mistakes *mistakes);
+
+/* Lay over the defaults the file at that path, or text in its stead. */
+void server_config_read(struct server_config *config, struct mistakes *mistakes);
+void server_config_decode(struct server_config *config, struct slice yaml,
+                          struct mistakes *mistakes);
+
+/* Names what has no name, and follows references by name. */
+void server_config_link(struct server_config *config, struct decoder *decoder);
+
+/* Links, and checks the rules that span sections.
+ * Returns `config`; if there is any mistake by then, frees it and returns NULL. */
+struct server_config *server_config_finish(struct server_config *config, struct mistakes *mistakes);

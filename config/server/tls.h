@@ -1,0 +1,43 @@
+/* The TLS settings of listeners and upstreams. */
+#pragma once
+
+#include "config/value/value.h"
+#include "config/yaml/section.h"
+
+struct certificate_config {
+    struct section section;
+    const char *cert;
+    const char *key; /* the same path as `cert` if it was left out */
+};
+
+enum client_auth { CLIENT_AUTH_REQUIRED, CLIENT_AUTH_OPTIONAL };
+
+/* When enabled, it has either certificates or self_signed. */
+struct listener_tls_config {
+    struct section section;
+    bool enabled;
+    bool self_signed;
+    ARRAY_OF(struct certificate_config) certificates;
+    const char *client_ca; /* NULL if clients are not asked for certificates */
+    enum client_auth client_auth;
+};
+
+/* For the servers whose scheme is https. */
+struct upstream_tls_config {
+    struct section section;
+    const char *ca; /* NULL for the system's */
+    bool verify;
+    const char *server_name; /* NULL for each server's own host */
+    const char *cert, *key;  /* NULL for none, and for a key in the certificate's file */
+    bool resume;
+    bool renegotiate;
+};
+
+extern const struct schema listener_tls_schema, upstream_tls_schema;
+
+/* Adds each file that the settings name to a digest, with `add`. */
+typedef uint64_t file_digester(uint64_t digest, const char *path);
+uint64_t listener_tls_add_files(const struct listener_tls_config *tls, uint64_t digest,
+                                file_digester *add);
+uint64_t upstream_tls_add_files(const struct upstream_tls_config *tls, uint64_t digest,
+                                file_digester *add);

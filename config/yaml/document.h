@@ -1,0 +1,39 @@
+/* A YAML file as a tree in which every node knows its position.
+ *
+ * Aliases and merge keys are resolved, keys are unique text, and values have had the environment
+ * filled in. Size, depth and what aliases add are capped, so a walk of the tree is bounded. */
+#pragma once
+
+#include "config/value/diagnostics.h"
+
+enum node_kind {
+    NODE_NULL,
+    NODE_SCALAR,
+    NODE_LIST,
+    NODE_MAP,
+    NODE_FAULTY, /* its mistake has been told; say no more about it */
+};
+
+struct entry {
+    const struct node *key; /* a scalar; NULL in a list */
+    const struct node *value;
+    struct entry *next;
+};
+
+struct node {
+    enum node_kind kind;
+    struct position position;
+    const char *text;    /* of a scalar */
+    const char *written; /* the same, before the environment was filled in */
+    struct entry *first; /* of a list or a map, in the file's order; merged ones come last */
+    size_t count;
+    size_t weight; /* the nodes that a walk would visit; long text counts for more */
+};
+
+/* Adds the file's bytes to `into`. Pipes work too. Returns false after adding a mistake. */
+MUST_CHECK bool document_read(const char *path, struct text *into, struct mistakes *mistakes);
+
+/* Returns the root, in `arena`, or NULL if there is no tree to be had. It may add mistakes and
+ * still return one. The positions point to `path`. */
+const struct node *document_parse(const char *path, struct slice yaml, struct arena *arena,
+                                  struct mistakes *mistakes);

@@ -1,0 +1,68 @@
+/* Turns a document into structs, as tables describe them. To add a key, add a member and a row:
+ * the row gives its decoding, its default, its errors and its line in the reference. */
+#pragma once
+
+#include "config/value/value.h"
+#include "config/yaml/document.h"
+#include "config/yaml/section.h"
+
+enum key_shape {
+    KEY_SINGLE,
+    KEY_LIST,  /* the member is an ARRAY_OF; a lone item may stand for the list */
+    KEY_NAMED, /* the member is an ARRAY_OF sections, written as a map from their names */
+};
+
+/* Two rows in a row may share a name: the second is then for a value that is a map. */
+struct key {
+    const char *name; /* "" for a value that can be written only as the shorthand */
+    size_t offset;
+    enum key_shape shape;
+    const struct value_type *type; /* either this... */
+    const struct schema *schema;   /* ...or this */
+    const char *help;
+    const char *fallback; /* the default of a single value, as it would be written; or zeroes */
+    size_t most;          /* items in a list or a map of names; 0 if its work is only linear */
+    bool required;        /* and if it is a list or a map of names, not empty */
+};
+
+/* Rows. After the help may come more members: `.fallback = "10s"`, `.required = true`. */
+#define KEY(key_name, settings, member, ...)                                  \
+    {                                                                         \
+        .name = (key_name), .offset = offsetof(settings, member), __VA_ARGS__ \
+    }
+#define VALUE_KEY(name, value_type, settings, member, ...) \
+    KEY(name, settings, member, .type = (value_type), .help = __VA_ARGS__)
+#define SECTION_KEY(name, its_schema, settings, member, ...) \
+    KEY(name, settings, member, .schema = (its_schema), .help = __VA_ARGS__)
+
+struct decoder {
+    struct arena *arena; /* for the settings, and all that they point to */
+    struct mistakes *mistakes;
+};
+
+/* Describes a struct that starts with a `struct section section`. */
+struct schema {
+    size_t size;
+    const struct key *keys; /* ends with a row of zeroes */
+    bool shorthand;         /* the first key's value may stand in place of the whole map */
+    struct key name;        /* under KEY_NAMED: the name's type, and where it goes */
+    /* For rules that span keys; optional. Runs for a section that the user wrote, after those
+     * inside it. A key whose value was refused, or whose name was mistyped, is GIVEN and has its
+     * default. */
+    void (*check)(struct decoder *decoder, void *settings);
+};
+
+/* Adds the mistake of having more than `most` of something. */
+void schema_refuse_excess(struct decoder *decoder, struct position position, const char *label,
+                          size_t most);
+
+/* Fills in the defaults, at every depth. */
+void schema_init(const struct schema *schema, struct decoder *decoder, struct position position,
+                 void *settings);
+
+/* Lays `node` over settings from schema_init, which are fit for use if it adds no mistake. They
+ * keep nothing of the document but the source in its positions. */
+void schema_decode(struct decoder *decoder, const struct node *node, void *settings);
+
+/* A Markdown table for the top level, and one for each section in it. */
+void schema_write_reference(const struct schema *schema, struct text *page);
