@@ -5,11 +5,11 @@
 #include "base/log.h"
 #include "net/inheritance.h"
 #include "sched/runtime.h"
-#include "server/cap.h"
-#include "server/preflight.h"
-#include "server/privileges.h"
+#include "server/lifecycle/preflight.h"
+#include "server/lifecycle/privileges.h"
+#include "server/listener/connection_limit.h"
+#include "server/request/tunnel.h"
 #include "server/service.h"
-#include "server/tunnel.h"
 
 #include <stdio.h>
 

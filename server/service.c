@@ -5,10 +5,10 @@
 #include "sched/inspect/dump.h"
 #include "sched/io.h"
 #include "sched/runtime.h"
-#include "server/access_log.h"
-#include "server/handover.h"
-#include "server/systemd.h"
-#include "server/watch.h"
+#include "server/lifecycle/binary_upgrade.h"
+#include "server/lifecycle/file_watch.h"
+#include "server/lifecycle/systemd.h"
+#include "server/log/access_log.h"
 
 const int service_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGQUIT, 0};
 

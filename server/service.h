@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sched/signals.h"
-#include "server/admin.h"
+#include "server/admin/admin.h"
 
 struct service {
     struct control control;

@@ -3,9 +3,9 @@
 
 #include "http/client/client.h"
 #include "sched/internal.h"
-#include "server/budget.h"
-#include "server/flight.h"
-#include "server/upstream_server.h"
+#include "server/overload/retry_budget.h"
+#include "server/request/request_scope.h"
+#include "server/upstream/upstream_server.h"
 
 #define SWEEP_PERIOD_NS (2 * MILLISECOND)
 

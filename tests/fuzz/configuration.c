@@ -1,5 +1,5 @@
 /* The parts of an input are a configuration, and then a host and a target for it to route. */
-#include "server/router.h"
+#include "server/routing/router.h"
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/target.h"
 

@@ -1,7 +1,7 @@
 #include "tests/unit/configuration.h"
 #include "tests/unit/property.h"
 
-#include "server/router.h"
+#include "server/routing/router.h"
 
 enum { FIRST_LINE = 3, ROUTE_LIMIT = 12 };
 

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "sched/wheel.h"
-#include "server/admission.h"
+#include "server/overload/admission_queue.h"
 
 #include <math.h>
 

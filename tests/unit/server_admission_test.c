@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"
-#include "server/admission.h"
+#include "server/overload/admission_queue.h"
 
 static struct admission admission;
 static struct applicant applicants[64];

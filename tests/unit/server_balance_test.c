@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "server/balance.h"
+#include "server/upstream/balance.h"
 #include "tests/unit/unit.h"
 
 #include <stdio.h>

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "server/budget.h"
-#include "server/percentile.h"
+#include "server/overload/percentile.h"
+#include "server/overload/retry_budget.h"
 
 static unsigned spend_all(struct budget *budget, uint64_t now_ns)
 {

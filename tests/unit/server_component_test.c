@@ -1,6 +1,6 @@
 #include "tests/unit/fibers.h"
 
-#include "server/component.h"
+#include "server/core/component.h"
 
 struct record {
     unsigned loads, cleanups, releases, follows;

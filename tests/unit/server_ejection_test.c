@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/random.h"
-#include "server/ejection.h"
+#include "server/upstream/outlier.h"
 #include "tests/unit/unit.h"
 
 #include <pthread.h>

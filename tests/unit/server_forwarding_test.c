@@ -1,9 +1,9 @@
 #include "tests/unit/unit.h"
 
-#include "server/connection.h"
-#include "server/exchange.h"
-#include "server/generation.h"
-#include "server/listener.h"
+#include "server/lifecycle/generation.h"
+#include "server/listener/connection.h"
+#include "server/listener/listener.h"
+#include "server/request/exchange.h"
 
 /* A request with these lines of one field, from the trusted proxy 10.0.0.1. */
 static struct forwarding forwarding_of(struct arena *arena, enum http_name name, struct slice lines)

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/clock.h"
-#include "server/origin_query.h"
+#include "server/origin/query.h"
 
 static struct random random = {1};
 static struct origin_query query;

@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/hash/siphash.h"
 #include "base/random.h"
-#include "server/rate_table.h"
+#include "server/filter/rate_table.h"
 #include "tests/unit/unit.h"
 
 #include <openssl/evp.h>

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "base/strings/url_path.h"
-#include "server/router.h"
+#include "server/routing/router.h"
 
 #include <ctype.h>
 

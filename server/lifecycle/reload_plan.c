@@ -1,0 +1,240 @@
+#include "server/lifecycle/reload_plan.h"
+
+#include "base/hash/digest.h"
+#include "base/memory.h"
+#include "base/strings/encoding.h"
+#include "config/value/name_map.h"
+#include "config/yaml/document.h"
+#include "server/listener/certificates.h"
+#include "server/listener/listener.h"
+#include "server/log/access_log.h"
+#include "server/upstream/upstream.h"
+
+uint64_t plan_stamp_files(const struct generation *generation)
+{
+    const struct server_config *config = generation->config;
+    uint64_t stamp = digest_add_stamp(0, config->admin.token_file);
+    for (size_t i = 0; i < config->listeners.count; i++)
+        stamp = listener_tls_add_files(&config->listeners.items[i].tls, stamp, digest_add_stamp);
+    for (size_t i = 0; i < generation->upstream_files.count; i++)
+        stamp = digest_add_stamp(stamp, generation->upstream_files.items[i]);
+    return stamp;
+}
+
+static void list_upstream_files(struct generation *generation)
+{
+    const struct server_config *config = generation->config;
+    NAMES(listed);
+    generation->upstream_files.items =
+        must(arena_array(&generation->arena, 3 * config->upstreams.count, sizeof(const char *)));
+    for (size_t i = 0; i < config->upstreams.count; i++) {
+        const struct upstream_tls_config *tls = &config->upstreams.items[i].tls;
+        const char *paths[] = {tls->ca, tls->cert, tls->key};
+        for (const char **path = paths; path < paths + COUNT_OF(paths); path++)
+            if (*path && !names_put(&listed, *path, *path))
+                generation->upstream_files.items[generation->upstream_files.count++] = *path;
+    }
+}
+
+static void *use(struct plan *plan, struct component *component)
+{
+    plan->next->members.items[plan->next->members.count++] = component;
+    return component;
+}
+
+static bool can_stay(const struct plan *plan, const struct component *old, uint64_t digest)
+{
+    return old && old != plan->restarted && !old->cause && old->digest == digest;
+}
+
+/* Returns the one of the two that is to serve. `fresh` has failed if there are more mistakes than
+ * `mistakes_before`. */
+static void *succeed(struct plan *plan, struct component *old, struct component *fresh,
+                     uint64_t digest, size_t mistakes_before)
+{
+    fresh->digest = digest;
+    plan->fresh.items[plan->fresh.count++] = fresh;
+    if (plan->mistakes->count > mistakes_before)
+        component_set_failure(fresh, mistakes_newest(plan->mistakes));
+    return use(plan, fresh->cause && old && plan->keeps_on_failure ? old : fresh);
+}
+
+static struct upstream *plan_upstream(struct plan *plan, const struct upstream_config *config,
+                                      struct upstream *predecessor)
+{
+    struct component *old = predecessor ? &predecessor->component : NULL;
+    uint64_t digest = upstream_digest(config, &plan->next->config->dns);
+    if (can_stay(plan, old, digest))
+        return use(plan, old);
+    size_t before = plan->mistakes->count;
+    struct upstream *fresh = upstream_prepare(plan->next->config, config, plan->mistakes);
+    fresh->predecessor = old == plan->restarted ? NULL : predecessor;
+    return succeed(plan, old, &fresh->component, digest, before);
+}
+
+static void plan_upstreams(struct plan *plan)
+{
+    const struct generation *current = plan->current;
+    NAMES(running);
+    for (size_t i = 0; current && i < current->config->upstreams.count; i++)
+        names_put(&running, current->config->upstreams.items[i].name, &current->upstreams[i]);
+
+    const struct server_config *config = plan->next->config;
+    for (size_t i = 0; i < config->upstreams.count; i++) {
+        struct upstream *const *old = names_get(&running, config->upstreams.items[i].name);
+        plan->next->upstreams[i] =
+            plan_upstream(plan, &config->upstreams.items[i], old ? *old : NULL);
+    }
+}
+
+static struct component *find_certificates(const struct generation *generation, const char *name)
+{
+    for (size_t i = 0; generation && i < generation->config->listeners.count; i++) {
+        const struct binding *binding = &generation->bindings[i];
+        if (binding->certificates && strcmp(binding->config->name, name) == 0)
+            return &binding->certificates->component;
+    }
+    return NULL;
+}
+
+static struct certificates *plan_certificates(struct plan *plan,
+                                              const struct listener_config *config)
+{
+    struct component *old = find_certificates(plan->current, config->name);
+    uint64_t digest = certificates_digest(config);
+    if (can_stay(plan, old, digest))
+        return use(plan, old);
+    size_t before = plan->mistakes->count;
+    return succeed(plan, old, &certificates_prepare(config, plan->mistakes)->component, digest,
+                   before);
+}
+
+static void plan_binding(struct plan *plan, size_t index)
+{
+    const struct listener_config *config = &plan->next->config->listeners.items[index];
+    struct binding *binding = &plan->next->bindings[index];
+    *binding = (struct binding){.generation = plan->next, .config = config, .index = index};
+    if (config->tls.enabled) {
+        binding->certificates = plan_certificates(plan, config);
+        binding->tls = binding->certificates->context;
+    }
+}
+
+/* Empty after a mistake. */
+static struct slice read_token(const struct admin_config *admin, struct text *contents,
+                               struct mistakes *mistakes)
+{
+    TEXT(bytes);
+    if (!document_read(admin->token_file, &bytes, mistakes))
+        return SLICE("");
+    if (!encoding_decode(text_slice(&bytes), contents)) {
+        mistakes_add(mistakes, POSITION_OF(admin, token_file), "%s is not text", admin->token_file);
+        return SLICE("");
+    }
+    struct slice rest = text_slice(contents);
+    struct slice line = slice_split(&rest, '\n'), token = slice_trim(slice_split(&line, '\r'));
+    if (token.size == 0)
+        mistakes_add(mistakes, POSITION_OF(admin, token_file), "%s has no token on its first line",
+                     admin->token_file);
+    return token;
+}
+
+static void plan_token(struct plan *plan)
+{
+    const struct admin_config *admin = &plan->next->config->admin;
+    if (!admin->token_file)
+        return;
+    TEXT(contents);
+    struct slice token = read_token(admin, &contents, plan->mistakes);
+    if (token.size == 0 && plan->current)
+        token = plan->current->admin_token;
+    plan->next->admin_token = slice_of(must(arena_string(&plan->next->arena, token)));
+}
+
+bool plan_prepare(struct plan *plan, struct server_config *config)
+{
+    struct generation *next = plan->next = generation_create(config);
+    plan->fresh.items =
+        must(arena_array(&next->arena, 2 * config->listeners.count + config->upstreams.count + 1,
+                         sizeof(struct component *)));
+    next->predecessor = plan->current;
+    list_upstream_files(next);
+    next->files_stamp = plan_stamp_files(next);
+    plan_token(plan);
+    plan_upstreams(plan);
+    for (size_t i = 0; i < config->listeners.count; i++)
+        plan_binding(plan, i);
+    return plan->mistakes->count == 0;
+}
+
+/* Several may have port 0. They are told apart by their order. */
+static size_t count_earlier_twins(const struct binding *binding)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < binding->index; i++)
+        count += location_equals(&binding->generation->bindings[i].config->address,
+                                 &binding->config->address);
+    return count;
+}
+
+static const struct binding *find_binding(const struct generation *generation,
+                                          const struct binding *like)
+{
+    for (size_t i = 0; generation && i < generation->config->listeners.count; i++) {
+        const struct binding *binding = &generation->bindings[i];
+        if (location_equals(&binding->config->address, &like->config->address) &&
+            count_earlier_twins(binding) == count_earlier_twins(like))
+            return binding;
+    }
+    return NULL;
+}
+
+static struct listener *plan_listener(struct plan *plan, struct binding *binding,
+                                      struct listener_commons *commons)
+{
+    const struct listener_config *config = binding->config;
+    const struct binding *old = find_binding(plan->current, binding);
+    if (old && old->config->max_connections != config->max_connections)
+        mistakes_add(plan->mistakes, POSITION_OF(config, max_connections),
+                     "a change of max_connections " NEEDS_RESTART);
+    if (old && can_stay(plan, &old->listener->component, 0))
+        return use(plan, &old->listener->component);
+
+    size_t before = plan->mistakes->count;
+    struct listener *fresh = listener_create(binding, commons);
+    struct problem problem;
+    if (listener_bind(fresh, old ? old->listener : NULL, &problem) < 0)
+        mistakes_add(plan->mistakes, POSITION_OF(config, address), "%s", problem.text);
+    return succeed(plan, NULL, &fresh->component, 0, before);
+}
+
+static struct access_log *plan_log(struct plan *plan, const struct access_log_config *config)
+{
+    struct component *old =
+        plan->current && plan->current->log ? &plan->current->log->component : NULL;
+    if (can_stay(plan, old, config->section.digest))
+        return use(plan, old);
+    size_t before = plan->mistakes->count;
+    return succeed(plan, old, &access_log_open(config, plan->mistakes)->component,
+                   config->section.digest, before);
+}
+
+bool plan_open(struct plan *plan, struct listener_commons *commons)
+{
+    struct generation *next = plan->next;
+    size_t before = plan->mistakes->count;
+    for (size_t i = 0; i < next->config->listeners.count; i++)
+        next->bindings[i].listener = plan_listener(plan, &next->bindings[i], commons);
+    if (next->config->access_log.to)
+        next->log = plan_log(plan, &next->config->access_log);
+    return plan->mistakes->count == before;
+}
+
+void plan_discard(struct plan *plan)
+{
+    if (!plan->next)
+        return;
+    while (plan->fresh.count > 0)
+        component_discard(plan->fresh.items[--plan->fresh.count]);
+    component_discard(&plan->next->component);
+}

@@ -1,0 +1,290 @@
+#include "server/lifecycle/reloader.h"
+
+#include "base/hash/digest.h"
+#include "base/log.h"
+#include "sched/offload.h"
+#include "server/core/resource_check.h"
+#include "server/lifecycle/systemd.h"
+#include "server/upstream/idle_reaper.h"
+
+#include <inttypes.h>
+
+struct change {
+    struct control *control;
+    bool reads_config;
+    struct plan plan;
+};
+
+struct server_config *control_read_config(struct control *control, struct mistakes *mistakes)
+{
+    control->source_stamp = digest_add_stamp(0, server_config_file(control->arguments));
+    return control->configure(control->arguments, mistakes);
+}
+
+/* On a thread. Returns 0 if the plan may be committed. */
+static int prepare(void *argument)
+{
+    struct change *change = argument;
+    struct plan *plan = &change->plan;
+    struct server_config *running = plan->current->config;
+    struct server_config *config = change->reads_config
+                                       ? control_read_config(change->control, plan->mistakes)
+                                       : server_config_share(running);
+    if (!config)
+        return -EINVAL;
+    server_config_check_change(running, config, plan->mistakes);
+    bool is_good = plan_prepare(plan, config) || plan->keeps_on_failure;
+    server_config_free(config);
+    return is_good && plan_open(plan, &change->control->commons) ? 0 : -EINVAL;
+}
+
+/* Those that failed stay on show, with their causes, until the next change. */
+static void roll_back(struct control *control, struct plan *plan)
+{
+    for (size_t i = 0; i < plan->fresh.count; i++) {
+        struct component *fresh = plan->fresh.items[i];
+        if (fresh->cause)
+            component_start(fresh, &control->components);
+        else
+            component_discard(fresh);
+    }
+    component_discard(&plan->next->component);
+}
+
+static void forget_failures(struct control *control)
+{
+    LIST_FOR_EACH(link, &control->components.all) {
+        struct component *component = CONTAINER_OF(link, struct component, link);
+        if (component->cause && component->epoch != control->epoch)
+            component_retire(component);
+    }
+}
+
+/* Each comes up by itself when its dependencies have. Only listeners can fail from here on. */
+static int start_fresh(struct control *control, struct plan *plan)
+{
+    struct generation *next = plan->next;
+    for (size_t i = 0; i < next->members.count; i++)
+        if (!component_is_listener(next->members.items[i]))
+            component_require(&next->component, next->members.items[i]);
+    component_start(&next->component, &control->components);
+    for (size_t i = 0; i < plan->fresh.count; i++) {
+        if (component_is_listener(plan->fresh.items[i]))
+            component_require(plan->fresh.items[i], &next->component);
+        component_start(plan->fresh.items[i], &control->components);
+    }
+
+    int result = component_await(&next->component, COMPONENT_SETTLED);
+    for (size_t i = 0; i < plan->fresh.count; i++) {
+        IGNORE(component_await(plan->fresh.items[i], COMPONENT_SETTLED));
+        if (plan->fresh.items[i]->cause)
+            result = -ENOMEM;
+    }
+    return result;
+}
+
+static void retire_unused(struct control *control, const struct generation *old)
+{
+    for (size_t i = 0; i < old->members.count; i++)
+        if (old->members.items[i]->epoch != control->epoch)
+            component_retire(old->members.items[i]);
+}
+
+static int commit(struct control *control, struct plan *plan)
+{
+    int result = start_fresh(control, plan);
+    struct generation *next = plan->next, *old = atomic_exchange(&control->current, next);
+    next->component.epoch = ++control->epoch;
+    for (size_t i = 0; i < next->members.count; i++)
+        next->members.items[i]->epoch = control->epoch;
+    control->commons.drain_ns = next->config->shutdown.drain_ns;
+    if (old) {
+        retire_unused(control, old);
+        component_replace(&old->component, &next->component);
+    }
+    return result;
+}
+
+/* The caller has the turn. */
+static int transact(struct change *change)
+{
+    struct control *control = change->control;
+    struct plan *plan = &change->plan;
+    plan->current = control_current(control);
+    forget_failures(control);
+    int result = run_on_thread(prepare, change);
+    if (result == 0) {
+        IGNORE(commit(control, plan));
+        return 0;
+    }
+    if (plan->next)
+        roll_back(control, plan);
+    if (plan->mistakes->count == 0)
+        mistakes_add(plan->mistakes, plan->current->config->section.position, "cannot be read: %s",
+                     error_text(result));
+    return -EINVAL;
+}
+
+static void log_mistakes(const struct mistakes *mistakes)
+{
+    TEXT(lines);
+    mistakes_write(mistakes, &lines);
+    for (struct slice rest = text_slice(&lines); rest.size > 0;) {
+        struct slice line = slice_split(&rest, '\n');
+        log_error("%.*s", SLICE_FORMAT(line));
+    }
+}
+
+static int take_turn(struct control *control)
+{
+    TRY(semaphore_acquire(&control->turn, NEVER));
+    if (!control->closed)
+        return 0;
+    semaphore_release(&control->turn);
+    return -ESHUTDOWN;
+}
+
+/* Gives the turn back. A change that has begun is seen through. */
+static int make_change(struct change *change)
+{
+    SHIELD(changing);
+    int result = headroom_check();
+    if (result < 0) {
+        log_error("cannot make a change now: %s", error_text(result));
+    } else {
+        result = transact(change);
+        mistakes_log_warnings(change->plan.mistakes);
+        log_mistakes(change->plan.mistakes);
+    }
+    semaphore_release(&change->control->turn);
+    return result;
+}
+
+static void record_reload(struct control *control, int result, const struct mistakes *mistakes)
+{
+    struct text *refusal = &control->last_reload.refusal;
+    metric_count(control->reloads, result == 0 ? RELOAD_SUCCESS : RELOAD_FAILURE);
+    metric_set(control->last_reload_ok, result == 0);
+    control->last_reload.at_ns = fiber_now();
+    text_release(refusal);
+    if (result < 0 && mistakes->count > 0)
+        mistakes_write(mistakes, refusal);
+    else if (result < 0)
+        text_format(refusal, "%s\n", error_text(result));
+}
+
+int control_reload(struct control *control, struct mistakes *mistakes)
+{
+    TRY(take_turn(control));
+    systemd_notify_reloading();
+    int result = make_change(&(struct change){control, true, {.mistakes = mistakes}});
+    record_reload(control, result, mistakes);
+    if (result == 0)
+        log_info("reloaded: generation %" PRIu64 " is serving", control->epoch);
+    else
+        log_error("the reload failed: generation %" PRIu64 " keeps serving", control->epoch);
+    systemd_notify("READY=1");
+    return result;
+}
+
+/* A name that stands without its kind means a listener rather than its certificates. */
+static const struct component *find_component(struct generation *generation, struct slice name)
+{
+    const struct component *found = NULL;
+    if (slice_equals(name, slice_of(generation->component.name)))
+        return &generation->component;
+    for (size_t i = 0; i < generation->members.count; i++) {
+        const struct component *member = generation->members.items[i];
+        struct slice own_name = slice_of(member->name);
+        if (slice_equals(own_name, name))
+            return member;
+        slice_split(&own_name, ':');
+        if (name.size > 0 && slice_equals(own_name, name))
+            found = member;
+    }
+    return found;
+}
+
+int control_restart(struct control *control, struct slice name, struct mistakes *mistakes)
+{
+    TRY(take_turn(control));
+    const struct component *component = find_component(control_current(control), name);
+    if (!component) {
+        semaphore_release(&control->turn);
+        return -ENOENT;
+    }
+    log_info("restarting %s", component->name);
+    return make_change(
+        &(struct change){control, .plan = {.restarted = component, .mistakes = mistakes}});
+}
+
+void control_refresh_files(struct control *control)
+{
+    if (take_turn(control) < 0)
+        return;
+    MISTAKES(mistakes);
+    int result = make_change(
+        &(struct change){control, .plan = {.keeps_on_failure = true, .mistakes = &mistakes}});
+    if (result == 0 && mistakes.count == 0)
+        log_info("took up the certificates and tokens that have changed");
+    else
+        log_warning("a file has changed and cannot be used: what it held before keeps serving");
+}
+
+int control_start(struct control *control, struct supervisor *supervisor, struct plan *plan)
+{
+    control->components.supervisor = supervisor;
+    semaphore_init(&control->turn, 1);
+    control->reloads = metric_open(METRIC_CONFIG_RELOADS, NULL);
+    control->last_reload_ok = metric_open(METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL, NULL);
+    metric_set(control->last_reload_ok, 1);
+    sweep_start(supervisor);
+    return commit(control, plan);
+}
+
+void control_close(struct control *control)
+{
+    SHIELD(closing);
+    if (take_turn(control) < 0)
+        return;
+    control->closed = true;
+    semaphore_release(&control->turn);
+}
+
+/* The admin port is of no generation, and has no cause. */
+static bool is_of_a_generation(const struct component *component)
+{
+    return component->epoch > 0 || component->cause;
+}
+
+static struct component *find_remaining(struct control *control)
+{
+    LIST_FOR_EACH(link, &control->components.all) {
+        struct component *component = CONTAINER_OF(link, struct component, link);
+        if (is_of_a_generation(component))
+            return component;
+    }
+    return NULL;
+}
+
+/* The rest is retired only after the drain, so that health checks and gauges last through it. */
+void control_stop(struct control *control)
+{
+    control_close(control);
+    struct generation *last = control_current(control);
+    for (size_t i = 0; i < last->config->listeners.count; i++)
+        component_retire(&last->bindings[i].listener->component);
+    for (struct component *listener; (listener = component_first_dependent(&last->component));)
+        component_dispose(listener);
+    atomic_store(&control->current, NULL);
+    LIST_FOR_EACH(link, &control->components.all) {
+        struct component *component = CONTAINER_OF(link, struct component, link);
+        if (is_of_a_generation(component))
+            component_retire(component);
+    }
+    for (struct component *component; (component = find_remaining(control));)
+        component_dispose(component);
+    metric_close(control->reloads);
+    metric_close(control->last_reload_ok);
+    text_release(&control->last_reload.refusal);
+}

@@ -1,0 +1,60 @@
+/* What a running server consists of, and changing it. Each change is a transaction: all is prepared
+ * while the old generation serves, and then either committed or rolled back.
+ *
+ * Calls are for fibers that are pinned to worker 0, unless they say otherwise. Changes take turns.
+ */
+#pragma once
+
+#include "sched/semaphore.h"
+#include "server/lifecycle/reload_plan.h"
+#include "server/listener/listener.h"
+
+typedef struct server_config *configurer(const struct arguments *arguments,
+                                         struct mistakes *mistakes);
+
+struct control {
+    configurer *configure;
+    const struct arguments *arguments;
+    _Atomic uint64_t source_stamp; /* of the configuration's file, when it was last read */
+    struct listener_commons commons;
+    struct components components;
+    _Atomic(struct generation *) current;
+    atomic_bool ready; /* to take traffic */
+    bool closed;       /* to further changes */
+    uint64_t epoch;    /* counts the generations */
+    struct semaphore turn;
+    struct metric *reloads, *last_reload_ok;
+    struct {
+        uint64_t at_ns;      /* 0 if there was none */
+        struct text refusal; /* its mistakes; empty if it succeeded */
+    } last_reload;
+};
+
+/* For any fiber, until it next parks. NULL once the server has stopped serving. */
+static inline struct generation *control_current(struct control *control)
+{
+    return atomic_load_explicit(&control->current, memory_order_acquire);
+}
+
+/* For any thread. NULL after adding to `mistakes`. */
+struct server_config *control_read_config(struct control *control, struct mistakes *mistakes);
+
+/* Commits the first plan. control_stop follows, whatever the result. */
+MUST_CHECK int control_start(struct control *control, struct supervisor *supervisor,
+                             struct plan *plan);
+
+/* These log what came of it. They return 0; -EINVAL with `mistakes`; or -ESHUTDOWN. */
+MUST_CHECK int control_reload(struct control *control, struct mistakes *mistakes);
+
+/* Gives -ENOENT unless one component has that name, with its kind or without. */
+MUST_CHECK int control_restart(struct control *control, struct slice name,
+                               struct mistakes *mistakes);
+
+/* Takes up certificates and tokens that have changed. Where one is bad, the old one stays. */
+void control_refresh_files(struct control *control);
+
+/* Parks until a change that is under way has ended, and refuses later ones. */
+void control_close(struct control *control);
+
+/* Drains the listeners, and parks until every generation is gone. */
+void control_stop(struct control *control);

@@ -1,0 +1,15 @@
+/* The TLS context of one listener, as a component. */
+#pragma once
+
+#include "config/server/server.h"
+#include "server/core/component.h"
+
+struct certificates {
+    struct component component;
+    struct tls_context *context;
+};
+
+/* Both read files, and need no runtime. The result is a component also after a mistake. */
+uint64_t certificates_digest(const struct listener_config *listener);
+struct certificates *certificates_prepare(const struct listener_config *listener,
+                                          struct mistakes *mistakes);

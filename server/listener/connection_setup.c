@@ -1,0 +1,184 @@
+#include "server/listener/connection_setup.h"
+
+#include "base/log.h"
+#include "http/h2/server.h"
+#include "net/proxy_protocol.h"
+#include "server/listener/listener.h"
+#include "tls/stream.h"
+
+#include <stdlib.h>
+
+#define NOT_TLS_BODY \
+    "400 Bad Request\nThis port speaks TLS, and was sent plain HTTP. Use https://.\n"
+
+static const struct slice not_tls_response =
+    SLICE_INIT("HTTP/1.1 400 Bad Request\r\n"
+               "Content-Type: text/plain; charset=utf-8\r\n"
+               "Content-Length: 77\r\n"
+               "Connection: close\r\n\r\n" NOT_TLS_BODY);
+_Static_assert(sizeof NOT_TLS_BODY - 1 == 77, "Content-Length must fit the body");
+
+static uint64_t timeout_of_phase(const struct connection *connection)
+{
+    const struct listener_timeouts *timeouts = &listener_settings(connection->listener)->timeouts;
+    if (connection->phase == CONNECTION_PROXY_HEADER)
+        return timeouts->proxy_protocol_ns;
+    return connection->phase == CONNECTION_HANDSHAKE ? timeouts->handshake_ns : timeouts->head_ns;
+}
+
+static uint64_t deadline_of_phase(const struct connection *connection)
+{
+    return fiber_after(timeout_of_phase(connection));
+}
+
+static void warn_of_header(const struct connection *connection, const char *reason)
+{
+    char storage[IP_TEXT_SIZE];
+    struct slice peer = ip_text(&connection->peer.ip, storage);
+    if (log_limit_allows(&connection->listener->header_log_limit))
+        log_warning("listener %s expects the PROXY protocol, and closes a connection from "
+                    "%.*s: %s",
+                    listener_settings(connection->listener)->name, SLICE_FORMAT(peer), reason);
+}
+
+void opening_note_silence(const struct connection *connection)
+{
+    if (connection->phase == CONNECTION_PROXY_HEADER)
+        warn_of_header(connection, "no header came in time");
+}
+
+/* The trust in the sender does not pass to a client that it relays, known or not. */
+static enum opening adopt_header(struct connection *connection, const struct proxy_header *header)
+{
+    connection->nameless = header->kind == PROXY_UNKNOWN;
+    if (header->kind != PROXY_RELAYED)
+        return OPENING_DONE;
+    if (connection_make_extras(connection) < 0)
+        return OPENING_FAILED;
+    connection->extras->destination = header->destination;
+    connection->peer = header->source;
+    return OPENING_DONE;
+}
+
+/* A peer that leaves without a byte is a health check, and not worth a warning. */
+static enum opening read_proxy_header(struct connection *connection)
+{
+    struct proxy_header header;
+    int result = proxy_header_read(connection->stream, deadline_of_phase(connection), &header);
+    if (result == -ETIME)
+        opening_note_silence(connection);
+    else if (result == -ERROR_MALFORMED || result == -ERROR_TRUNCATED)
+        warn_of_header(connection, "the header is missing or invalid");
+    if (result < 0)
+        return OPENING_FAILED;
+    if (listener_trusts(connection->listener, &connection->peer.ip) ||
+        !listener_has_trusted_proxies(connection->listener))
+        return adopt_header(connection, &header);
+    warn_of_header(connection, "it is not among trusted_proxies");
+    return OPENING_FAILED;
+}
+
+/* A method starts with a capital letter, and no TLS record does. */
+static int expect_tls(struct stream *stream, uint64_t until_ns)
+{
+    struct slice input;
+    while ((input = stream_input(stream)).size == 0) {
+        ssize_t size = stream_fill(stream, until_ns);
+        if (size <= 0)
+            return size ? (int)size : -ERROR_CLOSED;
+    }
+    if (input.data[0] < 'A' || input.data[0] > 'Z')
+        return 0;
+    TRY(stream_append(stream, not_tls_response));
+    return -ERROR_TLS;
+}
+
+/* A reload may have taken TLS from the listener since the client connected. */
+static enum opening shake_hands(struct connection *connection)
+{
+    uint64_t began_ns = fiber_now(), until_ns = deadline_of_phase(connection);
+    const char *cause;
+    int result = expect_tls(connection->stream, until_ns);
+    if (result == 0)
+        result = fiber_stand_back();
+    const struct binding *binding = listener_binding(connection->listener);
+    if (!binding->tls)
+        return OPENING_FAILED;
+    const struct listener_meters *meters = binding->meters;
+    if (result == 0)
+        result = tls_accept(&connection->stream, binding->tls, until_ns, &cause);
+    if (result == 0) {
+        metric_observe(meters->handshake_duration, clock_between(began_ns, clock_now()));
+        metric_add(tls_was_resumed(connection->stream) ? meters->resumed_handshakes
+                                                       : meters->full_handshakes,
+                   1);
+        return OPENING_DONE;
+    }
+    if (result == -ENOMEM)
+        listener_warn_of_memory(connection->listener);
+    else if (result != -ERROR_CLOSED && result != -ECANCELED)
+        metric_add(meters->handshake_failures, 1);
+    return result == -ERROR_TLS ? OPENING_REFUSED : OPENING_FAILED;
+}
+
+static enum opening take_step(struct connection *connection)
+{
+    if (connection->phase == CONNECTION_PROXY_HEADER)
+        return read_proxy_header(connection);
+    if (connection->phase == CONNECTION_HANDSHAKE)
+        return shake_hands(connection);
+    const struct listener_meters *meters = listener_binding(connection->listener)->meters;
+    if (meters) {
+        connection->open_gauge = meters->connections_open;
+        metric_add(meters->connections, 1);
+        metric_add(connection->open_gauge, 1);
+    }
+    return OPENING_DONE;
+}
+
+static enum connection_phase next_phase(const struct connection *connection)
+{
+    if (connection->phase < CONNECTION_PROXY_HEADER &&
+        listener_settings(connection->listener)->proxy_protocol)
+        return CONNECTION_PROXY_HEADER;
+    if (connection->phase < CONNECTION_HANDSHAKE && listener_binding(connection->listener)->tls)
+        return CONNECTION_HANDSHAKE;
+    return CONNECTION_FIRST_BYTES;
+}
+
+static struct slice agreed_protocol(const struct connection *connection)
+{
+    return stream_is_layered(connection->stream) ? tls_protocol(connection->stream) : SLICE("");
+}
+
+enum opening opening_advance(struct connection *connection)
+{
+    while (connection->phase < CONNECTION_FIRST_BYTES) {
+        enum opening outcome = take_step(connection);
+        if (outcome != OPENING_DONE)
+            return outcome;
+        connection->phase = next_phase(connection);
+        /* An HTTP/2 client may wait for the server's SETTINGS. */
+        if (!slice_equals(agreed_protocol(connection), SLICE("h2")) &&
+            stream_doze(connection->stream,
+                        listener_idle_limit(connection->listener, timeout_of_phase(connection))))
+            return OPENING_DOZES;
+    }
+    return OPENING_DONE;
+}
+
+bool opening_chooses_h2(struct connection *connection)
+{
+    enum listener_protocol protocol = listener_settings(connection->listener)->protocol;
+    if (protocol != LISTENER_AUTO)
+        return protocol == LISTENER_H2;
+    if (agreed_protocol(connection).size > 0)
+        return slice_equals(agreed_protocol(connection), SLICE("h2"));
+
+    /* If the bytes stop coming, HTTP/1 reports it. */
+    uint64_t until_ns = deadline_of_phase(connection);
+    while (h2_preface_in(stream_input(connection->stream)) == H2_PREFACE_PARTIAL)
+        if (stream_fill(connection->stream, until_ns) <= 0)
+            return false;
+    return h2_preface_in(stream_input(connection->stream)) == H2_PREFACE_PRESENT;
+}

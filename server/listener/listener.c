@@ -1,0 +1,283 @@
+#include "server/listener/listener.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "net/descriptors.h"
+#include "sched/runtime.h"
+#include "server/listener/connection.h"
+#include "server/listener/connection_limit.h"
+#include "server/upstream/idle_reaper.h"
+
+#include <sys/stat.h>
+
+/* The kernel would hold megabytes for each client that does not read, and the TCP memory of the
+ * whole machine is gone after a few hundred. A few bulk transfers are faster for being let alone.
+ */
+enum { CROWD_SIZE = 64, UNSENT_LIMIT = 128 << 10 };
+
+#define ACCEPT_PAUSE_NS (50 * MILLISECOND)
+#define DRAIN_CHECK_NS (2 * MILLISECOND)
+
+/* A client that is in the middle of its work sends its next request within this, and is told with
+ * the answer to close. Closing at once would cross that request on the wire. */
+#define IDLE_GRACE_NS SECOND
+
+static struct listener *listener_of(struct component *component)
+{
+    return CONTAINER_OF(component, struct listener, component);
+}
+
+bool listener_has_trusted_proxies(const struct listener *listener)
+{
+    const struct generation *generation = listener_binding(listener)->generation;
+    return generation && generation->config->trusted_proxies.count > 0;
+}
+
+bool listener_trusts(const struct listener *listener, const struct ip *peer)
+{
+    if (!listener_has_trusted_proxies(listener))
+        return false;
+    const struct server_config *config = listener_binding(listener)->generation->config;
+    return ip_ranges_have(config->trusted_proxies.items, config->trusted_proxies.count, peer);
+}
+
+/* Clients wait in the backlog meanwhile. */
+static int pause_accepting(const struct listener *listener, int error)
+{
+    log_warning_limited("listener %s cannot accept, and new clients have to wait: %s",
+                        listener_settings(listener)->name, error_text(error));
+    if (error == -EMFILE || error == -ENFILE)
+        sweep_reclaim(SWEEP_FOR_ACCEPT);
+    return fiber_sleep_until(fiber_after(ACCEPT_PAUSE_NS));
+}
+
+/* The admin port may use the reserve, and so may a listener that would otherwise have nobody. */
+static void await_descriptors(const struct acceptor *acceptor)
+{
+    const struct listener *listener = acceptor->listener;
+    while (!listener->only_route && listener->component.work->strands > 0 &&
+           !descriptors_remain_for(acceptor->fd, DESCRIPTOR_TO_ACCEPT) &&
+           pause_accepting(listener, -EMFILE) == 0) {
+    }
+}
+
+static void admit(const struct acceptor *acceptor, int fd, const struct address *peer)
+{
+    struct listener *listener = acceptor->listener;
+    if (listener->component.work->strands >= CROWD_SIZE && !address_is_path(peer))
+        socket_limit_unsent(fd, UNSENT_LIMIT);
+    connection_start(listener, fd, peer);
+    if (!descriptor_is_for(fd + 1, DESCRIPTOR_TO_ACCEPT))
+        await_descriptors(acceptor);
+}
+
+static int accept_connections(void *argument)
+{
+    const struct acceptor *acceptor = argument;
+    struct listener *listener = acceptor->listener;
+    for (;;) {
+        struct address peer;
+        int fd = cap_applies(listener) ? cap_accept(listener, acceptor->fd, &peer)
+                                       : socket_accept(acceptor->fd, &peer);
+        if (fd >= 0)
+            admit(acceptor, fd, &peer);
+        else if (fd == -ECANCELED)
+            return 0;
+        else if (fd != -ECONNABORTED)
+            IGNORE(pause_accepting(listener, fd));
+    }
+}
+
+void listener_warn_of_memory(const struct listener *listener)
+{
+    log_warning_limited("listener %s drops a connection: %s", listener_settings(listener)->name,
+                        error_text(-ENOMEM));
+}
+
+static int supervise_acceptors(struct listener *listener)
+{
+    SUPERVISOR(acceptors);
+    bool capped = cap_applies(listener);
+    for (unsigned i = 0; i < listener->sockets.count; i++) {
+        listener->acceptors[i] = (struct acceptor){listener, listener->sockets.fds[i]};
+        for (unsigned worker = 0; worker < (capped ? 1 : runtime_workers()); worker++)
+            TRY(supervisor_spawn(&acceptors, "accept", accept_connections, &listener->acceptors[i],
+                                 worker, capped ? PLACEMENT_STEALABLE : PLACEMENT_PINNED));
+    }
+    return scope_join(&acceptors.scope);
+}
+
+static int accept_everywhere(void *argument)
+{
+    struct listener *listener = argument;
+    int result = supervise_acceptors(listener);
+    if (result < 0 && scope_check() == 0)
+        log_error("%s cannot accept: %s", listener->component.name, error_text(result));
+    listener->accepting = NULL;
+    condition_broadcast(&listener->stopped_accepting);
+    return 0;
+}
+
+static struct listener_meters *find_meters(struct listener *listener, const char *name)
+{
+    struct listener_meters *meters = listener->meters;
+    while (meters && strcmp(meters->name, name) != 0)
+        meters = meters->earlier;
+    if (meters)
+        return meters;
+    meters = must(malloc(sizeof *meters));
+    *meters = (struct listener_meters){
+        .connections = METRIC_OPEN(METRIC_CONNECTIONS, name),
+        .connections_open = METRIC_OPEN(METRIC_CONNECTIONS_OPEN, name),
+        .connections_limited =
+            cap_applies(listener) ? METRIC_OPEN(METRIC_CONNECTIONS_LIMITED, name) : NULL,
+        .name = must(strdup(name)),
+        .earlier = listener->meters,
+    };
+    return listener->meters = meters;
+}
+
+static void give_meters(struct listener *listener, struct binding *binding)
+{
+    const char *name = binding->config->name;
+    struct listener_meters *meters = binding->meters = find_meters(listener, name);
+    if (binding->tls && !meters->full_handshakes) {
+        meters->full_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "false");
+        meters->resumed_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "true");
+        meters->handshake_duration = METRIC_OPEN(METRIC_STAGE_DURATION, "tls_handshake", "");
+        meters->handshake_failures = METRIC_OPEN(METRIC_TLS_HANDSHAKE_FAILURES, name);
+    }
+}
+
+static void close_meters(struct listener_meters *meters)
+{
+    metric_close(meters->connections);
+    metric_close(meters->connections_open);
+    metric_close(meters->connections_limited);
+    metric_close(meters->full_handshakes);
+    metric_close(meters->resumed_handshakes);
+    metric_close(meters->handshake_duration);
+    metric_close(meters->handshake_failures);
+    free(meters->name);
+    free(meters);
+}
+
+static void announce(const struct listener *listener)
+{
+    const char *scheme = listener_binding(listener)->tls ? "https" : "http",
+               *words = listener->only_route ? "metrics at" : "listening on",
+               *path = listener->only_route ? "/metrics" : "";
+    struct location_text address = location_format(&listener->sockets.bound);
+    if (listener->sockets.bound.kind == HOST_UNIX)
+        log_info("%s %s, as %s://localhost%s", words, address.text, scheme, path);
+    else
+        log_info("%s %s://%s%s", words, scheme, address.text, path);
+}
+
+/* Until now, a failure had to leave the file to its old owner. */
+static void take_over_file(struct listener *listener)
+{
+    if (listener->sockets.inherits_file)
+        socket_file_adopt(&listener->sockets.file, listener->sockets.bound.host);
+    if (listener->predecessor) {
+        listener->sockets.file = listener->predecessor->sockets.file;
+        listener->predecessor->sockets.file = (struct socket_file){0};
+        listener->predecessor = NULL;
+    }
+}
+
+static int load(struct component *component)
+{
+    struct listener *listener = listener_of(component);
+    if (!listener->only_route)
+        give_meters(listener, listener->binding);
+    TRY(scope_spawn(&component->work->scope, "accepting", accept_everywhere, listener,
+                    &listener->accepting));
+    take_over_file(listener);
+    announce(listener);
+    return 0;
+}
+
+static void follow(struct component *component, struct component *successor)
+{
+    struct listener *listener = listener_of(component);
+    struct binding *binding = CONTAINER_OF(successor, struct generation, component)->bindings;
+    while (binding->listener != listener)
+        binding++;
+    const struct listener_config *config = binding->config;
+    if (config->mode && listener->sockets.file.inode &&
+        chmod(config->address.host, config->mode) < 0)
+        log_error("cannot set the mode of %s: %s", config->address.host, error_text(last_error()));
+    component_rename(component, config->name);
+    give_meters(listener, binding);
+    atomic_store(&listener->binding, binding);
+}
+
+static void stop_accepting(struct listener *listener)
+{
+    if (listener->accepting)
+        scope_cancel(listener->accepting, CANCEL_SHUTDOWN);
+    while (listener->accepting)
+        IGNORE(condition_wait(&listener->stopped_accepting, "acceptors", NEVER));
+    if (listener->commons->handed_over)
+        listener->sockets.file = (struct socket_file){0};
+    listening_close(&listener->sockets);
+}
+
+/* Nobody needs an idle connection to the admin port kept. */
+static void drain(struct component *component)
+{
+    struct listener *listener = listener_of(component);
+    struct supervisor *connections = component->work;
+    uint64_t began_ns = fiber_now();
+    stop_accepting(listener);
+    atomic_store(&listener->idle_until_ns, fiber_after(listener->only_route ? 0 : IDLE_GRACE_NS));
+    supervisor_rouse(connections);
+    while (connections->strands > 0 &&
+           fiber_now() < clock_after(began_ns, listener->commons->drain_ns))
+        IGNORE(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));
+
+    size_t left = connections->strands;
+    if (left > 0 && !listener->only_route)
+        log_warning("%s: cutting %zu connection%s short", component->name, left,
+                    left == 1 ? "" : "s");
+    scope_cancel(&connections->scope, CANCEL_SHUTDOWN);
+}
+
+static void release(struct component *component)
+{
+    struct listener *listener = listener_of(component);
+    listening_close(&listener->sockets);
+    cap_destroy(listener->own_cap);
+    for (struct listener_meters *meters; (meters = listener->meters);) {
+        listener->meters = meters->earlier;
+        close_meters(meters);
+    }
+}
+
+static const struct component_kind kind = {"listener", load, drain, follow, release};
+
+bool component_is_listener(const struct component *component)
+{
+    return component->kind == &kind;
+}
+
+struct listener *listener_create(struct binding *binding, struct listener_commons *commons)
+{
+    struct listener *listener = component_create(&kind, sizeof *listener, binding->config->name);
+    listener->binding = binding;
+    listener->idle_until_ns = NEVER;
+    listener->commons = commons;
+    listener->own_cap = cap_create(binding->config->max_connections);
+    listener->shared_cap = binding->generation ? commons->cap : NULL;
+    return listener;
+}
+
+int listener_bind(struct listener *listener, struct listener *predecessor, struct problem *problem)
+{
+    const struct listener_config *config = listener_settings(listener);
+    if (!predecessor || predecessor->sockets.count == 0)
+        return listening_open(&listener->sockets, &config->address, config->mode, problem);
+    listener->predecessor = predecessor;
+    return listening_share(&listener->sockets, &predecessor->sockets, problem);
+}

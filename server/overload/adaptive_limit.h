@@ -1,0 +1,73 @@
+/* Finds how many requests an upstream can work on at once, from the times that it takes to answer.
+ * It is pure: it reads no clock, takes no lock and allocates nothing. docs/overload.md explains it.
+ *
+ * It sets no limit until the upstream falls behind. Then it runs experiments. Up to its capacity,
+ * an upstream's latency does not depend on its load; beyond, latency grows in proportion. So from
+ * the latencies at a low and at a high load, capacity = high load * low latency / high latency.
+ * Nothing is assumed about what a good latency is. */
+#pragma once
+
+#include "server/overload/overload_detector.h"
+
+#include <limits.h>
+#include <stdint.h>
+
+#define NO_LIMIT UINT_MAX
+
+enum outcome_kind {
+    OUTCOME_ANSWERED,
+    OUTCOME_ABANDONED, /* out of time, or its client left */
+    OUTCOME_VOID,      /* it says nothing about the upstream's load */
+};
+
+/* The requests that were admitted at one load. Times are in seconds, here and below. */
+struct cohort {
+    uint32_t id;
+    unsigned load;
+    unsigned admitted, pending, answered, abandoned;
+    double began, closed;             /* `closed` is 0 while it takes members */
+    double pending_starts, in_flight; /* sums */
+    double time, answer_time, answer_squares;
+};
+
+/* What a cohort has shown. */
+struct reading {
+    double load;
+    double service; /* the mean time at the upstream */
+    double latency; /* time at the upstream for each answer, so abandoned work counts against it */
+    double error;   /* relative */
+};
+
+enum { LIMITER_READINGS = 6 };
+
+/* Zeroes are a new one. */
+struct limiter {
+    enum { LIMITER_OPEN, LIMITER_LOW, LIMITER_HIGH, LIMITER_REST } stage;
+    struct onset onset;
+    struct cohort cohort;
+    struct reading readings[LIMITER_READINGS]; /* of the present search, the newest first */
+    unsigned reading_count;
+    double capacity, settled_capacity;
+    double service, variation; /* latency below capacity: its mean, and its deviation over that */
+    double patience;           /* how long requests can wait; 0 if that is not known */
+    double step_down, step_up; /* of the next experiments, as shares of the capacity */
+    double collapsed_load;
+    double rest_ends;
+    unsigned confirmations;
+    double ghosts,
+        ghosts_at; /* abandoned requests that the upstream is probably still working on */
+    double pressed_at;
+};
+
+/* At least 1, or NO_LIMIT. */
+unsigned limiter_limit(struct limiter *limiter, double now);
+
+/* `in_flight` includes this request, and `patience` is the time that it has left, or 0. Returns a
+ * mark for limiter_finish. */
+uint32_t limiter_admit(struct limiter *limiter, double now, unsigned in_flight, double patience);
+
+void limiter_finish(struct limiter *limiter, double now, uint32_t mark, double began,
+                    enum outcome_kind outcome, unsigned in_flight);
+
+/* More is being asked than the limit lets through. Only then are experiments worth their cost. */
+void limiter_note_pressure(struct limiter *limiter, double now);

@@ -1,0 +1,467 @@
+#include "server/proxy/attempt.h"
+
+#include "http/deadline.h"
+#include "server/filter/header_rules.h"
+#include "server/listener/connection.h"
+#include "server/request/failure_map.h"
+#include "server/request/route.h"
+
+/* A body this small is written at once. A larger one could block while an early answer waits. */
+enum { INLINE_BODY_LIMIT = 16 << 10, INTERIM_RESPONSE_LIMIT = 256 };
+
+/* How often, within a response timeout, weft looks whether a large request is still being read. */
+enum { DELIVERY_LOOKS = 8 };
+
+/* A server is told its time rounded down, so it may give up this much before weft does. */
+#define ROUNDING_NS (2 * MILLISECOND)
+
+/* An upload that lasts is no measure of the upstream's load. */
+#define LONG_UPLOAD_NS (100 * MILLISECOND)
+
+static const struct route_timeouts *timeouts_of(const struct attempt *attempt)
+{
+    return &attempt->exchange->route->config->timeouts;
+}
+
+static void observe(const struct attempt *attempt, enum stage stage, uint64_t duration_ns)
+{
+    metric_observe(attempt->exchange->upstream->stages[stage], duration_ns);
+}
+
+static bool is_at(uint64_t limit_ns)
+{
+    return clock_between(fiber_now(), limit_ns) < ROUNDING_NS;
+}
+
+/* The setting whose time has run out, or NULL if the failure is no timeout. */
+static const char *name_timeout(const struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    const struct route_timeouts *timeouts = timeouts_of(attempt);
+    if (attempt->failure == FAILURE_READ_TIMEOUT || attempt->failure == FAILURE_WRITE_TIMEOUT)
+        return exchange_name_limit(exchange, "timeouts.idle", duration_format(timeouts->idle_ns));
+    if (attempt->failure != FAILURE_CONNECTION_TIMEOUT &&
+        attempt->failure != FAILURE_RESPONSE_TIMEOUT)
+        return NULL;
+    if (is_at(attempt->try_ends_ns))
+        return exchange_name_limit(exchange, "retries.per_try",
+                                   duration_format(exchange->route->config->retries.per_try_ns));
+    return attempt->failure == FAILURE_CONNECTION_TIMEOUT
+               ? exchange_name_limit(exchange, "timeouts.connect",
+                                     duration_format(timeouts->connect_ns))
+               : exchange_name_limit(exchange, "timeouts.response",
+                                     duration_format(timeouts->response_ns));
+}
+
+static const char *find_cause(const struct attempt *attempt)
+{
+    const char *cause =
+        attempt->call.channel ? attempt->call.channel->cause : attempt->call.report.cause;
+    const char *timeout = name_timeout(attempt);
+    if (cause && timeout)
+        return ARENA_JOIN(attempt->exchange->arena, slice_of(cause), SLICE("; "), slice_of(timeout),
+                          SLICE("\0"))
+            .data;
+    if (cause || timeout)
+        return cause ? cause : timeout;
+    return attempt->failure == FAILURE_INTERNAL ? error_text(attempt->error) : NULL;
+}
+
+/* Returns a negative code. An interruption is not the server's fault. */
+static int blame(struct attempt *attempt, int error, enum failure failure)
+{
+    if (error == -ECANCELED || error == -ETIMEDOUT || attempt->failure)
+        return error;
+    if (is_at(attempt->scope.deadline_ns))
+        return -ETIMEDOUT;
+    attempt->error = error;
+    attempt->failure = failure;
+    attempt->cause = find_cause(attempt);
+    return error;
+}
+
+void attempt_begin(struct attempt *attempt, struct replay *body, struct timing *timing)
+{
+    memset(attempt, 0, offsetof(struct attempt, pass));
+    attempt->exchange = body->exchange;
+    attempt->number = ++body->exchange->attempt_count;
+    attempt->body = body;
+    attempt->timing = timing;
+    attempt->request_ended_ns = NEVER;
+    attempt->pass.gate = NULL;
+    attempt->call.channel = NULL;
+    scope_enter(&attempt->scope, "attempt", SCOPE_FAIL_FAST, NEVER);
+}
+
+static enum attempt_result result_of(const struct attempt *attempt)
+{
+    if (attempt->failure == FAILURE_INTERNAL)
+        return ATTEMPT_RESULT_CANCELLED;
+    if (attempt->failure || (attempt->answered_ns && attempt->response.status >= 500))
+        return ATTEMPT_RESULT_FAILURE;
+    bool succeeded = attempt->done || (attempt->answered_ns && attempt->response.upgrades);
+    return succeeded ? ATTEMPT_RESULT_SUCCESS : ATTEMPT_RESULT_CANCELLED;
+}
+
+/* What the attempt shows of the server's health. A client's leaving or its own deadline does not
+ * count, nor a deadline of which the request has spent some in weft. */
+static enum server_verdict verdict_of(const struct attempt *attempt)
+{
+    const struct exchange *exchange = attempt->exchange;
+    if (attempt->failure) {
+        bool is_blameless = attempt->stale || attempt->error == -ERROR_GOING_AWAY ||
+                            attempt->failure == FAILURE_INTERNAL;
+        return is_blameless ? SERVER_NOT_JUDGED : SERVER_FAILED;
+    }
+    if (attempt->answered_ns) {
+        unsigned status = attempt->response.status;
+        if (status == 504 && exchange->has_client_deadline)
+            return SERVER_NOT_JUDGED;
+        return status < 500                     ? SERVER_WORKED
+               : status >= 502 && status <= 504 ? SERVER_FAILED
+                                                : SERVER_ERRED;
+    }
+    bool kept_waiting = !attempt->sent || attempt->request_ended_ns != NEVER;
+    return kept_waiting && is_at(attempt->scope.deadline_ns) && !exchange->has_client_deadline &&
+                   !attempt->timing->queue_ns
+               ? SERVER_FAILED
+               : SERVER_NOT_JUDGED;
+}
+
+void attempt_end(struct attempt *attempt)
+{
+    enum server_verdict verdict = verdict_of(attempt);
+    scope_leave(&attempt->scope);
+    http_call_close(&attempt->call);
+    if (UNLIKELY(attempt->bound))
+        bound_connection_keep(&attempt->exchange->connection->extras->bound, attempt->bound);
+    gate_report(&attempt->pass, OUTCOME_VOID);
+    gate_leave(&attempt->pass);
+    if (!attempt->server)
+        return;
+
+    metric_count(attempt->server->attempts, result_of(attempt));
+    if (attempt->done)
+        observe(attempt, STAGE_TRANSFER, clock_between(attempt->answered_ns, fiber_now()));
+    upstream_release(attempt->exchange->upstream, attempt->server, verdict);
+}
+
+static const char *name_queue_limit(const struct attempt *attempt, uint64_t waited_ns)
+{
+    struct exchange *exchange = attempt->exchange;
+    uint64_t timeout_ns = exchange->upstream->config->queue.timeout_ns;
+    return waited_ns >= timeout_ns
+               ? exchange_name_limit(exchange, "queue.timeout", duration_format(timeout_ns))
+               : NULL;
+}
+
+int attempt_await_turn(struct attempt *attempt)
+{
+    uint64_t began_ns = fiber_now();
+    int result = gate_enter(attempt->exchange->upstream->gate, &attempt->pass);
+    attempt->timing->queue_ns += clock_between(began_ns, fiber_now());
+    if (result == -EBUSY || result == -ETIME) {
+        attempt->failure = result == -EBUSY ? FAILURE_QUEUE_FULL : FAILURE_OVERLOADED;
+        attempt->cause = name_queue_limit(attempt, clock_between(began_ns, fiber_now()));
+        attempt->exchange->retry_after_s = 1;
+    }
+    return result;
+}
+
+/* Goes back to a server that the client has signed in to, if the upstream has one. */
+static bool resume_bound_connection(struct attempt *attempt, const struct pick *pick)
+{
+    const struct connection *client = attempt->exchange->connection;
+    if (LIKELY(!connection_has_bound(client)))
+        return false;
+    LIST_FOR_EACH(link, &client->extras->bound) {
+        struct bound_connection *bound = CONTAINER_OF(link, struct bound_connection, link);
+        attempt->server = upstream_pick_by_handle(attempt->exchange->upstream, pick, bound->server);
+        if (attempt->server) {
+            link_remove(link);
+            attempt->bound = bound;
+            return true;
+        }
+    }
+    return false;
+}
+
+static int bind_connection(struct attempt *attempt)
+{
+    TRY(connection_make_extras(attempt->exchange->connection));
+    attempt->bound = bound_connection_create(attempt->server->handle);
+    return attempt->bound ? 0 : -ENOMEM;
+}
+
+static int pick_server(struct attempt *attempt, const struct pick *pick, uint64_t until_ns)
+{
+    if (resume_bound_connection(attempt, pick))
+        return 0;
+    int result = upstream_pick(attempt->exchange->upstream, pick, until_ns, &attempt->server);
+    if (result == 0 && UNLIKELY(request_signs_in_connection(&attempt->exchange->request)))
+        return bind_connection(attempt);
+    if (result == -ERROR_DNS || result == -ETIME) {
+        attempt->failure = FAILURE_DNS;
+        attempt->cause = result == -ETIME ? "No name server has answered yet" : NULL;
+    } else if (result == -EHOSTDOWN) {
+        attempt->failure = FAILURE_UNAVAILABLE;
+    }
+    return result;
+}
+
+static int open_call(struct attempt *attempt, const struct http_call_options *options)
+{
+    struct http_call *call = &attempt->call;
+    uint64_t began_ns = fiber_now();
+    int result = upstream_server_open_call(attempt->server, call, options);
+    uint64_t opening_ns = clock_between(began_ns, fiber_now());
+    attempt->timing->tls_ns += MIN(opening_ns, call->report.handshake_ns);
+    attempt->timing->connect_ns += clock_between(call->report.handshake_ns, opening_ns);
+    if (result < 0)
+        return blame(attempt, result, failure_of_connecting(result));
+    if (call->report.connect_ns)
+        observe(attempt, STAGE_CONNECT, call->report.connect_ns);
+    if (call->report.handshake_ns)
+        observe(attempt, STAGE_TLS_HANDSHAKE, call->report.handshake_ns);
+    http_set_write_timeout(call->channel, timeouts_of(attempt)->idle_ns);
+    return 0;
+}
+
+/* A failed write ends only the upload, because the server's early answer may be waiting to be read.
+ * A server that neither reads nor answers ends the attempt. */
+static int end_upload(struct attempt *attempt, int written)
+{
+    attempt->request_ended_ns = fiber_now();
+    if (written == -ETIME && !attempt->answered_ns)
+        return blame(attempt, written, FAILURE_WRITE_TIMEOUT);
+    return written == -ENOMEM ? blame(attempt, written, FAILURE_INTERNAL) : 0;
+}
+
+static int write_trailers(struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    struct http_fields *trailers = &exchange->client->trailers;
+    if (UNLIKELY(trailers->count > 0))
+        rewrite_remove(&exchange->route->config->headers.request, trailers);
+    return http_write_end(attempt->call.channel, trailers);
+}
+
+static int upload(void *argument)
+{
+    struct attempt *attempt = argument;
+    struct http_channel *server = attempt->call.channel;
+    struct slice piece;
+    ssize_t size;
+    for (uint64_t position = 0; (size = replay_read(attempt->body, &position, &piece)) > 0;) {
+        int written = http_write_body(server, piece);
+        if (written < 0)
+            return end_upload(attempt, written);
+    }
+    TRY(size);
+    int written = write_trailers(attempt);
+    if (written == 0)
+        written = http_drain(server);
+    attempt->undelivered = written == 0 ? http_call_undelivered(&attempt->call) : 0;
+    return end_upload(attempt, written);
+}
+
+static int write_whole_body(struct attempt *attempt)
+{
+    TRY(http_write_body(attempt->call.channel, buffer_slice(attempt->body->kept)));
+    return write_trailers(attempt);
+}
+
+static int send_request(struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    uint64_t limit_ns = MIN(attempt->scope.deadline_ns, attempt->try_ends_ns);
+    if (limit_ns != NEVER) {
+        int result = http_timeout_set_except(&exchange->request.fields, exchange->arena,
+                                             clock_between(fiber_now(), limit_ns),
+                                             exchange->route->ruled_names);
+        if (result < 0)
+            return result == -ETIMEDOUT ? blame(attempt, -ETIME, FAILURE_CONNECTION_TIMEOUT)
+                                        : result;
+    }
+    struct http_head request = exchange->request;
+    request.closes = false;
+    if (request.authority.size == 0)
+        request.authority = slice_of(attempt->server->url->authority);
+
+    attempt->sent = true;
+    int written = http_write_head(attempt->call.channel, &request);
+    if (written < 0 || !request.has_body)
+        return end_upload(attempt, written);
+    if (replay_is_whole(attempt->body) && buffer_size(attempt->body->kept) <= INLINE_BODY_LIMIT)
+        return end_upload(attempt, write_whole_body(attempt));
+    return scope_spawn(&attempt->scope, "upload", upload, attempt, NULL);
+}
+
+/* The response timeout runs from the request's last byte, which may be yet to come. */
+static uint64_t patience_ends_ns(const struct attempt *attempt)
+{
+    uint64_t from_ns = attempt->request_ended_ns == NEVER ? fiber_now() : attempt->request_ended_ns;
+    return MIN(attempt->try_ends_ns, clock_after(from_ns, timeouts_of(attempt)->response_ns));
+}
+
+/* The kernel takes megabytes at once. Until the server has too, the request has not ended. */
+static void look_at_delivery(struct attempt *attempt)
+{
+    size_t before = attempt->undelivered;
+    attempt->undelivered = before > 0 ? http_call_undelivered(&attempt->call) : 0;
+    if (attempt->undelivered < before)
+        attempt->request_ended_ns = fiber_now();
+}
+
+static uint64_t next_look_ns(const struct attempt *attempt)
+{
+    return attempt->request_ended_ns == NEVER || attempt->undelivered > 0
+               ? fiber_after(timeouts_of(attempt)->response_ns / DELIVERY_LOOKS)
+               : NEVER;
+}
+
+/* Under an adaptive limit, what takes far longer than usual must not starve the rest. */
+static uint64_t place_ends_ns(const struct attempt *attempt)
+{
+    const struct pass *pass = &attempt->pass;
+    if (LIKELY(!pass->gate) || !pass->holds_place || !gate_is_adaptive(pass->gate))
+        return NEVER;
+    return attempt->request_ended_ns == NEVER ? pass->applicant.admitted_ns + LONG_UPLOAD_NS
+                                              : pass->expires_ns;
+}
+
+static int read_head(struct attempt *attempt)
+{
+    int result;
+    do {
+        if (place_ends_ns(attempt) <= fiber_now()) {
+            if (attempt->request_ended_ns == NEVER)
+                gate_report(&attempt->pass, OUTCOME_VOID);
+            gate_leave(&attempt->pass);
+        }
+        uint64_t patience_ns = patience_ends_ns(attempt), place_ns = place_ends_ns(attempt);
+        uint64_t look_ns = next_look_ns(attempt);
+        result = http_read_head(attempt->call.channel, &attempt->response,
+                                MIN(MIN(patience_ns, place_ns), look_ns));
+        if (result == -ETIME)
+            look_at_delivery(attempt);
+    } while (result == -ETIME && patience_ends_ns(attempt) > fiber_now());
+    if (LIKELY(result == 0))
+        return 0;
+    attempt->stale = http_call_was_stale(&attempt->call, result);
+    return blame(attempt, result,
+                 is_at(attempt->try_ends_ns) ? FAILURE_RESPONSE_TIMEOUT
+                                             : failure_of_response_head(result));
+}
+
+/* The client hears from one attempt only, but gets its 100 from any. */
+static int relay_interim(struct attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    bool continues = attempt->response.status == 100;
+    if (!exchange->interim_attempt)
+        exchange->interim_attempt = attempt->number;
+    bool is_wanted =
+        exchange->interim_attempt == attempt->number || (continues && !exchange->has_continued);
+    if (!is_wanted || exchange->status != 0)
+        return 0;
+    exchange->has_continued |= continues;
+    return exchange_write_head(exchange, &attempt->response);
+}
+
+static int read_final_head(struct attempt *attempt)
+{
+    TRY(read_head(attempt));
+    for (unsigned count = 0; http_status_is_interim(attempt->response.status); count++) {
+        if (count == INTERIM_RESPONSE_LIMIT) {
+            attempt->call.channel->cause = "Too many interim responses";
+            return blame(attempt, -ERROR_MALFORMED, FAILURE_PROTOCOL);
+        }
+        TRY(relay_interim(attempt));
+        TRY(read_head(attempt));
+    }
+    /* A server that obeys the time it was told has timed out, as if it had said nothing. */
+    if (UNLIKELY(attempt->response.status == 504) &&
+        is_at(MIN(attempt->scope.deadline_ns, attempt->try_ends_ns)))
+        return blame(attempt, -ETIME, FAILURE_RESPONSE_TIMEOUT);
+    return 0;
+}
+
+static enum outcome_kind outcome_of(const struct attempt *attempt, int result)
+{
+    if (result == 0 && !is_at(MIN(attempt->scope.deadline_ns, attempt->try_ends_ns)))
+        return attempt->response.status == 429 || attempt->response.status >= 500
+                   ? OUTCOME_VOID
+                   : OUTCOME_ANSWERED;
+    bool gave_up = result == 0 || result == -ETIME || result == -ETIMEDOUT ||
+                   attempt->scope.reason == CANCEL_PEER_LEFT;
+    return gave_up ? OUTCOME_ABANDONED : OUTCOME_VOID;
+}
+
+static int converse(struct attempt *attempt)
+{
+    uint64_t began_ns = fiber_now();
+    int result = send_request(attempt);
+    if (result == 0)
+        result = read_final_head(attempt);
+    attempt->timing->upstream_ns += clock_between(began_ns, fiber_now());
+    TRY(result);
+    attempt->answered_ns = fiber_now();
+    attempt->done = !attempt->response.has_body;
+    observe(attempt, STAGE_UPSTREAM_WAIT,
+            clock_between(attempt->request_ended_ns == NEVER ? began_ns : attempt->request_ended_ns,
+                          attempt->answered_ns));
+    return 0;
+}
+
+int attempt_await_head(struct attempt *attempt, const struct pick *pick,
+                       struct http_call_options *options)
+{
+    attempt->try_ends_ns = fiber_after(attempt->exchange->route->config->retries.per_try_ns);
+    options->connect_until_ns =
+        MIN(attempt->try_ends_ns, fiber_after(timeouts_of(attempt)->connect_ns));
+    TRY(pick_server(attempt, pick, options->connect_until_ns));
+    attempt->server_name =
+        arena_string(attempt->exchange->arena, slice_of(attempt->server->name.text));
+    if (!attempt->server_name)
+        return -ENOMEM;
+    attempt->exchange->server_name = attempt->server_name;
+    attempt->timing->attempts++;
+    options->private_connection = attempt->bound ? &attempt->bound->connection : NULL;
+
+    int result = open_call(attempt, options);
+    if (result == 0)
+        result = converse(attempt);
+    if (attempt->pass.gate)
+        gate_report(&attempt->pass, outcome_of(attempt, result));
+    return result;
+}
+
+static ssize_t note_piece(struct attempt *attempt, ssize_t size)
+{
+    attempt->done = attempt->call.channel->read_ended;
+    return size < 0 ? blame(attempt, (int)size, failure_of_response_body((int)size)) : size;
+}
+
+ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece)
+{
+    return note_piece(attempt, exchange_await_piece(attempt->exchange, attempt->call.channel, piece,
+                                                    timeouts_of(attempt)->idle_ns));
+}
+
+ssize_t attempt_splice_body(struct attempt *attempt, struct splice *splice)
+{
+    return note_piece(attempt, h1_splice_read(splice, attempt->call.channel,
+                                              fiber_after(timeouts_of(attempt)->idle_ns)));
+}
+
+void attempt_finish_upload(struct attempt *attempt)
+{
+    if (LIKELY(attempt->request_ended_ns != NEVER))
+        return;
+    const struct exchange *exchange = attempt->exchange;
+    bool withheld =
+        http_expects_continue(&exchange->request) && !attempt->body->kept && !attempt->body->lost;
+    if (attempt->response.status < 300 && !attempt->response.closes && !withheld)
+        IGNORE(scope_join(&attempt->scope));
+}

@@ -1,0 +1,56 @@
+/* One try at getting a request answered by one server. It is a scope: leaving it cancels and joins
+ * its upload, then gives back its connection, its server and its place under the upstream's limit,
+ * and counts its result. */
+#pragma once
+
+#include "server/overload/concurrency_limit.h"
+#include "server/proxy/bound_connection.h"
+#include "server/proxy/replay_buffer.h"
+#include "server/upstream/upstream.h"
+
+struct attempt {
+    struct exchange *exchange;
+    struct replay *body;
+    struct timing *timing;          /* it adds its own */
+    struct upstream_server *server; /* leased; NULL if it did not get that far */
+    const char *server_name;        /* a copy that outlasts the lease */
+    struct bound_connection *bound; /* NULL unless its connection is for this client alone */
+    unsigned number;                /* among the exchange's, from 1 */
+    bool sent;                      /* the server may have seen some of the request */
+    bool stale;           /* it failed as it does on a connection that the server had given up */
+    bool done;            /* the whole response was read */
+    enum failure failure; /* unless the client or the deadline is to blame */
+    int error;
+    const char *cause;
+    uint64_t try_ends_ns;      /* by `per_try` */
+    uint64_t request_ended_ns; /* NEVER until the last byte is sent */
+    size_t undelivered;        /* of a large request, in the kernel at the last look */
+    uint64_t answered_ns;      /* 0 until the response's head has come */
+
+    struct pass pass;
+    struct scope scope;
+    struct http_head response;
+    struct http_call call;
+};
+
+#define ATTEMPT(variable, body, timing)           \
+    AT_EXIT(attempt_end) struct attempt variable; \
+    attempt_begin(&(variable), body, timing)
+
+void attempt_begin(struct attempt *attempt, struct replay *body, struct timing *timing);
+void attempt_end(struct attempt *attempt);
+
+/* Parks until the upstream's limit lets the attempt in. */
+MUST_CHECK int attempt_await_turn(struct attempt *attempt);
+
+/* Picks a server, connects, starts sending, and parks until the final head is in `response`.
+ * Interim responses go to the client on the way. */
+MUST_CHECK int attempt_await_head(struct attempt *attempt, const struct pick *pick,
+                                  struct http_call_options *options);
+
+/* The response's body, as http_read_body. Its trailers are then the call's. */
+MUST_CHECK ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece);
+MUST_CHECK ssize_t attempt_splice_body(struct attempt *attempt, struct splice *splice);
+
+/* After the response: waits for the rest of the upload, if the server still wants it. */
+void attempt_finish_upload(struct attempt *attempt);

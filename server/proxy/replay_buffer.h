@@ -1,0 +1,34 @@
+/* A request's body on its way upstream. The start of it is kept, so that a short one can be sent
+ * again. Each attempt reads from a position of its own, and only one at a time beyond what is kept.
+ */
+#pragma once
+
+#include "sched/buffer.h"
+#include "server/request/exchange.h"
+
+enum { REPLAY_LIMIT = 64 << 10 };
+
+struct replay {
+    struct exchange *exchange;
+    struct buffer *kept;
+    bool lost; /* some of the body was read and not kept */
+};
+
+#define REPLAY(variable, of) AT_EXIT(replay_release) struct replay variable = {.exchange = (of)}
+
+static inline void replay_release(struct replay *replay)
+{
+    buffer_give(&replay->kept);
+}
+
+/* Keeps what has arrived with the head, so that its faults are found before a server sees any of
+ * the request. Does not park. */
+MUST_CHECK int replay_gather(struct replay *replay);
+
+/* As exchange_read_body. `*position` starts at 0, which is allowed until the body is lost. */
+MUST_CHECK ssize_t replay_read(struct replay *replay, uint64_t *position, struct slice *piece);
+
+static inline bool replay_is_whole(const struct replay *replay)
+{
+    return replay->exchange->client->read_ended && !replay->lost;
+}

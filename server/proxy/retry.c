@@ -1,0 +1,135 @@
+#include "server/proxy/retry.h"
+
+#include "base/thread.h"
+#include "server/overload/retry_budget.h"
+#include "server/request/route.h"
+
+/* A server that closes its connections after a few requests turns a request away many times. */
+enum { REFUSAL_LIMIT = 6, GOODBYE_LIMIT = 200, BACKOFF_DOUBLINGS = 4 };
+
+int retry_begin(struct retry *retry, const struct replay *body, struct pick *pick)
+{
+    struct exchange *exchange = body->exchange;
+    bool repeatable = replay_is_whole(body) && http_method_is_idempotent(exchange->request.method);
+    *retry = (struct retry){
+        .exchange = exchange,
+        .pick = pick,
+        .options = {.arena = exchange->arena,
+                    .upgrades = exchange->request.upgrades,
+                    .reuse = repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED},
+    };
+    enum preamble version = exchange->upstream->config->proxy_protocol;
+    return version == PREAMBLE_OFF
+               ? 0
+               : forwarding_preamble(exchange, version, &retry->options.preamble);
+}
+
+static bool reached_no_server(const struct attempt *attempt)
+{
+    return attempt->server && !attempt->sent;
+}
+
+static bool was_not_processed(const struct attempt *attempt)
+{
+    return reached_no_server(attempt) || attempt->error == -ERROR_GOING_AWAY ||
+           attempt->error == -ERROR_REFUSED;
+}
+
+/* These add nothing to any server's work, so they need no `retries` and cost no budget. */
+static bool is_free(struct retry *retry, const struct attempt *attempt)
+{
+    if (attempt->error == -ERROR_GOING_AWAY)
+        return retry->goodbyes++ < GOODBYE_LIMIT;
+    if (attempt->stale && retry->options.reuse != HTTP_REUSE_NEVER) {
+        retry->options.reuse = HTTP_REUSE_NEVER;
+        return true;
+    }
+    pick_avoid(retry->pick, attempt->server);
+    /* A server that is dying may accept one more connection, and drop that too. */
+    if (retry->options.reuse == HTTP_REUSE_NEVER &&
+        attempt->failure == FAILURE_CONNECTION_TERMINATED && !retry->has_moved_on) {
+        retry->has_moved_on = true;
+        if (upstream_count_servers(retry->exchange->upstream) > 1)
+            return true;
+    }
+    if (attempt->error == -ERROR_REFUSED && retry->refusals < REFUSAL_LIMIT) {
+        retry->pause_ns = (MILLISECOND << 2 * retry->refusals++) - MILLISECOND;
+        return true;
+    }
+    size_t servers = upstream_count_servers(retry->exchange->upstream);
+    return reached_no_server(attempt) && ++retry->unreached < MIN(servers, PICK_MEMORY);
+}
+
+static bool meets(const struct attempt *attempt, unsigned condition)
+{
+    enum failure failure = attempt->failure;
+    switch (condition) {
+    case RETRY_ON_CONNECT:
+        return failure && was_not_processed(attempt);
+    case RETRY_ON_RESET:
+        return failure == FAILURE_CONNECTION_TERMINATED || failure == FAILURE_RESPONSE_INCOMPLETE;
+    case RETRY_ON_TIMEOUT:
+        return failure == FAILURE_RESPONSE_TIMEOUT || failure == FAILURE_WRITE_TIMEOUT ||
+               failure == FAILURE_CONNECTION_TIMEOUT;
+    case RETRY_ON_5XX:
+        return !failure && attempt->response.status >= 500;
+    default:
+        return !failure && attempt->response.status == condition;
+    }
+}
+
+static bool is_configured(const struct retries_config *config, const struct attempt *attempt)
+{
+    for (size_t i = 0; i < config->when.count; i++)
+        if (meets(attempt, config->when.items[i]))
+            return true;
+    return false;
+}
+
+bool retry_afford(struct upstream *upstream)
+{
+    bool affordable = budget_spend(upstream->budget, fiber_now());
+    metric_add(upstream->counters[UPSTREAM_OVER_BUDGET], !affordable);
+    return affordable;
+}
+
+static bool is_paid_for(struct retry *retry, const struct attempt *attempt)
+{
+    const struct retries_config *config = &retry->exchange->route->config->retries;
+    if (retry->retries + 1 >= config->attempts || !is_configured(config, attempt))
+        return false;
+    /* Clients that failed together must not come back together. */
+    double mean_ns = (double)config->backoff_ns * (1U << MIN(retry->retries, BACKOFF_DOUBLINGS));
+    double pause_ns = mean_ns * (0.5 + random_fraction(thread_random()));
+    /* The failure that is in hand says more than a deadline that passes during the pause. */
+    if (pause_ns + MILLISECOND >= (double)clock_between(fiber_now(), attempt->scope.deadline_ns) ||
+        !retry_afford(retry->exchange->upstream))
+        return false;
+    retry->pause_ns = (uint64_t)pause_ns;
+    retry->retries++;
+    return true;
+}
+
+bool retry_wanted(struct retry *retry, const struct attempt *attempt)
+{
+    const struct exchange *exchange = retry->exchange;
+    if (!attempt->failure && LIKELY(!attempt->answered_ns || attempt->response.status < 400))
+        return false;
+    bool is_safe =
+        was_not_processed(attempt) || http_method_is_idempotent(exchange->request.method);
+    if (!is_safe || !attempt->server || exchange->failure || attempt->body->lost)
+        return false;
+    retry->pause_ns = 0;
+    bool wanted = is_free(retry, attempt) || is_paid_for(retry, attempt);
+    metric_add(exchange->upstream->counters[UPSTREAM_RETRIES], wanted);
+    return wanted;
+}
+
+int retry_back_off(struct retry *retry, struct timing *timing)
+{
+    uint64_t began_ns = fiber_now();
+    int result =
+        retry->pause_ns > 0 ? fiber_sleep_until(clock_after(began_ns, retry->pause_ns)) : 0;
+    timing->queue_ns += clock_between(began_ns, fiber_now());
+    return result;
+}

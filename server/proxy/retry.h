@@ -1,0 +1,27 @@
+/* Whether, when and where a request is sent again. */
+#pragma once
+
+#include "server/proxy/attempt.h"
+
+/* One line of attempts. A hedged request has two, which share `pick`. */
+struct retry {
+    struct exchange *exchange;
+    struct pick *pick;
+    struct http_call_options options; /* for the next attempt */
+    uint64_t pause_ns;                /* before it */
+    unsigned retries, refusals, goodbyes, unreached;
+    bool has_moved_on; /* from the server whose reused connection died */
+};
+
+/* Returns 0 or -ENOMEM. */
+MUST_CHECK int retry_begin(struct retry *retry, const struct replay *body, struct pick *pick);
+
+/* For an attempt that has failed, or has a response that was not relayed. If it says yes, it has
+ * charged the budget and made the retry ready. */
+bool retry_wanted(struct retry *retry, const struct attempt *attempt);
+
+/* Parks. */
+MUST_CHECK int retry_back_off(struct retry *retry, struct timing *timing);
+
+/* Takes a retry or a hedge from the upstream's budget. */
+MUST_CHECK bool retry_afford(struct upstream *upstream);

@@ -1,0 +1,34 @@
+/* Which route a request belongs to: the first whose conditions all hold. Nothing here parks, and
+ * any thread may ask. */
+#pragma once
+
+#include "http/message.h"
+#include "server/routing/route_index.h"
+
+struct router {
+    const struct route_config *routes;
+    size_t count;
+    bool first_takes_all; /* so there is no need to ask */
+    bool reads_paths;
+    struct route_index index;
+};
+
+struct route_query {
+    const struct http_head *request;
+    size_t listener_index;
+    bool secure;
+    struct arena *arena;
+};
+
+struct route_choice {
+    size_t route;      /* the router's count if none matches */
+    unsigned reading;  /* of the path, in which it matched; see base/strings/url_path.h */
+    const char *cause; /* of a refusal; static */
+};
+
+/* The router lives in `arena`, and points into `config`. */
+void router_init(struct router *router, const struct server_config *config, struct arena *arena);
+
+/* Gives -ERROR_MALFORMED if it cannot be told where the request belongs, or -ENOMEM. */
+MUST_CHECK int router_choose(const struct router *router, const struct route_query *query,
+                             struct route_choice *choice);

@@ -1,0 +1,256 @@
+#include "server/upstream/discovery.h"
+
+#include "base/log.h"
+#include "net/dns/dns.h"
+#include "sched/supervisor.h"
+#include "server/core/resource_check.h"
+#include "server/upstream/health_check.h"
+#include "server/upstream/upstream.h"
+
+#define RETRY_LIMIT_NS (5 * SECOND)
+#define DRAIN_CHECK_NS (250 * MILLISECOND)
+#define WARNING_PERIOD_NS (60 * SECOND)
+
+/* Time for both families to answer. An address that comes later has been away, and starts afresh.
+ */
+#define CARRY_OVER_NS (30 * SECOND)
+
+struct discovery {
+    struct upstream *upstream;
+    size_t next_server; /* where the next fiber starts to look for its name */
+    size_t untried;     /* names whose first look-up has not ended */
+    uint64_t carries_over_until_ns;
+    struct log_limit log_limit;
+    bool settled;
+};
+
+struct name {
+    struct discovery *discovery;
+    const struct upstream_server_config *config;
+    struct metric *lookups;
+    struct list tenures; /* of its present addresses */
+    enum dns_history history;
+    uint64_t retry_ns;
+    uint64_t quiet_until_ns;
+};
+
+/* The time that one address serves a name. It lives on its own fiber's stack. */
+struct tenure {
+    struct link link;
+    struct upstream_server *server;
+    struct condition ended;
+};
+
+/* What a tenure's fiber starts from. */
+struct appointment {
+    struct name *name;
+    const struct address *address;
+    struct condition taken_up;
+    bool begun;
+};
+
+static int serve_until_removed(struct tenure *tenure)
+{
+    const struct upstream_config *upstream = tenure->server->upstream;
+    SCOPE(checks, SCOPE_SUPERVISE, NEVER);
+    int result = upstream->health.enabled
+                     ? scope_spawn(&checks, "health checks", health_run, tenure->server, NULL)
+                     : 0;
+    if (result == -ENOMEM)
+        log_error("upstream %s: cannot start health checks: %s", upstream->name,
+                  error_text(result));
+    while (link_is_listed(&tenure->link))
+        TRY(condition_wait(&tenure->ended, "end of address", NEVER));
+    return 0;
+}
+
+/* Leaving the supervisor ends the server's HTTP/2 connections, which refer to it. */
+static int serve_until_abandoned(struct tenure *tenure)
+{
+    SUPERVISOR(connections);
+    tenure->server->endpoint.supervisor = &connections;
+    TRY(serve_until_removed(tenure));
+    while (!upstream_server_is_abandoned(tenure->server))
+        TRY(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));
+    return 0;
+}
+
+/* If it is cancelled, the server is left for the roster to destroy. */
+static int run_tenure(void *argument)
+{
+    struct appointment *appointment = argument;
+    struct name *name = appointment->name;
+    struct upstream *upstream = name->discovery->upstream;
+    struct tenure tenure = {
+        .server = upstream_server_create(upstream->config, name->config, upstream->tls,
+                                         &upstream->component.retired, appointment->address)};
+    bool is_carried_over = fiber_now() < name->discovery->carries_over_until_ns &&
+                           carry_over_apply(&upstream->carry_over, tenure.server);
+    if (!is_carried_over && name->history != DNS_NEW)
+        tenure.server->standing.arrived_ns = fiber_now();
+    roster_add(&upstream->roster, tenure.server);
+    list_push(&name->tenures, &tenure.link);
+    appointment->begun = true;
+    condition_broadcast(&appointment->taken_up);
+
+    if (serve_until_abandoned(&tenure) == 0)
+        upstream_server_destroy(tenure.server);
+    link_remove(&tenure.link);
+    return 0;
+}
+
+static int begin_tenure(struct name *name, const struct address *address)
+{
+    struct appointment appointment = {.name = name, .address = address};
+    TRY(scope_spawn(scope_current(), "address", run_tenure, &appointment, NULL));
+    SHIELD(appointing);
+    while (!appointment.begun)
+        IGNORE(condition_wait(&appointment.taken_up, "new address", NEVER));
+    return 0;
+}
+
+static const struct address *address_of(struct link *link)
+{
+    return &CONTAINER_OF(link, struct tenure, link)->server->endpoint.addresses.items[0];
+}
+
+static bool has_address(const struct name *name, const struct address *address)
+{
+    LIST_FOR_EACH(link, &name->tenures)
+        if (dns_same_address(address_of(link), address))
+            return true;
+    return false;
+}
+
+static bool add_new(struct name *name, const struct dns_answer *answer)
+{
+    bool changed = false;
+    for (size_t i = 0; i < answer->count; i++)
+        if (!has_address(name, &answer->items[i]))
+            changed |= begin_tenure(name, &answer->items[i]) == 0;
+    return changed;
+}
+
+static bool remove_gone(struct name *name, const struct dns_answer *answer)
+{
+    bool changed = false;
+    LIST_FOR_EACH(link, &name->tenures) {
+        const struct address *address = address_of(link);
+        if (address->any.sa_family == answer->unanswered || dns_answer_has(answer, address))
+            continue;
+        struct tenure *tenure = CONTAINER_OF(link, struct tenure, link);
+        link_remove(link);
+        roster_remove(&name->discovery->upstream->roster, tenure->server);
+        condition_broadcast(&tenure->ended);
+        changed = true;
+    }
+    return changed;
+}
+
+static void adopt(struct name *name, const struct dns_answer *answer)
+{
+    bool added = add_new(name, answer);
+    if (remove_gone(name, answer) || added)
+        roster_publish(&name->discovery->upstream->roster);
+}
+
+static void warn(struct name *name, const char *cause)
+{
+    if (fiber_now() < name->quiet_until_ns || !log_limit_allows(&name->discovery->log_limit))
+        return;
+    name->quiet_until_ns = fiber_after(WARNING_PERIOD_NS);
+    log_warning("upstream %s: cannot resolve \"%s\": %s%s", name->discovery->upstream->config->name,
+                name->config->url.location.host, cause,
+                list_is_empty(&name->tenures) ? "" : "; keeping its last addresses");
+}
+
+/* A reload must not lose the addresses that a failed look-up would have kept. */
+static void adopt_carried_over(struct name *name)
+{
+    const struct location *location = &name->config->url.location;
+    AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
+    if (carry_over_add_addresses(&name->discovery->upstream->carry_over, location, &answer) == 0)
+        adopt(name, &answer);
+}
+
+/* Waiting requests can go on once there is a server, or no more hope of one. */
+static void count_first_lookup(struct name *name)
+{
+    struct discovery *discovery = name->discovery;
+    discovery->upstream->has_tried_names = --discovery->untried == 0;
+    if (!discovery->settled && (!list_is_empty(&name->tenures) || discovery->untried == 0)) {
+        discovery->settled = true;
+        semaphore_release(&discovery->upstream->first_answer);
+    }
+}
+
+static uint64_t back_off(struct name *name)
+{
+    uint64_t least_ns = name->discovery->upstream->dns->min_ttl_ns;
+    name->retry_ns = MAX(least_ns, MIN(2 * name->retry_ns, RETRY_LIMIT_NS));
+    return name->retry_ns;
+}
+
+/* Looks the name up, and sleeps until that is due again. */
+static int refresh(struct name *name)
+{
+    const struct location *location = &name->config->url.location;
+    AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
+    int result = dns_lookup(name->discovery->upstream->dns, location->host, name->history, &answer);
+    TRY(scope_check());
+    if (result == 0 && !list_is_empty(&name->tenures))
+        result = headroom_check();
+    if (result == 0)
+        adopt(name, &answer);
+    else if (name->history == DNS_NEW)
+        adopt_carried_over(name);
+    if (result < 0)
+        warn(name, result == -ERROR_DNS ? answer.cause : error_text(result));
+    metric_count(name->lookups, result == 0 ? IO_RESULT_OK : IO_RESULT_ERROR);
+    if (name->history == DNS_NEW)
+        count_first_lookup(name);
+
+    bool whole = result == 0 && !answer.unanswered;
+    name->history = whole ? DNS_WORKING : DNS_FAILING;
+    name->retry_ns = whole ? 0 : back_off(name);
+    uint64_t valid_ns = result == 0 ? answer.ttl_ns : NEVER;
+    return fiber_sleep_until(fiber_after(whole ? valid_ns : MIN(valid_ns, name->retry_ns)));
+}
+
+static const struct upstream_server_config *claim_name(struct discovery *discovery)
+{
+    const struct upstream_server_config *config;
+    do
+        config = &discovery->upstream->config->servers.items[discovery->next_server++];
+    while (config->url.location.kind != HOST_NAME);
+    return config;
+}
+
+static int follow_name(void *argument)
+{
+    struct discovery *discovery = argument;
+    struct name name = {.discovery = discovery, .config = claim_name(discovery)};
+    name.lookups = METRIC_OPEN(METRIC_DNS_LOOKUPS, discovery->upstream->config->name,
+                               location_format(&name.config->url.location).text);
+    SCOPE(addresses, SCOPE_SUPERVISE, NEVER);
+    while (refresh(&name) == 0 && !discovery->upstream->component.retired)
+        continue;
+    /* The requests that a retired upstream has left keep its last addresses. */
+    IGNORE(fiber_sleep_until(NEVER));
+    metric_close(name.lookups);
+    return 0;
+}
+
+int discovery_run(void *argument)
+{
+    struct upstream *upstream = argument;
+    size_t count = upstream_count_names(upstream->config);
+    struct discovery discovery = {.upstream = upstream,
+                                  .untried = count,
+                                  .carries_over_until_ns = fiber_after(CARRY_OVER_NS)};
+    SCOPE(names, SCOPE_SUPERVISE, NEVER);
+    for (size_t i = 0; i < count; i++)
+        TRY(scope_spawn(&names, "name", follow_name, &discovery, NULL));
+    IGNORE(scope_join(&names));
+    return 0;
+}

@@ -1,0 +1,203 @@
+#include "server/upstream/upstream.h"
+
+#include "base/hash/digest.h"
+#include "base/log.h"
+#include "sched/runtime.h"
+#include "sched/supervisor.h"
+#include "server/core/tls_setup.h"
+#include "server/overload/concurrency_limit.h"
+#include "server/overload/retry_budget.h"
+#include "server/upstream/balancer.h"
+#include "server/upstream/discovery.h"
+#include "server/upstream/health_check.h"
+
+static void start_upkeep(const struct upstream *upstream, struct supervisor *upkeep,
+                         const char *name, int (*run)(void *argument), void *argument)
+{
+    int result =
+        supervisor_spawn(upkeep, name, run, argument, runtime_pick_worker(), PLACEMENT_STEALABLE);
+    if (result < 0)
+        log_error("upstream %s: cannot start %s: %s", upstream->config->name, name,
+                  error_text(result));
+}
+
+static void add_fixed_servers(struct upstream *upstream, struct supervisor *upkeep)
+{
+    const struct upstream_config *config = upstream->config;
+    for (size_t i = 0; i < config->servers.count; i++) {
+        const struct upstream_server_config *entry = &config->servers.items[i];
+        if (entry->url.location.kind == HOST_NAME)
+            continue;
+        struct upstream_server *server = upstream_server_create(config, entry, upstream->tls,
+                                                                &upstream->component.retired, NULL);
+        carry_over_apply(&upstream->carry_over, server);
+        server->endpoint.supervisor = upkeep;
+        roster_add(&upstream->roster, server);
+        if (config->health.enabled)
+            start_upkeep(upstream, upkeep, "health checks", health_run, server);
+    }
+    roster_publish(&upstream->roster);
+}
+
+static void open_metrics(struct upstream *upstream)
+{
+    static const enum metric_family counter_families[UPSTREAM_COUNTER_COUNT] = {
+        [UPSTREAM_RETRIES] = METRIC_UPSTREAM_RETRIES,
+        [UPSTREAM_HEDGES] = METRIC_UPSTREAM_HEDGES,
+        [UPSTREAM_HEDGE_WINS] = METRIC_UPSTREAM_HEDGE_WINS,
+        [UPSTREAM_OVER_BUDGET] = METRIC_UPSTREAM_OVER_BUDGET,
+    };
+    static const char *const stage_names[STAGE_COUNT] = {
+        [STAGE_DNS] = "dns",
+        [STAGE_CONNECT] = "connect",
+        [STAGE_TLS_HANDSHAKE] = "tls_handshake",
+        [STAGE_UPSTREAM_WAIT] = "upstream_wait",
+        [STAGE_TRANSFER] = "transfer",
+    };
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        upstream->stages[stage] =
+            METRIC_OPEN(METRIC_STAGE_DURATION, stage_names[stage], upstream->config->name);
+    for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
+        upstream->counters[counter] =
+            METRIC_OPEN(counter_families[counter], upstream->config->name);
+}
+
+static int stop(struct cleanup *cleanup)
+{
+    struct upstream *upstream = CONTAINER_OF(cleanup, struct upstream, stop);
+    roster_destroy(&upstream->roster);
+    carry_over_release(&upstream->carry_over);
+    gate_destroy(upstream->gate);
+    budget_destroy(upstream->budget);
+    for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
+        metric_close(upstream->counters[counter]);
+    semaphore_destroy(&upstream->first_answer);
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+        metric_close(upstream->stages[stage]);
+    return 0;
+}
+
+static void take_over(struct upstream *upstream)
+{
+    struct upstream *old = upstream->predecessor;
+    upstream->predecessor = NULL;
+    if (!old || old->component.state != COMPONENT_ACTIVE)
+        return;
+    /* Read first: by the time that this is set, the line-up has what the look-ups found. */
+    const struct carry_over *unused = old->has_tried_names ? NULL : &old->carry_over;
+    carry_over_init(&upstream->carry_over, roster_view(&old->roster)->lineup, unused);
+}
+
+static int load(struct component *component)
+{
+    struct upstream *upstream = CONTAINER_OF(component, struct upstream, component);
+    struct supervisor *upkeep = component->work;
+    open_metrics(upstream);
+    if (upstream->tls)
+        tls_context_publish(upstream->tls);
+    upstream->gate = gate_create(upstream->config, &component->retired);
+    upstream->budget = budget_create(runtime_workers(), fiber_now());
+    semaphore_init(&upstream->first_answer, 0);
+    roster_init(&upstream->roster);
+    take_over(upstream);
+    add_fixed_servers(upstream, upkeep);
+    if (upstream_count_names(upstream->config) > 0)
+        start_upkeep(upstream, upkeep, "discovery", discovery_run, upstream);
+    else
+        carry_over_release(&upstream->carry_over);
+    upstream->stop = (struct cleanup){.name = "servers", .run = stop};
+    return scope_add_cleanup(&upkeep->scope, &upstream->stop);
+}
+
+static void release(struct component *component)
+{
+    struct upstream *upstream = CONTAINER_OF(component, struct upstream, component);
+    tls_context_free(upstream->tls);
+    server_config_free(upstream->source);
+}
+
+uint64_t upstream_digest(const struct upstream_config *config, const struct dns_config *dns)
+{
+    uint64_t digest = digest_add_number(config->section.digest,
+                                        upstream_count_names(config) > 0 ? dns->section.digest : 0);
+    return upstream_tls_add_files(&config->tls, digest, digest_add_file);
+}
+
+struct upstream *upstream_prepare(struct server_config *source,
+                                  const struct upstream_config *config, struct mistakes *mistakes)
+{
+    static const struct component_kind kind = {"upstream", load, .release = release};
+    struct upstream *upstream = component_create(&kind, sizeof *upstream, config->name);
+    upstream->source = server_config_share(source);
+    upstream->config = config;
+    upstream->dns = &source->dns;
+    upstream->tls = tls_setup_upstream(config, mistakes);
+    return upstream;
+}
+
+size_t upstream_count_servers(struct upstream *upstream)
+{
+    return roster_view(&upstream->roster)->lineup->count;
+}
+
+/* Each waiter hands the permit on to the next. */
+static int await_first_answer(struct upstream *upstream, uint64_t until_ns)
+{
+    if (atomic_load(&upstream->answered))
+        return 0;
+    uint64_t began_ns = fiber_now();
+    int result = semaphore_acquire(&upstream->first_answer, until_ns);
+    metric_observe(upstream->stages[STAGE_DNS], clock_between(began_ns, fiber_now()));
+    TRY(result);
+    atomic_store(&upstream->answered, true);
+    semaphore_release(&upstream->first_answer);
+    return 0;
+}
+
+static struct upstream_server *choose(const struct upstream *upstream, const struct lineup *lineup,
+                                      const struct pick *pick)
+{
+    if (lineup->count > 1)
+        return choice_make(upstream, lineup, pick);
+    return UNLIKELY(lineup->servers[0]->standing.unhealthy) ? NULL : lineup->servers[0];
+}
+
+int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
+                  struct upstream_server **server)
+{
+    struct roster_view *view = roster_view(&upstream->roster);
+    if (UNLIKELY(view->lineup->count == 0)) {
+        TRY(await_first_answer(upstream, until_ns));
+        view = roster_view(&upstream->roster);
+        if (view->lineup->count == 0)
+            return -ERROR_DNS;
+    }
+    *server = choose(upstream, view->lineup, pick);
+    if (UNLIKELY(!*server))
+        return -EHOSTDOWN;
+    upstream_server_lease(*server);
+    return 0;
+}
+
+struct upstream_server *upstream_pick_by_handle(struct upstream *upstream, const struct pick *pick,
+                                                const struct server_handle *handle)
+{
+    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
+    for (size_t i = 0; i < lineup->count; i++) {
+        struct upstream_server *server = lineup->servers[i];
+        if (server->handle == handle && !server->standing.unhealthy && !pick_avoids(pick, server)) {
+            upstream_server_lease(server);
+            return server;
+        }
+    }
+    return NULL;
+}
+
+void upstream_release(struct upstream *upstream, struct upstream_server *server,
+                      enum server_verdict verdict)
+{
+    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
+    if (lineup->count > 1)
+        choice_learn(upstream, lineup, server, verdict);
+    upstream_server_release(server);
+}

@@ -1,0 +1,126 @@
+#include "server/upstream/upstream_server.h"
+
+#include "base/memory.h"
+#include "base/thread.h"
+#include "sched/runtime.h"
+#include "server/upstream/idle_reaper.h"
+
+#include <math.h>
+
+static void locate(struct upstream_server *server, const struct location *location)
+{
+    struct address_list *addresses = &server->endpoint.addresses;
+    server->name = location_format(location);
+    if (location->kind == HOST_UNIX) {
+        addresses->count = address_from_path(&addresses->items[0], location->host);
+        return;
+    }
+    /* With no name to look up, this neither blocks nor fails. */
+    struct problem problem;
+    IGNORE(address_resolve(addresses, location->host, location->port, &problem));
+}
+
+static double read_up(struct observed_gauge *gauge)
+{
+    const struct upstream_server *server = CONTAINER_OF(gauge, struct upstream_server, up);
+    return *server->retired ? NAN : (double)standing_is_fit(&server->standing, clock_now());
+}
+
+static void open_metrics(struct upstream_server *server)
+{
+    const char *const labels[] = {server->upstream->name, server->name.text};
+    server->attempts = metric_open(METRIC_UPSTREAM_ATTEMPTS, labels);
+    server->ejections = metric_open(METRIC_UPSTREAM_EJECTIONS, labels);
+    if (server->upstream->health.enabled)
+        server->checks = metric_open(METRIC_UPSTREAM_HEALTH_CHECKS, labels);
+    observed_gauge_open(&server->up, METRIC_UPSTREAM_SERVER_UP, labels, read_up);
+}
+
+struct upstream_server *upstream_server_create(const struct upstream_config *upstream,
+                                               const struct upstream_server_config *config,
+                                               struct tls_context *tls, const atomic_bool *retired,
+                                               const struct address *address)
+{
+    const struct url *url = &config->url;
+    struct upstream_server *server =
+        must(memory_exclusive(sizeof *server + runtime_workers() * sizeof server->leases[0]));
+    server->upstream = upstream;
+    server->config = config;
+    server->url = url;
+    server->retired = retired;
+    server->handle = server_handle_create();
+    server->endpoint = (struct http_endpoint){
+        .version = upstream->protocol == UPSTREAM_H2 ? HTTP_2 : HTTP_1_1,
+        .tls = url->scheme == URL_HTTPS ? tls : NULL,
+        .server_name = upstream->tls.server_name ? upstream->tls.server_name : url->location.host,
+    };
+    if (address) {
+        server->endpoint.addresses = (struct address_list){.items = {*address}, .count = 1};
+        address_text(address, server->name.text);
+    } else {
+        locate(server, &url->location);
+    }
+    server->pool =
+        must(http_pool_create(&server->endpoint, HTTP_POOL_PER_WORKER, upstream->pool.max_idle));
+    open_metrics(server);
+    return server;
+}
+
+void upstream_server_destroy(struct upstream_server *server)
+{
+    link_remove(&server->link);
+    http_pool_destroy(server->pool);
+    metric_close(server->attempts);
+    observed_gauge_close(&server->up);
+    metric_close(server->ejections);
+    metric_close(server->checks);
+    server_handle_release(server->handle);
+    free(server);
+}
+
+int upstream_server_open_call(struct upstream_server *server, struct http_call *call,
+                              const struct http_call_options *options)
+{
+    int result = http_call_open(call, server->pool, options);
+    if (LIKELY(result != -EMFILE && result != -ENFILE))
+        return result;
+    sweep_reclaim(SWEEP_FOR_CONNECT);
+    return http_call_open(call, server->pool, options);
+}
+
+static void add_leases(struct upstream_server *server, long amount)
+{
+    atomic_long *own = &server->leases[thread_index()].count;
+    atomic_store_explicit(own, atomic_load_explicit(own, memory_order_relaxed) + amount,
+                          memory_order_release);
+}
+
+void upstream_server_lease(struct upstream_server *server)
+{
+    add_leases(server, 1);
+}
+
+void upstream_server_release(struct upstream_server *server)
+{
+    add_leases(server, -1);
+}
+
+static long count_leases(const struct upstream_server *server)
+{
+    long leases = 0;
+    for (unsigned i = 0; i < runtime_workers(); i++)
+        leases += atomic_load(&server->leases[i].count);
+    return leases;
+}
+
+long upstream_server_count_requests(const struct upstream_server *server)
+{
+    return count_leases(server) +
+           atomic_load_explicit(&server->handle->tunnels, memory_order_relaxed);
+}
+
+/* Once it is in no line-up the counts only fall, so a sum that is out of date is too high. */
+bool upstream_server_is_abandoned(const struct upstream_server *server)
+{
+    return atomic_load(&server->lineups) == 0 && count_leases(server) == 0;
+}

@@ -1,0 +1,52 @@
+/* One server of an upstream: an address in its settings, or one of the addresses of a name. */
+#pragma once
+
+#include "config/server/upstream.h"
+#include "http/client/client.h"
+#include "metrics/metric.h"
+#include "server/upstream/server_handle.h"
+#include "server/upstream/server_health.h"
+
+struct upstream_server {
+    const struct upstream_config *upstream;
+    const struct upstream_server_config *config;
+    const struct url *url;
+    struct location_text name;
+    struct http_endpoint endpoint;
+    struct http_pool *pool;
+    const atomic_bool *retired; /* its upstream serves only the requests that it has left */
+    struct server_handle *handle;
+    struct observed_gauge up;
+    struct metric *attempts, *ejections;
+    struct metric *checks; /* NULL if it has none */
+    struct standing standing;
+
+    /* What keeps it alive; see roster.h. */
+    struct link link;
+    atomic_uint lineups;
+    struct {
+        CACHE_ALIGNED atomic_long count; /* taken on this worker, less those released on it */
+    } leases[];
+};
+
+/* For a fiber. `address` is what the URL's name resolved to, or NULL if it has no name. The caller
+ * gives the endpoint its supervisor, which must have ended before the server is destroyed. */
+struct upstream_server *upstream_server_create(const struct upstream_config *upstream,
+                                               const struct upstream_server_config *config,
+                                               struct tls_context *tls, const atomic_bool *retired,
+                                               const struct address *address);
+void upstream_server_destroy(struct upstream_server *server);
+
+/* Only for a server of the calling worker's line-up. Any worker may release it. */
+void upstream_server_lease(struct upstream_server *server);
+void upstream_server_release(struct upstream_server *server);
+
+/* http_call_open on its pool. Idle connections to other servers give way if descriptors are out. */
+MUST_CHECK int upstream_server_open_call(struct upstream_server *server, struct http_call *call,
+                                         const struct http_call_options *options);
+
+/* Its leases and tunnels, on all workers. It may be a moment out of date. */
+long upstream_server_count_requests(const struct upstream_server *server);
+
+/* Whether no request uses the server, and none can come to. From any worker. */
+bool upstream_server_is_abandoned(const struct upstream_server *server);
