@@ -1,5 +1,5 @@
-# Each tests/unit/NAME_test.c is a target and a ctest test, both called NAME_test. The other files
-# there are support code that any of them may use.
+# Each tests/unit/FOLDER/NAME_test.c is a target and a ctest test, both called FOLDER_NAME_test. Any
+# of them may use tests/unit/support.
 
 pkg_check_modules(CMOCKA QUIET IMPORTED_TARGET cmocka)
 if(NOT CMOCKA_FOUND)
@@ -7,9 +7,8 @@ if(NOT CMOCKA_FOUND)
     return()
 endif()
 
-file(GLOB tests CONFIGURE_DEPENDS tests/unit/*_test.c)
-file(GLOB support CONFIGURE_DEPENDS tests/unit/*.c)
-list(REMOVE_ITEM support ${tests})
+file(GLOB tests CONFIGURE_DEPENDS tests/unit/*/*_test.c)
+file(GLOB support CONFIGURE_DEPENDS tests/unit/support/*.c)
 
 set(test_libraries weft_core PkgConfig::CMOCKA)
 if(support)
@@ -19,7 +18,7 @@ if(support)
 endif()
 
 foreach(source IN LISTS tests)
-    cmake_path(GET source STEM name)
+    string(REGEX REPLACE ".*/([^/]+)/([^/]+)\\.c$" "\\1_\\2" name ${source})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${test_libraries})
     add_test(NAME ${name} COMMAND ${name})

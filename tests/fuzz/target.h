@@ -1,5 +1,5 @@
 /* A fuzz target gives one input to weft's parsers, and aborts if what must hold does not. Each runs
- * under libFuzzer (scripts/fuzz), and over its corpus in tests/unit/fuzz_corpus_test.c. */
+ * under libFuzzer (scripts/fuzz), and over its corpus in tests/unit/fuzz/corpus_test.c. */
 #pragma once
 
 #include "config/value/diagnostics.h"
