@@ -157,7 +157,7 @@ int output_write(const struct output *output, struct slice contents)
 
 int output_write_spare(struct slice contents, const char *suffix, struct text *path)
 {
-    text_format(path, "%s/weft-XXXXXX%s", variable_get("TMPDIR") ?: "/tmp", suffix);
+    text_format(path, "%s/weft-XXXXXX%s", environment_get("TMPDIR") ?: "/tmp", suffix);
     int fd = mkostemps(must(path->data), (int)strlen(suffix), O_CLOEXEC);
     if (fd < 0)
         return last_error();

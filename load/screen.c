@@ -19,7 +19,7 @@ static bool locale_is_utf8(void)
 {
     static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *locale = variable_get(names[i]);
+        const char *locale = environment_get(names[i]);
         if (locale)
             return strcasestr(locale, "UTF-8") || strcasestr(locale, "UTF8");
     }
@@ -28,9 +28,9 @@ static bool locale_is_utf8(void)
 
 bool screen_open(struct screen *screen)
 {
-    *screen =
-        (struct screen){.has_colour = !variable_get("NO_COLOR"), .has_unicode = locale_is_utf8()};
-    const char *terminal = variable_get("TERM");
+    *screen = (struct screen){.has_colour = !environment_get("NO_COLOR"),
+                              .has_unicode = locale_is_utf8()};
+    const char *terminal = environment_get("TERM");
     return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 

@@ -34,7 +34,7 @@ static const struct launcher launchers[] = {
 /* Leaves `number` alone if the variable is not set. */
 static int read_variable(const char *name, uint64_t *number, struct problem *problem)
 {
-    const char *value = name ? variable_get(name) : NULL;
+    const char *value = name ? environment_get(name) : NULL;
     if (value && !slice_to_number(slice_of(value), number))
         return problem_set(problem, -EINVAL, "%s is \"%.40s\", not a number", name, value);
     return 0;
@@ -43,8 +43,8 @@ static int read_variable(const char *name, uint64_t *number, struct problem *pro
 /* One that runs a single process says little, as it may stand inside one that runs several. */
 static unsigned evidence(const struct launcher *launcher)
 {
-    const char *count = variable_get(launcher->count);
-    if (!variable_get(launcher->index))
+    const char *count = environment_get(launcher->count);
+    if (!environment_get(launcher->index))
         return 0;
     if (!count)
         return strstr(launcher->index, "SLURM") ? 1 : 3; /* Slurm always gives a count */
@@ -67,7 +67,7 @@ static int detect(uint64_t *index, uint64_t *count, struct problem *problem)
     TRY(read_variable(best->first, &first, problem));
     TRY(read_variable(best->step, &step, problem));
     *index = (*index - first) / MAX(step, 1);
-    if (*count == 0 && !variable_get(best->count))
+    if (*count == 0 && !environment_get(best->count))
         return problem_set(problem, -EINVAL,
                            "%s is set, but not the number of shards: set %s, or give auto/N",
                            best->index, best->count);

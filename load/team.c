@@ -143,9 +143,9 @@ static int run_on_h2(struct team *team, struct http_endpoint *endpoint)
     return run_callers(team);
 }
 
-static int run_team(struct strand *strand, int roused)
+static int run_team(struct strand *strand, int resumed)
 {
-    (void)roused;
+    (void)resumed;
     struct team *team = CONTAINER_OF(strand, struct team, strand);
     team->has_run = true;
     int result = workload_is_h2(team->crew->workload) ? run_on_h2(team, team->own_endpoint)

@@ -16,7 +16,7 @@ enum { LOOKS_A_TIMEOUT = 4 };
 static void received(struct io_op *op)
 {
     CONTAINER_OF(op, struct socket, recv)->received = true;
-    strand_rouse(strand_current());
+    strand_resume(strand_current());
 }
 
 static void start_recv(struct socket *socket)
@@ -203,7 +203,7 @@ static void close_socket(struct stream *stream)
     socket->recv.completed = NULL;
     abort_send(socket);
     io_abort(&socket->recv);
-    io_remove_tap(&socket->recv);
+    io_remove_multishot(&socket->recv);
     buffer_give(&socket->recv.buffer);
     close(socket->fd);
 }

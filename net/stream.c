@@ -111,12 +111,12 @@ bool stream_rest(struct stream *stream)
     return true;
 }
 
-bool stream_doze(struct stream *stream, uint64_t until_ns)
+bool stream_hibernate(struct stream *stream, uint64_t until_ns)
 {
     if (!stream_rest(stream))
         return false;
     socket_expect_input(stream->socket);
-    strand_doze(until_ns);
+    strand_hibernate(until_ns);
     return true;
 }
 
@@ -137,7 +137,7 @@ static bool is_quiet(const struct stream *stream)
            last_error() == -EAGAIN;
 }
 
-bool stream_was_disturbed(struct stream *stream)
+bool stream_has_unexpected_input(struct stream *stream)
 {
     if (is_quiet(stream))
         return false;

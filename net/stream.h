@@ -92,7 +92,7 @@ void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns);
 MUST_CHECK bool stream_rest(struct stream *stream);
 
 /* As stream_rest, and then the strand dozes until there is input. */
-MUST_CHECK bool stream_doze(struct stream *stream, uint64_t until_ns);
+MUST_CHECK bool stream_hibernate(struct stream *stream, uint64_t until_ns);
 
 /* Whether the stream is in good order with nothing under way, so that another strand can have it.
  */
@@ -100,7 +100,7 @@ bool stream_is_settled(const struct stream *stream);
 
 /* For a settled stream: whether the peer has sent something, or closed. Costs a system call.
  * What is only TLS's own business, such as a late ticket, does not count. */
-bool stream_was_disturbed(struct stream *stream);
+bool stream_has_unexpected_input(struct stream *stream);
 
 /* Whether it has output that the kernel has not taken yet. */
 bool stream_has_backlog(const struct stream *stream);

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-static struct spares *stock_for(size_t capacity)
+static struct freelist *stock_for(size_t capacity)
 {
 #ifdef __SANITIZE_ADDRESS__
     /* A stock would hide a use after buffer_give from the sanitizer. */
@@ -22,8 +22,8 @@ struct buffer *buffer_take(size_t capacity)
     if (capacity > INT32_MAX)
         return NULL;
     capacity = capacity <= BUFFER_SMALL ? BUFFER_SMALL : MAX(capacity, BUFFER_LARGE);
-    struct spares *stock = stock_for(capacity);
-    struct buffer *buffer = stock ? (struct buffer *)spares_take(stock) : NULL;
+    struct freelist *stock = stock_for(capacity);
+    struct buffer *buffer = stock ? (struct buffer *)freelist_take(stock) : NULL;
     if (!buffer)
         buffer = malloc(sizeof *buffer + capacity);
     if (buffer)
@@ -35,9 +35,9 @@ void buffer_give(struct buffer **buffer)
 {
     if (!*buffer)
         return;
-    struct spares *stock = stock_for((*buffer)->capacity);
+    struct freelist *stock = stock_for((*buffer)->capacity);
     if (stock)
-        spares_put(stock, &(*buffer)->spare);
+        freelist_put(stock, &(*buffer)->spare);
     else
         free(*buffer);
     *buffer = NULL;

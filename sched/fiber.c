@@ -48,7 +48,7 @@ static void wait_expired(struct timer *timer)
 struct fiber *fiber_create(struct strand *strand, int (*run)(void *), void *argument)
 {
     struct worker *worker = worker_self();
-    struct spare *spare = spares_take(&worker->fibers);
+    struct spare *spare = freelist_take(&worker->fibers);
     struct fiber *fiber = spare ? CONTAINER_OF(spare, struct fiber, spare)
                                 : (struct fiber *)context_create(sizeof *fiber, fiber_main);
     if (!fiber)
@@ -65,7 +65,7 @@ struct fiber *fiber_create(struct strand *strand, int (*run)(void *), void *argu
 void fiber_recycle(struct worker *worker, struct fiber *fiber)
 {
     metric_add(worker->runtime->live_fibers, -1);
-    spares_put(&worker->fibers, &fiber->spare);
+    freelist_put(&worker->fibers, &fiber->spare);
 }
 
 void fiber_destroy(struct spare *spare)
@@ -161,14 +161,14 @@ int fiber_yield(void)
     return give_way(FIBER_YIELDED);
 }
 
-int fiber_stand_back(void)
+int fiber_yield_low_priority(void)
 {
     return give_way(FIBER_STOOD_BACK);
 }
 
 int fiber_safepoint(void)
 {
-    return clock_now() - fiber_now() >= TIME_SLICE_NS ? fiber_stand_back() : scope_check();
+    return clock_now() - fiber_now() >= TIME_SLICE_NS ? fiber_yield_low_priority() : scope_check();
 }
 
 int condition_wait(struct condition *condition, const char *what, uint64_t until_ns)

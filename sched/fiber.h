@@ -40,7 +40,7 @@ MUST_CHECK int fiber_safepoint(void);
 
 /* Before long work that can have no safepoint. A worker lets such strands go on one at a time, so
  * that other work waits for one of them, and not for a whole burst. Returns scope_check(). */
-MUST_CHECK int fiber_stand_back(void);
+MUST_CHECK int fiber_yield_low_priority(void);
 
 /* Fibers that wait for some state to change, under fiber_wake's rule. Zeroes have no waiter. */
 struct condition {

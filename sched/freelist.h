@@ -10,49 +10,49 @@ struct spare {
     struct spare *next;
 };
 
-struct spares {
+struct freelist {
     struct spare *first;
     unsigned count;
     unsigned low_water; /* so many went unused since the last trim */
 };
 
-enum { SPARES_KEPT = 8, SPARES_TRIMMED_AT_ONCE = 256 };
+enum { FREELIST_KEPT = 8, FREELIST_TRIMMED_AT_ONCE = 256 };
 
-static inline void spares_put(struct spares *spares, struct spare *spare)
+static inline void freelist_put(struct freelist *freelist, struct spare *spare)
 {
-    spare->next = spares->first;
-    spares->first = spare;
-    spares->count++;
+    spare->next = freelist->first;
+    freelist->first = spare;
+    freelist->count++;
 }
 
 /* NULL if there is none. */
-static inline struct spare *spares_take(struct spares *spares)
+static inline struct spare *freelist_take(struct freelist *freelist)
 {
-    struct spare *spare = spares->first;
+    struct spare *spare = freelist->first;
     if (spare) {
-        spares->first = spare->next;
-        spares->count--;
-        spares->low_water = MIN(spares->low_water, spares->count);
+        freelist->first = spare->next;
+        freelist->count--;
+        freelist->low_water = MIN(freelist->low_water, freelist->count);
     }
     return spare;
 }
 
-static inline bool spares_in_excess(const struct spares *spares)
+static inline bool freelist_in_excess(const struct freelist *freelist)
 {
-    return spares->count > SPARES_KEPT;
+    return freelist->count > FREELIST_KEPT;
 }
 
 /* Destroys half of those that went unused. */
-static inline void spares_trim(struct spares *spares, void (*destroy)(struct spare *))
+static inline void freelist_trim(struct freelist *freelist, void (*destroy)(struct spare *))
 {
-    unsigned surplus = MIN(spares->low_water / 2, SPARES_TRIMMED_AT_ONCE);
-    while (surplus-- && spares_in_excess(spares))
-        destroy(spares_take(spares));
-    spares->low_water = spares->count;
+    unsigned surplus = MIN(freelist->low_water / 2, FREELIST_TRIMMED_AT_ONCE);
+    while (surplus-- && freelist_in_excess(freelist))
+        destroy(freelist_take(freelist));
+    freelist->low_water = freelist->count;
 }
 
-static inline void spares_clear(struct spares *spares, void (*destroy)(struct spare *))
+static inline void freelist_clear(struct freelist *freelist, void (*destroy)(struct spare *))
 {
-    for (struct spare *spare; (spare = spares_take(spares));)
+    for (struct spare *spare; (spare = freelist_take(freelist));)
         destroy(spare);
 }

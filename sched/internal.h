@@ -63,7 +63,7 @@ struct worker {
     struct strand_queue ready;
     struct strand_queue heavy; /* those that have stood back */
     bool passed_over_heavy;
-    struct spares fibers, small_buffers, large_buffers;
+    struct freelist fibers, small_buffers, large_buffers;
     struct timer trim_timer;
     struct metric *steals, *busy, *passes, *switches, *stalls;
 
@@ -158,4 +158,4 @@ void supervisor_count_out(struct supervisor *supervisor);
 void supervisor_for_every_strand(void (*call)(struct strand *strand));
 
 /* survey.c */
-void survey_answer(struct worker *worker, struct strand *strand);
+void inspect_answer(struct worker *worker, struct strand *strand);

@@ -19,7 +19,7 @@ struct io_call {
     union {
         struct {
             enum io_expectation expectation;
-            struct tap *tap; /* on io_uring, from one recv to the next */
+            struct multishot *multishot; /* on io_uring, from one recv to the next */
         };
         struct slice bytes;
         unsigned events;
@@ -47,7 +47,7 @@ struct io_op {
     uint32_t started; /* a sample of the clock, for some ops */
     enum io_kind kind : 8;
 
-    uint8_t reads_until_tap; /* 0 for never */
+    uint8_t reads_until_multishot; /* 0 for never */
 
     /* The back end's. */
     bool cancelled;
@@ -67,21 +67,21 @@ void io_start_recv(struct io_op *op, int fd, enum io_expectation expectation);
 
 /* Lets a TCP socket that carries many small messages keep its recv in the kernel between starts
  * (see tap.h). Input may then arrive early, and the op's owner has the duties below. */
-void io_allow_tap(struct io_op *op);
+void io_allow_multishot(struct io_op *op);
 
 /* Whether a recv would complete at once, with what has already left the kernel. */
 bool io_holds_input(const struct io_op *op);
 
 /* Before reading from the socket in any other way: false until that is safe. Does not park. */
-MUST_CHECK bool io_close_tap(struct io_op *op);
+MUST_CHECK bool io_stop_multishot(struct io_op *op);
 
 /* To pass an op that is not pending to another strand. If it cannot be picked up, or holds input,
  * all that is left is to remove the tap. */
-void io_put_down(struct io_op *op);
-MUST_CHECK bool io_pick_up(struct io_op *op);
+void io_detach(struct io_op *op);
+MUST_CHECK bool io_attach(struct io_op *op);
 
 /* Just before the socket is closed, when the op is not pending. */
-void io_remove_tap(struct io_op *op);
+void io_remove_multishot(struct io_op *op);
 
 /* May send fewer bytes than it is given. */
 void io_start_send(struct io_op *op, int fd, struct slice bytes);

@@ -56,7 +56,7 @@ static int do_nothing(void *argument)
     return 0;
 }
 
-void await_every_worker(void)
+void workers_quiesce(void)
 {
     SHIELD(waiting);
     for (unsigned worker = 0; worker < runtime_workers(); worker++)

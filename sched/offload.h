@@ -13,4 +13,4 @@ MUST_CHECK int run_on_worker(unsigned worker_index, const char *name, int (*run)
 
 /* Parks until every worker has ended the turn that it was in. A pointer that fibers keep only until
  * they park, and that was replaced before this call, is then out of use. */
-void await_every_worker(void);
+void workers_quiesce(void);

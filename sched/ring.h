@@ -40,4 +40,4 @@ void ring_complete(struct worker *worker, struct io_op *op, int result);
 const char *io_kind_name(enum io_kind kind);
 
 /* ring_denied.c: why a ring could not be made, and what to do about it. Returns `error`. */
-int ring_explain(int error, struct problem *problem);
+int uring_diagnose(int error, struct problem *problem);

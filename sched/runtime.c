@@ -180,9 +180,9 @@ static unsigned create_threads(struct run *run)
     return count;
 }
 
-static int run_main(struct strand *strand, int roused)
+static int run_main(struct strand *strand, int resumed)
 {
-    (void)roused;
+    (void)resumed;
     struct run *run = CONTAINER_OF(strand, struct run, main_strand);
     run->result = run->main(run->argument);
     return 0;

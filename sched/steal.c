@@ -64,7 +64,7 @@ static void loosen_ready(struct worker *worker)
     bool any = false;
     struct strand *strand = worker->ready.first;
     for (unsigned count = 0; strand && count < LOOKS_A_PASS; count++, strand = strand->next_ready)
-        any |= taps_loosen(strand);
+        any |= multishot_cancel_all(strand);
     if (any) {
         ring_enter(worker->ring, RING_POLL, NEVER);
         ring_reap(worker->ring, worker);

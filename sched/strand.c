@@ -57,42 +57,42 @@ void strand_set_long_wait_hook(struct long_wait_hook *hook)
 
 static void rouse(struct strand *strand, int cause)
 {
-    if (!strand->dozing)
+    if (!strand->hibernating)
         return;
-    timer_unset(&strand->doze_timer);
+    timer_unset(&strand->hibernation_timer);
     strand_unpin(strand);
-    strand->dozing = false;
-    strand->roused = true;
-    strand->roused_by = (int16_t)cause;
+    strand->hibernating = false;
+    strand->resumed = true;
+    strand->resumed_by = (int16_t)cause;
     schedule(worker_self(), strand);
 }
 
-void strand_rouse(struct strand *strand)
+void strand_resume(struct strand *strand)
 {
     rouse(strand, 0);
 }
 
 static void doze_expired(struct timer *timer)
 {
-    rouse(CONTAINER_OF(timer, struct strand, doze_timer), -ETIME);
+    rouse(CONTAINER_OF(timer, struct strand, hibernation_timer), -ETIME);
 }
 
 static void retry_rousing(struct timer *timer)
 {
-    struct strand *strand = CONTAINER_OF(timer, struct strand, doze_timer);
-    rouse(strand, strand->roused_by);
+    struct strand *strand = CONTAINER_OF(timer, struct strand, hibernation_timer);
+    rouse(strand, strand->resumed_by);
 }
 
 static void doze(struct worker *worker, struct strand *strand, uint64_t until_ns,
                  void (*fire)(struct timer *))
 {
-    strand->dozing = true;
-    strand->doze_timer.fire = fire;
+    strand->hibernating = true;
+    strand->hibernation_timer.fire = fire;
     strand_pin(strand);
-    wheel_add(&worker->wheel, &strand->doze_timer, until_ns);
+    wheel_add(&worker->wheel, &strand->hibernation_timer, until_ns);
 }
 
-void strand_doze(uint64_t until_ns)
+void strand_hibernate(uint64_t until_ns)
 {
     struct worker *worker = worker_self();
     assert(worker->fiber == worker->strand->root);
@@ -104,7 +104,7 @@ void strand_doze(uint64_t until_ns)
 void strand_launch(struct strand *strand, const struct strand_kind *kind, struct worker *owner)
 {
     strand->kind = kind;
-    strand->roused = true;
+    strand->resumed = true;
     atomic_store_explicit(&strand->owner, owner, memory_order_relaxed);
     atomic_fetch_add_explicit(&owner->strands, 1, memory_order_relaxed);
     if (owner == worker_self())
@@ -116,13 +116,13 @@ void strand_launch(struct strand *strand, const struct strand_kind *kind, struct
 static int root_main(void *argument)
 {
     struct strand *strand = argument;
-    return strand->kind->run(strand, strand->roused_by);
+    return strand->kind->run(strand, strand->resumed_by);
 }
 
 static void start_root(struct worker *worker, struct strand *strand)
 {
     struct supervisor *supervisor = supervisor_of(strand);
-    strand->roused = false;
+    strand->resumed = false;
     strand->root = fiber_create(strand, root_main, strand);
     if (!strand->root && strand->dispensable)
         return;
@@ -147,7 +147,7 @@ static void release(struct worker *worker, struct strand *strand)
 
 static void end(struct worker *worker, struct strand *strand, int result)
 {
-    assert(list_is_empty(&strand->deferred) && list_is_empty(&strand->taps));
+    assert(list_is_empty(&strand->deferred) && list_is_empty(&strand->multishots));
     if (strand->shard)
         supervisor_forget(strand, result);
     /* Nobody can mail it any more, but earlier mail may be on its way. */
@@ -158,8 +158,8 @@ static void end(struct worker *worker, struct strand *strand, int result)
 
 void strand_receive_mail(struct worker *worker, struct strand *strand)
 {
-    if (UNLIKELY(atomic_load(&strand->survey_ticket)))
-        survey_answer(worker, strand);
+    if (UNLIKELY(atomic_load(&strand->inspect_ticket)))
+        inspect_answer(worker, strand);
     if (strand->state == STRAND_ENDED) {
         release(worker, strand);
         return;
@@ -169,9 +169,9 @@ void strand_receive_mail(struct worker *worker, struct strand *strand)
         strand->reason = atomic_load(&supervisor->reason);
     if (strand->reason && strand->root)
         scope_cancel(&strand->root->own_scope, strand->reason);
-    if (strand->reason || (supervisor && atomic_load(&supervisor->rouses)))
+    if (strand->reason || (supervisor && atomic_load(&supervisor->resumes_all)))
         rouse(strand, strand->reason ? -ECANCELED : -EINTR);
-    if (strand->roused)
+    if (strand->resumed)
         schedule(worker, strand);
     latch_wake_opened(strand);
 }
@@ -217,7 +217,7 @@ void strand_take_turn(struct worker *worker, struct strand *strand)
 {
     worker->strand = strand;
     atomic_store_explicit(&worker->running, strand->kind->name, memory_order_relaxed);
-    if (strand->roused && !strand->root)
+    if (strand->resumed && !strand->root)
         start_root(worker, strand);
     struct turn turn = run_fibers(worker, strand);
     run_deferred(strand);
@@ -228,9 +228,9 @@ void strand_take_turn(struct worker *worker, struct strand *strand)
         (uint32_t)(turn.stood_back ? TIME_SLICE_NS : MIN(worker->now_ns - began_ns, SECOND));
 
     strand->heavy = turn.stood_back;
-    if (strand->first_ready || (strand->roused && !strand->root))
+    if (strand->first_ready || (strand->resumed && !strand->root))
         strand_enqueue(strand->heavy ? &worker->heavy : &worker->ready, strand);
-    else if (strand->root || strand->dozing)
+    else if (strand->root || strand->hibernating)
         strand->state = STRAND_WAITING;
     else
         end(worker, strand, turn.result);

@@ -14,8 +14,8 @@ struct strand;
 
 struct strand_kind {
     const char *name;
-    /* The root fiber. `roused` is 0, or why a doze was cut short: -ETIME, -ECANCELED or -EINTR. */
-    int (*run)(struct strand *strand, int roused);
+    /* The root fiber. `resumed` is 0, or why a doze was cut short: -ETIME, -ECANCELED or -EINTR. */
+    int (*run)(struct strand *strand, int resumed);
     /* Called last, on no fiber, to free the strand. May be NULL. */
     void (*release)(struct strand *strand);
 };
@@ -37,15 +37,15 @@ struct strand {
     const struct strand_kind *kind;
     struct strand *next_ready;
     struct fiber *root, *first_ready, *last_ready;
-    struct list deferred, taps;
+    struct list deferred, multishots;
     struct long_wait_hook *long_wait_hook;
-    struct timer doze_timer;
+    struct timer hibernation_timer;
     uint32_t pins;
     uint32_t cost_ns; /* of its last turn */
-    int16_t roused_by;
+    int16_t resumed_by;
     enum { STRAND_WAITING, STRAND_SCHEDULED, STRAND_ENDED } state : 8;
     enum cancel_reason reason : 8;
-    bool dozing : 1, roused : 1;
+    bool hibernating : 1, resumed : 1;
     bool heavy : 1;       /* it has stood back, and has not been let go on yet */
     bool dispensable : 1; /* with no memory for a stack it is released unrun, instead of waiting */
 
@@ -53,7 +53,7 @@ struct strand {
     atomic_bool offered; /* it is in a run queue, and nobody may touch it */
     atomic_bool mailed;  /* it is in a mailbox, and must stay alive */
     _Atomic(struct worker *) owner;
-    _Atomic uint64_t survey_ticket; /* 0 unless a survey waits for it */
+    _Atomic uint64_t inspect_ticket; /* 0 unless a survey waits for it */
     struct strand *next_mailed;
     struct list latches;
     struct supervisor_shard *shard;
@@ -74,12 +74,12 @@ static inline void strand_unpin(struct strand *strand)
     strand->pins--;
 }
 
-/* The root fiber calls this just before it returns, to keep the strand until strand_rouse, a
+/* The root fiber calls this just before it returns, to keep the strand until strand_resume, a
  * cancel, or `until_ns`. */
-void strand_doze(uint64_t until_ns);
+void strand_hibernate(uint64_t until_ns);
 
 /* Does nothing unless the strand dozes. As for fiber_wake, it must be on the caller's worker. */
-void strand_rouse(struct strand *strand);
+void strand_resume(struct strand *strand);
 
 /* Does nothing if the work is already deferred; link_remove withdraws it. As for fiber_wake, the
  * strand must be the caller's or pinned to its worker. */

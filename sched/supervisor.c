@@ -96,9 +96,9 @@ void supervisor_cancel(struct supervisor *supervisor, enum cancel_reason reason)
     for_each_strand(supervisor, mail_strand);
 }
 
-void supervisor_rouse(struct supervisor *supervisor)
+void supervisor_resume(struct supervisor *supervisor)
 {
-    atomic_store(&supervisor->rouses, true);
+    atomic_store(&supervisor->resumes_all, true);
     for_each_strand(supervisor, mail_strand);
 }
 
@@ -153,9 +153,9 @@ struct task {
     void *argument;
 };
 
-static int run_task(struct strand *strand, int roused)
+static int run_task(struct strand *strand, int resumed)
 {
-    (void)roused;
+    (void)resumed;
     struct task *task = CONTAINER_OF(strand, struct task, strand);
     return task->run(task->argument);
 }

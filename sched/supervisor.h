@@ -11,7 +11,7 @@ struct supervisor {
     struct scope scope;
     struct supervisor_shard *shards; /* a list of strands for each worker; NULL if memory was out */
     _Atomic(enum cancel_reason) reason;
-    atomic_bool rouses;
+    atomic_bool resumes_all;
     atomic_size_t strands;
     atomic_int first_failure;
     pthread_mutex_t lock; /* for `joiner`, and for `strands` to reach zero */
@@ -41,4 +41,4 @@ MUST_CHECK int supervisor_spawn(struct supervisor *supervisor, const char *name,
                                 enum placement placement);
 
 /* Ends the doze of each of its strands with -EINTR. Later dozes may end so too. */
-void supervisor_rouse(struct supervisor *supervisor);
+void supervisor_resume(struct supervisor *supervisor);

@@ -165,16 +165,16 @@ static void enter_ring(struct worker *worker)
 static void trim_stock(struct timer *timer)
 {
     struct worker *worker = CONTAINER_OF(timer, struct worker, trim_timer);
-    spares_trim(&worker->fibers, fiber_destroy);
-    spares_trim(&worker->small_buffers, buffer_destroy);
-    spares_trim(&worker->large_buffers, buffer_destroy);
+    freelist_trim(&worker->fibers, fiber_destroy);
+    freelist_trim(&worker->small_buffers, buffer_destroy);
+    freelist_trim(&worker->large_buffers, buffer_destroy);
 }
 
 static void plan_trim(struct worker *worker)
 {
     if (!timer_is_set(&worker->trim_timer) &&
-        (spares_in_excess(&worker->fibers) || spares_in_excess(&worker->small_buffers) ||
-         spares_in_excess(&worker->large_buffers)))
+        (freelist_in_excess(&worker->fibers) || freelist_in_excess(&worker->small_buffers) ||
+         freelist_in_excess(&worker->large_buffers)))
         wheel_add(&worker->wheel, &worker->trim_timer, worker->now_ns + TRIM_PERIOD_NS);
 }
 
@@ -220,8 +220,8 @@ int worker_attach(struct worker *worker, struct problem *problem)
 void worker_detach(struct worker *worker)
 {
     ring_close(worker->ring);
-    spares_clear(&worker->fibers, fiber_destroy);
-    spares_clear(&worker->small_buffers, buffer_destroy);
-    spares_clear(&worker->large_buffers, buffer_destroy);
+    freelist_clear(&worker->fibers, fiber_destroy);
+    freelist_clear(&worker->small_buffers, buffer_destroy);
+    freelist_clear(&worker->large_buffers, buffer_destroy);
     self = NULL;
 }

@@ -14,7 +14,7 @@ struct pooled_connection {
     struct http_connection base;
 };
 
-struct shelf {
+struct worker_pool {
     CACHE_ALIGNED struct queue idle;
     size_t count;
     struct h2_clients shared;
@@ -29,29 +29,29 @@ struct http_pool {
         unsigned arriving_count, open_count;
         struct pipeline pipeline;
     } single; /* for HTTP_POOL_ONE_CONNECTION */
-    unsigned shelf_count;
-    struct shelf shelves[];
+    unsigned worker_count;
+    struct worker_pool worker_pools[];
 };
 
 struct http_pool *http_pool_create(const struct http_endpoint *endpoint,
                                    enum http_pool_sharing sharing, size_t max_idle)
 {
     unsigned count = sharing == HTTP_POOL_PER_WORKER ? runtime_workers() : 1;
-    struct http_pool *pool = memory_exclusive(sizeof *pool + count * sizeof pool->shelves[0]);
+    struct http_pool *pool = memory_exclusive(sizeof *pool + count * sizeof pool->worker_pools[0]);
     if (!pool)
         return NULL;
     *pool = (struct http_pool){
-        .endpoint = endpoint, .max_idle = max_idle, .sharing = sharing, .shelf_count = count};
+        .endpoint = endpoint, .max_idle = max_idle, .sharing = sharing, .worker_count = count};
     queue_init(&pool->single.arriving);
     queue_init(&pool->single.open);
     for (unsigned i = 0; i < count; i++)
-        queue_init(&pool->shelves[i].idle);
+        queue_init(&pool->worker_pools[i].idle);
     return pool;
 }
 
-static struct shelf *own_shelf(struct http_pool *pool)
+static struct worker_pool *own_worker_pool(struct http_pool *pool)
 {
-    return &pool->shelves[pool->shelf_count > 1 ? thread_index() : 0];
+    return &pool->worker_pools[pool->worker_count > 1 ? thread_index() : 0];
 }
 
 static struct pooled_connection *connection_of(struct queue_link *link)
@@ -65,10 +65,10 @@ static void disconnect(struct pooled_connection *connection)
     free(connection);
 }
 
-static void drop_oldest(struct shelf *shelf)
+static void drop_oldest(struct worker_pool *worker_pool)
 {
-    shelf->count--;
-    disconnect(connection_of(queue_take_first(&shelf->idle)));
+    worker_pool->count--;
+    disconnect(connection_of(queue_take_first(&worker_pool->idle)));
 }
 
 void http_pool_destroy(struct http_pool *pool)
@@ -76,9 +76,9 @@ void http_pool_destroy(struct http_pool *pool)
     if (!pool)
         return;
     pipeline_disconnect(&pool->single.pipeline);
-    for (unsigned i = 0; i < pool->shelf_count; i++)
-        while (pool->shelves[i].count > 0)
-            drop_oldest(&pool->shelves[i]);
+    for (unsigned i = 0; i < pool->worker_count; i++)
+        while (pool->worker_pools[i].count > 0)
+            drop_oldest(&pool->worker_pools[i]);
     free(pool);
 }
 
@@ -89,24 +89,25 @@ static uint64_t idle_for(const struct pooled_connection *connection)
 
 bool http_pool_expire(struct http_pool *pool, uint64_t idle_ns)
 {
-    struct shelf *shelf = own_shelf(pool);
-    while (shelf->count > 0 && idle_for(connection_of(queue_first(&shelf->idle))) > idle_ns)
-        drop_oldest(shelf);
-    h2_clients_expire(&shelf->shared, idle_ns);
-    return shelf->count > 0 || !list_is_empty(&shelf->shared.usable);
+    struct worker_pool *worker_pool = own_worker_pool(pool);
+    while (worker_pool->count > 0 &&
+           idle_for(connection_of(queue_first(&worker_pool->idle))) > idle_ns)
+        drop_oldest(worker_pool);
+    h2_clients_expire(&worker_pool->shared, idle_ns);
+    return worker_pool->count > 0 || !list_is_empty(&worker_pool->shared.usable);
 }
 
 static struct pooled_connection *take_idle(struct http_pool *pool,
                                            const struct http_call_options *options)
 {
-    struct shelf *shelf = own_shelf(pool);
-    while (shelf->count > 0) {
-        struct pooled_connection *connection = connection_of(queue_take_last(&shelf->idle));
-        shelf->count--;
+    struct worker_pool *worker_pool = own_worker_pool(pool);
+    while (worker_pool->count > 0) {
+        struct pooled_connection *connection = connection_of(queue_take_last(&worker_pool->idle));
+        worker_pool->count--;
         bool trusted =
             options->reuse == HTTP_REUSE_FREELY && idle_for(connection) < TRUSTED_IDLE_NS;
-        if (io_pick_up(&connection->base.socket.recv) &&
-            (trusted || !stream_was_disturbed(connection->base.stream)))
+        if (io_attach(&connection->base.socket.recv) &&
+            (trusted || !stream_has_unexpected_input(connection->base.stream)))
             return connection;
         disconnect(connection);
     }
@@ -117,7 +118,7 @@ static struct pooled_connection *take_private(struct pooled_connection **place)
 {
     struct pooled_connection *connection = *place;
     *place = NULL;
-    if (!connection || !stream_was_disturbed(connection->base.stream))
+    if (!connection || !stream_has_unexpected_input(connection->base.stream))
         return connection;
     disconnect(connection);
     return NULL;
@@ -137,7 +138,7 @@ static int connect_anew(struct http_call *call, const struct http_call_options *
     }
     /* A private connection follows its client from worker to worker, which a tap cannot. */
     if (!call->private_connection && !address_is_path(&call->pool->endpoint->addresses.items[0]))
-        io_allow_tap(&connection->base.socket.recv);
+        io_allow_multishot(&connection->base.socket.recv);
     call->connection = connection;
     return 0;
 }
@@ -162,7 +163,7 @@ static int open_h1(struct http_call *call, const struct http_call_options *optio
 static int open_h2(struct http_call *call, const struct http_call_options *options)
 {
     struct http_pool *pool = call->pool;
-    TRY(h2_call_open(&call->h2, &own_shelf(pool)->shared, pool->endpoint, options->arena,
+    TRY(h2_call_open(&call->h2, &own_worker_pool(pool)->shared, pool->endpoint, options->arena,
                      options->connect_until_ns, &call->report));
     if (pool->max_idle == 0)
         h2_call_retire_connection(&call->h2);
@@ -275,15 +276,15 @@ static bool can_carry_another(struct http_call *call)
 
 static void return_to_pool(struct http_pool *pool, struct pooled_connection *connection)
 {
-    struct shelf *shelf = own_shelf(pool);
-    if (shelf->count >= pool->max_idle) {
+    struct worker_pool *worker_pool = own_worker_pool(pool);
+    if (worker_pool->count >= pool->max_idle) {
         disconnect(connection);
         return;
     }
-    io_put_down(&connection->base.socket.recv);
+    io_detach(&connection->base.socket.recv);
     connection->idle_since_ns = fiber_now();
-    queue_append(&shelf->idle, &connection->link);
-    shelf->count++;
+    queue_append(&worker_pool->idle, &connection->link);
+    worker_pool->count++;
 }
 
 static void close_tunnel(struct http_call *call)

@@ -104,9 +104,9 @@ static uint32_t first_window_for(const struct h2_client *client)
     return (uint32_t)MIN(MAX(window, H2_NARROW_WINDOW), H2_STREAM_WINDOW);
 }
 
-static int run(struct strand *strand, int roused)
+static int run(struct strand *strand, int resumed)
 {
-    (void)roused;
+    (void)resumed;
     struct h2_client *client = CONTAINER_OF(strand, struct h2_client, strand);
     struct http_connect_options options = {.until_ns = client->connect_until_ns, .version = HTTP_2};
     int result = http_connect(&client->connection, client->endpoint, &options, &client->report);

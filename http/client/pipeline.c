@@ -120,8 +120,8 @@ void pipeline_disconnect(struct pipeline *pipeline)
 static bool has_spoiled(const struct pipe *pipe)
 {
     struct stream *stream = pipe->connection.stream;
-    return pipe->users == 0 &&
-           (!stream_rest(stream) || (stream_is_settled(stream) && stream_was_disturbed(stream)));
+    return pipe->users == 0 && (!stream_rest(stream) ||
+                                (stream_is_settled(stream) && stream_has_unexpected_input(stream)));
 }
 
 int pipeline_open(struct pipeline *pipeline, struct pipelined_call *call,

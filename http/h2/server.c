@@ -218,7 +218,7 @@ static int read_frames(struct h2_server *server)
         if (patience_ends_ns(server) <= fiber_now())
             return -ETIME;
         if (result == -ETIME && is_quiet(server) && *server->options.closing_ns == NEVER &&
-            stream_doze(server->session.stream, patience_ends_ns(server)))
+            stream_hibernate(server->session.stream, patience_ends_ns(server)))
             return 0;
     }
 }

@@ -12,142 +12,144 @@ enum {
 
 enum { NO_ENDING = 1 };
 
-static bool is_open(const struct tap *tap)
+static bool is_open(const struct multishot *multishot)
 {
-    return atomic_load_explicit(&tap->owners, memory_order_acquire) == 2;
+    return atomic_load_explicit(&multishot->owners, memory_order_acquire) == 2;
 }
 
 /* Returns whether the other owner still has it. */
-static bool let_go(struct tap *tap)
+static bool let_go(struct multishot *multishot)
 {
-    if (atomic_fetch_sub(&tap->owners, 1) == 2)
+    if (atomic_fetch_sub(&multishot->owners, 1) == 2)
         return true;
-    buffer_give(&tap->early);
-    free(tap);
+    buffer_give(&multishot->early);
+    free(multishot);
     return false;
 }
 
-static void hold(struct tap *tap, struct strand *strand)
+static void hold(struct multishot *multishot, struct strand *strand)
 {
-    tap->holder = strand;
-    list_push(&strand->taps, &tap->in_strand);
+    multishot->holder = strand;
+    list_push(&strand->multishots, &multishot->in_strand);
     strand_pin(strand);
 }
 
-static void put_down(struct tap *tap)
+static void detach(struct multishot *multishot)
 {
-    if (!tap->holder)
+    if (!multishot->holder)
         return;
-    link_remove(&tap->in_strand);
-    strand_unpin(tap->holder);
-    tap->holder = NULL;
+    link_remove(&multishot->in_strand);
+    strand_unpin(multishot->holder);
+    multishot->holder = NULL;
 }
 
-void io_put_down(struct io_op *op)
+void io_detach(struct io_op *op)
 {
-    if (op->call.tap)
-        put_down(op->call.tap);
+    if (op->call.multishot)
+        detach(op->call.multishot);
 }
 
-static bool holds_input(const struct tap *tap)
+static bool holds_input(const struct multishot *multishot)
 {
-    return tap->early || tap->ending != NO_ENDING;
+    return multishot->early || multishot->ending != NO_ENDING;
 }
 
 bool io_holds_input(const struct io_op *op)
 {
-    return op->call.tap && holds_input(op->call.tap);
+    return op->call.multishot && holds_input(op->call.multishot);
 }
 
-bool tap_pick_up(struct tap *tap, struct uring *ring)
+bool multishot_attach(struct multishot *multishot, struct uring *ring)
 {
-    if (is_open(tap)) {
-        if (tap->ring != ring)
+    if (is_open(multishot)) {
+        if (multishot->ring != ring)
             return false;
-        hold(tap, strand_current());
+        hold(multishot, strand_current());
     }
-    return !holds_input(tap);
+    return !holds_input(multishot);
 }
 
 /* Returns whether it has closed already. */
-static bool close_tap(struct tap *tap)
+static bool close_tap(struct multishot *multishot)
 {
-    if (!is_open(tap))
+    if (!is_open(multishot))
         return true;
-    if (!tap->closing)
-        uring_close_tap(tap->ring, tap);
-    tap->closing = true;
+    if (!multishot->closing)
+        uring_close_multishot(multishot->ring, multishot);
+    multishot->closing = true;
     return false;
 }
 
-bool io_close_tap(struct io_op *op)
+bool io_stop_multishot(struct io_op *op)
 {
-    if (op->reads_until_tap)
-        op->reads_until_tap = READS_FOR_ANOTHER_TAP;
-    return !op->call.tap || (close_tap(op->call.tap) && !holds_input(op->call.tap));
+    if (op->reads_until_multishot)
+        op->reads_until_multishot = READS_FOR_ANOTHER_TAP;
+    return !op->call.multishot ||
+           (close_tap(op->call.multishot) && !holds_input(op->call.multishot));
 }
 
-static void complete(struct tap *tap, int result)
+static void complete(struct multishot *multishot, int result)
 {
-    struct io_op *op = tap->pending;
-    tap->pending = NULL;
+    struct io_op *op = multishot->pending;
+    multishot->pending = NULL;
     ring_complete(worker_self(), op, result);
 }
 
-static void hand_over(struct tap *tap)
+static void hand_over(struct multishot *multishot)
 {
-    int size = (int)buffer_size(tap->early);
+    int size = (int)buffer_size(multishot->early);
     if (size == 0)
-        complete(tap, tap->ending);
+        complete(multishot, multishot->ending);
     else
-        complete(tap, buffer_move(&tap->pending->buffer, &tap->early) < 0 ? -ENOMEM : size);
+        complete(multishot,
+                 buffer_move(&multishot->pending->buffer, &multishot->early) < 0 ? -ENOMEM : size);
 }
 
-void io_allow_tap(struct io_op *op)
+void io_allow_multishot(struct io_op *op)
 {
-    op->reads_until_tap = READS_FOR_FIRST_TAP;
+    op->reads_until_multishot = READS_FOR_FIRST_TAP;
 }
 
 static bool earns_tap(struct io_op *op, enum io_expectation expectation)
 {
-    if (op->reads_until_tap == 0)
+    if (op->reads_until_multishot == 0)
         return false;
     bool is_small = expectation == IO_EXPECT_WAIT && !op->buffer;
-    if (is_small && --op->reads_until_tap > 0)
+    if (is_small && --op->reads_until_multishot > 0)
         return false;
     if (is_small || op->buffer)
-        op->reads_until_tap = READS_FOR_ANOTHER_TAP;
+        op->reads_until_multishot = READS_FOR_ANOTHER_TAP;
     return is_small;
 }
 
 static bool open_tap(struct uring *ring, struct io_op *op)
 {
-    struct tap *tap = op->call.tap = malloc(sizeof *tap);
-    if (!tap)
+    struct multishot *multishot = op->call.multishot = malloc(sizeof *multishot);
+    if (!multishot)
         return false;
-    *tap = (struct tap){.ring = ring, .pending = op, .ending = NO_ENDING, .owners = 2};
-    hold(tap, op->strand);
-    uring_open_tap(ring, tap, op->fd);
+    *multishot = (struct multishot){.ring = ring, .pending = op, .ending = NO_ENDING, .owners = 2};
+    hold(multishot, op->strand);
+    uring_open_multishot(ring, multishot, op->fd);
     return true;
 }
 
-void tap_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation)
+void multishot_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation)
 {
-    struct tap *tap = op->call.tap;
-    if (tap && (is_open(tap) || holds_input(tap))) {
-        tap->pending = op;
-        if (UNLIKELY(holds_input(tap)))
-            hand_over(tap);
+    struct multishot *multishot = op->call.multishot;
+    if (multishot && (is_open(multishot) || holds_input(multishot))) {
+        multishot->pending = op;
+        if (UNLIKELY(holds_input(multishot)))
+            hand_over(multishot);
         return;
     }
-    io_remove_tap(op);
+    io_remove_multishot(op);
     if (!earns_tap(op, expectation) || !open_tap(ring, op))
         uring_recv(ring, op, expectation);
 }
 
-void tap_cancel(struct io_op *op)
+void multishot_cancel(struct io_op *op)
 {
-    complete(op->call.tap, -ECANCELED);
+    complete(op->call.multishot, -ECANCELED);
 }
 
 /* These end a tap, and say nothing of the stream. */
@@ -156,67 +158,68 @@ static bool is_interruption(int result)
     return result == -ECANCELED || result == -ENOBUFS || result == -EAGAIN;
 }
 
-void tap_deliver(struct tap *tap, int result, struct buffer *bytes)
+void multishot_deliver(struct multishot *multishot, int result, struct buffer *bytes)
 {
-    if (UNLIKELY(tap->ending != NO_ENDING)) {
+    if (UNLIKELY(multishot->ending != NO_ENDING)) {
         buffer_give(&bytes);
     } else if (UNLIKELY(result <= 0)) {
-        tap->ending = is_interruption(result) ? NO_ENDING : result;
-    } else if (UNLIKELY(buffer_move(&tap->early, &bytes) < 0)) {
+        multishot->ending = is_interruption(result) ? NO_ENDING : result;
+    } else if (UNLIKELY(buffer_move(&multishot->early, &bytes) < 0)) {
         buffer_give(&bytes);
-        tap->ending = -ENOMEM;
+        multishot->ending = -ENOMEM;
     }
     /* A cancel can miss, so each result that is not wanted sends another. */
-    if (UNLIKELY(result > 0 && (!tap->pending || result >= BUFFER_SMALL)) || result == -ENOMEM) {
-        tap->closing = true;
-        uring_close_tap(tap->ring, tap);
+    if (UNLIKELY(result > 0 && (!multishot->pending || result >= BUFFER_SMALL)) ||
+        result == -ENOMEM) {
+        multishot->closing = true;
+        uring_close_multishot(multishot->ring, multishot);
     }
-    if (tap->pending && holds_input(tap))
-        hand_over(tap);
+    if (multishot->pending && holds_input(multishot))
+        hand_over(multishot);
 }
 
-void tap_abandon(struct tap *tap)
+void multishot_abandon(struct multishot *multishot)
 {
-    link_remove(&tap->in_ring);
-    let_go(tap);
+    link_remove(&multishot->in_ring);
+    let_go(multishot);
 }
 
-void tap_end(struct tap *tap)
+void multishot_end(struct multishot *multishot)
 {
-    struct uring *ring = tap->ring;
-    struct io_op *op = tap->pending;
-    tap->pending = NULL;
-    put_down(tap);
-    tap_abandon(tap);
+    struct uring *ring = multishot->ring;
+    struct io_op *op = multishot->pending;
+    multishot->pending = NULL;
+    detach(multishot);
+    multishot_abandon(multishot);
     if (op) {
-        io_remove_tap(op);
+        io_remove_multishot(op);
         uring_recv(ring, op, IO_EXPECT_READY);
     }
 }
 
 /* The ring keeps the socket open for as long as the tap is. It may be another worker's ring, and
  * the end of the input closes the tap wherever it is. */
-void io_remove_tap(struct io_op *op)
+void io_remove_multishot(struct io_op *op)
 {
-    if (!op->call.tap)
+    if (!op->call.multishot)
         return;
     /* One that was opened in this pass would read from whichever socket gets the number next. */
-    if (op->call.tap->holder)
-        uring_submit(op->call.tap->ring);
-    put_down(op->call.tap);
-    if (let_go(op->call.tap))
+    if (op->call.multishot->holder)
+        uring_submit(op->call.multishot->ring);
+    detach(op->call.multishot);
+    if (let_go(op->call.multishot))
         shutdown(op->fd, SHUT_RD);
-    op->call.tap = NULL;
+    op->call.multishot = NULL;
 }
 
-bool taps_loosen(struct strand *strand)
+bool multishot_cancel_all(struct strand *strand)
 {
     unsigned count = 0;
-    LIST_FOR_EACH(link, &strand->taps)
+    LIST_FOR_EACH(link, &strand->multishots)
         count++;
     if (count == 0 || count < strand->pins)
         return false;
-    LIST_FOR_EACH(link, &strand->taps)
-        close_tap(CONTAINER_OF(link, struct tap, in_strand));
+    LIST_FOR_EACH(link, &strand->multishots)
+        close_tap(CONTAINER_OF(link, struct multishot, in_strand));
     return true;
 }

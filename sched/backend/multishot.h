@@ -13,7 +13,7 @@
 
 struct uring;
 
-struct tap {
+struct multishot {
     struct uring *ring;
     struct link in_ring, in_strand;
     struct strand *holder;
@@ -25,20 +25,20 @@ struct tap {
 };
 
 /* Starts a recv, by a tap if the op has one or has earned one. It may complete at once. */
-void tap_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation);
+void multishot_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation);
 
 /* Completes a pending op with -ECANCELED, at once. */
-void tap_cancel(struct io_op *op);
+void multishot_cancel(struct io_op *op);
 
 /* For the ring: a result with its bytes, if it has any; and that there will be no more. */
-void tap_deliver(struct tap *tap, int result, struct buffer *bytes);
-void tap_end(struct tap *tap);
+void multishot_deliver(struct multishot *multishot, int result, struct buffer *bytes);
+void multishot_end(struct multishot *multishot);
 
 /* For a ring that closes. */
-void tap_abandon(struct tap *tap);
+void multishot_abandon(struct multishot *multishot);
 
 /* If nothing but taps pins the strand, starts to close them, and returns true. */
-bool taps_loosen(struct strand *strand);
+bool multishot_cancel_all(struct strand *strand);
 
-/* io_pick_up, for an op that has a tap, on the worker with that ring. */
-bool tap_pick_up(struct tap *tap, struct uring *ring);
+/* io_attach, for an op that has a tap, on the worker with that ring. */
+bool multishot_attach(struct multishot *multishot, struct uring *ring);

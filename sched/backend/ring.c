@@ -38,7 +38,7 @@ static int open_backend(struct ring *ring, int doorbell, struct problem *problem
 {
     if (backend == IO_BACKEND_URING) {
         int result = uring_open(&ring->uring, doorbell);
-        return result < 0 ? ring_explain(result, problem) : 0;
+        return result < 0 ? uring_diagnose(result, problem) : 0;
     }
     int result = poller_open(&ring->poller, doorbell);
     return result < 0 ? problem_set(problem, result, "cannot set up epoll: %s", error_text(result))
@@ -131,7 +131,7 @@ void io_start_recv(struct io_op *op, int fd, enum io_expectation expectation)
 {
     struct ring *ring = start(op, IO_RECV, fd);
     if (LIKELY(ring->uring))
-        tap_recv(ring->uring, op, expectation);
+        multishot_recv(ring->uring, op, expectation);
     else
         poller_start(ring->poller, op, (struct io_call){.expectation = expectation});
 }
@@ -176,17 +176,17 @@ void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address
 void ring_cancel(struct io_op *op)
 {
     struct ring *ring = worker_self()->ring;
-    if (op->kind == IO_RECV && op->call.tap)
-        tap_cancel(op);
+    if (op->kind == IO_RECV && op->call.multishot)
+        multishot_cancel(op);
     else if (LIKELY(ring->uring))
         uring_cancel(ring->uring, op);
     else
         poller_cancel(ring->poller, op);
 }
 
-bool io_pick_up(struct io_op *op)
+bool io_attach(struct io_op *op)
 {
-    return !op->call.tap || tap_pick_up(op->call.tap, worker_self()->ring->uring);
+    return !op->call.multishot || multishot_attach(op->call.multishot, worker_self()->ring->uring);
 }
 
 static void measure(struct ring *ring, const struct worker *worker, const struct io_op *op)

@@ -42,7 +42,7 @@ struct uring {
     bool doorbell_armed;
     uint64_t alarm_ns;
     struct __kernel_timespec alarm;
-    struct list taps;
+    struct list multishots;
     /* The buffers that the kernel picks from. One that it fills goes to the op, and another takes
      * its place: so a connection that holds on to one takes nothing from the others. */
     struct io_uring_buf_ring *provided_ring;
@@ -54,7 +54,7 @@ static void check_entered(int result)
     if (LIKELY(result >= 0) || result == -EINTR || result == -EAGAIN || result == -EBUSY)
         return;
     struct problem problem;
-    ring_explain(result, &problem);
+    uring_diagnose(result, &problem);
     log_error("%s", problem.text);
     _exit(1);
 }
@@ -132,8 +132,8 @@ int uring_open(struct uring **opened, int doorbell)
 void uring_close(struct uring *ring)
 {
     io_uring_queue_exit(&ring->uring);
-    while (!list_is_empty(&ring->taps))
-        tap_abandon(CONTAINER_OF(ring->taps.first, struct tap, in_ring));
+    while (!list_is_empty(&ring->multishots))
+        multishot_abandon(CONTAINER_OF(ring->multishots.first, struct multishot, in_ring));
     if (ring->provided_ring)
         munmap(ring->provided_ring, PROVIDED_SIZE);
     for (unsigned id = 0; id < PROVIDED_BUFFERS; id++)
@@ -230,15 +230,15 @@ void uring_recv(struct uring *ring, struct io_op *op, enum io_expectation expect
         entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
 }
 
-void uring_open_tap(struct uring *ring, struct tap *tap, int fd)
+void uring_open_multishot(struct uring *ring, struct multishot *multishot, int fd)
 {
     struct io_uring_sqe *entry = next_entry(ring);
     io_uring_prep_recv_multishot(entry, fd, NULL, 0, 0);
     entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
     entry->flags |= IOSQE_BUFFER_SELECT;
     entry->buf_group = 0;
-    entry->user_data = (uintptr_t)tap + TAP_MARK;
-    list_push(&ring->taps, &tap->in_ring);
+    entry->user_data = (uintptr_t)multishot + TAP_MARK;
+    list_push(&ring->multishots, &multishot->in_ring);
 }
 
 /* Left to wait for room by itself, a send to a peer that has half-closed would find its poll ending
@@ -305,9 +305,9 @@ void uring_cancel(struct uring *ring, struct io_op *op)
     cancel(ring, (uintptr_t)op);
 }
 
-void uring_close_tap(struct uring *ring, struct tap *tap)
+void uring_close_multishot(struct uring *ring, struct multishot *multishot)
 {
-    cancel(ring, (uintptr_t)tap + TAP_MARK);
+    cancel(ring, (uintptr_t)multishot + TAP_MARK);
 }
 
 /* Takes the buffer that the kernel has picked, if it has filled one. Returns the result. */
@@ -387,14 +387,15 @@ static void complete(struct uring *ring, struct worker *worker, struct io_op *op
 
 static void deliver(struct uring *ring, const struct io_uring_cqe *completion)
 {
-    struct tap *tap = (struct tap *)((char *)io_uring_cqe_get_data(completion) - TAP_MARK);
+    struct multishot *multishot =
+        (struct multishot *)((char *)io_uring_cqe_get_data(completion) - TAP_MARK);
     struct buffer *bytes = NULL;
     int result = claim_provided(ring, completion, &bytes);
     if (bytes)
         bytes->end = (uint32_t)result;
-    tap_deliver(tap, result, bytes);
+    multishot_deliver(multishot, result, bytes);
     if (UNLIKELY(!(completion->flags & IORING_CQE_F_MORE)))
-        tap_end(tap);
+        multishot_end(multishot);
 }
 
 void uring_reap(struct uring *ring, struct worker *worker)

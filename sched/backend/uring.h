@@ -24,6 +24,6 @@ void uring_connect(struct uring *ring, struct io_op *op, const struct sockaddr *
                    socklen_t size);
 void uring_cancel(struct uring *ring, struct io_op *op);
 
-/* Results go to tap_deliver, and then comes tap_end. */
-void uring_open_tap(struct uring *ring, struct tap *tap, int fd);
-void uring_close_tap(struct uring *ring, struct tap *tap);
+/* Results go to multishot_deliver, and then comes multishot_end. */
+void uring_open_multishot(struct uring *ring, struct multishot *multishot, int fd);
+void uring_close_multishot(struct uring *ring, struct multishot *multishot);

@@ -34,7 +34,7 @@ static const char *likely_cause(int error)
     return "weft needs Linux 6.1 or later";
 }
 
-int ring_explain(int error, struct problem *problem)
+int uring_diagnose(int error, struct problem *problem)
 {
     struct utsname system = {0};
     uname(&system);

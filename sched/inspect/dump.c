@@ -8,9 +8,9 @@
 enum { LARGEST_DUMP = 1 << 20 };
 
 struct dump {
-    struct survey survey;
+    struct inspection inspection;
     struct text strands;
-    size_t awake, dozing, left_out;
+    size_t awake, hibernating, left_out;
 };
 
 static double seconds(uint64_t duration_ns)
@@ -20,22 +20,22 @@ static double seconds(uint64_t duration_ns)
 
 static void add_scope(struct text *text, struct scope *scope, int depth)
 {
-    struct scope_view view = survey_view(scope);
+    struct scope_view view = inspect_view(scope);
     text_format(text, "%*s%s %s", 2 * depth, "", view.is_fiber ? "fiber" : "scope", scope->name);
     if (view.waits_for)
         text_format(text, ": waits for %s, %.3fs so far", view.waits_for, seconds(view.waited_ns));
     if (view.left_ns != NEVER)
         text_format(text, " (deadline in %.3fs)", seconds(view.left_ns));
     text_add(text, slice_of(scope->reason ? " (cancelled)\n" : "\n"));
-    for (struct scope *child = NULL; (child = survey_next_child(scope, child));)
+    for (struct scope *child = NULL; (child = inspect_next_child(scope, child));)
         add_scope(text, child, depth + 1);
 }
 
-static void add_strand(struct survey *survey, struct strand *strand)
+static void add_strand(struct inspection *inspection, struct strand *strand)
 {
-    struct dump *dump = CONTAINER_OF(survey, struct dump, survey);
-    if (strand->dozing && !survey_root(strand)) {
-        dump->dozing++;
+    struct dump *dump = CONTAINER_OF(inspection, struct dump, inspection);
+    if (strand->hibernating && !inspect_root(strand)) {
+        dump->hibernating++;
         return;
     }
     dump->awake++;
@@ -44,34 +44,34 @@ static void add_strand(struct survey *survey, struct strand *strand)
         return;
     }
     text_format(&dump->strands, "\nstrand %s, on worker %u\n", strand->kind->name, thread_index());
-    if (survey_root(strand))
-        add_scope(&dump->strands, survey_root(strand), 1);
+    if (inspect_root(strand))
+        add_scope(&dump->strands, inspect_root(strand), 1);
 }
 
-static void add_worker(struct text *text, unsigned index, const struct survey_worker *worker)
+static void add_worker(struct text *text, unsigned index, const struct inspect_worker *worker)
 {
     text_format(text, "worker %u: %zu strands, ", index, worker->asked);
     if (worker->answered == worker->asked)
         text_format(text, "%u ready, %u on offer\n", worker->ready, worker->offered);
     else
         text_format(text, "did not answer for %zu of them within %gs; it runs: %s\n",
-                    worker->asked - worker->answered, seconds(SURVEY_PATIENCE_NS),
+                    worker->asked - worker->answered, seconds(INSPECT_PATIENCE_NS),
                     worker->running ? worker->running : "its own loop");
 }
 
 static void release_dump(struct dump *dump)
 {
-    survey_release(&dump->survey);
+    inspect_release(&dump->inspection);
     text_release(&dump->strands);
 }
 
 int dump_scheduler(struct text *text)
 {
-    AT_EXIT(release_dump) struct dump dump = {.survey = {.visit = add_strand}};
-    TRY(survey_run(&dump.survey));
+    AT_EXIT(release_dump) struct dump dump = {.inspection = {.visit = add_strand}};
+    TRY(inspect_run(&dump.inspection));
     for (unsigned i = 0; i < runtime_workers(); i++)
-        add_worker(text, i, &dump.survey.workers[i]);
-    text_format(text, "strands: %zu awake, %zu dozing\n", dump.awake, dump.dozing);
+        add_worker(text, i, &dump.inspection.workers[i]);
+    text_format(text, "strands: %zu awake, %zu dozing\n", dump.awake, dump.hibernating);
     text_add(text, text_slice(&dump.strands));
     if (dump.left_out)
         text_format(text, "\nand %zu more strands\n", dump.left_out);

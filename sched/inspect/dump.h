@@ -4,5 +4,5 @@
 
 #include "base/text.h"
 
-/* Parks, as survey_run does, and fails as it does. */
+/* Parks, as inspect_run does, and fails as it does. */
 MUST_CHECK int dump_scheduler(struct text *text);

@@ -11,18 +11,18 @@
  * index. The ticket of a round that gave up on it is void. */
 static struct {
     pthread_mutex_t lock;
-    struct survey *survey; /* NULL between rounds */
+    struct inspection *inspection; /* NULL between rounds */
     uint32_t number;
     size_t answers, expected;
     struct latch *complete;
 } current = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool begin_round(struct survey *survey, struct latch *complete)
+static bool begin_round(struct inspection *inspection, struct latch *complete)
 {
     pthread_mutex_lock(&current.lock);
-    bool is_free = !current.survey;
+    bool is_free = !current.inspection;
     if (is_free) {
-        current.survey = survey;
+        current.inspection = inspection;
         current.number = current.number % UINT32_MAX + 1;
         current.answers = 0;
         current.expected = SIZE_MAX;
@@ -35,75 +35,75 @@ static bool begin_round(struct survey *survey, struct latch *complete)
 static void ask(struct strand *strand)
 {
     unsigned index = atomic_load(&strand->owner)->index;
-    current.survey->workers[index].asked++;
-    atomic_store(&strand->survey_ticket, (uint64_t)current.number << 32 | index);
+    current.inspection->workers[index].asked++;
+    atomic_store(&strand->inspect_ticket, (uint64_t)current.number << 32 | index);
     mail_strand(strand);
 }
 
-static void expect_answers(const struct survey *survey)
+static void expect_answers(const struct inspection *inspection)
 {
     pthread_mutex_lock(&current.lock);
     current.expected = 0;
     for (unsigned i = 0; i < runtime_workers(); i++)
-        current.expected += survey->workers[i].asked;
+        current.expected += inspection->workers[i].asked;
     if (current.answers == current.expected)
         latch_open(current.complete);
     pthread_mutex_unlock(&current.lock);
 }
 
-void survey_answer(struct worker *worker, struct strand *strand)
+void inspect_answer(struct worker *worker, struct strand *strand)
 {
-    uint64_t ticket = atomic_exchange(&strand->survey_ticket, 0);
+    uint64_t ticket = atomic_exchange(&strand->inspect_ticket, 0);
     pthread_mutex_lock(&current.lock);
-    struct survey *survey = current.survey;
-    if (survey && ticket >> 32 == current.number) {
-        survey->workers[(uint32_t)ticket].answered++;
-        survey->workers[worker->index].ready = worker->ready.count + worker->heavy.count;
+    struct inspection *inspection = current.inspection;
+    if (inspection && ticket >> 32 == current.number) {
+        inspection->workers[(uint32_t)ticket].answered++;
+        inspection->workers[worker->index].ready = worker->ready.count + worker->heavy.count;
         if (strand->state != STRAND_ENDED)
-            survey->visit(survey, strand);
+            inspection->visit(inspection, strand);
         if (++current.answers == current.expected)
             latch_open(current.complete);
     }
     pthread_mutex_unlock(&current.lock);
 }
 
-static void end_round(struct survey *survey)
+static void end_round(struct inspection *inspection)
 {
     pthread_mutex_lock(&current.lock);
-    survey->unanswered = current.expected - current.answers;
-    current.survey = NULL;
+    inspection->unanswered = current.expected - current.answers;
+    current.inspection = NULL;
     pthread_mutex_unlock(&current.lock);
 
     struct worker *workers = worker_self()->runtime->workers;
     for (unsigned i = 0; i < runtime_workers(); i++) {
-        survey->workers[i].offered = runqueue_size(&workers[i].offered);
-        survey->workers[i].running = atomic_load(&workers[i].running);
+        inspection->workers[i].offered = runqueue_size(&workers[i].offered);
+        inspection->workers[i].running = atomic_load(&workers[i].running);
     }
 }
 
-int survey_run(struct survey *survey)
+int inspect_run(struct inspection *inspection)
 {
-    survey->workers = calloc(runtime_workers(), sizeof *survey->workers);
-    if (!survey->workers)
+    inspection->workers = calloc(runtime_workers(), sizeof *inspection->workers);
+    if (!inspection->workers)
         return -ENOMEM;
     struct latch complete;
     latch_init(&complete);
-    while (!begin_round(survey, &complete))
+    while (!begin_round(inspection, &complete))
         TRY(fiber_sleep_until(fiber_after(TURN_RETRY_NS)));
 
     supervisor_for_every_strand(ask);
-    expect_answers(survey);
-    int result = latch_wait(&complete, "survey", fiber_after(SURVEY_PATIENCE_NS));
-    end_round(survey);
+    expect_answers(inspection);
+    int result = latch_wait(&complete, "survey", fiber_after(INSPECT_PATIENCE_NS));
+    end_round(inspection);
     return result == -ETIME ? 0 : result;
 }
 
-void survey_release(struct survey *survey)
+void inspect_release(struct inspection *inspection)
 {
-    free(survey->workers);
+    free(inspection->workers);
 }
 
-struct scope *survey_root(struct strand *strand)
+struct scope *inspect_root(struct strand *strand)
 {
     return strand->root ? &strand->root->own_scope : NULL;
 }
@@ -117,7 +117,7 @@ static struct scope *shield_under(const struct scope *scope)
     return NULL;
 }
 
-struct scope *survey_next_child(struct scope *scope, struct scope *previous)
+struct scope *inspect_next_child(struct scope *scope, struct scope *previous)
 {
     if (previous && !link_is_listed(&previous->sibling))
         return NULL;
@@ -125,7 +125,7 @@ struct scope *survey_next_child(struct scope *scope, struct scope *previous)
     return next ? CONTAINER_OF(next, struct scope, sibling) : shield_under(scope);
 }
 
-struct scope_view survey_view(const struct scope *scope)
+struct scope_view inspect_view(const struct scope *scope)
 {
     const struct fiber *fiber = scope->fiber;
     struct scope_view view = {.is_fiber = scope == &fiber->own_scope, .left_ns = NEVER};

@@ -6,37 +6,37 @@
 #include "sched/strand.h"
 
 /* How long a survey waits for a worker. */
-#define SURVEY_PATIENCE_NS SECOND
+#define INSPECT_PATIENCE_NS SECOND
 
-struct survey_worker {
+struct inspect_worker {
     size_t asked, answered; /* of the strands that it had when the survey began */
     unsigned ready;         /* strands in its own queue, as of its last answer */
     unsigned offered;       /* strands that thieves may take */
     const char *running;    /* the kind of strand whose turn it was at the end, or NULL */
 };
 
-struct survey {
+struct inspection {
     /* Called for one strand at a time, between its turns, on its worker and on no fiber. It may
      * read the strand's scopes and cancel them. It cannot park. */
-    void (*visit)(struct survey *survey, struct strand *strand);
+    void (*visit)(struct inspection *inspection, struct strand *strand);
 
-    /* What survey_run leaves. */
-    struct survey_worker *workers; /* runtime_workers() of them */
+    /* What inspect_run leaves. */
+    struct inspect_worker *workers; /* runtime_workers() of them */
     size_t unanswered;
 };
 
 /* Parks until all strands were visited, or the patience is over; no visit comes later. Surveys take
- * turns. Returns 0, -ENOMEM, or what cut a wait short. survey_release follows in any case. */
-MUST_CHECK int survey_run(struct survey *survey);
-void survey_release(struct survey *survey);
+ * turns. Returns 0, -ENOMEM, or what cut a wait short. inspect_release follows in any case. */
+MUST_CHECK int inspect_run(struct inspection *inspection);
+void inspect_release(struct inspection *inspection);
 
 /* The rest is for visits. */
 
 /* NULL while the strand has no fiber. */
-struct scope *survey_root(struct strand *strand);
+struct scope *inspect_root(struct strand *strand);
 
 /* Goes through a scope's children within its strand, shields included. Begin with NULL. */
-struct scope *survey_next_child(struct scope *scope, struct scope *previous);
+struct scope *inspect_next_child(struct scope *scope, struct scope *previous);
 
 struct scope_view {
     bool is_fiber;         /* a fiber began with it */
@@ -45,4 +45,4 @@ struct scope_view {
     uint64_t left_ns;      /* until the deadline, or NEVER */
 };
 
-struct scope_view survey_view(const struct scope *scope);
+struct scope_view inspect_view(const struct scope *scope);

@@ -24,7 +24,7 @@ struct entry {
 };
 
 struct listing {
-    struct survey survey;
+    struct inspection inspection;
     size_t limit; /* for each state */
     struct entry *entries;
     size_t count, capacity;
@@ -59,14 +59,14 @@ static void add_seconds(struct text *json, const char *key, uint64_t duration_ns
 
 static void add_scope(struct text *json, struct scope *scope)
 {
-    struct scope_view view = survey_view(scope);
+    struct scope_view view = inspect_view(scope);
     text_format(json, "{\"name\": \"%s\"", scope->name);
     add_string(json, "waits_for", slice_of(view.waits_for ? view.waits_for : ""));
     add_seconds(json, "waited_s", view.waits_for ? view.waited_ns : NEVER);
     add_seconds(json, "deadline_left_s", view.left_ns);
     text_format(json, ", \"cancelled\": %s, \"children\": [", scope->reason ? "true" : "false");
     const char *separator = "";
-    for (struct scope *child = NULL; (child = survey_next_child(scope, child)); separator = ", ") {
+    for (struct scope *child = NULL; (child = inspect_next_child(scope, child)); separator = ", ") {
         text_add(json, slice_of(separator));
         add_scope(json, child);
     }
@@ -93,7 +93,7 @@ static void describe(struct text *json, struct flight *flight)
     add_string(json, "server", slice_of(exchange->server_name ?: ""));
     add_string(json, "state", slice_of(state_names[state_of(exchange)]));
     add_seconds(json, "age_s", clock_between(exchange->began_ns, fiber_now()));
-    add_seconds(json, "deadline_left_s", survey_view(&flight->scope).left_ns);
+    add_seconds(json, "deadline_left_s", inspect_view(&flight->scope).left_ns);
     text_format(json, ", \"tunnel\": %s, \"scope\": ", exchange->tunnel ? "true" : "false");
     add_scope(json, &flight->scope);
     text_add(json, SLICE("}"));
@@ -135,9 +135,10 @@ static void list_flight(struct flight *flight, void *context)
         keep_oldest(listing);
 }
 
-static void list_strand(struct survey *survey, struct strand *strand)
+static void list_strand(struct inspection *inspection, struct strand *strand)
 {
-    flight_find_all(survey_root(strand), list_flight, CONTAINER_OF(survey, struct listing, survey));
+    flight_find_all(inspect_root(strand), list_flight,
+                    CONTAINER_OF(inspection, struct listing, inspection));
 }
 
 static void release_listing(struct listing *listing)
@@ -145,7 +146,7 @@ static void release_listing(struct listing *listing)
     for (size_t i = 0; i < listing->count; i++)
         text_release(&listing->entries[i].json);
     free(listing->entries);
-    survey_release(&listing->survey);
+    inspect_release(&listing->inspection);
 }
 
 /* 0 if the query's `limit` is none that is allowed. */
@@ -179,21 +180,21 @@ int admin_show_requests(const struct admin_call *call)
     if (limit == 0)
         return admin_say(call->exchange, 400, SLICE("The limit must be from 1 to 1000.\n"));
     AT_EXIT(release_listing)
-    struct listing listing = {.survey = {.visit = list_strand},
+    struct listing listing = {.inspection = {.visit = list_strand},
                               .limit = limit,
                               .capacity = (STATE_COUNT + 1) * limit,
                               .too_young_ns = {NEVER, NEVER, NEVER}};
     listing.entries = malloc(listing.capacity * sizeof *listing.entries);
     if (!listing.entries)
         return -ENOMEM;
-    TRY(survey_run(&listing.survey));
+    TRY(inspect_run(&listing.inspection));
     keep_oldest(&listing);
 
     TEXT(page);
     text_add(&page, SLICE("{"));
     add_totals(&page, listing.totals);
     text_format(&page, ", \"complete\": %s, \"requests\": [",
-                listing.survey.unanswered ? "false" : "true");
+                listing.inspection.unanswered ? "false" : "true");
     for (size_t i = 0; i < listing.count; i++) {
         if (listing.entries[i].json.failed)
             return -ENOMEM;
@@ -205,7 +206,7 @@ int admin_show_requests(const struct admin_call *call)
 }
 
 struct hunt {
-    struct survey survey;
+    struct inspection inspection;
     uint64_t id;
     bool found;
 };
@@ -219,21 +220,21 @@ static void cancel_if_wanted(struct flight *flight, void *context)
     }
 }
 
-static void hunt_in_strand(struct survey *survey, struct strand *strand)
+static void hunt_in_strand(struct inspection *inspection, struct strand *strand)
 {
-    flight_find_all(survey_root(strand), cancel_if_wanted,
-                    CONTAINER_OF(survey, struct hunt, survey));
+    flight_find_all(inspect_root(strand), cancel_if_wanted,
+                    CONTAINER_OF(inspection, struct hunt, inspection));
 }
 
 int admin_cancel_request(const struct admin_call *call)
 {
-    struct hunt hunt = {.survey = {.visit = hunt_in_strand}};
-    int result = slice_to_number(call->name, &hunt.id) ? survey_run(&hunt.survey) : 0;
-    survey_release(&hunt.survey);
+    struct hunt hunt = {.inspection = {.visit = hunt_in_strand}};
+    int result = slice_to_number(call->name, &hunt.id) ? inspect_run(&hunt.inspection) : 0;
+    inspect_release(&hunt.inspection);
     TRY(result);
     if (hunt.found)
         return admin_say(call->exchange, 200, SLICE("cancelled\n"));
-    if (hunt.survey.unanswered)
+    if (hunt.inspection.unanswered)
         return admin_say(call->exchange, 503,
                          SLICE("The request was not found, but a worker did not answer.\n"));
     return admin_say(call->exchange, 404, SLICE("No request in flight has that id.\n"));

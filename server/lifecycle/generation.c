@@ -75,7 +75,7 @@ static bool has_requests(const struct generation *generation)
  * piecemeal can only be too high. */
 static void drain(struct component *component)
 {
-    await_every_worker();
+    workers_quiesce();
     for (uint64_t pause_ns = MILLISECOND; has_requests(generation_of(component));
          pause_ns = MIN(2 * pause_ns, LONGEST_PAUSE_NS))
         IGNORE(fiber_sleep_until(fiber_after(pause_ns)));

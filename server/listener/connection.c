@@ -107,7 +107,7 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
 
 static bool await_request(struct connection *connection)
 {
-    return stream_doze(
+    return stream_hibernate(
         connection->stream,
         listener_idle_limit(connection->listener, timeouts_of(connection)->keepalive_ns));
 }
@@ -155,15 +155,15 @@ static int choose_protocol(struct connection *connection)
 }
 
 /* Runs at the start, and then whenever a doze ends. */
-static int run(struct strand *strand, int roused)
+static int run(struct strand *strand, int resumed)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
-    if (UNLIKELY(roused == -EINTR)) {
+    if (UNLIKELY(resumed == -EINTR)) {
         /* The listener drains. */
         if (!connection->h2 && await_request(connection))
             return 0;
-    } else if (UNLIKELY(roused < 0)) {
-        if (roused == -ETIME)
+    } else if (UNLIKELY(resumed < 0)) {
+        if (resumed == -ETIME)
             opening_note_silence(connection);
         return hang_up(connection, STREAM_FINISH);
     }
@@ -197,7 +197,7 @@ void connection_start(struct listener *listener, int fd, const struct address *p
                                           .peer = address_ip_port(peer)};
         socket_adopt(&connection->socket, fd);
         if (connection->peer.ip.family != IP_NONE)
-            io_allow_tap(&connection->socket.recv);
+            io_allow_multishot(&connection->socket.recv);
     } else {
         listener_warn_of_memory(listener);
     }

@@ -100,7 +100,7 @@ static enum opening shake_hands(struct connection *connection)
     const char *cause;
     int result = expect_tls(connection->stream, until_ns);
     if (result == 0)
-        result = fiber_stand_back();
+        result = fiber_yield_low_priority();
     const struct binding *binding = listener_binding(connection->listener);
     if (!binding->tls)
         return OPENING_FAILED;
@@ -160,8 +160,8 @@ enum opening opening_advance(struct connection *connection)
         connection->phase = next_phase(connection);
         /* An HTTP/2 client may wait for the server's SETTINGS. */
         if (!slice_equals(agreed_protocol(connection), SLICE("h2")) &&
-            stream_doze(connection->stream,
-                        listener_idle_limit(connection->listener, timeout_of_phase(connection))))
+            stream_hibernate(connection->stream, listener_idle_limit(connection->listener,
+                                                                     timeout_of_phase(connection))))
             return OPENING_DOZES;
     }
     return OPENING_DONE;

@@ -232,7 +232,7 @@ static void drain(struct component *component)
     uint64_t began_ns = fiber_now();
     stop_accepting(listener);
     atomic_store(&listener->idle_until_ns, fiber_after(listener->only_route ? 0 : IDLE_GRACE_NS));
-    supervisor_rouse(connections);
+    supervisor_resume(connections);
     while (connections->strands > 0 &&
            fiber_now() < clock_after(began_ns, listener->commons->drain_ns))
         IGNORE(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));

@@ -25,7 +25,7 @@ void flight_find_all(struct scope *scope, void (*see)(struct flight *flight, voi
     if (!scope)
         return;
     if (scope->name != flight_name) {
-        for (struct scope *child = NULL; (child = survey_next_child(scope, child));)
+        for (struct scope *child = NULL; (child = inspect_next_child(scope, child));)
             flight_find_all(child, see, context);
         return;
     }

@@ -72,7 +72,7 @@ static int as_after_peers_reset(int result)
  * on the worker's own thread, and their results queue in that order. */
 static bool may_be_late(const struct io_op *op, int result)
 {
-    return op->kind == IO_RECV ? !op->call.tap : result != -ECONNRESET;
+    return op->kind == IO_RECV ? !op->call.multishot : result != -ECONNRESET;
 }
 
 WRAP(void, ring_complete, struct worker *worker, struct io_op *op, int result)
@@ -85,14 +85,14 @@ WRAP(void, ring_complete, struct worker *worker, struct io_op *op, int result)
         REAL(ring_complete)(worker, op, result);
 }
 
-static void deliver(struct tap *tap, int result, struct buffer *bytes)
+static void deliver(struct multishot *multishot, int result, struct buffer *bytes)
 {
     hold_or_pass_on(
-        (struct completion){.kind = TAP_RESULT, .of = tap, .result = result, .bytes = bytes});
+        (struct completion){.kind = TAP_RESULT, .of = multishot, .result = result, .bytes = bytes});
 }
 
 /* A tap's read is made short by giving it as two. */
-WRAP(void, tap_deliver, struct tap *tap, int result, struct buffer *bytes)
+WRAP(void, multishot_deliver, struct multishot *multishot, int result, struct buffer *bytes)
 {
     tally_add(TALLY_TAP_RESULTS, 1);
     struct slice all = buffer_slice(bytes);
@@ -100,23 +100,23 @@ WRAP(void, tap_deliver, struct tap *tap, int result, struct buffer *bytes)
     struct buffer *second = NULL;
     if (rest.size > 0 && buffer_append(&second, rest) == 0) {
         bytes->end -= (uint32_t)rest.size;
-        deliver(tap, result - (int)rest.size, bytes);
-        deliver(tap, (int)rest.size, second);
+        deliver(multishot, result - (int)rest.size, bytes);
+        deliver(multishot, (int)rest.size, second);
     } else {
-        deliver(tap, as_after_peers_reset(result), bytes);
+        deliver(multishot, as_after_peers_reset(result), bytes);
     }
 }
 
-WRAP(void, uring_open_tap, struct uring *ring, struct tap *tap, int fd)
+WRAP(void, uring_open_multishot, struct uring *ring, struct multishot *multishot, int fd)
 {
     tally_add(TALLY_TAPS, 1);
-    REAL(uring_open_tap)(ring, tap, fd);
+    REAL(uring_open_multishot)(ring, multishot, fd);
 }
 
-WRAP(void, tap_end, struct tap *tap)
+WRAP(void, multishot_end, struct multishot *multishot)
 {
     tally_add(TALLY_TAPS, -1);
-    hold_or_pass_on((struct completion){.kind = TAP_END, .of = tap});
+    hold_or_pass_on((struct completion){.kind = TAP_END, .of = multishot});
 }
 
 static void pass_on(struct completion completion)
@@ -124,9 +124,9 @@ static void pass_on(struct completion completion)
     if (completion.kind == OP_RESULT)
         REAL(ring_complete)(worker_self(), completion.of, completion.result);
     else if (completion.kind == TAP_RESULT)
-        REAL(tap_deliver)(completion.of, completion.result, completion.bytes);
+        REAL(multishot_deliver)(completion.of, completion.result, completion.bytes);
     else
-        REAL(tap_end)(completion.of);
+        REAL(multishot_end)(completion.of);
 }
 
 WRAP(void, ring_enter, struct ring *ring, enum ring_entry entry, uint64_t alarm_ns)

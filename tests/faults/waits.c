@@ -123,10 +123,10 @@ WRAP(int, fiber_safepoint, void)
     return REAL(fiber_safepoint)();
 }
 
-WRAP(int, fiber_stand_back, void)
+WRAP(int, fiber_yield_low_priority, void)
 {
     WAIT(wait);
-    return REAL(fiber_stand_back)();
+    return REAL(fiber_yield_low_priority)();
 }
 
 /* Pools are swept often, and so is an address that has gone, so that a case need not wait. */

@@ -43,7 +43,7 @@ FIBER_TEST(a_tap_that_is_closed_at_once_takes_nothing_from_the_next_socket_with_
     struct socket peer, tapped, sender, next;
     connect_pair("127.0.0.1", &peer, &tapped);
     connect_pair("127.0.0.1", &sender, &next);
-    tapped.recv.reads_until_tap = 1;
+    tapped.recv.reads_until_multishot = 1;
     tapped.pace = SOCKET_CALM;
     assert_int_equal(stream_fill(&tapped.stream, 0), -ETIME);
     stream_close(&tapped.stream, STREAM_DROP);

@@ -20,10 +20,10 @@ static void pass_one_byte(struct socket *from, struct socket *to)
 static void connect_tapped(struct socket *peer, struct socket *tapped)
 {
     connect_pair("127.0.0.1", peer, tapped);
-    io_allow_tap(&tapped->recv);
+    io_allow_multishot(&tapped->recv);
     for (int i = 0; i < 5; i++)
         pass_one_byte(peer, tapped);
-    assert_int_equal(tapped->recv.call.tap != NULL, strcmp(io_backend(), "epoll") != 0);
+    assert_int_equal(tapped->recv.call.multishot != NULL, strcmp(io_backend(), "epoll") != 0);
 }
 
 FIBER_TEST(what_comes_between_reads_is_kept_in_order)
@@ -82,7 +82,7 @@ FIBER_TEST(a_closed_tap_leaves_the_bytes_in_the_kernel)
 {
     struct socket peer, tapped;
     connect_tapped(&peer, &tapped);
-    AWAIT(io_close_tap(&tapped.recv));
+    AWAIT(io_stop_multishot(&tapped.recv));
     assert_ok(stream_append(&peer.stream, SLICE("y")));
     settle();
     char byte;
@@ -101,7 +101,7 @@ RUNTIME_TEST(another_worker_can_close_what_was_put_down, .workers = 2)
 {
     struct socket peer, tapped;
     connect_tapped(&peer, &tapped);
-    io_put_down(&tapped.recv);
+    io_detach(&tapped.recv);
     SUPERVISOR(strands);
     assert_ok(supervisor_spawn(&strands, "close", close_it, &tapped.stream, 1, PLACEMENT_PINNED));
     assert_ok(scope_join(&strands.scope));
@@ -113,7 +113,7 @@ static int count_moves_once_tapped(void *moves)
 {
     struct socket peer, tapped;
     connect_pair("127.0.0.1", &peer, &tapped);
-    io_allow_tap(&tapped.recv);
+    io_allow_multishot(&tapped.recv);
     for (int i = 0; i < 200; i++) {
         unsigned before = thread_index();
         pass_one_byte(&peer, &tapped);

@@ -170,7 +170,7 @@ FIBER_TEST(a_peer_that_leaves_cancels_a_long_wait)
         assert_int_equal(fiber_sleep_until(NEVER), -ECANCELED);
         assert_int_equal(request.reason, CANCEL_PEER_LEFT);
     }
-    assert_true(stream_was_disturbed(&server.stream));
+    assert_true(stream_has_unexpected_input(&server.stream));
     stream_close(&server.stream, STREAM_DROP);
     stream_close(&client.stream, STREAM_DROP);
 }

@@ -76,7 +76,7 @@ RUNTIME_TEST(a_woken_strand_can_move_unless_it_is_pinned, .workers = 2, .stealin
 
 static int work_heavily(void *count)
 {
-    TRY(fiber_stand_back());
+    TRY(fiber_yield_low_priority());
     ++*(int *)count;
     return 0;
 }
@@ -96,7 +96,7 @@ FIBER_TEST(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work)
 static int outwork(void *turns)
 {
     for (int *own = turns; ++*own < 100;)
-        TRY(fiber_stand_back());
+        TRY(fiber_yield_low_priority());
     return 0;
 }
 
@@ -111,7 +111,7 @@ RUNTIME_TEST(heavy_strands_take_turns_when_a_thief_cannot_have_them, .workers = 
     while (turns[0] < 100) {
         assert_in_range(turns[1] - turns[0] + 2, 0, 4);
         assert_in_range(turns[2] - turns[0] + 2, 0, 4);
-        assert_ok(fiber_stand_back());
+        assert_ok(fiber_yield_low_priority());
     }
 }
 
@@ -121,12 +121,12 @@ struct dozer {
     bool released;
 };
 
-static int doze(struct strand *strand, int roused)
+static int doze(struct strand *strand, int resumed)
 {
     struct dozer *dozer = CONTAINER_OF(strand, struct dozer, strand);
-    dozer->causes[dozer->runs++] = roused;
-    if (roused != -ECANCELED)
-        strand_doze(dozer->runs == 1 ? fiber_after(MILLISECOND) : NEVER);
+    dozer->causes[dozer->runs++] = resumed;
+    if (resumed != -ECANCELED)
+        strand_hibernate(dozer->runs == 1 ? fiber_after(MILLISECOND) : NEVER);
     return 0;
 }
 
@@ -144,7 +144,7 @@ FIBER_TEST(a_dozing_strand_has_no_fiber_and_still_obeys)
         assert_ok(supervisor_start(&strands, &dozer.strand, &kind, 0));
         AWAIT(dozer.runs == 2);
         assert_int_equal(metric_total(worker_self()->runtime->live_fibers), 1);
-        strand_rouse(&dozer.strand);
+        strand_resume(&dozer.strand);
         AWAIT(dozer.runs == 3);
     }
     assert_memory_equal(dozer.causes, ((int[]){0, -ETIME, 0, -ECANCELED}), sizeof dozer.causes);
@@ -159,14 +159,14 @@ static int yield_once(void *unused)
 
 FIBER_TEST(stacks_are_reused_and_given_back_when_idle)
 {
-    const struct spares *stock = &worker_self()->fibers;
+    const struct freelist *stock = &worker_self()->fibers;
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < 14; i++)
             spawn(yield_once, NULL);
         assert_ok(scope_join(scope_current()));
         assert_int_equal(stock->count, 14);
     }
-    AWAIT(stock->count == SPARES_KEPT);
+    AWAIT(stock->count == FREELIST_KEPT);
 }
 
 static void overflow(void)

@@ -96,12 +96,12 @@ FIBER_TEST(a_ticket_does_not_disturb_an_idle_stream_but_data_does)
     struct end client = {.context = client_context()}, server = {.context = server_context("a")};
     join(&client, &server, listener, &address);
     AWAIT(is_readable(&client));
-    assert_false(stream_was_disturbed(client.stream));
+    assert_false(stream_has_unexpected_input(client.stream));
     assert_true(stream_is_settled(client.stream));
 
     assert_ok(stream_write(server.stream, SLICE("unasked")));
     AWAIT(is_readable(&client));
-    assert_true(stream_was_disturbed(client.stream));
+    assert_true(stream_has_unexpected_input(client.stream));
     stream_close(client.stream, STREAM_DROP);
     stream_close(server.stream, STREAM_DROP);
     tls_context_free(client.context);
