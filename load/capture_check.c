@@ -30,7 +30,7 @@ static bool set_mark(size_t *mark, size_t pass)
 }
 
 void capture_check_run(struct capture_check *check, const struct phase *phase,
-                       struct position position, struct mistakes *mistakes)
+                       struct position position, struct diagnostics *diagnostics)
 {
     const struct workload *workload = check->workload;
     size_t making = ++check->pass, needing = ++check->pass;
@@ -48,8 +48,8 @@ void capture_check_run(struct capture_check *check, const struct phase *phase,
             continue;
         for (const struct use *need = op->script->needs; need; need = need->next)
             if (set_mark(&check->capture_marks[need->index], making))
-                mistakes_add(
-                    mistakes, position,
+                diagnostics_error(
+                    diagnostics, position,
                     "op %s needs the capture \"%s\", which no other op of phase %s can make first",
                     op->name, workload->vocabulary->captures.items[need->index], phase->name);
     }

@@ -9,4 +9,4 @@ struct capture_check *capture_check_create(const struct workload *workload, stru
 
 /* Adds a mistake at `position` for each. It reads only the phase's name and sequence. */
 void capture_check_run(struct capture_check *check, const struct phase *phase,
-                       struct position position, struct mistakes *mistakes);
+                       struct position position, struct diagnostics *diagnostics);

@@ -62,14 +62,14 @@ enum strictness { WARNINGS_PASS, WARNINGS_FAIL };
 static bool prepare(struct plan *plan, const struct arguments *arguments,
                     enum strictness strictness)
 {
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     struct problem problem;
-    int error = plan_make(plan, arguments, &mistakes, &problem);
-    mistakes_print(&mistakes);
+    int error = plan_make(plan, arguments, &diagnostics, &problem);
+    diagnostics_print(&diagnostics);
     if (error < 0)
         usage_error(arguments, "%s", problem.text);
-    return error == 0 && mistakes.count == 0 &&
-           (strictness == WARNINGS_PASS || mistakes.warning_count == 0);
+    return error == 0 && diagnostics.count == 0 &&
+           (strictness == WARNINGS_PASS || diagnostics.warning_count == 0);
 }
 
 static int run(const struct arguments *arguments)

@@ -67,10 +67,10 @@ static int include_measure(struct study *study, const char *name)
         if (strcmp(findings->measures.items[i].figure.name, name) == 0)
             return (int)i;
     struct figure *figure = &findings->measures.items[findings->measures.count].figure;
-    struct nearest nearest = {.word = name};
-    if (!figure_find(figure, name, &study->names, &study->arena, &nearest))
+    struct suggestion suggestion = {.word = name};
+    if (!figure_find(figure, name, &study->names, &study->arena, &suggestion))
         return problem_set(&study->problem, -EINVAL, "--fail-if: unknown name %s; did you mean %s?",
-                           name, nearest.best ? nearest.best : "one such as p99 or rate");
+                           name, suggestion.best ? suggestion.best : "one such as p99 or rate");
     if (figure->kind > FIGURE_RATE)
         return problem_set(&study->problem, -EINVAL,
                            "--fail-if: %s is a count; compare a time, rate or error_rate", name);

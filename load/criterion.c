@@ -54,7 +54,7 @@ static bool resolve(void *context, struct expression_name *name)
            strcmp(figures[name->slot].name, name->text) != 0)
         name->slot++;
     if (!figure_find(&figures[name->slot], name->text, compilation->names, compilation->arena,
-                     &name->nearest))
+                     &name->suggestion))
         return false;
     criterion->figures.count = MAX(criterion->figures.count, name->slot + 1);
     name->measure = figure_measure(&figures[name->slot]);

@@ -63,7 +63,7 @@ static bool read_text(struct data_reader *reader, struct text *into)
     TEXT(bytes);
     struct problem why;
     if (file_read_input(reader->position.source, FILE_LIMIT_MIB, &bytes, &why) < 0) {
-        mistakes_add(reader->mistakes, reader->position, "cannot read it: %s", why.text);
+        diagnostics_error(reader->diagnostics, reader->position, "cannot read it: %s", why.text);
         return false;
     }
     /* The usual file is not held twice. */
@@ -75,8 +75,8 @@ static bool read_text(struct data_reader *reader, struct text *into)
     must(text_make_room(into, bytes.size) ? into->data : NULL);
     if (encoding_decode(text_slice(&bytes), into))
         return true;
-    mistakes_add(reader->mistakes, data_position_after(reader, text_slice(into)),
-                 "it is not text in one encoding: save it as CSV or JSON Lines in UTF-8");
+    diagnostics_error(reader->diagnostics, data_position_after(reader, text_slice(into)),
+                      "it is not text in one encoding: save it as CSV or JSON Lines in UTF-8");
     return false;
 }
 
@@ -90,8 +90,8 @@ static void read_rows(struct data_reader *reader)
     add_bound(reader);
     struct slice blanks = {text.data, strspn(text.data, " \t\r\n")};
     if (strncmp(text.data + blanks.size, "```", 3) == 0)
-        mistakes_add(reader->mistakes, data_position_after(reader, blanks),
-                     "remove the Markdown fence");
+        diagnostics_error(reader->diagnostics, data_position_after(reader, blanks),
+                          "remove the Markdown fence");
     else if (data_is_json(text.data))
         data_read_json(reader, text.data);
     else
@@ -108,19 +108,21 @@ static void keep_cells(struct data_reader *reader)
     if (count > 0)
         table->row_count = count / table->column_count;
     else
-        mistakes_add(reader->mistakes, (struct position){reader->position.source, 1, 1},
-                     "there are no rows of data%s",
-                     table->column_count ? " under the names of the columns" : "");
+        diagnostics_error(reader->diagnostics, (struct position){reader->position.source, 1, 1},
+                          "there are no rows of data%s",
+                          table->column_count ? " under the names of the columns" : "");
 }
 
-const struct data_table *data_read(const char *path, struct arena *arena, struct mistakes *mistakes)
+const struct data_table *data_read(const char *path, struct arena *arena,
+                                   struct diagnostics *diagnostics)
 {
     struct data_reader reader = {must(arena_array(arena, 1, sizeof *reader.table)),
-                                 .position.source = path, .arena = arena, .mistakes = mistakes};
-    size_t earlier_count = mistakes->count;
+                                 .position.source = path, .arena = arena,
+                                 .diagnostics = diagnostics};
+    size_t earlier_count = diagnostics->count;
     read_rows(&reader);
-    if (mistakes->count == earlier_count)
+    if (diagnostics->count == earlier_count)
         keep_cells(&reader);
     text_release(&reader.bounds);
-    return mistakes->count == earlier_count ? reader.table : NULL;
+    return diagnostics->count == earlier_count ? reader.table : NULL;
 }

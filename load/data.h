@@ -18,7 +18,7 @@ struct data_table {
 /* Reads CSV with a header, JSON Lines or a JSON array of objects into `arena`. Returns NULL after
  * adding a mistake. */
 const struct data_table *data_read(const char *path, struct arena *arena,
-                                   struct mistakes *mistakes);
+                                   struct diagnostics *diagnostics);
 
 /* Rows wrap round. Its data is NULL for JSON's null. */
 static inline struct slice data_cell(const struct data_table *table, uint64_t row, size_t column)

@@ -30,13 +30,13 @@ static void take_header(struct csv_reader *csv, const struct slice *cells, size_
 {
     struct data_reader *reader = csv->reader;
     const char **columns = must(arena_array(reader->arena, count, sizeof *columns));
-    NAMES(seen);
+    NAME_MAP(seen);
     for (size_t i = 0; i < count && !csv->failed; i++) {
         columns[i] = must(arena_string(reader->arena, slice_trim(cells[i])));
-        csv->failed = *columns[i] && names_put(&seen, columns[i], columns[i]);
+        csv->failed = *columns[i] && name_map_put(&seen, columns[i], columns[i]);
         if (csv->failed)
-            mistakes_add(reader->mistakes, reader->position, "two columns are named \"%.200s\"",
-                         columns[i]);
+            diagnostics_error(reader->diagnostics, reader->position,
+                              "two columns are named \"%.200s\"", columns[i]);
     }
     reader->table->columns = columns;
     reader->table->column_count = count;
@@ -58,11 +58,11 @@ static size_t take_cells(struct csv_reader *csv, const struct slice *cells, size
     }
     csv->failed = count < wanted || filled > wanted;
     if (csv->failed)
-        mistakes_add(reader->mistakes, reader->position,
-                     "this row has %zu field%s, but line %u names %zu column%s%s", count,
-                     count == 1 ? "" : "s", csv->header_line, wanted, wanted == 1 ? "" : "s",
-                     reader->size == 0 && filled > wanted ? "; if that line is a title, remove it"
-                                                          : "");
+        diagnostics_error(
+            reader->diagnostics, reader->position,
+            "this row has %zu field%s, but line %u names %zu column%s%s", count,
+            count == 1 ? "" : "s", csv->header_line, wanted, wanted == 1 ? "" : "s",
+            reader->size == 0 && filled > wanted ? "; if that line is a title, remove it" : "");
     return csv->failed ? 0 : wanted;
 }
 
@@ -132,7 +132,8 @@ void data_read_csv(struct data_reader *reader, struct slice text)
     }
     csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
     if (!csv.failed && csv_fini(&parser, take_field, take_row, &csv) != 0)
-        mistakes_add(reader->mistakes, reader->position, "a quote in this row is never closed");
+        diagnostics_error(reader->diagnostics, reader->position,
+                          "a quote in this row is never closed");
     forget_fields(&csv);
     text_release(&csv.fields);
 }

@@ -10,7 +10,7 @@ struct data_reader {
     struct text bounds;       /* the table's array, which grows */
     struct position position; /* of the row at hand */
     struct arena *arena;
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
 };
 
 void data_add_cell(struct data_reader *reader, struct slice text);

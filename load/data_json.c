@@ -10,13 +10,13 @@ struct json_rows {
     const char *text, *at;
     const char *refusal;  /* how a mistake in the syntax begins */
     size_t count;         /* with the row at hand */
-    struct names columns; /* to their places in `values` */
+    struct name_map columns; /* to their places in `values` */
     yyjson_val **values;  /* of the row at hand */
 };
 
 #define REFUSE(rows, at, ...)                                                              \
-    (mistakes_add(                                                                         \
-         (rows)->reader->mistakes,                                                         \
+    (diagnostics_error(                                                                    \
+         (rows)->reader->diagnostics,                                                      \
          data_position_after((rows)->reader,                                               \
                              (struct slice){(rows)->text, (size_t)((at) - (rows)->text)}), \
          __VA_ARGS__),                                                                     \
@@ -68,7 +68,7 @@ static void take_columns(struct json_rows *rows, yyjson_val *row)
     for (yyjson_val *key; (key = yyjson_obj_iter_next(&members)); table->column_count++) {
         const char *name = must(arena_string(arena, slice_of(yyjson_get_str(key))));
         table->columns[table->column_count] = name;
-        names_put(&rows->columns, name, &rows->values[table->column_count]);
+        name_map_put(&rows->columns, name, &rows->values[table->column_count]);
     }
 }
 
@@ -76,7 +76,7 @@ static bool find_values(struct json_rows *rows, yyjson_val *row)
 {
     yyjson_obj_iter members = yyjson_obj_iter_with(row);
     for (yyjson_val *key; (key = yyjson_obj_iter_next(&members));) {
-        yyjson_val **value = (yyjson_val **)names_get(&rows->columns, yyjson_get_str(key));
+        yyjson_val **value = (yyjson_val **)name_map_get(&rows->columns, yyjson_get_str(key));
         if (value && *value)
             return REFUSE(rows, rows->at, "row %zu has \"%.200s\" twice", rows->count,
                           yyjson_get_str(key));
@@ -166,5 +166,5 @@ void data_read_json(struct data_reader *reader, const char *text)
     else
         while (*rows.at && take_row(&rows))
             ;
-    names_release(&rows.columns);
+    name_map_release(&rows.columns);
 }

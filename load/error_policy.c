@@ -11,7 +11,7 @@ struct compiler {
     struct error_policy *policy;
     struct error_policy decided; /* not 0 for the classes that an earlier rule took */
     struct position position, retry;
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
     struct arena scratch;
     unsigned pattern_count;
 };
@@ -29,9 +29,9 @@ static unsigned parse_verb(struct compiler *compiler, struct slice word)
     for (size_t i = 0; i < COUNT_OF(verb_names); i++)
         if (slice_equals(word, slice_of(verb_names[i].name)))
             return verb_names[i].bit;
-    mistakes_add(compiler->mistakes, compiler->position,
-                 "errors: unknown verb \"%.*s\"; valid here: count, warn, ignore, retry, stop",
-                 SLICE_FORMAT(word));
+    diagnostics_error(compiler->diagnostics, compiler->position,
+                      "errors: unknown verb \"%.*s\"; valid here: count, warn, ignore, retry, stop",
+                      SLICE_FORMAT(word));
     return 0;
 }
 
@@ -60,7 +60,7 @@ static const struct pattern *compile_whole(struct compiler *compiler, struct sli
         if (value_pattern.parse(&value_pattern, &source, &pattern) == 0)
             return pattern;
     }
-    mistakes_add(compiler->mistakes, compiler->position, "errors: %s", problem.text);
+    diagnostics_error(compiler->diagnostics, compiler->position, "errors: %s", problem.text);
     return NULL;
 }
 
@@ -77,12 +77,12 @@ static void offer(const struct pattern *pattern, const char *class_name, unsigne
 
 static void refuse_pattern(struct compiler *compiler, struct slice text)
 {
-    struct nearest nearest = {.word = must(arena_string(&compiler->scratch, text))};
+    struct suggestion suggestion = {.word = must(arena_string(&compiler->scratch, text))};
     for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        nearest_offer(&nearest, cause_info(cause)->class_name);
-    mistakes_add(compiler->mistakes, compiler->position,
-                 "errors: \"%.200s\" matches no whole error class, such as %s or status_503",
-                 nearest.word, nearest.best ?: "timeout");
+        suggestion_offer(&suggestion, cause_info(cause)->class_name);
+    diagnostics_error(compiler->diagnostics, compiler->position,
+                      "errors: \"%.200s\" matches no whole error class, such as %s or status_503",
+                      suggestion.word, suggestion.best ?: "timeout");
 }
 
 static void apply_pattern(struct compiler *compiler, struct slice text, unsigned verbs)
@@ -102,9 +102,9 @@ static void apply_pattern(struct compiler *compiler, struct slice text, unsigned
               &matched);
     }
     if (matched < 0)
-        mistakes_add(compiler->mistakes, compiler->position,
-                     "errors: \"%.*s\" is too much work to match",
-                     SLICE_FORMAT(slice_first(text, 200)));
+        diagnostics_error(compiler->diagnostics, compiler->position,
+                          "errors: \"%.*s\" is too much work to match",
+                          SLICE_FORMAT(slice_first(text, 200)));
     else if (!matched)
         refuse_pattern(compiler, text);
 }
@@ -113,9 +113,10 @@ static void apply_rule(struct compiler *compiler, struct slice rule)
 {
     const char *colon = memrchr(rule.data, ':', rule.size);
     if (!colon || colon == rule.data || colon == rule.data + rule.size - 1) {
-        mistakes_add(compiler->mistakes, compiler->position,
-                     "errors: \"%.*s\" is not a rule such as \"timeout,status_5..: retry,warn\"",
-                     SLICE_FORMAT(rule));
+        diagnostics_error(
+            compiler->diagnostics, compiler->position,
+            "errors: \"%.*s\" is not a rule such as \"timeout,status_5..: retry,warn\"",
+            SLICE_FORMAT(rule));
         return;
     }
     struct slice patterns = slice_first(rule, (size_t)(colon - rule.data));
@@ -139,19 +140,19 @@ static void apply_rules(struct compiler *compiler, struct slice text)
 }
 
 struct error_rules error_rules_compile(const struct placed_text *texts, size_t count,
-                                       struct arena *arena, struct mistakes *mistakes)
+                                       struct arena *arena, struct diagnostics *diagnostics)
 {
     if (count == 0)
         return (struct error_rules){0};
     struct compiler compiler = {must(arena_array(arena, 1, sizeof *compiler.policy)),
-                                .mistakes = mistakes};
+                                .diagnostics = diagnostics};
     for (size_t i = 0; i < count; i++) {
         compiler.position = texts[i].section.position;
         apply_rules(&compiler, slice_of(texts[i].text ?: ""));
     }
     if (compiler.pattern_count > PATTERN_LIMIT)
-        mistakes_add(mistakes, texts->section.position, "errors: too many patterns: the most is %d",
-                     PATTERN_LIMIT);
+        diagnostics_error(diagnostics, texts->section.position,
+                          "errors: too many patterns: the most is %d", PATTERN_LIMIT);
     arena_release(&compiler.scratch);
     return (struct error_rules){compiler.policy, compiler.retry};
 }

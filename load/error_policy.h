@@ -12,4 +12,4 @@ struct error_rules {
 
 /* Each text holds one rule or several. The policy is in `arena`. */
 struct error_rules error_rules_compile(const struct placed_text *texts, size_t count,
-                                       struct arena *arena, struct mistakes *mistakes);
+                                       struct arena *arena, struct diagnostics *diagnostics);

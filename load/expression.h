@@ -34,11 +34,12 @@ enum measure { MEASURE_ANY, MEASURE_NUMBER, MEASURE_TIME, MEASURE_SHARE, MEASURE
 struct expression_name {
     const char *text; /* with its dots; it is in the arena */
     unsigned slot;
-    enum measure measure;   /* may be left alone */
-    struct nearest nearest; /* ready for nearest_offer */
+    enum measure measure;         /* may be left alone */
+    struct suggestion suggestion; /* ready for suggestion_offer */
 };
 
-/* Sets the name's slot; or offers the names that there are to its `nearest`, and returns false. */
+/* Sets the name's slot; or offers the names that there are to its `suggestion`, and returns false.
+ */
 typedef bool expression_resolver(void *context, struct expression_name *name);
 
 /* A text must stay valid until the evaluation is over. */

@@ -173,15 +173,15 @@ static const char *take_quoted(struct parser *parser)
 static const struct expression *resolve_name(struct parser *parser, const char *start,
                                              const char *text)
 {
-    struct expression_name name = {.text = text, .nearest.word = text};
+    struct expression_name name = {.text = text, .suggestion.word = text};
     if (parser->resolve(parser->context, &name))
         return keep(parser, start,
                     (struct expression){OPERATION_NAME, name.measure, .slot = name.slot});
-    if (strchr(text, '-') && !name.nearest.best)
+    if (strchr(text, '-') && !name.suggestion.best)
         return refuse(parser, start, "unknown name %s; to subtract, put spaces round the -", text);
-    if (!name.nearest.best)
+    if (!name.suggestion.best)
         return refuse(parser, start, "unknown name %s", text);
-    return refuse(parser, start, "unknown name %s; did you mean %s?", text, name.nearest.best);
+    return refuse(parser, start, "unknown name %s; did you mean %s?", text, name.suggestion.best);
 }
 
 static const struct expression *parse_quoted(struct parser *parser)

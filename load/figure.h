@@ -34,11 +34,11 @@ struct figure {
     unsigned first_status, last_status;
 };
 
-/* The figure points to `name`, and to strings in `arena`. If there is none by that name, `nearest`
- * is offered those that there are. */
+/* The figure points to `name`, and to strings in `arena`. If there is none by that name,
+ * `suggestion` is offered those that there are. */
 MUST_CHECK bool figure_find(struct figure *figure, const char *name,
                             const struct criterion_names *names, struct arena *arena,
-                            struct nearest *nearest);
+                            struct suggestion *suggestion);
 
 enum measure figure_measure(const struct figure *figure);
 

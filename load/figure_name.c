@@ -123,7 +123,7 @@ static bool parse_scoped(struct figure *figure, const struct criterion_names *na
 enum { OFFERED_SCOPES = 32 };
 
 struct offer {
-    struct nearest *nearest;
+    struct suggestion *suggestion;
     struct arena *arena;
     const char *scope; /* or "" */
 };
@@ -133,7 +133,7 @@ static void offer(const struct offer *to, const char *group, const char *word)
     struct slice name =
         ARENA_JOIN(to->arena, slice_of(to->scope), slice_of(*to->scope ? "." : ""), slice_of(group),
                    slice_of(*group ? "." : ""), slice_of(word), SLICE("\0"));
-    nearest_offer(to->nearest, must((char *)name.data));
+    suggestion_offer(to->suggestion, must((char *)name.data));
 }
 
 static void offer_scope(const struct offer *to)
@@ -158,7 +158,7 @@ static const char *keep(struct arena *arena, const char *string)
 }
 
 bool figure_find(struct figure *figure, const char *name, const struct criterion_names *names,
-                 struct arena *arena, struct nearest *nearest)
+                 struct arena *arena, struct suggestion *suggestion)
 {
     *figure = (struct figure){.name = name};
     if (parse_scoped(figure, names)) {
@@ -166,12 +166,12 @@ bool figure_find(struct figure *figure, const char *name, const struct criterion
         figure->op = keep(arena, figure->op);
         return true;
     }
-    offer_scope(&(struct offer){nearest, arena, ""});
+    offer_scope(&(struct offer){suggestion, arena, ""});
     for (size_t i = 0; i < names->ops.count; i++)
         if (i < OFFERED_SCOPES || after(name, names->ops.items[i]))
-            offer_scope(&(struct offer){nearest, arena, names->ops.items[i]});
+            offer_scope(&(struct offer){suggestion, arena, names->ops.items[i]});
     for (size_t i = 0; i < names->phases.count; i++)
         if (i < OFFERED_SCOPES || after(name, names->phases.items[i]))
-            offer_scope(&(struct offer){nearest, arena, names->phases.items[i]});
+            offer_scope(&(struct offer){suggestion, arena, names->phases.items[i]});
     return false;
 }

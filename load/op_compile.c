@@ -7,12 +7,12 @@
 const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
                                            enum escaping escaping, struct position position)
 {
-    if (!text || compiler->mistakes->past_limit)
+    if (!text || compiler->diagnostics->past_limit)
         return NULL;
     struct problem problem;
     const struct template *template = template_compile(text, escaping, &compiler->scope, &problem);
     if (!template)
-        mistakes_add(compiler->mistakes, position, "%s", problem.text);
+        diagnostics_error(compiler->diagnostics, position, "%s", problem.text);
     return template;
 }
 
@@ -96,7 +96,7 @@ static const struct predicate *compile_condition(struct op_compiler *compiler, c
     const struct predicate *condition =
         text ? predicate_compile(text, &compiler->scope, &problem) : NULL;
     if (text && !condition)
-        mistakes_add(compiler->mistakes, position, "%s", problem.text);
+        diagnostics_error(compiler->diagnostics, position, "%s", problem.text);
     return condition;
 }
 
@@ -148,11 +148,11 @@ static void reset_scope(struct template_scope *scope)
 }
 
 void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
-                 struct mistakes *mistakes)
+                 struct diagnostics *diagnostics)
 {
-    const struct vocabulary *vocabulary = vocabulary_create(sources, arena, mistakes);
+    const struct vocabulary *vocabulary = vocabulary_create(sources, arena, diagnostics);
     bool *is_needed = must(arena_array(arena, vocabulary->captures.count, sizeof *is_needed));
-    struct op_compiler compiler = {sources, mistakes,
+    struct op_compiler compiler = {sources, diagnostics,
                                    .scope = {vocabulary, arena, .is_needed = is_needed}};
     op_compile_flag_headers(&compiler);
 

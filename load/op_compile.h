@@ -32,7 +32,7 @@ struct op_sources {
 /* Fills in the workload's ops, in the same order, and its vocabulary. All of it is in `arena`, and
  * fit to run if no mistake was added. It copes with configs that have mistakes of their own. */
 void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
-                 struct mistakes *mistakes);
+                 struct diagnostics *diagnostics);
 
 /* Whether it sends `op->request` every time. */
 bool op_is_constant(const struct op *op);

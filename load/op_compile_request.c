@@ -23,8 +23,8 @@ static struct flag_header read_flag_header(struct op_compiler *compiler,
                                             must(arena_string(arena, field->value))}};
     struct problem problem;
     if (!template_compile(header.config.value, ESCAPE_HEADER, &compiler->scope, &problem)) {
-        mistakes_warn(compiler->mistakes, flag_position, "%s is sent as it is written: %s",
-                      header.config.name, problem.text);
+        diagnostics_warning(compiler->diagnostics, flag_position, "%s is sent as it is written: %s",
+                            header.config.name, problem.text);
         header.literal = template_of_literal(field->value, arena);
     }
     return header;
@@ -126,8 +126,8 @@ static void apply_framing(struct op_compiler *compiler)
                                                                 compiler->script->body)
                                                 : NULL;
         if (refusal)
-            mistakes_add(compiler->mistakes, flag_position, "%.*s %s", SLICE_FORMAT(field->name),
-                         refusal);
+            diagnostics_error(compiler->diagnostics, flag_position, "%.*s %s",
+                              SLICE_FORMAT(field->name), refusal);
         compiler->framing_is_refused = refusal;
     }
 }
@@ -151,8 +151,8 @@ static void read_body_file(struct op_compiler *compiler)
     TEXT(body);
     struct problem why;
     if (file_read_input(config->body_file, BODY_LIMIT_MIB, &body, &why) < 0)
-        mistakes_add(compiler->mistakes, POSITION_OF(config, body_file), "cannot read %s: %s",
-                     config->body_file, why.text);
+        diagnostics_error(compiler->diagnostics, POSITION_OF(config, body_file),
+                          "cannot read %s: %s", config->body_file, why.text);
     compiler->script->request.body =
         (struct slice){must(arena_string(compiler->scope.arena, text_slice(&body))), body.size};
 }
@@ -219,8 +219,8 @@ static void check_url(struct op_compiler *compiler, struct slice start)
     bool has_whole_host = !script->path->varies || memchr(rest.data, '/', rest.size);
     bool host_is_settled = !script->fields.count || !header_named(compiler, "Host");
     if (has_whole_host && host_is_settled && !script_reaches(script, &script->request.head, start))
-        (is_absolute_url(slice_of(config->path)) ? mistakes_add : mistakes_warn)(
-            compiler->mistakes, POSITION_OF(config, path),
+        (is_absolute_url(slice_of(config->path)) ? diagnostics_error : diagnostics_warning)(
+            compiler->diagnostics, POSITION_OF(config, path),
             "this path is a URL that is not on the target, so the op cannot be sent");
 }
 
@@ -239,7 +239,8 @@ static void render_constants(struct op_compiler *compiler)
 
     const char *detail = error_text(-ENOMEM);
     if (script_fill(&constants, NULL, compiler->scope.arena, &script->request, &detail) < 0)
-        mistakes_add(compiler->mistakes, POSITION_OF(compiler->config, headers), "%s", detail);
+        diagnostics_error(compiler->diagnostics, POSITION_OF(compiler->config, headers), "%s",
+                          detail);
     if (is_absolute_url(start))
         check_url(compiler, start);
     /* So that whoever adds a field gets an array of their own. */

@@ -6,7 +6,7 @@
 
 struct op_compiler {
     const struct op_sources *sources;
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
     struct template_scope scope;
     const struct op_config *config;
     struct script *script;

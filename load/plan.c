@@ -22,7 +22,8 @@ static void gather_params(struct plan *plan, struct op_sources *sources)
     }
 }
 
-static void read_tables(struct plan *plan, struct op_sources *sources, struct mistakes *mistakes)
+static void read_tables(struct plan *plan, struct op_sources *sources,
+                        struct diagnostics *diagnostics)
 {
     struct op_table *tables =
         must(arena_array(&plan->arena, plan->config.tables.count, sizeof *tables));
@@ -31,7 +32,8 @@ static void read_tables(struct plan *plan, struct op_sources *sources, struct mi
         const struct named_text *table = &plan->config.tables.items[i];
         if (table->name)
             tables[sources->tables.count++] = (struct op_table){
-                table->name, table->text ? data_read(table->text, &plan->arena, mistakes) : NULL};
+                table->name,
+                table->text ? data_read(table->text, &plan->arena, diagnostics) : NULL};
     }
 }
 
@@ -40,14 +42,14 @@ static void read_tables(struct plan *plan, struct op_sources *sources, struct mi
 static void gather_secrets(struct plan *plan, struct op_sources *sources)
 {
     TEXT(secrets); /* an array of slices */
-    NAMES(seen);
+    NAME_MAP(seen);
     TEXT(yaml);
     IGNORE(encoding_decode(text_slice(&plan->source), &yaml));
     for (const char *at = yaml.data; (at = strstr(at, "${"));) {
         at += strlen("${");
         struct slice name = {at, strcspn(at, ":}$")};
         const char *variable = must(arena_string(&seen.arena, name)), *value = getenv(variable);
-        if (value && !names_put(&seen, variable, value)) {
+        if (value && !name_map_put(&seen, variable, value)) {
             struct slice secret = slice_of(value);
             text_add(&secrets, (struct slice){(const char *)&secret, sizeof secret});
         }
@@ -57,13 +59,13 @@ static void gather_secrets(struct plan *plan, struct op_sources *sources)
     sources->secrets.count = kept.size / sizeof(struct slice);
 }
 
-static void plan_ops(struct plan *plan, struct mistakes *mistakes)
+static void plan_ops(struct plan *plan, struct diagnostics *diagnostics)
 {
     static const struct url unknown = {.authority = "", .target = "/"};
     const struct workload_config *config = &plan->config;
     bool has_target = config->target.authority && config->target.target;
     if (!has_target && !GIVEN(config, target))
-        mistakes_add(mistakes, config->section.position, "the key \"target\" is missing");
+        diagnostics_error(diagnostics, config->section.position, "the key \"target\" is missing");
     struct op_sources sources = {
         .ops = {config->ops.items, config->ops.count},
         .target = has_target ? &config->target : &unknown,
@@ -73,11 +75,11 @@ static void plan_ops(struct plan *plan, struct mistakes *mistakes)
     };
     gather_secrets(plan, &sources);
     gather_params(plan, &sources);
-    read_tables(plan, &sources, mistakes);
-    ops_compile(&sources, &plan->workload, &plan->arena, mistakes);
+    read_tables(plan, &sources, diagnostics);
+    ops_compile(&sources, &plan->workload, &plan->arena, diagnostics);
 }
 
-static void plan_tls(struct plan *plan, struct mistakes *mistakes)
+static void plan_tls(struct plan *plan, struct diagnostics *diagnostics)
 {
     const struct workload_config *config = &plan->config;
     if (config->target.scheme != URL_HTTPS)
@@ -91,7 +93,7 @@ static void plan_tls(struct plan *plan, struct mistakes *mistakes)
     plan->workload.endpoint.server_name = config->target.location.host;
     plan->workload.endpoint.tls = tls_client_context(&options, &problem);
     if (!plan->workload.endpoint.tls)
-        mistakes_add(mistakes, POSITION_OF(config, tls), "%s", problem.text);
+        diagnostics_error(diagnostics, POSITION_OF(config, tls), "%s", problem.text);
 }
 
 static struct workload bare_workload(const struct workload_config *config,
@@ -113,30 +115,30 @@ static struct workload bare_workload(const struct workload_config *config,
     };
 }
 
-static bool read_config(struct plan *plan, struct mistakes *mistakes)
+static bool read_config(struct plan *plan, struct diagnostics *diagnostics)
 {
     const char *path = plan->options->file;
-    workload_config_init(&plan->config, path ?: "weft load", &plan->arena, mistakes);
-    return !path || (document_read(path, &plan->source, mistakes) &&
+    workload_config_init(&plan->config, path ?: "weft load", &plan->arena, diagnostics);
+    return !path || (document_read(path, &plan->source, diagnostics) &&
                      workload_config_parse(&plan->config, text_slice(&plan->source), &plan->arena,
-                                           mistakes));
+                                           diagnostics));
 }
 
-int plan_make(struct plan *plan, const struct arguments *arguments, struct mistakes *mistakes,
+int plan_make(struct plan *plan, const struct arguments *arguments, struct diagnostics *diagnostics,
               struct problem *problem)
 {
     plan->options = arguments->options;
     TRY(plan_check_flags(arguments, problem));
-    if (!read_config(plan, mistakes))
+    if (!read_config(plan, diagnostics))
         return 0;
-    TRY(plan_apply_flags(plan, arguments, mistakes, problem));
+    TRY(plan_apply_flags(plan, arguments, diagnostics, problem));
     plan->workload = bare_workload(&plan->config, plan->options);
-    plan_ops(plan, mistakes);
-    plan_phases(plan, mistakes);
+    plan_ops(plan, diagnostics);
+    plan_phases(plan, diagnostics);
     /* The op of a URL has no other use for its script, and is quicker without. */
     if (!plan->options->file && op_is_constant(plan->workload.ops.items))
         plan->workload.ops.items->script = NULL;
-    plan_tls(plan, mistakes);
+    plan_tls(plan, diagnostics);
     return plan_connections(plan, problem);
 }
 

@@ -17,7 +17,7 @@ struct plan {
 /* Reads the files that are named, but looks up no host. Returns a negative code for bad usage.
  * Otherwise the workload is fit to run if no mistake was added. Release the plan either way. */
 MUST_CHECK int plan_make(struct plan *plan, const struct arguments *arguments,
-                         struct mistakes *mistakes, struct problem *problem);
+                         struct diagnostics *diagnostics, struct problem *problem);
 void plan_release(struct plan *plan);
 
 /* Finds the server's addresses, and blocks while it does. If there are none it logs why, and cuts

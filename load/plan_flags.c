@@ -79,24 +79,25 @@ static int check_together(const struct plan *plan, struct problem *problem)
 static int assign(struct workload_config *config, const struct assignment *assignment,
                   struct problem *problem)
 {
-    struct nearest nearest = {.word = assignment->name};
+    struct suggestion suggestion = {.word = assignment->name};
     for (size_t i = 0; i < config->params.count; i++) {
         struct named_text *param = &config->params.items[i];
         if (strcmp(param->name ?: "", assignment->name) == 0) {
             param->text = assignment->text;
             return 0;
         }
-        nearest_offer(&nearest, param->name ?: "");
+        suggestion_offer(&suggestion, param->name ?: "");
     }
     return problem_set(problem, -EINVAL, "--set: the workload has no param \"%.100s\"%s%s%s",
-                       assignment->name, nearest.best ? "; did you mean \"" : "",
-                       nearest.best ?: "", nearest.best ? "\"?" : "");
+                       assignment->name, suggestion.best ? "; did you mean \"" : "",
+                       suggestion.best ?: "", suggestion.best ? "\"?" : "");
 }
 
-static int add_url_op(struct plan *plan, struct mistakes *mistakes, struct problem *problem)
+static int add_url_op(struct plan *plan, struct diagnostics *diagnostics, struct problem *problem)
 {
     const struct load_options *options = plan->options;
-    struct op_config *op = workload_config_add_op(&plan->config, "request", &plan->arena, mistakes);
+    struct op_config *op =
+        workload_config_add_op(&plan->config, "request", &plan->arena, diagnostics);
     op->method = options->method;
     if (options->body)
         op->fixed_body = slice_of(options->body);
@@ -214,22 +215,22 @@ static void add_warmup(struct plan *plan)
         warmup->ramp.to = warmup->ramp.from;
 }
 
-static void check_protocol(const struct workload_config *config, struct mistakes *mistakes)
+static void check_protocol(const struct workload_config *config, struct diagnostics *diagnostics)
 {
     bool h2 = config->protocol == SPEAKS_H2;
     if (config->streams && !h2)
-        mistakes_add(mistakes, POSITION_OF(config, streams),
-                     "streams has no effect without protocol: h2");
+        diagnostics_error(diagnostics, POSITION_OF(config, streams),
+                          "streams has no effect without protocol: h2");
     if (config->pipeline && h2)
-        mistakes_add(mistakes, POSITION_OF(config, pipeline),
-                     "pipeline has no effect with HTTP/2; use streams");
+        diagnostics_error(diagnostics, POSITION_OF(config, pipeline),
+                          "pipeline has no effect with HTTP/2; use streams");
     if (MAX(config->streams, config->pipeline) > 1 && !config->keeps_alive)
-        mistakes_add(mistakes, POSITION_OF(config, keeps_alive),
-                     "streams and pipeline share connections, which needs keepalive");
+        diagnostics_error(diagnostics, POSITION_OF(config, keeps_alive),
+                          "streams and pipeline share connections, which needs keepalive");
 }
 
 int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
-                     struct mistakes *mistakes, struct problem *problem)
+                     struct diagnostics *diagnostics, struct problem *problem)
 {
     const struct load_options *options = plan->options;
     struct workload_config *config = &plan->config;
@@ -239,7 +240,7 @@ int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
     for (size_t i = 0; i < options->assignments.count; i++)
         TRY(assign(config, &options->assignments.items[i], problem));
     if (!options->file)
-        TRY(add_url_op(plan, mistakes, problem));
+        TRY(add_url_op(plan, diagnostics, problem));
     apply_protocol(config, options);
     TRY(check_headers(plan, problem));
     apply_limits(config, arguments);
@@ -249,6 +250,6 @@ int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
     if (options->warmup_ns > 0)
         add_warmup(plan);
     TRY(check_together(plan, problem));
-    check_protocol(config, mistakes);
+    check_protocol(config, diagnostics);
     return 0;
 }

@@ -28,8 +28,8 @@ struct planner {
     const struct workload_config *config;
     struct workload *workload;
     struct arena *arena;
-    struct mistakes *mistakes;
-    struct names ops; /* to their configs */
+    struct diagnostics *diagnostics;
+    struct name_map ops; /* to their configs */
     struct criterion_names names;
     struct op_use *uses; /* for each op */
     size_t stanza_ops;   /* in the phases so far */
@@ -47,12 +47,13 @@ static void *new_array(struct planner *planner, size_t count, size_t size)
 static const struct op_config *find_op(struct planner *planner, const char *name,
                                        struct position position)
 {
-    const struct op_config *op = name ? names_get(&planner->ops, name) : NULL;
+    const struct op_config *op = name ? name_map_get(&planner->ops, name) : NULL;
     if (op || !name)
         return op;
-    const char *meant = planner->mistakes->past_limit ? NULL : names_nearest(&planner->ops, name);
-    mistakes_add(planner->mistakes, position, "there is no op \"%.200s\"%s%s%s", name,
-                 meant ? "; did you mean \"" : "", meant ?: "", meant ? "\"?" : "");
+    const char *meant =
+        planner->diagnostics->past_limit ? NULL : name_map_suggest(&planner->ops, name);
+    diagnostics_error(planner->diagnostics, position, "there is no op \"%.200s\"%s%s%s", name,
+                      meant ? "; did you mean \"" : "", meant ?: "", meant ? "\"?" : "");
     return NULL;
 }
 
@@ -87,22 +88,23 @@ static void plan_sequence(struct planner *planner, const struct phase_config *co
     size_t count = config->ratios.count + config->op_names.count, length = 0;
     if (runs_all_ops(config))
         count = planner->workload->ops.count;
-    size_t earlier_count = planner->mistakes->count;
+    size_t earlier_count = planner->diagnostics->count;
     ARENA(scratch, 256);
     struct op_ratio *ratios = must(arena_array(&scratch, count, sizeof *ratios));
     for (size_t i = 0; i < count; i++) {
         ratios[i] = nth_ratio(planner, config, i);
         length += ratios[i].ratio;
     }
-    bool is_told = planner->mistakes->count > earlier_count || config->section.faulty ||
+    bool is_told = planner->diagnostics->count > earlier_count || config->section.faulty ||
                    planner->workload->ops.count == 0;
     planner->stanza_ops += length;
     if (length > 0 && planner->stanza_ops <= MOST_STANZA_OPS)
         sequencer_arrange(config->sequencer, ratios, count, phase, planner->arena);
     else if (!is_told && (!length || planner->stanza_ops - length <= MOST_STANZA_OPS))
-        mistakes_add(planner->mistakes, config->section.position,
-                     length ? "the ratios of this phase and those before it add up to more than 10M"
-                            : "this phase has no op with a ratio above 0");
+        diagnostics_error(
+            planner->diagnostics, config->section.position,
+            length ? "the ratios of this phase and those before it add up to more than 10M"
+                   : "this phase has no op with a ratio above 0");
 }
 
 static void arrange(struct planner *planner, const struct phase_config *config, struct phase *phase,
@@ -116,7 +118,8 @@ static void arrange(struct planner *planner, const struct phase_config *config, 
         arrangement->is_flow |= op->captures || op->delay_ns > 0;
         arrangement->has_retries |= op->retries.attempts > 1;
     }
-    capture_check_run(planner->capture_check, phase, config->section.position, planner->mistakes);
+    capture_check_run(planner->capture_check, phase, config->section.position,
+                      planner->diagnostics);
 }
 
 static void allow_retries(struct planner *planner, struct arrangement *arrangement)
@@ -130,8 +133,8 @@ static void allow_retries(struct planner *planner, struct arrangement *arrangeme
 static void refuse_retry(struct planner *planner, const struct error_rules *rules)
 {
     if (rules->retry.source)
-        mistakes_add(
-            planner->mistakes, rules->retry,
+        diagnostics_error(
+            planner->diagnostics, rules->retry,
             "errors: retry has no effect, as no op here has `retries` of 2 attempts or more");
 }
 
@@ -139,7 +142,7 @@ static void plan_errors(struct planner *planner, const struct phase_config *conf
                         struct phase *phase, struct arrangement *arrangement)
 {
     struct error_rules rules = error_rules_compile(config->errors.items, config->errors.count,
-                                                   planner->arena, planner->mistakes);
+                                                   planner->arena, planner->diagnostics);
     if (!arrangement->has_retries)
         refuse_retry(planner, &rules);
     if (!rules.policy) {
@@ -168,13 +171,13 @@ static void plan_ops_and_errors(struct planner *planner, const struct phase_conf
 static const struct criterion *compile_criterion(struct planner *planner, const char *text,
                                                  struct position position)
 {
-    if (!text || planner->mistakes->past_limit)
+    if (!text || planner->diagnostics->past_limit)
         return NULL;
     struct problem problem;
     const struct criterion *criterion =
         criterion_compile(text, &planner->names, planner->arena, &problem);
     if (!criterion)
-        mistakes_add(planner->mistakes, position, "%s", problem.text);
+        diagnostics_error(planner->diagnostics, position, "%s", problem.text);
     return criterion;
 }
 
@@ -204,8 +207,8 @@ static void plan_throttle(struct planner *planner, const struct throttle_config 
     phase->throttle = (struct throttle_plan){by_rate ? THROTTLE_RATE : THROTTLE_CONCURRENCY,
                                              throttle->most_failed};
     if (by_rate && (phase->rate == 0 || phase->rate != phase->final_rate))
-        mistakes_add(planner->mistakes, throttle->section.position,
-                     "to walk the rate, a throttle needs a constant one as its ceiling");
+        diagnostics_error(planner->diagnostics, throttle->section.position,
+                          "to walk the rate, a throttle needs a constant one as its ceiling");
 }
 
 static void plan_phase(struct planner *planner, const struct phase_config *config,
@@ -226,11 +229,11 @@ static void plan_phase(struct planner *planner, const struct phase_config *confi
     plan_ops_and_errors(planner, config, phase);
     plan_throttle(planner, &config->throttle, phase);
     if (GIVEN(config, arrivals) && !phase_is_paced(phase) && !config->section.faulty)
-        mistakes_add(planner->mistakes, POSITION_OF(config, arrivals),
-                     "arrivals has no effect without a rate");
+        diagnostics_error(planner->diagnostics, POSITION_OF(config, arrivals),
+                          "arrivals has no effect without a rate");
     if (phase->rate != phase->final_rate && !config->duration_ns && !config->cycles)
-        mistakes_add(planner->mistakes, POSITION_OF(config, ramp),
-                     "a ramp needs a duration or cycles");
+        diagnostics_error(planner->diagnostics, POSITION_OF(config, ramp),
+                          "a ramp needs a duration or cycles");
 }
 
 static void index_ops(struct planner *planner)
@@ -241,7 +244,7 @@ static void index_ops(struct planner *planner)
     for (size_t i = 0; i < names->ops.count; i++)
         names->ops.items[i] = planner->workload->ops.items[i].name ?: "";
     for (size_t i = 0; i < planner->config->ops.count; i++)
-        names_put(&planner->ops, names->ops.items[i], &planner->config->ops.items[i]);
+        name_map_put(&planner->ops, names->ops.items[i], &planner->config->ops.items[i]);
 }
 
 static void index_phases(struct planner *planner)
@@ -250,21 +253,22 @@ static void index_phases(struct planner *planner)
     planner->names.phases.items = new_array(planner, config->phases.count, sizeof(char *));
     planner->names.phases.count = config->phases.count;
     bool any_recorded = false, any_foreground = false;
-    NAMES(seen);
+    NAME_MAP(seen);
     for (size_t i = 0; i < config->phases.count; i++) {
         const struct phase_config *phase = &config->phases.items[i];
         planner->names.phases.items[i] = phase->name;
         any_recorded |= phase->recorded;
         any_foreground |= !phase->background;
-        if (names_put(&seen, phase->name, phase))
-            mistakes_add(planner->mistakes, POSITION_OF(phase, name),
-                         "another phase is named \"%.200s\"", phase->name);
+        if (name_map_put(&seen, phase->name, phase))
+            diagnostics_error(planner->diagnostics, POSITION_OF(phase, name),
+                              "another phase is named \"%.200s\"", phase->name);
     }
     if (!any_recorded)
-        mistakes_add(planner->mistakes, POSITION_OF(config, phases), "no phase is recorded");
+        diagnostics_error(planner->diagnostics, POSITION_OF(config, phases),
+                          "no phase is recorded");
     if (!any_foreground)
-        mistakes_add(planner->mistakes, POSITION_OF(config, phases),
-                     "every phase is in the background, so nothing would keep them running");
+        diagnostics_error(planner->diagnostics, POSITION_OF(config, phases),
+                          "every phase is in the background, so nothing would keep them running");
 }
 
 /* What thresholds are judged on: the recorded phases, or in a search the last one and its ops. */
@@ -296,10 +300,10 @@ static const struct criterion *compile_threshold(struct planner *planner,
 {
     const struct criterion *threshold = compile_criterion(planner, text, position);
     if (threshold && !criterion_compile(text, judged, planner->arena, &(struct problem){0}))
-        mistakes_add(planner->mistakes, position, "\"%.200s\" can never be met: %s", text,
-                     planner->workload->finds_max
-                         ? "--find-max judges only the last phase and the ops in it"
-                         : "it names a phase that is not recorded");
+        diagnostics_error(planner->diagnostics, position, "\"%.200s\" can never be met: %s", text,
+                          planner->workload->finds_max
+                              ? "--find-max judges only the last phase and the ops in it"
+                              : "it names a phase that is not recorded");
     return threshold;
 }
 
@@ -328,28 +332,28 @@ static void check_uses(struct planner *planner)
         const struct op_config *op = &config->ops.items[i];
         bool retries = planner->workload->ops.items[i].retries.attempts > 1;
         any_retries |= retries;
-        if (!planner->uses[i].runs && op->ratio > 0 && planner->mistakes->count == 0)
+        if (!planner->uses[i].runs && op->ratio > 0 && planner->diagnostics->count == 0)
             log_warning("no phase runs the op %s", op->name);
         if (planner->uses[i].runs && retries && !planner->uses[i].may_retry)
-            mistakes_add(planner->mistakes, POSITION_OF(op, retries),
-                         "retries has no effect, as no rule of `errors` says retry");
+            diagnostics_error(planner->diagnostics, POSITION_OF(op, retries),
+                              "retries has no effect, as no rule of `errors` says retry");
     }
     if (planner->usual_rules.policy && !planner->usual_rules_apply)
-        mistakes_add(planner->mistakes, POSITION_OF(config, errors),
-                     "errors has no effect, as every phase has its own");
+        diagnostics_error(planner->diagnostics, POSITION_OF(config, errors),
+                          "errors has no effect, as every phase has its own");
     else if (!any_retries)
         refuse_retry(planner, &planner->usual_rules);
 }
 
-void plan_phases(struct plan *plan, struct mistakes *mistakes)
+void plan_phases(struct plan *plan, struct diagnostics *diagnostics)
 {
     const struct workload_config *config = &plan->config;
     struct workload *workload = &plan->workload;
-    struct planner planner = {config, workload, &plan->arena, .mistakes = mistakes};
+    struct planner planner = {config, workload, &plan->arena, .diagnostics = diagnostics};
     planner.uses = new_array(&planner, workload->ops.count, sizeof *planner.uses);
     planner.capture_check = capture_check_create(workload, &plan->arena);
     planner.usual_rules =
-        error_rules_compile(config->errors.items, config->errors.count, &plan->arena, mistakes);
+        error_rules_compile(config->errors.items, config->errors.count, &plan->arena, diagnostics);
     index_ops(&planner);
     index_phases(&planner);
 
@@ -361,5 +365,5 @@ void plan_phases(struct plan *plan, struct mistakes *mistakes)
     workload->stops.count = config->stops.count;
     plan_thresholds(&planner, plan->options);
     check_uses(&planner);
-    names_release(&planner.ops);
+    name_map_release(&planner.ops);
 }

@@ -6,10 +6,10 @@
 /* Both return a negative code for bad usage. */
 MUST_CHECK int plan_check_flags(const struct arguments *arguments, struct problem *problem);
 MUST_CHECK int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
-                                struct mistakes *mistakes, struct problem *problem);
+                                struct diagnostics *diagnostics, struct problem *problem);
 
 /* Once the ops are there: the phases, with their error policies, and all the criteria. */
-void plan_phases(struct plan *plan, struct mistakes *mistakes);
+void plan_phases(struct plan *plan, struct diagnostics *diagnostics);
 
 /* The workers, and this shard's part of each phase's concurrency. */
 MUST_CHECK int plan_connections(struct plan *plan, struct problem *problem);

@@ -226,7 +226,7 @@ static void copy_events(struct text *into, struct yaml_input *input, struct text
     yaml_emitter_set_unicode(&emitter, true);
     yaml_emitter_set_width(&emitter, -1);
 
-    MISTAKES(none);
+    DIAGNOSTICS(none);
     struct copier copier = {.exposed = exposed};
     struct position position;
     for (yaml_event_t event; yaml_input_next(input, &event, &position, &none) == 0;) {

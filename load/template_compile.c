@@ -162,15 +162,15 @@ static int read_call(struct parser *parser, const struct function *function, str
 
 static int refuse_function(struct parser *parser, const char *name)
 {
-    struct nearest nearest = {.word = name};
+    struct suggestion suggestion = {.word = name};
     TEXT(valid);
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
-        nearest_offer(&nearest, functions[i].name);
+        suggestion_offer(&suggestion, functions[i].name);
         text_format(&valid, "%s%s", i ? ", " : "", functions[i].name);
     }
-    if (nearest.best)
+    if (suggestion.best)
         return REFUSE(parser, "unknown function \"%.80s\"; did you mean \"%s\"?", name,
-                      nearest.best);
+                      suggestion.best);
     return REFUSE(parser, "unknown function \"%.80s\"; there are %s", name, valid.data);
 }
 

@@ -96,14 +96,14 @@ bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struc
 
 static const char *nearest_name(const struct vocabulary *vocabulary, const char *name)
 {
-    struct nearest nearest = {.word = name};
+    struct suggestion suggestion = {.word = name};
     for (size_t i = 0; i < vocabulary->captures.count; i++)
-        nearest_offer(&nearest, vocabulary->captures.items[i]);
+        suggestion_offer(&suggestion, vocabulary->captures.items[i]);
     for (size_t i = 0; i < MIN(vocabulary->definitions.count, MOST_LISTED); i++)
-        nearest_offer(&nearest, vocabulary->definitions.items[i].name);
+        suggestion_offer(&suggestion, vocabulary->definitions.items[i].name);
     for (enum symbol_kind kind = SYMBOL_CYCLE; kind <= SYMBOL_STATUS; kind++)
-        nearest_offer(&nearest, built_in[kind]);
-    return nearest.best;
+        suggestion_offer(&suggestion, built_in[kind]);
+    return suggestion.best;
 }
 
 /* The names show at once if a title or a row of values was taken for the header. */
@@ -168,30 +168,31 @@ static bool sounds_secret(const char *name)
 }
 
 static void add_param(struct vocabulary *vocabulary, const struct op_param *param,
-                      struct names *defined)
+                      struct name_map *defined)
 {
     struct symbol symbol = {SYMBOL_CONSTANT, .text = slice_of(param->text)};
-    names_put(defined, param->name, &vocabulary->definitions.items[vocabulary->definitions.count]);
+    name_map_put(defined, param->name,
+                 &vocabulary->definitions.items[vocabulary->definitions.count]);
     define(vocabulary, param->name, symbol);
     if (redact_is_secret(slice_of(param->name), symbol.text))
         keep_secret(vocabulary, symbol);
 }
 
 static void add_capture(struct vocabulary *vocabulary, const struct capture_config *capture,
-                        struct names *defined, struct mistakes *mistakes)
+                        struct name_map *defined, struct diagnostics *diagnostics)
 {
-    const struct definition *known = names_get(defined, capture->name);
+    const struct definition *known = name_map_get(defined, capture->name);
     if (known && known->symbol.kind == SYMBOL_CONSTANT) {
-        mistakes_add(mistakes, capture->section.position, "\"%s\" is already the name of a param",
-                     capture->name);
+        diagnostics_error(diagnostics, capture->section.position,
+                          "\"%s\" is already the name of a param", capture->name);
         return;
     }
     if (!known) {
         if (!is_word(capture->name))
-            mistakes_add(mistakes, capture->section.position,
-                         "a capture's name is a letter or _, then letters, digits, _ and -");
+            diagnostics_error(diagnostics, capture->section.position,
+                              "a capture's name is a letter or _, then letters, digits, _ and -");
         known = &vocabulary->definitions.items[vocabulary->definitions.count];
-        names_put(defined, capture->name, known);
+        name_map_put(defined, capture->name, known);
         define(vocabulary, capture->name,
                (struct symbol){SYMBOL_CAPTURE, .index = vocabulary->captures.count});
         vocabulary->captures.items[vocabulary->captures.count++] = capture->name;
@@ -235,10 +236,10 @@ static struct vocabulary *allocate(const struct op_sources *sources, struct aren
 }
 
 const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
-                                           struct mistakes *mistakes)
+                                           struct diagnostics *diagnostics)
 {
     struct vocabulary *vocabulary = allocate(sources, arena);
-    NAMES(defined);
+    NAME_MAP(defined);
     for (size_t i = 0; i < sources->params.count; i++)
         if (sources->params.items[i].name && sources->params.items[i].text)
             add_param(vocabulary, &sources->params.items[i], &defined);
@@ -249,7 +250,7 @@ const struct vocabulary *vocabulary_create(const struct op_sources *sources, str
         const struct op_config *op = &sources->ops.items[i];
         for (size_t j = 0; j < op->captures.count; j++)
             if (op->captures.items[j].name)
-                add_capture(vocabulary, &op->captures.items[j], &defined, mistakes);
+                add_capture(vocabulary, &op->captures.items[j], &defined, diagnostics);
     }
     for (size_t i = 0; i < sources->secrets.count; i++)
         keep_secret(vocabulary,

@@ -30,7 +30,7 @@ struct symbol {
 
 /* In `arena`. Adds a mistake for each name that is taken or could not be written. */
 const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
-                                           struct mistakes *mistakes);
+                                           struct diagnostics *diagnostics);
 
 /* A column's name may be in another case of ASCII letters, if only one column fits. */
 bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol);

@@ -14,7 +14,7 @@
 #include <stdio.h>
 
 /* Two servers on one machine should not need an admin address each to start. */
-static bool bind_admin(struct service *service, struct mistakes *mistakes)
+static bool bind_admin(struct service *service, struct diagnostics *diagnostics)
 {
     const struct admin_config *config = &service->plan.next->config->admin;
     if (!config->address.enabled)
@@ -26,7 +26,7 @@ static bool bind_admin(struct service *service, struct mistakes *mistakes)
     component_discard(&service->admin.listener->component);
     service->admin.listener = NULL;
     if (config->given)
-        mistakes_add(mistakes, POSITION_OF(config, address), "%s", problem.text);
+        diagnostics_error(diagnostics, POSITION_OF(config, address), "%s", problem.text);
     else
         log_warning("%s; going on with no admin port (choose one with --admin)", problem.text);
     return !config->given;
@@ -45,14 +45,14 @@ static int run_workers(struct service *service, const struct server_config *conf
     return result;
 }
 
-static int open_and_run(struct service *service, struct mistakes *mistakes)
+static int open_and_run(struct service *service, struct diagnostics *diagnostics)
 {
     const struct server_config *config = service->plan.next->config;
     service->control.commons.cap = cap_create(config->max_connections);
     tunnel_open_gauge();
     inheritance_open();
     bool is_open = plan_open(&service->plan, &service->control.commons) &&
-                   bind_admin(service, mistakes) && privileges_drop(config, mistakes);
+                   bind_admin(service, diagnostics) && privileges_drop(config, diagnostics);
     inheritance_close();
     int result = is_open ? run_workers(service, config) : -EINVAL;
     cap_destroy(service->control.commons.cap);
@@ -78,17 +78,17 @@ static bool prepare(struct plan *plan, struct server_config *config)
 
 static int serve(configurer *configure, const struct arguments *arguments)
 {
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     struct service service = {.control = {.configure = configure, .arguments = arguments},
-                              .plan.mistakes = &mistakes};
+                              .plan.diagnostics = &diagnostics};
     int status = EXIT_STATUS_USAGE;
-    if (prepare(&service.plan, control_read_config(&service.control, &mistakes))) {
-        mistakes_print(&mistakes);
-        mistakes_release(&mistakes);
+    if (prepare(&service.plan, control_read_config(&service.control, &diagnostics))) {
+        diagnostics_print(&diagnostics);
+        diagnostics_release(&diagnostics);
         tame_signals();
-        status = open_and_run(&service, &mistakes);
+        status = open_and_run(&service, &diagnostics);
     }
-    mistakes_print(&mistakes);
+    diagnostics_print(&diagnostics);
     if (!service.has_run && service.admin.listener)
         component_discard(&service.admin.listener->component);
     if (!service.has_run)
@@ -97,11 +97,12 @@ static int serve(configurer *configure, const struct arguments *arguments)
 }
 
 /* At the start, and at each reload. */
-static struct server_config *read_file(const struct arguments *arguments, struct mistakes *mistakes)
+static struct server_config *read_file(const struct arguments *arguments,
+                                       struct diagnostics *diagnostics)
 {
-    struct server_config *config = server_config_for_serve(arguments, mistakes);
+    struct server_config *config = server_config_for_serve(arguments, diagnostics);
     if (config)
-        preflight_check_headers(config, mistakes);
+        preflight_check_headers(config, diagnostics);
     return config;
 }
 
@@ -122,18 +123,18 @@ int command_origin(const struct arguments *arguments)
 
 int command_check(const struct arguments *arguments)
 {
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     const char *path = arguments->operands.items[0];
-    struct plan plan = {.mistakes = &mistakes};
-    struct server_config *config = server_config_load(path, &mistakes);
+    struct plan plan = {.diagnostics = &diagnostics};
+    struct server_config *config = server_config_load(path, &diagnostics);
     if (config) {
-        preflight_check_headers(config, &mistakes);
-        preflight_check_machine(config, &mistakes);
+        preflight_check_headers(config, &diagnostics);
+        preflight_check_machine(config, &diagnostics);
     }
     bool is_good = prepare(&plan, config);
     plan_discard(&plan);
-    mistakes_print(&mistakes);
-    if (mistakes.warning_count > 0 && flag_given(arguments, "strict"))
+    diagnostics_print(&diagnostics);
+    if (diagnostics.warning_count > 0 && flag_given(arguments, "strict"))
         return EXIT_STATUS_USAGE;
     if (is_good)
         printf("%s is a valid configuration\n", path);

@@ -51,9 +51,9 @@ static int obey_signals(struct service *service)
         if (number < 0 || number == SIGINT || number == SIGTERM ||
             (number == SIGUSR2 && hand_over(&service->control)))
             return number;
-        MISTAKES(mistakes);
+        DIAGNOSTICS(diagnostics);
         if (number == SIGHUP)
-            IGNORE(control_reload(&service->control, &mistakes));
+            IGNORE(control_reload(&service->control, &diagnostics));
         obey_any_time(service, number);
     }
 }

@@ -77,14 +77,14 @@ static int take_value(struct parser *parser, const struct flag *flag, const char
 
 static int refuse_unknown(struct parser *parser, const char *label)
 {
-    struct nearest nearest = {.word = label + strspn(label, "-")};
-    nearest_offer(&nearest, "help");
+    struct suggestion suggestion = {.word = label + strspn(label, "-")};
+    suggestion_offer(&suggestion, "help");
     for (const struct flag *flag = parser->arguments->syntax->flags; flag->name; flag++)
-        nearest_offer(&nearest, flag->name);
-    if (!nearest.best)
+        suggestion_offer(&suggestion, flag->name);
+    if (!suggestion.best)
         return problem_set(parser->problem, -EINVAL, "unknown flag %s", label);
     return problem_set(parser->problem, -EINVAL, "unknown flag %s; did you mean --%s?", label,
-                       nearest.best);
+                       suggestion.best);
 }
 
 static int take_long(struct parser *parser, const char *word)

@@ -37,15 +37,17 @@ static const struct command *find_command(const struct program *program, const c
     return NULL;
 }
 
-/* `nearest` may have been offered other words than the commands. */
-static int refuse_unknown(const struct program *program, const char *noun, struct nearest *nearest)
+/* `suggestion` may have been offered other words than the commands. */
+static int refuse_unknown(const struct program *program, const char *noun,
+                          struct suggestion *suggestion)
 {
     for (const struct command *command = program->commands; command->syntax; command++)
-        nearest_offer(nearest, command->syntax->name);
-    if (nearest->best)
-        log_error("unknown %s \"%s\"; did you mean \"%s\"?", noun, nearest->word, nearest->best);
+        suggestion_offer(suggestion, command->syntax->name);
+    if (suggestion->best)
+        log_error("unknown %s \"%s\"; did you mean \"%s\"?", noun, suggestion->word,
+                  suggestion->best);
     else
-        log_error("unknown %s \"%s\"", noun, nearest->word);
+        log_error("unknown %s \"%s\"", noun, suggestion->word);
     fputs("Run \"weft --help\" for a list.\n", stderr);
     return EXIT_STATUS_USAGE;
 }
@@ -56,32 +58,32 @@ static bool is_help(const char *word)
 }
 
 /* Writes the topic that `wanted` is about, if there is one, and offers it the names of all. */
-static void write_topic(struct text *page, const struct program *program, struct nearest *wanted)
+static void write_topic(struct text *page, const struct program *program, struct suggestion *wanted)
 {
     for (const struct topic *topic = program->topics; topic->name; topic++) {
         if (strcmp(topic->name, wanted->word) == 0)
             topic->write(page);
-        nearest_offer(wanted, topic->name);
+        suggestion_offer(wanted, topic->name);
     }
     for (const struct help_format *format = help_formats; format->name; format++) {
         if (strcmp(format->name, wanted->word) == 0)
             format->write(page, program);
-        nearest_offer(wanted, format->name);
+        suggestion_offer(wanted, format->name);
     }
 }
 
 static int show_help(const struct program *program, const char *name)
 {
     TEXT(page);
-    struct nearest nearest = {.word = name};
+    struct suggestion suggestion = {.word = name};
     const struct command *command = name ? find_command(program, name) : NULL;
     if (command)
         help_write_command(&page, command->syntax);
     else if (!name || is_help(name))
         help_write_program(&page, program);
     else
-        write_topic(&page, program, &nearest);
-    return page.size || !name ? print_page(&page) : refuse_unknown(program, "topic", &nearest);
+        write_topic(&page, program, &suggestion);
+    return page.size || !name ? print_page(&page) : refuse_unknown(program, "topic", &suggestion);
 }
 
 static int run_command(const struct program *program, const struct command *command,
@@ -114,8 +116,8 @@ int program_run(const struct program *program, char *const *argv)
     const struct command *command = find_command(program, name);
     if (command)
         return run_command(program, command, argv + 2);
-    struct nearest nearest = {.word = name};
-    nearest_offer(&nearest, "help");
-    nearest_offer(&nearest, "--version");
-    return refuse_unknown(program, "command", &nearest);
+    struct suggestion suggestion = {.word = name};
+    suggestion_offer(&suggestion, "help");
+    suggestion_offer(&suggestion, "--version");
+    return refuse_unknown(program, "command", &suggestion);
 }

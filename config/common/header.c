@@ -54,7 +54,8 @@ static bool is_host(const char *name)
 static void refuse_host(struct decoder *decoder, struct position position, const char *name)
 {
     if (is_host(name))
-        mistakes_add(decoder->mistakes, position, "Host can only be set, and only on a request");
+        diagnostics_error(decoder->diagnostics, position,
+                          "Host can only be set, and only on a request");
 }
 
 static void check_rules(struct decoder *decoder, void *settings)
@@ -85,8 +86,8 @@ static void check_authority(struct decoder *decoder, const struct header_config 
     struct problem problem;
     if (strpbrk(host->value, "/?#") ||
         url_parse(slice_of(host->value), decoder->arena, &url, &problem) < 0)
-        mistakes_add(decoder->mistakes, POSITION_OF(host, value),
-                     "Host must be a host with an optional port, not \"%.200s\"", host->value);
+        diagnostics_error(decoder->diagnostics, POSITION_OF(host, value),
+                          "Host must be a host with an optional port, not \"%.200s\"", host->value);
 }
 
 static void check_headers(struct decoder *decoder, void *settings)

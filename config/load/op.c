@@ -39,8 +39,8 @@ static void warn_of_placeholder(struct decoder *decoder, struct position positio
                                 const char *kind)
 {
     if (text && strstr(text, "{{"))
-        mistakes_warn(decoder->mistakes, position,
-                      "%s is not a template, so {{ stands for itself here", kind);
+        diagnostics_warning(decoder->diagnostics, position,
+                            "%s is not a template, so {{ stands for itself here", kind);
 }
 
 static void check_capture(struct decoder *decoder, void *settings)
@@ -48,8 +48,8 @@ static void check_capture(struct decoder *decoder, void *settings)
     const struct capture_config *capture = settings;
     int sources = GIVEN(capture, json) + GIVEN(capture, header) + GIVEN(capture, regex);
     if (sources != 1 && !capture->section.faulty)
-        mistakes_add(decoder->mistakes, capture->section.position,
-                     "a capture needs exactly one of json, header and regex");
+        diagnostics_error(decoder->diagnostics, capture->section.position,
+                          "a capture needs exactly one of json, header and regex");
     warn_of_placeholder(decoder, POSITION_OF(capture, json), capture->json, "a JSON Pointer");
     warn_of_placeholder(decoder, POSITION_OF(capture, regex), capture->regex.text, "a regex");
 }
@@ -89,8 +89,8 @@ static void check_body(struct decoder *decoder, void *settings)
     const struct expectation_config *body = settings;
     check_expectation(decoder, settings);
     if (!body->equals && !body->contains && !body->regex.pattern && !body->section.faulty)
-        mistakes_add(decoder->mistakes, body->section.position,
-                     "body has no effect without contains, equals or regex");
+        diagnostics_error(decoder->diagnostics, body->section.position,
+                          "body has no effect without contains, equals or regex");
 }
 
 static const struct schema expected_body_schema = {sizeof(struct expectation_config), body_keys,
@@ -106,7 +106,8 @@ static void check_verify(struct decoder *decoder, void *settings)
 {
     const struct verify_config *verify = settings;
     if (GIVEN(verify, statuses) && !verify->statuses.count && !verify->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(verify, statuses), "status cannot be empty");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(verify, statuses),
+                          "status cannot be empty");
 }
 
 static const struct key verify_keys[] = {
@@ -129,8 +130,8 @@ static void check_poll(struct decoder *decoder, void *settings)
 {
     const struct poll_config *poll = settings;
     if (poll->interval_ns >= poll->timeout_ns && !poll->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(poll, interval_ns),
-                     "the poll would never repeat: its interval must be below its timeout");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(poll, interval_ns),
+                          "the poll would never repeat: its interval must be below its timeout");
 }
 
 static const struct key poll_keys[] = {
@@ -163,9 +164,11 @@ static void check_backoff(struct decoder *decoder, void *settings)
     else if (!GIVEN(backoff, min_ns))
         backoff->min_ns = MIN(backoff->max_ns, backoff->min_ns);
     else if (backoff->min_ns > backoff->max_ns && !backoff->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(backoff, max_ns), "max cannot be below min");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(backoff, max_ns),
+                          "max cannot be below min");
     if (backoff->factor < 1)
-        mistakes_add(decoder->mistakes, POSITION_OF(backoff, factor), "factor must be at least 1");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(backoff, factor),
+                          "factor must be at least 1");
 }
 
 static const struct key backoff_keys[] = {
@@ -185,8 +188,8 @@ static void check_retries(struct decoder *decoder, void *settings)
 {
     const struct op_retries_config *retries = settings;
     if (retries->attempts == 1 && GIVEN(retries, backoff))
-        mistakes_add(decoder->mistakes, POSITION_OF(retries, backoff),
-                     "backoff has no effect with attempts: 1, which counts the first");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(retries, backoff),
+                          "backoff has no effect with attempts: 1, which counts the first");
 }
 
 static const struct key retries_keys[] = {
@@ -204,8 +207,8 @@ static void refuse_on_daemon(struct decoder *decoder, const struct op_config *op
                              const void *member, const char *key)
 {
     if (section_given(&op->section, member))
-        mistakes_add(decoder->mistakes, section_position(&op->section, member),
-                     "%s has no effect on a daemon, which its stanza does not wait for", key);
+        diagnostics_error(decoder->diagnostics, section_position(&op->section, member),
+                          "%s has no effect on a daemon, which its stanza does not wait for", key);
 }
 
 static void check_op(struct decoder *decoder, void *settings)
@@ -218,10 +221,10 @@ static void check_op(struct decoder *decoder, void *settings)
         refuse_on_daemon(decoder, op, &op->repeat_while, "while");
     }
     if (op->body && op->body_file)
-        mistakes_add(decoder->mistakes, POSITION_OF(op, body_file),
-                     "give either body or body_file");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(op, body_file),
+                          "give either body or body_file");
     if (GIVEN(op, rate) && op->rate < 1e-6 && !op->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(op, rate), "rate must be above 0");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(op, rate), "rate must be above 0");
 }
 
 #define OP_VALUE(name, type, ...) VALUE_KEY(name, type, struct op_config, __VA_ARGS__)

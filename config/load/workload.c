@@ -25,10 +25,11 @@ static void check_tls(struct decoder *decoder, void *settings)
 {
     const struct client_tls_config *tls = settings;
     if (tls->key && !GIVEN(tls, cert))
-        mistakes_add(decoder->mistakes, POSITION_OF(tls, key), "key has no effect without cert");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, key),
+                          "key has no effect without cert");
     if (tls->ca && !tls->verify)
-        mistakes_add(decoder->mistakes, POSITION_OF(tls, ca),
-                     "ca has no effect with verify: false");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, ca),
+                          "ca has no effect with verify: false");
 }
 
 static const struct key tls_keys[] = {
@@ -61,16 +62,16 @@ static void check_workload(struct decoder *decoder, void *settings)
     const struct workload_config *config = settings;
     count_captures(decoder, config);
     if (config->deadline_ns < MILLISECOND)
-        mistakes_add(decoder->mistakes, POSITION_OF(config, deadline_ns),
-                     "deadline must be at least 1ms");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(config, deadline_ns),
+                          "deadline must be at least 1ms");
     if (GIVEN(config, tls) && config->target.authority && config->target.scheme != URL_HTTPS)
-        mistakes_add(decoder->mistakes, POSITION_OF(config, tls),
-                     "tls has no effect on an http:// target");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(config, tls),
+                          "tls has no effect on an http:// target");
     for (size_t i = 0; i < config->stops.count; i++) {
         const struct stop_config *stop = &config->stops.items[i];
         if (GIVEN(stop, ends) && stop->ends == ENDS_PHASE && !stop->section.faulty)
-            mistakes_add(decoder->mistakes, POSITION_OF(stop, ends),
-                         "a condition at the top level ends the run; move it into a phase");
+            diagnostics_error(decoder->diagnostics, POSITION_OF(stop, ends),
+                              "a condition at the top level ends the run; move it into a phase");
     }
 }
 
@@ -131,18 +132,18 @@ static void add_usual_phase(struct workload_config *config, struct decoder *deco
 }
 
 void workload_config_init(struct workload_config *config, const char *source, struct arena *arena,
-                          struct mistakes *mistakes)
+                          struct diagnostics *diagnostics)
 {
-    struct decoder decoder = {arena, mistakes};
+    struct decoder decoder = {arena, diagnostics};
     schema_init(&workload_schema, &decoder, (struct position){.source = source}, config);
     add_usual_phase(config, &decoder);
 }
 
 struct op_config *workload_config_add_op(struct workload_config *config, const char *name,
-                                         struct arena *arena, struct mistakes *mistakes)
+                                         struct arena *arena, struct diagnostics *diagnostics)
 {
     struct op_config *op = must(arena_array(arena, 1, sizeof *op));
-    schema_init(&op_schema, &(struct decoder){arena, mistakes}, config->section.position, op);
+    schema_init(&op_schema, &(struct decoder){arena, diagnostics}, config->section.position, op);
     op->name = name;
     config->ops.items = op;
     config->ops.count = 1;
@@ -198,26 +199,26 @@ static void flatten_all_errors(const struct node *root, struct arena *arena)
 }
 
 bool workload_config_parse(struct workload_config *config, struct slice yaml, struct arena *arena,
-                           struct mistakes *mistakes)
+                           struct diagnostics *diagnostics)
 {
     const struct node *root =
-        document_parse(config->section.position.source, yaml, arena, mistakes);
+        document_parse(config->section.position.source, yaml, arena, diagnostics);
     if (!root)
         return false;
-    struct decoder decoder = {arena, mistakes};
+    struct decoder decoder = {arena, diagnostics};
     flatten_all_errors(root, arena);
     config->section.position = config->phases.items->section.position = root->position;
     schema_decode(&decoder, root, config);
     if (config->phases.count == 0) {
-        mistakes_add(mistakes, POSITION_OF(config, phases), "phases cannot be empty");
+        diagnostics_error(diagnostics, POSITION_OF(config, phases), "phases cannot be empty");
         add_usual_phase(config, &decoder);
     }
-    return root->kind == NODE_MAP && !mistakes->past_limit;
+    return root->kind == NODE_MAP && !diagnostics->past_limit;
 }
 
 bool file_is_workload(const char *path)
 {
-    MISTAKES(ignored);
+    DIAGNOSTICS(ignored);
     TEXT(yaml);
     ARENA(arena, 256);
     struct stat status;

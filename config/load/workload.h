@@ -90,13 +90,13 @@ extern const struct value_type value_rate;
 
 /* The defaults, with one phase and no ops. */
 void workload_config_init(struct workload_config *config, const char *source, struct arena *arena,
-                          struct mistakes *mistakes);
+                          struct diagnostics *diagnostics);
 
 /* Gives a config that has no ops its only one, with the defaults. */
 struct op_config *workload_config_add_op(struct workload_config *config, const char *name,
-                                         struct arena *arena, struct mistakes *mistakes);
+                                         struct arena *arena, struct diagnostics *diagnostics);
 
 /* Lays a file's text over the defaults. Returns false if it is no map. Otherwise the config can be
  * walked, whatever mistakes were added, though a name that was refused is NULL. */
 MUST_CHECK bool workload_config_parse(struct workload_config *config, struct slice yaml,
-                                      struct arena *arena, struct mistakes *mistakes);
+                                      struct arena *arena, struct diagnostics *diagnostics);

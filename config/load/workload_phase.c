@@ -57,8 +57,8 @@ static void check_ramp(struct decoder *decoder, void *settings)
     const struct ramp_config *ramp = settings;
     double highest = MAX(ramp->from, ramp->to);
     if ((highest == 0 || highest > HIGHEST_RATE) && !ramp->section.faulty)
-        mistakes_add(decoder->mistakes, ramp->section.position,
-                     "the higher end of a ramp is above 0, and at most 1G");
+        diagnostics_error(decoder->diagnostics, ramp->section.position,
+                          "the higher end of a ramp is above 0, and at most 1G");
 }
 
 static const struct key ramp_keys[] = {
@@ -101,8 +101,8 @@ static void check_phase(struct decoder *decoder, void *settings)
     if (phase->rate > 0)
         phase->ramp.from = phase->ramp.to = phase->rate;
     if (phase->cycles && phase->duration_ns)
-        mistakes_add(decoder->mistakes, POSITION_OF(phase, duration_ns),
-                     "give either cycles or duration");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(phase, duration_ns),
+                          "give either cycles or duration");
 }
 
 #define PHASE_VALUE(name, type, ...) VALUE_KEY(name, type, struct phase_config, __VA_ARGS__)

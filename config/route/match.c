@@ -69,11 +69,11 @@ static void check_condition(struct decoder *decoder, void *settings)
 {
     const struct header_condition *header = settings;
     if (GIVEN(header, equals) + GIVEN(header, regex) + GIVEN(header, present) != 1)
-        mistakes_add(decoder->mistakes, header->section.position,
-                     "a header's condition takes exactly one of equals, regex and present");
+        diagnostics_error(decoder->diagnostics, header->section.position,
+                          "a header's condition takes exactly one of equals, regex and present");
     if (header->name && strcasecmp(header->name, "Host") == 0)
-        mistakes_add(decoder->mistakes, header->section.position,
-                     "Host can never match as a header: use the key host");
+        diagnostics_error(decoder->diagnostics, header->section.position,
+                          "Host can never match as a header: use the key host");
 }
 
 static const struct key condition_keys[] = {
@@ -114,13 +114,14 @@ static void warn_of_pattern(struct decoder *decoder, const char *key, const char
     bool is_starred = start.size < strlen(path);
     const char *prefix = must(arena_string(decoder->arena, slice_chop(start, '.')));
     if (is_starred && !looks_like_pattern(prefix))
-        mistakes_warn(decoder->mistakes, position,
-                      "%s: a * matches only itself; for all paths below, write prefix: %.200s", key,
-                      prefix);
+        diagnostics_warning(
+            decoder->diagnostics, position,
+            "%s: a * matches only itself; for all paths below, write prefix: %.200s", key, prefix);
     else
-        mistakes_warn(decoder->mistakes, position,
-                      "%s: \"%.200s\" matches only those very characters; for a pattern, use regex",
-                      key, path);
+        diagnostics_warning(
+            decoder->diagnostics, position,
+            "%s: \"%.200s\" matches only those very characters; for a pattern, use regex", key,
+            path);
 }
 
 static void warn_of_habits(struct decoder *decoder, const struct match_config *match)
@@ -130,18 +131,19 @@ static void warn_of_habits(struct decoder *decoder, const struct match_config *m
     const char *regex = match->regex ? pattern_text(match->regex) : "";
     if (slice_starts_with(slice_of(regex), SLICE("~ ")) ||
         slice_starts_with(slice_of(regex), SLICE("~* ")))
-        mistakes_warn(decoder->mistakes, POSITION_OF(match, regex),
-                      "regex: write the pattern with no ~ before it, and (?i) in place of ~*");
+        diagnostics_warning(
+            decoder->diagnostics, POSITION_OF(match, regex),
+            "regex: write the pattern with no ~ before it, and (?i) in place of ~*");
     for (size_t i = 0; i < match->hosts.count; i++)
         if (match->hosts.items[i] && strcmp(match->hosts.items[i], "_") == 0)
-            mistakes_warn(decoder->mistakes, POSITION_OF(match, hosts),
-                          "host: _ matches only itself; for every host, leave the key out");
+            diagnostics_warning(decoder->diagnostics, POSITION_OF(match, hosts),
+                                "host: _ matches only itself; for every host, leave the key out");
     for (size_t i = 0; i < match->methods.count; i++) {
         const char *method = match->methods.items[i] ?: "";
         if (strcmp(method, "ANY") == 0 || strcmp(method, "ALL") == 0)
-            mistakes_warn(decoder->mistakes, POSITION_OF(match, methods),
-                          "method: %s matches only itself; for every method, leave the key out",
-                          method);
+            diagnostics_warning(
+                decoder->diagnostics, POSITION_OF(match, methods),
+                "method: %s matches only itself; for every method, leave the key out", method);
     }
 }
 
@@ -149,12 +151,13 @@ static void check_match(struct decoder *decoder, void *settings)
 {
     const struct match_config *match = settings;
     if (GIVEN(match, path) && GIVEN(match, prefix))
-        mistakes_add(decoder->mistakes, POSITION_OF(match, prefix),
-                     "prefix has no effect beside path");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(match, prefix),
+                          "prefix has no effect beside path");
     if (GIVEN(match, hosts) && !match->hosts.count && !match->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(match, hosts), "host cannot be empty");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(match, hosts), "host cannot be empty");
     if (GIVEN(match, methods) && !match->methods.count && !match->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(match, methods), "method cannot be empty");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(match, methods),
+                          "method cannot be empty");
     warn_of_habits(decoder, match);
 }
 

@@ -65,8 +65,8 @@ static void check_rate_limit(struct decoder *decoder, void *settings)
     if (!GIVEN(limit, burst))
         limit->burst = limit->rate.per_period;
     if (limit->burst > 100 * YEAR / limit->rate.interval_ns)
-        mistakes_add(decoder->mistakes, POSITION_OF(limit, burst),
-                     "burst would take over a century to refill at this rate");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(limit, burst),
+                          "burst would take over a century to refill at this rate");
 }
 
 static const struct key rate_limit_keys[] = {

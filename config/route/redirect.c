@@ -6,8 +6,8 @@
 
 static void refuse_twice(struct decoder *decoder, const struct redirect_config *redirect)
 {
-    mistakes_add(decoder->mistakes, POSITION_OF(redirect, to),
-                 "to: \"%.200s\" already says what scheme, host or port does", redirect->to);
+    diagnostics_error(decoder->diagnostics, POSITION_OF(redirect, to),
+                      "to: \"%.200s\" already says what scheme, host or port does", redirect->to);
 }
 
 static void spread_url(struct decoder *decoder, struct redirect_config *redirect,
@@ -16,7 +16,7 @@ static void spread_url(struct decoder *decoder, struct redirect_config *redirect
     struct url url;
     struct problem problem;
     if (url_parse(slice_of(redirect->to), decoder->arena, &url, &problem) < 0) {
-        mistakes_add(decoder->mistakes, POSITION_OF(redirect, to), "to: %s", problem.text);
+        diagnostics_error(decoder->diagnostics, POSITION_OF(redirect, to), "to: %s", problem.text);
         return;
     }
     if (redirect->scheme || redirect->host || redirect->port)
@@ -37,8 +37,8 @@ static void spread(struct decoder *decoder, struct redirect_config *redirect)
     else if (slashes)
         spread_url(decoder, redirect, slashes + strlen("://"));
     else if (value_scheme.parse(&value_scheme, &source, &redirect->scheme) < 0)
-        mistakes_add(decoder->mistakes, POSITION_OF(redirect, to),
-                     "to: \"%.200s\" is not a URL with its scheme, a path, http or https", to);
+        diagnostics_error(decoder->diagnostics, POSITION_OF(redirect, to),
+                          "to: \"%.200s\" is not a URL with its scheme, a path, http or https", to);
     else if (GIVEN(redirect, scheme))
         refuse_twice(decoder, redirect);
 }
@@ -49,11 +49,11 @@ static void check_redirect(struct decoder *decoder, void *settings)
     if (redirect->to)
         spread(decoder, redirect);
     if (redirect->status >= 304 && redirect->status <= 306)
-        mistakes_add(decoder->mistakes, POSITION_OF(redirect, status),
-                     "status: a redirect has 301, 302, 303, 307 or 308");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(redirect, status),
+                          "status: a redirect has 301, 302, 303, 307 or 308");
     if (GIVEN(redirect, keep_query) && redirect->target && strchr(redirect->target, '?'))
-        mistakes_add(decoder->mistakes, POSITION_OF(redirect, keep_query),
-                     "keep_query has no effect, since to has a query of its own");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(redirect, keep_query),
+                          "keep_query has no effect, since to has a query of its own");
 }
 
 static const struct key redirect_keys[] = {

@@ -30,8 +30,8 @@ static void check_retries(struct decoder *decoder, void *settings)
     struct retries_config *retries = settings;
     retries->enabled = true;
     if (retries->attempts == 1 && GIVEN(retries, when))
-        mistakes_add(decoder->mistakes, POSITION_OF(retries, when),
-                     "when has no effect with attempts: 1, which counts the first");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(retries, when),
+                          "when has no effect with attempts: 1, which counts the first");
     if (!GIVEN(retries, when)) {
         retries->when.items = usual;
         retries->when.count = COUNT_OF(usual);

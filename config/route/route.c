@@ -65,8 +65,8 @@ static void check_respond(struct decoder *decoder, void *settings)
     struct respond_config *respond = settings;
     unsigned status = (unsigned)respond->status;
     if (*respond->body && (status == 204 || status == 205 || status == 304))
-        mistakes_add(decoder->mistakes, POSITION_OF(respond, body),
-                     "body has no effect: a response with status %u has none", status);
+        diagnostics_error(decoder->diagnostics, POSITION_OF(respond, body),
+                          "body has no effect: a response with status %u has none", status);
 }
 
 static const struct key respond_keys[] = {
@@ -121,11 +121,11 @@ static const struct schema timeouts_schema = {sizeof(struct route_timeouts), .ke
 static void refuse_proxy_timeouts(struct decoder *decoder, const struct route_timeouts *timeouts)
 {
     if (GIVEN(timeouts, connect_ns))
-        mistakes_add(decoder->mistakes, POSITION_OF(timeouts, connect_ns),
-                     "connect has no effect on a route without proxy");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(timeouts, connect_ns),
+                          "connect has no effect on a route without proxy");
     if (GIVEN(timeouts, response_ns))
-        mistakes_add(decoder->mistakes, POSITION_OF(timeouts, response_ns),
-                     "response has no effect on a route without proxy");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(timeouts, response_ns),
+                          "response has no effect on a route without proxy");
 }
 
 static void check_split(struct decoder *decoder, struct route_config *route)
@@ -133,8 +133,8 @@ static void check_split(struct decoder *decoder, struct route_config *route)
     for (size_t i = 0; i < route->split.count; i++)
         route->total_weight += route->split.items[i].weight;
     if (GIVEN(route, split) && route->total_weight == 0 && !route->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(route, split),
-                     "proxy needs an upstream with a weight above 0");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(route, split),
+                          "proxy needs an upstream with a weight above 0");
 }
 
 static void check_new_prefix(struct decoder *decoder, struct route_config *route)
@@ -151,10 +151,10 @@ static void check_new_prefix(struct decoder *decoder, struct route_config *route
     else if (route->redirect.target)
         reason = "on a redirect that has a path of its own";
     if (reason)
-        mistakes_add(decoder->mistakes,
-                     route->strip_prefix ? POSITION_OF(route, strip_prefix)
-                                         : POSITION_OF(route, replace_prefix),
-                     "%s has no effect %s", key, reason);
+        diagnostics_error(decoder->diagnostics,
+                          route->strip_prefix ? POSITION_OF(route, strip_prefix)
+                                              : POSITION_OF(route, replace_prefix),
+                          "%s has no effect %s", key, reason);
     if (route->strip_prefix)
         route->replace_prefix = "/";
 }
@@ -168,8 +168,8 @@ static void prevent_loop(struct decoder *decoder, struct route_config *route)
     if (redirect->scheme && !route->match.scheme)
         route->match.scheme = redirect->scheme == SCHEME_HTTPS ? SCHEME_HTTP : SCHEME_HTTPS;
     else if (!redirect->port && (!redirect->scheme || redirect->scheme == route->match.scheme))
-        mistakes_add(decoder->mistakes, POSITION_OF(route, redirect),
-                     "this redirect leads back to the same URL");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(route, redirect),
+                          "this redirect leads back to the same URL");
 }
 
 static void refuse_idle_keys(struct decoder *decoder, const struct route_config *route)
@@ -177,18 +177,18 @@ static void refuse_idle_keys(struct decoder *decoder, const struct route_config 
     if (route->action != ROUTE_PROXY)
         refuse_proxy_timeouts(decoder, &route->timeouts);
     if (route->action != ROUTE_PROXY && GIVEN(route, retries))
-        mistakes_add(decoder->mistakes, POSITION_OF(route, retries),
-                     "retries has no effect on a route without proxy");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(route, retries),
+                          "retries has no effect on a route without proxy");
     if (route->action != ROUTE_PROXY && GIVEN(route, hedge))
-        mistakes_add(decoder->mistakes, POSITION_OF(route, hedge),
-                     "hedge has no effect on a route without proxy");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(route, hedge),
+                          "hedge has no effect on a route without proxy");
     if (route->action != ROUTE_PROXY && GIVEN(route, upgrades))
-        mistakes_add(decoder->mistakes, POSITION_OF(route, upgrades),
-                     "upgrades has no effect on a route without proxy");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(route, upgrades),
+                          "upgrades has no effect on a route without proxy");
     bool passes_request = route->action == ROUTE_PROXY || route->action == ROUTE_ORIGIN;
     if (!passes_request && GIVEN(&route->headers, request))
-        mistakes_add(decoder->mistakes, POSITION_OF(&route->headers, request),
-                     "request has no effect on a route without proxy or origin");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(&route->headers, request),
+                          "request has no effect on a route without proxy or origin");
 }
 
 static void warn_of_aimless_redirect(struct decoder *decoder, const struct route_config *route)
@@ -196,9 +196,10 @@ static void warn_of_aimless_redirect(struct decoder *decoder, const struct route
     unsigned status = (unsigned)route->respond.status;
     bool redirects = (status >= 301 && status <= 303) || status == 307 || status == 308;
     if (redirects && !has_location(&route->respond) && !GIVEN(&route->headers, response))
-        mistakes_warn(decoder->mistakes, POSITION_OF(&route->respond, status),
-                      "a %u with no Location leads nowhere; write redirect: {to: URL, status: %u}",
-                      status, status);
+        diagnostics_warning(
+            decoder->diagnostics, POSITION_OF(&route->respond, status),
+            "a %u with no Location leads nowhere; write redirect: {to: URL, status: %u}", status,
+            status);
 }
 
 static void check_route(struct decoder *decoder, void *settings)
@@ -207,9 +208,9 @@ static void check_route(struct decoder *decoder, void *settings)
     int actions = (GIVEN(route, proxy) || GIVEN(route, split)) + GIVEN(route, respond) +
                   GIVEN(route, redirect) + GIVEN(route, origin);
     if (actions != 1) {
-        mistakes_add(decoder->mistakes, route->section.position,
-                     "a route %s one of proxy, respond, redirect and origin",
-                     actions ? "takes only" : "needs");
+        diagnostics_error(decoder->diagnostics, route->section.position,
+                          "a route %s one of proxy, respond, redirect and origin",
+                          actions ? "takes only" : "needs");
         return;
     }
     route->action = GIVEN(route, respond)    ? ROUTE_RESPOND
@@ -218,9 +219,10 @@ static void check_route(struct decoder *decoder, void *settings)
                                              : ROUTE_PROXY;
     refuse_idle_keys(decoder, route);
     if (route->max_body == 0)
-        mistakes_warn(decoder->mistakes, POSITION_OF(route, max_body),
-                      "max_body: 0 refuses every request that has a body; for no limit, write "
-                      "max_body: none");
+        diagnostics_warning(
+            decoder->diagnostics, POSITION_OF(route, max_body),
+            "max_body: 0 refuses every request that has a body; for no limit, write "
+            "max_body: none");
     warn_of_aimless_redirect(decoder, route);
     check_split(decoder, route);
     check_new_prefix(decoder, route);

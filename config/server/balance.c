@@ -19,8 +19,8 @@ static void check_hash_field(struct decoder *decoder, void *settings)
 {
     struct hash_field *field = settings;
     if (GIVEN(field, header) == GIVEN(field, cookie) && !field->section.faulty)
-        mistakes_add(decoder->mistakes, field->section.position,
-                     "hash needs either header or cookie");
+        diagnostics_error(decoder->diagnostics, field->section.position,
+                          "hash needs either header or cookie");
 }
 
 static const struct key hash_field_keys[] = {
@@ -41,7 +41,8 @@ static void check_hash(struct decoder *decoder, void *settings)
     if (GIVEN(hash, field))
         hash->source = hash->field.header ? HASH_HEADER : HASH_COOKIE;
     else if (!GIVEN(hash, source) && !hash->section.faulty)
-        mistakes_add(decoder->mistakes, hash->section.position, "the key \"hash\" is missing");
+        diagnostics_error(decoder->diagnostics, hash->section.position,
+                          "the key \"hash\" is missing");
 }
 
 static const struct key hash_keys[] = {
@@ -86,14 +87,14 @@ static void check_health(struct decoder *decoder, void *settings)
     struct health_config *health = settings;
     health->enabled = true;
     if (!GIVEN(health, path) && GIVEN(health, host))
-        mistakes_add(decoder->mistakes, POSITION_OF(health, host),
-                     "host has no effect without path");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(health, host),
+                          "host has no effect without path");
     if (!GIVEN(health, statuses)) {
         health->statuses.items = &usual;
         health->statuses.count = 1;
     } else if (!GIVEN(health, path) || health->statuses.count == 0) {
-        mistakes_add(decoder->mistakes, POSITION_OF(health, statuses), "status %s",
-                     GIVEN(health, path) ? "cannot be empty" : "has no effect without path");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(health, statuses), "status %s",
+                          GIVEN(health, path) ? "cannot be empty" : "has no effect without path");
     }
 }
 
@@ -124,9 +125,9 @@ static void check_ejection(struct decoder *decoder, void *settings)
     if (!GIVEN(ejection, max_duration_ns))
         ejection->max_duration_ns = MAX(ejection->max_duration_ns, ejection->duration_ns);
     else if (ejection->max_duration_ns < ejection->duration_ns && !ejection->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(ejection, max_duration_ns),
-                     "max_duration is less than duration, which is %s",
-                     duration_format(ejection->duration_ns).text);
+        diagnostics_error(decoder->diagnostics, POSITION_OF(ejection, max_duration_ns),
+                          "max_duration is less than duration, which is %s",
+                          duration_format(ejection->duration_ns).text);
 }
 
 static const struct key ejection_keys[] = {

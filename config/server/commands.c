@@ -179,19 +179,19 @@ const char *server_config_file(const struct arguments *arguments)
 }
 
 struct server_config *server_config_for_serve(const struct arguments *arguments,
-                                              struct mistakes *mistakes)
+                                              struct diagnostics *diagnostics)
 {
     const char *path = server_config_file(arguments);
-    struct server_config *config = server_config_new(path ? path : "(built-in)", mistakes);
+    struct server_config *config = server_config_new(path ? path : "(built-in)", diagnostics);
     if (path)
-        server_config_read(config, mistakes);
+        server_config_read(config, diagnostics);
     else
-        server_config_decode(config, slice_of(default_configuration), mistakes);
+        server_config_decode(config, slice_of(default_configuration), diagnostics);
     config->watches = ((const struct options *)arguments->options)->watches;
     if (config->watches && !path)
-        mistakes_add(mistakes, flag_position("--watch"), "has no effect without a FILE");
+        diagnostics_error(diagnostics, flag_position("--watch"), "has no effect without a FILE");
     apply_runtime_flags(config, arguments);
-    return server_config_finish(config, mistakes);
+    return server_config_finish(config, diagnostics);
 }
 
 /* An array of sections with their defaults, whose mistakes are laid at the door of `flag`. */
@@ -227,10 +227,10 @@ static void add_listeners(struct server_config *config, struct decoder *decoder,
                           const struct options *options)
 {
     if (options->cert && options->self_signed)
-        mistakes_add(decoder->mistakes, flag_position("--self-signed"),
-                     "has no effect beside --cert: keep one of them");
+        diagnostics_error(decoder->diagnostics, flag_position("--self-signed"),
+                          "has no effect beside --cert: keep one of them");
     if (options->key && !options->cert)
-        mistakes_add(decoder->mistakes, flag_position("--key"), "needs --cert");
+        diagnostics_error(decoder->diagnostics, flag_position("--key"), "needs --cert");
 
     size_t count = config->listeners.count = options->listen.count;
     config->listeners.items = new_sections(decoder, &listener_schema, count, "--listen");
@@ -242,11 +242,11 @@ static void add_listeners(struct server_config *config, struct decoder *decoder,
 
 /* The listeners, and one route, named after the command, that takes every request. */
 static struct server_config *begin_from_flags(const struct arguments *arguments,
-                                              struct mistakes *mistakes)
+                                              struct diagnostics *diagnostics)
 {
     const char *name = arguments->syntax->name;
-    struct server_config *config = server_config_new(name, mistakes);
-    struct decoder decoder = {&config->arena, mistakes};
+    struct server_config *config = server_config_new(name, diagnostics);
+    struct decoder decoder = {&config->arena, diagnostics};
     apply_runtime_flags(config, arguments);
     add_listeners(config, &decoder, arguments->options);
     config->routes.items = new_sections(&decoder, &route_schema, 1, name);
@@ -265,7 +265,7 @@ static void add_servers(struct upstream_config *upstream, struct decoder *decode
         struct slice text = slice_of(arguments->operands.items[i]);
         struct problem problem;
         if (url_parse_server(text, decoder->arena, &server->url, &problem) < 0)
-            mistakes_add(decoder->mistakes, server->section.position, "%s", problem.text);
+            diagnostics_error(decoder->diagnostics, server->section.position, "%s", problem.text);
     }
 }
 
@@ -280,10 +280,10 @@ static void set_upstream_tls(struct upstream_config *upstream, struct decoder *d
         return;
     upstream->tls.section.position = position;
     if (options->cacert && options->insecure)
-        mistakes_add(decoder->mistakes, position, "has no effect with --insecure");
+        diagnostics_error(decoder->diagnostics, position, "has no effect with --insecure");
     else if (!upstream_uses_tls(upstream))
-        mistakes_add(decoder->mistakes, position,
-                     "has no effect, since no upstream starts with https://");
+        diagnostics_error(decoder->diagnostics, position,
+                          "has no effect, since no upstream starts with https://");
 }
 
 static void add_trusted_proxies(struct server_config *config, const struct options *options)
@@ -296,11 +296,11 @@ static void add_trusted_proxies(struct server_config *config, const struct optio
 }
 
 struct server_config *server_config_for_proxy(const struct arguments *arguments,
-                                              struct mistakes *mistakes)
+                                              struct diagnostics *diagnostics)
 {
     const struct options *options = arguments->options;
-    struct server_config *config = begin_from_flags(arguments, mistakes);
-    struct decoder decoder = {&config->arena, mistakes};
+    struct server_config *config = begin_from_flags(arguments, diagnostics);
+    struct decoder decoder = {&config->arena, diagnostics};
     struct upstream_config *upstream = new_sections(&decoder, &upstream_schema, 1, "UPSTREAM");
     upstream->name = "upstream";
     upstream->concurrency = options->concurrency;
@@ -315,15 +315,15 @@ struct server_config *server_config_for_proxy(const struct arguments *arguments,
     route->action = ROUTE_PROXY;
     route->proxy = upstream->name;
     route->deadline_ns = options->deadline_ns;
-    return server_config_finish(config, mistakes);
+    return server_config_finish(config, diagnostics);
 }
 
 struct server_config *server_config_for_origin(const struct arguments *arguments,
-                                               struct mistakes *mistakes)
+                                               struct diagnostics *diagnostics)
 {
     const struct options *options = arguments->options;
-    struct server_config *config = begin_from_flags(arguments, mistakes);
+    struct server_config *config = begin_from_flags(arguments, diagnostics);
     config->routes.items->action = ROUTE_ORIGIN;
     config->routes.items->origin.capacity = options->capacity;
-    return server_config_finish(config, mistakes);
+    return server_config_finish(config, diagnostics);
 }

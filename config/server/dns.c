@@ -48,10 +48,10 @@ static void check_file(struct decoder *decoder, const struct dns_config *dns,
     struct position position = section_position(&dns->section, path);
     struct stat status;
     if (stat(*path, &status) < 0 || access(*path, R_OK) < 0)
-        mistakes_add(decoder->mistakes, position, "cannot read %s: %s", *path,
-                     error_text(last_error()));
+        diagnostics_error(decoder->diagnostics, position, "cannot read %s: %s", *path,
+                          error_text(last_error()));
     else if (!S_ISREG(status.st_mode) && strcmp(*path, "/dev/null") != 0)
-        mistakes_add(decoder->mistakes, position, "%s is not a regular file", *path);
+        diagnostics_error(decoder->diagnostics, position, "%s is not a regular file", *path);
 }
 
 static void check_dns(struct decoder *decoder, void *settings)
@@ -60,7 +60,8 @@ static void check_dns(struct decoder *decoder, void *settings)
     check_file(decoder, dns, &dns->resolv_conf);
     check_file(decoder, dns, &dns->hosts_file);
     if (dns->min_ttl_ns > dns->max_ttl_ns)
-        mistakes_add(decoder->mistakes, POSITION_OF(dns, min_ttl_ns), "min_ttl is above max_ttl");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(dns, min_ttl_ns),
+                          "min_ttl is above max_ttl");
 }
 
 static const struct key dns_keys[] = {

@@ -68,7 +68,7 @@ static const struct spelling families[] = {
 };
 
 struct context {
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
     bool has_regex; /* the route has, so that there can be groups */
     bool is_body;   /* which may well hold a price, a script or a template */
 };
@@ -132,9 +132,9 @@ static void check_value(const struct node *value, const struct context *context)
         TEXT(own);
         if (before == '$' || !translate(word, strchr(NAME_LETTERS, before), context, &own))
             continue;
-        mistakes_warn(context->mistakes, value->position,
-                      "%.*s is plain text here, not a variable%s%s", SLICE_FORMAT(word),
-                      own.size ? "; weft's spelling is " : "", own.size ? own.data : "");
+        diagnostics_warning(context->diagnostics, value->position,
+                            "%.*s is plain text here, not a variable%s%s", SLICE_FORMAT(word),
+                            own.size ? "; weft's spelling is " : "", own.size ? own.data : "");
     }
 }
 
@@ -164,7 +164,7 @@ static void check_node(const struct node *node, struct context context)
     }
 }
 
-void foreign_variables_warn(const struct node *root, struct mistakes *mistakes)
+void foreign_variables_warn(const struct node *root, struct diagnostics *diagnostics)
 {
-    check_node(root, (struct context){.mistakes = mistakes});
+    check_node(root, (struct context){.diagnostics = diagnostics});
 }

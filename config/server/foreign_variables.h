@@ -5,4 +5,4 @@
 #include "config/yaml/document.h"
 
 /* Warns of each in the values of a server's configuration, with weft's spelling. */
-void foreign_variables_warn(const struct node *root, struct mistakes *mistakes);
+void foreign_variables_warn(const struct node *root, struct diagnostics *diagnostics);

@@ -254,23 +254,24 @@ static void list_conditions(struct finder *finder, bool regex_is_path)
         finder->regexes[finder->regex_count++] = match->regex;
 }
 
-static void warn(const struct finder *finder, struct mistakes *mistakes)
+static void warn(const struct finder *finder, struct diagnostics *diagnostics)
 {
     struct position position = finder->route->section.position;
     unsigned first = finder->first_line, last = finder->last_line;
     if (first == last)
-        mistakes_warn(mistakes, position,
-                      "this route is never used: the route on line %u takes all its requests; the "
-                      "first match wins, so move this one above it",
-                      first);
+        diagnostics_warning(
+            diagnostics, position,
+            "this route is never used: the route on line %u takes all its requests; the "
+            "first match wins, so move this one above it",
+            first);
     else
-        mistakes_warn(mistakes, position,
-                      "this route is never used: routes from line %u to line %u take all its "
-                      "requests; the first match wins, so move this one above them",
-                      first, last);
+        diagnostics_warning(diagnostics, position,
+                            "this route is never used: routes from line %u to line %u take all its "
+                            "requests; the first match wins, so move this one above them",
+                            first, last);
 }
 
-static void examine(struct finder *finder, struct mistakes *mistakes)
+static void examine(struct finder *finder, struct diagnostics *diagnostics)
 {
     const struct match_config *match = &finder->route->match;
     struct pattern_start start = {.text = SLICE("")};
@@ -283,7 +284,7 @@ static void examine(struct finder *finder, struct mistakes *mistakes)
     finder->first_line = UINT_MAX;
     finder->last_line = 0;
     if (for_all_paths(finder, path, is_case_hidden))
-        warn(finder, mistakes);
+        warn(finder, diagnostics);
     else
         for_all_paths(finder, regex_is_path ? path : SLICE(""), add_case);
 }
@@ -292,14 +293,14 @@ static void leave_to_arena(__attribute__((unused)) void *node)
 {
 }
 
-void hidden_routes_warn(const struct server_config *config, struct mistakes *mistakes)
+void hidden_routes_warn(const struct server_config *config, struct diagnostics *diagnostics)
 {
     struct finder finder = {.config = config};
     for (size_t i = 0; i < config->routes.count; i++) {
         finder.route = &config->routes.items[i];
         const struct match_config *match = &finder.route->match;
         if (match->methods.count <= METHOD_LIMIT && match->headers.count <= HEADER_LIMIT)
-            examine(&finder, mistakes);
+            examine(&finder, diagnostics);
     }
     tdestroy(finder.nodes, leave_to_arena);
     arena_release(&finder.arena);

@@ -34,14 +34,14 @@ static void check_listener(struct decoder *decoder, void *settings)
 {
     struct listener_config *listener = settings;
     if (!GIVEN(listener, tls) && GIVEN(&listener->timeouts, handshake_ns))
-        mistakes_add(decoder->mistakes, POSITION_OF(&listener->timeouts, handshake_ns),
-                     "handshake has no effect on a listener without tls");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(&listener->timeouts, handshake_ns),
+                          "handshake has no effect on a listener without tls");
     if (!GIVEN(listener, proxy_protocol) && GIVEN(&listener->timeouts, proxy_protocol_ns))
-        mistakes_add(decoder->mistakes, POSITION_OF(&listener->timeouts, proxy_protocol_ns),
-                     "this timeout has no effect on a listener without proxy_protocol: true");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(&listener->timeouts, proxy_protocol_ns),
+                          "this timeout has no effect on a listener without proxy_protocol: true");
     if (GIVEN(listener, mode) && listener->address.kind != HOST_UNIX && !listener->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(listener, mode),
-                     "mode has no effect, since the address does not start with unix:");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(listener, mode),
+                          "mode has no effect, since the address does not start with unix:");
 }
 
 static const struct key listener_keys[] = {

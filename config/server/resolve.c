@@ -10,13 +10,13 @@ enum { SUGGESTION_LIMIT = 50 };
 /* The things of one kind that others refer to by name. */
 struct directory {
     const char *noun;
-    struct names names; /* to their sections */
+    struct name_map names; /* to their sections */
     struct decoder *decoder;
 };
 
 static void directory_release(struct directory *directory)
 {
-    names_release(&directory->names);
+    name_map_release(&directory->names);
 }
 
 #define DIRECTORY(name, its_noun, its_decoder) \
@@ -32,30 +32,30 @@ static void enter(struct directory *directory, const struct section *section, co
         text_format(&derived, "%s-%zu", directory->noun, index + 1);
         *name = must(arena_string(directory->decoder->arena, text_slice(&derived)));
     }
-    const struct section *earlier = names_put(&directory->names, *name, section);
+    const struct section *earlier = name_map_put(&directory->names, *name, section);
     if (earlier)
-        mistakes_add(directory->decoder->mistakes, section_position(section, name),
-                     "the name \"%s\" is taken by the %s on line %u", *name, directory->noun,
-                     earlier->position.line);
+        diagnostics_error(directory->decoder->diagnostics, section_position(section, name),
+                          "the name \"%s\" is taken by the %s on line %u", *name, directory->noun,
+                          earlier->position.line);
 }
 
 /* What the member `name` of `section` refers to, or NULL. */
 static const void *look_up(const struct directory *directory, const struct section *section,
                            const char *const *name)
 {
-    const void *found = *name ? names_get(&directory->names, *name) : NULL;
+    const void *found = *name ? name_map_get(&directory->names, *name) : NULL;
     if (found || !*name)
         return found;
-    struct mistakes *mistakes = directory->decoder->mistakes;
+    struct diagnostics *diagnostics = directory->decoder->diagnostics;
     struct position position = section_position(section, name);
-    const char *nearest =
-        mistakes->count < SUGGESTION_LIMIT ? names_nearest(&directory->names, *name) : NULL;
-    if (nearest)
-        mistakes_add(mistakes, position, "no %s is named \"%s\"; did you mean \"%s\"?",
-                     directory->noun, *name, nearest);
+    const char *suggestion =
+        diagnostics->count < SUGGESTION_LIMIT ? name_map_suggest(&directory->names, *name) : NULL;
+    if (suggestion)
+        diagnostics_error(diagnostics, position, "no %s is named \"%s\"; did you mean \"%s\"?",
+                          directory->noun, *name, suggestion);
     else
-        mistakes_add(mistakes, position, "no %s is named \"%s\" under %ss", directory->noun, *name,
-                     directory->noun);
+        diagnostics_error(diagnostics, position, "no %s is named \"%s\" under %ss", directory->noun,
+                          *name, directory->noun);
     return NULL;
 }
 
@@ -73,7 +73,7 @@ static void link_upstreams(struct route_config *route, const struct directory *u
     }
 }
 
-void server_config_link(struct server_config *config, struct decoder *decoder)
+void server_config_resolve(struct server_config *config, struct decoder *decoder)
 {
     DIRECTORY(listeners, "listener", decoder);
     DIRECTORY(upstreams, "upstream", decoder);

@@ -47,81 +47,82 @@ static const struct schema server_schema = {sizeof(struct server_config), .keys 
 /* Refuses `address` if one of the first `count` listeners has it. */
 static void claim_address(const struct server_config *config, size_t count,
                           const struct location *address, struct position position,
-                          struct mistakes *mistakes)
+                          struct diagnostics *diagnostics)
 {
     for (size_t i = 0; i < count; i++) {
         const struct location *other = &config->listeners.items[i].address;
         if (location_overlaps(address, other)) {
-            mistakes_add(mistakes, position, "%s is already taken by the listener on %s",
-                         location_format(address).text, location_format(other).text);
+            diagnostics_error(diagnostics, position, "%s is already taken by the listener on %s",
+                              location_format(address).text, location_format(other).text);
             return;
         }
     }
 }
 
-static void check_addresses(const struct server_config *config, struct mistakes *mistakes)
+static void check_addresses(const struct server_config *config, struct diagnostics *diagnostics)
 {
     for (size_t i = 0; i < config->listeners.count; i++) {
         const struct listener_config *listener = &config->listeners.items[i];
-        claim_address(config, i, &listener->address, POSITION_OF(listener, address), mistakes);
+        claim_address(config, i, &listener->address, POSITION_OF(listener, address), diagnostics);
     }
     const struct admin_config *admin = &config->admin;
     if (admin->given && admin->address.enabled)
         claim_address(config, config->listeners.count, &admin->address.location,
-                      POSITION_OF(admin, address), mistakes);
+                      POSITION_OF(admin, address), diagnostics);
 }
 
-struct server_config *server_config_new(const char *source, struct mistakes *mistakes)
+struct server_config *server_config_new(const char *source, struct diagnostics *diagnostics)
 {
     struct server_config *config = must(calloc(1, sizeof *config));
     struct position position = {.source = must(arena_string(&config->arena, slice_of(source)))};
-    schema_init(&server_schema, &(struct decoder){&config->arena, mistakes}, position, config);
+    schema_init(&server_schema, &(struct decoder){&config->arena, diagnostics}, position, config);
     config->holders = 1;
     return config;
 }
 
 void server_config_decode(struct server_config *config, struct slice yaml,
-                          struct mistakes *mistakes)
+                          struct diagnostics *diagnostics)
 {
     AT_EXIT(arena_release) struct arena tree = {0};
     const struct node *root =
-        document_parse(config->section.position.source, yaml, &tree, mistakes);
+        document_parse(config->section.position.source, yaml, &tree, diagnostics);
     if (!root)
         return;
     config->section.position = root->position;
-    schema_decode(&(struct decoder){&config->arena, mistakes}, root, config);
-    foreign_variables_warn(root, mistakes);
+    schema_decode(&(struct decoder){&config->arena, diagnostics}, root, config);
+    foreign_variables_warn(root, diagnostics);
     config->admin.given = GIVEN(&config->admin, address);
 }
 
-void server_config_read(struct server_config *config, struct mistakes *mistakes)
+void server_config_read(struct server_config *config, struct diagnostics *diagnostics)
 {
     TEXT(yaml);
-    if (document_read(config->section.position.source, &yaml, mistakes))
-        server_config_decode(config, text_slice(&yaml), mistakes);
+    if (document_read(config->section.position.source, &yaml, diagnostics))
+        server_config_decode(config, text_slice(&yaml), diagnostics);
 }
 
-struct server_config *server_config_finish(struct server_config *config, struct mistakes *mistakes)
+struct server_config *server_config_finish(struct server_config *config,
+                                           struct diagnostics *diagnostics)
 {
-    server_config_link(config, &(struct decoder){&config->arena, mistakes});
-    check_addresses(config, mistakes);
-    if (mistakes->count > 0) {
+    server_config_resolve(config, &(struct decoder){&config->arena, diagnostics});
+    check_addresses(config, diagnostics);
+    if (diagnostics->count > 0) {
         server_config_free(config);
         return NULL;
     }
-    hidden_routes_warn(config, mistakes);
+    hidden_routes_warn(config, diagnostics);
     return config;
 }
 
-struct server_config *server_config_load(const char *path, struct mistakes *mistakes)
+struct server_config *server_config_load(const char *path, struct diagnostics *diagnostics)
 {
-    struct server_config *config = server_config_new(path, mistakes);
-    server_config_read(config, mistakes);
-    return server_config_finish(config, mistakes);
+    struct server_config *config = server_config_new(path, diagnostics);
+    server_config_read(config, diagnostics);
+    return server_config_finish(config, diagnostics);
 }
 
 void server_config_check_change(const struct server_config *running,
-                                const struct server_config *next, struct mistakes *mistakes)
+                                const struct server_config *next, struct diagnostics *diagnostics)
 {
     const struct admin_address *old_admin = &running->admin.address, *admin = &next->admin.address;
     const struct {
@@ -140,8 +141,8 @@ void server_config_check_change(const struct server_config *running,
     };
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         if (!settings[i].is_same)
-            mistakes_add(mistakes, settings[i].position, "a change of %s " NEEDS_RESTART,
-                         settings[i].name);
+            diagnostics_error(diagnostics, settings[i].position, "a change of %s " NEEDS_RESTART,
+                              settings[i].name);
 }
 
 struct server_config *server_config_share(struct server_config *config)

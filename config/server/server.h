@@ -31,25 +31,25 @@ struct server_config {
     atomic_uint holders;
 };
 
-/* Returns a configuration for server_config_free, or NULL after adding to `mistakes`, which must
+/* Returns a configuration for server_config_free, or NULL after adding to `diagnostics`, which must
  * start empty. */
-struct server_config *server_config_load(const char *path, struct mistakes *mistakes);
+struct server_config *server_config_load(const char *path, struct diagnostics *diagnostics);
 
 /* The same, from a command's arguments. Flags and WEFT_WORKERS have been laid over the file; with
  * no file, `weft serve` gets the embedded default. */
 struct server_config *server_config_for_serve(const struct arguments *arguments,
-                                              struct mistakes *mistakes);
+                                              struct diagnostics *diagnostics);
 struct server_config *server_config_for_proxy(const struct arguments *arguments,
-                                              struct mistakes *mistakes);
+                                              struct diagnostics *diagnostics);
 struct server_config *server_config_for_origin(const struct arguments *arguments,
-                                               struct mistakes *mistakes);
+                                               struct diagnostics *diagnostics);
 
 /* The file that those arguments name, or NULL. */
 const char *server_config_file(const struct arguments *arguments);
 
 /* Adds a mistake for each setting of the whole process in which `next` differs. */
 void server_config_check_change(const struct server_config *running,
-                                const struct server_config *next, struct mistakes *mistakes);
+                                const struct server_config *next, struct diagnostics *diagnostics);
 
 #define NEEDS_RESTART "needs a restart, or a handover with SIGUSR2"
 

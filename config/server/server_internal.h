@@ -12,16 +12,17 @@ extern const struct schema upstream_schema, upstream_server_schema;
 extern const struct schema route_schema;
 
 /* Nothing but the defaults. `source` is the file's path, or a name for its absence. */
-struct server_config *server_config_new(const char *source, struct mistakes *mistakes);
+struct server_config *server_config_new(const char *source, struct diagnostics *diagnostics);
 
 /* Lay over the defaults the file at that path, or text in its stead. */
-void server_config_read(struct server_config *config, struct mistakes *mistakes);
+void server_config_read(struct server_config *config, struct diagnostics *diagnostics);
 void server_config_decode(struct server_config *config, struct slice yaml,
-                          struct mistakes *mistakes);
+                          struct diagnostics *diagnostics);
 
 /* Names what has no name, and follows references by name. */
-void server_config_link(struct server_config *config, struct decoder *decoder);
+void server_config_resolve(struct server_config *config, struct decoder *decoder);
 
 /* Links, and checks the rules that span sections.
  * Returns `config`; if there is any mistake by then, frees it and returns NULL. */
-struct server_config *server_config_finish(struct server_config *config, struct mistakes *mistakes);
+struct server_config *server_config_finish(struct server_config *config,
+                                           struct diagnostics *diagnostics);

@@ -44,8 +44,8 @@ static void warn_of_keyword(struct decoder *decoder, const struct access_log_con
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (slice_equals(name, slice_of(words[i])) &&
             !slice_starts_with(slice_of(log->to), SLICE("/dev/")))
-            mistakes_warn(
-                decoder->mistakes, POSITION_OF(log, to),
+            diagnostics_warning(
+                decoder->diagnostics, POSITION_OF(log, to),
                 "this writes the access log to the file %.200s; the only special words are "
                 "stdout and off",
                 log->to);
@@ -55,8 +55,8 @@ static void check_access_log(struct decoder *decoder, void *settings)
 {
     struct access_log_config *log = settings;
     if (GIVEN(log, format) && !GIVEN(log, to))
-        mistakes_add(decoder->mistakes, POSITION_OF(log, format),
-                     "format has no effect without \"to\": add stdout or a path");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(log, format),
+                          "format has no effect without \"to\": add stdout or a path");
     if (log->to)
         warn_of_keyword(decoder, log);
 }

@@ -24,14 +24,14 @@ static void check_listener_tls(struct decoder *decoder, void *settings)
     struct listener_tls_config *tls = settings;
     tls->enabled = true;
     if (tls->self_signed && tls->certificates.count)
-        mistakes_add(decoder->mistakes, POSITION_OF(tls, self_signed),
-                     "self_signed has no effect beside certificates: keep one of them");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, self_signed),
+                          "self_signed has no effect beside certificates: keep one of them");
     if (!tls->self_signed && !tls->certificates.count && !tls->section.faulty)
-        mistakes_add(decoder->mistakes, tls->section.position,
-                     "tls needs certificates, or self_signed: true");
+        diagnostics_error(decoder->diagnostics, tls->section.position,
+                          "tls needs certificates, or self_signed: true");
     if (GIVEN(tls, client_auth) && !GIVEN(tls, client_ca) && !tls->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(tls, client_auth),
-                     "client_auth needs client_ca, the authorities to check clients against");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, client_auth),
+                          "client_auth needs client_ca, the authorities to check clients against");
 }
 
 static const struct key listener_tls_keys[] = {
@@ -54,11 +54,11 @@ static void check_upstream_tls(struct decoder *decoder, void *settings)
 {
     struct upstream_tls_config *tls = settings;
     if (tls->ca && !tls->verify)
-        mistakes_add(decoder->mistakes, POSITION_OF(tls, ca),
-                     "ca has no effect with verify: false");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, ca),
+                          "ca has no effect with verify: false");
     if (GIVEN(tls, key) && !GIVEN(tls, cert) && !tls->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(tls, key),
-                     "key needs cert, the certificate that it belongs to");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, key),
+                          "key needs cert, the certificate that it belongs to");
 }
 
 static const struct key upstream_tls_keys[] = {

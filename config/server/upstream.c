@@ -19,8 +19,8 @@ static void check_pool(struct decoder *decoder, void *settings)
 {
     struct pool_config *pool = settings;
     if (!pool->max_idle && GIVEN(pool, idle_timeout_ns))
-        mistakes_add(decoder->mistakes, POSITION_OF(pool, idle_timeout_ns),
-                     "idle_timeout has no effect with max_idle: 0");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(pool, idle_timeout_ns),
+                          "idle_timeout has no effect with max_idle: 0");
 }
 
 static const struct key pool_keys[] = {
@@ -55,14 +55,15 @@ static void check_upstream(struct decoder *decoder, void *settings)
 {
     struct upstream_config *upstream = settings;
     if (GIVEN(upstream, tls) && !upstream_uses_tls(upstream) && !upstream->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(upstream, tls),
-                     "tls has no effect, since no server starts with https://");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(upstream, tls),
+                          "tls has no effect, since no server starts with https://");
     if (GIVEN(upstream, queue) && upstream->concurrency == 0 && !upstream->section.faulty)
-        mistakes_add(decoder->mistakes, POSITION_OF(upstream, queue),
-                     "queue has no effect without concurrency");
+        diagnostics_error(decoder->diagnostics, POSITION_OF(upstream, queue),
+                          "queue has no effect without concurrency");
     if (upstream->proxy_protocol != PREAMBLE_OFF && upstream->protocol == UPSTREAM_H2)
-        mistakes_add(decoder->mistakes, POSITION_OF(upstream, proxy_protocol),
-                     "proxy_protocol cannot go with protocol h2, whose connections clients share");
+        diagnostics_error(
+            decoder->diagnostics, POSITION_OF(upstream, proxy_protocol),
+            "proxy_protocol cannot go with protocol h2, whose connections clients share");
 }
 
 static const struct key upstream_keys[] = {

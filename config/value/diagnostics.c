@@ -8,58 +8,60 @@
 
 enum { MESSAGE_LIMIT = 1024, KEPT_LIMIT = 1000 };
 
-struct mistake {
-    struct mistake *older;
+struct diagnostic {
+    struct diagnostic *older;
     struct position position;
     size_t number;
     const char *message;
 };
 
-__attribute__((format(printf, 3, 0))) static struct mistake *
-record(struct arena *arena, struct mistake mistake, const char *format, va_list arguments)
+__attribute__((format(printf, 3, 0))) static struct diagnostic *
+record(struct arena *arena, struct diagnostic diagnostic, const char *format, va_list arguments)
 {
     char message[MESSAGE_LIMIT];
     vsnprintf(message, sizeof message, format, arguments);
-    mistake.message = must(arena_string(arena, slice_of(message)));
-    mistake.position.source = must(arena_string(arena, slice_of(mistake.position.source)));
-    struct mistake *kept = must(arena_allocate(arena, sizeof *kept));
-    *kept = mistake;
+    diagnostic.message = must(arena_string(arena, slice_of(message)));
+    diagnostic.position.source = must(arena_string(arena, slice_of(diagnostic.position.source)));
+    struct diagnostic *kept = must(arena_allocate(arena, sizeof *kept));
+    *kept = diagnostic;
     return kept;
 }
 
-void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...)
+void diagnostics_error(struct diagnostics *diagnostics, struct position position,
+                       const char *format, ...)
 {
-    struct mistake mistake = {mistakes->newest, position, .number = mistakes->count++};
-    if (mistake.number >= KEPT_LIMIT) {
-        mistakes->past_limit = true;
+    struct diagnostic diagnostic = {diagnostics->newest, position, .number = diagnostics->count++};
+    if (diagnostic.number >= KEPT_LIMIT) {
+        diagnostics->past_limit = true;
         return;
     }
     va_list arguments;
     va_start(arguments, format);
-    mistakes->newest = record(&mistakes->arena, mistake, format, arguments);
+    diagnostics->newest = record(&diagnostics->arena, diagnostic, format, arguments);
     va_end(arguments);
 }
 
-void mistakes_warn(struct mistakes *mistakes, struct position position, const char *format, ...)
+void diagnostics_warning(struct diagnostics *diagnostics, struct position position,
+                         const char *format, ...)
 {
-    struct mistake warning = {mistakes->newest_warning, position,
-                              .number = mistakes->warning_count++};
+    struct diagnostic warning = {diagnostics->newest_warning, position,
+                                 .number = diagnostics->warning_count++};
     if (warning.number >= KEPT_LIMIT)
         return;
     va_list arguments;
     va_start(arguments, format);
-    mistakes->newest_warning = record(&mistakes->arena, warning, format, arguments);
+    diagnostics->newest_warning = record(&diagnostics->arena, warning, format, arguments);
     va_end(arguments);
 }
 
-const char *mistakes_newest(const struct mistakes *mistakes)
+const char *diagnostics_newest_error(const struct diagnostics *diagnostics)
 {
-    return mistakes->newest->message;
+    return diagnostics->newest->message;
 }
 
 static int compare(const void *left, const void *right)
 {
-    const struct mistake *a = left, *b = right;
+    const struct diagnostic *a = left, *b = right;
     if (a->position.line != b->position.line)
         return a->position.line < b->position.line ? -1 : 1;
     if (a->position.column != b->position.column)
@@ -70,7 +72,7 @@ static int compare(const void *left, const void *right)
     return a->number < b->number ? -1 : 1;
 }
 
-static bool is_repeat(const struct mistake *a, const struct mistake *b)
+static bool is_repeat(const struct diagnostic *a, const struct diagnostic *b)
 {
     return a->position.line == b->position.line && a->position.column == b->position.column &&
            strcmp(a->position.source, b->position.source) == 0 &&
@@ -88,23 +90,23 @@ static void write_escaped(struct text *into, const char *words)
     }
 }
 
-static void write_line(struct text *into, const struct mistake *mistake, const char *label)
+static void write_line(struct text *into, const struct diagnostic *diagnostic, const char *label)
 {
-    write_escaped(into, mistake->position.source);
-    if (mistake->position.line)
-        text_format(into, ":%u:%u", mistake->position.line, mistake->position.column);
+    write_escaped(into, diagnostic->position.source);
+    if (diagnostic->position.line)
+        text_format(into, ":%u:%u", diagnostic->position.line, diagnostic->position.column);
     text_format(into, ": %s", label);
-    write_escaped(into, mistake->message);
+    write_escaped(into, diagnostic->message);
     text_add(into, SLICE("\n"));
 }
 
-static void write_list(struct text *into, const struct mistake *newest, size_t total,
+static void write_list(struct text *into, const struct diagnostic *newest, size_t total,
                        const char *label)
 {
     size_t count = MIN(total, KEPT_LIMIT);
-    struct mistake *sorted = must(calloc(count + 1, sizeof *sorted));
-    for (const struct mistake *mistake = newest; mistake; mistake = mistake->older)
-        sorted[mistake->number] = *mistake;
+    struct diagnostic *sorted = must(calloc(count + 1, sizeof *sorted));
+    for (const struct diagnostic *diagnostic = newest; diagnostic; diagnostic = diagnostic->older)
+        sorted[diagnostic->number] = *diagnostic;
     qsort(sorted, count, sizeof *sorted, compare);
     /* A mistake under an anchor is found again at each alias. */
     for (size_t i = 0; i < count; i++)
@@ -115,36 +117,36 @@ static void write_list(struct text *into, const struct mistake *newest, size_t t
         text_format(into, "%sand at least %zu more\n", label, total - count);
 }
 
-void mistakes_write(const struct mistakes *mistakes, struct text *into)
+void diagnostics_write_errors(const struct diagnostics *diagnostics, struct text *into)
 {
-    write_list(into, mistakes->newest, mistakes->count, "");
+    write_list(into, diagnostics->newest, diagnostics->count, "");
 }
 
-void mistakes_write_warnings(const struct mistakes *mistakes, struct text *into)
+void diagnostics_write_warnings(const struct diagnostics *diagnostics, struct text *into)
 {
-    write_list(into, mistakes->newest_warning, mistakes->warning_count, "warning: ");
+    write_list(into, diagnostics->newest_warning, diagnostics->warning_count, "warning: ");
 }
 
-void mistakes_print(const struct mistakes *mistakes)
+void diagnostics_print(const struct diagnostics *diagnostics)
 {
     TEXT(lines);
-    mistakes_write_warnings(mistakes, &lines);
-    mistakes_write(mistakes, &lines);
+    diagnostics_write_warnings(diagnostics, &lines);
+    diagnostics_write_errors(diagnostics, &lines);
     fprintf(stderr, "%.*s", SLICE_FORMAT(text_slice(&lines)));
 }
 
-void mistakes_log_warnings(const struct mistakes *mistakes)
+void diagnostics_log_warnings(const struct diagnostics *diagnostics)
 {
     TEXT(lines);
-    mistakes_write_warnings(mistakes, &lines);
+    diagnostics_write_warnings(diagnostics, &lines);
     for (struct slice rest = text_slice(&lines); rest.size > 0;) {
         struct slice line = slice_split(&rest, '\n');
         log_info("%.*s", SLICE_FORMAT(line));
     }
 }
 
-void mistakes_release(struct mistakes *mistakes)
+void diagnostics_release(struct diagnostics *diagnostics)
 {
-    arena_release(&mistakes->arena);
-    *mistakes = (struct mistakes){0};
+    arena_release(&diagnostics->arena);
+    *diagnostics = (struct diagnostics){0};
 }

@@ -12,38 +12,40 @@ struct position {
 };
 
 /* Zeroes are an empty list. It keeps its own copy of everything. */
-struct mistakes {
-    struct mistake *newest, *newest_warning;
+struct diagnostics {
+    struct diagnostic *newest, *newest_warning;
     size_t count, warning_count; /* each with those that were too many to keep */
     bool past_limit; /* the settings are too large, or too wrong, to be worth a closer look */
     struct arena arena;
 };
 
 /* Declares a list that is released at the end of the block. */
-#define MISTAKES(name) AT_EXIT(mistakes_release) struct mistakes name = {0}
+#define DIAGNOSTICS(name) AT_EXIT(diagnostics_release) struct diagnostics name = {0}
 
 PRINTF_LIKE(3)
-void mistakes_add(struct mistakes *mistakes, struct position position, const char *format, ...);
+void diagnostics_error(struct diagnostics *diagnostics, struct position position,
+                       const char *format, ...);
 
 /* Leaves `count` as it is. */
 PRINTF_LIKE(3)
-void mistakes_warn(struct mistakes *mistakes, struct position position, const char *format, ...);
+void diagnostics_warning(struct diagnostics *diagnostics, struct position position,
+                         const char *format, ...);
 
 /* The last mistake that was kept, without its position. There must be one. */
-const char *mistakes_newest(const struct mistakes *mistakes);
+const char *diagnostics_newest_error(const struct diagnostics *diagnostics);
 
 /* A line for each mistake, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control
  * characters are escaped. */
-void mistakes_write(const struct mistakes *mistakes, struct text *into);
+void diagnostics_write_errors(const struct diagnostics *diagnostics, struct text *into);
 
 /* The same for warnings: "FILE:LINE:COLUMN: warning: what is wrong". */
-void mistakes_write_warnings(const struct mistakes *mistakes, struct text *into);
+void diagnostics_write_warnings(const struct diagnostics *diagnostics, struct text *into);
 
 /* The warnings and then the mistakes, to standard error. */
-void mistakes_print(const struct mistakes *mistakes);
+void diagnostics_print(const struct diagnostics *diagnostics);
 
 /* The warnings, to the log of a server that is running. */
-void mistakes_log_warnings(const struct mistakes *mistakes);
+void diagnostics_log_warnings(const struct diagnostics *diagnostics);
 
 /* Leaves an empty list. */
-void mistakes_release(struct mistakes *mistakes);
+void diagnostics_release(struct diagnostics *diagnostics);

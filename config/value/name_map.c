@@ -5,55 +5,58 @@
 
 #include <search.h>
 
-struct binding {
+struct name_entry {
     const char *name;
     const void *value;
-    struct binding *older;
+    struct name_entry *older;
 };
 
 static int compare(const void *a, const void *b)
 {
-    return strcmp(((const struct binding *)a)->name, ((const struct binding *)b)->name);
+    return strcmp(((const struct name_entry *)a)->name, ((const struct name_entry *)b)->name);
 }
 
-static struct binding *find(const struct names *names, const char *name)
+static struct name_entry *find(const struct name_map *names, const char *name)
 {
-    struct binding *const *found = tfind(&(struct binding){.name = name}, &names->tree, compare);
+    struct name_entry *const *found =
+        tfind(&(struct name_entry){.name = name}, &names->tree, compare);
     return found ? *found : NULL;
 }
 
-const void *names_put(struct names *names, const char *name, const void *value)
+const void *name_map_put(struct name_map *names, const char *name, const void *value)
 {
-    struct binding *binding = find(names, name);
-    if (!binding) {
-        binding = must(arena_allocate(&names->arena, sizeof *binding));
-        *binding = (struct binding){.name = name, .older = names->newest};
-        names->newest = binding;
-        must(tsearch(binding, &names->tree, compare));
+    struct name_entry *name_entry = find(names, name);
+    if (!name_entry) {
+        name_entry = must(arena_allocate(&names->arena, sizeof *name_entry));
+        *name_entry = (struct name_entry){.name = name, .older = names->newest};
+        names->newest = name_entry;
+        must(tsearch(name_entry, &names->tree, compare));
     }
-    const void *replaced = binding->value;
-    binding->value = value;
+    const void *replaced = name_entry->value;
+    name_entry->value = value;
     return replaced;
 }
 
-const void *names_get(const struct names *names, const char *name)
+const void *name_map_get(const struct name_map *names, const char *name)
 {
-    const struct binding *binding = find(names, name);
-    return binding ? binding->value : NULL;
+    const struct name_entry *name_entry = find(names, name);
+    return name_entry ? name_entry->value : NULL;
 }
 
-const char *names_nearest(const struct names *names, const char *mistyped)
+const char *name_map_suggest(const struct name_map *names, const char *mistyped)
 {
-    struct nearest nearest = {.word = mistyped};
-    for (const struct binding *binding = names->newest; binding; binding = binding->older)
-        nearest_offer(&nearest, binding->name);
-    return nearest.best;
+    struct suggestion suggestion = {.word = mistyped};
+    for (const struct name_entry *name_entry = names->newest; name_entry;
+         name_entry = name_entry->older)
+        suggestion_offer(&suggestion, name_entry->name);
+    return suggestion.best;
 }
 
-void names_release(struct names *names)
+void name_map_release(struct name_map *names)
 {
-    for (const struct binding *binding = names->newest; binding; binding = binding->older)
-        tdelete(binding, &names->tree, compare);
+    for (const struct name_entry *name_entry = names->newest; name_entry;
+         name_entry = name_entry->older)
+        tdelete(name_entry, &names->tree, compare);
     arena_release(&names->arena);
-    *names = (struct names){0};
+    *names = (struct name_map){0};
 }

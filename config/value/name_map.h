@@ -4,22 +4,22 @@
 
 #include "base/arena.h"
 
-struct names {
+struct name_map {
     void *tree;
-    struct binding *newest;
+    struct name_entry *newest;
     struct arena arena;
 };
 
 /* Declares an index that is released at the end of the block. */
-#define NAMES(name) AT_EXIT(names_release) struct names name = {0}
+#define NAME_MAP(name) AT_EXIT(name_map_release) struct name_map name = {0}
 
 /* Returns the value that this one replaces, or NULL. */
-const void *names_put(struct names *names, const char *name, const void *value);
+const void *name_map_put(struct name_map *names, const char *name, const void *value);
 
 /* NULL if the name is not there. */
-const void *names_get(const struct names *names, const char *name);
+const void *name_map_get(const struct name_map *names, const char *name);
 
 /* The name that `mistyped` was meant to be, or NULL. Looks at every name. */
-const char *names_nearest(const struct names *names, const char *mistyped);
+const char *name_map_suggest(const struct name_map *names, const char *mistyped);
 
-void names_release(struct names *names);
+void name_map_release(struct name_map *names);

@@ -25,16 +25,16 @@ static unsigned edit_distance(struct slice a, struct slice b)
     return cost[a.size][b.size];
 }
 
-void nearest_offer(struct nearest *nearest, const char *candidate)
+void suggestion_offer(struct suggestion *suggestion, const char *candidate)
 {
-    struct slice word = slice_first(slice_of(nearest->word), LONGEST_WORD);
+    struct slice word = slice_first(slice_of(suggestion->word), LONGEST_WORD);
     struct slice other = slice_first(slice_of(candidate), LONGEST_WORD);
     unsigned distance = edit_distance(word, other);
     bool close = distance <= MAX(word.size, 3) / 3 && distance < word.size;
     bool abbreviated = MIN(word.size, other.size) >= 3 &&
                        (slice_starts_with(word, other) || slice_starts_with(other, word));
-    if ((close || abbreviated) && (!nearest->best || distance < nearest->distance)) {
-        nearest->best = candidate;
-        nearest->distance = distance;
+    if ((close || abbreviated) && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
     }
 }

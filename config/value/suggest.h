@@ -2,10 +2,10 @@
 #pragma once
 
 /* Start with `{.word = mistyped}`, and offer it every candidate. */
-struct nearest {
+struct suggestion {
     const char *word;
     const char *best; /* NULL while none is close enough to be worth naming */
     unsigned distance;
 };
 
-void nearest_offer(struct nearest *nearest, const char *candidate);
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);

@@ -144,19 +144,19 @@ VALUE_PARSER(value_parse_count)
 
 VALUE_PARSER(value_parse_choice)
 {
-    struct nearest nearest = {.word = source->text};
+    struct suggestion suggestion = {.word = source->text};
     TEXT(reason);
     for (int i = 0; type->choices[i]; i++) {
         if (strcmp(source->text, type->choices[i]) == 0) {
             *(int *)into = i;
             return 0;
         }
-        nearest_offer(&nearest, type->choices[i]);
+        suggestion_offer(&suggestion, type->choices[i]);
         const char *joint = type->choices[i + 1] ? "," : " or";
         text_format(&reason, "%s %s", i ? joint : "is not", type->choices[i]);
     }
-    if (nearest.best)
-        text_format(&reason, "; did you mean \"%s\"?", nearest.best);
+    if (suggestion.best)
+        text_format(&reason, "; did you mean \"%s\"?", suggestion.best);
     return value_refuse(source, must(reason.data));
 }
 

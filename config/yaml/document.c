@@ -20,14 +20,14 @@ struct frame {
     const char *anchor;
     const struct node *key; /* one that waits for its value */
     const struct node *merged;
-    struct names keys;
+    struct name_map keys;
 };
 
 struct builder {
     struct arena *arena;
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
     struct position position; /* of the current event */
-    struct names anchors;
+    struct name_map anchors;
     struct frame frames[DEPTH_LIMIT];
     size_t depth, weight;
     const struct node *root;
@@ -35,7 +35,7 @@ struct builder {
 
 static int give_up(struct builder *builder, const char *reason)
 {
-    mistakes_add(builder->mistakes, builder->position, "%s", reason);
+    diagnostics_error(builder->diagnostics, builder->position, "%s", reason);
     return -EINVAL;
 }
 
@@ -48,8 +48,9 @@ static struct node *new_node(struct builder *builder, enum node_kind kind, const
 {
     static const char standard[] = "tag:yaml.org,2002:";
     if (tag && strncmp((const char *)tag, standard, strlen(standard)) != 0)
-        mistakes_add(builder->mistakes, builder->position,
-                     "the tag %s means nothing here; if it is text, put the value in quotes", tag);
+        diagnostics_error(builder->diagnostics, builder->position,
+                          "the tag %s means nothing here; if it is text, put the value in quotes",
+                          tag);
     struct node *node = must(arena_allocate(builder->arena, sizeof *node));
     *node = (struct node){.kind = kind, .position = builder->position, .weight = 1};
     return node;
@@ -78,15 +79,15 @@ static void add_pair(struct builder *builder, struct frame *frame, const struct 
 {
     if (key->kind != NODE_SCALAR) {
         if (key->kind != NODE_FAULTY)
-            mistakes_add(builder->mistakes, key->position,
-                         "a key must be text; a value that starts with { needs quotes");
+            diagnostics_error(builder->diagnostics, key->position,
+                              "a key must be text; a value that starts with { needs quotes");
         return;
     }
-    const struct node *earlier = names_put(&frame->keys, key->text, key);
+    const struct node *earlier = name_map_put(&frame->keys, key->text, key);
     if (earlier)
-        mistakes_add(builder->mistakes, key->position,
-                     "duplicate key \"%s\": it is also on line %u", key->text,
-                     earlier->position.line);
+        diagnostics_error(builder->diagnostics, key->position,
+                          "duplicate key \"%s\": it is also on line %u", key->text,
+                          earlier->position.line);
     else if (strcmp(key->text, "<<") == 0)
         frame->merged = value;
     else
@@ -97,7 +98,7 @@ static void add_pair(struct builder *builder, struct frame *frame, const struct 
 static void place(struct builder *builder, const struct node *node, const char *anchor)
 {
     if (anchor)
-        names_put(&builder->anchors, anchor, node);
+        name_map_put(&builder->anchors, anchor, node);
     if (!builder->depth) {
         builder->root = node;
         return;
@@ -176,7 +177,7 @@ static int take_scalar(struct builder *builder, const yaml_event_t *event)
     struct node *node = new_node(builder, kind, event->data.scalar.tag);
     struct problem problem;
     if (set_text(builder, node, event, &problem) < 0) {
-        mistakes_add(builder->mistakes, node->position, "%s", problem.text);
+        diagnostics_error(builder->diagnostics, node->position, "%s", problem.text);
         node->kind = NODE_FAULTY;
     }
     place(builder, node, keep(builder, event->data.scalar.anchor));
@@ -186,10 +187,10 @@ static int take_scalar(struct builder *builder, const yaml_event_t *event)
 /* An anchor counts only once its node has ended, so no node can hold itself. */
 static int take_alias(struct builder *builder, const char *anchor)
 {
-    const struct node *node = names_get(&builder->anchors, anchor);
+    const struct node *node = name_map_get(&builder->anchors, anchor);
     if (!node) {
-        mistakes_add(builder->mistakes, builder->position,
-                     "*%s needs an anchor &%s on a value that ends before it", anchor, anchor);
+        diagnostics_error(builder->diagnostics, builder->position,
+                          "*%s needs an anchor &%s on a value that ends before it", anchor, anchor);
         node = new_node(builder, NODE_FAULTY, NULL);
     }
     place(builder, node, NULL);
@@ -211,11 +212,11 @@ static int open_frame(struct builder *builder, enum node_kind kind, const yaml_c
 static void merge(struct builder *builder, struct frame *frame, const struct node *map)
 {
     if (map->kind != NODE_MAP && map->kind != NODE_FAULTY)
-        mistakes_add(builder->mistakes, map->position, "<< takes a map, or a list of maps");
+        diagnostics_error(builder->diagnostics, map->position, "<< takes a map, or a list of maps");
     if (map->kind != NODE_MAP)
         return;
     for (const struct entry *entry = map->first; entry; entry = entry->next)
-        if (!names_put(&frame->keys, entry->key->text, entry->key))
+        if (!name_map_put(&frame->keys, entry->key->text, entry->key))
             append(builder, frame, entry->key, entry->value);
 }
 
@@ -227,7 +228,7 @@ static void close_frame(struct builder *builder)
             merge(builder, frame, entry->value);
     else if (frame->merged)
         merge(builder, frame, frame->merged);
-    names_release(&frame->keys);
+    name_map_release(&frame->keys);
     place(builder, frame->node, frame->anchor);
 }
 
@@ -268,7 +269,7 @@ static int take_events(struct builder *builder, struct yaml_input *input)
 {
     for (;;) {
         AT_EXIT(yaml_event_delete) yaml_event_t event = {0};
-        TRY(yaml_input_next(input, &event, &builder->position, builder->mistakes));
+        TRY(yaml_input_next(input, &event, &builder->position, builder->diagnostics));
         if (event.type == YAML_STREAM_END_EVENT)
             break;
         TRY(take_event(builder, &event));
@@ -278,24 +279,24 @@ static int take_events(struct builder *builder, struct yaml_input *input)
 }
 
 const struct node *document_parse(const char *path, struct slice yaml, struct arena *arena,
-                                  struct mistakes *mistakes)
+                                  struct diagnostics *diagnostics)
 {
     AT_EXIT(yaml_input_close) struct yaml_input input;
     yaml_input_open(&input, path, yaml);
-    struct builder builder = {.arena = arena, .mistakes = mistakes};
+    struct builder builder = {.arena = arena, .diagnostics = diagnostics};
     int result = take_events(&builder, &input);
     while (builder.depth)
-        names_release(&builder.frames[--builder.depth].keys);
-    names_release(&builder.anchors);
+        name_map_release(&builder.frames[--builder.depth].keys);
+    name_map_release(&builder.anchors);
     return result < 0 ? NULL : builder.root;
 }
 
-bool document_read(const char *path, struct text *into, struct mistakes *mistakes)
+bool document_read(const char *path, struct text *into, struct diagnostics *diagnostics)
 {
     struct problem why;
     int result = file_read(path, FILE_LIMIT_MIB, into, &why);
     if (result < 0)
-        mistakes_add(mistakes, (struct position){.source = path}, "%s%s",
-                     result == -EFBIG ? "" : "cannot read it: ", why.text);
+        diagnostics_error(diagnostics, (struct position){.source = path}, "%s%s",
+                          result == -EFBIG ? "" : "cannot read it: ", why.text);
     return result == 0;
 }

@@ -31,9 +31,9 @@ struct node {
 };
 
 /* Adds the file's bytes to `into`. Pipes work too. Returns false after adding a mistake. */
-MUST_CHECK bool document_read(const char *path, struct text *into, struct mistakes *mistakes);
+MUST_CHECK bool document_read(const char *path, struct text *into, struct diagnostics *diagnostics);
 
 /* Returns the root, in `arena`, or NULL if there is no tree to be had. It may add mistakes and
  * still return one. The positions point to `path`. */
 const struct node *document_parse(const char *path, struct slice yaml, struct arena *arena,
-                                  struct mistakes *mistakes);
+                                  struct diagnostics *diagnostics);

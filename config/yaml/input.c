@@ -71,7 +71,7 @@ static void write_outline(const struct yaml_input *input, size_t size, struct te
     }
 }
 
-static void explain_bad_bytes(const struct yaml_input *input, struct mistakes *mistakes)
+static void explain_bad_bytes(const struct yaml_input *input, struct diagnostics *diagnostics)
 {
     TEXT(outline);
     write_outline(input, input->parser.problem_offset, &outline);
@@ -81,8 +81,8 @@ static void explain_bad_bytes(const struct yaml_input *input, struct mistakes *m
         mark.line += ends_line;
         mark.column = ends_line ? 0 : mark.column + 1;
     }
-    mistakes_add(mistakes, position_at(input, mark), "%s; save the file as plain text in UTF-8",
-                 input->parser.problem);
+    diagnostics_error(diagnostics, position_at(input, mark),
+                      "%s; save the file as plain text in UTF-8", input->parser.problem);
 }
 
 static bool holds(struct slice line, const char *part)
@@ -108,7 +108,7 @@ static const char *hint(struct slice line, size_t column)
     return "";
 }
 
-static void explain_bad_syntax(const struct yaml_input *input, struct mistakes *mistakes)
+static void explain_bad_syntax(const struct yaml_input *input, struct diagnostics *diagnostics)
 {
     const yaml_parser_t *parser = &input->parser;
     TEXT(outline);
@@ -127,12 +127,13 @@ static void explain_bad_syntax(const struct yaml_input *input, struct mistakes *
     TEXT(context);
     if (parser->context && parser->context_mark.line != parser->problem_mark.line)
         text_format(&context, " %s from line %zu", parser->context, parser->context_mark.line + 1);
-    mistakes_add(mistakes, position_at(input, parser->problem_mark), "not valid YAML: %s%.*s%s",
-                 parser->problem ? parser->problem : "out of memory",
-                 SLICE_FORMAT(text_slice(&context)), guess);
+    diagnostics_error(diagnostics, position_at(input, parser->problem_mark),
+                      "not valid YAML: %s%.*s%s",
+                      parser->problem ? parser->problem : "out of memory",
+                      SLICE_FORMAT(text_slice(&context)), guess);
 }
 
-static int check_directives(const struct yaml_input *input, struct mistakes *mistakes)
+static int check_directives(const struct yaml_input *input, struct diagnostics *diagnostics)
 {
     TEXT(outline);
     if (holds(input->bytes, "%"))
@@ -142,8 +143,8 @@ static int check_directives(const struct yaml_input *input, struct mistakes *mis
     for (struct slice rest = text_slice(&outline); rest.size > 0; mark.line++) {
         count += slice_starts_with(slice_split(&rest, '\n'), SLICE("%TAG"));
         if (count > TAG_DIRECTIVE_LIMIT) {
-            mistakes_add(mistakes, position_at(input, mark), "more than %d lines start with %%TAG",
-                         TAG_DIRECTIVE_LIMIT);
+            diagnostics_error(diagnostics, position_at(input, mark),
+                              "more than %d lines start with %%TAG", TAG_DIRECTIVE_LIMIT);
             return -EINVAL;
         }
     }
@@ -151,15 +152,15 @@ static int check_directives(const struct yaml_input *input, struct mistakes *mis
 }
 
 int yaml_input_next(struct yaml_input *input, yaml_event_t *event, struct position *position,
-                    struct mistakes *mistakes)
+                    struct diagnostics *diagnostics)
 {
     if (yaml_parser_parse(&input->parser, event)) {
         *position = position_at(input, event->start_mark);
-        return event->type == YAML_STREAM_START_EVENT ? check_directives(input, mistakes) : 0;
+        return event->type == YAML_STREAM_START_EVENT ? check_directives(input, diagnostics) : 0;
     }
     if (input->parser.error == YAML_READER_ERROR)
-        explain_bad_bytes(input, mistakes);
+        explain_bad_bytes(input, diagnostics);
     else
-        explain_bad_syntax(input, mistakes);
+        explain_bad_syntax(input, diagnostics);
     return -EINVAL;
 }

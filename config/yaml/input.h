@@ -18,4 +18,4 @@ void yaml_input_close(struct yaml_input *input);
 
 /* Returns 0 with an event for yaml_event_delete, or -EINVAL after adding a mistake. */
 MUST_CHECK int yaml_input_next(struct yaml_input *input, yaml_event_t *event,
-                               struct position *position, struct mistakes *mistakes);
+                               struct position *position, struct diagnostics *diagnostics);

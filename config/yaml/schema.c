@@ -37,7 +37,7 @@ static bool parse_value(struct decoder *decoder, const struct value_type *type, 
     struct value_source source = {scalar->text, scalar->position.source, decoder->arena, &problem};
     if (type->parse(type, &source, into) == 0)
         return true;
-    mistakes_add(decoder->mistakes, scalar->position, "%s: %s", label, problem.text);
+    diagnostics_error(decoder->diagnostics, scalar->position, "%s: %s", label, problem.text);
     return false;
 }
 
@@ -71,10 +71,10 @@ static void refuse_kind(struct decoder *decoder, const char *label, const struct
     static const char *const found[] = {
         [NODE_SCALAR] = "a single value", [NODE_LIST] = "a list", [NODE_MAP] = "a map"};
     if (node->kind == NODE_NULL)
-        mistakes_add(decoder->mistakes, node->position, "%s has no value", label);
+        diagnostics_error(decoder->diagnostics, node->position, "%s has no value", label);
     else if (node->kind != NODE_FAULTY)
-        mistakes_add(decoder->mistakes, node->position, "%s must be %s, not %s", label, wanted,
-                     found[node->kind]);
+        diagnostics_error(decoder->diagnostics, node->position, "%s must be %s, not %s", label,
+                          wanted, found[node->kind]);
 }
 
 static void decode_value(struct decoder *decoder, const struct key *key, const char *label,
@@ -115,8 +115,8 @@ static void decode_item(struct decoder *decoder, const struct key *key, const ch
 void schema_refuse_excess(struct decoder *decoder, struct position position, const char *label,
                           size_t most)
 {
-    mistakes_add(decoder->mistakes, position, "too many %s: the most is %zu", label, most);
-    decoder->mistakes->past_limit = true;
+    diagnostics_error(decoder->diagnostics, position, "too many %s: the most is %zu", label, most);
+    decoder->diagnostics->past_limit = true;
 }
 
 static void decode_array(struct decoder *decoder, const struct key *key, const char *label,
@@ -130,7 +130,7 @@ static void decode_array(struct decoder *decoder, const struct key *key, const c
         return;
     }
     if (key->required && !node->count)
-        mistakes_add(decoder->mistakes, node->position, "%s cannot be empty", label);
+        diagnostics_error(decoder->diagnostics, node->position, "%s cannot be empty", label);
 
     size_t count = MIN(node->count, key->most ?: SIZE_MAX);
     char *items = must(arena_array(decoder->arena, count, item_size(key)));
@@ -177,23 +177,24 @@ static void refuse_unknown(struct decoder *decoder, const struct node *name,
                            struct section *section)
 {
     const struct schema *schema = section->schema;
-    struct nearest nearest = {.word = name->text};
+    struct suggestion suggestion = {.word = name->text};
     TEXT(valid);
     for (const struct key *key = schema->keys; key->name; key++) {
         if (has_twin(key))
             continue;
-        nearest_offer(&nearest, key->name);
+        suggestion_offer(&suggestion, key->name);
         text_format(&valid, "%s%s", valid.size ? ", " : "", key->name);
     }
-    if (!nearest.best) {
-        mistakes_add(decoder->mistakes, name->position, "unknown key \"%.200s\"; valid here: %s",
-                     name->text, valid.data);
+    if (!suggestion.best) {
+        diagnostics_error(decoder->diagnostics, name->position,
+                          "unknown key \"%.200s\"; valid here: %s", name->text, valid.data);
         return;
     }
-    mistakes_add(decoder->mistakes, name->position, "unknown key \"%.200s\"; did you mean \"%s\"?",
-                 name->text, nearest.best);
+    diagnostics_error(decoder->diagnostics, name->position,
+                      "unknown key \"%.200s\"; did you mean \"%s\"?", name->text, suggestion.best);
     /* So that it is not reported as missing too. */
-    struct position *meant = &section->key_positions[find_key(schema, nearest.best) - schema->keys];
+    struct position *meant =
+        &section->key_positions[find_key(schema, suggestion.best) - schema->keys];
     if (!meant->source)
         *meant = name->position;
 }
@@ -206,7 +207,7 @@ static void decode_map(struct decoder *decoder, const struct node *map, struct s
             key++;
         if (key)
             decode_key(decoder, key, key->name, entry, section);
-        else if (!decoder->mistakes->past_limit)
+        else if (!decoder->diagnostics->past_limit)
             refuse_unknown(decoder, entry->key, section);
     }
 }
@@ -250,7 +251,7 @@ static void decode_section(struct decoder *decoder, const char *label, const str
     }
     section->key_positions = must(arena_array(decoder->arena, count, sizeof(struct position)));
     section->digest = digest_of(node);
-    size_t earlier_count = decoder->mistakes->count;
+    size_t earlier_count = decoder->diagnostics->count;
     if (as_map)
         decode_map(decoder, node, section);
     else
@@ -258,10 +259,10 @@ static void decode_section(struct decoder *decoder, const char *label, const str
 
     for (size_t i = 0; i < count; i++)
         if (schema->keys[i].required && !section->key_positions[i].source)
-            mistakes_add(decoder->mistakes, section->position, "the key \"%s\" is missing",
-                         schema->keys[i].name);
+            diagnostics_error(decoder->diagnostics, section->position, "the key \"%s\" is missing",
+                              schema->keys[i].name);
     section->faulty =
-        decoder->mistakes->count > earlier_count || (earlier_count > 0 && holds_fault(node));
+        decoder->diagnostics->count > earlier_count || (earlier_count > 0 && holds_fault(node));
     if (schema->check)
         schema->check(decoder, section);
 }

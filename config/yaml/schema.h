@@ -37,7 +37,7 @@ struct key {
 
 struct decoder {
     struct arena *arena; /* for the settings, and all that they point to */
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
 };
 
 /* Describes a struct that starts with a `struct section section`. */

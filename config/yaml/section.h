@@ -1,6 +1,6 @@
 /* What a struct of settings remembers about its source, so that a later stage can point at it:
  *
- *     mistakes_add(mistakes, POSITION_OF(listener, address), "cannot listen: %s", reason); */
+ *     diagnostics_error(mistakes, POSITION_OF(listener, address), "cannot listen: %s", reason); */
 #pragma once
 
 #include "config/value/diagnostics.h"

@@ -9,7 +9,7 @@
 struct visit {
     const struct admin_call *call;
     struct text *page;
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
 };
 
 static void add_member(struct text *page, const char *key, const char *value)
@@ -73,8 +73,9 @@ int admin_show_components(const struct admin_call *call)
 
 static int change(const struct admin_call *call, int (*make)(void *argument), struct slice done)
 {
-    MISTAKES(mistakes);
-    int result = run_on_worker(0, "change", make, &(struct visit){call, .mistakes = &mistakes});
+    DIAGNOSTICS(diagnostics);
+    int result =
+        run_on_worker(0, "change", make, &(struct visit){call, .diagnostics = &diagnostics});
     if (result == 0)
         return admin_say(call->exchange, 200, done);
     if (result == -ENOENT)
@@ -84,7 +85,7 @@ static int change(const struct admin_call *call, int (*make)(void *argument), st
     if (result != -EINVAL)
         return result;
     TEXT(words);
-    mistakes_write(&mistakes, &words);
+    diagnostics_write_errors(&diagnostics, &words);
     text_add(&words, SLICE("Nothing has changed.\n"));
     return admin_say(call->exchange, 422, text_slice(&words));
 }
@@ -92,13 +93,13 @@ static int change(const struct admin_call *call, int (*make)(void *argument), st
 static int reload(void *argument)
 {
     struct visit *visit = argument;
-    return control_reload(visit->call->control, visit->mistakes);
+    return control_reload(visit->call->control, visit->diagnostics);
 }
 
 static int restart(void *argument)
 {
     struct visit *visit = argument;
-    return control_restart(visit->call->control, visit->call->name, visit->mistakes);
+    return control_restart(visit->call->control, visit->call->name, visit->diagnostics);
 }
 
 int admin_reload(const struct admin_call *call)

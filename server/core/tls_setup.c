@@ -2,32 +2,32 @@
 
 #include "base/memory.h"
 
-/* NULL after adding to `mistakes`. */
+/* NULL after adding to `diagnostics`. */
 static struct tls_certificate *load(struct tls_identity identity, struct position certificate_at,
-                                    struct position key_at, struct mistakes *mistakes)
+                                    struct position key_at, struct diagnostics *diagnostics)
 {
     struct problem problem;
     struct tls_certificate *certificate;
     int result = tls_certificate_load(&certificate, &identity, &problem);
     if (result == 0)
         return certificate;
-    mistakes_add(mistakes, result == -ERROR_TLS_CERTIFICATE ? certificate_at : key_at, "%s",
-                 problem.text);
+    diagnostics_error(diagnostics, result == -ERROR_TLS_CERTIFICATE ? certificate_at : key_at, "%s",
+                      problem.text);
     return NULL;
 }
 
 /* For any settings with the members `cert` and `key`. */
-#define LOAD(settings, mistakes)                                                                \
+#define LOAD(settings, diagnostics)                                                             \
     load((struct tls_identity){(settings)->cert, (settings)->key}, POSITION_OF(settings, cert), \
-         POSITION_OF(settings, key), mistakes)
+         POSITION_OF(settings, key), diagnostics)
 
 /* Returns how many were good. */
 static size_t load_all(const struct listener_tls_config *config, struct tls_certificate **into,
-                       struct mistakes *mistakes)
+                       struct diagnostics *diagnostics)
 {
     size_t count = 0;
     for (size_t i = 0; i < config->certificates.count; i++) {
-        into[count] = LOAD(&config->certificates.items[i], mistakes);
+        into[count] = LOAD(&config->certificates.items[i], diagnostics);
         count += into[count] != NULL;
     }
     return count;
@@ -43,7 +43,7 @@ static struct tls_context *keep_if(bool complete, struct tls_context *context)
 }
 
 struct tls_context *tls_setup_listener(const struct listener_config *listener,
-                                       struct mistakes *mistakes)
+                                       struct diagnostics *diagnostics)
 {
     static const char *const protocols[] = {
         [LISTENER_AUTO] = "\x02h2\x08http/1.1\x08http/1.0",
@@ -57,7 +57,7 @@ struct tls_context *tls_setup_listener(const struct listener_config *listener,
         must(calloc(config->certificates.count + 1, sizeof(struct tls_certificate *)));
     struct tls_server_options options = {
         .certificates = certificates,
-        .certificate_count = load_all(config, certificates, mistakes),
+        .certificate_count = load_all(config, certificates, diagnostics),
         .protocols = protocols[listener->protocol],
         .client_ca_file = config->client_ca,
         .client_auth = config->client_auth == CLIENT_AUTH_OPTIONAL ? TLS_CLIENT_AUTH_OPTIONAL
@@ -67,18 +67,18 @@ struct tls_context *tls_setup_listener(const struct listener_config *listener,
     struct problem problem;
     struct tls_context *context = tls_server_context(&options, &problem);
     if (!context)
-        mistakes_add(mistakes, POSITION_OF(config, client_ca), "%s", problem.text);
+        diagnostics_error(diagnostics, POSITION_OF(config, client_ca), "%s", problem.text);
     free(certificates);
     return keep_if(options.certificate_count == config->certificates.count, context);
 }
 
 struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
-                                       struct mistakes *mistakes)
+                                       struct diagnostics *diagnostics)
 {
     if (!upstream_uses_tls(upstream))
         return NULL;
     const struct upstream_tls_config *config = &upstream->tls;
-    struct tls_certificate *certificate = config->cert ? LOAD(config, mistakes) : NULL;
+    struct tls_certificate *certificate = config->cert ? LOAD(config, diagnostics) : NULL;
     struct tls_client_options options = {
         .ca_file = config->ca,
         .insecure = !config->verify,
@@ -88,7 +88,7 @@ struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
     struct problem problem;
     struct tls_context *context = tls_client_context(&options, &problem);
     if (!context) {
-        mistakes_add(mistakes, POSITION_OF(config, ca), "%s", problem.text);
+        diagnostics_error(diagnostics, POSITION_OF(config, ca), "%s", problem.text);
         tls_certificate_free(certificate);
         return NULL;
     }

@@ -47,8 +47,8 @@ static void bequeath_sockets(struct heir *heir, const struct components *compone
 /* The words point into `line`. The caller frees the array. */
 static char **read_command_line(struct text *line)
 {
-    MISTAKES(mistakes);
-    if (!document_read("/proc/self/cmdline", line, &mistakes) || line->size == 0)
+    DIAGNOSTICS(diagnostics);
+    if (!document_read("/proc/self/cmdline", line, &diagnostics) || line->size == 0)
         return NULL;
     char **words = must(calloc(line->size + 1, sizeof *words));
     for (size_t at = 0, count = 0; at < line->size; at += strlen(line->data + at) + 1)

@@ -34,9 +34,9 @@ int watch_run(void *argument)
     uint64_t source_seen = 0, files_seen = 0;
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0) {
         const struct generation *current = control_current(control);
-        MISTAKES(mistakes);
+        DIAGNOSTICS(diagnostics);
         if (source && is_due(digest_add_stamp(0, source), &source_seen, control->source_stamp))
-            IGNORE(control_reload(control, &mistakes));
+            IGNORE(control_reload(control, &diagnostics));
         else if (is_due(plan_stamp_files(current), &files_seen, current->files_stamp))
             control_refresh_files(control);
     }

@@ -5,7 +5,7 @@
 
 /* For `weft check`: what would stop a server from starting on this machine. The file may be meant
  * for another, so these are no mistakes. */
-void preflight_check_machine(const struct server_config *config, struct mistakes *mistakes);
+void preflight_check_machine(const struct server_config *config, struct diagnostics *diagnostics);
 
 /* Routes that depend on a header which is dropped before they can see it. */
-void preflight_check_headers(const struct server_config *config, struct mistakes *mistakes);
+void preflight_check_headers(const struct server_config *config, struct diagnostics *diagnostics);

@@ -14,17 +14,17 @@ static int become(const struct passwd *user)
     return failed ? last_error() : 0;
 }
 
-bool privileges_drop(const struct server_config *config, struct mistakes *mistakes)
+bool privileges_drop(const struct server_config *config, struct diagnostics *diagnostics)
 {
     if (!config->user)
         return true;
     const struct passwd *user = getpwnam(config->user);
     int result = user ? become(user) : -ENOENT;
     if (result < 0)
-        mistakes_add(mistakes, POSITION_OF(config, user), "cannot become the user %s: %s",
-                     config->user,
-                     !user              ? "this machine has no such user"
-                     : result == -EPERM ? "only root can change its user"
-                                        : error_text(result));
+        diagnostics_error(diagnostics, POSITION_OF(config, user), "cannot become the user %s: %s",
+                          config->user,
+                          !user              ? "this machine has no such user"
+                          : result == -EPERM ? "only root can change its user"
+                                             : error_text(result));
     return result == 0;
 }

@@ -4,4 +4,5 @@
 #include "config/server/server.h"
 
 /* Does nothing without `user`, or for that user. Returns false after adding a mistake. */
-MUST_CHECK bool privileges_drop(const struct server_config *config, struct mistakes *mistakes);
+MUST_CHECK bool privileges_drop(const struct server_config *config,
+                                struct diagnostics *diagnostics);

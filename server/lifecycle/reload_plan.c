@@ -24,14 +24,14 @@ uint64_t plan_stamp_files(const struct generation *generation)
 static void list_upstream_files(struct generation *generation)
 {
     const struct server_config *config = generation->config;
-    NAMES(listed);
+    NAME_MAP(listed);
     generation->upstream_files.items =
         must(arena_array(&generation->arena, 3 * config->upstreams.count, sizeof(const char *)));
     for (size_t i = 0; i < config->upstreams.count; i++) {
         const struct upstream_tls_config *tls = &config->upstreams.items[i].tls;
         const char *paths[] = {tls->ca, tls->cert, tls->key};
         for (const char **path = paths; path < paths + COUNT_OF(paths); path++)
-            if (*path && !names_put(&listed, *path, *path))
+            if (*path && !name_map_put(&listed, *path, *path))
                 generation->upstream_files.items[generation->upstream_files.count++] = *path;
     }
 }
@@ -48,14 +48,14 @@ static bool can_stay(const struct plan *plan, const struct component *old, uint6
 }
 
 /* Returns the one of the two that is to serve. `fresh` has failed if there are more mistakes than
- * `mistakes_before`. */
+ * `errors_before`. */
 static void *succeed(struct plan *plan, struct component *old, struct component *fresh,
-                     uint64_t digest, size_t mistakes_before)
+                     uint64_t digest, size_t errors_before)
 {
     fresh->digest = digest;
     plan->fresh.items[plan->fresh.count++] = fresh;
-    if (plan->mistakes->count > mistakes_before)
-        component_set_failure(fresh, mistakes_newest(plan->mistakes));
+    if (plan->diagnostics->count > errors_before)
+        component_set_failure(fresh, diagnostics_newest_error(plan->diagnostics));
     return use(plan, fresh->cause && old && plan->keeps_on_failure ? old : fresh);
 }
 
@@ -66,8 +66,8 @@ static struct upstream *plan_upstream(struct plan *plan, const struct upstream_c
     uint64_t digest = upstream_digest(config, &plan->next->config->dns);
     if (can_stay(plan, old, digest))
         return use(plan, old);
-    size_t before = plan->mistakes->count;
-    struct upstream *fresh = upstream_prepare(plan->next->config, config, plan->mistakes);
+    size_t before = plan->diagnostics->count;
+    struct upstream *fresh = upstream_prepare(plan->next->config, config, plan->diagnostics);
     fresh->predecessor = old == plan->restarted ? NULL : predecessor;
     return succeed(plan, old, &fresh->component, digest, before);
 }
@@ -75,13 +75,13 @@ static struct upstream *plan_upstream(struct plan *plan, const struct upstream_c
 static void plan_upstreams(struct plan *plan)
 {
     const struct generation *current = plan->current;
-    NAMES(running);
+    NAME_MAP(running);
     for (size_t i = 0; current && i < current->config->upstreams.count; i++)
-        names_put(&running, current->config->upstreams.items[i].name, &current->upstreams[i]);
+        name_map_put(&running, current->config->upstreams.items[i].name, &current->upstreams[i]);
 
     const struct server_config *config = plan->next->config;
     for (size_t i = 0; i < config->upstreams.count; i++) {
-        struct upstream *const *old = names_get(&running, config->upstreams.items[i].name);
+        struct upstream *const *old = name_map_get(&running, config->upstreams.items[i].name);
         plan->next->upstreams[i] =
             plan_upstream(plan, &config->upstreams.items[i], old ? *old : NULL);
     }
@@ -104,8 +104,8 @@ static struct certificates *plan_certificates(struct plan *plan,
     uint64_t digest = certificates_digest(config);
     if (can_stay(plan, old, digest))
         return use(plan, old);
-    size_t before = plan->mistakes->count;
-    return succeed(plan, old, &certificates_prepare(config, plan->mistakes)->component, digest,
+    size_t before = plan->diagnostics->count;
+    return succeed(plan, old, &certificates_prepare(config, plan->diagnostics)->component, digest,
                    before);
 }
 
@@ -122,20 +122,21 @@ static void plan_binding(struct plan *plan, size_t index)
 
 /* Empty after a mistake. */
 static struct slice read_token(const struct admin_config *admin, struct text *contents,
-                               struct mistakes *mistakes)
+                               struct diagnostics *diagnostics)
 {
     TEXT(bytes);
-    if (!document_read(admin->token_file, &bytes, mistakes))
+    if (!document_read(admin->token_file, &bytes, diagnostics))
         return SLICE("");
     if (!encoding_decode(text_slice(&bytes), contents)) {
-        mistakes_add(mistakes, POSITION_OF(admin, token_file), "%s is not text", admin->token_file);
+        diagnostics_error(diagnostics, POSITION_OF(admin, token_file), "%s is not text",
+                          admin->token_file);
         return SLICE("");
     }
     struct slice rest = text_slice(contents);
     struct slice line = slice_split(&rest, '\n'), token = slice_trim(slice_split(&line, '\r'));
     if (token.size == 0)
-        mistakes_add(mistakes, POSITION_OF(admin, token_file), "%s has no token on its first line",
-                     admin->token_file);
+        diagnostics_error(diagnostics, POSITION_OF(admin, token_file),
+                          "%s has no token on its first line", admin->token_file);
     return token;
 }
 
@@ -145,7 +146,7 @@ static void plan_token(struct plan *plan)
     if (!admin->token_file)
         return;
     TEXT(contents);
-    struct slice token = read_token(admin, &contents, plan->mistakes);
+    struct slice token = read_token(admin, &contents, plan->diagnostics);
     if (token.size == 0 && plan->current)
         token = plan->current->admin_token;
     plan->next->admin_token = slice_of(must(arena_string(&plan->next->arena, token)));
@@ -164,7 +165,7 @@ bool plan_prepare(struct plan *plan, struct server_config *config)
     plan_upstreams(plan);
     for (size_t i = 0; i < config->listeners.count; i++)
         plan_binding(plan, i);
-    return plan->mistakes->count == 0;
+    return plan->diagnostics->count == 0;
 }
 
 /* Several may have port 0. They are told apart by their order. */
@@ -195,16 +196,16 @@ static struct listener *plan_listener(struct plan *plan, struct binding *binding
     const struct listener_config *config = binding->config;
     const struct binding *old = find_binding(plan->current, binding);
     if (old && old->config->max_connections != config->max_connections)
-        mistakes_add(plan->mistakes, POSITION_OF(config, max_connections),
-                     "a change of max_connections " NEEDS_RESTART);
+        diagnostics_error(plan->diagnostics, POSITION_OF(config, max_connections),
+                          "a change of max_connections " NEEDS_RESTART);
     if (old && can_stay(plan, &old->listener->component, 0))
         return use(plan, &old->listener->component);
 
-    size_t before = plan->mistakes->count;
+    size_t before = plan->diagnostics->count;
     struct listener *fresh = listener_create(binding, commons);
     struct problem problem;
     if (listener_bind(fresh, old ? old->listener : NULL, &problem) < 0)
-        mistakes_add(plan->mistakes, POSITION_OF(config, address), "%s", problem.text);
+        diagnostics_error(plan->diagnostics, POSITION_OF(config, address), "%s", problem.text);
     return succeed(plan, NULL, &fresh->component, 0, before);
 }
 
@@ -214,20 +215,20 @@ static struct access_log *plan_log(struct plan *plan, const struct access_log_co
         plan->current && plan->current->log ? &plan->current->log->component : NULL;
     if (can_stay(plan, old, config->section.digest))
         return use(plan, old);
-    size_t before = plan->mistakes->count;
-    return succeed(plan, old, &access_log_open(config, plan->mistakes)->component,
+    size_t before = plan->diagnostics->count;
+    return succeed(plan, old, &access_log_open(config, plan->diagnostics)->component,
                    config->section.digest, before);
 }
 
 bool plan_open(struct plan *plan, struct listener_commons *commons)
 {
     struct generation *next = plan->next;
-    size_t before = plan->mistakes->count;
+    size_t before = plan->diagnostics->count;
     for (size_t i = 0; i < next->config->listeners.count; i++)
         next->bindings[i].listener = plan_listener(plan, &next->bindings[i], commons);
     if (next->config->access_log.to)
         next->log = plan_log(plan, &next->config->access_log);
-    return plan->mistakes->count == before;
+    return plan->diagnostics->count == before;
 }
 
 void plan_discard(struct plan *plan)

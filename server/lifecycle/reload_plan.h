@@ -11,7 +11,7 @@ struct plan {
     const struct generation *current;  /* NULL at the start */
     const struct component *restarted; /* gets a successor though it has not changed; or NULL */
     bool keeps_on_failure; /* a component whose successor cannot be made stays as it is */
-    struct mistakes *mistakes;
+    struct diagnostics *diagnostics;
 
     struct generation *next;
     ARRAY_OF(struct component *) fresh; /* none is started; those that failed have a cause */

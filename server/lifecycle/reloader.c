@@ -15,10 +15,10 @@ struct change {
     struct plan plan;
 };
 
-struct server_config *control_read_config(struct control *control, struct mistakes *mistakes)
+struct server_config *control_read_config(struct control *control, struct diagnostics *diagnostics)
 {
     control->source_stamp = digest_add_stamp(0, server_config_file(control->arguments));
-    return control->configure(control->arguments, mistakes);
+    return control->configure(control->arguments, diagnostics);
 }
 
 /* On a thread. Returns 0 if the plan may be committed. */
@@ -28,11 +28,11 @@ static int prepare(void *argument)
     struct plan *plan = &change->plan;
     struct server_config *running = plan->current->config;
     struct server_config *config = change->reads_config
-                                       ? control_read_config(change->control, plan->mistakes)
+                                       ? control_read_config(change->control, plan->diagnostics)
                                        : server_config_share(running);
     if (!config)
         return -EINVAL;
-    server_config_check_change(running, config, plan->mistakes);
+    server_config_check_change(running, config, plan->diagnostics);
     bool is_good = plan_prepare(plan, config) || plan->keeps_on_failure;
     server_config_free(config);
     return is_good && plan_open(plan, &change->control->commons) ? 0 : -EINVAL;
@@ -119,16 +119,16 @@ static int transact(struct change *change)
     }
     if (plan->next)
         roll_back(control, plan);
-    if (plan->mistakes->count == 0)
-        mistakes_add(plan->mistakes, plan->current->config->section.position, "cannot be read: %s",
-                     error_text(result));
+    if (plan->diagnostics->count == 0)
+        diagnostics_error(plan->diagnostics, plan->current->config->section.position,
+                          "cannot be read: %s", error_text(result));
     return -EINVAL;
 }
 
-static void log_mistakes(const struct mistakes *mistakes)
+static void log_errors(const struct diagnostics *diagnostics)
 {
     TEXT(lines);
-    mistakes_write(mistakes, &lines);
+    diagnostics_write_errors(diagnostics, &lines);
     for (struct slice rest = text_slice(&lines); rest.size > 0;) {
         struct slice line = slice_split(&rest, '\n');
         log_error("%.*s", SLICE_FORMAT(line));
@@ -153,32 +153,33 @@ static int make_change(struct change *change)
         log_error("cannot make a change now: %s", error_text(result));
     } else {
         result = transact(change);
-        mistakes_log_warnings(change->plan.mistakes);
-        log_mistakes(change->plan.mistakes);
+        diagnostics_log_warnings(change->plan.diagnostics);
+        log_errors(change->plan.diagnostics);
     }
     semaphore_release(&change->control->turn);
     return result;
 }
 
-static void record_reload(struct control *control, int result, const struct mistakes *mistakes)
+static void record_reload(struct control *control, int result,
+                          const struct diagnostics *diagnostics)
 {
     struct text *refusal = &control->last_reload.refusal;
     metric_count(control->reloads, result == 0 ? RELOAD_SUCCESS : RELOAD_FAILURE);
     metric_set(control->last_reload_ok, result == 0);
     control->last_reload.at_ns = fiber_now();
     text_release(refusal);
-    if (result < 0 && mistakes->count > 0)
-        mistakes_write(mistakes, refusal);
+    if (result < 0 && diagnostics->count > 0)
+        diagnostics_write_errors(diagnostics, refusal);
     else if (result < 0)
         text_format(refusal, "%s\n", error_text(result));
 }
 
-int control_reload(struct control *control, struct mistakes *mistakes)
+int control_reload(struct control *control, struct diagnostics *diagnostics)
 {
     TRY(take_turn(control));
     systemd_notify_reloading();
-    int result = make_change(&(struct change){control, true, {.mistakes = mistakes}});
-    record_reload(control, result, mistakes);
+    int result = make_change(&(struct change){control, true, {.diagnostics = diagnostics}});
+    record_reload(control, result, diagnostics);
     if (result == 0)
         log_info("reloaded: generation %" PRIu64 " is serving", control->epoch);
     else
@@ -205,7 +206,7 @@ static const struct component *find_component(struct generation *generation, str
     return found;
 }
 
-int control_restart(struct control *control, struct slice name, struct mistakes *mistakes)
+int control_restart(struct control *control, struct slice name, struct diagnostics *diagnostics)
 {
     TRY(take_turn(control));
     const struct component *component = find_component(control_current(control), name);
@@ -215,17 +216,17 @@ int control_restart(struct control *control, struct slice name, struct mistakes 
     }
     log_info("restarting %s", component->name);
     return make_change(
-        &(struct change){control, .plan = {.restarted = component, .mistakes = mistakes}});
+        &(struct change){control, .plan = {.restarted = component, .diagnostics = diagnostics}});
 }
 
 void control_refresh_files(struct control *control)
 {
     if (take_turn(control) < 0)
         return;
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     int result = make_change(
-        &(struct change){control, .plan = {.keeps_on_failure = true, .mistakes = &mistakes}});
-    if (result == 0 && mistakes.count == 0)
+        &(struct change){control, .plan = {.keeps_on_failure = true, .diagnostics = &diagnostics}});
+    if (result == 0 && diagnostics.count == 0)
         log_info("took up the certificates and tokens that have changed");
     else
         log_warning("a file has changed and cannot be used: what it held before keeps serving");

@@ -10,7 +10,7 @@
 #include "server/listener/listener.h"
 
 typedef struct server_config *configurer(const struct arguments *arguments,
-                                         struct mistakes *mistakes);
+                                         struct diagnostics *diagnostics);
 
 struct control {
     configurer *configure;
@@ -36,19 +36,19 @@ static inline struct generation *control_current(struct control *control)
     return atomic_load_explicit(&control->current, memory_order_acquire);
 }
 
-/* For any thread. NULL after adding to `mistakes`. */
-struct server_config *control_read_config(struct control *control, struct mistakes *mistakes);
+/* For any thread. NULL after adding to `diagnostics`. */
+struct server_config *control_read_config(struct control *control, struct diagnostics *diagnostics);
 
 /* Commits the first plan. control_stop follows, whatever the result. */
 MUST_CHECK int control_start(struct control *control, struct supervisor *supervisor,
                              struct plan *plan);
 
-/* These log what came of it. They return 0; -EINVAL with `mistakes`; or -ESHUTDOWN. */
-MUST_CHECK int control_reload(struct control *control, struct mistakes *mistakes);
+/* These log what came of it. They return 0; -EINVAL with `diagnostics`; or -ESHUTDOWN. */
+MUST_CHECK int control_reload(struct control *control, struct diagnostics *diagnostics);
 
 /* Gives -ENOENT unless one component has that name, with its kind or without. */
 MUST_CHECK int control_restart(struct control *control, struct slice name,
-                               struct mistakes *mistakes);
+                               struct diagnostics *diagnostics);
 
 /* Takes up certificates and tokens that have changed. Where one is bad, the old one stays. */
 void control_refresh_files(struct control *control);

@@ -26,11 +26,11 @@ uint64_t certificates_digest(const struct listener_config *listener)
 }
 
 struct certificates *certificates_prepare(const struct listener_config *listener,
-                                          struct mistakes *mistakes)
+                                          struct diagnostics *diagnostics)
 {
     static const struct component_kind kind = {"certificates", load, .release = release};
     struct certificates *certificates =
         component_create(&kind, sizeof *certificates, listener->name);
-    certificates->context = tls_setup_listener(listener, mistakes);
+    certificates->context = tls_setup_listener(listener, diagnostics);
     return certificates;
 }

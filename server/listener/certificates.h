@@ -12,4 +12,4 @@ struct certificates {
 /* Both read files, and need no runtime. The result is a component also after a mistake. */
 uint64_t certificates_digest(const struct listener_config *listener);
 struct certificates *certificates_prepare(const struct listener_config *listener,
-                                          struct mistakes *mistakes);
+                                          struct diagnostics *diagnostics);

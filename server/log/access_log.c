@@ -37,15 +37,16 @@ static void release(struct component *component)
 }
 
 struct access_log *access_log_open(const struct access_log_config *config,
-                                   struct mistakes *mistakes)
+                                   struct diagnostics *diagnostics)
 {
     static const struct component_kind kind = {"access_log", load, drain, .release = release};
     struct access_log *log = component_create(&kind, sizeof *log, NULL);
     log->format = config->format;
     int result = log_sink_open(&log->sink, config->to == access_log_stdout ? NULL : config->to);
     if (result < 0)
-        mistakes_add(mistakes, POSITION_OF(config, to), "cannot write to %s: %s", config->to,
-                     result == -ENXIO ? "nothing reads from that pipe" : error_text(result));
+        diagnostics_error(diagnostics, POSITION_OF(config, to), "cannot write to %s: %s",
+                          config->to,
+                          result == -ENXIO ? "nothing reads from that pipe" : error_text(result));
     return log;
 }
 

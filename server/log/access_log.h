@@ -14,7 +14,7 @@ struct access_log {
 
 /* Needs no runtime. The result is a component also after a mistake. */
 struct access_log *access_log_open(const struct access_log_config *config,
-                                   struct mistakes *mistakes);
+                                   struct diagnostics *diagnostics);
 
 /* Neither of these parks. */
 void access_log_record(struct access_log *log, const struct exchange *exchange,

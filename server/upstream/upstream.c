@@ -124,14 +124,15 @@ uint64_t upstream_digest(const struct upstream_config *config, const struct dns_
 }
 
 struct upstream *upstream_prepare(struct server_config *source,
-                                  const struct upstream_config *config, struct mistakes *mistakes)
+                                  const struct upstream_config *config,
+                                  struct diagnostics *diagnostics)
 {
     static const struct component_kind kind = {"upstream", load, .release = release};
     struct upstream *upstream = component_create(&kind, sizeof *upstream, config->name);
     upstream->source = server_config_share(source);
     upstream->config = config;
     upstream->dns = &source->dns;
-    upstream->tls = tls_setup_upstream(config, mistakes);
+    upstream->tls = tls_setup_upstream(config, diagnostics);
     return upstream;
 }
 

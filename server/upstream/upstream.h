@@ -50,7 +50,8 @@ struct upstream {
  * look-ups, health checks and shared connections are its work. */
 uint64_t upstream_digest(const struct upstream_config *config, const struct dns_config *dns);
 struct upstream *upstream_prepare(struct server_config *source,
-                                  const struct upstream_config *config, struct mistakes *mistakes);
+                                  const struct upstream_config *config,
+                                  struct diagnostics *diagnostics);
 
 /* Leases a server for one attempt: not one that `pick` avoids, if there is another. Parks only
  * while there is no server and a first look-up is under way. Returns 0, -ERROR_DNS, -EHOSTDOWN if

@@ -48,10 +48,10 @@ void fuzz_configuration(struct slice input)
 {
     files_offer("/etc/weft/weft.yaml", take_part(&input));
     files_offer("/etc/weft/hosts", SLICE(""));
-    MISTAKES(mistakes);
-    struct server_config *config = server_config_load("/etc/weft/weft.yaml", &mistakes);
-    check_mistakes(&mistakes);
-    REQUIRE(!config == (mistakes.count > 0));
+    DIAGNOSTICS(diagnostics);
+    struct server_config *config = server_config_load("/etc/weft/weft.yaml", &diagnostics);
+    check_mistakes(&diagnostics);
+    REQUIRE(!config == (diagnostics.count > 0));
     if (!config)
         return;
 

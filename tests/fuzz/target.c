@@ -71,13 +71,13 @@ bool is_field_value(struct slice text)
     return is_printable(text, "\t") && slice_trim(text).size == text.size;
 }
 
-void check_mistakes(const struct mistakes *mistakes)
+void check_mistakes(const struct diagnostics *diagnostics)
 {
     TEXT(lines);
-    mistakes_write(mistakes, &lines);
-    REQUIRE((lines.size > 0) == (mistakes->count > 0) && is_printable(text_slice(&lines), "\n"));
+    diagnostics_write_errors(diagnostics, &lines);
+    REQUIRE((lines.size > 0) == (diagnostics->count > 0) && is_printable(text_slice(&lines), "\n"));
     TEXT(warnings);
-    mistakes_write_warnings(mistakes, &warnings);
-    REQUIRE((warnings.size > 0) == (mistakes->warning_count > 0) &&
+    diagnostics_write_warnings(diagnostics, &warnings);
+    REQUIRE((warnings.size > 0) == (diagnostics->warning_count > 0) &&
             is_printable(text_slice(&warnings), "\n"));
 }

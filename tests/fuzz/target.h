@@ -48,4 +48,4 @@ bool is_printable(struct slice text, const char *allowed);
 bool is_field_value(struct slice text);
 
 /* Requires that the mistakes can be shown on a terminal, whatever the file held. */
-void check_mistakes(const struct mistakes *mistakes);
+void check_mistakes(const struct diagnostics *diagnostics);

@@ -81,9 +81,9 @@ void fuzz_workload(struct slice input)
     REQUIRE(arguments_parse(&arguments, &load_syntax, words, &problem) == 0);
 
     AT_EXIT(plan_release) struct plan plan = {0};
-    MISTAKES(mistakes);
-    int result = plan_make(&plan, &arguments, &mistakes, &problem);
-    check_mistakes(&mistakes);
-    if (result == 0 && mistakes.count == 0)
+    DIAGNOSTICS(diagnostics);
+    int result = plan_make(&plan, &arguments, &diagnostics, &problem);
+    check_mistakes(&diagnostics);
+    if (result == 0 && diagnostics.count == 0)
         try_plan(&plan, input);
 }

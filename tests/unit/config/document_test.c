@@ -24,11 +24,11 @@ static void write_node(struct text *into, const struct node *node)
 static void assert_outcome_holds(struct slice yaml, const char *expected)
 {
     ARENA(arena, 1024);
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     TEXT(outcome);
-    const struct node *root = document_parse("f", yaml, &arena, &mistakes);
-    if (mistakes.count)
-        mistakes_write(&mistakes, &outcome);
+    const struct node *root = document_parse("f", yaml, &arena, &diagnostics);
+    if (diagnostics.count)
+        diagnostics_write_errors(&diagnostics, &outcome);
     else
         write_node(&outcome, root);
     if (!strstr(outcome.data, expected))
@@ -115,11 +115,11 @@ TEST(what_is_no_readable_file_is_named)
         {"/dev/zero", "/dev/zero: the file is larger than 16 MiB"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        MISTAKES(mistakes);
+        DIAGNOSTICS(diagnostics);
         TEXT(bytes);
         TEXT(lines);
-        assert_false(document_read(cases[i][0], &bytes, &mistakes));
-        mistakes_write(&mistakes, &lines);
+        assert_false(document_read(cases[i][0], &bytes, &diagnostics));
+        diagnostics_write_errors(&diagnostics, &lines);
         assert_true(slice_starts_with(text_slice(&lines), slice_of(cases[i][1])));
     }
 }

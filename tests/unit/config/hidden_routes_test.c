@@ -5,11 +5,11 @@
 
 enum { FIRST_LINE = 3, ROUTE_LIMIT = 12 };
 
-static struct server_config *load(const struct text *routes, struct mistakes *mistakes)
+static struct server_config *load(const struct text *routes, struct diagnostics *diagnostics)
 {
     TEXT(yaml);
     text_format(&yaml, "listeners: [80, 81]\nroutes:\n%s", routes->data);
-    struct server_config *config = parse_configuration("f", text_slice(&yaml), mistakes);
+    struct server_config *config = parse_configuration("f", text_slice(&yaml), diagnostics);
     assert_non_null(config);
     return config;
 }
@@ -74,10 +74,10 @@ PROPERTY(a_route_gets_a_warning_exactly_if_no_request_reaches_it, 300)
     TEXT(routes);
     for (uint64_t left = 1 + random_below(random, ROUTE_LIMIT); left > 0; left--)
         add_random_route(&routes, random);
-    MISTAKES(mistakes);
-    struct server_config *config = load(&routes, &mistakes);
+    DIAGNOSTICS(diagnostics);
+    struct server_config *config = load(&routes, &diagnostics);
     TEXT(warnings);
-    mistakes_write_warnings(&mistakes, &warnings);
+    diagnostics_write_warnings(&diagnostics, &warnings);
 
     struct router router;
     router_init(&router, config, &config->arena);
@@ -95,9 +95,9 @@ PROPERTY(a_route_gets_a_warning_exactly_if_no_request_reaches_it, 300)
 
 static size_t count_warnings(const struct text *routes)
 {
-    MISTAKES(mistakes);
-    server_config_free(load(routes, &mistakes));
-    return mistakes.warning_count;
+    DIAGNOSTICS(diagnostics);
+    server_config_free(load(routes, &diagnostics));
+    return diagnostics.warning_count;
 }
 
 TEST(regexes_and_odd_requests_raise_no_false_alarm)

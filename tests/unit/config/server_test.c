@@ -14,19 +14,19 @@
 #define ROUTES "routes: {origin: true}\n"
 #define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
 
-static void assert_mistakes(const struct mistakes *mistakes, const char *expected)
+static void assert_mistakes(const struct diagnostics *diagnostics, const char *expected)
 {
     TEXT(lines);
-    mistakes_write(mistakes, &lines);
+    diagnostics_write_errors(diagnostics, &lines);
     assert_slice_equal(text_slice(&lines), expected);
 }
 
 /* The configuration is NULL unless `expected` is empty. */
 static struct server_config *from_text(const char *yaml, const char *expected)
 {
-    MISTAKES(mistakes);
-    struct server_config *config = parse_configuration("etc/f", slice_of(yaml), &mistakes);
-    assert_mistakes(&mistakes, expected);
+    DIAGNOSTICS(diagnostics);
+    struct server_config *config = parse_configuration("etc/f", slice_of(yaml), &diagnostics);
+    assert_mistakes(&diagnostics, expected);
     assert_int_equal(!config, *expected != '\0');
     return config;
 }
@@ -36,12 +36,12 @@ static struct server_config *from_flags(const struct syntax *syntax, char *const
 {
     AT_EXIT(arguments_release) struct arguments arguments;
     assert_int_equal(arguments_parse(&arguments, syntax, words, &(struct problem){0}), 0);
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     struct server_config *config =
         (syntax == &serve_syntax   ? server_config_for_serve
          : syntax == &proxy_syntax ? server_config_for_proxy
-                                   : server_config_for_origin)(&arguments, &mistakes);
-    assert_mistakes(&mistakes, expected);
+                                   : server_config_for_origin)(&arguments, &diagnostics);
+    assert_mistakes(&diagnostics, expected);
     return config;
 }
 
@@ -104,8 +104,8 @@ TEST(keys_reach_their_members)
     assert_int_equal(routes[2].action, ROUTE_ORIGIN);
     assert_int_equal(routes[2].origin.capacity, 8);
 
-    MISTAKES(later);
-    mistakes_add(&later, POSITION_OF(&certificates[1], key), "unreadable");
+    DIAGNOSTICS(later);
+    diagnostics_error(&later, POSITION_OF(&certificates[1], key), "unreadable");
     assert_mistakes(&later, "etc/f:6:79: unreadable\n");
     server_config_free(config);
 }
@@ -172,11 +172,11 @@ TEST(settings_that_cannot_work_are_refused)
         {LISTENERS "routes: {respond: {headers: {a: \"1\\r\\nb: 2\"}}}", "line break"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        MISTAKES(mistakes);
+        DIAGNOSTICS(diagnostics);
         TEXT(lines);
-        assert_null(parse_configuration("f", slice_of(cases[i][0]), &mistakes));
-        mistakes_write(&mistakes, &lines);
-        if (mistakes.count != 1 || !strstr(lines.data, cases[i][1]))
+        assert_null(parse_configuration("f", slice_of(cases[i][0]), &diagnostics));
+        diagnostics_write_errors(&diagnostics, &lines);
+        if (diagnostics.count != 1 || !strstr(lines.data, cases[i][1]))
             fail_msg("wanted only \"%s\", got %s", cases[i][1], lines.data);
     }
 }
@@ -273,9 +273,9 @@ TEST(the_manual_has_the_current_reference_and_valid_examples)
     struct slice root = slice_of(__FILE__);
     root.size -= strlen("tests/unit/config/server_test.c");
     text_format(&path, "%.*sdocs/configuration.md", SLICE_FORMAT(root));
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     TEXT(manual);
-    assert_true(document_read(path.data, &manual, &mistakes));
+    assert_true(document_read(path.data, &manual, &diagnostics));
     TEXT(reference);
     server_config_write_reference(&reference);
     if (!strstr(manual.data, reference.data))

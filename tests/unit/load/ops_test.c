@@ -21,7 +21,7 @@ static const struct key file_keys[] = {
 static const struct schema file_schema = {sizeof(struct file), file_keys, .shorthand = true};
 
 static struct arena arena;
-static struct mistakes mistakes;
+static struct diagnostics diagnostics;
 static struct workload workload;
 static struct phase phase = {.name = "main", .is_flow = true};
 static struct stanza stanza;
@@ -31,8 +31,8 @@ static int release(__attribute__((unused)) void **state)
 {
     stanza_end(&stanza);
     arena_release(&arena);
-    mistakes_release(&mistakes);
-    mistakes = (struct mistakes){0};
+    diagnostics_release(&diagnostics);
+    diagnostics = (struct diagnostics){0};
     return 0;
 }
 
@@ -49,21 +49,21 @@ static void compile_for(const char *target, const char *yaml)
     static const struct op_param items = {"items", "1k"};
     release(NULL);
     struct file file;
-    struct decoder decoder = {&arena, &mistakes};
+    struct decoder decoder = {&arena, &diagnostics};
     schema_init(&file_schema, &decoder, (struct position){0}, &file);
-    schema_decode(&decoder, document_parse("f", slice_of(yaml), &arena, &mistakes), &file);
+    schema_decode(&decoder, document_parse("f", slice_of(yaml), &arena, &diagnostics), &file);
     struct url url = {.authority = "site", .target = target};
     struct op_sources sources = {
         {file.ops.items, file.ops.count}, {&items, 1}, {&users, 1}, &url, .keeps_alive = true};
-    ops_compile(&sources, &workload, &arena, &mistakes);
+    ops_compile(&sources, &workload, &arena, &diagnostics);
     stanza = (struct stanza){.workload = &workload, .phase = &phase};
 }
 
 static void compile(const char *yaml)
 {
     compile_for("/", yaml);
-    mistakes_print(&mistakes);
-    assert_int_equal(mistakes.count, 0);
+    diagnostics_print(&diagnostics);
+    assert_int_equal(diagnostics.count, 0);
 }
 
 static int render(size_t op)
@@ -328,7 +328,7 @@ TEST(conditions_see_captures_and_the_last_status)
 static void assert_told(const char *words)
 {
     TEXT(told);
-    mistakes_write(&mistakes, &told);
+    diagnostics_write_errors(&diagnostics, &told);
     if (!told.data || !strstr(told.data, words))
         fail_msg("\"%s\" is not in: %.*s", words, SLICE_FORMAT(text_slice(&told)));
 }
@@ -362,10 +362,10 @@ TEST(a_phase_must_make_the_captures_that_it_needs)
     compile("{a: '/{{t}}', b: {capture: {t: {header: X}}}}");
     struct capture_check *check = capture_check_create(&workload, &arena);
     struct phase some = {.name = "p", .sequence = {(unsigned[]){0, 1}, 2}};
-    capture_check_run(check, &some, (struct position){.source = "f"}, &mistakes);
-    assert_int_equal(mistakes.count, 0);
+    capture_check_run(check, &some, (struct position){.source = "f"}, &diagnostics);
+    assert_int_equal(diagnostics.count, 0);
     some.sequence.count = 1;
-    capture_check_run(check, &some, (struct position){.source = "f"}, &mistakes);
+    capture_check_run(check, &some, (struct position){.source = "f"}, &diagnostics);
     assert_told("op a needs the capture \"t\"");
 }
 

@@ -18,9 +18,9 @@ static struct op_param param = {.name = "param"};
 static int render(const char *text, enum escaping escaping, uint64_t number, struct slice *output)
 {
     static const struct phase phase = {.name = "main"};
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     struct op_sources sources = {.params = {&param, 1}, .tables = {&users, 1}};
-    struct workload workload = {.vocabulary = vocabulary_create(&sources, &arena, &mistakes)};
+    struct workload workload = {.vocabulary = vocabulary_create(&sources, &arena, &diagnostics)};
     struct template_scope scope = {workload.vocabulary, .arena = &arena};
     struct problem problem;
     const struct template *template = template_compile(text, escaping, &scope, &problem);

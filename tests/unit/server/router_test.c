@@ -9,11 +9,11 @@
 
 static struct server_config *load(const struct text *routes, struct router *router)
 {
-    MISTAKES(mistakes);
+    DIAGNOSTICS(diagnostics);
     TEXT(yaml);
     text_format(&yaml, "listeners: 80\nroutes:\n%s", routes->data);
-    struct server_config *config = parse_configuration("f", text_slice(&yaml), &mistakes);
-    mistakes_print(&mistakes);
+    struct server_config *config = parse_configuration("f", text_slice(&yaml), &diagnostics);
+    diagnostics_print(&diagnostics);
     assert_non_null(config);
     router_init(router, config, &config->arena);
     return config;

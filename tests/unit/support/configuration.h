@@ -4,4 +4,4 @@
 
 /* As server_config_load, for a file that would hold `yaml`. */
 struct server_config *parse_configuration(const char *path, struct slice yaml,
-                                          struct mistakes *mistakes);
+                                          struct diagnostics *diagnostics);
