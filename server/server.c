@@ -20,7 +20,7 @@ static bool bind_admin(struct service *service, struct diagnostics *diagnostics)
     if (!config->address.enabled)
         return true;
     struct problem problem;
-    admin_init(&service->admin, &config->address.location, &service->control);
+    admin_init(&service->admin, &config->address.location, &service->reloader);
     if (listener_bind(service->admin.listener, NULL, &problem) == 0)
         return true;
     component_discard(&service->admin.listener->component);
@@ -48,14 +48,14 @@ static int run_workers(struct service *service, const struct server_config *conf
 static int open_and_run(struct service *service, struct diagnostics *diagnostics)
 {
     const struct server_config *config = service->plan.next->config;
-    service->control.commons.cap = cap_create(config->max_connections);
+    service->reloader.shared.cap = connection_limit_create(config->max_connections);
     tunnel_open_gauge();
     inheritance_open();
-    bool is_open = plan_open(&service->plan, &service->control.commons) &&
+    bool is_open = reload_plan_open(&service->plan, &service->reloader.shared) &&
                    bind_admin(service, diagnostics) && privileges_drop(config, diagnostics);
     inheritance_close();
     int result = is_open ? run_workers(service, config) : -EINVAL;
-    cap_destroy(service->control.commons.cap);
+    connection_limit_destroy(service->reloader.shared.cap);
     return result < 0 ? EXIT_STATUS_FAILED : EXIT_STATUS_OK;
 }
 
@@ -69,9 +69,9 @@ static void tame_signals(void)
 }
 
 /* Takes over `config`, which may be NULL. */
-static bool prepare(struct plan *plan, struct server_config *config)
+static bool prepare(struct reload_plan *plan, struct server_config *config)
 {
-    bool is_good = config && plan_prepare(plan, config);
+    bool is_good = config && reload_plan_prepare(plan, config);
     server_config_free(config);
     return is_good;
 }
@@ -79,10 +79,10 @@ static bool prepare(struct plan *plan, struct server_config *config)
 static int serve(configurer *configure, const struct arguments *arguments)
 {
     DIAGNOSTICS(diagnostics);
-    struct service service = {.control = {.configure = configure, .arguments = arguments},
+    struct service service = {.reloader = {.configure = configure, .arguments = arguments},
                               .plan.diagnostics = &diagnostics};
     int status = EXIT_STATUS_USAGE;
-    if (prepare(&service.plan, control_read_config(&service.control, &diagnostics))) {
+    if (prepare(&service.plan, reloader_read_config(&service.reloader, &diagnostics))) {
         diagnostics_print(&diagnostics);
         diagnostics_release(&diagnostics);
         tame_signals();
@@ -92,7 +92,7 @@ static int serve(configurer *configure, const struct arguments *arguments)
     if (!service.has_run && service.admin.listener)
         component_discard(&service.admin.listener->component);
     if (!service.has_run)
-        plan_discard(&service.plan);
+        reload_plan_discard(&service.plan);
     return status;
 }
 
@@ -125,14 +125,14 @@ int command_check(const struct arguments *arguments)
 {
     DIAGNOSTICS(diagnostics);
     const char *path = arguments->operands.items[0];
-    struct plan plan = {.diagnostics = &diagnostics};
+    struct reload_plan plan = {.diagnostics = &diagnostics};
     struct server_config *config = server_config_load(path, &diagnostics);
     if (config) {
         preflight_check_headers(config, &diagnostics);
         preflight_check_machine(config, &diagnostics);
     }
     bool is_good = prepare(&plan, config);
-    plan_discard(&plan);
+    reload_plan_discard(&plan);
     diagnostics_print(&diagnostics);
     if (diagnostics.warning_count > 0 && flag_given(arguments, "strict"))
         return EXIT_STATUS_USAGE;

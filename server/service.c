@@ -25,7 +25,7 @@ static void dump_fibers(void)
 /* The signals that mean the same while it serves and while it stops. */
 static void obey_any_time(struct service *service, int number)
 {
-    struct generation *current = control_current(&service->control);
+    struct generation *current = reloader_current(&service->reloader);
     if (number == SIGUSR1 && current && current->log)
         access_log_reopen(current->log);
     if (number == SIGQUIT)
@@ -33,27 +33,28 @@ static void obey_any_time(struct service *service, int number)
 }
 
 /* No change may open or close a socket meanwhile. */
-static bool hand_over(struct control *control)
+static bool hand_over(struct reloader *reloader)
 {
     log_info("handing over to a new binary");
-    control_close(control);
-    control->closed = control->commons.handed_over = handover_run(&control->components) == 0;
-    return control->closed;
+    reloader_close(reloader);
+    reloader->closed = reloader->shared.handed_over =
+        binary_upgrade_run(&reloader->components) == 0;
+    return reloader->closed;
 }
 
 /* Returns the signal that ends the serving. */
 static int obey_signals(struct service *service)
 {
     SCOPE(serving, SCOPE_SUPERVISE, NEVER);
-    TRY(scope_spawn(&serving, "watch", watch_run, &service->control, NULL));
+    TRY(scope_spawn(&serving, "watch", file_watch_run, &service->reloader, NULL));
     for (;;) {
         int number = signals_wait(&service->signals, NEVER);
         if (number < 0 || number == SIGINT || number == SIGTERM ||
-            (number == SIGUSR2 && hand_over(&service->control)))
+            (number == SIGUSR2 && hand_over(&service->reloader)))
             return number;
         DIAGNOSTICS(diagnostics);
         if (number == SIGHUP)
-            IGNORE(control_reload(&service->control, &diagnostics));
+            IGNORE(reloader_reload(&service->reloader, &diagnostics));
         obey_any_time(service, number);
     }
 }
@@ -68,20 +69,20 @@ static int await_impatience(void *argument)
         obey_any_time(service, number);
     }
     log_info("cancelling what is left, on SIG%s", sigabbrev_np(number));
-    service->control.commons.drain_ns = 0;
+    service->reloader.shared.drain_ns = 0;
     return 0;
 }
 
 /* After a handover the admin port is the new process's at once. Otherwise it stays to the end. */
 static void stop(struct service *service, int number)
 {
-    struct control *control = &service->control;
+    struct reloader *reloader = &service->reloader;
     struct component *admin = service->admin.listener ? &service->admin.listener->component : NULL;
-    control_close(control);
-    if (control->commons.handed_over && admin)
+    reloader_close(reloader);
+    if (reloader->shared.handed_over && admin)
         component_dispose(admin);
-    control->ready = false;
-    if (!control->commons.handed_over)
+    reloader->ready = false;
+    if (!reloader->shared.handed_over)
         systemd_notify("STOPPING=1");
 
     SCOPE(stopping, SCOPE_SUPERVISE, NEVER);
@@ -90,23 +91,23 @@ static void stop(struct service *service, int number)
         if (number == SIGTERM &&
             scope_spawn(&delay, "signals", await_impatience, service, NULL) == 0)
             IGNORE(fiber_sleep_until(
-                fiber_after(control_current(control)->config->shutdown.delay_ns)));
+                fiber_after(reloader_current(reloader)->config->shutdown.delay_ns)));
     }
     IGNORE(scope_spawn(&stopping, "signals", await_impatience, service, NULL));
-    control_stop(control);
-    control->commons.drain_ns = MIN(control->commons.drain_ns, SECOND);
-    if (!control->commons.handed_over && admin)
+    reloader_stop(reloader);
+    reloader->shared.drain_ns = MIN(reloader->shared.drain_ns, SECOND);
+    if (!reloader->shared.handed_over && admin)
         component_dispose(admin);
 }
 
 static int serve(struct service *service, struct supervisor *components)
 {
-    struct control *control = &service->control;
-    int result = control_start(control, components, &service->plan);
-    control->ready = result == 0;
+    struct reloader *reloader = &service->reloader;
+    int result = reloader_start(reloader, components, &service->plan);
+    reloader->ready = result == 0;
     if (service->admin.listener) {
         struct component *admin = &service->admin.listener->component;
-        component_start(admin, &control->components);
+        component_start(admin, &reloader->components);
         IGNORE(component_await(admin, COMPONENT_SETTLED));
     }
     TRY(result);

@@ -5,11 +5,11 @@
 #include "server/admin/admin.h"
 
 struct service {
-    struct control control;
+    struct reloader reloader;
     struct admin admin;
     struct signals signals;
-    struct plan plan; /* the first */
-    bool has_run;     /* so the plan and the admin port are no longer the caller's */
+    struct reload_plan plan; /* the first */
+    bool has_run;            /* so the plan and the admin port are no longer the caller's */
 };
 
 /* For signals_open. */

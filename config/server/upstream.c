@@ -60,7 +60,7 @@ static void check_upstream(struct decoder *decoder, void *settings)
     if (GIVEN(upstream, queue) && upstream->concurrency == 0 && !upstream->section.faulty)
         diagnostics_error(decoder->diagnostics, POSITION_OF(upstream, queue),
                           "queue has no effect without concurrency");
-    if (upstream->proxy_protocol != PREAMBLE_OFF && upstream->protocol == UPSTREAM_H2)
+    if (upstream->proxy_protocol != PROXY_PROTOCOL_OFF && upstream->protocol == UPSTREAM_H2)
         diagnostics_error(
             decoder->diagnostics, POSITION_OF(upstream, proxy_protocol),
             "proxy_protocol cannot go with protocol h2, whose connections clients share");

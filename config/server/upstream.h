@@ -21,14 +21,14 @@ struct pool_config {
 enum upstream_protocol { UPSTREAM_HTTP1, UPSTREAM_H2 };
 
 /* Each has its version's number. */
-enum preamble { PREAMBLE_OFF, PREAMBLE_V1, PREAMBLE_V2 };
+enum proxy_protocol_version { PROXY_PROTOCOL_OFF, PROXY_PROTOCOL_V1, PROXY_PROTOCOL_V2 };
 
 struct upstream_config {
     struct section section;
     const char *name;
     ARRAY_OF(struct upstream_server_config) servers; /* at least one */
     enum upstream_protocol protocol;
-    enum preamble proxy_protocol;
+    enum proxy_protocol_version proxy_protocol;
     struct upstream_tls_config tls;
     struct pool_config pool;
     enum balance_policy balance; /* with a hash, for the requests that have no key */

@@ -29,8 +29,8 @@ static int show_health(const struct admin_call *call)
 
 static int show_readiness(const struct admin_call *call)
 {
-    return call->control->ready ? show_health(call)
-                                : admin_say(call->exchange, 503, SLICE("shutting down\n"));
+    return call->reloader->ready ? show_health(call)
+                                 : admin_say(call->exchange, 503, SLICE("shutting down\n"));
 }
 
 static int show_page(const struct admin_call *call)
@@ -84,7 +84,7 @@ static int answer(struct admin *admin, const struct entry *entry, struct admin_c
     struct exchange *exchange = call->exchange;
     struct admin_access access = {0};
     if (entry->route.access == ADMIN_GUARDED) {
-        const struct generation *generation = control_current(admin->control);
+        const struct generation *generation = reloader_current(admin->reloader);
         if (!generation)
             return admin_say(exchange, 503, SLICE("weft is shutting down.\n"));
         access = admin_access_for(&admin->config.address, generation->admin_token);
@@ -104,7 +104,7 @@ static int handle(struct exchange *exchange)
 {
     struct admin *admin = CONTAINER_OF(exchange->route, struct admin, route);
     for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        struct admin_call call = {.exchange = exchange, .control = admin->control};
+        struct admin_call call = {.exchange = exchange, .reloader = admin->reloader};
         if (admin_route_fits(&entries[i].route, &exchange->request, &call.name))
             return answer(admin, &entries[i], &call);
     }
@@ -114,10 +114,10 @@ static int handle(struct exchange *exchange)
     return send_reply(exchange, &list);
 }
 
-void admin_init(struct admin *admin, const struct location *address, struct control *control)
+void admin_init(struct admin *admin, const struct location *address, struct reloader *reloader)
 {
     *admin = (struct admin){
-        .control = control,
+        .reloader = reloader,
         .binding = {.config = &admin->config},
         .config = {.name = "admin",
                    .address = *address,
@@ -125,6 +125,6 @@ void admin_init(struct admin *admin, const struct location *address, struct cont
                    .timeouts = {.head_ns = 30 * SECOND, .keepalive_ns = 300 * SECOND}},
     };
     route_init_internal(&admin->route, handle);
-    admin->listener = listener_create(&admin->binding, &control->commons);
+    admin->listener = listener_create(&admin->binding, &reloader->shared);
     admin->listener->only_route = &admin->route;
 }

@@ -4,20 +4,20 @@
 #include "server/lifecycle/reloader.h"
 
 struct admin {
-    struct control *control;
+    struct reloader *reloader;
     struct listener *listener; /* NULL if there is none */
-    struct binding binding;
+    struct listener_binding binding;
     struct listener_config config;
     struct route route;
 };
 
 /* Makes `listener`, ready for listener_bind. */
-void admin_init(struct admin *admin, const struct location *address, struct control *control);
+void admin_init(struct admin *admin, const struct location *address, struct reloader *reloader);
 
 /* What a route of the admin port is given. */
 struct admin_call {
     struct exchange *exchange;
-    struct control *control;
+    struct reloader *reloader;
     struct slice name; /* what stood for the * in the route's path, decoded */
 };
 

@@ -37,26 +37,26 @@ static void describe(struct text *page, const struct component *component)
     text_add(page, SLICE("}"));
 }
 
-static void describe_last_reload(struct text *page, const struct control *control)
+static void describe_last_reload(struct text *page, const struct reloader *reloader)
 {
-    if (control->last_reload.at_ns == 0) {
+    if (reloader->last_reload.at_ns == 0) {
         text_add(page, SLICE("null"));
         return;
     }
     text_format(page, "{\"ago_s\": %.3f",
-                (double)clock_between(control->last_reload.at_ns, fiber_now()) / SECOND);
-    add_member(page, "refusal", control->last_reload.refusal.data);
+                (double)clock_between(reloader->last_reload.at_ns, fiber_now()) / SECOND);
+    add_member(page, "refusal", reloader->last_reload.refusal.data);
     text_add(page, SLICE("}"));
 }
 
 static int describe_all(void *argument)
 {
     struct visit *visit = argument;
-    const struct control *control = visit->call->control;
-    text_format(visit->page, "{\"generation\": %" PRIu64 ", \"last_reload\": ", control->epoch);
-    describe_last_reload(visit->page, control);
+    const struct reloader *reloader = visit->call->reloader;
+    text_format(visit->page, "{\"generation\": %" PRIu64 ", \"last_reload\": ", reloader->epoch);
+    describe_last_reload(visit->page, reloader);
     text_add(visit->page, SLICE(", \"components\": ["));
-    LIST_FOR_EACH(link, &control->components.all) {
+    LIST_FOR_EACH(link, &reloader->components.all) {
         describe(visit->page, CONTAINER_OF(link, struct component, link));
         text_add(visit->page, link->next ? SLICE(",") : SLICE(""));
     }
@@ -93,13 +93,13 @@ static int change(const struct admin_call *call, int (*make)(void *argument), st
 static int reload(void *argument)
 {
     struct visit *visit = argument;
-    return control_reload(visit->call->control, visit->diagnostics);
+    return reloader_reload(visit->call->reloader, visit->diagnostics);
 }
 
 static int restart(void *argument)
 {
     struct visit *visit = argument;
-    return control_restart(visit->call->control, visit->call->name, visit->diagnostics);
+    return reloader_restart(visit->call->reloader, visit->call->name, visit->diagnostics);
 }
 
 int admin_reload(const struct admin_call *call)

@@ -79,10 +79,10 @@ static struct slice path_of(struct slice target)
     return slice_split(&path, '#');
 }
 
-static void describe(struct text *json, struct flight *flight)
+static void describe(struct text *json, struct request_scope *request_scope)
 {
-    const struct exchange *exchange = flight->exchange;
-    text_format(json, "{\"id\": %" PRIu64, flight->id);
+    const struct exchange *exchange = request_scope->exchange;
+    text_format(json, "{\"id\": %" PRIu64, request_scope->id);
     add_string(json, "route", slice_of(exchange->route_name ?: ""));
     add_string(json, "method", exchange->asked.method);
     add_string(json, "host", exchange->asked.authority);
@@ -93,9 +93,9 @@ static void describe(struct text *json, struct flight *flight)
     add_string(json, "server", slice_of(exchange->server_name ?: ""));
     add_string(json, "state", slice_of(state_names[state_of(exchange)]));
     add_seconds(json, "age_s", clock_between(exchange->began_ns, fiber_now()));
-    add_seconds(json, "deadline_left_s", inspect_view(&flight->scope).left_ns);
+    add_seconds(json, "deadline_left_s", inspect_view(&request_scope->scope).left_ns);
     text_format(json, ", \"tunnel\": %s, \"scope\": ", exchange->tunnel ? "true" : "false");
-    add_scope(json, &flight->scope);
+    add_scope(json, &request_scope->scope);
     text_add(json, SLICE("}"));
 }
 
@@ -122,14 +122,15 @@ static void keep_oldest(struct listing *listing)
     listing->count = kept;
 }
 
-static void list_flight(struct flight *flight, void *context)
+static void list_request(struct request_scope *request_scope, void *context)
 {
     struct listing *listing = context;
-    struct entry entry = {flight->exchange->began_ns, .state = state_of(flight->exchange)};
+    struct entry entry = {request_scope->exchange->began_ns,
+                          .state = state_of(request_scope->exchange)};
     listing->totals[entry.state]++;
     if (entry.began_ns >= listing->too_young_ns[entry.state])
         return;
-    describe(&entry.json, flight);
+    describe(&entry.json, request_scope);
     listing->entries[listing->count++] = entry;
     if (listing->count == listing->capacity)
         keep_oldest(listing);
@@ -137,8 +138,8 @@ static void list_flight(struct flight *flight, void *context)
 
 static void list_strand(struct inspection *inspection, struct strand *strand)
 {
-    flight_find_all(inspect_root(strand), list_flight,
-                    CONTAINER_OF(inspection, struct listing, inspection));
+    request_scope_find_all(inspect_root(strand), list_request,
+                           CONTAINER_OF(inspection, struct listing, inspection));
 }
 
 static void release_listing(struct listing *listing)
@@ -211,19 +212,19 @@ struct hunt {
     bool found;
 };
 
-static void cancel_if_wanted(struct flight *flight, void *context)
+static void cancel_if_wanted(struct request_scope *request_scope, void *context)
 {
     struct hunt *hunt = context;
-    if (flight->id == hunt->id) {
+    if (request_scope->id == hunt->id) {
         hunt->found = true;
-        scope_cancel(&flight->scope, CANCEL_REQUESTED);
+        scope_cancel(&request_scope->scope, CANCEL_REQUESTED);
     }
 }
 
 static void hunt_in_strand(struct inspection *inspection, struct strand *strand)
 {
-    flight_find_all(inspect_root(strand), cancel_if_wanted,
-                    CONTAINER_OF(inspection, struct hunt, inspection));
+    request_scope_find_all(inspect_root(strand), cancel_if_wanted,
+                           CONTAINER_OF(inspection, struct hunt, inspection));
 }
 
 int admin_cancel_request(const struct admin_call *call)

@@ -103,7 +103,7 @@ int admin_show_stats(const struct admin_call *call)
                 "\"schema\": %d, \"last_bound\": %d, \"series\": [",
                 (double)clock_read(CLOCK_REALTIME) / SECOND,
                 (double)clock_read(CLOCK_MONOTONIC) / SECOND,
-                call->control->ready ? "true" : "false", runtime_workers(), NATIVE_SCHEMA,
+                call->reloader->ready ? "true" : "false", runtime_workers(), NATIVE_SCHEMA,
                 LAST_NATIVE_BOUND);
     struct writer writer = {{.take = add_series, .pause = let_others_pass}, &page, ""};
     runtime_collect_metrics();

@@ -30,7 +30,7 @@ static int check_descriptors(void)
     return 0;
 }
 
-int headroom_check(void)
+int resource_check(void)
 {
     TRY(check_memory());
     return check_descriptors();

@@ -6,4 +6,4 @@
 
 /* Returns 0 if there is memory, and there are descriptors, for a change; or else what is lacking.
  */
-MUST_CHECK int headroom_check(void);
+MUST_CHECK int resource_check(void);

@@ -119,7 +119,7 @@ static void give_up(struct heir *heir, int error)
         log_error("the new binary ended on signal %d: this one carries on", WTERMSIG(heir->status));
 }
 
-int handover_run(const struct components *components)
+int binary_upgrade_run(const struct components *components)
 {
     int ends[2] = {-1, -1};
     struct heir heir = {0};

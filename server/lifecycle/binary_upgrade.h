@@ -6,4 +6,4 @@
 
 /* Parks until the new process is serving, and returns 0. If it fails instead, it is gone, the cause
  * is logged and nothing has changed. For a fiber that is pinned to worker 0. */
-MUST_CHECK int handover_run(const struct components *components);
+MUST_CHECK int binary_upgrade_run(const struct components *components);

@@ -12,7 +12,7 @@
 /* A change that failed would not be tried again. */
 static bool can_take_up(void)
 {
-    int result = headroom_check();
+    int result = resource_check();
     if (result < 0)
         log_warning_limited("a file has changed, and has to wait: %s", error_text(result));
     return result == 0;
@@ -26,19 +26,20 @@ static bool is_due(uint64_t stamp, uint64_t *last_seen, uint64_t in_use)
     return has_settled && stamp != in_use && can_take_up();
 }
 
-int watch_run(void *argument)
+int file_watch_run(void *argument)
 {
-    struct control *control = argument;
-    const char *source =
-        control_current(control)->config->watches ? server_config_file(control->arguments) : NULL;
+    struct reloader *reloader = argument;
+    const char *source = reloader_current(reloader)->config->watches
+                             ? server_config_file(reloader->arguments)
+                             : NULL;
     uint64_t source_seen = 0, files_seen = 0;
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0) {
-        const struct generation *current = control_current(control);
+        const struct generation *current = reloader_current(reloader);
         DIAGNOSTICS(diagnostics);
-        if (source && is_due(digest_add_stamp(0, source), &source_seen, control->source_stamp))
-            IGNORE(control_reload(control, &diagnostics));
-        else if (is_due(plan_stamp_files(current), &files_seen, current->files_stamp))
-            control_refresh_files(control);
+        if (source && is_due(digest_add_stamp(0, source), &source_seen, reloader->source_stamp))
+            IGNORE(reloader_reload(reloader, &diagnostics));
+        else if (is_due(reload_plan_stamp_files(current), &files_seen, current->files_stamp))
+            reloader_refresh_files(reloader);
     }
     return 0;
 }

@@ -2,4 +2,4 @@
 #pragma once
 
 /* A fiber, pinned to worker 0, that runs until it is cancelled. `argument` is the control. */
-int watch_run(void *argument);
+int file_watch_run(void *argument);

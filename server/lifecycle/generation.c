@@ -94,7 +94,7 @@ struct generation *generation_create(struct server_config *config)
     struct arena *arena = &generation->arena;
     size_t listeners = config->listeners.count, upstreams = config->upstreams.count;
     generation->config = server_config_share(config);
-    generation->bindings = must(arena_array(arena, listeners, sizeof(struct binding)));
+    generation->bindings = must(arena_array(arena, listeners, sizeof(struct listener_binding)));
     generation->upstreams = must(arena_array(arena, upstreams, sizeof(struct upstream *)));
     generation->members.items =
         must(arena_array(arena, 2 * listeners + upstreams + 1, sizeof(struct component *)));

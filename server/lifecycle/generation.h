@@ -9,14 +9,14 @@
 #include "server/routing/router.h"
 
 /* What one listener does in one generation. */
-struct binding {
+struct listener_binding {
     struct generation *generation; /* NULL on the admin port */
     const struct listener_config *config;
     size_t index; /* among the configuration's listeners */
     struct listener *listener;
     struct certificates *certificates; /* NULL for cleartext, as is `tls` */
     struct tls_context *tls;
-    struct listener_meters *meters; /* NULL on the admin port */
+    struct listener_metrics *metrics; /* NULL on the admin port */
 };
 
 /* The requests that began on a worker, less those that ended there. */
@@ -27,11 +27,11 @@ struct request_count {
 struct generation {
     struct component component;
     struct server_config *config;
-    struct binding *bindings;    /* for each listener */
-    struct upstream **upstreams; /* for each in the configuration */
-    struct access_log *log;      /* NULL for none */
-    struct slice admin_token;    /* empty for none */
-    uint64_t files_stamp;        /* from before the files that the configuration names were read */
+    struct listener_binding *bindings; /* for each listener */
+    struct upstream **upstreams;       /* for each in the configuration */
+    struct access_log *log;            /* NULL for none */
+    struct slice admin_token;          /* empty for none */
+    uint64_t files_stamp; /* from before the files that the configuration names were read */
     ARRAY_OF(const char *) upstream_files; /* each once, though thousands may share it */
     ARRAY_OF(struct component *) members;  /* all that it uses, and its listeners */
     const struct generation *predecessor;  /* until it is loaded; or NULL */

@@ -10,7 +10,7 @@
 #include "server/log/access_log.h"
 #include "server/upstream/upstream.h"
 
-uint64_t plan_stamp_files(const struct generation *generation)
+uint64_t reload_plan_stamp_files(const struct generation *generation)
 {
     const struct server_config *config = generation->config;
     uint64_t stamp = digest_add_stamp(0, config->admin.token_file);
@@ -36,20 +36,20 @@ static void list_upstream_files(struct generation *generation)
     }
 }
 
-static void *use(struct plan *plan, struct component *component)
+static void *use(struct reload_plan *plan, struct component *component)
 {
     plan->next->members.items[plan->next->members.count++] = component;
     return component;
 }
 
-static bool can_stay(const struct plan *plan, const struct component *old, uint64_t digest)
+static bool can_stay(const struct reload_plan *plan, const struct component *old, uint64_t digest)
 {
     return old && old != plan->restarted && !old->cause && old->digest == digest;
 }
 
 /* Returns the one of the two that is to serve. `fresh` has failed if there are more mistakes than
  * `errors_before`. */
-static void *succeed(struct plan *plan, struct component *old, struct component *fresh,
+static void *succeed(struct reload_plan *plan, struct component *old, struct component *fresh,
                      uint64_t digest, size_t errors_before)
 {
     fresh->digest = digest;
@@ -59,7 +59,8 @@ static void *succeed(struct plan *plan, struct component *old, struct component 
     return use(plan, fresh->cause && old && plan->keeps_on_failure ? old : fresh);
 }
 
-static struct upstream *plan_upstream(struct plan *plan, const struct upstream_config *config,
+static struct upstream *plan_upstream(struct reload_plan *plan,
+                                      const struct upstream_config *config,
                                       struct upstream *predecessor)
 {
     struct component *old = predecessor ? &predecessor->component : NULL;
@@ -72,7 +73,7 @@ static struct upstream *plan_upstream(struct plan *plan, const struct upstream_c
     return succeed(plan, old, &fresh->component, digest, before);
 }
 
-static void plan_upstreams(struct plan *plan)
+static void plan_upstreams(struct reload_plan *plan)
 {
     const struct generation *current = plan->current;
     NAME_MAP(running);
@@ -90,14 +91,14 @@ static void plan_upstreams(struct plan *plan)
 static struct component *find_certificates(const struct generation *generation, const char *name)
 {
     for (size_t i = 0; generation && i < generation->config->listeners.count; i++) {
-        const struct binding *binding = &generation->bindings[i];
+        const struct listener_binding *binding = &generation->bindings[i];
         if (binding->certificates && strcmp(binding->config->name, name) == 0)
             return &binding->certificates->component;
     }
     return NULL;
 }
 
-static struct certificates *plan_certificates(struct plan *plan,
+static struct certificates *plan_certificates(struct reload_plan *plan,
                                               const struct listener_config *config)
 {
     struct component *old = find_certificates(plan->current, config->name);
@@ -109,11 +110,12 @@ static struct certificates *plan_certificates(struct plan *plan,
                    before);
 }
 
-static void plan_binding(struct plan *plan, size_t index)
+static void plan_binding(struct reload_plan *plan, size_t index)
 {
     const struct listener_config *config = &plan->next->config->listeners.items[index];
-    struct binding *binding = &plan->next->bindings[index];
-    *binding = (struct binding){.generation = plan->next, .config = config, .index = index};
+    struct listener_binding *binding = &plan->next->bindings[index];
+    *binding =
+        (struct listener_binding){.generation = plan->next, .config = config, .index = index};
     if (config->tls.enabled) {
         binding->certificates = plan_certificates(plan, config);
         binding->tls = binding->certificates->context;
@@ -140,7 +142,7 @@ static struct slice read_token(const struct admin_config *admin, struct text *co
     return token;
 }
 
-static void plan_token(struct plan *plan)
+static void plan_token(struct reload_plan *plan)
 {
     const struct admin_config *admin = &plan->next->config->admin;
     if (!admin->token_file)
@@ -152,7 +154,7 @@ static void plan_token(struct plan *plan)
     plan->next->admin_token = slice_of(must(arena_string(&plan->next->arena, token)));
 }
 
-bool plan_prepare(struct plan *plan, struct server_config *config)
+bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
 {
     struct generation *next = plan->next = generation_create(config);
     plan->fresh.items =
@@ -160,7 +162,7 @@ bool plan_prepare(struct plan *plan, struct server_config *config)
                          sizeof(struct component *)));
     next->predecessor = plan->current;
     list_upstream_files(next);
-    next->files_stamp = plan_stamp_files(next);
+    next->files_stamp = reload_plan_stamp_files(next);
     plan_token(plan);
     plan_upstreams(plan);
     for (size_t i = 0; i < config->listeners.count; i++)
@@ -169,7 +171,7 @@ bool plan_prepare(struct plan *plan, struct server_config *config)
 }
 
 /* Several may have port 0. They are told apart by their order. */
-static size_t count_earlier_twins(const struct binding *binding)
+static size_t count_earlier_twins(const struct listener_binding *binding)
 {
     size_t count = 0;
     for (size_t i = 0; i < binding->index; i++)
@@ -178,11 +180,11 @@ static size_t count_earlier_twins(const struct binding *binding)
     return count;
 }
 
-static const struct binding *find_binding(const struct generation *generation,
-                                          const struct binding *like)
+static const struct listener_binding *find_binding(const struct generation *generation,
+                                                   const struct listener_binding *like)
 {
     for (size_t i = 0; generation && i < generation->config->listeners.count; i++) {
-        const struct binding *binding = &generation->bindings[i];
+        const struct listener_binding *binding = &generation->bindings[i];
         if (location_equals(&binding->config->address, &like->config->address) &&
             count_earlier_twins(binding) == count_earlier_twins(like))
             return binding;
@@ -190,11 +192,11 @@ static const struct binding *find_binding(const struct generation *generation,
     return NULL;
 }
 
-static struct listener *plan_listener(struct plan *plan, struct binding *binding,
-                                      struct listener_commons *commons)
+static struct listener *plan_listener(struct reload_plan *plan, struct listener_binding *binding,
+                                      struct listener_shared *shared)
 {
     const struct listener_config *config = binding->config;
-    const struct binding *old = find_binding(plan->current, binding);
+    const struct listener_binding *old = find_binding(plan->current, binding);
     if (old && old->config->max_connections != config->max_connections)
         diagnostics_error(plan->diagnostics, POSITION_OF(config, max_connections),
                           "a change of max_connections " NEEDS_RESTART);
@@ -202,14 +204,14 @@ static struct listener *plan_listener(struct plan *plan, struct binding *binding
         return use(plan, &old->listener->component);
 
     size_t before = plan->diagnostics->count;
-    struct listener *fresh = listener_create(binding, commons);
+    struct listener *fresh = listener_create(binding, shared);
     struct problem problem;
     if (listener_bind(fresh, old ? old->listener : NULL, &problem) < 0)
         diagnostics_error(plan->diagnostics, POSITION_OF(config, address), "%s", problem.text);
     return succeed(plan, NULL, &fresh->component, 0, before);
 }
 
-static struct access_log *plan_log(struct plan *plan, const struct access_log_config *config)
+static struct access_log *plan_log(struct reload_plan *plan, const struct access_log_config *config)
 {
     struct component *old =
         plan->current && plan->current->log ? &plan->current->log->component : NULL;
@@ -220,18 +222,18 @@ static struct access_log *plan_log(struct plan *plan, const struct access_log_co
                    config->section.digest, before);
 }
 
-bool plan_open(struct plan *plan, struct listener_commons *commons)
+bool reload_plan_open(struct reload_plan *plan, struct listener_shared *shared)
 {
     struct generation *next = plan->next;
     size_t before = plan->diagnostics->count;
     for (size_t i = 0; i < next->config->listeners.count; i++)
-        next->bindings[i].listener = plan_listener(plan, &next->bindings[i], commons);
+        next->bindings[i].listener = plan_listener(plan, &next->bindings[i], shared);
     if (next->config->access_log.to)
         next->log = plan_log(plan, &next->config->access_log);
     return plan->diagnostics->count == before;
 }
 
-void plan_discard(struct plan *plan)
+void reload_plan_discard(struct reload_plan *plan)
 {
     if (!plan->next)
         return;

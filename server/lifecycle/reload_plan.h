@@ -5,9 +5,9 @@
 
 #include "server/lifecycle/generation.h"
 
-struct listener_commons;
+struct listener_shared;
 
-struct plan {
+struct reload_plan {
     const struct generation *current;  /* NULL at the start */
     const struct component *restarted; /* gets a successor though it has not changed; or NULL */
     bool keeps_on_failure; /* a component whose successor cannot be made stays as it is */
@@ -18,13 +18,13 @@ struct plan {
 };
 
 /* Reads the files that `config` names. Returns false after adding a mistake. */
-bool plan_prepare(struct plan *plan, struct server_config *config);
+bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config);
 
 /* Then opens the sockets and the log. Returns false after adding a mistake. */
-MUST_CHECK bool plan_open(struct plan *plan, struct listener_commons *commons);
+MUST_CHECK bool reload_plan_open(struct reload_plan *plan, struct listener_shared *shared);
 
 /* For a plan whose components will never be started, prepared or not. */
-void plan_discard(struct plan *plan);
+void reload_plan_discard(struct reload_plan *plan);
 
 /* Changes whenever one of the files that its configuration names does. */
-uint64_t plan_stamp_files(const struct generation *generation);
+uint64_t reload_plan_stamp_files(const struct generation *generation);

@@ -10,68 +10,69 @@
 #include <inttypes.h>
 
 struct change {
-    struct control *control;
+    struct reloader *reloader;
     bool reads_config;
-    struct plan plan;
+    struct reload_plan plan;
 };
 
-struct server_config *control_read_config(struct control *control, struct diagnostics *diagnostics)
+struct server_config *reloader_read_config(struct reloader *reloader,
+                                           struct diagnostics *diagnostics)
 {
-    control->source_stamp = digest_add_stamp(0, server_config_file(control->arguments));
-    return control->configure(control->arguments, diagnostics);
+    reloader->source_stamp = digest_add_stamp(0, server_config_file(reloader->arguments));
+    return reloader->configure(reloader->arguments, diagnostics);
 }
 
 /* On a thread. Returns 0 if the plan may be committed. */
 static int prepare(void *argument)
 {
     struct change *change = argument;
-    struct plan *plan = &change->plan;
+    struct reload_plan *plan = &change->plan;
     struct server_config *running = plan->current->config;
     struct server_config *config = change->reads_config
-                                       ? control_read_config(change->control, plan->diagnostics)
+                                       ? reloader_read_config(change->reloader, plan->diagnostics)
                                        : server_config_share(running);
     if (!config)
         return -EINVAL;
     server_config_check_change(running, config, plan->diagnostics);
-    bool is_good = plan_prepare(plan, config) || plan->keeps_on_failure;
+    bool is_good = reload_plan_prepare(plan, config) || plan->keeps_on_failure;
     server_config_free(config);
-    return is_good && plan_open(plan, &change->control->commons) ? 0 : -EINVAL;
+    return is_good && reload_plan_open(plan, &change->reloader->shared) ? 0 : -EINVAL;
 }
 
 /* Those that failed stay on show, with their causes, until the next change. */
-static void roll_back(struct control *control, struct plan *plan)
+static void roll_back(struct reloader *reloader, struct reload_plan *plan)
 {
     for (size_t i = 0; i < plan->fresh.count; i++) {
         struct component *fresh = plan->fresh.items[i];
         if (fresh->cause)
-            component_start(fresh, &control->components);
+            component_start(fresh, &reloader->components);
         else
             component_discard(fresh);
     }
     component_discard(&plan->next->component);
 }
 
-static void forget_failures(struct control *control)
+static void forget_failures(struct reloader *reloader)
 {
-    LIST_FOR_EACH(link, &control->components.all) {
+    LIST_FOR_EACH(link, &reloader->components.all) {
         struct component *component = CONTAINER_OF(link, struct component, link);
-        if (component->cause && component->epoch != control->epoch)
+        if (component->cause && component->epoch != reloader->epoch)
             component_retire(component);
     }
 }
 
 /* Each comes up by itself when its dependencies have. Only listeners can fail from here on. */
-static int start_fresh(struct control *control, struct plan *plan)
+static int start_fresh(struct reloader *reloader, struct reload_plan *plan)
 {
     struct generation *next = plan->next;
     for (size_t i = 0; i < next->members.count; i++)
         if (!component_is_listener(next->members.items[i]))
             component_require(&next->component, next->members.items[i]);
-    component_start(&next->component, &control->components);
+    component_start(&next->component, &reloader->components);
     for (size_t i = 0; i < plan->fresh.count; i++) {
         if (component_is_listener(plan->fresh.items[i]))
             component_require(plan->fresh.items[i], &next->component);
-        component_start(plan->fresh.items[i], &control->components);
+        component_start(plan->fresh.items[i], &reloader->components);
     }
 
     int result = component_await(&next->component, COMPONENT_SETTLED);
@@ -83,23 +84,23 @@ static int start_fresh(struct control *control, struct plan *plan)
     return result;
 }
 
-static void retire_unused(struct control *control, const struct generation *old)
+static void retire_unused(struct reloader *reloader, const struct generation *old)
 {
     for (size_t i = 0; i < old->members.count; i++)
-        if (old->members.items[i]->epoch != control->epoch)
+        if (old->members.items[i]->epoch != reloader->epoch)
             component_retire(old->members.items[i]);
 }
 
-static int commit(struct control *control, struct plan *plan)
+static int commit(struct reloader *reloader, struct reload_plan *plan)
 {
-    int result = start_fresh(control, plan);
-    struct generation *next = plan->next, *old = atomic_exchange(&control->current, next);
-    next->component.epoch = ++control->epoch;
+    int result = start_fresh(reloader, plan);
+    struct generation *next = plan->next, *old = atomic_exchange(&reloader->current, next);
+    next->component.epoch = ++reloader->epoch;
     for (size_t i = 0; i < next->members.count; i++)
-        next->members.items[i]->epoch = control->epoch;
-    control->commons.drain_ns = next->config->shutdown.drain_ns;
+        next->members.items[i]->epoch = reloader->epoch;
+    reloader->shared.drain_ns = next->config->shutdown.drain_ns;
     if (old) {
-        retire_unused(control, old);
+        retire_unused(reloader, old);
         component_replace(&old->component, &next->component);
     }
     return result;
@@ -108,17 +109,17 @@ static int commit(struct control *control, struct plan *plan)
 /* The caller has the turn. */
 static int transact(struct change *change)
 {
-    struct control *control = change->control;
-    struct plan *plan = &change->plan;
-    plan->current = control_current(control);
-    forget_failures(control);
+    struct reloader *reloader = change->reloader;
+    struct reload_plan *plan = &change->plan;
+    plan->current = reloader_current(reloader);
+    forget_failures(reloader);
     int result = run_on_thread(prepare, change);
     if (result == 0) {
-        IGNORE(commit(control, plan));
+        IGNORE(commit(reloader, plan));
         return 0;
     }
     if (plan->next)
-        roll_back(control, plan);
+        roll_back(reloader, plan);
     if (plan->diagnostics->count == 0)
         diagnostics_error(plan->diagnostics, plan->current->config->section.position,
                           "cannot be read: %s", error_text(result));
@@ -135,12 +136,12 @@ static void log_errors(const struct diagnostics *diagnostics)
     }
 }
 
-static int take_turn(struct control *control)
+static int take_turn(struct reloader *reloader)
 {
-    TRY(semaphore_acquire(&control->turn, NEVER));
-    if (!control->closed)
+    TRY(semaphore_acquire(&reloader->turn, NEVER));
+    if (!reloader->closed)
         return 0;
-    semaphore_release(&control->turn);
+    semaphore_release(&reloader->turn);
     return -ESHUTDOWN;
 }
 
@@ -148,7 +149,7 @@ static int take_turn(struct control *control)
 static int make_change(struct change *change)
 {
     SHIELD(changing);
-    int result = headroom_check();
+    int result = resource_check();
     if (result < 0) {
         log_error("cannot make a change now: %s", error_text(result));
     } else {
@@ -156,17 +157,17 @@ static int make_change(struct change *change)
         diagnostics_log_warnings(change->plan.diagnostics);
         log_errors(change->plan.diagnostics);
     }
-    semaphore_release(&change->control->turn);
+    semaphore_release(&change->reloader->turn);
     return result;
 }
 
-static void record_reload(struct control *control, int result,
+static void record_reload(struct reloader *reloader, int result,
                           const struct diagnostics *diagnostics)
 {
-    struct text *refusal = &control->last_reload.refusal;
-    metric_count(control->reloads, result == 0 ? RELOAD_SUCCESS : RELOAD_FAILURE);
-    metric_set(control->last_reload_ok, result == 0);
-    control->last_reload.at_ns = fiber_now();
+    struct text *refusal = &reloader->last_reload.refusal;
+    metric_count(reloader->reloads, result == 0 ? RELOAD_SUCCESS : RELOAD_FAILURE);
+    metric_set(reloader->last_reload_ok, result == 0);
+    reloader->last_reload.at_ns = fiber_now();
     text_release(refusal);
     if (result < 0 && diagnostics->count > 0)
         diagnostics_write_errors(diagnostics, refusal);
@@ -174,16 +175,16 @@ static void record_reload(struct control *control, int result,
         text_format(refusal, "%s\n", error_text(result));
 }
 
-int control_reload(struct control *control, struct diagnostics *diagnostics)
+int reloader_reload(struct reloader *reloader, struct diagnostics *diagnostics)
 {
-    TRY(take_turn(control));
+    TRY(take_turn(reloader));
     systemd_notify_reloading();
-    int result = make_change(&(struct change){control, true, {.diagnostics = diagnostics}});
-    record_reload(control, result, diagnostics);
+    int result = make_change(&(struct change){reloader, true, {.diagnostics = diagnostics}});
+    record_reload(reloader, result, diagnostics);
     if (result == 0)
-        log_info("reloaded: generation %" PRIu64 " is serving", control->epoch);
+        log_info("reloaded: generation %" PRIu64 " is serving", reloader->epoch);
     else
-        log_error("the reload failed: generation %" PRIu64 " keeps serving", control->epoch);
+        log_error("the reload failed: generation %" PRIu64 " keeps serving", reloader->epoch);
     systemd_notify("READY=1");
     return result;
 }
@@ -206,50 +207,51 @@ static const struct component *find_component(struct generation *generation, str
     return found;
 }
 
-int control_restart(struct control *control, struct slice name, struct diagnostics *diagnostics)
+int reloader_restart(struct reloader *reloader, struct slice name, struct diagnostics *diagnostics)
 {
-    TRY(take_turn(control));
-    const struct component *component = find_component(control_current(control), name);
+    TRY(take_turn(reloader));
+    const struct component *component = find_component(reloader_current(reloader), name);
     if (!component) {
-        semaphore_release(&control->turn);
+        semaphore_release(&reloader->turn);
         return -ENOENT;
     }
     log_info("restarting %s", component->name);
     return make_change(
-        &(struct change){control, .plan = {.restarted = component, .diagnostics = diagnostics}});
+        &(struct change){reloader, .plan = {.restarted = component, .diagnostics = diagnostics}});
 }
 
-void control_refresh_files(struct control *control)
+void reloader_refresh_files(struct reloader *reloader)
 {
-    if (take_turn(control) < 0)
+    if (take_turn(reloader) < 0)
         return;
     DIAGNOSTICS(diagnostics);
-    int result = make_change(
-        &(struct change){control, .plan = {.keeps_on_failure = true, .diagnostics = &diagnostics}});
+    int result = make_change(&(struct change){
+        reloader, .plan = {.keeps_on_failure = true, .diagnostics = &diagnostics}});
     if (result == 0 && diagnostics.count == 0)
         log_info("took up the certificates and tokens that have changed");
     else
         log_warning("a file has changed and cannot be used: what it held before keeps serving");
 }
 
-int control_start(struct control *control, struct supervisor *supervisor, struct plan *plan)
+int reloader_start(struct reloader *reloader, struct supervisor *supervisor,
+                   struct reload_plan *plan)
 {
-    control->components.supervisor = supervisor;
-    semaphore_init(&control->turn, 1);
-    control->reloads = metric_open(METRIC_CONFIG_RELOADS, NULL);
-    control->last_reload_ok = metric_open(METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL, NULL);
-    metric_set(control->last_reload_ok, 1);
-    sweep_start(supervisor);
-    return commit(control, plan);
+    reloader->components.supervisor = supervisor;
+    semaphore_init(&reloader->turn, 1);
+    reloader->reloads = metric_open(METRIC_CONFIG_RELOADS, NULL);
+    reloader->last_reload_ok = metric_open(METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL, NULL);
+    metric_set(reloader->last_reload_ok, 1);
+    idle_reaper_start(supervisor);
+    return commit(reloader, plan);
 }
 
-void control_close(struct control *control)
+void reloader_close(struct reloader *reloader)
 {
     SHIELD(closing);
-    if (take_turn(control) < 0)
+    if (take_turn(reloader) < 0)
         return;
-    control->closed = true;
-    semaphore_release(&control->turn);
+    reloader->closed = true;
+    semaphore_release(&reloader->turn);
 }
 
 /* The admin port is of no generation, and has no cause. */
@@ -258,9 +260,9 @@ static bool is_of_a_generation(const struct component *component)
     return component->epoch > 0 || component->cause;
 }
 
-static struct component *find_remaining(struct control *control)
+static struct component *find_remaining(struct reloader *reloader)
 {
-    LIST_FOR_EACH(link, &control->components.all) {
+    LIST_FOR_EACH(link, &reloader->components.all) {
         struct component *component = CONTAINER_OF(link, struct component, link);
         if (is_of_a_generation(component))
             return component;
@@ -269,23 +271,23 @@ static struct component *find_remaining(struct control *control)
 }
 
 /* The rest is retired only after the drain, so that health checks and gauges last through it. */
-void control_stop(struct control *control)
+void reloader_stop(struct reloader *reloader)
 {
-    control_close(control);
-    struct generation *last = control_current(control);
+    reloader_close(reloader);
+    struct generation *last = reloader_current(reloader);
     for (size_t i = 0; i < last->config->listeners.count; i++)
         component_retire(&last->bindings[i].listener->component);
     for (struct component *listener; (listener = component_first_dependent(&last->component));)
         component_dispose(listener);
-    atomic_store(&control->current, NULL);
-    LIST_FOR_EACH(link, &control->components.all) {
+    atomic_store(&reloader->current, NULL);
+    LIST_FOR_EACH(link, &reloader->components.all) {
         struct component *component = CONTAINER_OF(link, struct component, link);
         if (is_of_a_generation(component))
             component_retire(component);
     }
-    for (struct component *component; (component = find_remaining(control));)
+    for (struct component *component; (component = find_remaining(reloader));)
         component_dispose(component);
-    metric_close(control->reloads);
-    metric_close(control->last_reload_ok);
-    text_release(&control->last_reload.refusal);
+    metric_close(reloader->reloads);
+    metric_close(reloader->last_reload_ok);
+    text_release(&reloader->last_reload.refusal);
 }

@@ -12,11 +12,11 @@
 typedef struct server_config *configurer(const struct arguments *arguments,
                                          struct diagnostics *diagnostics);
 
-struct control {
+struct reloader {
     configurer *configure;
     const struct arguments *arguments;
     _Atomic uint64_t source_stamp; /* of the configuration's file, when it was last read */
-    struct listener_commons commons;
+    struct listener_shared shared;
     struct components components;
     _Atomic(struct generation *) current;
     atomic_bool ready; /* to take traffic */
@@ -31,30 +31,31 @@ struct control {
 };
 
 /* For any fiber, until it next parks. NULL once the server has stopped serving. */
-static inline struct generation *control_current(struct control *control)
+static inline struct generation *reloader_current(struct reloader *reloader)
 {
-    return atomic_load_explicit(&control->current, memory_order_acquire);
+    return atomic_load_explicit(&reloader->current, memory_order_acquire);
 }
 
 /* For any thread. NULL after adding to `diagnostics`. */
-struct server_config *control_read_config(struct control *control, struct diagnostics *diagnostics);
+struct server_config *reloader_read_config(struct reloader *reloader,
+                                           struct diagnostics *diagnostics);
 
-/* Commits the first plan. control_stop follows, whatever the result. */
-MUST_CHECK int control_start(struct control *control, struct supervisor *supervisor,
-                             struct plan *plan);
+/* Commits the first plan. reloader_stop follows, whatever the result. */
+MUST_CHECK int reloader_start(struct reloader *reloader, struct supervisor *supervisor,
+                              struct reload_plan *plan);
 
 /* These log what came of it. They return 0; -EINVAL with `diagnostics`; or -ESHUTDOWN. */
-MUST_CHECK int control_reload(struct control *control, struct diagnostics *diagnostics);
+MUST_CHECK int reloader_reload(struct reloader *reloader, struct diagnostics *diagnostics);
 
 /* Gives -ENOENT unless one component has that name, with its kind or without. */
-MUST_CHECK int control_restart(struct control *control, struct slice name,
-                               struct diagnostics *diagnostics);
+MUST_CHECK int reloader_restart(struct reloader *reloader, struct slice name,
+                                struct diagnostics *diagnostics);
 
 /* Takes up certificates and tokens that have changed. Where one is bad, the old one stays. */
-void control_refresh_files(struct control *control);
+void reloader_refresh_files(struct reloader *reloader);
 
 /* Parks until a change that is under way has ended, and refuses later ones. */
-void control_close(struct control *control);
+void reloader_close(struct reloader *reloader);
 
 /* Drains the listeners, and parks until every generation is gone. */
-void control_stop(struct control *control);
+void reloader_stop(struct reloader *reloader);

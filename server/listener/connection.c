@@ -69,7 +69,7 @@ static void carry_tunnel(struct exchange *exchange)
     exchange->binding = NULL;
     exchange->route = NULL;
     exchange->upstream = NULL;
-    FLIGHT(tunnel, exchange, NEVER);
+    REQUEST_SCOPE(tunnel, exchange, NEVER);
     tunnel_run(exchange);
 }
 
@@ -141,7 +141,7 @@ static void serve_stream(struct http_channel *channel, void *connection)
 static int choose_protocol(struct connection *connection)
 {
     connection->phase = CONNECTION_OPEN;
-    if (!opening_chooses_h2(connection))
+    if (!connection_setup_chooses_h2(connection))
         return 0;
     const struct listener_timeouts *timeouts = timeouts_of(connection);
     struct h2_server_options options = {serve_stream, connection, timeouts->head_ns,
@@ -164,15 +164,15 @@ static int run(struct strand *strand, int resumed)
             return 0;
     } else if (UNLIKELY(resumed < 0)) {
         if (resumed == -ETIME)
-            opening_note_silence(connection);
+            connection_setup_note_timeout(connection);
         return hang_up(connection, STREAM_FINISH);
     }
     if (UNLIKELY(connection->phase != CONNECTION_OPEN)) {
-        enum opening opening = opening_advance(connection);
-        if (opening == OPENING_DOZES)
+        enum setup_result opening = connection_setup_advance(connection);
+        if (opening == SETUP_HIBERNATES)
             return 0;
-        if (opening != OPENING_DONE || choose_protocol(connection) < 0)
-            return hang_up(connection, opening == OPENING_REFUSED ? STREAM_LINGER : STREAM_DROP);
+        if (opening != SETUP_DONE || choose_protocol(connection) < 0)
+            return hang_up(connection, opening == SETUP_REFUSED ? STREAM_LINGER : STREAM_DROP);
     }
     if (!connection->h2)
         return serve_requests(connection);
@@ -182,7 +182,7 @@ static int run(struct strand *strand, int resumed)
 static void release(struct strand *strand)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
-    cap_release(connection->listener);
+    connection_limit_release(connection->listener);
     free(connection->extras);
     free(connection);
 }
@@ -204,7 +204,7 @@ void connection_start(struct listener *listener, int fd, const struct address *p
     if (!connection || supervisor_start(listener->component.work, &connection->strand, &kind,
                                         runtime_pick_worker()) < 0) {
         close(fd);
-        cap_release(listener);
+        connection_limit_release(listener);
         free(connection);
     }
 }

@@ -7,7 +7,7 @@
 
 #include <poll.h>
 
-struct semaphore *cap_create(uint64_t max_connections)
+struct semaphore *connection_limit_create(uint64_t max_connections)
 {
     if (max_connections == 0)
         return NULL;
@@ -16,16 +16,16 @@ struct semaphore *cap_create(uint64_t max_connections)
     return cap;
 }
 
-void cap_destroy(struct semaphore *cap)
+void connection_limit_destroy(struct semaphore *cap)
 {
     if (cap)
         semaphore_destroy(cap);
     free(cap);
 }
 
-bool cap_applies(const struct listener *listener)
+bool connection_limit_applies(const struct listener *listener)
 {
-    return listener->own_cap || listener->shared_cap;
+    return listener->own_limit || listener->shared_limit;
 }
 
 static void give_place(struct semaphore *cap)
@@ -34,10 +34,10 @@ static void give_place(struct semaphore *cap)
         semaphore_release(cap);
 }
 
-void cap_release(struct listener *listener)
+void connection_limit_release(struct listener *listener)
 {
-    give_place(listener->shared_cap);
-    give_place(listener->own_cap);
+    give_place(listener->shared_limit);
+    give_place(listener->own_limit);
 }
 
 static int take_place(struct listener *listener, struct semaphore *cap)
@@ -45,21 +45,21 @@ static int take_place(struct listener *listener, struct semaphore *cap)
     int result = cap ? semaphore_acquire(cap, fiber_now()) : 0;
     if (result != -ETIME)
         return result;
-    metric_add(listener_binding(listener)->meters->connections_limited, 1);
-    if (log_limit_allows(&listener->cap_log_limit))
+    metric_add(listener_binding(listener)->metrics->connections_limited, 1);
+    if (log_limit_allows(&listener->connection_limit_log_limit))
         log_warning("listener %s is at %s max_connections: new clients have to wait",
                     listener_settings(listener)->name,
-                    cap == listener->own_cap ? "its" : "the top-level");
+                    cap == listener->own_limit ? "its" : "the top-level");
     return semaphore_acquire(cap, NEVER);
 }
 
 /* Its own comes first, so that a full listener keeps no place from the others. */
 static int take_places(struct listener *listener)
 {
-    TRY(take_place(listener, listener->own_cap));
-    int result = take_place(listener, listener->shared_cap);
+    TRY(take_place(listener, listener->own_limit));
+    int result = take_place(listener, listener->shared_limit);
     if (result < 0)
-        give_place(listener->own_cap);
+        give_place(listener->own_limit);
     return result;
 }
 
@@ -71,12 +71,12 @@ static int await_client(int fd)
                : io_poll(fd, POLLIN, NEVER);
 }
 
-int cap_accept(struct listener *listener, int fd, struct address *peer)
+int connection_limit_accept(struct listener *listener, int fd, struct address *peer)
 {
     TRY(await_client(fd));
     TRY(take_places(listener));
     int client = socket_accept(fd, peer);
     if (client < 0)
-        cap_release(listener);
+        connection_limit_release(listener);
     return client;
 }

@@ -7,15 +7,16 @@
 
 struct listener;
 
-/* A cap with that many places. 0 gives NULL, which is no cap, and which cap_destroy takes too. */
-struct semaphore *cap_create(uint64_t max_connections);
-void cap_destroy(struct semaphore *cap);
+/* A cap with that many places. 0 gives NULL, which is no cap, and which connection_limit_destroy
+ * takes too. */
+struct semaphore *connection_limit_create(uint64_t max_connections);
+void connection_limit_destroy(struct semaphore *cap);
 
-bool cap_applies(const struct listener *listener);
+bool connection_limit_applies(const struct listener *listener);
 
 /* socket_accept, which first parks until there is a client, and then until there is a place for it.
  * Only one fiber may accept from `fd`: a second could be left holding a place with no client. */
-MUST_CHECK int cap_accept(struct listener *listener, int fd, struct address *peer);
+MUST_CHECK int connection_limit_accept(struct listener *listener, int fd, struct address *peer);
 
 /* Once for each descriptor that the listener accepted, when it is closed. Does not park. */
-void cap_release(struct listener *listener);
+void connection_limit_release(struct listener *listener);

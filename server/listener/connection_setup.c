@@ -41,41 +41,42 @@ static void warn_of_header(const struct connection *connection, const char *reas
                     listener_settings(connection->listener)->name, SLICE_FORMAT(peer), reason);
 }
 
-void opening_note_silence(const struct connection *connection)
+void connection_setup_note_timeout(const struct connection *connection)
 {
     if (connection->phase == CONNECTION_PROXY_HEADER)
         warn_of_header(connection, "no header came in time");
 }
 
 /* The trust in the sender does not pass to a client that it relays, known or not. */
-static enum opening adopt_header(struct connection *connection, const struct proxy_header *header)
+static enum setup_result adopt_header(struct connection *connection,
+                                      const struct proxy_header *header)
 {
     connection->nameless = header->kind == PROXY_UNKNOWN;
     if (header->kind != PROXY_RELAYED)
-        return OPENING_DONE;
+        return SETUP_DONE;
     if (connection_make_extras(connection) < 0)
-        return OPENING_FAILED;
+        return SETUP_FAILED;
     connection->extras->destination = header->destination;
     connection->peer = header->source;
-    return OPENING_DONE;
+    return SETUP_DONE;
 }
 
 /* A peer that leaves without a byte is a health check, and not worth a warning. */
-static enum opening read_proxy_header(struct connection *connection)
+static enum setup_result read_proxy_header(struct connection *connection)
 {
     struct proxy_header header;
     int result = proxy_header_read(connection->stream, deadline_of_phase(connection), &header);
     if (result == -ETIME)
-        opening_note_silence(connection);
+        connection_setup_note_timeout(connection);
     else if (result == -ERROR_MALFORMED || result == -ERROR_TRUNCATED)
         warn_of_header(connection, "the header is missing or invalid");
     if (result < 0)
-        return OPENING_FAILED;
+        return SETUP_FAILED;
     if (listener_trusts(connection->listener, &connection->peer.ip) ||
         !listener_has_trusted_proxies(connection->listener))
         return adopt_header(connection, &header);
     warn_of_header(connection, "it is not among trusted_proxies");
-    return OPENING_FAILED;
+    return SETUP_FAILED;
 }
 
 /* A method starts with a capital letter, and no TLS record does. */
@@ -94,46 +95,46 @@ static int expect_tls(struct stream *stream, uint64_t until_ns)
 }
 
 /* A reload may have taken TLS from the listener since the client connected. */
-static enum opening shake_hands(struct connection *connection)
+static enum setup_result shake_hands(struct connection *connection)
 {
     uint64_t began_ns = fiber_now(), until_ns = deadline_of_phase(connection);
     const char *cause;
     int result = expect_tls(connection->stream, until_ns);
     if (result == 0)
         result = fiber_yield_low_priority();
-    const struct binding *binding = listener_binding(connection->listener);
+    const struct listener_binding *binding = listener_binding(connection->listener);
     if (!binding->tls)
-        return OPENING_FAILED;
-    const struct listener_meters *meters = binding->meters;
+        return SETUP_FAILED;
+    const struct listener_metrics *metrics = binding->metrics;
     if (result == 0)
         result = tls_accept(&connection->stream, binding->tls, until_ns, &cause);
     if (result == 0) {
-        metric_observe(meters->handshake_duration, clock_between(began_ns, clock_now()));
-        metric_add(tls_was_resumed(connection->stream) ? meters->resumed_handshakes
-                                                       : meters->full_handshakes,
+        metric_observe(metrics->handshake_duration, clock_between(began_ns, clock_now()));
+        metric_add(tls_was_resumed(connection->stream) ? metrics->resumed_handshakes
+                                                       : metrics->full_handshakes,
                    1);
-        return OPENING_DONE;
+        return SETUP_DONE;
     }
     if (result == -ENOMEM)
         listener_warn_of_memory(connection->listener);
     else if (result != -ERROR_CLOSED && result != -ECANCELED)
-        metric_add(meters->handshake_failures, 1);
-    return result == -ERROR_TLS ? OPENING_REFUSED : OPENING_FAILED;
+        metric_add(metrics->handshake_failures, 1);
+    return result == -ERROR_TLS ? SETUP_REFUSED : SETUP_FAILED;
 }
 
-static enum opening take_step(struct connection *connection)
+static enum setup_result take_step(struct connection *connection)
 {
     if (connection->phase == CONNECTION_PROXY_HEADER)
         return read_proxy_header(connection);
     if (connection->phase == CONNECTION_HANDSHAKE)
         return shake_hands(connection);
-    const struct listener_meters *meters = listener_binding(connection->listener)->meters;
-    if (meters) {
-        connection->open_gauge = meters->connections_open;
-        metric_add(meters->connections, 1);
+    const struct listener_metrics *metrics = listener_binding(connection->listener)->metrics;
+    if (metrics) {
+        connection->open_gauge = metrics->connections_open;
+        metric_add(metrics->connections, 1);
         metric_add(connection->open_gauge, 1);
     }
-    return OPENING_DONE;
+    return SETUP_DONE;
 }
 
 static enum connection_phase next_phase(const struct connection *connection)
@@ -151,23 +152,23 @@ static struct slice agreed_protocol(const struct connection *connection)
     return stream_is_layered(connection->stream) ? tls_protocol(connection->stream) : SLICE("");
 }
 
-enum opening opening_advance(struct connection *connection)
+enum setup_result connection_setup_advance(struct connection *connection)
 {
     while (connection->phase < CONNECTION_FIRST_BYTES) {
-        enum opening outcome = take_step(connection);
-        if (outcome != OPENING_DONE)
+        enum setup_result outcome = take_step(connection);
+        if (outcome != SETUP_DONE)
             return outcome;
         connection->phase = next_phase(connection);
         /* An HTTP/2 client may wait for the server's SETTINGS. */
         if (!slice_equals(agreed_protocol(connection), SLICE("h2")) &&
             stream_hibernate(connection->stream, listener_idle_limit(connection->listener,
                                                                      timeout_of_phase(connection))))
-            return OPENING_DOZES;
+            return SETUP_HIBERNATES;
     }
-    return OPENING_DONE;
+    return SETUP_DONE;
 }
 
-bool opening_chooses_h2(struct connection *connection)
+bool connection_setup_chooses_h2(struct connection *connection)
 {
     enum listener_protocol protocol = listener_settings(connection->listener)->protocol;
     if (protocol != LISTENER_AUTO)

@@ -47,7 +47,7 @@ static int pause_accepting(const struct listener *listener, int error)
     log_warning_limited("listener %s cannot accept, and new clients have to wait: %s",
                         listener_settings(listener)->name, error_text(error));
     if (error == -EMFILE || error == -ENFILE)
-        sweep_reclaim(SWEEP_FOR_ACCEPT);
+        idle_reaper_reclaim(RECLAIM_FOR_ACCEPT);
     return fiber_sleep_until(fiber_after(ACCEPT_PAUSE_NS));
 }
 
@@ -77,8 +77,9 @@ static int accept_connections(void *argument)
     struct listener *listener = acceptor->listener;
     for (;;) {
         struct address peer;
-        int fd = cap_applies(listener) ? cap_accept(listener, acceptor->fd, &peer)
-                                       : socket_accept(acceptor->fd, &peer);
+        int fd = connection_limit_applies(listener)
+                     ? connection_limit_accept(listener, acceptor->fd, &peer)
+                     : socket_accept(acceptor->fd, &peer);
         if (fd >= 0)
             admit(acceptor, fd, &peer);
         else if (fd == -ECANCELED)
@@ -97,7 +98,7 @@ void listener_warn_of_memory(const struct listener *listener)
 static int supervise_acceptors(struct listener *listener)
 {
     SUPERVISOR(acceptors);
-    bool capped = cap_applies(listener);
+    bool capped = connection_limit_applies(listener);
     for (unsigned i = 0; i < listener->sockets.count; i++) {
         listener->acceptors[i] = (struct acceptor){listener, listener->sockets.fds[i]};
         for (unsigned worker = 0; worker < (capped ? 1 : runtime_workers()); worker++)
@@ -118,48 +119,49 @@ static int accept_everywhere(void *argument)
     return 0;
 }
 
-static struct listener_meters *find_meters(struct listener *listener, const char *name)
+static struct listener_metrics *find_metrics(struct listener *listener, const char *name)
 {
-    struct listener_meters *meters = listener->meters;
-    while (meters && strcmp(meters->name, name) != 0)
-        meters = meters->earlier;
-    if (meters)
-        return meters;
-    meters = must(malloc(sizeof *meters));
-    *meters = (struct listener_meters){
+    struct listener_metrics *metrics = listener->metrics;
+    while (metrics && strcmp(metrics->name, name) != 0)
+        metrics = metrics->earlier;
+    if (metrics)
+        return metrics;
+    metrics = must(malloc(sizeof *metrics));
+    *metrics = (struct listener_metrics){
         .connections = METRIC_OPEN(METRIC_CONNECTIONS, name),
         .connections_open = METRIC_OPEN(METRIC_CONNECTIONS_OPEN, name),
-        .connections_limited =
-            cap_applies(listener) ? METRIC_OPEN(METRIC_CONNECTIONS_LIMITED, name) : NULL,
+        .connections_limited = connection_limit_applies(listener)
+                                   ? METRIC_OPEN(METRIC_CONNECTIONS_LIMITED, name)
+                                   : NULL,
         .name = must(strdup(name)),
-        .earlier = listener->meters,
+        .earlier = listener->metrics,
     };
-    return listener->meters = meters;
+    return listener->metrics = metrics;
 }
 
-static void give_meters(struct listener *listener, struct binding *binding)
+static void give_metrics(struct listener *listener, struct listener_binding *binding)
 {
     const char *name = binding->config->name;
-    struct listener_meters *meters = binding->meters = find_meters(listener, name);
-    if (binding->tls && !meters->full_handshakes) {
-        meters->full_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "false");
-        meters->resumed_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "true");
-        meters->handshake_duration = METRIC_OPEN(METRIC_STAGE_DURATION, "tls_handshake", "");
-        meters->handshake_failures = METRIC_OPEN(METRIC_TLS_HANDSHAKE_FAILURES, name);
+    struct listener_metrics *metrics = binding->metrics = find_metrics(listener, name);
+    if (binding->tls && !metrics->full_handshakes) {
+        metrics->full_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "false");
+        metrics->resumed_handshakes = METRIC_OPEN(METRIC_TLS_HANDSHAKES, name, "true");
+        metrics->handshake_duration = METRIC_OPEN(METRIC_STAGE_DURATION, "tls_handshake", "");
+        metrics->handshake_failures = METRIC_OPEN(METRIC_TLS_HANDSHAKE_FAILURES, name);
     }
 }
 
-static void close_meters(struct listener_meters *meters)
+static void close_metrics(struct listener_metrics *metrics)
 {
-    metric_close(meters->connections);
-    metric_close(meters->connections_open);
-    metric_close(meters->connections_limited);
-    metric_close(meters->full_handshakes);
-    metric_close(meters->resumed_handshakes);
-    metric_close(meters->handshake_duration);
-    metric_close(meters->handshake_failures);
-    free(meters->name);
-    free(meters);
+    metric_close(metrics->connections);
+    metric_close(metrics->connections_open);
+    metric_close(metrics->connections_limited);
+    metric_close(metrics->full_handshakes);
+    metric_close(metrics->resumed_handshakes);
+    metric_close(metrics->handshake_duration);
+    metric_close(metrics->handshake_failures);
+    free(metrics->name);
+    free(metrics);
 }
 
 static void announce(const struct listener *listener)
@@ -190,7 +192,7 @@ static int load(struct component *component)
 {
     struct listener *listener = listener_of(component);
     if (!listener->only_route)
-        give_meters(listener, listener->binding);
+        give_metrics(listener, listener->binding);
     TRY(scope_spawn(&component->work->scope, "accepting", accept_everywhere, listener,
                     &listener->accepting));
     take_over_file(listener);
@@ -201,7 +203,8 @@ static int load(struct component *component)
 static void follow(struct component *component, struct component *successor)
 {
     struct listener *listener = listener_of(component);
-    struct binding *binding = CONTAINER_OF(successor, struct generation, component)->bindings;
+    struct listener_binding *binding =
+        CONTAINER_OF(successor, struct generation, component)->bindings;
     while (binding->listener != listener)
         binding++;
     const struct listener_config *config = binding->config;
@@ -209,7 +212,7 @@ static void follow(struct component *component, struct component *successor)
         chmod(config->address.host, config->mode) < 0)
         log_error("cannot set the mode of %s: %s", config->address.host, error_text(last_error()));
     component_rename(component, config->name);
-    give_meters(listener, binding);
+    give_metrics(listener, binding);
     atomic_store(&listener->binding, binding);
 }
 
@@ -219,7 +222,7 @@ static void stop_accepting(struct listener *listener)
         scope_cancel(listener->accepting, CANCEL_SHUTDOWN);
     while (listener->accepting)
         IGNORE(condition_wait(&listener->stopped_accepting, "acceptors", NEVER));
-    if (listener->commons->handed_over)
+    if (listener->shared->handed_over)
         listener->sockets.file = (struct socket_file){0};
     listening_close(&listener->sockets);
 }
@@ -234,7 +237,7 @@ static void drain(struct component *component)
     atomic_store(&listener->idle_until_ns, fiber_after(listener->only_route ? 0 : IDLE_GRACE_NS));
     supervisor_resume(connections);
     while (connections->strands > 0 &&
-           fiber_now() < clock_after(began_ns, listener->commons->drain_ns))
+           fiber_now() < clock_after(began_ns, listener->shared->drain_ns))
         IGNORE(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));
 
     size_t left = connections->strands;
@@ -248,10 +251,10 @@ static void release(struct component *component)
 {
     struct listener *listener = listener_of(component);
     listening_close(&listener->sockets);
-    cap_destroy(listener->own_cap);
-    for (struct listener_meters *meters; (meters = listener->meters);) {
-        listener->meters = meters->earlier;
-        close_meters(meters);
+    connection_limit_destroy(listener->own_limit);
+    for (struct listener_metrics *metrics; (metrics = listener->metrics);) {
+        listener->metrics = metrics->earlier;
+        close_metrics(metrics);
     }
 }
 
@@ -262,14 +265,14 @@ bool component_is_listener(const struct component *component)
     return component->kind == &kind;
 }
 
-struct listener *listener_create(struct binding *binding, struct listener_commons *commons)
+struct listener *listener_create(struct listener_binding *binding, struct listener_shared *shared)
 {
     struct listener *listener = component_create(&kind, sizeof *listener, binding->config->name);
     listener->binding = binding;
     listener->idle_until_ns = NEVER;
-    listener->commons = commons;
-    listener->own_cap = cap_create(binding->config->max_connections);
-    listener->shared_cap = binding->generation ? commons->cap : NULL;
+    listener->shared = shared;
+    listener->own_limit = connection_limit_create(binding->config->max_connections);
+    listener->shared_limit = binding->generation ? shared->cap : NULL;
     return listener;
 }
 

@@ -6,27 +6,27 @@
 #include "server/lifecycle/generation.h"
 
 /* What a server's listeners share. Only `cap` is for workers other than 0. */
-struct listener_commons {
+struct listener_shared {
     struct semaphore *cap; /* the top-level max_connections, or NULL */
     uint64_t drain_ns;     /* how long requests may go on; it can be cut while they do */
     bool handed_over;      /* another process has the sockets */
 };
 
 /* A listener keeps these for each name that it has had, as connections outlive a renaming. */
-struct listener_meters {
+struct listener_metrics {
     struct metric *connections, *connections_open, *connections_limited;
     struct metric *handshake_duration, *full_handshakes, *resumed_handshakes, *handshake_failures;
     char *name;
-    struct listener_meters *earlier;
+    struct listener_metrics *earlier;
 };
 
 struct listener {
     struct component component;
-    _Atomic(struct binding *) binding;
+    _Atomic(struct listener_binding *) binding;
     _Atomic uint64_t idle_until_ns; /* NEVER, or it drains and idle connections then close */
     struct route *only_route;       /* NULL where the generation's routes apply */
-    struct listener_commons *commons;
-    struct semaphore *own_cap, *shared_cap; /* NULL for none */
+    struct listener_shared *shared;
+    struct semaphore *own_limit, *shared_limit; /* NULL for none */
 
     struct listening sockets;
     struct listener *predecessor; /* whose sockets it shares, until it is loaded; or NULL */
@@ -36,19 +36,19 @@ struct listener {
     } acceptors[ADDRESS_LIST_LIMIT];
     struct scope *accepting; /* NULL once it does not */
     struct condition stopped_accepting;
-    struct listener_meters *meters;
-    struct log_limit header_log_limit, cap_log_limit;
+    struct listener_metrics *metrics;
+    struct log_limit header_log_limit, connection_limit_log_limit;
 };
 
 /* These two need no runtime. Clients wait in the sockets' backlog until it is loaded. */
-struct listener *listener_create(struct binding *binding, struct listener_commons *commons);
+struct listener *listener_create(struct listener_binding *binding, struct listener_shared *shared);
 MUST_CHECK int listener_bind(struct listener *listener, struct listener *predecessor,
                              struct problem *problem);
 
 bool component_is_listener(const struct component *component);
 
 /* Valid until the caller next parks, or while it holds the binding's generation. */
-static inline const struct binding *listener_binding(const struct listener *listener)
+static inline const struct listener_binding *listener_binding(const struct listener *listener)
 {
     return atomic_load_explicit(&listener->binding, memory_order_acquire);
 }

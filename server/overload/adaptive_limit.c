@@ -14,7 +14,7 @@
 
 #define REOPEN_AFTER 10.0
 
-static struct reading read_cohort(struct limiter *limiter, double now)
+static struct reading read_cohort(struct adaptive_limit *limiter, double now)
 {
     const struct cohort *cohort = &limiter->cohort;
     double time = fmax(1e-9, cohort->time + cohort->pending * now - cohort->pending_starts);
@@ -26,7 +26,7 @@ static struct reading read_cohort(struct limiter *limiter, double now)
         double change = deviation / fmax(mean, 1e-9) - limiter->variation;
         double doubt = change > 0 ? 4 : 8 + 64 * limiter->variation * limiter->variation;
         /* A queue at the upstream spreads the times too, but only a little. */
-        bool is_own = limiter->stage == LIMITER_LOW || mean < 1.1 * limiter->service ||
+        bool is_own = limiter->stage == ADAPTIVE_LOW || mean < 1.1 * limiter->service ||
                       deviation > 0.7 * mean;
         if (is_own && cohort->abandoned * 4 < cohort->answered)
             limiter->variation += change * cohort->answered / (cohort->answered + doubt);
@@ -41,11 +41,11 @@ static struct reading read_cohort(struct limiter *limiter, double now)
     };
 }
 
-static bool is_large_enough(const struct limiter *limiter, double now)
+static bool is_large_enough(const struct adaptive_limit *limiter, double now)
 {
     const struct cohort *cohort = &limiter->cohort;
     /* A large step needs little precision to show its effect. */
-    double step = limiter->stage == LIMITER_REST ? 0 : fabs(log(cohort->load / limiter->capacity));
+    double step = limiter->stage == ADAPTIVE_REST ? 0 : fabs(log(cohort->load / limiter->capacity));
     double age = now - cohort->began,
            wanted = pow(limiter->variation / fmax(WANTED_ERROR, step / 7), 2);
     if (age > fmax(LONGEST_COHORT, 3 * limiter->service))
@@ -55,7 +55,7 @@ static bool is_large_enough(const struct limiter *limiter, double now)
 
 /* A few requests may take for ever, as long polls do. They count with the time that they have had.
  */
-static bool has_waited_enough(const struct limiter *limiter, double now)
+static bool has_waited_enough(const struct adaptive_limit *limiter, double now)
 {
     const struct cohort *cohort = &limiter->cohort;
     double waited = now - cohort->closed;
@@ -65,11 +65,11 @@ static bool has_waited_enough(const struct limiter *limiter, double now)
            waited > STRAGGLER_WAIT + 4 * cohort->answer_time / cohort->answered;
 }
 
-static void advance(struct limiter *limiter, double now)
+static void advance(struct adaptive_limit *limiter, double now)
 {
     struct cohort *cohort = &limiter->cohort;
     if (now - limiter->pressed_at > REOPEN_AFTER + 10 * limiter->service) {
-        *limiter = (struct limiter){.cohort.id = cohort->id + 1};
+        *limiter = (struct adaptive_limit){.cohort.id = cohort->id + 1};
         return;
     }
     if (cohort->admitted > 0 && !cohort->closed && is_large_enough(limiter, now))
@@ -83,7 +83,7 @@ static void advance(struct limiter *limiter, double now)
         search_take_reading(limiter, read_cohort(limiter, now), now);
 }
 
-static void fade_ghosts(struct limiter *limiter, double now)
+static void fade_ghosts(struct adaptive_limit *limiter, double now)
 {
     if (limiter->ghosts > 0)
         limiter->ghosts =
@@ -93,27 +93,28 @@ static void fade_ghosts(struct limiter *limiter, double now)
     limiter->ghosts_at = now;
 }
 
-unsigned limiter_limit(struct limiter *limiter, double now)
+unsigned adaptive_limit_limit(struct adaptive_limit *limiter, double now)
 {
-    if (limiter->stage != LIMITER_OPEN)
+    if (limiter->stage != ADAPTIVE_OPEN)
         advance(limiter, now);
-    if (limiter->stage == LIMITER_OPEN)
+    if (limiter->stage == ADAPTIVE_OPEN)
         return NO_LIMIT;
     fade_ghosts(limiter, now);
     return (unsigned)fmax(1, search_load(limiter, now) - round(limiter->ghosts));
 }
 
-static void learn_patience(struct limiter *limiter, double patience)
+static void learn_patience(struct adaptive_limit *limiter, double patience)
 {
     limiter->patience += (patience - limiter->patience) * (limiter->patience == 0 ? 1 : 0.05);
 }
 
-uint32_t limiter_admit(struct limiter *limiter, double now, unsigned in_flight, double patience)
+uint32_t adaptive_limit_admit(struct adaptive_limit *limiter, double now, unsigned in_flight,
+                              double patience)
 {
     struct cohort *cohort = &limiter->cohort;
     if (patience > limiter->service)
         learn_patience(limiter, patience);
-    if (limiter->stage == LIMITER_OPEN || cohort->closed ||
+    if (limiter->stage == ADAPTIVE_OPEN || cohort->closed ||
         in_flight + round(limiter->ghosts) < ceil(cohort->load * 15.0 / 16))
         return 0;
     if (cohort->admitted++ == 0)
@@ -124,7 +125,8 @@ uint32_t limiter_admit(struct limiter *limiter, double now, unsigned in_flight, 
     return cohort->id;
 }
 
-static void record(struct limiter *limiter, double began, double latency, enum outcome_kind outcome)
+static void record(struct adaptive_limit *limiter, double began, double latency,
+                   enum outcome_kind outcome)
 {
     struct cohort *cohort = &limiter->cohort;
     cohort->pending--;
@@ -140,13 +142,14 @@ static void record(struct limiter *limiter, double began, double latency, enum o
     }
 }
 
-void limiter_finish(struct limiter *limiter, double now, uint32_t mark, double began,
-                    enum outcome_kind outcome, unsigned in_flight)
+void adaptive_limit_finish(struct adaptive_limit *limiter, double now, uint32_t mark, double began,
+                           enum outcome_kind outcome, unsigned in_flight)
 {
     double latency = fmax(0, now - began);
-    if (limiter->stage == LIMITER_OPEN) {
+    if (limiter->stage == ADAPTIVE_OPEN) {
         if (outcome != OUTCOME_VOID &&
-            onset_note(&limiter->onset, now, latency, outcome == OUTCOME_ANSWERED, in_flight))
+            overload_detector_observe(&limiter->overload_detector, now, latency,
+                                      outcome == OUTCOME_ANSWERED, in_flight))
             search_begin(limiter, now, latency);
         return;
     }
@@ -161,7 +164,7 @@ void limiter_finish(struct limiter *limiter, double now, uint32_t mark, double b
         record(limiter, began, latency, outcome);
 }
 
-void limiter_note_pressure(struct limiter *limiter, double now)
+void adaptive_limit_note_pressure(struct adaptive_limit *limiter, double now)
 {
     limiter->pressed_at = now;
 }

@@ -38,14 +38,14 @@ struct reading {
     double error;   /* relative */
 };
 
-enum { LIMITER_READINGS = 6 };
+enum { ADAPTIVE_READINGS = 6 };
 
 /* Zeroes are a new one. */
-struct limiter {
-    enum { LIMITER_OPEN, LIMITER_LOW, LIMITER_HIGH, LIMITER_REST } stage;
-    struct onset onset;
+struct adaptive_limit {
+    enum { ADAPTIVE_OPEN, ADAPTIVE_LOW, ADAPTIVE_HIGH, ADAPTIVE_REST } stage;
+    struct overload_detector overload_detector;
     struct cohort cohort;
-    struct reading readings[LIMITER_READINGS]; /* of the present search, the newest first */
+    struct reading readings[ADAPTIVE_READINGS]; /* of the present search, the newest first */
     unsigned reading_count;
     double capacity, settled_capacity;
     double service, variation; /* latency below capacity: its mean, and its deviation over that */
@@ -60,14 +60,15 @@ struct limiter {
 };
 
 /* At least 1, or NO_LIMIT. */
-unsigned limiter_limit(struct limiter *limiter, double now);
+unsigned adaptive_limit_limit(struct adaptive_limit *limiter, double now);
 
 /* `in_flight` includes this request, and `patience` is the time that it has left, or 0. Returns a
- * mark for limiter_finish. */
-uint32_t limiter_admit(struct limiter *limiter, double now, unsigned in_flight, double patience);
+ * mark for adaptive_limit_finish. */
+uint32_t adaptive_limit_admit(struct adaptive_limit *limiter, double now, unsigned in_flight,
+                              double patience);
 
-void limiter_finish(struct limiter *limiter, double now, uint32_t mark, double began,
-                    enum outcome_kind outcome, unsigned in_flight);
+void adaptive_limit_finish(struct adaptive_limit *limiter, double now, uint32_t mark, double began,
+                           enum outcome_kind outcome, unsigned in_flight);
 
 /* More is being asked than the limit lets through. Only then are experiments worth their cost. */
-void limiter_note_pressure(struct limiter *limiter, double now);
+void adaptive_limit_note_pressure(struct adaptive_limit *limiter, double now);

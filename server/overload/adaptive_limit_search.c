@@ -20,7 +20,7 @@ static double clamp(double value, double least, double most)
 }
 
 /* How much longer than `service` a request can take, as a share of that. */
-static double slack(const struct limiter *limiter)
+static double slack(const struct adaptive_limit *limiter)
 {
     if (limiter->patience == 0)
         return INFINITY;
@@ -28,17 +28,17 @@ static double slack(const struct limiter *limiter)
 }
 
 /* A short queue at the upstream keeps it busy, and forgives a low estimate. */
-static double headroom(const struct limiter *limiter)
+static double headroom(const struct adaptive_limit *limiter)
 {
     return fmin(fmin(0.2 + 0.3 * limiter->variation, 1), fmax(0, slack(limiter) - 0.4) / 3);
 }
 
-static unsigned resting_load(const struct limiter *limiter)
+static unsigned resting_load(const struct adaptive_limit *limiter)
 {
     return (unsigned)fmax(1, floor(limiter->capacity * (1 + headroom(limiter)) + 0.4));
 }
 
-void search_try_load(struct limiter *limiter, int stage, double load)
+void search_try_load(struct adaptive_limit *limiter, int stage, double load)
 {
     limiter->stage = stage;
     limiter->cohort = (struct cohort){.id = limiter->cohort.id + 1,
@@ -46,15 +46,15 @@ void search_try_load(struct limiter *limiter, int stage, double load)
 }
 
 /* Each further experiment in one direction goes twice as far. */
-static void probe_low(struct limiter *limiter)
+static void probe_low(struct adaptive_limit *limiter)
 {
     double step = fmax(limiter->step_down, fmin(0.15 * limiter->variation, 0.2));
     limiter->step_down = fmin(2 * step, LARGE_STEP_DOWN);
-    search_try_load(limiter, LIMITER_LOW,
+    search_try_load(limiter, ADAPTIVE_LOW,
                     fmin(round(limiter->capacity * (1 - step)), round(limiter->capacity) - 1));
 }
 
-static void probe_high(struct limiter *limiter)
+static void probe_high(struct adaptive_limit *limiter)
 {
     /* Overshooting costs answers where there is little slack. */
     double step = fmax(fmin(limiter->step_up, 0.25 + slack(limiter)), 1.5 * headroom(limiter));
@@ -62,13 +62,14 @@ static void probe_high(struct limiter *limiter)
     double load = fmax(round(limiter->capacity * (1 + step)), round(limiter->capacity) + 1);
     /* A backlog makes even a good load fail, and drives the search far down. What was answered
      * before it, or else that load, shows the way back. */
-    double hint = fmax(0.8 * limiter->onset.throughput * limiter->service, limiter->collapsed_load);
-    search_try_load(limiter, LIMITER_HIGH, clamp(hint, load, 16 * load));
-    limiter->onset.throughput = limiter->collapsed_load = 0;
+    double hint = fmax(0.8 * limiter->overload_detector.throughput * limiter->service,
+                       limiter->collapsed_load);
+    search_try_load(limiter, ADAPTIVE_HIGH, clamp(hint, load, 16 * load));
+    limiter->overload_detector.throughput = limiter->collapsed_load = 0;
 }
 
 /* Experiments cost a little, so they grow rarer while they keep finding the same. */
-static void end_search(struct limiter *limiter, double now, double error)
+static void end_search(struct adaptive_limit *limiter, double now, double error)
 {
     bool same = fabs(log(limiter->capacity / limiter->settled_capacity)) < SMALL_STEP + 2 * error;
     if (same)
@@ -80,11 +81,11 @@ static void end_search(struct limiter *limiter, double now, double error)
     limiter->rest_ends = now + fmin(experiment * (1 + 6 * limiter->confirmations),
                                     fmax(LONGEST_REST, 7 * experiment));
     limiter->step_down = limiter->step_up = SMALL_STEP;
-    search_try_load(limiter, LIMITER_REST, resting_load(limiter));
+    search_try_load(limiter, ADAPTIVE_REST, resting_load(limiter));
 }
 
 /* Something has changed by an unknown amount. */
-static void start_over(struct limiter *limiter, double load)
+static void start_over(struct adaptive_limit *limiter, double load)
 {
     limiter->capacity = load;
     limiter->reading_count = 0;
@@ -92,11 +93,11 @@ static void start_over(struct limiter *limiter, double load)
     limiter->step_up = 3 * SMALL_STEP;
 }
 
-static void add_reading(struct limiter *limiter, struct reading reading)
+static void add_reading(struct adaptive_limit *limiter, struct reading reading)
 {
     memmove(limiter->readings + 1, limiter->readings, sizeof limiter->readings - sizeof reading);
     limiter->readings[0] = reading;
-    limiter->reading_count += limiter->reading_count < LIMITER_READINGS;
+    limiter->reading_count += limiter->reading_count < ADAPTIVE_READINGS;
 }
 
 static double throughput(const struct reading *reading)
@@ -120,7 +121,7 @@ static bool is_as_quick(const struct reading *reading, const struct reading *qui
 /* The capacity is the best throughput times the least latency. That latency is known to be the
  * least once a load below the capacity has shown it, and the throughput to be the best once a load
  * above has not beaten it. Until then, the search goes on. */
-static void search(struct limiter *limiter, double now)
+static void search(struct adaptive_limit *limiter, double now)
 {
     const struct reading *readings = limiter->readings, *quickest = readings, *best = readings;
     for (unsigned i = 1; i < limiter->reading_count; i++) {
@@ -166,31 +167,31 @@ static void search(struct limiter *limiter, double now)
 }
 
 /* How far a reading is from what the estimate foretold, in units of what chance explains. */
-static double surprise(const struct limiter *limiter, struct reading reading)
+static double surprise(const struct adaptive_limit *limiter, struct reading reading)
 {
     double expected = limiter->service * fmax(1, reading.load / limiter->capacity);
     double change = log(reading.service / expected);
     return change / ((change > 0 ? 0.25 : 0.1) + 3 * reading.error);
 }
 
-void search_take_reading(struct limiter *limiter, struct reading reading, double now)
+void search_take_reading(struct adaptive_limit *limiter, struct reading reading, double now)
 {
     const struct cohort *cohort = &limiter->cohort;
     bool collapsed = cohort_is_collapsing(cohort);
     bool pressed = now - limiter->pressed_at < PRESSURE_LASTS + limiter->service;
     bool slower = limiter->reading_count > 0 && surprise(limiter, reading) > 1;
 
-    if (limiter->stage == LIMITER_REST && !pressed && !collapsed) {
+    if (limiter->stage == ADAPTIVE_REST && !pressed && !collapsed) {
         /* The limit is not what holds requests back, so it must not come to. */
         limiter->rest_ends = now;
-        search_try_load(limiter, LIMITER_REST,
+        search_try_load(limiter, ADAPTIVE_REST,
                         fmin(ceil(cohort->load * (1 + SMALL_STEP)), 4 * ceil(limiter->capacity)));
-    } else if (limiter->stage != LIMITER_HIGH && collapsed) {
+    } else if (limiter->stage != ADAPTIVE_HIGH && collapsed) {
         limiter->service = fmax(limiter->service, 0.8 * reading.service);
-        limiter->collapsed_load = limiter->stage == LIMITER_LOW ? cohort->load : 0;
+        limiter->collapsed_load = limiter->stage == ADAPTIVE_LOW ? cohort->load : 0;
         start_over(limiter, fmin(cohort->load, limiter->capacity));
         probe_low(limiter);
-    } else if (slower && limiter->stage == LIMITER_LOW) {
+    } else if (slower && limiter->stage == ADAPTIVE_LOW) {
         start_over(limiter, reading.load);
         add_reading(limiter, reading);
         search(limiter, now);
@@ -198,41 +199,45 @@ void search_take_reading(struct limiter *limiter, struct reading reading, double
         /* This reading may be from both sides of the change. */
         start_over(limiter, fmin(reading.load, limiter->capacity));
         probe_low(limiter);
-    } else if (limiter->stage == LIMITER_REST && now < limiter->rest_ends &&
+    } else if (limiter->stage == ADAPTIVE_REST && now < limiter->rest_ends &&
                surprise(limiter, reading) > -1 && !is_lossy(&reading, limiter->variation)) {
-        search_try_load(limiter, LIMITER_REST, resting_load(limiter));
+        search_try_load(limiter, ADAPTIVE_REST, resting_load(limiter));
     } else {
-        if (limiter->stage == LIMITER_REST)
+        if (limiter->stage == ADAPTIVE_REST)
             limiter->reading_count = 0;
         add_reading(limiter, reading);
         /* One reading gives no new estimate, so the old one says where to look. */
-        if (limiter->stage == LIMITER_REST)
+        if (limiter->stage == ADAPTIVE_REST)
             probe_low(limiter);
         else
             search(limiter, now);
     }
 }
 
-void search_begin(struct limiter *limiter, double now, double latency)
+void search_begin(struct adaptive_limit *limiter, double now, double latency)
 {
-    const struct onset *onset = &limiter->onset;
-    limiter->service = onset->calm_mean > 0 ? onset->calm_mean : fmax(latency, 1e-6);
-    limiter->settled_capacity = clamp(onset->throughput * onset->calm_mean, 1, LARGEST_CAPACITY);
+    const struct overload_detector *overload_detector = &limiter->overload_detector;
+    limiter->service =
+        overload_detector->calm_mean > 0 ? overload_detector->calm_mean : fmax(latency, 1e-6);
+    limiter->settled_capacity =
+        clamp(overload_detector->throughput * overload_detector->calm_mean, 1, LARGEST_CAPACITY);
     limiter->variation =
-        onset->calm_mean > 0 ? fmin(1, 1 - onset->calm_quickest / onset->calm_mean) : 0;
+        overload_detector->calm_mean > 0
+            ? fmin(1, 1 - overload_detector->calm_quickest / overload_detector->calm_mean)
+            : 0;
     limiter->pressed_at = now;
     start_over(limiter, limiter->settled_capacity);
     probe_low(limiter);
 }
 
-unsigned search_load(const struct limiter *limiter, double now)
+unsigned search_load(const struct adaptive_limit *limiter, double now)
 {
     unsigned load = limiter->cohort.load;
     /* With no slack, each moment of too high a load costs answers. */
-    double tail = limiter->stage == LIMITER_HIGH && slack(limiter) < 1 ? 0 : limiter->service;
-    if (limiter->stage != LIMITER_REST && limiter->cohort.closed &&
+    double tail = limiter->stage == ADAPTIVE_HIGH && slack(limiter) < 1 ? 0 : limiter->service;
+    if (limiter->stage != ADAPTIVE_REST && limiter->cohort.closed &&
         now > limiter->cohort.closed + tail && !cohort_is_collapsing(&limiter->cohort))
-        load = limiter->step_down < LARGE_STEP_DOWN || limiter->stage == LIMITER_HIGH
+        load = limiter->step_down < LARGE_STEP_DOWN || limiter->stage == ADAPTIVE_HIGH
                    ? resting_load(limiter)
                    : load;
     return load;

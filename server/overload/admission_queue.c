@@ -18,65 +18,67 @@ static double seconds(uint64_t time_ns)
     return (double)time_ns / SECOND;
 }
 
-void admission_init(struct admission *admission, unsigned fixed_limit, unsigned queue_limit)
+void admission_init(struct admission_queue *admission, unsigned fixed_limit, unsigned queue_limit)
 {
-    *admission = (struct admission){.fixed_limit = fixed_limit,
-                                    .queue_limit = queue_limit,
-                                    .limit = fixed_limit ? fixed_limit : NO_LIMIT};
+    *admission = (struct admission_queue){.fixed_limit = fixed_limit,
+                                          .queue_limit = queue_limit,
+                                          .limit = fixed_limit ? fixed_limit : NO_LIMIT};
     queue_init(&admission->queue);
 }
 
-static bool has_room(struct admission *admission, uint64_t now_ns)
+static bool has_room(struct admission_queue *admission, uint64_t now_ns)
 {
     if (!admission->fixed_limit)
-        admission->limit = limiter_limit(&admission->limiter, seconds(now_ns));
+        admission->limit = adaptive_limit_limit(&admission->limiter, seconds(now_ns));
     return admission->in_flight < admission->limit;
 }
 
-static void admit(struct admission *admission, struct applicant *applicant, uint64_t now_ns)
+static void admit(struct admission_queue *admission, struct admission_waiter *waiter,
+                  uint64_t now_ns)
 {
     admission->in_flight++;
-    applicant->state = APPLICANT_ADMITTED;
-    applicant->admitted_ns = now_ns;
-    double patience = applicant->deadline_ns == NEVER
-                          ? 0
-                          : seconds(clock_between(now_ns, applicant->deadline_ns));
+    waiter->state = WAITER_ADMITTED;
+    waiter->admitted_ns = now_ns;
+    double patience =
+        waiter->deadline_ns == NEVER ? 0 : seconds(clock_between(now_ns, waiter->deadline_ns));
     if (!admission->fixed_limit)
-        applicant->mark =
-            limiter_admit(&admission->limiter, seconds(now_ns), admission->in_flight, patience);
+        waiter->mark = adaptive_limit_admit(&admission->limiter, seconds(now_ns),
+                                            admission->in_flight, patience);
 }
 
-bool admission_try(struct admission *admission, struct applicant *applicant, uint64_t now_ns)
+bool admission_try(struct admission_queue *admission, struct admission_waiter *waiter,
+                   uint64_t now_ns)
 {
     if (admission->queued > 0 || !has_room(admission, now_ns))
         return false;
-    admit(admission, applicant, now_ns);
+    admit(admission, waiter, now_ns);
     return true;
 }
 
-static bool is_overloaded(const struct admission *admission, uint64_t now_ns)
+static bool is_overloaded(const struct admission_queue *admission, uint64_t now_ns)
 {
     return now_ns < admission->overloaded_until_ns;
 }
 
 /* One request that is lost may be chance. A share of them is overload. */
-static void note_fate(struct admission *admission, bool lost, uint64_t now_ns)
+static void note_fate(struct admission_queue *admission, bool lost, uint64_t now_ns)
 {
     admission->lost_share += (lost - admission->lost_share) / 32;
     if (lost && admission->lost_share > 0.15) {
         admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
-        limiter_note_pressure(&admission->limiter, seconds(now_ns));
+        adaptive_limit_note_pressure(&admission->limiter, seconds(now_ns));
     }
 }
 
-static uint64_t quickest_answer(const struct admission *admission)
+static uint64_t quickest_answer(const struct admission_queue *admission)
 {
     return MIN(admission->quickest_ns[0], admission->quickest_ns[1]);
 }
 
 /* While there is hope for all, a request waits as long as the quickest answer would still be in
  * time. Under overload a place is wasted on a long shot, so it needs the time of a usual one. */
-static uint64_t time_needed(const struct admission *admission, uint64_t left_ns, uint64_t now_ns)
+static uint64_t time_needed(const struct admission_queue *admission, uint64_t left_ns,
+                            uint64_t now_ns)
 {
     uint64_t needed_ns = quickest_answer(admission);
     if (is_overloaded(admission, now_ns))
@@ -84,17 +86,18 @@ static uint64_t time_needed(const struct admission *admission, uint64_t left_ns,
     return needed_ns + LEAST_NEED_NS;
 }
 
-void admission_enqueue(struct admission *admission, struct applicant *applicant, uint64_t now_ns)
+void admission_enqueue(struct admission_queue *admission, struct admission_waiter *waiter,
+                       uint64_t now_ns)
 {
-    uint64_t deadline_ns = applicant->deadline_ns;
-    applicant->state = APPLICANT_WAITING;
-    applicant->waited = true;
-    applicant->give_up_ns =
+    uint64_t deadline_ns = waiter->deadline_ns;
+    waiter->state = WAITER_WAITING;
+    waiter->waited = true;
+    waiter->give_up_ns =
         deadline_ns == NEVER
             ? NEVER
             : clock_between(time_needed(admission, clock_between(now_ns, deadline_ns), now_ns),
                             deadline_ns);
-    queue_append(&admission->queue, &applicant->link);
+    queue_append(&admission->queue, &waiter->link);
     if (admission->queued++ == 0) {
         admission->standing_since_ns = now_ns;
         admission->longest_queue = 0;
@@ -105,25 +108,26 @@ void admission_enqueue(struct admission *admission, struct applicant *applicant,
     if (standing_ns > STANDING_NS && admission->queued > admission->longest_queue)
         admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
     if (standing_ns > PRESSING_NS)
-        limiter_note_pressure(&admission->limiter, seconds(now_ns));
+        adaptive_limit_note_pressure(&admission->limiter, seconds(now_ns));
     admission->longest_queue = MAX(admission->longest_queue, admission->queued);
 }
 
-static struct applicant *dequeue(struct admission *admission, struct queue_link *link)
+static struct admission_waiter *dequeue(struct admission_queue *admission, struct queue_link *link)
 {
     queue_remove(link);
     admission->queued--;
-    return CONTAINER_OF(link, struct applicant, link);
+    return CONTAINER_OF(link, struct admission_waiter, link);
 }
 
-void admission_withdraw(struct admission *admission, struct applicant *applicant, uint64_t now_ns)
+void admission_withdraw(struct admission_queue *admission, struct admission_waiter *waiter,
+                        uint64_t now_ns)
 {
-    dequeue(admission, &applicant->link)->state = APPLICANT_REFUSED;
+    dequeue(admission, &waiter->link)->state = WAITER_REFUSED;
     note_fate(admission, true, now_ns);
 }
 
 /* The quickest answer is that of this period and the last. */
-static void note_answer(struct admission *admission, uint64_t latency_ns, uint64_t now_ns)
+static void note_answer(struct admission_queue *admission, uint64_t latency_ns, uint64_t now_ns)
 {
     uint64_t *quickest_ns = admission->quickest_ns;
     if (admission->period_began_ns == 0)
@@ -139,28 +143,28 @@ static void note_answer(struct admission *admission, uint64_t latency_ns, uint64
     admission->mean_ns = (15 * admission->mean_ns + latency_ns) / 16;
 }
 
-void admission_report(struct admission *admission, const struct applicant *applicant,
+void admission_report(struct admission_queue *admission, const struct admission_waiter *waiter,
                       enum outcome_kind outcome, uint64_t now_ns)
 {
     if (outcome == OUTCOME_ANSWERED)
-        note_answer(admission, clock_between(applicant->admitted_ns, now_ns), now_ns);
-    note_fate(admission, outcome == OUTCOME_ABANDONED && applicant->waited, now_ns);
+        note_answer(admission, clock_between(waiter->admitted_ns, now_ns), now_ns);
+    note_fate(admission, outcome == OUTCOME_ABANDONED && waiter->waited, now_ns);
     if (!admission->fixed_limit)
-        limiter_finish(&admission->limiter, seconds(now_ns), applicant->mark,
-                       seconds(applicant->admitted_ns), outcome, admission->in_flight);
+        adaptive_limit_finish(&admission->limiter, seconds(now_ns), waiter->mark,
+                              seconds(waiter->admitted_ns), outcome, admission->in_flight);
 }
 
-void admission_leave(struct admission *admission)
+void admission_leave(struct admission_queue *admission)
 {
     admission->in_flight--;
 }
 
-uint64_t admission_tenure(const struct admission *admission)
+uint64_t admission_hold_limit(const struct admission_queue *admission)
 {
     return admission->answers == 0 ? NEVER : MAX(SECOND, 20 * quickest_answer(admission));
 }
 
-struct applicant *admission_next(struct admission *admission, uint64_t now_ns)
+struct admission_waiter *admission_next(struct admission_queue *admission, uint64_t now_ns)
 {
     bool overloaded = is_overloaded(admission, now_ns);
     struct queue_link *oldest = queue_first(&admission->queue),
@@ -170,11 +174,11 @@ struct applicant *admission_next(struct admission *admission, uint64_t now_ns)
         return NULL;
 
     /* A full queue drops the one that would be served last. */
-    struct applicant *applicant =
-        CONTAINER_OF(room == overloaded ? newest : oldest, struct applicant, link);
-    if (room && now_ns < applicant->give_up_ns)
-        admit(admission, dequeue(admission, &applicant->link), now_ns);
+    struct admission_waiter *waiter =
+        CONTAINER_OF(room == overloaded ? newest : oldest, struct admission_waiter, link);
+    if (room && now_ns < waiter->give_up_ns)
+        admit(admission, dequeue(admission, &waiter->link), now_ns);
     else
-        admission_withdraw(admission, applicant, now_ns);
-    return applicant;
+        admission_withdraw(admission, waiter, now_ns);
+    return waiter;
 }

@@ -10,12 +10,12 @@
 
 #include <stdint.h>
 
-struct admission {
+struct admission_queue {
     unsigned fixed_limit; /* 0 for the limiter's */
     unsigned queue_limit;
     unsigned limit, in_flight, queued;
     struct queue queue;
-    struct limiter limiter;
+    struct adaptive_limit limiter;
 
     uint64_t standing_since_ns; /* when the queue was last empty */
     uint64_t overloaded_until_ns;
@@ -27,9 +27,9 @@ struct admission {
 };
 
 /* The caller supplies the storage, and sets `deadline_ns`. */
-struct applicant {
+struct admission_waiter {
     uint64_t deadline_ns; /* may be NEVER */
-    enum { APPLICANT_WAITING, APPLICANT_ADMITTED, APPLICANT_REFUSED } state;
+    enum { WAITER_WAITING, WAITER_ADMITTED, WAITER_REFUSED } state;
     uint64_t give_up_ns; /* when one that waits can no longer finish in time */
     uint64_t admitted_ns;
     uint32_t mark;
@@ -37,25 +37,28 @@ struct applicant {
     struct queue_link link;
 };
 
-void admission_init(struct admission *admission, unsigned fixed_limit, unsigned queue_limit);
+void admission_init(struct admission_queue *admission, unsigned fixed_limit, unsigned queue_limit);
 
 /* Admits the applicant if there is room and nobody waits. */
-bool admission_try(struct admission *admission, struct applicant *applicant, uint64_t now_ns);
+bool admission_try(struct admission_queue *admission, struct admission_waiter *waiter,
+                   uint64_t now_ns);
 
 /* Queues one for whom there was no room. Call admission_next afterwards. */
-void admission_enqueue(struct admission *admission, struct applicant *applicant, uint64_t now_ns);
+void admission_enqueue(struct admission_queue *admission, struct admission_waiter *waiter,
+                       uint64_t now_ns);
 
 /* For one that is still waiting. */
-void admission_withdraw(struct admission *admission, struct applicant *applicant, uint64_t now_ns);
+void admission_withdraw(struct admission_queue *admission, struct admission_waiter *waiter,
+                        uint64_t now_ns);
 
 /* For each that was admitted, once: how it fared, and then that it has left. Call admission_next
  * afterwards. */
-void admission_report(struct admission *admission, const struct applicant *applicant,
+void admission_report(struct admission_queue *admission, const struct admission_waiter *waiter,
                       enum outcome_kind outcome, uint64_t now_ns);
-void admission_leave(struct admission *admission);
+void admission_leave(struct admission_queue *admission);
 
 /* How long an attempt counts against an adaptive limit, or NEVER. */
-uint64_t admission_tenure(const struct admission *admission);
+uint64_t admission_hold_limit(const struct admission_queue *admission);
 
 /* The next waiter whose fate is decided, or NULL. */
-struct applicant *admission_next(struct admission *admission, uint64_t now_ns);
+struct admission_waiter *admission_next(struct admission_queue *admission, uint64_t now_ns);

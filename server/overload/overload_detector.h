@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* Zeroes are a new one. */
-struct onset {
+struct overload_detector {
     /* The present window. */
     double began, quickest, answer_time;
     unsigned answered, abandoned;
@@ -21,4 +21,5 @@ struct onset {
 
 /* Takes each request's end. Returns true once the upstream is overloaded: `calm_mean` and
  * `throughput` then give a first idea of it, or are 0 if it has never answered. */
-bool onset_note(struct onset *onset, double now, double latency, bool answered, unsigned in_flight);
+bool overload_detector_observe(struct overload_detector *overload_detector, double now,
+                               double latency, bool answered, unsigned in_flight);

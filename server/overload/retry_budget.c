@@ -13,7 +13,7 @@
 /* Savings fade, or a long calm would pay for a storm. */
 #define MEMORY_S 10.0
 
-struct budget {
+struct retry_budget {
     pthread_mutex_t lock;
     uint64_t settled_ns, settled_requests;
     double savings, allowance;
@@ -23,23 +23,23 @@ struct budget {
     } earners[];
 };
 
-struct budget *budget_create(unsigned workers, uint64_t now_ns)
+struct retry_budget *retry_budget_create(unsigned workers, uint64_t now_ns)
 {
-    struct budget *budget =
+    struct retry_budget *budget =
         must(memory_exclusive(sizeof *budget + workers * sizeof budget->earners[0]));
-    *budget = (struct budget){.lock = PTHREAD_MUTEX_INITIALIZER,
-                              .settled_ns = now_ns,
-                              .allowance = ALLOWANCE_A_SECOND,
-                              .workers = workers};
+    *budget = (struct retry_budget){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .settled_ns = now_ns,
+                                    .allowance = ALLOWANCE_A_SECOND,
+                                    .workers = workers};
     return budget;
 }
 
-void budget_destroy(struct budget *budget)
+void retry_budget_destroy(struct retry_budget *budget)
 {
     free(budget);
 }
 
-void budget_earn(struct budget *budget, unsigned worker_index)
+void retry_budget_earn(struct retry_budget *budget, unsigned worker_index)
 {
     _Atomic uint64_t *requests = &budget->earners[worker_index].requests;
     atomic_store_explicit(requests, atomic_load_explicit(requests, memory_order_relaxed) + 1,
@@ -47,7 +47,7 @@ void budget_earn(struct budget *budget, unsigned worker_index)
 }
 
 /* The requests since the last time are taken to have come evenly. */
-static void settle(struct budget *budget, uint64_t now_ns)
+static void settle(struct retry_budget *budget, uint64_t now_ns)
 {
     uint64_t requests = 0;
     for (unsigned i = 0; i < budget->workers; i++)
@@ -63,7 +63,7 @@ static void settle(struct budget *budget, uint64_t now_ns)
     budget->settled_ns = MAX(budget->settled_ns, now_ns);
 }
 
-bool budget_spend(struct budget *budget, uint64_t now_ns)
+bool retry_budget_spend(struct retry_budget *budget, uint64_t now_ns)
 {
     pthread_mutex_lock(&budget->lock);
     settle(budget, now_ns);

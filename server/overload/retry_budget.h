@@ -7,13 +7,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct budget;
+struct retry_budget;
 
-struct budget *budget_create(unsigned workers, uint64_t now_ns);
-void budget_destroy(struct budget *budget);
+struct retry_budget *retry_budget_create(unsigned workers, uint64_t now_ns);
+void retry_budget_destroy(struct retry_budget *budget);
 
 /* For each request. It writes only to that worker's own memory. */
-void budget_earn(struct budget *budget, unsigned worker_index);
+void retry_budget_earn(struct retry_budget *budget, unsigned worker_index);
 
 /* From any worker. */
-MUST_CHECK bool budget_spend(struct budget *budget, uint64_t now_ns);
+MUST_CHECK bool retry_budget_spend(struct retry_budget *budget, uint64_t now_ns);

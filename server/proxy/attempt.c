@@ -18,12 +18,13 @@ enum { DELIVERY_LOOKS = 8 };
 /* An upload that lasts is no measure of the upstream's load. */
 #define LONG_UPLOAD_NS (100 * MILLISECOND)
 
-static const struct route_timeouts *timeouts_of(const struct attempt *attempt)
+static const struct route_timeouts *timeouts_of(const struct proxy_attempt *attempt)
 {
     return &attempt->exchange->route->config->timeouts;
 }
 
-static void observe(const struct attempt *attempt, enum stage stage, uint64_t duration_ns)
+static void observe(const struct proxy_attempt *attempt, enum upstream_stage stage,
+                    uint64_t duration_ns)
 {
     metric_observe(attempt->exchange->upstream->stages[stage], duration_ns);
 }
@@ -34,7 +35,7 @@ static bool is_at(uint64_t limit_ns)
 }
 
 /* The setting whose time has run out, or NULL if the failure is no timeout. */
-static const char *name_timeout(const struct attempt *attempt)
+static const char *name_timeout(const struct proxy_attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
     const struct route_timeouts *timeouts = timeouts_of(attempt);
@@ -53,7 +54,7 @@ static const char *name_timeout(const struct attempt *attempt)
                                      duration_format(timeouts->response_ns));
 }
 
-static const char *find_cause(const struct attempt *attempt)
+static const char *find_cause(const struct proxy_attempt *attempt)
 {
     const char *cause =
         attempt->call.channel ? attempt->call.channel->cause : attempt->call.report.cause;
@@ -68,7 +69,7 @@ static const char *find_cause(const struct attempt *attempt)
 }
 
 /* Returns a negative code. An interruption is not the server's fault. */
-static int blame(struct attempt *attempt, int error, enum failure failure)
+static int blame(struct proxy_attempt *attempt, int error, enum failure failure)
 {
     if (error == -ECANCELED || error == -ETIMEDOUT || attempt->failure)
         return error;
@@ -80,20 +81,20 @@ static int blame(struct attempt *attempt, int error, enum failure failure)
     return error;
 }
 
-void attempt_begin(struct attempt *attempt, struct replay *body, struct timing *timing)
+void attempt_begin(struct proxy_attempt *attempt, struct replay_buffer *body, struct timing *timing)
 {
-    memset(attempt, 0, offsetof(struct attempt, pass));
+    memset(attempt, 0, offsetof(struct proxy_attempt, permit));
     attempt->exchange = body->exchange;
     attempt->number = ++body->exchange->attempt_count;
     attempt->body = body;
     attempt->timing = timing;
     attempt->request_ended_ns = NEVER;
-    attempt->pass.gate = NULL;
+    attempt->permit.concurrency = NULL;
     attempt->call.channel = NULL;
     scope_enter(&attempt->scope, "attempt", SCOPE_FAIL_FAST, NEVER);
 }
 
-static enum attempt_result result_of(const struct attempt *attempt)
+static enum attempt_result result_of(const struct proxy_attempt *attempt)
 {
     if (attempt->failure == FAILURE_INTERNAL)
         return ATTEMPT_RESULT_CANCELLED;
@@ -105,48 +106,48 @@ static enum attempt_result result_of(const struct attempt *attempt)
 
 /* What the attempt shows of the server's health. A client's leaving or its own deadline does not
  * count, nor a deadline of which the request has spent some in weft. */
-static enum server_verdict verdict_of(const struct attempt *attempt)
+static enum server_outcome server_outcome_of(const struct proxy_attempt *attempt)
 {
     const struct exchange *exchange = attempt->exchange;
     if (attempt->failure) {
         bool is_blameless = attempt->stale || attempt->error == -ERROR_GOING_AWAY ||
                             attempt->failure == FAILURE_INTERNAL;
-        return is_blameless ? SERVER_NOT_JUDGED : SERVER_FAILED;
+        return is_blameless ? SERVER_IGNORED : SERVER_GATEWAY_ERROR;
     }
     if (attempt->answered_ns) {
         unsigned status = attempt->response.status;
         if (status == 504 && exchange->has_client_deadline)
-            return SERVER_NOT_JUDGED;
-        return status < 500                     ? SERVER_WORKED
-               : status >= 502 && status <= 504 ? SERVER_FAILED
-                                                : SERVER_ERRED;
+            return SERVER_IGNORED;
+        return status < 500                     ? SERVER_OK
+               : status >= 502 && status <= 504 ? SERVER_GATEWAY_ERROR
+                                                : SERVER_HTTP_5XX;
     }
     bool kept_waiting = !attempt->sent || attempt->request_ended_ns != NEVER;
     return kept_waiting && is_at(attempt->scope.deadline_ns) && !exchange->has_client_deadline &&
                    !attempt->timing->queue_ns
-               ? SERVER_FAILED
-               : SERVER_NOT_JUDGED;
+               ? SERVER_GATEWAY_ERROR
+               : SERVER_IGNORED;
 }
 
-void attempt_end(struct attempt *attempt)
+void attempt_end(struct proxy_attempt *attempt)
 {
-    enum server_verdict verdict = verdict_of(attempt);
+    enum server_outcome outcome = server_outcome_of(attempt);
     scope_leave(&attempt->scope);
     http_call_close(&attempt->call);
     if (UNLIKELY(attempt->bound))
         bound_connection_keep(&attempt->exchange->connection->extras->bound, attempt->bound);
-    gate_report(&attempt->pass, OUTCOME_VOID);
-    gate_leave(&attempt->pass);
+    permit_report(&attempt->permit, OUTCOME_VOID);
+    permit_release(&attempt->permit);
     if (!attempt->server)
         return;
 
     metric_count(attempt->server->attempts, result_of(attempt));
     if (attempt->done)
         observe(attempt, STAGE_TRANSFER, clock_between(attempt->answered_ns, fiber_now()));
-    upstream_release(attempt->exchange->upstream, attempt->server, verdict);
+    upstream_release(attempt->exchange->upstream, attempt->server, outcome);
 }
 
-static const char *name_queue_limit(const struct attempt *attempt, uint64_t waited_ns)
+static const char *name_queue_limit(const struct proxy_attempt *attempt, uint64_t waited_ns)
 {
     struct exchange *exchange = attempt->exchange;
     uint64_t timeout_ns = exchange->upstream->config->queue.timeout_ns;
@@ -155,10 +156,11 @@ static const char *name_queue_limit(const struct attempt *attempt, uint64_t wait
                : NULL;
 }
 
-int attempt_await_turn(struct attempt *attempt)
+int attempt_await_turn(struct proxy_attempt *attempt)
 {
     uint64_t began_ns = fiber_now();
-    int result = gate_enter(attempt->exchange->upstream->gate, &attempt->pass);
+    int result =
+        concurrency_limit_acquire(attempt->exchange->upstream->concurrency, &attempt->permit);
     attempt->timing->queue_ns += clock_between(began_ns, fiber_now());
     if (result == -EBUSY || result == -ETIME) {
         attempt->failure = result == -EBUSY ? FAILURE_QUEUE_FULL : FAILURE_OVERLOADED;
@@ -169,14 +171,16 @@ int attempt_await_turn(struct attempt *attempt)
 }
 
 /* Goes back to a server that the client has signed in to, if the upstream has one. */
-static bool resume_bound_connection(struct attempt *attempt, const struct pick *pick)
+static bool resume_bound_connection(struct proxy_attempt *attempt,
+                                    const struct balance_context *context)
 {
     const struct connection *client = attempt->exchange->connection;
     if (LIKELY(!connection_has_bound(client)))
         return false;
     LIST_FOR_EACH(link, &client->extras->bound) {
         struct bound_connection *bound = CONTAINER_OF(link, struct bound_connection, link);
-        attempt->server = upstream_pick_by_handle(attempt->exchange->upstream, pick, bound->server);
+        attempt->server =
+            upstream_pick_by_handle(attempt->exchange->upstream, context, bound->server);
         if (attempt->server) {
             link_remove(link);
             attempt->bound = bound;
@@ -186,18 +190,19 @@ static bool resume_bound_connection(struct attempt *attempt, const struct pick *
     return false;
 }
 
-static int bind_connection(struct attempt *attempt)
+static int bind_connection(struct proxy_attempt *attempt)
 {
     TRY(connection_make_extras(attempt->exchange->connection));
     attempt->bound = bound_connection_create(attempt->server->handle);
     return attempt->bound ? 0 : -ENOMEM;
 }
 
-static int pick_server(struct attempt *attempt, const struct pick *pick, uint64_t until_ns)
+static int pick_server(struct proxy_attempt *attempt, const struct balance_context *context,
+                       uint64_t until_ns)
 {
-    if (resume_bound_connection(attempt, pick))
+    if (resume_bound_connection(attempt, context))
         return 0;
-    int result = upstream_pick(attempt->exchange->upstream, pick, until_ns, &attempt->server);
+    int result = upstream_pick(attempt->exchange->upstream, context, until_ns, &attempt->server);
     if (result == 0 && UNLIKELY(request_signs_in_connection(&attempt->exchange->request)))
         return bind_connection(attempt);
     if (result == -ERROR_DNS || result == -ETIME) {
@@ -209,7 +214,7 @@ static int pick_server(struct attempt *attempt, const struct pick *pick, uint64_
     return result;
 }
 
-static int open_call(struct attempt *attempt, const struct http_call_options *options)
+static int open_call(struct proxy_attempt *attempt, const struct http_call_options *options)
 {
     struct http_call *call = &attempt->call;
     uint64_t began_ns = fiber_now();
@@ -229,7 +234,7 @@ static int open_call(struct attempt *attempt, const struct http_call_options *op
 
 /* A failed write ends only the upload, because the server's early answer may be waiting to be read.
  * A server that neither reads nor answers ends the attempt. */
-static int end_upload(struct attempt *attempt, int written)
+static int end_upload(struct proxy_attempt *attempt, int written)
 {
     attempt->request_ended_ns = fiber_now();
     if (written == -ETIME && !attempt->answered_ns)
@@ -237,7 +242,7 @@ static int end_upload(struct attempt *attempt, int written)
     return written == -ENOMEM ? blame(attempt, written, FAILURE_INTERNAL) : 0;
 }
 
-static int write_trailers(struct attempt *attempt)
+static int write_trailers(struct proxy_attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
     struct http_fields *trailers = &exchange->client->trailers;
@@ -248,11 +253,12 @@ static int write_trailers(struct attempt *attempt)
 
 static int upload(void *argument)
 {
-    struct attempt *attempt = argument;
+    struct proxy_attempt *attempt = argument;
     struct http_channel *server = attempt->call.channel;
     struct slice piece;
     ssize_t size;
-    for (uint64_t position = 0; (size = replay_read(attempt->body, &position, &piece)) > 0;) {
+    for (uint64_t position = 0;
+         (size = replay_buffer_read(attempt->body, &position, &piece)) > 0;) {
         int written = http_write_body(server, piece);
         if (written < 0)
             return end_upload(attempt, written);
@@ -265,13 +271,13 @@ static int upload(void *argument)
     return end_upload(attempt, written);
 }
 
-static int write_whole_body(struct attempt *attempt)
+static int write_whole_body(struct proxy_attempt *attempt)
 {
     TRY(http_write_body(attempt->call.channel, buffer_slice(attempt->body->kept)));
     return write_trailers(attempt);
 }
 
-static int send_request(struct attempt *attempt)
+static int send_request(struct proxy_attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
     uint64_t limit_ns = MIN(attempt->scope.deadline_ns, attempt->try_ends_ns);
@@ -292,20 +298,21 @@ static int send_request(struct attempt *attempt)
     int written = http_write_head(attempt->call.channel, &request);
     if (written < 0 || !request.has_body)
         return end_upload(attempt, written);
-    if (replay_is_whole(attempt->body) && buffer_size(attempt->body->kept) <= INLINE_BODY_LIMIT)
+    if (replay_buffer_is_whole(attempt->body) &&
+        buffer_size(attempt->body->kept) <= INLINE_BODY_LIMIT)
         return end_upload(attempt, write_whole_body(attempt));
     return scope_spawn(&attempt->scope, "upload", upload, attempt, NULL);
 }
 
 /* The response timeout runs from the request's last byte, which may be yet to come. */
-static uint64_t patience_ends_ns(const struct attempt *attempt)
+static uint64_t patience_ends_ns(const struct proxy_attempt *attempt)
 {
     uint64_t from_ns = attempt->request_ended_ns == NEVER ? fiber_now() : attempt->request_ended_ns;
     return MIN(attempt->try_ends_ns, clock_after(from_ns, timeouts_of(attempt)->response_ns));
 }
 
 /* The kernel takes megabytes at once. Until the server has too, the request has not ended. */
-static void look_at_delivery(struct attempt *attempt)
+static void look_at_delivery(struct proxy_attempt *attempt)
 {
     size_t before = attempt->undelivered;
     attempt->undelivered = before > 0 ? http_call_undelivered(&attempt->call) : 0;
@@ -313,7 +320,7 @@ static void look_at_delivery(struct attempt *attempt)
         attempt->request_ended_ns = fiber_now();
 }
 
-static uint64_t next_look_ns(const struct attempt *attempt)
+static uint64_t next_look_ns(const struct proxy_attempt *attempt)
 {
     return attempt->request_ended_ns == NEVER || attempt->undelivered > 0
                ? fiber_after(timeouts_of(attempt)->response_ns / DELIVERY_LOOKS)
@@ -321,23 +328,24 @@ static uint64_t next_look_ns(const struct attempt *attempt)
 }
 
 /* Under an adaptive limit, what takes far longer than usual must not starve the rest. */
-static uint64_t place_ends_ns(const struct attempt *attempt)
+static uint64_t place_ends_ns(const struct proxy_attempt *attempt)
 {
-    const struct pass *pass = &attempt->pass;
-    if (LIKELY(!pass->gate) || !pass->holds_place || !gate_is_adaptive(pass->gate))
+    const struct permit *permit = &attempt->permit;
+    if (LIKELY(!permit->concurrency) || !permit->holds_place ||
+        !concurrency_limit_is_adaptive(permit->concurrency))
         return NEVER;
-    return attempt->request_ended_ns == NEVER ? pass->applicant.admitted_ns + LONG_UPLOAD_NS
-                                              : pass->expires_ns;
+    return attempt->request_ended_ns == NEVER ? permit->waiter.admitted_ns + LONG_UPLOAD_NS
+                                              : permit->expires_ns;
 }
 
-static int read_head(struct attempt *attempt)
+static int read_head(struct proxy_attempt *attempt)
 {
     int result;
     do {
         if (place_ends_ns(attempt) <= fiber_now()) {
             if (attempt->request_ended_ns == NEVER)
-                gate_report(&attempt->pass, OUTCOME_VOID);
-            gate_leave(&attempt->pass);
+                permit_report(&attempt->permit, OUTCOME_VOID);
+            permit_release(&attempt->permit);
         }
         uint64_t patience_ns = patience_ends_ns(attempt), place_ns = place_ends_ns(attempt);
         uint64_t look_ns = next_look_ns(attempt);
@@ -355,7 +363,7 @@ static int read_head(struct attempt *attempt)
 }
 
 /* The client hears from one attempt only, but gets its 100 from any. */
-static int relay_interim(struct attempt *attempt)
+static int relay_interim(struct proxy_attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
     bool continues = attempt->response.status == 100;
@@ -369,7 +377,7 @@ static int relay_interim(struct attempt *attempt)
     return exchange_write_head(exchange, &attempt->response);
 }
 
-static int read_final_head(struct attempt *attempt)
+static int read_final_head(struct proxy_attempt *attempt)
 {
     TRY(read_head(attempt));
     for (unsigned count = 0; http_status_is_interim(attempt->response.status); count++) {
@@ -387,7 +395,7 @@ static int read_final_head(struct attempt *attempt)
     return 0;
 }
 
-static enum outcome_kind outcome_of(const struct attempt *attempt, int result)
+static enum outcome_kind outcome_of(const struct proxy_attempt *attempt, int result)
 {
     if (result == 0 && !is_at(MIN(attempt->scope.deadline_ns, attempt->try_ends_ns)))
         return attempt->response.status == 429 || attempt->response.status >= 500
@@ -398,7 +406,7 @@ static enum outcome_kind outcome_of(const struct attempt *attempt, int result)
     return gave_up ? OUTCOME_ABANDONED : OUTCOME_VOID;
 }
 
-static int converse(struct attempt *attempt)
+static int converse(struct proxy_attempt *attempt)
 {
     uint64_t began_ns = fiber_now();
     int result = send_request(attempt);
@@ -414,13 +422,13 @@ static int converse(struct attempt *attempt)
     return 0;
 }
 
-int attempt_await_head(struct attempt *attempt, const struct pick *pick,
+int attempt_await_head(struct proxy_attempt *attempt, const struct balance_context *context,
                        struct http_call_options *options)
 {
     attempt->try_ends_ns = fiber_after(attempt->exchange->route->config->retries.per_try_ns);
     options->connect_until_ns =
         MIN(attempt->try_ends_ns, fiber_after(timeouts_of(attempt)->connect_ns));
-    TRY(pick_server(attempt, pick, options->connect_until_ns));
+    TRY(pick_server(attempt, context, options->connect_until_ns));
     attempt->server_name =
         arena_string(attempt->exchange->arena, slice_of(attempt->server->name.text));
     if (!attempt->server_name)
@@ -432,30 +440,30 @@ int attempt_await_head(struct attempt *attempt, const struct pick *pick,
     int result = open_call(attempt, options);
     if (result == 0)
         result = converse(attempt);
-    if (attempt->pass.gate)
-        gate_report(&attempt->pass, outcome_of(attempt, result));
+    if (attempt->permit.concurrency)
+        permit_report(&attempt->permit, outcome_of(attempt, result));
     return result;
 }
 
-static ssize_t note_piece(struct attempt *attempt, ssize_t size)
+static ssize_t note_piece(struct proxy_attempt *attempt, ssize_t size)
 {
     attempt->done = attempt->call.channel->read_ended;
     return size < 0 ? blame(attempt, (int)size, failure_of_response_body((int)size)) : size;
 }
 
-ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece)
+ssize_t attempt_read_body(struct proxy_attempt *attempt, struct slice *piece)
 {
     return note_piece(attempt, exchange_await_piece(attempt->exchange, attempt->call.channel, piece,
                                                     timeouts_of(attempt)->idle_ns));
 }
 
-ssize_t attempt_splice_body(struct attempt *attempt, struct splice *splice)
+ssize_t attempt_splice_body(struct proxy_attempt *attempt, struct splice *splice)
 {
     return note_piece(attempt, h1_splice_read(splice, attempt->call.channel,
                                               fiber_after(timeouts_of(attempt)->idle_ns)));
 }
 
-void attempt_finish_upload(struct attempt *attempt)
+void attempt_finish_upload(struct proxy_attempt *attempt)
 {
     if (LIKELY(attempt->request_ended_ns != NEVER))
         return;

@@ -8,9 +8,9 @@
 #include "server/proxy/replay_buffer.h"
 #include "server/upstream/upstream.h"
 
-struct attempt {
+struct proxy_attempt {
     struct exchange *exchange;
-    struct replay *body;
+    struct replay_buffer *body;
     struct timing *timing;          /* it adds its own */
     struct upstream_server *server; /* leased; NULL if it did not get that far */
     const char *server_name;        /* a copy that outlasts the lease */
@@ -27,30 +27,32 @@ struct attempt {
     size_t undelivered;        /* of a large request, in the kernel at the last look */
     uint64_t answered_ns;      /* 0 until the response's head has come */
 
-    struct pass pass;
+    struct permit permit;
     struct scope scope;
     struct http_head response;
     struct http_call call;
 };
 
-#define ATTEMPT(variable, body, timing)           \
-    AT_EXIT(attempt_end) struct attempt variable; \
+#define ATTEMPT(variable, body, timing)                 \
+    AT_EXIT(attempt_end) struct proxy_attempt variable; \
     attempt_begin(&(variable), body, timing)
 
-void attempt_begin(struct attempt *attempt, struct replay *body, struct timing *timing);
-void attempt_end(struct attempt *attempt);
+void attempt_begin(struct proxy_attempt *attempt, struct replay_buffer *body,
+                   struct timing *timing);
+void attempt_end(struct proxy_attempt *attempt);
 
 /* Parks until the upstream's limit lets the attempt in. */
-MUST_CHECK int attempt_await_turn(struct attempt *attempt);
+MUST_CHECK int attempt_await_turn(struct proxy_attempt *attempt);
 
 /* Picks a server, connects, starts sending, and parks until the final head is in `response`.
  * Interim responses go to the client on the way. */
-MUST_CHECK int attempt_await_head(struct attempt *attempt, const struct pick *pick,
+MUST_CHECK int attempt_await_head(struct proxy_attempt *attempt,
+                                  const struct balance_context *context,
                                   struct http_call_options *options);
 
 /* The response's body, as http_read_body. Its trailers are then the call's. */
-MUST_CHECK ssize_t attempt_read_body(struct attempt *attempt, struct slice *piece);
-MUST_CHECK ssize_t attempt_splice_body(struct attempt *attempt, struct splice *splice);
+MUST_CHECK ssize_t attempt_read_body(struct proxy_attempt *attempt, struct slice *piece);
+MUST_CHECK ssize_t attempt_splice_body(struct proxy_attempt *attempt, struct splice *splice);
 
 /* After the response: waits for the rest of the upload, if the server still wants it. */
-void attempt_finish_upload(struct attempt *attempt);
+void attempt_finish_upload(struct proxy_attempt *attempt);

@@ -16,12 +16,12 @@ static void keep(struct exchange *exchange, struct failed_attempt failed)
 }
 
 /* A server that closes a connection between requests has done nothing wrong. */
-static bool is_routine(const struct attempt *attempt)
+static bool is_routine(const struct proxy_attempt *attempt)
 {
     return attempt->stale || attempt->error == -ERROR_GOING_AWAY;
 }
 
-void failed_attempts_add(const struct attempt *attempt, int result)
+void failed_attempts_add(const struct proxy_attempt *attempt, int result)
 {
     struct exchange *exchange = attempt->exchange;
     bool is_retried = result > 0;

@@ -13,13 +13,13 @@
 
 /* A line of attempts, one after another. A hedged request has two, which race for the answer. */
 struct runner {
-    struct replay *body;
-    struct pick *pick;
+    struct replay_buffer *body;
+    struct balance_context *context;
     struct timing *timing;
-    struct scope *scope;           /* of its fiber, while it races */
-    struct runner *rival;          /* NULL if there is no race */
-    uint64_t starts_ns;            /* 0 but for the hedge */
-    const struct attempt *attempt; /* the one under way, if any */
+    struct scope *scope;                 /* of its fiber, while it races */
+    struct runner *rival;                /* NULL if there is no race */
+    uint64_t starts_ns;                  /* 0 but for the hedge */
+    const struct proxy_attempt *attempt; /* the one under way, if any */
     bool running, won;
     int result;
     enum failure failure;
@@ -28,7 +28,7 @@ struct runner {
 
 /* Moves all the rest of the body, or none of it. An upload that still moves would have to count as
  * progress, so it waits for that to end. */
-static int splice_rest(struct exchange *exchange, struct attempt *attempt)
+static int splice_rest(struct exchange *exchange, struct proxy_attempt *attempt)
 {
     struct splice splice;
     if (attempt->request_ended_ns == NEVER ||
@@ -41,7 +41,7 @@ static int splice_rest(struct exchange *exchange, struct attempt *attempt)
     return (int)result;
 }
 
-static int relay_response(struct exchange *exchange, struct attempt *attempt)
+static int relay_response(struct exchange *exchange, struct proxy_attempt *attempt)
 {
     struct http_head response = attempt->response;
     response.closes = false;
@@ -71,7 +71,7 @@ static void stop_rival(struct runner *runner)
 }
 
 /* An error does not win while the rival may still do better. */
-static int win(struct runner *runner, const struct attempt *attempt)
+static int win(struct runner *runner, const struct proxy_attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
     if (runner->rival->won || (attempt->response.status >= 500 && runner->rival->running))
@@ -86,7 +86,7 @@ static int win(struct runner *runner, const struct attempt *attempt)
     return 0;
 }
 
-static int give_up(struct runner *runner, const struct attempt *attempt, int error)
+static int give_up(struct runner *runner, const struct proxy_attempt *attempt, int error)
 {
     runner->failure = attempt->failure;
     runner->cause = attempt->cause;
@@ -95,15 +95,15 @@ static int give_up(struct runner *runner, const struct attempt *attempt, int err
 }
 
 /* A hedge is only worth sending at once, and within the budget. */
-static int admit_hedge(struct runner *runner, struct attempt *attempt)
+static int admit_hedge(struct runner *runner, struct proxy_attempt *attempt)
 {
     struct upstream *upstream = attempt->exchange->upstream;
-    if (!replay_is_whole(runner->body) || !gate_try(upstream->gate, &attempt->pass) ||
-        !retry_afford(upstream))
+    if (!replay_buffer_is_whole(runner->body) ||
+        !concurrency_limit_try(upstream->concurrency, &attempt->permit) || !retry_afford(upstream))
         return -ECANCELED;
     runner->running = true;
     if (runner->rival->attempt && runner->rival->attempt->server)
-        pick_avoid(runner->pick, runner->rival->attempt->server);
+        balance_context_avoid(runner->context, runner->rival->attempt->server);
     metric_add(upstream->counters[UPSTREAM_HEDGES], 1);
     /* Until now, the request has been waiting for the first attempt. */
     *runner->timing = *runner->rival->timing;
@@ -121,7 +121,7 @@ static int run_attempt(struct runner *runner, struct retry *retry)
     runner->attempt = &attempt;
     int result = runner->running ? attempt_await_turn(&attempt) : admit_hedge(runner, &attempt);
     if (result == 0)
-        result = attempt_await_head(&attempt, runner->pick, &retry->options);
+        result = attempt_await_head(&attempt, runner->context, &retry->options);
     runner->attempt = NULL;
     if (retry_wanted(retry, &attempt)) {
         failed_attempts_add(&attempt, 1);
@@ -139,7 +139,7 @@ static int run_attempt(struct runner *runner, struct retry *retry)
 static int run_attempts(struct runner *runner)
 {
     struct retry retry;
-    TRY(retry_begin(&retry, runner->body, runner->pick));
+    TRY(retry_begin(&retry, runner->body, runner->context));
     int result;
     while ((result = run_attempt(runner, &retry)) > 0)
         TRY(retry_back_off(&retry, runner->timing));
@@ -165,7 +165,7 @@ static int run_hedged(struct runner *first, uint64_t delay_ns)
 {
     struct timing hedge_timing;
     struct runner hedge = {.body = first->body,
-                           .pick = first->pick,
+                           .context = first->context,
                            .timing = &hedge_timing,
                            .rival = first,
                            .starts_ns = fiber_after(delay_ns)};
@@ -199,16 +199,16 @@ int proxy_request(struct exchange *exchange)
 {
     if (UNLIKELY(max_forwards_is_spent(&exchange->request)))
         return max_forwards_answer(exchange);
-    REPLAY(body, exchange);
-    TRY(replay_gather(&body));
+    REPLAY_BUFFER(body, exchange);
+    TRY(replay_buffer_gather(&body));
     TRY(forwarding_add_to_request(exchange));
     TRY(rewrite_request(exchange));
-    budget_earn(exchange->upstream->budget, thread_index());
+    retry_budget_earn(exchange->upstream->budget, thread_index());
 
-    struct pick pick;
-    pick_init(&pick, exchange);
+    struct balance_context context;
+    balance_context_init(&context, exchange);
     struct runner runner = {
-        .body = &body, .pick = &pick, .timing = &exchange->timing, .running = true};
+        .body = &body, .context = &context, .timing = &exchange->timing, .running = true};
     struct hedge *hedge = exchange->route->hedge;
     int result = hedge && may_hedge(exchange) ? run_hedged(&runner, hedge_delay(hedge))
                                               : run_attempts(&runner);

@@ -1,9 +1,9 @@
 #include "server/proxy/replay_buffer.h"
 
-int replay_gather(struct replay *replay)
+int replay_buffer_gather(struct replay_buffer *replay)
 {
     for (struct slice piece;
-         !replay_is_whole(replay) && buffer_size(replay->kept) < REPLAY_LIMIT;) {
+         !replay_buffer_is_whole(replay) && buffer_size(replay->kept) < REPLAY_LIMIT;) {
         ssize_t size = exchange_poll_body(replay->exchange, &piece);
         if (size <= 0)
             return size == -ETIME ? 0 : (int)size;
@@ -12,7 +12,7 @@ int replay_gather(struct replay *replay)
     return 0;
 }
 
-static void keep(struct replay *replay, struct slice piece)
+static void keep(struct replay_buffer *replay, struct slice piece)
 {
     if (replay->lost || buffer_size(replay->kept) + piece.size > REPLAY_LIMIT ||
         buffer_append(&replay->kept, piece) < 0) {
@@ -21,7 +21,7 @@ static void keep(struct replay *replay, struct slice piece)
     }
 }
 
-ssize_t replay_read(struct replay *replay, uint64_t *position, struct slice *piece)
+ssize_t replay_buffer_read(struct replay_buffer *replay, uint64_t *position, struct slice *piece)
 {
     *piece = slice_after(buffer_slice(replay->kept), *position);
     if (piece->size == 0) {

@@ -8,27 +8,29 @@
 
 enum { REPLAY_LIMIT = 64 << 10 };
 
-struct replay {
+struct replay_buffer {
     struct exchange *exchange;
     struct buffer *kept;
     bool lost; /* some of the body was read and not kept */
 };
 
-#define REPLAY(variable, of) AT_EXIT(replay_release) struct replay variable = {.exchange = (of)}
+#define REPLAY_BUFFER(variable, of) \
+    AT_EXIT(replay_buffer_release) struct replay_buffer variable = {.exchange = (of)}
 
-static inline void replay_release(struct replay *replay)
+static inline void replay_buffer_release(struct replay_buffer *replay)
 {
     buffer_give(&replay->kept);
 }
 
 /* Keeps what has arrived with the head, so that its faults are found before a server sees any of
  * the request. Does not park. */
-MUST_CHECK int replay_gather(struct replay *replay);
+MUST_CHECK int replay_buffer_gather(struct replay_buffer *replay);
 
 /* As exchange_read_body. `*position` starts at 0, which is allowed until the body is lost. */
-MUST_CHECK ssize_t replay_read(struct replay *replay, uint64_t *position, struct slice *piece);
+MUST_CHECK ssize_t replay_buffer_read(struct replay_buffer *replay, uint64_t *position,
+                                      struct slice *piece);
 
-static inline bool replay_is_whole(const struct replay *replay)
+static inline bool replay_buffer_is_whole(const struct replay_buffer *replay)
 {
     return replay->exchange->client->read_ended && !replay->lost;
 }

@@ -7,36 +7,38 @@
 /* A server that closes its connections after a few requests turns a request away many times. */
 enum { REFUSAL_LIMIT = 6, GOODBYE_LIMIT = 200, BACKOFF_DOUBLINGS = 4 };
 
-int retry_begin(struct retry *retry, const struct replay *body, struct pick *pick)
+int retry_begin(struct retry *retry, const struct replay_buffer *body,
+                struct balance_context *context)
 {
     struct exchange *exchange = body->exchange;
-    bool repeatable = replay_is_whole(body) && http_method_is_idempotent(exchange->request.method);
+    bool repeatable =
+        replay_buffer_is_whole(body) && http_method_is_idempotent(exchange->request.method);
     *retry = (struct retry){
         .exchange = exchange,
-        .pick = pick,
+        .context = context,
         .options = {.arena = exchange->arena,
                     .upgrades = exchange->request.upgrades,
                     .reuse = repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED},
     };
-    enum preamble version = exchange->upstream->config->proxy_protocol;
-    return version == PREAMBLE_OFF
+    enum proxy_protocol_version version = exchange->upstream->config->proxy_protocol;
+    return version == PROXY_PROTOCOL_OFF
                ? 0
-               : forwarding_preamble(exchange, version, &retry->options.preamble);
+               : forwarding_proxy_protocol_header(exchange, version, &retry->options.preamble);
 }
 
-static bool reached_no_server(const struct attempt *attempt)
+static bool reached_no_server(const struct proxy_attempt *attempt)
 {
     return attempt->server && !attempt->sent;
 }
 
-static bool was_not_processed(const struct attempt *attempt)
+static bool was_not_processed(const struct proxy_attempt *attempt)
 {
     return reached_no_server(attempt) || attempt->error == -ERROR_GOING_AWAY ||
            attempt->error == -ERROR_REFUSED;
 }
 
 /* These add nothing to any server's work, so they need no `retries` and cost no budget. */
-static bool is_free(struct retry *retry, const struct attempt *attempt)
+static bool is_free(struct retry *retry, const struct proxy_attempt *attempt)
 {
     if (attempt->error == -ERROR_GOING_AWAY)
         return retry->goodbyes++ < GOODBYE_LIMIT;
@@ -44,7 +46,7 @@ static bool is_free(struct retry *retry, const struct attempt *attempt)
         retry->options.reuse = HTTP_REUSE_NEVER;
         return true;
     }
-    pick_avoid(retry->pick, attempt->server);
+    balance_context_avoid(retry->context, attempt->server);
     /* A server that is dying may accept one more connection, and drop that too. */
     if (retry->options.reuse == HTTP_REUSE_NEVER &&
         attempt->failure == FAILURE_CONNECTION_TERMINATED && !retry->has_moved_on) {
@@ -57,10 +59,10 @@ static bool is_free(struct retry *retry, const struct attempt *attempt)
         return true;
     }
     size_t servers = upstream_count_servers(retry->exchange->upstream);
-    return reached_no_server(attempt) && ++retry->unreached < MIN(servers, PICK_MEMORY);
+    return reached_no_server(attempt) && ++retry->unreached < MIN(servers, AVOIDED_LIMIT);
 }
 
-static bool meets(const struct attempt *attempt, unsigned condition)
+static bool meets(const struct proxy_attempt *attempt, unsigned condition)
 {
     enum failure failure = attempt->failure;
     switch (condition) {
@@ -78,7 +80,7 @@ static bool meets(const struct attempt *attempt, unsigned condition)
     }
 }
 
-static bool is_configured(const struct retries_config *config, const struct attempt *attempt)
+static bool is_configured(const struct retries_config *config, const struct proxy_attempt *attempt)
 {
     for (size_t i = 0; i < config->when.count; i++)
         if (meets(attempt, config->when.items[i]))
@@ -88,12 +90,12 @@ static bool is_configured(const struct retries_config *config, const struct atte
 
 bool retry_afford(struct upstream *upstream)
 {
-    bool affordable = budget_spend(upstream->budget, fiber_now());
+    bool affordable = retry_budget_spend(upstream->budget, fiber_now());
     metric_add(upstream->counters[UPSTREAM_OVER_BUDGET], !affordable);
     return affordable;
 }
 
-static bool is_paid_for(struct retry *retry, const struct attempt *attempt)
+static bool is_paid_for(struct retry *retry, const struct proxy_attempt *attempt)
 {
     const struct retries_config *config = &retry->exchange->route->config->retries;
     if (retry->retries + 1 >= config->attempts || !is_configured(config, attempt))
@@ -110,7 +112,7 @@ static bool is_paid_for(struct retry *retry, const struct attempt *attempt)
     return true;
 }
 
-bool retry_wanted(struct retry *retry, const struct attempt *attempt)
+bool retry_wanted(struct retry *retry, const struct proxy_attempt *attempt)
 {
     const struct exchange *exchange = retry->exchange;
     if (!attempt->failure && LIKELY(!attempt->answered_ns || attempt->response.status < 400))

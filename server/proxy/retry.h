@@ -3,10 +3,10 @@
 
 #include "server/proxy/attempt.h"
 
-/* One line of attempts. A hedged request has two, which share `pick`. */
+/* One line of attempts. A hedged request has two, which share `context`. */
 struct retry {
     struct exchange *exchange;
-    struct pick *pick;
+    struct balance_context *context;
     struct http_call_options options; /* for the next attempt */
     uint64_t pause_ns;                /* before it */
     unsigned retries, refusals, goodbyes, unreached;
@@ -14,11 +14,12 @@ struct retry {
 };
 
 /* Returns 0 or -ENOMEM. */
-MUST_CHECK int retry_begin(struct retry *retry, const struct replay *body, struct pick *pick);
+MUST_CHECK int retry_begin(struct retry *retry, const struct replay_buffer *body,
+                           struct balance_context *context);
 
 /* For an attempt that has failed, or has a response that was not relayed. If it says yes, it has
  * charged the budget and made the retry ready. */
-bool retry_wanted(struct retry *retry, const struct attempt *attempt);
+bool retry_wanted(struct retry *retry, const struct proxy_attempt *attempt);
 
 /* Parks. */
 MUST_CHECK int retry_back_off(struct retry *retry, struct timing *timing);

@@ -158,7 +158,7 @@ static void handle_in_scope(struct exchange *exchange)
 
     exchange->has_client_deadline = asked_ns < allowed_ns;
 
-    FLIGHT(request, exchange, clock_after(exchange->began_ns, timeout_ns));
+    REQUEST_SCOPE(request, exchange, clock_after(exchange->began_ns, timeout_ns));
     int result = timeout_ns < MILLISECOND ? -ETIMEDOUT : exchange->route->handle(exchange);
     if (LIKELY(result >= 0))
         return;

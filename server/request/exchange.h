@@ -22,7 +22,7 @@ struct failed_attempt {
 
 struct exchange {
     struct connection *connection;
-    const struct binding *binding; /* whose generation it holds */
+    const struct listener_binding *binding; /* whose generation it holds */
     struct http_channel *client;
     struct arena *arena;
     struct hangup_watch *watch; /* NULL where the codec itself sees the client leave */
@@ -41,8 +41,8 @@ struct exchange {
     uint64_t body_size;    /* of the request, so far */
     uint64_t sent_size;    /* of the response's body */
     uint64_t began_ns;
-    uint64_t moved_ns; /* when either body last did */
-    unsigned status;   /* 0 until the final head is written */
+    uint64_t last_activity_ns; /* when either body last did */
+    unsigned status;           /* 0 until the final head is written */
     struct timing timing;
     ARRAY_OF(struct failed_attempt) failed_attempts; /* the first few, and the last */
     unsigned attempt_count;                          /* hedges included */

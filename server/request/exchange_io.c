@@ -59,11 +59,11 @@ static int blame_writing(struct exchange *exchange, int result)
 ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
                              struct slice *piece, uint64_t idle_ns)
 {
-    exchange->moved_ns = fiber_now();
+    exchange->last_activity_ns = fiber_now();
     ssize_t size;
     do
-        size = http_read_body(channel, piece, clock_after(exchange->moved_ns, idle_ns));
-    while (size == -ETIME && clock_after(exchange->moved_ns, idle_ns) > fiber_now());
+        size = http_read_body(channel, piece, clock_after(exchange->last_activity_ns, idle_ns));
+    while (size == -ETIME && clock_after(exchange->last_activity_ns, idle_ns) > fiber_now());
     return size;
 }
 

@@ -234,7 +234,8 @@ int forwarding_add_to_response(struct exchange *exchange, struct http_head *resp
     return set_request_id(exchange, &response->fields);
 }
 
-int forwarding_preamble(struct exchange *exchange, unsigned version, struct slice *preamble)
+int forwarding_proxy_protocol_header(struct exchange *exchange, unsigned version,
+                                     struct slice *preamble)
 {
     char *storage = arena_allocate(exchange->arena, PROXY_HEADER_SIZE);
     if (!storage)

@@ -28,5 +28,5 @@ MUST_CHECK int forwarding_add_to_request(struct exchange *exchange);
 MUST_CHECK int forwarding_add_to_response(struct exchange *exchange, struct http_head *response);
 
 /* A PROXY protocol header, of version 1 or 2, for the exchange's client and in its arena. */
-MUST_CHECK int forwarding_preamble(struct exchange *exchange, unsigned version,
-                                   struct slice *preamble);
+MUST_CHECK int forwarding_proxy_protocol_header(struct exchange *exchange, unsigned version,
+                                                struct slice *preamble);

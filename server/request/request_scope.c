@@ -5,7 +5,7 @@
 #include "server/request/exchange.h"
 #include "server/request/route.h"
 
-const char flight_name[] = "request";
+const char request_scope_name[] = "request";
 
 /* Visits come one at a time. */
 static uint64_t last_id;
@@ -19,21 +19,22 @@ static uint64_t next_id(void)
     return ++last_id;
 }
 
-void flight_find_all(struct scope *scope, void (*see)(struct flight *flight, void *context),
-                     void *context)
+void request_scope_find_all(struct scope *scope,
+                            void (*see)(struct request_scope *request_scope, void *context),
+                            void *context)
 {
     if (!scope)
         return;
-    if (scope->name != flight_name) {
+    if (scope->name != request_scope_name) {
         for (struct scope *child = NULL; (child = inspect_next_child(scope, child));)
-            flight_find_all(child, see, context);
+            request_scope_find_all(child, see, context);
         return;
     }
-    struct flight *flight = CONTAINER_OF(scope, struct flight, scope);
-    const struct route *route = flight->exchange->route; /* a tunnel has none */
+    struct request_scope *request_scope = CONTAINER_OF(scope, struct request_scope, scope);
+    const struct route *route = request_scope->exchange->route; /* a tunnel has none */
     if (route && !route->in_flight)
         return;
-    if (!flight->id)
-        flight->id = next_id();
-    see(flight, context);
+    if (!request_scope->id)
+        request_scope->id = next_id();
+    see(request_scope, context);
 }

@@ -6,34 +6,35 @@
 
 struct exchange;
 
-struct flight {
+struct request_scope {
     struct scope scope;
     const struct exchange *exchange;
     uint64_t id; /* 0 until a survey first sees it */
 };
 
 /* A scope is a flight's if its name is this very array. */
-extern const char flight_name[];
+extern const char request_scope_name[];
 
 /* Enters a flight's scope, and leaves it at the end of the block. */
-#define FLIGHT(variable, of_exchange, deadline_ns) \
-    AT_EXIT(flight_leave) struct flight variable;  \
-    flight_enter(&(variable), of_exchange, deadline_ns)
+#define REQUEST_SCOPE(variable, of_exchange, deadline_ns)       \
+    AT_EXIT(request_scope_leave) struct request_scope variable; \
+    request_scope_enter(&(variable), of_exchange, deadline_ns)
 
-static inline void flight_enter(struct flight *flight, const struct exchange *exchange,
-                                uint64_t deadline_ns)
+static inline void request_scope_enter(struct request_scope *request_scope,
+                                       const struct exchange *exchange, uint64_t deadline_ns)
 {
-    flight->exchange = exchange;
-    flight->id = 0;
-    scope_enter(&flight->scope, flight_name, SCOPE_SUPERVISE, deadline_ns);
+    request_scope->exchange = exchange;
+    request_scope->id = 0;
+    scope_enter(&request_scope->scope, request_scope_name, SCOPE_SUPERVISE, deadline_ns);
 }
 
-static inline void flight_leave(struct flight *flight)
+static inline void request_scope_leave(struct request_scope *request_scope)
 {
-    scope_leave(&flight->scope);
+    scope_leave(&request_scope->scope);
 }
 
 /* For a survey's visit: calls `see` for each flight at or below `scope`, which may be NULL. It
  * leaves out the requests to weft's own routes. */
-void flight_find_all(struct scope *scope, void (*see)(struct flight *flight, void *context),
-                     void *context);
+void request_scope_find_all(struct scope *scope,
+                            void (*see)(struct request_scope *request_scope, void *context),
+                            void *context);

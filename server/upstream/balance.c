@@ -11,42 +11,42 @@ enum { WEIGHT_PARTS = 1000, STARTING_PARTS = 50 };
 /* A class is a sum of these, and the lowest is the best. */
 enum { CLASS_BACKUP = 1, CLASS_EJECTED = 2, CLASS_TRIED = 4, CLASS_UNHEALTHY = 8 };
 
-static unsigned class_of(const struct ballot *ballot, size_t index)
+static unsigned class_of(const struct balance_input *input, size_t index)
 {
-    const struct nominee *nominee = &ballot->nominees[index];
-    if (nominee->standing->unhealthy)
+    const struct balance_candidate *candidate = &input->candidates[index];
+    if (candidate->health->unhealthy)
         return CLASS_UNHEALTHY;
-    return (nominee->backup ? CLASS_BACKUP : 0) +
-           (standing_is_ejected(nominee->standing, ballot->now_ns) ? CLASS_EJECTED : 0) +
-           (ballot->was_tried(ballot, index) ? CLASS_TRIED : 0);
+    return (candidate->backup ? CLASS_BACKUP : 0) +
+           (server_is_ejected(candidate->health, input->now_ns) ? CLASS_EJECTED : 0) +
+           (input->was_tried(input, index) ? CLASS_TRIED : 0);
 }
 
-static unsigned best_class(const struct ballot *ballot)
+static unsigned best_class(const struct balance_input *input)
 {
     unsigned best = CLASS_UNHEALTHY;
-    for (size_t i = 0; i < ballot->count && best > 0; i++) {
-        unsigned class = class_of(ballot, i);
+    for (size_t i = 0; i < input->count && best > 0; i++) {
+        unsigned class = class_of(input, i);
         best = MIN(best, class);
     }
     return best;
 }
 
-bool balance_is_possible(const struct ballot *ballot)
+bool balance_is_possible(const struct balance_input *input)
 {
-    return best_class(ballot) != CLASS_UNHEALTHY;
+    return best_class(input) != CLASS_UNHEALTHY;
 }
 
-static int64_t weight_of(const struct ballot *ballot, size_t index)
+static int64_t weight_of(const struct balance_input *input, size_t index)
 {
-    const struct nominee *nominee = &ballot->nominees[index];
-    uint64_t arrived_ns = nominee->standing->arrived_ns;
-    uint64_t returned_ns = nominee->standing->ejected_until_ns;
+    const struct balance_candidate *candidate = &input->candidates[index];
+    uint64_t arrived_ns = candidate->health->arrived_ns;
+    uint64_t returned_ns = candidate->health->ejected_until_ns;
     uint64_t began_ns = MAX(arrived_ns, returned_ns);
-    uint64_t age_ns = clock_between(began_ns, ballot->now_ns);
-    if (began_ns == 0 || age_ns >= ballot->slow_start_ns)
-        return (int64_t)nominee->weight * WEIGHT_PARTS;
-    int64_t parts = (int64_t)(WEIGHT_PARTS * (double)age_ns / (double)ballot->slow_start_ns);
-    return nominee->weight * MAX(parts, STARTING_PARTS);
+    uint64_t age_ns = clock_between(began_ns, input->now_ns);
+    if (began_ns == 0 || age_ns >= input->slow_start_ns)
+        return (int64_t)candidate->weight * WEIGHT_PARTS;
+    int64_t parts = (int64_t)(WEIGHT_PARTS * (double)age_ns / (double)input->slow_start_ns);
+    return candidate->weight * MAX(parts, STARTING_PARTS);
 }
 
 /* FNV-1a, with its weak bits stirred. */
@@ -64,17 +64,17 @@ struct finisher {
  * but its identity and the digest. So it comes first as often as its weight says, and its going
  * changes no other's place. The time is never below the draw over the full weight, which rules out
  * most servers without a logarithm or a look at their standing. */
-static void race(const struct ballot *ballot, uint64_t digest, struct finisher podium[static 2])
+static void race(const struct balance_input *input, uint64_t digest,
+                 struct finisher podium[static 2])
 {
-    podium[0] = podium[1] = (struct finisher){ballot->count, INFINITY};
-    unsigned class = best_class(ballot);
-    for (size_t i = 0; i < ballot->count && class != CLASS_UNHEALTHY; i++) {
-        const struct nominee *nominee = &ballot->nominees[i];
-        double draw = random_fraction(&(struct random){digest ^ nominee->identity});
-        if (draw >= podium[1].time * nominee->weight || class_of(ballot, i) > class)
+    podium[0] = podium[1] = (struct finisher){input->count, INFINITY};
+    unsigned class = best_class(input);
+    for (size_t i = 0; i < input->count && class != CLASS_UNHEALTHY; i++) {
+        const struct balance_candidate *candidate = &input->candidates[i];
+        double draw = random_fraction(&(struct random){digest ^ candidate->identity});
+        if (draw >= podium[1].time * candidate->weight || class_of(input, i) > class)
             continue;
-        struct finisher finisher = {i,
-                                    -log(1 - draw) * WEIGHT_PARTS / (double)weight_of(ballot, i)};
+        struct finisher finisher = {i, -log(1 - draw) * WEIGHT_PARTS / (double)weight_of(input, i)};
         if (finisher.time < podium[0].time) {
             podium[1] = podium[0];
             podium[0] = finisher;
@@ -84,45 +84,45 @@ static void race(const struct ballot *ballot, uint64_t digest, struct finisher p
     }
 }
 
-size_t balance_hash(const struct ballot *ballot, uint64_t digest)
+size_t balance_hash(const struct balance_input *input, uint64_t digest)
 {
     struct finisher podium[2];
-    race(ballot, digest, podium);
+    race(input, digest, podium);
     return podium[0].index;
 }
 
 /* The second must be no busier for its weight even with this request. So idle servers share by
  * weight, and one in its slow start does not win merely by being empty. */
-size_t balance_least_requests(const struct ballot *ballot, struct random *random)
+size_t balance_least_requests(const struct balance_input *input, struct random *random)
 {
     struct finisher podium[2];
-    race(ballot, random_next(random), podium);
+    race(input, random_next(random), podium);
     size_t first = podium[0].index, second = podium[1].index;
-    if (second == ballot->count)
+    if (second == input->count)
         return first;
-    long requests = ballot->count_requests(ballot, first);
+    long requests = input->count_requests(input, first);
     bool yields =
-        requests > 0 && (ballot->count_requests(ballot, second) + 1) * weight_of(ballot, first) <=
-                            requests * weight_of(ballot, second);
+        requests > 0 && (input->count_requests(input, second) + 1) * weight_of(input, first) <=
+                            requests * weight_of(input, second);
     return yields ? second : first;
 }
 
 /* Each earns its weight, and the richest pays for all. */
-size_t balance_round_robin(const struct ballot *ballot, int64_t *credits)
+size_t balance_round_robin(const struct balance_input *input, int64_t *credits)
 {
-    unsigned class = best_class(ballot);
-    size_t richest = ballot->count;
+    unsigned class = best_class(input);
+    size_t richest = input->count;
     int64_t earned = 0;
-    for (size_t i = 0; i < ballot->count && class != CLASS_UNHEALTHY; i++) {
-        if (class_of(ballot, i) > class)
+    for (size_t i = 0; i < input->count && class != CLASS_UNHEALTHY; i++) {
+        if (class_of(input, i) > class)
             continue;
-        int64_t weight = weight_of(ballot, i);
+        int64_t weight = weight_of(input, i);
         credits[i] += weight;
         earned += weight;
-        if (richest == ballot->count || credits[i] > credits[richest])
+        if (richest == input->count || credits[i] > credits[richest])
             richest = i;
     }
-    if (richest < ballot->count)
+    if (richest < input->count)
         credits[richest] -= earned;
     return richest;
 }

@@ -3,31 +3,34 @@
 
 #include <stdbool.h>
 
-enum { PICK_MEMORY = 16 };
+enum { AVOIDED_LIMIT = 16 };
 
-struct pick {
+struct balance_context {
     const struct exchange *exchange;
     unsigned avoided_count; /* may be more than are remembered */
     /* Servers that have had their chance. They are only compared, as they may be gone. */
-    const struct upstream_server *avoided[PICK_MEMORY];
+    const struct upstream_server *avoided[AVOIDED_LIMIT];
 };
 
-static inline void pick_init(struct pick *pick, const struct exchange *exchange)
+static inline void balance_context_init(struct balance_context *context,
+                                        const struct exchange *exchange)
 {
-    pick->exchange = exchange;
-    pick->avoided_count = 0;
+    context->exchange = exchange;
+    context->avoided_count = 0;
 }
 
-static inline bool pick_avoids(const struct pick *pick, const struct upstream_server *server)
+static inline bool balance_context_avoids(const struct balance_context *context,
+                                          const struct upstream_server *server)
 {
-    for (unsigned i = 0; i < pick->avoided_count && i < PICK_MEMORY; i++)
-        if (pick->avoided[i] == server)
+    for (unsigned i = 0; i < context->avoided_count && i < AVOIDED_LIMIT; i++)
+        if (context->avoided[i] == server)
             return true;
     return false;
 }
 
-static inline void pick_avoid(struct pick *pick, const struct upstream_server *server)
+static inline void balance_context_avoid(struct balance_context *context,
+                                         const struct upstream_server *server)
 {
-    if (!pick_avoids(pick, server))
-        pick->avoided[pick->avoided_count++ % PICK_MEMORY] = server;
+    if (!balance_context_avoids(context, server))
+        context->avoided[context->avoided_count++ % AVOIDED_LIMIT] = server;
 }

@@ -4,9 +4,10 @@
 #include "server/upstream/upstream.h"
 
 /* NULL if every server is unhealthy. */
-struct upstream_server *choice_make(const struct upstream *upstream, const struct lineup *lineup,
-                                    const struct pick *pick);
+struct upstream_server *balancer_select(const struct upstream *upstream,
+                                        const struct server_snapshot *snapshot,
+                                        const struct balance_context *context);
 
 /* Takes in how an attempt went, while its lease lasts. */
-void choice_learn(struct upstream *upstream, const struct lineup *lineup,
-                  struct upstream_server *server, enum server_verdict verdict);
+void balancer_report(struct upstream *upstream, const struct server_snapshot *snapshot,
+                     struct upstream_server *server, enum server_outcome outcome);

@@ -7,7 +7,7 @@ struct carried_server {
     char *label;
     uint64_t source; /* a digest of the name or address in its settings */
     struct address address;
-    struct standing standing;
+    struct server_health health;
     struct server_handle *handle;
 };
 
@@ -31,13 +31,13 @@ static const struct carried_server *find(const struct carry_over *carry_over, co
 }
 
 static void add(struct carry_over *carry_over, struct carried_server server,
-                const struct standing *standing)
+                const struct server_health *health)
 {
     struct carried_server *added = &carry_over->servers[carry_over->count++];
     *added = server;
     added->label = must(strdup(server.label));
     server_handle_share(added->handle);
-    standing_copy(&added->standing, standing);
+    server_health_copy(&added->health, health);
 }
 
 static void sort(struct carry_over *carry_over)
@@ -45,27 +45,27 @@ static void sort(struct carry_over *carry_over)
     qsort(carry_over->servers, carry_over->count, sizeof *carry_over->servers, by_label);
 }
 
-void carry_over_init(struct carry_over *carry_over, const struct lineup *lineup,
+void carry_over_init(struct carry_over *carry_over, const struct server_snapshot *snapshot,
                      const struct carry_over *earlier)
 {
     size_t earlier_count = earlier ? earlier->count : 0;
     *carry_over = (struct carry_over){
-        must(calloc(MAX(lineup->count + earlier_count, 1), sizeof(struct carried_server))), 0};
-    for (size_t i = 0; i < lineup->count; i++) {
-        struct upstream_server *server = lineup->servers[i];
+        must(calloc(MAX(snapshot->count + earlier_count, 1), sizeof(struct carried_server))), 0};
+    for (size_t i = 0; i < snapshot->count; i++) {
+        struct upstream_server *server = snapshot->servers[i];
         add(carry_over,
             (struct carried_server){.label = server->name.text,
                                     .source = digest_of(&server->url->location),
                                     .address = server->endpoint.addresses.items[0],
                                     .handle = server->handle},
-            &server->standing);
+            &server->health);
     }
     sort(carry_over);
 
     const struct carry_over present = *carry_over;
     for (size_t i = 0; i < earlier_count; i++)
         if (!find(&present, earlier->servers[i].label))
-            add(carry_over, earlier->servers[i], &earlier->servers[i].standing);
+            add(carry_over, earlier->servers[i], &earlier->servers[i].health);
     sort(carry_over);
 }
 
@@ -86,11 +86,11 @@ bool carry_over_apply(const struct carry_over *carry_over, struct upstream_serve
         return false;
     server_handle_release(server->handle);
     server->handle = server_handle_share(carried->handle);
-    standing_copy(&server->standing, &carried->standing);
+    server_health_copy(&server->health, &carried->health);
     if (!server->upstream->health.enabled)
-        server->standing.unhealthy = false;
+        server->health.unhealthy = false;
     if (!server->upstream->ejects)
-        ejection_pardon(&server->standing, fiber_now());
+        outlier_reset(&server->health, fiber_now());
     return true;
 }
 

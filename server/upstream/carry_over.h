@@ -11,7 +11,7 @@ struct carry_over {
 };
 
 /* `earlier` is what the predecessor itself has not been able to use yet, or NULL. */
-void carry_over_init(struct carry_over *carry_over, const struct lineup *lineup,
+void carry_over_init(struct carry_over *carry_over, const struct server_snapshot *snapshot,
                      const struct carry_over *earlier);
 void carry_over_release(struct carry_over *carry_over);
 

@@ -28,49 +28,49 @@ struct name {
     struct discovery *discovery;
     const struct upstream_server_config *config;
     struct metric *lookups;
-    struct list tenures; /* of its present addresses */
+    struct list servers; /* of its present addresses */
     enum dns_history history;
     uint64_t retry_ns;
     uint64_t quiet_until_ns;
 };
 
 /* The time that one address serves a name. It lives on its own fiber's stack. */
-struct tenure {
+struct resolved_server {
     struct link link;
     struct upstream_server *server;
     struct condition ended;
 };
 
 /* What a tenure's fiber starts from. */
-struct appointment {
+struct resolved_server_start {
     struct name *name;
     const struct address *address;
     struct condition taken_up;
     bool begun;
 };
 
-static int serve_until_removed(struct tenure *tenure)
+static int serve_until_removed(struct resolved_server *resolved)
 {
-    const struct upstream_config *upstream = tenure->server->upstream;
+    const struct upstream_config *upstream = resolved->server->upstream;
     SCOPE(checks, SCOPE_SUPERVISE, NEVER);
-    int result = upstream->health.enabled
-                     ? scope_spawn(&checks, "health checks", health_run, tenure->server, NULL)
-                     : 0;
+    int result = upstream->health.enabled ? scope_spawn(&checks, "health checks", health_check_run,
+                                                        resolved->server, NULL)
+                                          : 0;
     if (result == -ENOMEM)
         log_error("upstream %s: cannot start health checks: %s", upstream->name,
                   error_text(result));
-    while (link_is_listed(&tenure->link))
-        TRY(condition_wait(&tenure->ended, "end of address", NEVER));
+    while (link_is_listed(&resolved->link))
+        TRY(condition_wait(&resolved->ended, "end of address", NEVER));
     return 0;
 }
 
 /* Leaving the supervisor ends the server's HTTP/2 connections, which refer to it. */
-static int serve_until_abandoned(struct tenure *tenure)
+static int serve_until_abandoned(struct resolved_server *resolved)
 {
     SUPERVISOR(connections);
-    tenure->server->endpoint.supervisor = &connections;
-    TRY(serve_until_removed(tenure));
-    while (!upstream_server_is_abandoned(tenure->server))
+    resolved->server->endpoint.supervisor = &connections;
+    TRY(serve_until_removed(resolved));
+    while (!upstream_server_is_abandoned(resolved->server))
         TRY(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));
     return 0;
 }
@@ -78,45 +78,45 @@ static int serve_until_abandoned(struct tenure *tenure)
 /* If it is cancelled, the server is left for the roster to destroy. */
 static int run_tenure(void *argument)
 {
-    struct appointment *appointment = argument;
-    struct name *name = appointment->name;
+    struct resolved_server_start *start = argument;
+    struct name *name = start->name;
     struct upstream *upstream = name->discovery->upstream;
-    struct tenure tenure = {
+    struct resolved_server resolved = {
         .server = upstream_server_create(upstream->config, name->config, upstream->tls,
-                                         &upstream->component.retired, appointment->address)};
+                                         &upstream->component.retired, start->address)};
     bool is_carried_over = fiber_now() < name->discovery->carries_over_until_ns &&
-                           carry_over_apply(&upstream->carry_over, tenure.server);
+                           carry_over_apply(&upstream->carry_over, resolved.server);
     if (!is_carried_over && name->history != DNS_NEW)
-        tenure.server->standing.arrived_ns = fiber_now();
-    roster_add(&upstream->roster, tenure.server);
-    list_push(&name->tenures, &tenure.link);
-    appointment->begun = true;
-    condition_broadcast(&appointment->taken_up);
+        resolved.server->health.arrived_ns = fiber_now();
+    server_set_add(&upstream->server_set, resolved.server);
+    list_push(&name->servers, &resolved.link);
+    start->begun = true;
+    condition_broadcast(&start->taken_up);
 
-    if (serve_until_abandoned(&tenure) == 0)
-        upstream_server_destroy(tenure.server);
-    link_remove(&tenure.link);
+    if (serve_until_abandoned(&resolved) == 0)
+        upstream_server_destroy(resolved.server);
+    link_remove(&resolved.link);
     return 0;
 }
 
 static int begin_tenure(struct name *name, const struct address *address)
 {
-    struct appointment appointment = {.name = name, .address = address};
-    TRY(scope_spawn(scope_current(), "address", run_tenure, &appointment, NULL));
+    struct resolved_server_start start = {.name = name, .address = address};
+    TRY(scope_spawn(scope_current(), "address", run_tenure, &start, NULL));
     SHIELD(appointing);
-    while (!appointment.begun)
-        IGNORE(condition_wait(&appointment.taken_up, "new address", NEVER));
+    while (!start.begun)
+        IGNORE(condition_wait(&start.taken_up, "new address", NEVER));
     return 0;
 }
 
 static const struct address *address_of(struct link *link)
 {
-    return &CONTAINER_OF(link, struct tenure, link)->server->endpoint.addresses.items[0];
+    return &CONTAINER_OF(link, struct resolved_server, link)->server->endpoint.addresses.items[0];
 }
 
 static bool has_address(const struct name *name, const struct address *address)
 {
-    LIST_FOR_EACH(link, &name->tenures)
+    LIST_FOR_EACH(link, &name->servers)
         if (dns_same_address(address_of(link), address))
             return true;
     return false;
@@ -134,14 +134,14 @@ static bool add_new(struct name *name, const struct dns_answer *answer)
 static bool remove_gone(struct name *name, const struct dns_answer *answer)
 {
     bool changed = false;
-    LIST_FOR_EACH(link, &name->tenures) {
+    LIST_FOR_EACH(link, &name->servers) {
         const struct address *address = address_of(link);
         if (address->any.sa_family == answer->unanswered || dns_answer_has(answer, address))
             continue;
-        struct tenure *tenure = CONTAINER_OF(link, struct tenure, link);
+        struct resolved_server *resolved = CONTAINER_OF(link, struct resolved_server, link);
         link_remove(link);
-        roster_remove(&name->discovery->upstream->roster, tenure->server);
-        condition_broadcast(&tenure->ended);
+        server_set_remove(&name->discovery->upstream->server_set, resolved->server);
+        condition_broadcast(&resolved->ended);
         changed = true;
     }
     return changed;
@@ -151,7 +151,7 @@ static void adopt(struct name *name, const struct dns_answer *answer)
 {
     bool added = add_new(name, answer);
     if (remove_gone(name, answer) || added)
-        roster_publish(&name->discovery->upstream->roster);
+        server_set_publish(&name->discovery->upstream->server_set);
 }
 
 static void warn(struct name *name, const char *cause)
@@ -161,7 +161,7 @@ static void warn(struct name *name, const char *cause)
     name->quiet_until_ns = fiber_after(WARNING_PERIOD_NS);
     log_warning("upstream %s: cannot resolve \"%s\": %s%s", name->discovery->upstream->config->name,
                 name->config->url.location.host, cause,
-                list_is_empty(&name->tenures) ? "" : "; keeping its last addresses");
+                list_is_empty(&name->servers) ? "" : "; keeping its last addresses");
 }
 
 /* A reload must not lose the addresses that a failed look-up would have kept. */
@@ -178,7 +178,7 @@ static void count_first_lookup(struct name *name)
 {
     struct discovery *discovery = name->discovery;
     discovery->upstream->has_tried_names = --discovery->untried == 0;
-    if (!discovery->settled && (!list_is_empty(&name->tenures) || discovery->untried == 0)) {
+    if (!discovery->settled && (!list_is_empty(&name->servers) || discovery->untried == 0)) {
         discovery->settled = true;
         semaphore_release(&discovery->upstream->first_answer);
     }
@@ -198,8 +198,8 @@ static int refresh(struct name *name)
     AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
     int result = dns_lookup(name->discovery->upstream->dns, location->host, name->history, &answer);
     TRY(scope_check());
-    if (result == 0 && !list_is_empty(&name->tenures))
-        result = headroom_check();
+    if (result == 0 && !list_is_empty(&name->servers))
+        result = resource_check();
     if (result == 0)
         adopt(name, &answer);
     else if (name->history == DNS_NEW)

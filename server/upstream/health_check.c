@@ -117,26 +117,26 @@ static int run_check(struct check *check)
 
 static void turn_healthy(struct upstream_server *server)
 {
-    ejection_pardon(&server->standing, fiber_now());
-    server->standing.arrived_ns = fiber_now();
-    server->standing.unhealthy = false;
+    outlier_reset(&server->health, fiber_now());
+    server->health.arrived_ns = fiber_now();
+    server->health.unhealthy = false;
     log_info("upstream %s, server %s: healthy again", server->upstream->name, server->name.text);
 }
 
 static void turn_unhealthy(struct upstream_server *server, const char *cause)
 {
-    server->standing.unhealthy = true;
+    server->health.unhealthy = true;
     log_warning("upstream %s, server %s: unhealthy: %s", server->upstream->name, server->name.text,
                 cause);
 }
 
 static void weigh(struct upstream_server *server, const struct check *check, bool passed)
 {
-    struct standing *standing = &server->standing;
-    unsigned contrary = passed == standing->unhealthy ? standing->contrary_checks + 1 : 0;
+    struct server_health *health = &server->health;
+    unsigned contrary = passed == health->unhealthy ? health->contrary_checks + 1 : 0;
     bool turns = contrary >= (passed ? check->config->healthy : check->config->unhealthy);
-    if (contrary > 0 || standing->contrary_checks > 0)
-        standing->contrary_checks = turns ? 0 : contrary;
+    if (contrary > 0 || health->contrary_checks > 0)
+        health->contrary_checks = turns ? 0 : contrary;
     if (!turns)
         return;
     if (passed)
@@ -151,13 +151,13 @@ static uint64_t jitter(uint64_t interval_ns)
     return interval_ns - interval_ns / 10 + random_below(thread_random(), interval_ns / 5);
 }
 
-int health_run(void *argument)
+int health_check_run(void *argument)
 {
     struct upstream_server *server = argument;
     struct check check = {.server = server, .config = &server->upstream->health};
     char storage[PROXY_HEADER_SIZE];
     struct ip_port nobody = {0};
-    if (server->upstream->proxy_protocol != PREAMBLE_OFF)
+    if (server->upstream->proxy_protocol != PROXY_PROTOCOL_OFF)
         check.preamble =
             proxy_header_format(server->upstream->proxy_protocol, nobody, nobody, storage);
 

@@ -3,4 +3,4 @@
 
 /* A fiber that checks one upstream_server, which is its argument, until it is cancelled or the
  * upstream is retired. Its scope must have no deadline. */
-int health_run(void *argument);
+int health_check_run(void *argument);

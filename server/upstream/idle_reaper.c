@@ -10,12 +10,12 @@
 #define REGULAR_USE_NS (250 * MILLISECOND)
 
 /* `context` is the longest that any connection may have been idle. */
-static bool close_idle(const struct lineup *lineup, const void *context)
+static bool close_idle(const struct server_snapshot *snapshot, const void *context)
 {
     const uint64_t *limit_ns = context;
     bool has_connections = false;
-    for (size_t i = 0; i < lineup->count; i++) {
-        const struct upstream_server *server = lineup->servers[i];
+    for (size_t i = 0; i < snapshot->count; i++) {
+        const struct upstream_server *server = snapshot->servers[i];
         uint64_t idle_ns = MIN(*limit_ns, server->upstream->pool.idle_timeout_ns);
         has_connections |= http_pool_expire(server->pool, idle_ns);
     }
@@ -26,11 +26,11 @@ static int sweep_periodically(void *argument)
 {
     (void)argument;
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0)
-        roster_visit_views(close_idle, &(uint64_t){NEVER});
+        server_set_visit_views(close_idle, &(uint64_t){NEVER});
     return 0;
 }
 
-void sweep_start(struct supervisor *supervisor)
+void idle_reaper_start(struct supervisor *supervisor)
 {
     for (unsigned worker = 0; worker < runtime_workers(); worker++) {
         int result = supervisor_spawn(supervisor, "sweep", sweep_periodically, NULL, worker,
@@ -41,15 +41,16 @@ void sweep_start(struct supervisor *supervisor)
 
 static int reclaim_here(void *argument)
 {
-    const enum sweep_need *need = argument;
-    roster_visit_views(close_idle, &(uint64_t){*need == SWEEP_FOR_ACCEPT ? REGULAR_USE_NS : 0});
+    const enum reclaim_need *need = argument;
+    server_set_visit_views(close_idle,
+                           &(uint64_t){*need == RECLAIM_FOR_ACCEPT ? REGULAR_USE_NS : 0});
     return 0;
 }
 
 /* Many run short at once. One goes round the workers, and the others give it the time for that. */
-void sweep_reclaim(enum sweep_need need)
+void idle_reaper_reclaim(enum reclaim_need need)
 {
-    static _Atomic uint64_t next_rounds_ns[SWEEP_NEED_COUNT];
+    static _Atomic uint64_t next_rounds_ns[RECLAIM_NEED_COUNT];
     uint64_t next_ns = next_rounds_ns[need];
     if (fiber_now() < next_ns || !atomic_compare_exchange_strong(&next_rounds_ns[need], &next_ns,
                                                                  fiber_after(RECLAIM_GAP_NS))) {

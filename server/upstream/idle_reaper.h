@@ -5,14 +5,14 @@
 
 /* Starts a fiber on each worker, which runs until it is cancelled. It looks only at the upstreams
  * that have connections on its worker, and also lets go of servers that have been removed. */
-void sweep_start(struct supervisor *supervisor);
+void idle_reaper_start(struct supervisor *supervisor);
 
-enum sweep_need {
-    SWEEP_FOR_ACCEPT, /* spares those in regular use, which new clients must not displace */
-    SWEEP_FOR_CONNECT,
-    SWEEP_NEED_COUNT,
+enum reclaim_need {
+    RECLAIM_FOR_ACCEPT, /* spares those in regular use, which new clients must not displace */
+    RECLAIM_FOR_CONNECT,
+    RECLAIM_NEED_COUNT,
 };
 
 /* Frees descriptors, by closing idle connections of all upstreams on all workers. Parks, briefly.
  */
-void sweep_reclaim(enum sweep_need need);
+void idle_reaper_reclaim(enum reclaim_need need);

@@ -13,141 +13,147 @@ enum {
 #define TRIAL_SILENCE_NS (30 * SECOND)
 #define REASONABLE_DOUBT 1e-9
 
-static bool is_sound(const struct standing *standing, uint64_t now_ns)
+static bool is_sound(const struct server_health *health, uint64_t now_ns)
 {
-    uint64_t failures = standing->failures;
-    return standing_is_fit(standing, now_ns) && !(failures & 1) &&
+    uint64_t failures = health->failures;
+    return server_is_available(health, now_ns) && !(failures & 1) &&
            __builtin_popcount((uint16_t)failures) <= SOUND_FAILURES;
 }
 
 /* Where all are failing, as under overload, an ejection would only add to the others' load. */
-static bool has_stand_in(const struct hearing *hearing, const struct standing *standing)
+static bool has_stand_in(const struct outlier_input *input, const struct server_health *health)
 {
-    for (size_t i = 0; i < hearing->count; i++) {
-        const struct standing *other = hearing->nominees[i].standing;
-        if (other != standing && is_sound(other, hearing->now_ns))
+    for (size_t i = 0; i < input->count; i++) {
+        const struct server_health *other = input->candidates[i].health;
+        if (other != health && is_sound(other, input->now_ns))
             return true;
     }
     return false;
 }
 
-static unsigned count_doublings(const struct hearing *hearing, const struct standing *standing)
+static unsigned count_doublings(const struct outlier_input *input,
+                                const struct server_health *health)
 {
-    uint64_t since_ns = standing->good_since_ns, ejections = standing->ejections;
-    uint64_t good_ns = since_ns ? clock_between(since_ns, hearing->now_ns) : 0;
-    uint64_t faded = good_ns / (FADING_DURATIONS * hearing->config->duration_ns);
+    uint64_t since_ns = health->good_since_ns, ejections = health->ejections;
+    uint64_t good_ns = since_ns ? clock_between(since_ns, input->now_ns) : 0;
+    uint64_t faded = good_ns / (FADING_DURATIONS * input->config->duration_ns);
     return (unsigned)(ejections - MIN(ejections, faded));
 }
 
 /* The server is marked before the last look at the others. So of two workers that eject each
  * other's stand-ins, at least one sees the other's mark, and backs out. */
-static bool mark(const struct hearing *hearing, struct standing *standing, uint64_t duration_ns)
+static bool mark(const struct outlier_input *input, struct server_health *health,
+                 uint64_t duration_ns)
 {
-    uint64_t before_ns = standing->ejected_until_ns;
-    if (before_ns > hearing->now_ns || !has_stand_in(hearing, standing) ||
-        !atomic_compare_exchange_strong(&standing->ejected_until_ns, &before_ns,
-                                        hearing->now_ns + duration_ns))
+    uint64_t before_ns = health->ejected_until_ns;
+    if (before_ns > input->now_ns || !has_stand_in(input, health) ||
+        !atomic_compare_exchange_strong(&health->ejected_until_ns, &before_ns,
+                                        input->now_ns + duration_ns))
         return false;
-    if (has_stand_in(hearing, standing))
+    if (has_stand_in(input, health))
         return true;
-    standing->ejected_until_ns = before_ns;
+    health->ejected_until_ns = before_ns;
     return false;
 }
 
-static void close_trial(struct trial *trial, const struct standing *standing)
+static void close_trial(struct outlier_probe *probe, const struct server_health *health)
 {
-    if (trial->suspect != standing)
+    if (probe->suspect != health)
         return;
-    trial->suspect = NULL;
-    trial->open_until_ns = 0;
+    probe->suspect = NULL;
+    probe->open_until_ns = 0;
 }
 
 /* Its failures are kept, so that one more on its return ejects it again. */
-static enum ruling eject(const struct hearing *hearing, struct standing *standing)
+static enum outlier_action eject(const struct outlier_input *input, struct server_health *health)
 {
-    const struct ejection_config *config = hearing->config;
-    unsigned doublings = count_doublings(hearing, standing);
+    const struct ejection_config *config = input->config;
+    unsigned doublings = count_doublings(input, health);
     bool is_longest = config->duration_ns > config->max_duration_ns >> doublings;
-    if (!mark(hearing, standing,
+    if (!mark(input, health,
               is_longest ? config->max_duration_ns : config->duration_ns << doublings))
-        return RULING_NONE;
-    standing->ejections = doublings + !is_longest;
-    standing->good_since_ns = 0;
-    close_trial(hearing->trial, standing);
-    return RULING_EJECTED;
+        return OUTLIER_NONE;
+    health->ejections = doublings + !is_longest;
+    health->good_since_ns = 0;
+    close_trial(input->probe, health);
+    return OUTLIER_EJECTED;
 }
 
-static enum ruling judge_success(const struct hearing *hearing, struct standing *standing)
+static enum outlier_action judge_success(const struct outlier_input *input,
+                                         struct server_health *health)
 {
-    if (standing->failures)
-        standing->failures = standing->failures << 1;
-    if (standing->errors)
-        standing->errors = 0;
-    close_trial(hearing->trial, standing);
-    if (trial_is_open(hearing->trial, hearing->now_ns))
-        hearing->trial->successes++;
-    if (!standing->ejections || standing->good_since_ns)
-        return RULING_NONE;
-    return atomic_exchange(&standing->good_since_ns, hearing->now_ns) ? RULING_NONE
-                                                                      : RULING_RECOVERED;
+    if (health->failures)
+        health->failures = health->failures << 1;
+    if (health->errors)
+        health->errors = 0;
+    close_trial(input->probe, health);
+    if (outlier_probe_is_open(input->probe, input->now_ns))
+        input->probe->successes++;
+    if (!health->ejections || health->good_since_ns)
+        return OUTLIER_NONE;
+    return atomic_exchange(&health->good_since_ns, input->now_ns) ? OUTLIER_NONE
+                                                                  : OUTLIER_RECOVERED;
 }
 
-static enum ruling judge_failure(const struct hearing *hearing, struct standing *standing)
+static enum outlier_action judge_failure(const struct outlier_input *input,
+                                         struct server_health *health)
 {
-    uint64_t failures = standing->failures << 1 | 1;
-    uint64_t enough = UINT64_MAX >> (EJECTION_FAILURES_LIMIT - hearing->config->failures);
-    standing->failures = failures;
-    return (failures & enough) == enough ? eject(hearing, standing) : RULING_NONE;
+    uint64_t failures = health->failures << 1 | 1;
+    uint64_t enough = UINT64_MAX >> (EJECTION_FAILURES_LIMIT - input->config->failures);
+    health->failures = failures;
+    return (failures & enough) == enough ? eject(input, health) : OUTLIER_NONE;
 }
 
-static void open_trial(struct trial *trial, const struct standing *standing, uint64_t now_ns)
+static void open_trial(struct outlier_probe *probe, const struct server_health *health,
+                       uint64_t now_ns)
 {
-    trial->own_errors = 0;
-    trial->errors = 0;
-    trial->successes = 0;
-    trial->suspect = standing;
-    trial->open_until_ns = now_ns + TRIAL_SILENCE_NS;
+    probe->own_errors = 0;
+    probe->errors = 0;
+    probe->successes = 0;
+    probe->suspect = health;
+    probe->open_until_ns = now_ns + TRIAL_SILENCE_NS;
 }
 
 /* The chance that a server like the others would have drawn nothing but requests that err. */
-static double doubt_of(const struct trial *trial)
+static double doubt_of(const struct outlier_probe *probe)
 {
-    double errors = (double)trial->errors;
-    return pow((errors + 1) / (errors + 1 + (double)trial->successes), (double)trial->own_errors);
+    double errors = (double)probe->errors;
+    return pow((errors + 1) / (errors + 1 + (double)probe->successes), (double)probe->own_errors);
 }
 
-static enum ruling judge_error(const struct hearing *hearing, struct standing *standing)
+static enum outlier_action judge_error(const struct outlier_input *input,
+                                       struct server_health *health)
 {
-    struct trial *trial = hearing->trial;
-    bool is_suspicious = ++standing->errors >= SUSPICIOUS_ERRORS;
-    if (!trial_is_open(trial, hearing->now_ns)) {
+    struct outlier_probe *probe = input->probe;
+    bool is_suspicious = ++health->errors >= SUSPICIOUS_ERRORS;
+    if (!outlier_probe_is_open(probe, input->now_ns)) {
         if (is_suspicious)
-            open_trial(trial, standing, hearing->now_ns);
-        return RULING_NONE;
+            open_trial(probe, health, input->now_ns);
+        return OUTLIER_NONE;
     }
-    trial->errors++;
-    if (trial->suspect != standing)
-        return RULING_NONE;
-    trial->own_errors++;
-    trial->open_until_ns = hearing->now_ns + TRIAL_SILENCE_NS;
-    return doubt_of(trial) < REASONABLE_DOUBT ? eject(hearing, standing) : RULING_NONE;
+    probe->errors++;
+    if (probe->suspect != health)
+        return OUTLIER_NONE;
+    probe->own_errors++;
+    probe->open_until_ns = input->now_ns + TRIAL_SILENCE_NS;
+    return doubt_of(probe) < REASONABLE_DOUBT ? eject(input, health) : OUTLIER_NONE;
 }
 
-enum ruling ejection_judge(const struct hearing *hearing, struct standing *standing,
-                           enum server_verdict verdict)
+enum outlier_action outlier_observe(const struct outlier_input *input, struct server_health *health,
+                                    enum server_outcome outcome)
 {
     /* What was in flight when it was ejected is no news. */
-    if (verdict == SERVER_NOT_JUDGED || standing_is_ejected(standing, hearing->now_ns))
-        return RULING_NONE;
-    if (verdict == SERVER_WORKED)
-        return judge_success(hearing, standing);
-    return verdict == SERVER_FAILED ? judge_failure(hearing, standing)
-                                    : judge_error(hearing, standing);
+    if (outcome == SERVER_IGNORED || server_is_ejected(health, input->now_ns))
+        return OUTLIER_NONE;
+    if (outcome == SERVER_OK)
+        return judge_success(input, health);
+    return outcome == SERVER_GATEWAY_ERROR ? judge_failure(input, health)
+                                           : judge_error(input, health);
 }
 
-void ejection_pardon(struct standing *standing, uint64_t now_ns)
+void outlier_reset(struct server_health *health, uint64_t now_ns)
 {
-    standing->failures = 0;
-    if (standing_is_ejected(standing, now_ns))
-        standing->ejected_until_ns = now_ns;
+    health->failures = 0;
+    if (server_is_ejected(health, now_ns))
+        health->ejected_until_ns = now_ns;
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct standing {
+struct server_health {
     atomic_bool unhealthy;             /* by its checks */
     atomic_uint contrary_checks;       /* in a row, that went against that */
     _Atomic uint64_t arrived_ns;       /* when it was added, or last became healthy */
@@ -20,7 +20,7 @@ struct standing {
     atomic_uint ejections;          /* those that still count against it */
 };
 
-static inline void standing_copy(struct standing *to, const struct standing *from)
+static inline void server_health_copy(struct server_health *to, const struct server_health *from)
 {
     to->unhealthy = from->unhealthy;
     to->contrary_checks = from->contrary_checks;
@@ -32,20 +32,20 @@ static inline void standing_copy(struct standing *to, const struct standing *fro
     to->ejections = from->ejections;
 }
 
-static inline bool standing_is_ejected(const struct standing *standing, uint64_t now_ns)
+static inline bool server_is_ejected(const struct server_health *health, uint64_t now_ns)
 {
-    return now_ns < standing->ejected_until_ns;
+    return now_ns < health->ejected_until_ns;
 }
 
-static inline bool standing_is_fit(const struct standing *standing, uint64_t now_ns)
+static inline bool server_is_available(const struct server_health *health, uint64_t now_ns)
 {
-    return !standing->unhealthy && !standing_is_ejected(standing, now_ns);
+    return !health->unhealthy && !server_is_ejected(health, now_ns);
 }
 
 /* A server as the policies see it. These stand side by side, so that hundreds are quick to scan. */
-struct nominee {
+struct balance_candidate {
     uint64_t identity; /* a hash of its name */
-    struct standing *standing;
+    struct server_health *health;
     unsigned weight;
     bool backup;
 };

@@ -24,94 +24,96 @@ static struct held_views *lock_held_views(unsigned worker)
 }
 
 /* The line-up's count if the server is not in it. */
-static size_t lineup_find(const struct lineup *lineup, const struct upstream_server *server)
+static size_t server_snapshot_find(const struct server_snapshot *snapshot,
+                                   const struct upstream_server *server)
 {
     size_t index = 0;
-    while (index < lineup->count && lineup->servers[index] != server)
+    while (index < snapshot->count && snapshot->servers[index] != server)
         index++;
     return index;
 }
 
 /* Whole cache lines, and at least one. */
-static size_t credits_per_worker(const struct lineup *lineup)
+static size_t credits_per_worker(const struct server_snapshot *snapshot)
 {
     enum { PER_LINE = CACHE_LINE / sizeof(int64_t) };
-    return (lineup->count / PER_LINE + 1) * PER_LINE;
+    return (snapshot->count / PER_LINE + 1) * PER_LINE;
 }
 
-int64_t *lineup_own_credits(const struct lineup *lineup)
+int64_t *server_snapshot_own_credits(const struct server_snapshot *snapshot)
 {
-    return lineup->credits + thread_index() * credits_per_worker(lineup);
+    return snapshot->credits + thread_index() * credits_per_worker(snapshot);
 }
 
 /* A server that is listed twice must draw twice. */
-static uint64_t identify(const struct lineup *lineup, size_t index)
+static uint64_t identify(const struct server_snapshot *snapshot, size_t index)
 {
-    uint64_t identity = balance_digest(slice_of(lineup->servers[index]->name.text));
+    uint64_t identity = balance_digest(slice_of(snapshot->servers[index]->name.text));
     for (size_t i = 0; i < index; i++)
-        if (lineup->nominees[i].identity == identity)
+        if (snapshot->candidates[i].identity == identity)
             identity = random_next(&(struct random){identity});
     return identity;
 }
 
-static void nominate(struct lineup *lineup)
+static void nominate(struct server_snapshot *snapshot)
 {
-    lineup->credits =
-        must(memory_exclusive(runtime_workers() * credits_per_worker(lineup) * sizeof(int64_t)));
-    lineup->nominees = must(calloc(MAX(lineup->count, 1), sizeof(struct nominee)));
-    for (size_t i = 0; i < lineup->count; i++) {
-        struct upstream_server *server = lineup->servers[i];
-        lineup->nominees[i] =
-            (struct nominee){identify(lineup, i), &server->standing,
-                             (unsigned)server->config->weight, server->config->backup};
+    snapshot->credits =
+        must(memory_exclusive(runtime_workers() * credits_per_worker(snapshot) * sizeof(int64_t)));
+    snapshot->candidates = must(calloc(MAX(snapshot->count, 1), sizeof(struct balance_candidate)));
+    for (size_t i = 0; i < snapshot->count; i++) {
+        struct upstream_server *server = snapshot->servers[i];
+        snapshot->candidates[i] =
+            (struct balance_candidate){identify(snapshot, i), &server->health,
+                                       (unsigned)server->config->weight, server->config->backup};
     }
 }
 
 /* The oldest server comes first. */
-static struct lineup *line_up(const struct list *servers)
+static struct server_snapshot *line_up(const struct list *servers)
 {
     size_t count = 0;
     LIST_FOR_EACH(link, servers)
         count++;
-    struct lineup *lineup = must(malloc(sizeof *lineup + count * sizeof(struct upstream_server *)));
-    *lineup = (struct lineup){.holders = 1, .count = count};
+    struct server_snapshot *snapshot =
+        must(malloc(sizeof *snapshot + count * sizeof(struct upstream_server *)));
+    *snapshot = (struct server_snapshot){.holders = 1, .count = count};
     LIST_FOR_EACH(link, servers) {
         struct upstream_server *server = CONTAINER_OF(link, struct upstream_server, link);
-        atomic_fetch_add(&server->lineups, 1);
-        lineup->servers[--count] = server;
+        atomic_fetch_add(&server->snapshots, 1);
+        snapshot->servers[--count] = server;
     }
-    nominate(lineup);
-    return lineup;
+    nominate(snapshot);
+    return snapshot;
 }
 
-static void let_go(struct roster *roster, struct lineup *lineup)
+static void let_go(struct server_set *server_set, struct server_snapshot *snapshot)
 {
-    pthread_mutex_lock(&roster->lock);
-    bool last = lineup && --lineup->holders == 0;
-    pthread_mutex_unlock(&roster->lock);
+    pthread_mutex_lock(&server_set->lock);
+    bool last = snapshot && --snapshot->holders == 0;
+    pthread_mutex_unlock(&server_set->lock);
     if (!last)
         return;
-    for (size_t i = 0; i < lineup->count; i++)
-        atomic_fetch_sub(&lineup->servers[i]->lineups, 1);
-    free(lineup->nominees);
-    free(lineup->credits);
-    free(lineup);
+    for (size_t i = 0; i < snapshot->count; i++)
+        atomic_fetch_sub(&snapshot->servers[i]->snapshots, 1);
+    free(snapshot->candidates);
+    free(snapshot->credits);
+    free(snapshot);
 }
 
 /* Called with the lock of `held`. */
-static void drop_view(struct held_views *held, struct roster_view *view)
+static void drop_view(struct held_views *held, struct server_set_view *view)
 {
     queue_remove(&view->link);
     held->count--;
-    let_go(view->roster, view->lineup);
-    view->lineup = NULL;
+    let_go(view->server_set, view->snapshot);
+    view->snapshot = NULL;
 }
 
-void roster_init(struct roster *roster)
+void server_set_init(struct server_set *server_set)
 {
-    *roster =
-        (struct roster){.views = must(memory_exclusive(runtime_workers() * sizeof *roster->views))};
-    pthread_mutex_init(&roster->lock, NULL);
+    *server_set = (struct server_set){
+        .views = must(memory_exclusive(runtime_workers() * sizeof *server_set->views))};
+    pthread_mutex_init(&server_set->lock, NULL);
 }
 
 static void destroy_servers(struct list *servers)
@@ -120,90 +122,93 @@ static void destroy_servers(struct list *servers)
         upstream_server_destroy(CONTAINER_OF(link, struct upstream_server, link));
 }
 
-void roster_destroy(struct roster *roster)
+void server_set_destroy(struct server_set *server_set)
 {
     for (unsigned worker = 0; worker < runtime_workers(); worker++) {
         struct held_views *held = lock_held_views(worker);
-        if (roster->views[worker].lineup)
-            drop_view(held, &roster->views[worker]);
+        if (server_set->views[worker].snapshot)
+            drop_view(held, &server_set->views[worker]);
         pthread_mutex_unlock(&held->lock);
     }
-    let_go(roster, roster->latest);
-    destroy_servers(&roster->present);
-    destroy_servers(&roster->removed);
-    pthread_mutex_destroy(&roster->lock);
-    free(roster->views);
+    let_go(server_set, server_set->latest);
+    destroy_servers(&server_set->present);
+    destroy_servers(&server_set->removed);
+    pthread_mutex_destroy(&server_set->lock);
+    free(server_set->views);
 }
 
-void roster_add(struct roster *roster, struct upstream_server *server)
+void server_set_add(struct server_set *server_set, struct upstream_server *server)
 {
-    list_push(&roster->present, &server->link);
+    list_push(&server_set->present, &server->link);
 }
 
-void roster_remove(struct roster *roster, struct upstream_server *server)
+void server_set_remove(struct server_set *server_set, struct upstream_server *server)
 {
     link_remove(&server->link);
-    list_push(&roster->removed, &server->link);
+    list_push(&server_set->removed, &server->link);
 }
 
-void roster_publish(struct roster *roster)
+void server_set_publish(struct server_set *server_set)
 {
-    let_go(roster, atomic_exchange(&roster->latest, line_up(&roster->present)));
+    let_go(server_set, atomic_exchange(&server_set->latest, line_up(&server_set->present)));
 }
 
 /* A long request can keep a removed server alive, and its other connections need not wait. */
-static void close_idle_of_removed(const struct lineup *before, const struct lineup *after)
+static void close_idle_of_removed(const struct server_snapshot *before,
+                                  const struct server_snapshot *after)
 {
     for (size_t i = 0; before && i < before->count; i++)
-        if (lineup_find(after, before->servers[i]) == after->count)
+        if (server_snapshot_find(after, before->servers[i]) == after->count)
             http_pool_expire(before->servers[i]->pool, 0);
 }
 
-static void catch_up(struct roster_view *view)
+static void catch_up(struct server_set_view *view)
 {
-    struct roster *roster = view->roster;
-    struct lineup *before = view->lineup;
-    if (before == atomic_load_explicit(&roster->latest, memory_order_relaxed))
+    struct server_set *server_set = view->server_set;
+    struct server_snapshot *before = view->snapshot;
+    if (before == atomic_load_explicit(&server_set->latest, memory_order_relaxed))
         return;
-    pthread_mutex_lock(&roster->lock);
-    view->lineup = roster->latest;
-    view->lineup->holders++;
-    pthread_mutex_unlock(&roster->lock);
-    close_idle_of_removed(before, view->lineup);
-    let_go(roster, before);
+    pthread_mutex_lock(&server_set->lock);
+    view->snapshot = server_set->latest;
+    view->snapshot->holders++;
+    pthread_mutex_unlock(&server_set->lock);
+    close_idle_of_removed(before, view->snapshot);
+    let_go(server_set, before);
 }
 
-static void hold_view(struct roster *roster, struct roster_view *view)
+static void hold_view(struct server_set *server_set, struct server_set_view *view)
 {
     struct held_views *held = lock_held_views(thread_index());
-    view->roster = roster;
+    view->server_set = server_set;
     queue_append(&held->views, &view->link);
     held->count++;
     pthread_mutex_unlock(&held->lock);
 }
 
-struct roster_view *roster_view(struct roster *roster)
+struct server_set_view *server_set_view(struct server_set *server_set)
 {
-    struct roster_view *view = &roster->views[thread_index()];
-    if (UNLIKELY(view->lineup != atomic_load_explicit(&roster->latest, memory_order_relaxed))) {
-        if (!view->lineup)
-            hold_view(roster, view);
+    struct server_set_view *view = &server_set->views[thread_index()];
+    if (UNLIKELY(view->snapshot !=
+                 atomic_load_explicit(&server_set->latest, memory_order_relaxed))) {
+        if (!view->snapshot)
+            hold_view(server_set, view);
         catch_up(view);
     }
     return view;
 }
 
 /* Each view goes to the back of the queue, so the visit needs no place that could disappear. */
-void roster_visit_views(bool (*keeps)(const struct lineup *lineup, const void *context),
-                        const void *context)
+void server_set_visit_views(bool (*keeps)(const struct server_snapshot *snapshot,
+                                          const void *context),
+                            const void *context)
 {
     struct held_views *held = lock_held_views(thread_index());
     for (size_t left = held->count; left > 0 && held->count > 0; left--) {
-        struct roster_view *view =
-            CONTAINER_OF(queue_take_first(&held->views), struct roster_view, link);
+        struct server_set_view *view =
+            CONTAINER_OF(queue_take_first(&held->views), struct server_set_view, link);
         queue_append(&held->views, &view->link);
         catch_up(view);
-        if (!keeps(view->lineup, context))
+        if (!keeps(view->snapshot, context))
             drop_view(held, view);
         pthread_mutex_unlock(&held->lock);
         IGNORE(fiber_safepoint());

@@ -11,45 +11,47 @@
 
 #include <pthread.h>
 
-struct lineup {
+struct server_snapshot {
     unsigned holders; /* under the roster's lock */
     size_t count;
-    struct nominee *nominees; /* for each server */
-    int64_t *credits;         /* see lineup_own_credits */
+    struct balance_candidate *candidates; /* for each server */
+    int64_t *credits;                     /* see server_snapshot_own_credits */
     struct upstream_server *servers[];
 };
 
-struct roster_view {
-    CACHE_ALIGNED struct lineup *lineup; /* NULL while the worker has no use for the roster */
-    struct roster *roster;
+struct server_set_view {
+    CACHE_ALIGNED struct server_snapshot
+        *snapshot; /* NULL while the worker has no use for the roster */
+    struct server_set *server_set;
     struct queue_link link; /* among the worker's views that have a line-up */
 };
 
-struct roster {
-    _Atomic(struct lineup *) latest;
-    struct roster_view *views; /* for each worker */
+struct server_set {
+    _Atomic(struct server_snapshot *) latest;
+    struct server_set_view *views; /* for each worker */
     pthread_mutex_t lock;
     struct list present, removed;
 };
 
 /* For a fiber. The roster must be published before it is viewed. */
-void roster_init(struct roster *roster);
+void server_set_init(struct server_set *server_set);
 
 /* Destroys the servers too, present and removed. */
-void roster_destroy(struct roster *roster);
+void server_set_destroy(struct server_set *server_set);
 
 /* The roster owns the server, but the caller may destroy one that is abandoned. */
-void roster_add(struct roster *roster, struct upstream_server *server);
-void roster_remove(struct roster *roster, struct upstream_server *server);
-void roster_publish(struct roster *roster);
+void server_set_add(struct server_set *server_set, struct upstream_server *server);
+void server_set_remove(struct server_set *server_set, struct upstream_server *server);
+void server_set_publish(struct server_set *server_set);
 
 /* The calling worker's view, brought up to date. It holds until the caller parks. */
-struct roster_view *roster_view(struct roster *roster);
+struct server_set_view *server_set_view(struct server_set *server_set);
 
 /* Calls `keeps` with each line-up that the calling worker holds, and lets go of those for which it
  * says no. For a pinned fiber, which may park between the calls; `keeps` may not. */
-void roster_visit_views(bool (*keeps)(const struct lineup *lineup, const void *context),
-                        const void *context);
+void server_set_visit_views(bool (*keeps)(const struct server_snapshot *snapshot,
+                                          const void *context),
+                            const void *context);
 
 /* The calling worker's place in the round robin: a number for each server, which it may change. */
-int64_t *lineup_own_credits(const struct lineup *lineup);
+int64_t *server_snapshot_own_credits(const struct server_snapshot *snapshot);

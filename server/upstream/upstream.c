@@ -32,11 +32,11 @@ static void add_fixed_servers(struct upstream *upstream, struct supervisor *upke
                                                                 &upstream->component.retired, NULL);
         carry_over_apply(&upstream->carry_over, server);
         server->endpoint.supervisor = upkeep;
-        roster_add(&upstream->roster, server);
+        server_set_add(&upstream->server_set, server);
         if (config->health.enabled)
-            start_upkeep(upstream, upkeep, "health checks", health_run, server);
+            start_upkeep(upstream, upkeep, "health checks", health_check_run, server);
     }
-    roster_publish(&upstream->roster);
+    server_set_publish(&upstream->server_set);
 }
 
 static void open_metrics(struct upstream *upstream)
@@ -54,7 +54,7 @@ static void open_metrics(struct upstream *upstream)
         [STAGE_UPSTREAM_WAIT] = "upstream_wait",
         [STAGE_TRANSFER] = "transfer",
     };
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+    for (enum upstream_stage stage = 0; stage < STAGE_COUNT; stage++)
         upstream->stages[stage] =
             METRIC_OPEN(METRIC_STAGE_DURATION, stage_names[stage], upstream->config->name);
     for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
@@ -65,14 +65,14 @@ static void open_metrics(struct upstream *upstream)
 static int stop(struct cleanup *cleanup)
 {
     struct upstream *upstream = CONTAINER_OF(cleanup, struct upstream, stop);
-    roster_destroy(&upstream->roster);
+    server_set_destroy(&upstream->server_set);
     carry_over_release(&upstream->carry_over);
-    gate_destroy(upstream->gate);
-    budget_destroy(upstream->budget);
+    concurrency_limit_destroy(upstream->concurrency);
+    retry_budget_destroy(upstream->budget);
     for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
         metric_close(upstream->counters[counter]);
     semaphore_destroy(&upstream->first_answer);
-    for (enum stage stage = 0; stage < STAGE_COUNT; stage++)
+    for (enum upstream_stage stage = 0; stage < STAGE_COUNT; stage++)
         metric_close(upstream->stages[stage]);
     return 0;
 }
@@ -85,7 +85,7 @@ static void take_over(struct upstream *upstream)
         return;
     /* Read first: by the time that this is set, the line-up has what the look-ups found. */
     const struct carry_over *unused = old->has_tried_names ? NULL : &old->carry_over;
-    carry_over_init(&upstream->carry_over, roster_view(&old->roster)->lineup, unused);
+    carry_over_init(&upstream->carry_over, server_set_view(&old->server_set)->snapshot, unused);
 }
 
 static int load(struct component *component)
@@ -95,10 +95,10 @@ static int load(struct component *component)
     open_metrics(upstream);
     if (upstream->tls)
         tls_context_publish(upstream->tls);
-    upstream->gate = gate_create(upstream->config, &component->retired);
-    upstream->budget = budget_create(runtime_workers(), fiber_now());
+    upstream->concurrency = concurrency_limit_create(upstream->config, &component->retired);
+    upstream->budget = retry_budget_create(runtime_workers(), fiber_now());
     semaphore_init(&upstream->first_answer, 0);
-    roster_init(&upstream->roster);
+    server_set_init(&upstream->server_set);
     take_over(upstream);
     add_fixed_servers(upstream, upkeep);
     if (upstream_count_names(upstream->config) > 0)
@@ -138,7 +138,7 @@ struct upstream *upstream_prepare(struct server_config *source,
 
 size_t upstream_count_servers(struct upstream *upstream)
 {
-    return roster_view(&upstream->roster)->lineup->count;
+    return server_set_view(&upstream->server_set)->snapshot->count;
 }
 
 /* Each waiter hands the permit on to the next. */
@@ -155,38 +155,41 @@ static int await_first_answer(struct upstream *upstream, uint64_t until_ns)
     return 0;
 }
 
-static struct upstream_server *choose(const struct upstream *upstream, const struct lineup *lineup,
-                                      const struct pick *pick)
+static struct upstream_server *choose(const struct upstream *upstream,
+                                      const struct server_snapshot *snapshot,
+                                      const struct balance_context *context)
 {
-    if (lineup->count > 1)
-        return choice_make(upstream, lineup, pick);
-    return UNLIKELY(lineup->servers[0]->standing.unhealthy) ? NULL : lineup->servers[0];
+    if (snapshot->count > 1)
+        return balancer_select(upstream, snapshot, context);
+    return UNLIKELY(snapshot->servers[0]->health.unhealthy) ? NULL : snapshot->servers[0];
 }
 
-int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
-                  struct upstream_server **server)
+int upstream_pick(struct upstream *upstream, const struct balance_context *context,
+                  uint64_t until_ns, struct upstream_server **server)
 {
-    struct roster_view *view = roster_view(&upstream->roster);
-    if (UNLIKELY(view->lineup->count == 0)) {
+    struct server_set_view *view = server_set_view(&upstream->server_set);
+    if (UNLIKELY(view->snapshot->count == 0)) {
         TRY(await_first_answer(upstream, until_ns));
-        view = roster_view(&upstream->roster);
-        if (view->lineup->count == 0)
+        view = server_set_view(&upstream->server_set);
+        if (view->snapshot->count == 0)
             return -ERROR_DNS;
     }
-    *server = choose(upstream, view->lineup, pick);
+    *server = choose(upstream, view->snapshot, context);
     if (UNLIKELY(!*server))
         return -EHOSTDOWN;
     upstream_server_lease(*server);
     return 0;
 }
 
-struct upstream_server *upstream_pick_by_handle(struct upstream *upstream, const struct pick *pick,
+struct upstream_server *upstream_pick_by_handle(struct upstream *upstream,
+                                                const struct balance_context *context,
                                                 const struct server_handle *handle)
 {
-    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
-    for (size_t i = 0; i < lineup->count; i++) {
-        struct upstream_server *server = lineup->servers[i];
-        if (server->handle == handle && !server->standing.unhealthy && !pick_avoids(pick, server)) {
+    const struct server_snapshot *snapshot = server_set_view(&upstream->server_set)->snapshot;
+    for (size_t i = 0; i < snapshot->count; i++) {
+        struct upstream_server *server = snapshot->servers[i];
+        if (server->handle == handle && !server->health.unhealthy &&
+            !balance_context_avoids(context, server)) {
             upstream_server_lease(server);
             return server;
         }
@@ -195,10 +198,10 @@ struct upstream_server *upstream_pick_by_handle(struct upstream *upstream, const
 }
 
 void upstream_release(struct upstream *upstream, struct upstream_server *server,
-                      enum server_verdict verdict)
+                      enum server_outcome outcome)
 {
-    const struct lineup *lineup = roster_view(&upstream->roster)->lineup;
-    if (lineup->count > 1)
-        choice_learn(upstream, lineup, server, verdict);
+    const struct server_snapshot *snapshot = server_set_view(&upstream->server_set)->snapshot;
+    if (snapshot->count > 1)
+        balancer_report(upstream, snapshot, server, outcome);
     upstream_server_release(server);
 }

@@ -10,7 +10,7 @@
 #include "server/upstream/outlier.h"
 #include "server/upstream/server_set.h"
 
-enum stage {
+enum upstream_stage {
     STAGE_DNS,
     STAGE_CONNECT,
     STAGE_TLS_HANDSHAKE,
@@ -36,10 +36,10 @@ struct upstream {
     struct upstream *predecessor; /* that it replaces, until it is loaded; or NULL */
     struct carry_over carry_over; /* from that, for the servers that look-ups find */
     atomic_bool has_tried_names;  /* each has been looked up once */
-    struct roster roster;
-    struct trial trial;
-    struct gate *gate; /* NULL if its concurrency has no limit */
-    struct budget *budget;
+    struct server_set server_set;
+    struct outlier_probe probe;
+    struct concurrency_limit *concurrency; /* NULL if its concurrency has no limit */
+    struct retry_budget *budget;
     struct metric *stages[STAGE_COUNT], *counters[UPSTREAM_COUNTER_COUNT];
     struct semaphore first_answer; /* gets its one permit when waiting for names is over */
     atomic_bool answered;          /* somebody has had that permit */
@@ -53,18 +53,19 @@ struct upstream *upstream_prepare(struct server_config *source,
                                   const struct upstream_config *config,
                                   struct diagnostics *diagnostics);
 
-/* Leases a server for one attempt: not one that `pick` avoids, if there is another. Parks only
+/* Leases a server for one attempt: not one that `context` avoids, if there is another. Parks only
  * while there is no server and a first look-up is under way. Returns 0, -ERROR_DNS, -EHOSTDOWN if
  * every server fails its health checks, or what cut the wait short. */
-MUST_CHECK int upstream_pick(struct upstream *upstream, const struct pick *pick, uint64_t until_ns,
-                             struct upstream_server **server);
+MUST_CHECK int upstream_pick(struct upstream *upstream, const struct balance_context *context,
+                             uint64_t until_ns, struct upstream_server **server);
 
 /* The same for the server with that handle. NULL if it is gone, unhealthy or avoided. */
-struct upstream_server *upstream_pick_by_handle(struct upstream *upstream, const struct pick *pick,
+struct upstream_server *upstream_pick_by_handle(struct upstream *upstream,
+                                                const struct balance_context *context,
                                                 const struct server_handle *handle);
 
 /* Ends the lease. From any worker; does not park. */
 void upstream_release(struct upstream *upstream, struct upstream_server *server,
-                      enum server_verdict verdict);
+                      enum server_outcome outcome);
 
 size_t upstream_count_servers(struct upstream *upstream);

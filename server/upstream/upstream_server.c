@@ -23,7 +23,7 @@ static void locate(struct upstream_server *server, const struct location *locati
 static double read_up(struct observed_gauge *gauge)
 {
     const struct upstream_server *server = CONTAINER_OF(gauge, struct upstream_server, up);
-    return *server->retired ? NAN : (double)standing_is_fit(&server->standing, clock_now());
+    return *server->retired ? NAN : (double)server_is_available(&server->health, clock_now());
 }
 
 static void open_metrics(struct upstream_server *server)
@@ -84,7 +84,7 @@ int upstream_server_open_call(struct upstream_server *server, struct http_call *
     int result = http_call_open(call, server->pool, options);
     if (LIKELY(result != -EMFILE && result != -ENFILE))
         return result;
-    sweep_reclaim(SWEEP_FOR_CONNECT);
+    idle_reaper_reclaim(RECLAIM_FOR_CONNECT);
     return http_call_open(call, server->pool, options);
 }
 
@@ -122,5 +122,5 @@ long upstream_server_count_requests(const struct upstream_server *server)
 /* Once it is in no line-up the counts only fall, so a sum that is out of date is too high. */
 bool upstream_server_is_abandoned(const struct upstream_server *server)
 {
-    return atomic_load(&server->lineups) == 0 && count_leases(server) == 0;
+    return atomic_load(&server->snapshots) == 0 && count_leases(server) == 0;
 }

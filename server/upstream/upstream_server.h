@@ -19,11 +19,11 @@ struct upstream_server {
     struct observed_gauge up;
     struct metric *attempts, *ejections;
     struct metric *checks; /* NULL if it has none */
-    struct standing standing;
+    struct server_health health;
 
     /* What keeps it alive; see roster.h. */
     struct link link;
-    atomic_uint lineups;
+    atomic_uint snapshots;
     struct {
         CACHE_ALIGNED atomic_long count; /* taken on this worker, less those released on it */
     } leases[];

@@ -51,7 +51,8 @@ struct scope *scope_called(const char *name)
 
 static struct blow choose_blow(void)
 {
-    struct scope *request = scope_called(flight_name), *timed = request ?: scope_called("checking");
+    struct scope *request = scope_called(request_scope_name),
+                 *timed = request ?: scope_called("checking");
     if (request && plan_strikes(FAULT_CANCEL))
         return (struct blow){.land = cancel_request, .scope = request};
     if (timed && plan_strikes(FAULT_DEADLINE))
@@ -143,7 +144,7 @@ WRAP(bool, http_pool_expire, struct http_pool *pool, uint64_t idle_ns)
 }
 
 /* Every case gets its retry or its hedge. */
-WRAP(bool, budget_spend, struct budget *budget, uint64_t now_ns)
+WRAP(bool, retry_budget_spend, struct retry_budget *budget, uint64_t now_ns)
 {
     (void)budget, (void)now_ns;
     return true;

@@ -19,7 +19,7 @@ static bool resolve(void *unused, struct expression_name *name)
         name->measure = names[name->slot].measure;
         if (strcmp(name->text, names[name->slot].text) == 0)
             return true;
-        suggestion_offer(&name->nearest, names[name->slot].text);
+        suggestion_offer(&name->suggestion, names[name->slot].text);
     }
     return false;
 }

@@ -19,7 +19,7 @@ static bool resolve(__attribute__((unused)) void *context, struct expression_nam
     for (; name->slot < COUNT_OF(variables); name->slot++) {
         if (strcmp(name->text, variables[name->slot][0]) == 0)
             return true;
-        suggestion_offer(&name->nearest, variables[name->slot][0]);
+        suggestion_offer(&name->suggestion, variables[name->slot][0]);
     }
     return false;
 }

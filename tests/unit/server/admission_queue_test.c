@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "server/overload/admission_queue.h"
 
-static struct admission admission;
-static struct applicant applicants[64];
+static struct admission_queue admission;
+static struct admission_waiter waiters[64];
 static uint64_t now_ns;
 static size_t count;
 
@@ -15,20 +15,20 @@ static void begin(unsigned limit, unsigned queue_limit)
     count = 0;
 }
 
-static struct applicant *apply(uint64_t allowed_ns)
+static struct admission_waiter *apply(uint64_t allowed_ns)
 {
-    struct applicant *applicant = &applicants[count++];
-    *applicant = (struct applicant){.deadline_ns = clock_after(now_ns, allowed_ns)};
-    if (!admission_try(&admission, applicant, now_ns))
-        admission_enqueue(&admission, applicant, now_ns);
-    return applicant;
+    struct admission_waiter *waiter = &waiters[count++];
+    *waiter = (struct admission_waiter){.deadline_ns = clock_after(now_ns, allowed_ns)};
+    if (!admission_try(&admission, waiter, now_ns))
+        admission_enqueue(&admission, waiter, now_ns);
+    return waiter;
 }
 
 /* Returns whoever is next. */
-static struct applicant *answer(struct applicant *applicant, uint64_t after_ns)
+static struct admission_waiter *answer(struct admission_waiter *waiter, uint64_t after_ns)
 {
     now_ns += after_ns;
-    admission_report(&admission, applicant, OUTCOME_ANSWERED, now_ns);
+    admission_report(&admission, waiter, OUTCOME_ANSWERED, now_ns);
     admission_leave(&admission);
     return admission_next(&admission, now_ns);
 }
@@ -39,7 +39,7 @@ TEST(a_burst_is_served_in_order)
     for (int i = 0; i < 20; i++)
         apply(NEVER);
     for (int i = 0; i < 19; i++)
-        assert_ptr_equal(answer(&applicants[i], 50 * MILLISECOND), &applicants[i + 1]);
+        assert_ptr_equal(answer(&waiters[i], 50 * MILLISECOND), &waiters[i + 1]);
 }
 
 TEST(a_fixed_number_of_patient_clients_is_served_in_order)
@@ -48,7 +48,7 @@ TEST(a_fixed_number_of_patient_clients_is_served_in_order)
     for (int i = 0; i < 10; i++)
         apply(NEVER);
     for (int i = 0; i < 50; i++) {
-        assert_ptr_equal(answer(&applicants[i], 50 * MILLISECOND), &applicants[i + 1]);
+        assert_ptr_equal(answer(&waiters[i], 50 * MILLISECOND), &waiters[i + 1]);
         apply(NEVER);
     }
 }
@@ -60,21 +60,21 @@ TEST(under_lasting_overload_the_newest_go_first)
         now_ns += 10 * MILLISECOND;
         apply(NEVER);
     }
-    assert_ptr_equal(answer(&applicants[0], 0), &applicants[19]);
-    assert_ptr_equal(answer(&applicants[19], 2 * SECOND), &applicants[1]);
+    assert_ptr_equal(answer(&waiters[0], 0), &waiters[19]);
+    assert_ptr_equal(answer(&waiters[19], 2 * SECOND), &waiters[1]);
 }
 
 TEST(one_that_could_not_finish_in_time_is_refused)
 {
     begin(1, 100);
     assert_null(answer(apply(NEVER), 80 * MILLISECOND));
-    struct applicant *first = apply(NEVER), *hurried = apply(100 * MILLISECOND),
-                     *calm = apply(SECOND);
+    struct admission_waiter *first = apply(NEVER), *hurried = apply(100 * MILLISECOND),
+                            *calm = apply(SECOND);
     assert_int_equal(hurried->give_up_ns, now_ns + 18 * MILLISECOND);
     assert_ptr_equal(answer(first, 80 * MILLISECOND), hurried);
-    assert_int_equal(hurried->state, APPLICANT_REFUSED);
+    assert_int_equal(hurried->state, WAITER_REFUSED);
     assert_ptr_equal(admission_next(&admission, now_ns), calm);
-    assert_int_equal(calm->state, APPLICANT_ADMITTED);
+    assert_int_equal(calm->state, WAITER_ADMITTED);
 }
 
 TEST(a_full_queue_refuses)
@@ -83,9 +83,9 @@ TEST(a_full_queue_refuses)
     for (int i = 0; i < 3; i++)
         apply(NEVER);
     assert_null(admission_next(&admission, now_ns));
-    struct applicant *extra = apply(NEVER);
+    struct admission_waiter *extra = apply(NEVER);
     assert_ptr_equal(admission_next(&admission, now_ns), extra);
-    assert_int_equal(extra->state, APPLICANT_REFUSED);
+    assert_int_equal(extra->state, WAITER_REFUSED);
 }
 
 int main(void)

@@ -11,8 +11,8 @@ static struct forwarding forwarding_of(struct arena *arena, enum http_name name,
     struct ip_range range;
     assert_true(ip_range_parse(SLICE("10.0.0.0/8"), &range));
     struct server_config config = {.trusted_proxies = {&range, 1}};
-    struct listener listener = {
-        .binding = &(struct binding){.generation = &(struct generation){.config = &config}}};
+    struct listener listener = {.binding = &(struct listener_binding){
+                                    .generation = &(struct generation){.config = &config}}};
     struct connection connection = {
         .listener = &listener, .stream = &connection.socket.stream, .trusted = true};
     connection.socket.stream.socket = &connection.socket;

@@ -9,43 +9,43 @@ enum { MOST = 5, RACES = 2000 };
 
 static const struct ejection_config config = {
     .failures = 5, .duration_ns = SECOND, .max_duration_ns = 10 * SECOND};
-static struct standing standings[MOST];
-static struct nominee nominees[MOST];
-static struct trial trial;
-static struct hearing hearing;
+static struct server_health healths[MOST];
+static struct balance_candidate candidates[MOST];
+static struct outlier_probe probe;
+static struct outlier_input input;
 
 static void set_up(size_t count)
 {
-    memset(standings, 0, sizeof standings);
-    memset(&trial, 0, sizeof trial);
+    memset(healths, 0, sizeof healths);
+    memset(&probe, 0, sizeof probe);
     for (size_t i = 0; i < count; i++)
-        nominees[i].standing = &standings[i];
-    hearing = (struct hearing){&config, &trial, nominees, count, SECOND};
+        candidates[i].health = &healths[i];
+    input = (struct outlier_input){&config, &probe, candidates, count, SECOND};
 }
 
 /* Whether that ejects it. */
-static bool judge(size_t index, enum server_verdict verdict, unsigned times)
+static bool judge(size_t index, enum server_outcome outcome, unsigned times)
 {
     bool ejected = false;
     while (times--)
-        ejected |= ejection_judge(&hearing, &standings[index], verdict) == RULING_EJECTED;
+        ejected |= outlier_observe(&input, &healths[index], outcome) == OUTLIER_EJECTED;
     return ejected;
 }
 
 static uint64_t sit_out(size_t index)
 {
-    uint64_t duration_ns = standings[index].ejected_until_ns - hearing.now_ns;
-    hearing.now_ns += duration_ns;
+    uint64_t duration_ns = healths[index].ejected_until_ns - input.now_ns;
+    input.now_ns += duration_ns;
     return duration_ns / SECOND;
 }
 
 TEST(only_failures_in_a_row_eject)
 {
     set_up(2);
-    assert_false(judge(0, SERVER_FAILED, 4) || judge(0, SERVER_WORKED, 1));
-    assert_false(judge(0, SERVER_FAILED, 4) || judge(0, SERVER_NOT_JUDGED, 100));
-    assert_true(judge(0, SERVER_FAILED, 1));
-    assert_false(judge(0, SERVER_FAILED, 100));
+    assert_false(judge(0, SERVER_GATEWAY_ERROR, 4) || judge(0, SERVER_OK, 1));
+    assert_false(judge(0, SERVER_GATEWAY_ERROR, 4) || judge(0, SERVER_IGNORED, 100));
+    assert_true(judge(0, SERVER_GATEWAY_ERROR, 1));
+    assert_false(judge(0, SERVER_GATEWAY_ERROR, 100));
     assert_int_equal(sit_out(0), 1);
 }
 
@@ -53,35 +53,35 @@ TEST(the_back_off_grows_on_repeats_and_fades_only_with_good_behaviour)
 {
     static const unsigned seconds[] = {1, 2, 4, 8, 10, 10};
     set_up(2);
-    judge(0, SERVER_FAILED, 4);
+    judge(0, SERVER_GATEWAY_ERROR, 4);
     for (size_t i = 0; i < COUNT_OF(seconds); i++) {
-        hearing.now_ns += 100 * SECOND;
-        assert_true(judge(0, SERVER_FAILED, 1));
+        input.now_ns += 100 * SECOND;
+        assert_true(judge(0, SERVER_GATEWAY_ERROR, 1));
         assert_int_equal(sit_out(0), seconds[i]);
     }
-    assert_int_equal(ejection_judge(&hearing, standings, SERVER_WORKED), RULING_RECOVERED);
-    hearing.now_ns += 30 * SECOND;
-    assert_true(judge(0, SERVER_FAILED, 5));
+    assert_int_equal(outlier_observe(&input, healths, SERVER_OK), OUTLIER_RECOVERED);
+    input.now_ns += 30 * SECOND;
+    assert_true(judge(0, SERVER_GATEWAY_ERROR, 5));
     assert_int_equal(sit_out(0), 2);
 }
 
 TEST(none_is_ejected_without_a_sound_one_to_stand_in)
 {
     set_up(3);
-    standings[2].unhealthy = true;
-    assert_true(judge(0, SERVER_FAILED, 5));
-    assert_false(judge(1, SERVER_FAILED, 100));
+    healths[2].unhealthy = true;
+    assert_true(judge(0, SERVER_GATEWAY_ERROR, 5));
+    assert_false(judge(1, SERVER_GATEWAY_ERROR, 100));
     set_up(3);
     for (size_t i = 0; i < 100; i++)
-        assert_false(judge(i % 3, SERVER_FAILED, 1));
+        assert_false(judge(i % 3, SERVER_GATEWAY_ERROR, 1));
 }
 
 static pthread_barrier_t barrier;
 
-static void *condemn(void *standing)
+static void *condemn(void *health)
 {
     pthread_barrier_wait(&barrier);
-    ejection_judge(&hearing, standing, SERVER_FAILED);
+    outlier_observe(&input, health, SERVER_GATEWAY_ERROR);
     return NULL;
 }
 
@@ -92,13 +92,13 @@ TEST(two_workers_cannot_eject_the_last_two)
     pthread_barrier_init(&barrier, NULL, 2);
     for (unsigned i = 0; i < RACES; i++) {
         set_up(2);
-        hearing.config = &hasty;
+        input.config = &hasty;
         pthread_t other;
-        assert_int_equal(pthread_create(&other, NULL, condemn, &standings[1]), 0);
-        condemn(&standings[0]);
+        assert_int_equal(pthread_create(&other, NULL, condemn, &healths[1]), 0);
+        condemn(&healths[0]);
         pthread_join(other, NULL);
-        assert_true(standing_is_fit(&standings[0], SECOND) ||
-                    standing_is_fit(&standings[1], SECOND));
+        assert_true(server_is_available(&healths[0], SECOND) ||
+                    server_is_available(&healths[1], SECOND));
     }
     pthread_barrier_destroy(&barrier);
 }
@@ -111,7 +111,7 @@ TEST(servers_that_err_where_others_do_not_are_ejected)
         set_up(count);
         for (unsigned i = 0; i < 3000; i++) {
             size_t index = random_below(&random, count);
-            ejected += judge(index, index < broken ? SERVER_ERRED : SERVER_WORKED, 1);
+            ejected += judge(index, index < broken ? SERVER_HTTP_5XX : SERVER_OK, 1);
         }
         assert_int_equal(ejected, broken);
     }
@@ -125,8 +125,9 @@ TEST(a_client_that_aims_its_errors_at_one_server_ejects_none)
         set_up(count);
         for (size_t i = 0; i < 20000; i++) {
             bool provokes = i / burst % 2;
-            size_t index = trial_is_open(&trial, SECOND) ? random_below(&random, count) : !provokes;
-            assert_false(judge(index, provokes ? SERVER_ERRED : SERVER_WORKED, 1));
+            size_t index =
+                outlier_probe_is_open(&probe, SECOND) ? random_below(&random, count) : !provokes;
+            assert_false(judge(index, provokes ? SERVER_HTTP_5XX : SERVER_OK, 1));
         }
     }
 }

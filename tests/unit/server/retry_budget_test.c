@@ -5,34 +5,34 @@
 #include "server/overload/percentile.h"
 #include "server/overload/retry_budget.h"
 
-static unsigned spend_all(struct budget *budget, uint64_t now_ns)
+static unsigned spend_all(struct retry_budget *budget, uint64_t now_ns)
 {
     unsigned count = 0;
-    while (budget_spend(budget, now_ns))
+    while (retry_budget_spend(budget, now_ns))
         count++;
     return count;
 }
 
 TEST(the_budget_is_a_fifth_of_the_requests_and_ten_a_second)
 {
-    struct budget *budget = budget_create(3, 0);
+    struct retry_budget *budget = retry_budget_create(3, 0);
     assert_int_equal(spend_all(budget, 0), 10);
     unsigned spent = 0;
     for (unsigned request = 1; request <= 5000; request++) {
-        budget_earn(budget, request % 3);
+        retry_budget_earn(budget, request % 3);
         spent += spend_all(budget, request * MILLISECOND);
     }
     assert_in_range(spent, 1040, 1050);
-    budget_destroy(budget);
+    retry_budget_destroy(budget);
 }
 
 TEST(a_long_calm_saves_up_only_its_last_seconds)
 {
-    struct budget *budget = budget_create(1, 0);
+    struct retry_budget *budget = retry_budget_create(1, 0);
     for (unsigned request = 0; request < 100 * 3600; request++)
-        budget_earn(budget, 0);
+        retry_budget_earn(budget, 0);
     assert_in_range(spend_all(budget, 3600 * SECOND), 205, 210);
-    budget_destroy(budget);
+    retry_budget_destroy(budget);
 }
 
 TEST(a_percentile_follows_its_samples)

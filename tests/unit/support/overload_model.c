@@ -10,7 +10,7 @@
 #include <math.h>
 
 struct request {
-    struct applicant applicant;
+    struct admission_waiter waiter;
     struct timer impatience, completion;
     struct queue_link at_upstream;
     enum { IN_WEFT, QUEUED_UPSTREAM, IN_SERVICE, OVER } place;
@@ -23,7 +23,7 @@ static struct {
     struct random random;
     struct wheel wheel;
     struct arena arena;
-    struct admission admission;
+    struct admission_queue admission;
     struct queue upstream_queue;
     struct timer arrival;
     unsigned busy;
@@ -76,7 +76,7 @@ static void start_work(void)
 static void act_on(struct request *request, uint64_t leaves_ns)
 {
     timer_unset(&request->impatience);
-    if (request->applicant.state == APPLICANT_REFUSED) {
+    if (request->waiter.state == WAITER_REFUSED) {
         world.era->shed += is_counted();
         return;
     }
@@ -87,17 +87,17 @@ static void act_on(struct request *request, uint64_t leaves_ns)
 
 static void settle(void)
 {
-    for (struct applicant *applicant;
-         (applicant = admission_next(&world.admission, world.now_ns));) {
-        struct request *request = CONTAINER_OF(applicant, struct request, applicant);
-        act_on(request, world.model->tells ? applicant->deadline_ns : request->impatience.at_ns);
+    for (struct admission_waiter *waiter;
+         (waiter = admission_next(&world.admission, world.now_ns));) {
+        struct request *request = CONTAINER_OF(waiter, struct request, waiter);
+        act_on(request, world.model->tells ? waiter->deadline_ns : request->impatience.at_ns);
     }
     start_work();
 }
 
 static void finish(struct request *request, enum outcome_kind outcome)
 {
-    admission_report(&world.admission, &request->applicant, outcome, world.now_ns);
+    admission_report(&world.admission, &request->waiter, outcome, world.now_ns);
     admission_leave(&world.admission);
 }
 
@@ -110,7 +110,7 @@ static void complete(struct timer *timer)
         finish(request, OUTCOME_ANSWERED);
         world.era->goodput += is_counted();
         world.era->upstream_latency +=
-            is_counted() * (double)(world.now_ns - request->applicant.admitted_ns) / SECOND;
+            is_counted() * (double)(world.now_ns - request->waiter.admitted_ns) / SECOND;
     }
     settle();
 }
@@ -120,7 +120,7 @@ static void give_up(struct timer *timer)
     struct request *request = CONTAINER_OF(timer, struct request, impatience);
     request->abandoned = true;
     if (request->place == IN_WEFT) {
-        admission_withdraw(&world.admission, &request->applicant, world.now_ns);
+        admission_withdraw(&world.admission, &request->waiter, world.now_ns);
         world.era->shed += is_counted();
         return;
     }
@@ -145,15 +145,14 @@ static void arrive(struct timer *timer)
 
     struct request *request = must(arena_array(&world.arena, 1, sizeof *request));
     uint64_t leaves_ns = world.now_ns + nanoseconds(model->patience);
-    request->applicant.deadline_ns = model->tells ? leaves_ns : NEVER;
+    request->waiter.deadline_ns = model->tells ? leaves_ns : NEVER;
     request->impatience.fire = give_up;
     request->completion.fire = complete;
-    if (admission_try(&world.admission, &request->applicant, world.now_ns)) {
+    if (admission_try(&world.admission, &request->waiter, world.now_ns)) {
         act_on(request, leaves_ns);
     } else {
-        admission_enqueue(&world.admission, &request->applicant, world.now_ns);
-        wheel_add(&world.wheel, &request->impatience,
-                  MIN(leaves_ns, request->applicant.give_up_ns));
+        admission_enqueue(&world.admission, &request->waiter, world.now_ns);
+        wheel_add(&world.wheel, &request->impatience, MIN(leaves_ns, request->waiter.give_up_ns));
     }
     settle();
 }
