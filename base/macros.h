@@ -24,6 +24,12 @@ enum { CACHE_LINE = 64 };
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+#define ARRAY_OF(type) \
+    struct {           \
+        type *items;   \
+        size_t count;  \
+    }
+
 /* Both evaluate an argument twice. */
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))

@@ -5,14 +5,8 @@
 #include "base/ip.h"
 #include "config/value/url.h"
 
-/* What a repeatable flag or a list in a file is stored as. */
-#define ARRAY_OF(type) \
-    struct {           \
-        type *items;   \
-        size_t count;  \
-    }
-
-/* Any ARRAY_OF, for table-driven code, which copies it in and out with memcpy. */
+/* A repeatable flag or a list in a file is stored as an ARRAY_OF. This is any of them, for
+ * table-driven code, which copies it in and out with memcpy. */
 struct array {
     void *items;
     size_t count;

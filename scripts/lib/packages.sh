@@ -10,7 +10,7 @@ build_packages=(
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
 test_packages=(
-    libcmocka-dev python3-pytest curl wrk openssl
+    libcmocka-dev python3-pytest python3-pytest-xdist curl wrk openssl
     python3-h11 python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
     libhdrhistogram-java default-jre-headless openmpi-bin
     "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd time
