@@ -1,6 +1,6 @@
 /* The language of conditions: `state != "done" and tries < 3`, `read.p99 < 50ms`. An expression is
  * compiled once and never changes, so any thread may evaluate it. Nothing here parks.
- * docs/thresholds.md gives the grammar. */
+ * docs/load/thresholds.md gives the grammar. */
 #pragma once
 
 #include "base/arena.h"

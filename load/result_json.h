@@ -1,4 +1,4 @@
-/* A result as JSON, which docs/results.md describes. */
+/* A result as JSON, which docs/load/results.md describes. */
 #pragma once
 
 #include "base/text.h"

@@ -64,7 +64,7 @@ void metrics_write_reference(struct text *text)
         text,
         SLICE("# Metrics\n\n"
               "`GET /metrics` on the admin port gives these in "
-              "[three formats](monitoring.md#formats).\n"
+              "[three formats](../guides/monitoring.md#formats).\n"
               "No label takes its value from a request, and one that does not apply is left out.\n"
               "A `code` or an `error` appears once it has been counted.\n"
               "In a family with more than 1,000 sets of labels, so does each counter and "

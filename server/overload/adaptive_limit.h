@@ -1,5 +1,6 @@
 /* Finds how many requests an upstream can work on at once, from the times that it takes to answer.
- * It is pure: it reads no clock, takes no lock and allocates nothing. docs/overload.md explains it.
+ * It is pure: it reads no clock, takes no lock and allocates nothing.
+ * docs/proxy/overload.md explains it.
  *
  * It sets no limit until the upstream falls behind. Then it runs experiments. Up to its capacity,
  * an upstream's latency does not depend on its load; beyond, latency grows in proportion. So from

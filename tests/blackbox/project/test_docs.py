@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.http1 import request, response
-from support.manual import PAGES, page, prose
+from support.manual import PAGES, name_of, page, prose
 from support.ports import free_port, is_listening
 from support.terminal import Run
 from support.upstream import replies, stalls
@@ -46,7 +46,7 @@ def test_reference_pages_are_current():
 
 def anchors(path):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
-            for heading in re.findall(r"^#+ (.*)", prose(path.name), re.M)}
+            for heading in re.findall(r"^#+ (.*)", prose(name_of(path)), re.M)}
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -57,12 +57,13 @@ def test_links_lead_somewhere(name):
         assert not anchor or anchor in anchors(path), f"{target}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    assert set(re.findall(r"\(docs/([\w-]+\.md)\)", page("README.md"))) == {*PAGES} - {"README.md"}
+def test_the_index_lists_every_page():
+    listed = set(re.findall(r"\((\w+/[\w-]+\.md)\)", page("README.md")))
+    assert listed == {*PAGES} - {"README.md", "../README.md"}
 
 
 def test_the_reference_has_every_command_and_flag():
-    sections = dict(re.findall(r"^## weft (\w+)\n(.*?)(?=^## |\Z)", page("commands.md"),
+    sections = dict(re.findall(r"^## weft (\w+)\n(.*?)(?=^## |\Z)", page("reference/commands.md"),
                                re.M | re.S))
     overview = run_weft("--help").stdout.split("Commands:")[1].split("Help:")[0]
     assert list(sections) == re.findall(r"^  (\w+)", overview, re.M) == list(COMMANDS)
@@ -88,7 +89,7 @@ def test_the_reference_has_every_metric_and_label_of_a_scrape(launch):
     scrape = weft.ask_admin("GET /metrics").body.decode()
     for pattern in r"^# TYPE (\S+)", r'(\w+)="', r'\b(?:stage|op|result)="(\w+)"':
         names = set(re.findall(pattern, scrape, re.M))
-        assert names and names - quoted("metrics.md", "monitoring.md") == set()
+        assert names and names - quoted("reference/metrics.md", "guides/monitoring.md") == set()
 
 
 def test_the_reference_has_every_environment_variable():
@@ -96,14 +97,15 @@ def test_the_reference_has_every_environment_variable():
                if re.search(r"getenv\(|variable_get\(|\.environment =|_VARIABLE ", text)]
     names = {name for text in readers for name in re.findall(r'"([A-Z][A-Z_]{3,})"', text)}
     assert "WEFT_IO" in names
-    assert names - quoted("environment.md", "workloads.md") == {"SLURM"}  # a part of others
+    described = quoted("reference/environment.md", "load/workloads.md")
+    assert names - described == {"SLURM"}  # a part of others
 
 
 def test_the_reference_has_every_error_class_and_warning():
     classes = re.findall(r'\] = \{"\w+", "(\w+)"', (ROOT / "load/cause.c").read_text())
-    assert "timeout" in classes and set(classes) <= quoted("load.md")
+    assert "timeout" in classes and set(classes) <= quoted("load/load.md")
     codes = re.findall(r'result_warn\(\w+, "(\w+)"', "".join(sources()))
-    assert "rate_missed" in codes and set(codes) <= quoted("results.md")
+    assert "rate_missed" in codes and set(codes) <= quoted("load/results.md")
 
 
 def routes_in(text):
@@ -113,12 +115,13 @@ def routes_in(text):
 
 def test_the_reference_has_every_admin_route(launch):
     origin = launch.command("origin")
-    assert routes_in(origin.ask_admin("GET /none").body.decode()) == routes_in(page("admin.md"))
+    listed = origin.ask_admin("GET /none").body.decode()
+    assert routes_in(listed) == routes_in(page("proxy/admin.md"))
     port = free_port()
     with contextlib.closing(Run([origin.url, "-R1", "-d1m", f"--admin=127.0.0.1:{port}"])) as run:
         run.port = port
         eventually(lambda: is_listening(port))
-        assert routes_in(run.ask("GET /none").body.decode()) == routes_in(page("live.md"))
+        assert routes_in(run.ask("GET /none").body.decode()) == routes_in(page("load/live.md"))
         run.interrupt()
 
 
@@ -132,9 +135,9 @@ def test_the_reference_has_every_member_of_the_admin_port_and_the_log(launch, up
     with weft.connect() as client:
         client.send(request())
         eventually(lambda: ask("/requests")["requests"])
-        assert members(ask("/requests")) - quoted("admin.md") == set()
-    assert members(ask("/components")) - quoted("lifecycle.md") == set()
-    assert members(json.loads(eventually(log.read_text))) - quoted("access-log.md") == set()
+        assert members(ask("/requests")) - quoted("proxy/admin.md") == set()
+    assert members(ask("/components")) - quoted("proxy/lifecycle.md") == set()
+    assert members(json.loads(eventually(log.read_text))) - quoted("proxy/access-log.md") == set()
 
 
 def test_the_reference_has_every_member_of_a_result_and_a_comparison(upstream, tmp_path):
@@ -149,9 +152,11 @@ def test_the_reference_has_every_member_of_a_result_and_a_comparison(upstream, t
         run_weft("load", *flags, "--json", path)
     found = members([json.loads(path.read_text()) for path in paths],
                     opaque=("status", "errors", "attempts_per_op", "by_op", "parts_ms"))
-    described = {*quoted("results.md", "compare.md"), *re.findall(r'"(\w+)":', page("results.md"))}
+    described = {*quoted("load/results.md", "load/compare.md"),
+                 *re.findall(r'"(\w+)":', page("load/results.md"))}
     assert {"detail", "fails", "trials", "values"} <= found
     assert found - described == set()
 
     done = run_weft("compare", *paths[:3], "--vs", *paths[:3], "--fail-if", "p99>+5%", "--json=-")
-    assert members(json.loads(done.stdout), opaque=("measures",)) - quoted("compare.md") == set()
+    found = members(json.loads(done.stdout), opaque=("measures",))
+    assert found - quoted("load/compare.md") == set()

@@ -55,7 +55,7 @@ def sessions():
     for name in PAGES:
         commands = [words for block in blocks("sh") if block.page == name
                     for words in block.commands()]
-        if name == "commands.md":
+        if name == "reference/commands.md":
             yield from (pytest.param([words], id=" ".join(words)) for words in commands)
         elif commands:
             yield pytest.param(commands, id=name)

@@ -219,7 +219,7 @@ def test_the_table_for_nginx_users_names_only_keys_that_exist():
                                    run_weft("help", "configuration").stdout, re.M):
         section = f"{heading}." if heading else section
         known.add(section + key)
-    guide = (ROOT / "docs/deployment.md").read_text()
+    guide = (ROOT / "docs/guides/deployment.md").read_text()
     table = guide.split("| nginx | weft |")[1].split("\n\n")[0]
     named = set(re.findall(r"`([^` ]+)`(?=[^|\n]*\|$)", table, re.M))
     assert named and named <= known, named - known

@@ -1,4 +1,4 @@
-"""The sizes and counts in docs/limits.md: the most that passes, one more, and far more."""
+"""The bounds in docs/reference/limits.md: the most that passes, one more, and far more."""
 
 import contextlib
 

@@ -1,12 +1,22 @@
 """The README and the pages of docs/, and the blocks of code in them."""
 
+import os
 import re
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
 from support.weft import ROOT
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+DOCS = ROOT / "docs"
+
+
+def name_of(path: Path) -> str:
+    """A page's path from docs/."""
+    return os.path.relpath(path, DOCS)
+
+
+PAGES = {name_of(path): path for path in [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]}
 
 _FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.M | re.S)
 _LOOP = re.compile(r"^for (\w+) in (.*?); do\n(.*?)^done$", re.M | re.S)

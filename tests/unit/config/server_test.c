@@ -272,7 +272,7 @@ TEST(the_manual_has_the_current_reference_and_valid_examples)
     TEXT(path);
     struct slice root = slice_of(__FILE__);
     root.size -= strlen("tests/unit/config/server_test.c");
-    text_format(&path, "%.*sdocs/configuration.md", SLICE_FORMAT(root));
+    text_format(&path, "%.*sdocs/reference/configuration.md", SLICE_FORMAT(root));
     DIAGNOSTICS(diagnostics);
     TEXT(manual);
     assert_true(document_read(path.data, &manual, &diagnostics));
