@@ -37,7 +37,7 @@ static int stop_blocking(int fd)
 bool splice_open(struct splice *splice, struct stream *from, struct stream *to)
 {
     if (stream_is_layered(from) || stream_is_layered(to) || io_is_pending(&from->socket->recv) ||
-        !io_stop_multishot(&from->socket->recv) || !stream_rest(from))
+        !io_stop_multishot(&from->socket->recv) || !stream_release_buffers(from))
         return false;
     *splice = (struct splice){.from = from->socket, .to = to->socket};
     if (atomic_fetch_add(&pipe_count, 1) >= PIPE_LIMIT || !open_pipe(splice->pipe)) {

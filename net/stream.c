@@ -102,7 +102,7 @@ void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns)
     stream->socket->write_timeout_ns = timeout_ns;
 }
 
-bool stream_rest(struct stream *stream)
+bool stream_release_buffers(struct stream *stream)
 {
     if (buffer_size(stream->input) > 0 || stream->type->holds_input(stream))
         return false;
@@ -113,7 +113,7 @@ bool stream_rest(struct stream *stream)
 
 bool stream_hibernate(struct stream *stream, uint64_t until_ns)
 {
-    if (!stream_rest(stream))
+    if (!stream_release_buffers(stream))
         return false;
     socket_expect_input(stream->socket);
     strand_hibernate(until_ns);
@@ -147,8 +147,8 @@ bool stream_has_unexpected_input(struct stream *stream)
 static int drain_with_goodbye(struct stream *stream)
 {
     push(stream);
-    if (stream->type->say_goodbye)
-        stream->type->say_goodbye(stream);
+    if (stream->type->shutdown)
+        stream->type->shutdown(stream);
     return stream_drain(stream);
 }
 

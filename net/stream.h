@@ -27,7 +27,7 @@ struct stream_type {
     /* Passes bytes down without copying them to `output`, which is empty. */
     int (*write_through)(struct stream *stream, struct slice bytes);
     /* Writes whatever tells the peer that the stream has ended as it should. May be NULL. */
-    void (*say_goodbye)(struct stream *stream);
+    void (*shutdown)(struct stream *stream);
     void (*close)(struct stream *stream);
 };
 
@@ -44,7 +44,7 @@ void stream_init(struct stream *stream, const struct stream_type *type, struct s
 bool stream_is_layered(const struct stream *stream);
 
 /* The bytes that were received and not yet consumed. Consumed or not, they stay where they are
- * until the next stream_fill or stream_rest. */
+ * until the next stream_fill or stream_release_buffers. */
 static inline struct slice stream_input(const struct stream *stream)
 {
     return buffer_slice(stream->input);
@@ -89,9 +89,9 @@ MUST_CHECK int stream_end_output(struct stream *stream);
 void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns);
 
 /* Gives back the buffers of a stream that has no input, or else returns false. */
-MUST_CHECK bool stream_rest(struct stream *stream);
+MUST_CHECK bool stream_release_buffers(struct stream *stream);
 
-/* As stream_rest, and then the strand dozes until there is input. */
+/* As stream_release_buffers, and then the strand dozes until there is input. */
 MUST_CHECK bool stream_hibernate(struct stream *stream, uint64_t until_ns);
 
 /* Whether the stream is in good order with nothing under way, so that another strand can have it.

@@ -180,7 +180,7 @@ static bool absorb(struct stream *stream)
     if (size <= 0)
         return false;
     tls->lower->input->end += (uint32_t)size;
-    return decrypt(tls) == 0 && stream_rest(stream);
+    return decrypt(tls) == 0 && stream_release_buffers(stream);
 }
 
 static int encrypt(struct stream *stream, struct slice bytes)
@@ -239,7 +239,7 @@ static const struct stream_type tls_type = {
     .absorb = absorb,
     .push = push,
     .write_through = encrypt,
-    .say_goodbye = say_goodbye,
+    .shutdown = say_goodbye,
     .close = close_tls,
 };
 

@@ -271,7 +271,7 @@ int http_call_open(struct http_call *call, struct http_pool *pool,
 static bool can_carry_another(struct http_call *call)
 {
     struct stream *stream = call->connection->base.stream;
-    return h1_conclude(&call->h1) && stream_is_settled(stream) && stream_rest(stream);
+    return h1_conclude(&call->h1) && stream_is_settled(stream) && stream_release_buffers(stream);
 }
 
 static void return_to_pool(struct http_pool *pool, struct pooled_connection *connection)

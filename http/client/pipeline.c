@@ -120,7 +120,7 @@ void pipeline_disconnect(struct pipeline *pipeline)
 static bool has_spoiled(const struct pipe *pipe)
 {
     struct stream *stream = pipe->connection.stream;
-    return pipe->users == 0 && (!stream_rest(stream) ||
+    return pipe->users == 0 && (!stream_release_buffers(stream) ||
                                 (stream_is_settled(stream) && stream_has_unexpected_input(stream)));
 }
 

@@ -131,7 +131,7 @@ static void record(struct adaptive_limit *limiter, double began, double latency,
     struct cohort *cohort = &limiter->cohort;
     cohort->pending--;
     cohort->pending_starts -= began;
-    if (outcome == OUTCOME_VOID)
+    if (outcome == OUTCOME_IGNORED)
         return;
     cohort->time += latency;
     cohort->abandoned += outcome == OUTCOME_ABANDONED;
@@ -147,14 +147,14 @@ void adaptive_limit_finish(struct adaptive_limit *limiter, double now, uint32_t 
 {
     double latency = fmax(0, now - began);
     if (limiter->stage == ADAPTIVE_OPEN) {
-        if (outcome != OUTCOME_VOID &&
+        if (outcome != OUTCOME_IGNORED &&
             overload_detector_observe(&limiter->overload_detector, now, latency,
                                       outcome == OUTCOME_ANSWERED, in_flight))
             search_begin(limiter, now, latency);
         return;
     }
     if (outcome == OUTCOME_ABANDONED && latency < 0.9 * limiter->service) {
-        outcome = OUTCOME_VOID;
+        outcome = OUTCOME_IGNORED;
     } else if (outcome == OUTCOME_ABANDONED) {
         fade_ghosts(limiter, now);
         limiter->ghosts++;

@@ -18,7 +18,7 @@
 enum outcome_kind {
     OUTCOME_ANSWERED,
     OUTCOME_ABANDONED, /* out of time, or its client left */
-    OUTCOME_VOID,      /* it says nothing about the upstream's load */
+    OUTCOME_IGNORED,   /* it says nothing about the upstream's load */
 };
 
 /* The requests that were admitted at one load. Times are in seconds, here and below. */

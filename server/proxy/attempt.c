@@ -136,7 +136,7 @@ void attempt_end(struct proxy_attempt *attempt)
     http_call_close(&attempt->call);
     if (UNLIKELY(attempt->bound))
         bound_connection_keep(&attempt->exchange->connection->extras->bound, attempt->bound);
-    permit_report(&attempt->permit, OUTCOME_VOID);
+    permit_report(&attempt->permit, OUTCOME_IGNORED);
     permit_release(&attempt->permit);
     if (!attempt->server)
         return;
@@ -218,7 +218,7 @@ static int open_call(struct proxy_attempt *attempt, const struct http_call_optio
 {
     struct http_call *call = &attempt->call;
     uint64_t began_ns = fiber_now();
-    int result = upstream_server_open_call(attempt->server, call, options);
+    int result = upstream_open_call(attempt->server, call, options);
     uint64_t opening_ns = clock_between(began_ns, fiber_now());
     attempt->timing->tls_ns += MIN(opening_ns, call->report.handshake_ns);
     attempt->timing->connect_ns += clock_between(call->report.handshake_ns, opening_ns);
@@ -344,7 +344,7 @@ static int read_head(struct proxy_attempt *attempt)
     do {
         if (place_ends_ns(attempt) <= fiber_now()) {
             if (attempt->request_ended_ns == NEVER)
-                permit_report(&attempt->permit, OUTCOME_VOID);
+                permit_report(&attempt->permit, OUTCOME_IGNORED);
             permit_release(&attempt->permit);
         }
         uint64_t patience_ns = patience_ends_ns(attempt), place_ns = place_ends_ns(attempt);
@@ -399,11 +399,11 @@ static enum outcome_kind outcome_of(const struct proxy_attempt *attempt, int res
 {
     if (result == 0 && !is_at(MIN(attempt->scope.deadline_ns, attempt->try_ends_ns)))
         return attempt->response.status == 429 || attempt->response.status >= 500
-                   ? OUTCOME_VOID
+                   ? OUTCOME_IGNORED
                    : OUTCOME_ANSWERED;
     bool gave_up = result == 0 || result == -ETIME || result == -ETIMEDOUT ||
                    attempt->scope.reason == CANCEL_PEER_LEFT;
-    return gave_up ? OUTCOME_ABANDONED : OUTCOME_VOID;
+    return gave_up ? OUTCOME_ABANDONED : OUTCOME_IGNORED;
 }
 
 static int converse(struct proxy_attempt *attempt)

@@ -6,6 +6,7 @@
 #include "server/overload/hedge_delay.h"
 #include "server/overload/retry_budget.h"
 #include "server/proxy/failed_attempts.h"
+#include "server/proxy/hash_key.h"
 #include "server/proxy/max_forwards.h"
 #include "server/proxy/retry.h"
 #include "server/request/route.h"
@@ -206,7 +207,8 @@ int proxy_request(struct exchange *exchange)
     retry_budget_earn(exchange->upstream->budget, thread_index());
 
     struct balance_context context;
-    balance_context_init(&context, exchange);
+    const struct hash_config *hash = &exchange->upstream->config->hash;
+    balance_context_init(&context, hash->enabled ? hash_key_of(hash, exchange) : SLICE(""));
     struct runner runner = {
         .body = &body, .context = &context, .timing = &exchange->timing, .running = true};
     struct hedge *hedge = exchange->route->hedge;

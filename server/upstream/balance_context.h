@@ -1,21 +1,22 @@
 /* What the choice of a server takes into account about one request. */
 #pragma once
 
+#include "base/slice.h"
+
 #include <stdbool.h>
 
 enum { AVOIDED_LIMIT = 16 };
 
 struct balance_context {
-    const struct exchange *exchange;
+    struct slice hash_key;  /* empty for none; the caller keeps its bytes */
     unsigned avoided_count; /* may be more than are remembered */
-    /* Servers that have had their chance. They are only compared, as they may be gone. */
+    /* Servers that the request has already tried. They are only compared, as they may be gone. */
     const struct upstream_server *avoided[AVOIDED_LIMIT];
 };
 
-static inline void balance_context_init(struct balance_context *context,
-                                        const struct exchange *exchange)
+static inline void balance_context_init(struct balance_context *context, struct slice hash_key)
 {
-    context->exchange = exchange;
+    context->hash_key = hash_key;
     context->avoided_count = 0;
 }
 

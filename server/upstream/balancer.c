@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "config/value/units.h"
-#include "server/proxy/hash_key.h"
 #include "server/upstream/balance.h"
 
 struct choice {
@@ -28,11 +27,8 @@ static size_t apply_policy(const struct upstream *upstream, const struct choice 
 {
     const struct upstream_config *config = upstream->config;
     const struct balance_input *input = &choice->input;
-    if (config->hash.enabled) {
-        struct slice key = hash_key_of(&config->hash, choice->context->exchange);
-        if (key.size > 0)
-            return balance_hash(input, balance_digest(key));
-    }
+    if (choice->context->hash_key.size > 0)
+        return balance_hash(input, balance_digest(choice->context->hash_key));
     if (outlier_probe_is_open(&upstream->probe, input->now_ns))
         return balance_hash(input, random_next(thread_random()));
     return config->balance == BALANCE_ROUND_ROBIN

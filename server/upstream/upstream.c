@@ -10,6 +10,7 @@
 #include "server/upstream/balancer.h"
 #include "server/upstream/discovery.h"
 #include "server/upstream/health_check.h"
+#include "server/upstream/idle_reaper.h"
 
 static void start_upkeep(const struct upstream *upstream, struct supervisor *upkeep,
                          const char *name, int (*run)(void *argument), void *argument)
@@ -195,6 +196,16 @@ struct upstream_server *upstream_pick_by_handle(struct upstream *upstream,
         }
     }
     return NULL;
+}
+
+int upstream_open_call(struct upstream_server *server, struct http_call *call,
+                       const struct http_call_options *options)
+{
+    int result = http_call_open(call, server->pool, options);
+    if (LIKELY(result != -EMFILE && result != -ENFILE))
+        return result;
+    idle_reaper_reclaim(RECLAIM_FOR_CONNECT);
+    return http_call_open(call, server->pool, options);
 }
 
 void upstream_release(struct upstream *upstream, struct upstream_server *server,

@@ -64,6 +64,11 @@ struct upstream_server *upstream_pick_by_handle(struct upstream *upstream,
                                                 const struct balance_context *context,
                                                 const struct server_handle *handle);
 
+/* http_call_open on the pool of a leased server. If descriptors have run out, it closes idle
+ * connections to other servers and tries again. */
+MUST_CHECK int upstream_open_call(struct upstream_server *server, struct http_call *call,
+                                  const struct http_call_options *options);
+
 /* Ends the lease. From any worker; does not park. */
 void upstream_release(struct upstream *upstream, struct upstream_server *server,
                       enum server_outcome outcome);

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "sched/runtime.h"
-#include "server/upstream/idle_reaper.h"
 
 #include <math.h>
 
@@ -76,16 +75,6 @@ void upstream_server_destroy(struct upstream_server *server)
     metric_close(server->checks);
     server_handle_release(server->handle);
     free(server);
-}
-
-int upstream_server_open_call(struct upstream_server *server, struct http_call *call,
-                              const struct http_call_options *options)
-{
-    int result = http_call_open(call, server->pool, options);
-    if (LIKELY(result != -EMFILE && result != -ENFILE))
-        return result;
-    idle_reaper_reclaim(RECLAIM_FOR_CONNECT);
-    return http_call_open(call, server->pool, options);
 }
 
 static void add_leases(struct upstream_server *server, long amount)

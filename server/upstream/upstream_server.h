@@ -41,10 +41,6 @@ void upstream_server_destroy(struct upstream_server *server);
 void upstream_server_lease(struct upstream_server *server);
 void upstream_server_release(struct upstream_server *server);
 
-/* http_call_open on its pool. Idle connections to other servers give way if descriptors are out. */
-MUST_CHECK int upstream_server_open_call(struct upstream_server *server, struct http_call *call,
-                                         const struct http_call_options *options);
-
 /* Its leases and tunnels, on all workers. It may be a moment out of date. */
 long upstream_server_count_requests(const struct upstream_server *server);
 

@@ -228,7 +228,7 @@ FIBER_TEST(what_is_written_during_a_renegotiation_follows_it_whole)
     ask_to_renegotiate(&pair);
     pass_on(&pair, SIZE_MAX);
     take_in(&pair); /* the client's hello */
-    assert_false(stream_rest(pair.near));
+    assert_false(stream_release_buffers(pair.near));
     spawn(send_upload, &pair);
 
     for (size_t i = 0; i < sizeof upload; i++)
