@@ -2,9 +2,9 @@
 #include "base/log.h"
 #include "config/load/workload_file.h"
 #include "config/server/server.h"
-#include "load/command.h"
-#include "load/compare.h"
-#include "load/report.h"
+#include "load/compare_command.h"
+#include "load/load_command.h"
+#include "load/report_command.h"
 #include "metrics/reference.h"
 #include "server/server.h"
 

@@ -2,5 +2,5 @@
 #pragma once
 
 /* Declares one as a string, by its path: ASSET(load_page_report_css) declares
- * asset_load_page_report_css, which holds load/page/report.css. */
+ * asset_load_page_report_css, which holds load/report/page/report.css. */
 #define ASSET(path) extern const char asset_##path[]

@@ -12,7 +12,8 @@ BEGIN {
     add_rows("http/", ".; h1 h2; admin client")
     add_rows("server/", "core overload; request routing upstream;" \
                         "filter handler listener log origin proxy; lifecycle; admin; .")
-    add_rows("load/", "expr stats util; model; result script; driver report; engine plan; .")
+    add_rows("load/", "stats util; data expr; model; result template; compare report; engine http;" \
+                      "admin plan; .")
 }
 
 function add_rows(parent, rows,    count, row, names, folders, i) {

@@ -1,5 +1,5 @@
 /* The parts of an input are an expression, and the texts of the names `a` and `b`. */
-#include "load/expression.h"
+#include "load/expr/expression.h"
 #include "base/memory.h"
 #include "tests/fuzz/target.h"
 

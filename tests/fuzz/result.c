@@ -3,13 +3,13 @@
  * of it, which are then merged. A change is a line: two bytes that pick a value, a byte that is odd
  * if every equal value is meant, and the JSON to put there. What is not JSON removes the value. */
 #include "base/memory.h"
-#include "load/criterion.h"
-#include "load/hlog.h"
-#include "load/html.h"
-#include "load/merge.h"
-#include "load/result_json.h"
-#include "load/result_read.h"
-#include "load/summary.h"
+#include "load/report/hlog.h"
+#include "load/report/html.h"
+#include "load/report/summary.h"
+#include "load/result/merge.h"
+#include "load/result/result_json.h"
+#include "load/result/result_read.h"
+#include "load/result/threshold.h"
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/target.h"
 

@@ -1,8 +1,8 @@
 /* The parts of an input are a workload; the file `data` beside it; and the body, the cookie and the
  * coding with which every request is answered. The first requests of each phase go out as HTTP/1.
  */
-#include "load/script.h"
-#include "load/settings.h"
+#include "load/http/script.h"
+#include "load/plan/settings.h"
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/relay.h"
 

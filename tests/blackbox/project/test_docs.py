@@ -102,7 +102,7 @@ def test_the_reference_has_every_environment_variable():
 
 
 def test_the_reference_has_every_error_class_and_warning():
-    classes = re.findall(r'\] = \{"\w+", "(\w+)"', (ROOT / "load/cause.c").read_text())
+    classes = re.findall(r'\] = \{"\w+", "(\w+)"', (ROOT / "load/model/error_kind.c").read_text())
     assert "timeout" in classes and set(classes) <= quoted("load/load.md")
     codes = re.findall(r'result_warn\(\w+, "(\w+)"', "".join(sources()))
     assert "rate_missed" in codes and set(codes) <= quoted("load/results.md")

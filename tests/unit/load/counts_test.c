@@ -1,4 +1,4 @@
-#include "load/counts.h"
+#include "load/stats/counts.h"
 #include "tests/unit/support/property.h"
 
 enum { KEYS = 5000 };

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "load/expression.h"
+#include "load/expr/expression.h"
 #include "tests/unit/support/unit.h"
 
 static const char *const variables[][2] = {

@@ -1,7 +1,7 @@
 #include "base/clock.h"
-#include "load/histogram.h"
-#include "load/series.h"
-#include "load/server_timing.h"
+#include "load/stats/histogram.h"
+#include "load/stats/series.h"
+#include "load/stats/server_timing.h"
 #include "tests/unit/support/property.h"
 
 #include <math.h>

@@ -2,12 +2,12 @@
 #include "tests/unit/support/unit.h"
 
 #include "config/yaml/schema.h"
-#include "load/capture_check.h"
-#include "load/cookie_date.h"
-#include "load/data.h"
-#include "load/generator.h"
-#include "load/op_compile.h"
-#include "load/script.h"
+#include "load/data/table.h"
+#include "load/http/compile.h"
+#include "load/http/script.h"
+#include "load/plan/capture_check.h"
+#include "load/template/cookie_date.h"
+#include "load/template/random_values.h"
 
 #include <math.h>
 

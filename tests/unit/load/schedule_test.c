@@ -1,8 +1,8 @@
 #include "tests/unit/support/unit.h"
 
 #include "base/clock.h"
-#include "load/schedule.h"
-#include "load/throttle.h"
+#include "load/engine/throttle.h"
+#include "load/model/schedule.h"
 
 #include <math.h>
 

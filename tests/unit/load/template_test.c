@@ -2,8 +2,8 @@
 #include "tests/unit/support/property.h"
 
 #include "base/memory.h"
-#include "load/data.h"
-#include "load/template.h"
+#include "load/data/table.h"
+#include "load/template/template.h"
 
 #include <inttypes.h>
 #include <jansson.h>

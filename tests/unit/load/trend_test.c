@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "load/trend.h"
+#include "load/stats/trend.h"
 #include "tests/unit/support/property.h"
 
 #include <math.h>

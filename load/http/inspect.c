@@ -1,0 +1,268 @@
+/* The way back: cookies, `verify` and captures. */
+#include "load/http/content_coding.h"
+#include "load/http/grpc_status.h"
+#include "load/http/script_internal.h"
+#include "load/template/detail.h"
+#include "load/template/predicate.h"
+#include "load/util/json_lookup.h"
+
+enum { SCRATCH_SIZE = 1 << 10, MOST_STATUSES_SHOWN = 8 };
+
+static const char out_of_memory[] = "there is no memory to look into the response";
+static const char too_much_work[] = "a regex takes too much work on the response";
+
+struct reading {
+    const struct response *response;
+    struct stanza *stanza;
+    struct slice body; /* decoded */
+    struct arena *scratch;
+    yyjson_doc *json; /* parsed at first use */
+    yyjson_read_err json_error;
+};
+
+struct finding {
+    struct slice text; /* its data is NULL if the part is not there */
+    yyjson_val *json;
+};
+
+static yyjson_val *json_of(struct reading *reading)
+{
+    struct slice text = reading->body, mark = SLICE("\xef\xbb\xbf");
+    if (!reading->json && !reading->json_error.code)
+        reading->json =
+            json_lookup_parse(slice_after(text, slice_starts_with(text, mark) ? mark.size : 0), 0,
+                              &reading->json_error);
+    return yyjson_doc_get_root(reading->json);
+}
+
+static struct finding find(struct reading *reading, const struct probe *probe)
+{
+    if (probe->kind == PROBE_BODY)
+        return (struct finding){.text = reading->body.size ? reading->body : SLICE("")};
+    if (probe->kind == PROBE_HEADER)
+        return (struct finding){.text = response_field(reading->response, probe->name)};
+    yyjson_val *value = json_lookup(json_of(reading), probe->name);
+    return (struct finding){value ? json_lookup_text(value, reading->scratch) : (struct slice){0},
+                            value};
+}
+
+static void add_subject(struct text *into, const struct probe *probe)
+{
+    static const char *const subjects[] = {[PROBE_BODY] = "the body",
+                                           [PROBE_HEADER] = "the header ",
+                                           [PROBE_JSON] = "the JSON value at "};
+    text_add(into, slice_of(subjects[probe->kind]));
+    detail_add_name(into, probe->kind == PROBE_JSON && !probe->name.size ? SLICE("the top")
+                                                                         : probe->name);
+}
+
+static void add_absence(struct text *into, const struct reading *reading, const struct probe *probe)
+{
+    add_subject(into, probe);
+    text_add(into, SLICE(" is missing"));
+    if (probe->kind != PROBE_JSON || reading->json)
+        return;
+    if (reading->body.size == 0)
+        text_add(into, SLICE(", as the body is empty"));
+    else
+        text_format(into, ", as the body is not JSON (%s at byte %zu)", reading->json_error.msg,
+                    reading->json_error.pos);
+}
+
+static const char *report_absence(const struct reading *reading, const struct probe *probe)
+{
+    struct detail detail = detail_begin(reading->stanza, reading->response->request);
+    add_absence(&detail.text, reading, probe);
+    if (probe->kind == PROBE_JSON && reading->body.size > 0) {
+        text_add(&detail.text, SLICE("; got "));
+        detail_add_value(&detail, SLICE(""), reading->body);
+    }
+    return detail_end(&detail);
+}
+
+static const char *report_mismatch(const struct reading *reading, const struct probe *probe,
+                                   const char *relation, struct slice expected, struct slice got)
+{
+    struct detail detail = detail_begin(reading->stanza, reading->response->request);
+    add_subject(&detail.text, probe);
+    text_format(&detail.text, ": expected %s", relation);
+    detail_add_value(&detail, probe->name, expected);
+    text_add(&detail.text, SLICE(", got "));
+    detail_add_value(&detail, probe->name, got);
+    return detail_end(&detail);
+}
+
+static bool is_equal(struct finding found, struct slice text)
+{
+    return slice_equals(found.text, text) || json_lookup_is_number(found.json, text);
+}
+
+static bool contains(struct finding found, struct slice text)
+{
+    return !text.size || memmem(found.text.data, found.text.size, text.data, text.size);
+}
+
+/* This and the next two return what is wrong, or NULL. */
+static const char *check(const struct expectation *expectation, struct reading *reading)
+{
+    const struct probe *probe = &expectation->probe;
+    struct finding found = find(reading, probe);
+    if (!found.text.data)
+        return report_absence(reading, probe);
+
+    struct slice text;
+    if (expectation->equals) {
+        if (template_render(expectation->equals, reading->stanza, reading->scratch, &text) < 0)
+            return out_of_memory;
+        if (!is_equal(found, text))
+            return report_mismatch(reading, probe, "", text, found.text);
+    }
+    if (expectation->contains) {
+        if (template_render(expectation->contains, reading->stanza, reading->scratch, &text) < 0)
+            return out_of_memory;
+        if (!contains(found, text))
+            return report_mismatch(reading, probe, "to contain ", text, found.text);
+    }
+    const struct regex *regex = &expectation->regex;
+    int matches = regex->pattern ? pattern_extract(regex->pattern, found.text, &text) : 1;
+    if (matches == 0)
+        return report_mismatch(reading, probe, "to match ", slice_of(regex->text), found.text);
+    return matches < 0 ? too_much_work : NULL;
+}
+
+static const char *take(const struct capture *capture, struct reading *reading)
+{
+    if (!stanza_memory(reading->stanza))
+        return out_of_memory;
+    struct finding found = find(reading, &capture->probe);
+    int matches = capture->regex ? pattern_extract(capture->regex, found.text, &found.text)
+                                 : found.text.data && !yyjson_is_null(found.json);
+    struct captured *captured = &reading->stanza->memory->captures[capture->index];
+    text_release(&captured->text);
+    captured->is_present = matches > 0;
+    if (captured->is_present) {
+        text_add(&captured->text, found.text);
+    } else if (capture->regex) {
+        text_add(&captured->text, SLICE("its regex does not match the body"));
+    } else if (found.json) {
+        add_subject(&captured->text, &capture->probe);
+        text_add(&captured->text, SLICE(" is null"));
+    } else {
+        add_absence(&captured->text, reading, &capture->probe);
+    }
+    return matches < 0 ? too_much_work : captured->text.failed ? out_of_memory : NULL;
+}
+
+static void forget_captures(const struct script *script, struct stanza *stanza)
+{
+    for (size_t i = 0; stanza->memory && i < script->captures.count; i++) {
+        struct captured *captured = &stanza->memory->captures[script->captures.items[i].index];
+        text_release(&captured->text);
+        captured->is_present = false;
+    }
+}
+
+static struct inspection check_and_take(const struct script *script, struct reading *reading)
+{
+    const char *complaint;
+    for (size_t i = 0; i < script->expectations.count; i++)
+        if ((complaint = check(&script->expectations.items[i], reading)))
+            return (struct inspection){CAUSE_VERIFY, .detail = complaint,
+                                       .check = script->expectations.items[i].name};
+    for (size_t i = 0; i < script->captures.count; i++)
+        if ((complaint = take(&script->captures.items[i], reading))) {
+            forget_captures(script, reading->stanza);
+            return (struct inspection){CAUSE_VERIFY, .detail = complaint};
+        }
+    return (struct inspection){0};
+}
+
+static struct inspection look_into(const struct script *script, struct stanza *stanza,
+                                   const struct response *response)
+{
+    ARENA(scratch, SCRATCH_SIZE);
+    TEXT(decoded);
+    struct reading reading = {response, stanza, response->body, .scratch = &scratch};
+    struct problem problem;
+    int result = content_decode(&response->head->fields, INSPECTED_BODY_LIMIT_MIB, &reading.body,
+                                &decoded, &problem);
+    if (result < 0) {
+        struct detail detail = detail_begin(stanza, NULL);
+        text_add(&detail.text, slice_of(problem.text));
+        return (struct inspection){result == -ENOMEM ? CAUSE_MEMORY : CAUSE_DECODING,
+                                   .detail = detail_end(&detail)};
+    }
+    struct inspection inspection = check_and_take(script, &reading);
+    yyjson_doc_free(reading.json);
+    return inspection;
+}
+
+static int take_cookies(struct stanza *stanza, const struct http_fields *fields)
+{
+    for (uint32_t i = 0; i < fields->count; i++) {
+        if (!slice_equals_ignoring_case(fields->items[i].name, SLICE("Set-Cookie")))
+            continue;
+        if (!stanza_memory(stanza))
+            return -ENOMEM;
+        TRY(cookie_jar_take(&stanza->memory->jar, fields->items[i].value, stanza->target,
+                            cookie_now()));
+    }
+    return 0;
+}
+
+static bool allows(const struct script *script, unsigned status)
+{
+    for (size_t i = 0; i < script->statuses.count; i++)
+        if (status >= script->statuses.items[i].first && status <= script->statuses.items[i].last)
+            return true;
+    return !script->statuses.count && status < LEAST_FAILING_STATUS;
+}
+
+static struct inspection refuse_status(const struct script *script, struct stanza *stanza)
+{
+    if (stanza->status >= LEAST_FAILING_STATUS)
+        return (struct inspection){.has_bad_status = true};
+    struct detail detail = detail_begin(stanza, NULL);
+    text_add(&detail.text, SLICE("the status: expected "));
+    for (size_t i = 0; i < MIN(script->statuses.count, MOST_STATUSES_SHOWN); i++) {
+        const struct status_range *range = &script->statuses.items[i];
+        text_format(&detail.text, "%s%u", i ? " or " : "", (unsigned)range->first);
+        if (range->last != range->first)
+            text_format(&detail.text, "-%u", (unsigned)range->last);
+    }
+    text_format(&detail.text, "%s, got %u",
+                script->statuses.count > MOST_STATUSES_SHOWN ? " or others" : "", stanza->status);
+    return (struct inspection){CAUSE_VERIFY, .detail = detail_end(&detail), .check = "status"};
+}
+
+static struct inspection inspect_grpc(struct stanza *stanza, const struct response *response)
+{
+    const char *failure = grpc_may_have_failed(response) ? grpc_failure(response, stanza) : NULL;
+    return (struct inspection){failure ? CAUSE_GRPC : CAUSE_NONE, .detail = failure};
+}
+
+struct inspection script_inspect(const struct script *script, struct stanza *stanza,
+                                 const struct response *response)
+{
+    const struct http_head *head = response->head;
+    if (!script)
+        return head->status >= LEAST_FAILING_STATUS ? (struct inspection){.has_bad_status = true}
+                                                    : inspect_grpc(stanza, response);
+    stanza->status = head->status;
+    if (stanza->phase->is_flow && !script->is_daemon && take_cookies(stanza, &head->fields) < 0)
+        return (struct inspection){CAUSE_VERIFY, .detail = out_of_memory};
+    if (!allows(script, head->status))
+        return refuse_status(script, stanza);
+
+    struct inspection inspection =
+        script->reads_grpc_status ? (struct inspection){0} : inspect_grpc(stanza, response);
+    if (!inspection.cause && (script->expectations.count || script->captures.count))
+        inspection = look_into(script, stanza, response);
+    if (inspection.cause)
+        return inspection;
+    /* A poll that is not over may yet fail, and must then leave nothing behind. */
+    stanza->is_polling = script->until && !predicate_holds(script->until, stanza);
+    if (stanza->is_polling)
+        forget_captures(script, stanza);
+    return inspection;
+}

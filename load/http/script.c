@@ -1,0 +1,186 @@
+/* The way out: conditions, and requests. */
+#include "load/http/script_internal.h"
+#include "load/template/detail.h"
+#include "load/template/predicate.h"
+
+bool script_holds(const struct script *script, enum script_condition condition,
+                  const struct stanza *stanza)
+{
+    if (condition == SCRIPT_IF)
+        return !script->only_if || predicate_holds(script->only_if, stanza);
+    if (condition == SCRIPT_WHILE)
+        return script->repeat_while && predicate_holds(script->repeat_while, stanza);
+    return !stanza->is_polling;
+}
+
+/* Puts the op's path after the target's, with one slash between, and joins their queries. */
+static int add_base(const struct script *script, struct arena *arena, struct slice *target)
+{
+    struct slice base = script->base_path, query = *target, path = slice_split(&query, '?');
+    bool has_slash = slice_starts_with(path, SLICE("/"));
+    if (LIKELY(has_slash && base.size == 1 && !script->base_query.size))
+        return 0;
+    base.size -= path.size && base.data[base.size - 1] == '/';
+    *target = ARENA_JOIN(arena, base, slice_first(SLICE("/"), path.size && !has_slash), path,
+                         slice_first(SLICE("?"), script->base_query.size || query.size),
+                         script->base_query,
+                         slice_first(SLICE("&"), script->base_query.size && query.size), query);
+    return target->data ? 0 : -ENOMEM;
+}
+
+/* Takes a URL's host and port, which leaves its path and query. */
+static struct slice take_authority(struct slice *url)
+{
+    slice_split(url, ':');
+    *url = slice_after(*url, strlen("//"));
+    size_t size = 0;
+    while (size < url->size && url->data[size] != '/' && url->data[size] != '?')
+        size++;
+    struct slice authority = slice_first(*url, size);
+    *url = slice_after(*url, size);
+    return authority;
+}
+
+static struct slice without_port(struct slice authority, struct slice port)
+{
+    size_t size = authority.size - MIN(port.size, authority.size);
+    return slice_equals(slice_after(authority, size), port) ? slice_first(authority, size)
+                                                            : authority;
+}
+
+bool script_reaches(const struct script *script, const struct http_head *head, struct slice url)
+{
+    bool is_https = url.data[strlen("http")] != ':';
+    struct slice port = is_https ? SLICE(":443") : SLICE(":80");
+    struct slice authority = take_authority(&url);
+    /* A placeholder for the host has had the colon before its port encoded. */
+    char decoded[2 * HOST_SIZE];
+    if (authority.size > sizeof decoded)
+        return false;
+    authority = without_port(slice_percent_decode(authority, decoded), port);
+    return authority.size > 0 && is_https == (script->target->scheme == URL_HTTPS) &&
+           (slice_equals_ignoring_case(authority, slice_of(script->target->authority)) ||
+            slice_equals_ignoring_case(authority, without_port(head->authority, port)));
+}
+
+static const char *report_other_server(struct stanza *stanza, struct slice url)
+{
+    struct slice rest = url, authority = take_authority(&rest), scheme = slice_split(&url, ':');
+    while (memchr(authority.data, '@', authority.size))
+        slice_split(&authority, '@');
+    struct detail detail = detail_begin(stanza, NULL);
+    text_format(&detail.text, "the path is a URL on %.*s://", SLICE_FORMAT(scheme));
+    detail_add_name(&detail.text, authority);
+    text_add(&detail.text, SLICE(", which is not the target"));
+    return detail_end(&detail);
+}
+
+/* A whole URL takes nothing from the target's own path and query. */
+static int place_path(const struct script *script, struct stanza *stanza, struct arena *arena,
+                      struct http_head *head, const char **detail)
+{
+    if (LIKELY(!is_absolute_url(head->target)))
+        return add_base(script, arena, &head->target);
+    if (!script_reaches(script, head, head->target)) {
+        *detail = report_other_server(stanza, head->target);
+        return -EINVAL;
+    }
+    take_authority(&head->target);
+    if (!slice_starts_with(head->target, SLICE("/")))
+        head->target = ARENA_JOIN(arena, SLICE("/"), head->target);
+    return head->target.data ? 0 : -ENOMEM;
+}
+
+static int fill_field(const struct field_template *source, const struct stanza *stanza,
+                      struct arena *arena, struct http_head *head, const char **detail)
+{
+    struct http_field field = source->field;
+    int result = template_render(source->value, stanza, arena, &field.value);
+    if (result == -EINVAL)
+        *detail = "a value for a header holds a line break or a control character";
+    TRY(result);
+    field.value = slice_trim(field.value);
+    if (field.known != HTTP_HOST)
+        return http_fields_append(&head->fields, arena, field);
+    head->authority = field.value;
+    if ((field.value.size || source->may_be_empty) && http_authority_is_valid(field.value))
+        return 0;
+    *detail = "the value for Host is not a host with an optional port";
+    return -EINVAL;
+}
+
+int script_fill(const struct script *script, struct stanza *stanza, struct arena *arena,
+                struct request *request, const char **detail)
+{
+    for (size_t i = 0; i < script->fields.count; i++)
+        TRY(fill_field(&script->fields.items[i], stanza, arena, &request->head, detail));
+    if (script->path) {
+        TRY(template_render(script->path, stanza, arena, &request->head.target));
+        TRY(place_path(script, stanza, arena, &request->head, detail));
+    }
+    if (script->body) {
+        TRY(template_render(script->body, stanza, arena, &request->body));
+        if (request->head.has_length)
+            http_head_set_length(&request->head, request->body.size);
+    }
+    return 0;
+}
+
+static int add_cookies(const struct cookie_jar *jar, struct arena *arena, struct http_head *head)
+{
+    struct slice value = http_fields_get(&head->fields, HTTP_COOKIE);
+    TRY(cookie_jar_write(jar, head->target, cookie_now(), arena, &value));
+    if (!value.size)
+        return 0;
+    /* Those in the head may be the script's own, which all workers share. */
+    struct http_fields fields = {0};
+    for (uint32_t i = 0; i < head->fields.count; i++)
+        TRY(http_fields_append(&fields, arena, head->fields.items[i]));
+    head->fields = fields;
+    return http_fields_set(&head->fields, arena, HTTP_COOKIE, value);
+}
+
+static const char *report_missing(struct stanza *stanza, size_t index)
+{
+    struct slice why =
+        stanza->memory ? text_slice(&stanza->memory->captures[index].text) : (struct slice){0};
+    struct detail detail = detail_begin(stanza, NULL);
+    text_add(&detail.text, SLICE("\""));
+    detail_add_name(&detail.text, slice_of(stanza->workload->vocabulary->captures.items[index]));
+    text_add(&detail.text, SLICE("\" was not captured: "));
+    text_add(&detail.text, why.size ? why : SLICE("no op that captures it had succeeded"));
+    return detail_end(&detail);
+}
+
+int script_render(const struct script *script, struct stanza *stanza, struct arena *arena,
+                  struct request *request, const char **detail)
+{
+    for (const struct use *need = script->needs; need; need = need->next)
+        if (!stanza_has_capture(stanza, need->index)) {
+            *detail = report_missing(stanza, need->index);
+            return -ENODATA;
+        }
+    *request = script->request;
+    if (script->varies)
+        TRY(script_fill(script, stanza, arena, request, detail));
+    if (stanza->memory && stanza->memory->jar.count)
+        TRY(add_cookies(&stanza->memory->jar, arena, &request->head));
+    if (!script->is_daemon) {
+        stanza->target = request->head.target;
+        stanza->status = 0;
+    }
+    return 0;
+}
+
+bool script_needs_body(const struct script *script)
+{
+    return script->needs_body;
+}
+
+bool script_reads_table(const struct script *script, size_t table_index)
+{
+    const struct use *use = script->tables;
+    while (use && use->index != table_index)
+        use = use->next;
+    return use;
+}

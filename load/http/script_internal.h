@@ -1,0 +1,60 @@
+/* The inside of a script, for the files that compile and run it. */
+#pragma once
+
+#include "config/value/pattern.h"
+#include "load/http/script.h"
+#include "load/template/template.h"
+
+struct field_template {
+    struct http_field field; /* with no value */
+    const struct template *value;
+    bool may_be_empty; /* even if it is Host */
+};
+
+/* A part of a response. */
+struct probe {
+    enum probe_kind { PROBE_BODY, PROBE_HEADER, PROBE_JSON } kind;
+    struct slice name; /* of a header, or a JSON Pointer */
+};
+
+/* The part must be there, and meet each test that is not NULL. */
+struct expectation {
+    struct probe probe;
+    const struct template *equals, *contains;
+    struct regex regex;
+    const char *name; /* such as "json /id" */
+};
+
+struct capture {
+    struct probe probe;
+    const struct pattern *regex; /* or NULL, for all of the part */
+    size_t index;                /* in the vocabulary */
+    bool is_needed_first;        /* by its own op, which so cannot be the first to make it */
+};
+
+struct script {
+    struct request request;                 /* all that is the same each time */
+    const struct template *path, *body;     /* NULL if it is in `request` */
+    ARRAY_OF(struct field_template) fields; /* empty if all of them are */
+    const struct url *target;
+    struct slice base_path, base_query; /* the target's own */
+    bool varies;
+    bool is_daemon;
+
+    const struct predicate *only_if, *repeat_while, *until;
+    ARRAY_OF(const struct status_range) statuses;
+    ARRAY_OF(struct expectation) expectations;
+    ARRAY_OF(struct capture) captures;
+    bool needs_body;
+    bool reads_grpc_status;           /* and so judges it for itself */
+    const struct use *needs, *tables; /* see struct template_scope */
+};
+
+/* Whether a URL, given as far as its path at least, is on the target. The host of `head` is another
+ * name for that. */
+bool script_reaches(const struct script *script, const struct http_head *head, struct slice url);
+
+/* Fills in what varies in the script's request. Returns as script_render does. With no stanza, the
+ * templates must be constant, and the path no URL. */
+MUST_CHECK int script_fill(const struct script *script, struct stanza *stanza, struct arena *arena,
+                           struct request *request, const char **detail);

@@ -1,0 +1,129 @@
+/* What a run is to do. Nothing changes it while it runs, so all workers read it freely. */
+#pragma once
+
+#include "config/common/runtime.h"
+#include "config/value/value.h"
+#include "http/client/client.h"
+#include "load/model/error_kind.h"
+#include "load/model/schedule.h"
+
+#define UNLIMITED UINT64_MAX
+
+enum { LEAST_FAILING_STATUS = 400, STATUS_LIMIT = 600 };
+
+struct request {
+    struct http_head head;
+    struct slice body;
+};
+
+/* The pause before retry n, from 0, is between half and all of min * factor^n, at most `max_ns`. */
+struct retry_plan {
+    unsigned attempts; /* with the first; 0 counts as 1 */
+    uint64_t min_ns, max_ns;
+    double factor;
+};
+
+struct op {
+    const char *name;
+    struct request request;      /* sent as it is, if there is no script */
+    const struct script *script; /* see script.h */
+    bool repeatable;             /* sending it twice does no harm */
+    bool captures;               /* for later ops */
+    uint64_t delay_ns;           /* before it */
+    double rate;                 /* the most that may start in a second, in all shards; or 0 */
+    struct retry_plan retries;
+    uint64_t poll_interval_ns, poll_timeout_ns; /* the timeout is 0 unless it polls */
+    unsigned daemon_limit; /* how many may run in the background; 0 if it is no daemon */
+};
+
+enum verb { VERB_WARN = 1, VERB_IGNORE = 2, VERB_RETRY = 4, VERB_STOP = 8 };
+
+/* The verbs for each error class. With none, an error is only counted. */
+struct error_policy {
+    uint8_t by_cause[CAUSE_COUNT];
+    uint8_t by_status[STATUS_LIMIT];
+};
+
+struct stop_condition {
+    const struct criterion *when;
+    enum { STOP_CLEANLY, STOP_AS_FAILED, STOP_AND_ABORT } then;
+    bool ends_run; /* and not only its phase */
+};
+
+/* Walks up to the phase's own rate or concurrency, and back while too many attempts fail. */
+struct throttle_plan {
+    enum { THROTTLE_NOTHING, THROTTLE_RATE, THROTTLE_CONCURRENCY } walks;
+    double most_failed; /* as a share of the attempts */
+};
+
+/* A cycle is the number of an op within its phase, from 0, and a stanza is one pass over the
+ * sequence. Rates and cycles are those of all shards together. */
+struct phase {
+    const char *name;
+    ARRAY_OF(unsigned) sequence; /* indexes of ops; never empty */
+    bool is_flow;                /* one caller performs a whole stanza, in order */
+    uint64_t duration_ns;        /* or NEVER */
+    uint64_t cycles;             /* or UNLIMITED */
+    double rate, final_rate; /* ops a second, equal unless it is a ramp; both 0 in a closed loop */
+    enum arrivals arrivals;
+    unsigned concurrency; /* the most ops in flight in this shard; at least 1 */
+    bool elastic;         /* it is paced, and opens only as many connections as it needs */
+    bool recorded;
+    bool background; /* the next phase starts at once, and this one ends with the last */
+    const struct error_policy *errors;     /* NULL for the usual */
+    ARRAY_OF(struct stop_condition) stops; /* judged on this phase's figures */
+    struct throttle_plan throttle;
+};
+
+struct workload {
+    struct http_endpoint endpoint;
+    ARRAY_OF(struct op) ops;
+    ARRAY_OF(struct phase) phases; /* at least one is recorded, and one not in the background */
+    ARRAY_OF(struct stop_condition) stops; /* judged on all that is recorded */
+    ARRAY_OF(const struct criterion *) thresholds;
+    const struct vocabulary *vocabulary; /* see vocabulary.h */
+    unsigned workers;
+    enum io_backend io;
+    unsigned depth;         /* the ops in flight on a connection: streams, or pipelined requests */
+    bool streams_as_needed; /* no depth was asked for, and a server may set a lower one */
+    bool keeps_alive;
+    uint64_t seed;        /* the same in every shard */
+    uint64_t timeout_ns;  /* for an attempt, or NEVER */
+    uint64_t deadline_ns; /* for an op, from when it is due, or NEVER */
+    uint64_t grace_ns;
+
+    /* This process does the stanzas of a flow, or else the cycles, whose number is `shard` modulo
+     * `shard_count`, which is at least 1. */
+    unsigned shard, shard_count;
+    uint64_t start_at_ns; /* on the real-time clock; 0 for at once */
+    /* The last phase is run again and again, for its duration, to find the highest rate that meets
+     * the thresholds. The search starts at its rate. */
+    bool finds_max;
+    const struct location *admin; /* NULL for no admin port */
+};
+
+static inline uint64_t divide_up(uint64_t dividend, uint64_t divisor)
+{
+    return dividend / divisor + (dividend % divisor != 0);
+}
+
+static inline const struct phase *workload_last_phase(const struct workload *workload)
+{
+    return &workload->phases.items[workload->phases.count - 1];
+}
+
+static inline bool phase_is_paced(const struct phase *phase)
+{
+    return phase->rate > 0 || phase->final_rate > 0;
+}
+
+static inline bool workload_is_h2(const struct workload *workload)
+{
+    return workload->endpoint.version == HTTP_2;
+}
+
+/* The index of the op that a cycle performs. */
+static inline unsigned phase_op_of(const struct phase *phase, uint64_t cycle)
+{
+    return phase->sequence.items[phase->sequence.count > 1 ? cycle % phase->sequence.count : 0];
+}

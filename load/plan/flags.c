@@ -1,0 +1,255 @@
+/* Lays the flags over a config. */
+#include "load/plan/plan_internal.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/thread.h"
+#include "config/value/suggest.h"
+#include "load/http/compile.h"
+#include "load/http/framing.h"
+
+#define USUAL_DURATION_NS (10 * SECOND)
+#define USUAL_TRIAL_NS (2 * SECOND)
+
+enum { USUAL_FIRST_RATE = 100, SEED_OF_SHARDS = 1 };
+
+struct clash {
+    bool made;
+    const char *text;
+};
+
+static int refuse_first(const struct clash *clashes, size_t count, struct problem *problem)
+{
+    for (size_t i = 0; i < count; i++)
+        if (clashes[i].made)
+            return problem_set(problem, -EINVAL, "%s", clashes[i].text);
+    return 0;
+}
+
+int plan_check_flags(const struct arguments *arguments, struct problem *problem)
+{
+    const struct load_options *options = arguments->options;
+    bool is_url = !options->file;
+    const struct clash clashes[] = {
+        {is_url && arguments->operands.count == 0, "give a URL, or -f WORKLOAD"},
+        {is_url && options->assignments.count, "--set changes a param of a workload: give -f"},
+        {!is_url && (options->method || options->body || options->body_file),
+         "-X, --body and --body-file are for a URL; in a workload, each op has its own"},
+        {options->cycles && flag_given(arguments, "duration"), "give -n or -d, not both"},
+        {options->duration_ns == 0, "-d must be longer than 0"},
+        {options->deadline_ns < MILLISECOND, "--deadline must be at least 1ms"},
+        {options->body && options->body_file, "give --body or --body-file, not both"},
+        {options->finds_max && options->cycles, "--find-max times its trials: give -d, not -n"},
+        {options->finds_max && options->shard.count > 1,
+         "--find-max cannot be split: each shard would search on its own"},
+    };
+    return refuse_first(clashes, COUNT_OF(clashes), problem);
+}
+
+/* What is wrong only once the file and the flags are put together. */
+static int check_together(const struct plan *plan, struct problem *problem)
+{
+    const struct load_options *options = plan->options;
+    const struct workload_config *config = &plan->config;
+    const struct phase_config *main = &config->phases.items[plan_main_phase(plan)];
+    bool h2 = config->protocol == SPEAKS_H2, searches = options->finds_max;
+    const struct clash clashes[] = {
+        {options->arrivals == ARRIVALS_POISSON && main->ramp.from + main->ramp.to == 0,
+         "--arrivals poisson needs a rate: give -R"},
+        {options->streams && !h2, "--streams needs --h2; for HTTP/1.1, give --pipeline"},
+        {options->pipeline && h2, "--pipeline is for HTTP/1.1; with --h2, give --streams"},
+        {options->streams > 1 && !config->keeps_alive,
+         "--streams shares connections, which --no-keepalive forbids"},
+        {options->pipeline > 1 && !config->keeps_alive,
+         "--pipeline shares connections, which --no-keepalive forbids"},
+        {main->concurrency > MOST_OPS_IN_FLIGHT,
+         "-c times --streams or --pipeline must be at most 1M"},
+        {options->tls.identity.key_file && !config->tls.cert, "--key needs --cert"},
+        {searches && !options->thresholds.count && !config->thresholds.count,
+         "--find-max needs a threshold, such as --threshold 'p99<50ms'"},
+        {searches && (main != &config->phases.items[config->phases.count - 1] || !main->recorded ||
+                      main->throttle.most_failed > 0),
+         "--find-max needs a last phase that is recorded, with no throttle and not in the "
+         "background"},
+    };
+    return refuse_first(clashes, COUNT_OF(clashes), problem);
+}
+
+static int assign(struct workload_config *config, const struct assignment *assignment,
+                  struct problem *problem)
+{
+    struct suggestion suggestion = {.word = assignment->name};
+    for (size_t i = 0; i < config->params.count; i++) {
+        struct named_text *param = &config->params.items[i];
+        if (strcmp(param->name ?: "", assignment->name) == 0) {
+            param->text = assignment->text;
+            return 0;
+        }
+        suggestion_offer(&suggestion, param->name ?: "");
+    }
+    return problem_set(problem, -EINVAL, "--set: the workload has no param \"%.100s\"%s%s%s",
+                       assignment->name, suggestion.best ? "; did you mean \"" : "",
+                       suggestion.best ?: "", suggestion.best ? "\"?" : "");
+}
+
+static int add_url_op(struct plan *plan, struct diagnostics *diagnostics, struct problem *problem)
+{
+    const struct load_options *options = plan->options;
+    struct op_config *op =
+        workload_config_add_op(&plan->config, "request", &plan->arena, diagnostics);
+    op->method = options->method;
+    if (options->body)
+        op->fixed_body = slice_of(options->body);
+    if (!options->body_file)
+        return 0;
+    struct problem why;
+    int result = file_read_input(options->body_file, BODY_LIMIT_MIB, &plan->body, &why);
+    if (result < 0)
+        return problem_set(problem, result, "--body-file: cannot read %s: %s", options->body_file,
+                           why.text);
+    op->fixed_body = text_slice(&plan->body);
+    return 0;
+}
+
+static int check_headers(const struct plan *plan, struct problem *problem)
+{
+    for (size_t i = 0; i < plan->options->headers.count; i++) {
+        const struct http_field *field = &plan->options->headers.items[i];
+        const char *refusal = is_framing(field) ? framing_check(field, &plan->config) : NULL;
+        if (field->known == HTTP_HOST && !memchr(field->value.data, '{', field->value.size) &&
+            !http_authority_is_valid(field->value))
+            refusal = "is not a host with an optional port";
+        if (refusal)
+            return problem_set(problem, -EINVAL, "-H: %.*s %s", SLICE_FORMAT(field->name), refusal);
+    }
+    return 0;
+}
+
+static void apply_protocol(struct workload_config *config, const struct load_options *options)
+{
+    if (options->h2)
+        config->protocol = SPEAKS_H2;
+    config->streams = options->streams ?: config->streams;
+    config->pipeline = options->pipeline ?: config->pipeline;
+    config->keeps_alive &= !options->no_keepalive;
+    config->tls.verify &= !options->tls.insecure;
+    config->tls.ca = options->tls.ca_file ?: config->tls.ca;
+    if (options->tls.identity.certificate_file) {
+        config->tls.cert = options->tls.identity.certificate_file;
+        config->tls.key = NULL;
+    }
+    config->tls.key = options->tls.identity.key_file ?: config->tls.key;
+}
+
+static void apply_limits(struct workload_config *config, const struct arguments *arguments)
+{
+    const struct load_options *options = arguments->options;
+    if (flag_given(arguments, "timeout"))
+        config->timeout_ns = options->timeout_ns;
+    if (flag_given(arguments, "deadline"))
+        config->deadline_ns = options->deadline_ns;
+    if (flag_given(arguments, "grace"))
+        config->grace_ns = options->grace_ns;
+    if (flag_given(arguments, "seed"))
+        config->seed = options->seed;
+    else if (!GIVEN(config, seed))
+        config->seed =
+            options->shard.count ? SEED_OF_SHARDS : random_below(thread_random(), UINT32_MAX);
+}
+
+static void apply_to_phase(struct phase_config *phase, const struct arguments *arguments,
+                           uint64_t depth)
+{
+    const struct load_options *options = arguments->options;
+    if (options->cycles || flag_given(arguments, "duration")) {
+        phase->cycles = options->cycles;
+        phase->duration_ns = options->cycles ? 0 : options->duration_ns;
+    }
+    if (options->rate > 0)
+        phase->ramp.from = phase->ramp.to = options->rate;
+    if (options->connections)
+        phase->concurrency = options->connections * depth;
+    if (flag_given(arguments, "arrivals"))
+        phase->arrivals = options->arrivals == ARRIVALS_POISSON ? SPACED_BY_POISSON : SPACED_EVENLY;
+    if (options->finds_max) {
+        phase->cycles = 0;
+        phase->duration_ns = phase->duration_ns ?: USUAL_TRIAL_NS;
+        phase->ramp.from = phase->ramp.to =
+            phase->ramp.from > 0 ? phase->ramp.from : USUAL_FIRST_RATE;
+    }
+}
+
+static void fill_in_phases(struct plan *plan)
+{
+    size_t count = plan->config.phases.count;
+    for (size_t i = 0; i < count; i++) {
+        struct phase_config *phase = &plan->config.phases.items[i];
+        char digits[DECIMAL_SIZE];
+        struct slice numbered =
+            ARENA_JOIN(&plan->arena, SLICE("phase"), slice_from_number(digits, i + 1));
+        if (!phase->name)
+            phase->name = count == 1 ? "main" : must(arena_string(&plan->arena, numbered));
+        if (!phase->cycles && !phase->duration_ns && !phase->background)
+            phase->duration_ns = USUAL_DURATION_NS;
+    }
+}
+
+/* A copy of the main phase, just before it. */
+static void add_warmup(struct plan *plan)
+{
+    size_t at = plan_main_phase(plan), count = plan->config.phases.count;
+    struct phase_config *phases = must(arena_array(&plan->arena, count + 1, sizeof *phases));
+    for (size_t i = 0; i <= count; i++)
+        phases[i] = plan->config.phases.items[i > at ? i - 1 : i];
+    plan->config.phases.items = phases;
+    plan->config.phases.count++;
+
+    struct phase_config *warmup = &phases[at];
+    warmup->section = (struct section){warmup->section.schema, .position.source = "--warmup"};
+    warmup->name = "warmup";
+    warmup->duration_ns = plan->options->warmup_ns;
+    warmup->cycles = warmup->stops.count = 0;
+    warmup->recorded = false;
+    if (warmup->ramp.from > 0)
+        warmup->ramp.to = warmup->ramp.from;
+}
+
+static void check_protocol(const struct workload_config *config, struct diagnostics *diagnostics)
+{
+    bool h2 = config->protocol == SPEAKS_H2;
+    if (config->streams && !h2)
+        diagnostics_error(diagnostics, POSITION_OF(config, streams),
+                          "streams has no effect without protocol: h2");
+    if (config->pipeline && h2)
+        diagnostics_error(diagnostics, POSITION_OF(config, pipeline),
+                          "pipeline has no effect with HTTP/2; use streams");
+    if (MAX(config->streams, config->pipeline) > 1 && !config->keeps_alive)
+        diagnostics_error(diagnostics, POSITION_OF(config, keeps_alive),
+                          "streams and pipeline share connections, which needs keepalive");
+}
+
+int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
+                     struct diagnostics *diagnostics, struct problem *problem)
+{
+    const struct load_options *options = plan->options;
+    struct workload_config *config = &plan->config;
+    if (arguments->operands.count > 0)
+        TRY(url_parse(slice_of(arguments->operands.items[0]), &plan->arena, &config->target,
+                      problem));
+    for (size_t i = 0; i < options->assignments.count; i++)
+        TRY(assign(config, &options->assignments.items[i], problem));
+    if (!options->file)
+        TRY(add_url_op(plan, diagnostics, problem));
+    apply_protocol(config, options);
+    TRY(check_headers(plan, problem));
+    apply_limits(config, arguments);
+    apply_to_phase(&config->phases.items[plan_main_phase(plan)], arguments,
+                   config->streams ?: config->pipeline ?: 1);
+    fill_in_phases(plan);
+    if (options->warmup_ns > 0)
+        add_warmup(plan);
+    TRY(check_together(plan, problem));
+    check_protocol(config, diagnostics);
+    return 0;
+}

@@ -1,0 +1,190 @@
+#include "load/plan/plan_internal.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "base/strings/encoding.h"
+#include "config/value/name_map.h"
+#include "load/data/table.h"
+#include "load/http/compile.h"
+
+#include <stdlib.h>
+
+static void gather_params(struct plan *plan, struct op_sources *sources)
+{
+    struct op_param *params =
+        must(arena_array(&plan->arena, plan->config.params.count, sizeof *params));
+    sources->params.items = params;
+    for (size_t i = 0; i < plan->config.params.count; i++) {
+        const struct named_text *param = &plan->config.params.items[i];
+        if (param->name)
+            params[sources->params.count++] = (struct op_param){param->name, param->text ?: ""};
+    }
+}
+
+static void read_tables(struct plan *plan, struct op_sources *sources,
+                        struct diagnostics *diagnostics)
+{
+    struct op_table *tables =
+        must(arena_array(&plan->arena, plan->config.tables.count, sizeof *tables));
+    sources->tables.items = tables;
+    for (size_t i = 0; i < plan->config.tables.count; i++) {
+        const struct named_text *table = &plan->config.tables.items[i];
+        if (table->name)
+            tables[sources->tables.count++] = (struct op_table){
+                table->name,
+                table->text ? data_read(table->text, &plan->arena, diagnostics) : NULL};
+    }
+}
+
+/* The environment is where a workload's credentials belong, so all that it takes from there is
+ * treated as one. */
+static void gather_secrets(struct plan *plan, struct op_sources *sources)
+{
+    TEXT(secrets); /* an array of slices */
+    NAME_MAP(seen);
+    TEXT(yaml);
+    IGNORE(encoding_decode(text_slice(&plan->source), &yaml));
+    for (const char *at = yaml.data; (at = strstr(at, "${"));) {
+        at += strlen("${");
+        struct slice name = {at, strcspn(at, ":}$")};
+        const char *variable = must(arena_string(&seen.arena, name)), *value = getenv(variable);
+        if (value && !name_map_put(&seen, variable, value)) {
+            struct slice secret = slice_of(value);
+            text_add(&secrets, (struct slice){(const char *)&secret, sizeof secret});
+        }
+    }
+    struct slice kept = ARENA_JOIN(&plan->arena, text_slice(&secrets));
+    sources->secrets.items = must(secrets.failed ? NULL : (void *)kept.data);
+    sources->secrets.count = kept.size / sizeof(struct slice);
+}
+
+static void plan_ops(struct plan *plan, struct diagnostics *diagnostics)
+{
+    static const struct url unknown = {.authority = "", .target = "/"};
+    const struct workload_config *config = &plan->config;
+    bool has_target = config->target.authority && config->target.target;
+    if (!has_target && !GIVEN(config, target))
+        diagnostics_error(diagnostics, config->section.position, "the key \"target\" is missing");
+    struct op_sources sources = {
+        .ops = {config->ops.items, config->ops.count},
+        .target = has_target ? &config->target : &unknown,
+        .headers = {config->headers.items, config->headers.count},
+        .flag_headers = {plan->options->headers.items, plan->options->headers.count},
+        .keeps_alive = config->keeps_alive,
+    };
+    gather_secrets(plan, &sources);
+    gather_params(plan, &sources);
+    read_tables(plan, &sources, diagnostics);
+    ops_compile(&sources, &plan->workload, &plan->arena, diagnostics);
+}
+
+static void plan_tls(struct plan *plan, struct diagnostics *diagnostics)
+{
+    const struct workload_config *config = &plan->config;
+    if (config->target.scheme != URL_HTTPS)
+        return;
+    struct tls_client_options options = {
+        .ca_file = config->tls.ca,
+        .insecure = !config->tls.verify,
+        .identity = {.certificate_file = config->tls.cert, .key_file = config->tls.key},
+    };
+    struct problem problem;
+    plan->workload.endpoint.server_name = config->target.location.host;
+    plan->workload.endpoint.tls = tls_client_context(&options, &problem);
+    if (!plan->workload.endpoint.tls)
+        diagnostics_error(diagnostics, POSITION_OF(config, tls), "%s", problem.text);
+}
+
+static struct workload bare_workload(const struct workload_config *config,
+                                     const struct load_options *options)
+{
+    return (struct workload){
+        .endpoint.version = config->protocol == SPEAKS_H2 ? HTTP_2 : HTTP_1_1,
+        .keeps_alive = config->keeps_alive,
+        .seed = config->seed,
+        .timeout_ns = config->timeout_ns,
+        .deadline_ns = config->deadline_ns,
+        .grace_ns = config->grace_ns,
+        .shard = options->shard.index,
+        .shard_count = options->shard.count ?: 1,
+        .start_at_ns = options->start_at_ns,
+        .finds_max = options->finds_max,
+        .io = options->io,
+        .admin = options->admin.enabled ? &options->admin.location : NULL,
+    };
+}
+
+static bool read_config(struct plan *plan, struct diagnostics *diagnostics)
+{
+    const char *path = plan->options->file;
+    workload_config_init(&plan->config, path ?: "weft load", &plan->arena, diagnostics);
+    return !path || (document_read(path, &plan->source, diagnostics) &&
+                     workload_config_parse(&plan->config, text_slice(&plan->source), &plan->arena,
+                                           diagnostics));
+}
+
+int plan_make(struct plan *plan, const struct arguments *arguments, struct diagnostics *diagnostics,
+              struct problem *problem)
+{
+    plan->options = arguments->options;
+    TRY(plan_check_flags(arguments, problem));
+    if (!read_config(plan, diagnostics))
+        return 0;
+    TRY(plan_apply_flags(plan, arguments, diagnostics, problem));
+    plan->workload = bare_workload(&plan->config, plan->options);
+    plan_ops(plan, diagnostics);
+    plan_phases(plan, diagnostics);
+    /* The op of a URL has no other use for its script, and is quicker without. */
+    if (!plan->options->file && op_is_constant(plan->workload.ops.items))
+        plan->workload.ops.items->script = NULL;
+    plan_tls(plan, diagnostics);
+    return plan_connections(plan, problem);
+}
+
+void plan_release(struct plan *plan)
+{
+    tls_context_free(plan->workload.endpoint.tls);
+    text_release(&plan->source);
+    text_release(&plan->body);
+    arena_release(&plan->arena);
+}
+
+static const struct resolution *find_resolution(const struct load_options *options,
+                                                const struct location *server)
+{
+    for (size_t i = 0; i < options->resolutions.count; i++) {
+        const struct location *named = &options->resolutions.items[i].location;
+        if (named->port == server->port &&
+            (named->kind == HOST_ANY || strcmp(named->host, server->host) == 0))
+            return &options->resolutions.items[i];
+    }
+    if (options->resolutions.count > 0)
+        log_warning("no --resolve is for %s", location_format(server).text);
+    return NULL;
+}
+
+static void cut_down(struct workload *workload, size_t kept)
+{
+    struct phase *phase = workload->phases.items += kept;
+    *phase = (struct phase){
+        phase->name,          phase->sequence,
+        .duration_ns = NEVER, .cycles = workload->shard + 1, /* so that one is this shard's */
+        .concurrency = 1,     .recorded = true};
+    workload->phases.count = workload->workers = 1;
+    workload->finds_max = false;
+}
+
+void plan_resolve(struct plan *plan)
+{
+    const struct location *server = &plan->config.target.location;
+    const struct resolution *resolution = find_resolution(plan->options, server);
+    struct address_list *addresses = &plan->workload.endpoint.addresses;
+    struct problem problem;
+    if (resolution) {
+        *addresses = resolution->addresses;
+    } else if (address_resolve(addresses, server->host, server->port, &problem) < 0) {
+        log_error("%s", problem.text);
+        cut_down(&plan->workload, plan_main_phase(plan));
+    }
+}

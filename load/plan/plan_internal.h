@@ -1,0 +1,15 @@
+/* The steps of plan_make, in their order. */
+#pragma once
+
+#include "load/plan/plan.h"
+
+/* Both return a negative code for bad usage. */
+MUST_CHECK int plan_check_flags(const struct arguments *arguments, struct problem *problem);
+MUST_CHECK int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
+                                struct diagnostics *diagnostics, struct problem *problem);
+
+/* Once the ops are there: the phases, with their error policies, and all the criteria. */
+void plan_phases(struct plan *plan, struct diagnostics *diagnostics);
+
+/* The workers, and this shard's part of each phase's concurrency. */
+MUST_CHECK int plan_connections(struct plan *plan, struct problem *problem);

@@ -1,0 +1,11 @@
+/* A plan, told without its credentials. */
+#pragma once
+
+#include "load/plan/plan.h"
+
+/* What is about to happen, for people. */
+void settings_announce(struct text *into, const struct plan *plan);
+
+/* What is needed to repeat the run, for the caller to release. Of the shards of one run, only
+ * `shard` differs. */
+json_t *settings_json(const struct plan *plan);

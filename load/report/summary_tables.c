@@ -1,0 +1,191 @@
+#include "load/report/summary_tables.h"
+
+#include "base/memory.h"
+#include "config/value/units.h"
+#include "load/report/summary.h"
+#include "load/util/printable.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#define LABEL "%-11s"
+#define CELL " %8s"
+
+enum { LABEL_WIDTH = 12, LINE_WIDTH = 80, NAME_WIDTH = 20 };
+
+void summary_add_paragraph(struct text *into, const char *label, struct slice raw)
+{
+    TEXT(printable);
+    text_add_printable(&printable, raw);
+    struct slice words = text_slice(&printable);
+    text_format(into, LABEL, label);
+    for (size_t column = LABEL_WIDTH - 1; words.size > 0;) {
+        struct slice word = slice_split(&words, ' ');
+        if (column >= LABEL_WIDTH && column + 1 + utf8_length(word) > LINE_WIDTH) {
+            text_format(into, "\n" LABEL, "");
+            column = LABEL_WIDTH - 1;
+        }
+        text_format(into, " %.*s", SLICE_FORMAT(word));
+        column += 1 + utf8_length(word);
+    }
+    text_add(into, SLICE("\n"));
+}
+
+static void add_latency_row(struct text *into, const char *label, const struct histogram *histogram)
+{
+    static const double percents[] = {50, 75, 90, 99, 99.9, 100};
+    if (histogram->count == 0)
+        return;
+    text_format(into, LABEL CELL, label, duration_format(histogram_mean(histogram)).text);
+    for (size_t i = 0; i < COUNT_OF(percents); i++)
+        text_format(into, CELL, duration_format(histogram_percentile(histogram, percents[i])).text);
+    text_add(into, SLICE("\n"));
+}
+
+static bool has_paced_phase(const struct result *result)
+{
+    for (size_t i = 0; i < result->phases.count; i++)
+        if (result->phases.items[i].all.target_rate > 0)
+            return true;
+    return false;
+}
+
+void summary_add_latencies(struct text *into, const struct result *result)
+{
+    const struct tally *tally = &result->all.tally;
+    if (tally->response.count == 0)
+        return;
+    text_format(into, "\n" LABEL CELL CELL CELL CELL CELL CELL CELL "\n", "Latency", "mean", "p50",
+                "p75", "p90", "p99", "p99.9", "max");
+    add_latency_row(into, "  response", &tally->response);
+    if (tally->ok < tally->response.count && tally_has_ok_response(tally))
+        add_latency_row(into, "  ok only", &tally->ok_response);
+    if (has_paced_phase(result)) {
+        add_latency_row(into, "  service", &tally->service);
+        add_latency_row(into, "  wait", &tally->wait);
+    }
+}
+
+/* A name that is too long for its column gets a line of its own. */
+static void add_name(struct text *into, const char *indent, const char *name)
+{
+    size_t start = into->size;
+    text_add(into, slice_of(indent));
+    text_add_printable(into, slice_of(name));
+    size_t width = utf8_length(slice_after(text_slice(into), start));
+    if (width > NAME_WIDTH)
+        text_format(into, "\n%*s", NAME_WIDTH, "");
+    else
+        text_format(into, "%*s", (int)(NAME_WIDTH - width), "");
+}
+
+static void add_figures_row(struct text *into, const char *indent, const char *name,
+                            const struct figures *figures)
+{
+    static const double percents[] = {50, 99, 100};
+    const struct tally *tally = &figures->tally;
+    add_name(into, indent, name);
+    text_format(into, " %10" PRIu64, tally_total(tally));
+    if (tally->skipped > 0 && tally->skipped == tally_total(tally))
+        text_format(into, CELL, "skipped");
+    else
+        text_format(into, " %7.2f%%", 100 * tally_error_rate(tally));
+    text_format(into, " %10.1f", figures_ok_rate(figures));
+    for (size_t i = 0; i < COUNT_OF(percents); i++) {
+        struct quantity time = duration_format(histogram_percentile(&tally->response, percents[i]));
+        text_format(into, CELL, tally->response.count ? time.text : "-");
+    }
+    text_add(into, SLICE("\n"));
+}
+
+void summary_add_phases(struct text *into, const struct result *result)
+{
+    bool has_phases = result->phases.count > 1;
+    if (!has_phases && (result->phases.count == 0 || result->phases.items[0].ops.count < 2))
+        return;
+    text_format(into, "\n%-*s %10s" CELL " %10s" CELL CELL CELL "\n", NAME_WIDTH,
+                has_phases ? "Phase and op" : "Op", "ops", "errors", "ok/s", "p50", "p99", "max");
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        if (has_phases)
+            add_figures_row(into, "  ", phase->name, &phase->all);
+        for (size_t j = 0; j < phase->ops.count && phase->ops.count > 1; j++)
+            add_figures_row(into, has_phases ? "    " : "  ", phase->ops.items[j].name,
+                            &phase->ops.items[j].figures);
+    }
+}
+
+static void add_timing_row(struct text *into, const char *name, double typical_ns,
+                           double slowest_ns)
+{
+    add_name(into, "  ", name);
+    text_format(into, " %10s %10s\n", duration_format((uint64_t)fmin(typical_ns, 0x1p63)).text,
+                duration_format((uint64_t)fmin(slowest_ns, 0x1p63)).text);
+}
+
+void summary_add_server_timing(struct text *into, const struct tally *tally)
+{
+    const struct server_timing *timing = &tally->timing;
+    if (timing->responses == 0)
+        return;
+    struct timing_sums typical = server_timing_typical(timing);
+    struct timing_sums slowest = server_timing_slowest(timing, &tally->response);
+    text_format(into, "\n%-*s %10s %10s\n", NAME_WIDTH, "Server-Timing", "typical", "slowest 1%");
+    for (unsigned i = 0; i < timing->name_count; i++)
+        add_timing_row(into, timing->names[i], typical.parts_ns[i], slowest.parts_ns[i]);
+    add_timing_row(into, "(whole response)", typical.response_ns, slowest.response_ns);
+}
+
+static int by_rate(const void *a, const void *b)
+{
+    double a_rate = ((const struct trial *)a)->rate, b_rate = ((const struct trial *)b)->rate;
+    return (a_rate > b_rate) - (a_rate < b_rate);
+}
+
+static const char *verdict_of(const struct trial *trial)
+{
+    if (trial->met)
+        return trial->is_confirmation ? "met, confirmed" : "met";
+    return trial->kept_up ? "too much" : "too much (lagging)";
+}
+
+void summary_add_trials(struct text *into, const struct result *result)
+{
+    size_t count = result->trials.count;
+    if (count == 0)
+        return;
+    struct trial *trials = must(calloc(count, sizeof *trials));
+    qsort(memcpy(trials, result->trials.items, count * sizeof *trials), count, sizeof *trials,
+          by_rate);
+    text_format(into, "\n%11s %10s" CELL CELL CELL CELL "\n", "Rate tried", "ok/s", "errors", "p50",
+                "p90", "p99");
+    for (const struct trial *trial = trials; trial < trials + count; trial++)
+        text_format(into, "%11.1f %10.1f %7.2f%%" CELL CELL CELL "  %s\n", trial->rate,
+                    trial->ok_rate, 100 * trial->error_rate, duration_format(trial->p50_ns).text,
+                    duration_format(trial->p90_ns).text, duration_format(trial->p99_ns).text,
+                    verdict_of(trial));
+    free(trials);
+}
+
+static void add_spectrum_row(struct text *into, const struct tally *tally, double percent)
+{
+    text_format(into, "%10.5f%%" CELL CELL CELL "\n", percent,
+                duration_format(histogram_percentile(&tally->response, percent)).text,
+                duration_format(histogram_percentile(&tally->service, percent)).text,
+                duration_format(histogram_percentile(&tally->wait, percent)).text);
+}
+
+void summary_write_spectrum(struct text *into, const struct tally *tally)
+{
+    /* The share of ops beyond each row, in every power of ten. */
+    static const double tails[] = {1, 0.75, 0.5, 0.25};
+    text_format(into, "\n" LABEL CELL CELL CELL "\n", "Percentile", "response", "service", "wait");
+    for (size_t row = 0;; row++) {
+        size_t power = row / COUNT_OF(tails);
+        double tail = tails[row % COUNT_OF(tails)] / pow(10, (double)power);
+        if (tail * (double)tally->response.count < 1)
+            break;
+        add_spectrum_row(into, tally, 100 * (1 - tail));
+    }
+    add_spectrum_row(into, tally, 100);
+}

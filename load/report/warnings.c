@@ -1,0 +1,212 @@
+#include "load/report/warnings.h"
+
+#include "config/value/units.h"
+#include "load/data/table.h"
+#include "load/report/summary.h"
+#include "load/template/symbol_table.h"
+#include "load/util/printable.h"
+
+#include <inttypes.h>
+
+/* Lateness below this is the jitter of any busy machine. */
+#define TOLERATED_LAG_NS (50 * MILLISECOND)
+
+static const char *remedy(const struct result *result, const struct phase_result *phase)
+{
+    if (phase->elastic)
+        return "All the connections that weft opens unasked, 10,000 or as many as its limit on "
+               "descriptors (ulimit -n) allows, were busy: lower -R, raise that limit, or give -c";
+    return result->is_h2 ? "All streams were busy: raise --streams or -c, or leave both out"
+                         : "All connections were busy: raise -c, or leave it out";
+}
+
+/* This goes by when ops were due, which holds whatever the ramp, throttle, think time or stop. */
+static bool fell_behind(const struct figures *op, const struct phase_result *phase)
+{
+    const struct tally *tally = &op->tally, *all = &phase->all.tally;
+    uint64_t end_ns = MAX(op->start_ns + op->planned_ns, tally->last_due_ns);
+    if (clock_between(end_ns, tally->last_sent_ns) > MAX(TOLERATED_LAG_NS, op->planned_ns / 100))
+        return true;
+    /* A stop may leave a few ops unsent that had only just come due. */
+    bool was_late =
+        phase->ran_short || tally->response.max_ns > TOLERATED_LAG_NS || !tally_sent(all);
+    return was_late && tally->unsent - tally_never_due(tally) > tally_total(tally) / 100;
+}
+
+/* Each op is looked at alone, since the later ops of a flow are on time however late it began. */
+static bool missed_rate(const struct phase_result *phase)
+{
+    for (size_t i = 0; i < phase->ops.count; i++)
+        if (!phase->ops.items[i].op->daemon_limit &&
+            fell_behind(&phase->ops.items[i].figures, phase))
+            return true;
+    return false;
+}
+
+static void check_pacing(struct result *result, const struct phase_result *phase)
+{
+    const struct figures *all = &phase->all;
+    uint64_t wait_ns = histogram_percentile(&all->tally.wait, 99);
+    const char *blame =
+        phase->ran_short ? "" : " weft itself was late: give it more CPU, or lower -R.";
+    struct problem where = {""};
+    if (result->phases.count > 1)
+        problem_set(&where, 0, " in phase %.64s", phase->name);
+
+    if (missed_rate(phase))
+        result_warn(result, "rate_missed",
+                    "The rate was missed%s: %.1f ops/s were sent, of the %s asked for.%s",
+                    where.text, figures_sent_rate(all), target_rate_format(all->target_rate).text,
+                    blame);
+    else if (wait_ns > TOLERATED_WAIT_NS)
+        result_warn(result, "sends_late",
+                    "1%% of the ops%s were sent %s late or more, which their response time "
+                    "includes.%s",
+                    where.text, duration_format(wait_ns).text, blame);
+    else
+        return;
+    if (phase->ran_short)
+        result_warn(result, "too_few_connections", "%s.", remedy(result, phase));
+}
+
+/* Daemons are meant to be cut off. */
+static void check_ending(struct result *result)
+{
+    uint64_t cut_off = 0;
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        for (size_t j = 0; j < phase->ops.count; j++)
+            if (!phase->ops.items[j].op->daemon_limit)
+                cut_off += phase->ops.items[j].figures.tally.cut_off;
+    }
+    if (cut_off > 0)
+        result_warn(result, "cut_off",
+                    "The run ended with %" PRIu64 " in flight. They count at their age, so the "
+                    "true response times are longer.",
+                    cut_off);
+}
+
+static void check_unsent_steps(struct result *result)
+{
+    uint64_t count = tally_never_due(&result->all.tally);
+    if (count > 0)
+        result_warn(result, "unsent",
+                    "%" PRIu64 " step%s of stanzas that had begun went unsent, because the phase "
+                    "ended first. Give a grace that is longer than a whole stanza with its delays.",
+                    count, plural(count));
+}
+
+static void check_resends(struct result *result)
+{
+    uint64_t count = result->all.tally.resent;
+    if (count > 0)
+        result_warn(result, "resent",
+                    "The server dropped or turned away %" PRIu64
+                    " request%s, which weft sent again. "
+                    "These are not counted as errors; the threshold 'resent == 0' fails on them.",
+                    count, plural(count));
+}
+
+/* An `if` is meant to skip its op at times, but hardly always. */
+static uint64_t unwanted_skips(const struct tally *tally)
+{
+    return tally->skipped - (tally->skipped_by_if < tally_total(tally) ? tally->skipped_by_if : 0);
+}
+
+static void check_skips(struct result *result)
+{
+    const struct op_figures *worst = NULL;
+    uint64_t most = 0;
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        for (size_t j = 0; j < phase->ops.count; j++) {
+            uint64_t count = unwanted_skips(&phase->ops.items[j].figures.tally);
+            worst = count > most ? &phase->ops.items[j] : worst;
+            most = MAX(most, count);
+        }
+    }
+    if (!worst)
+        return;
+    const struct tally *tally = &worst->figures.tally;
+    const struct op_sample *reason = &tally->skip_reasons.items[0];
+    for (size_t i = 1; i < tally->skip_reasons.count; i++)
+        if (tally->skip_reasons.items[i].count > reason->count)
+            reason = &tally->skip_reasons.items[i];
+    result_warn(result, "skipped",
+                "Not all of the workload was sent. The op %.64s was skipped %" PRIu64 " of %" PRIu64
+                " time%s: %s.",
+                worst->name, tally->skipped, tally_total(tally), plural(tally_total(tally)),
+                reason->detail);
+}
+
+static void check_rows(struct result *result, const struct op_figures *op)
+{
+    const struct vocabulary *vocabulary = result->workload->vocabulary;
+    uint64_t last_stanza = op->figures.tally.last_stanza;
+    for (size_t i = 0; op->op->script && i < vocabulary->tables.count; i++) {
+        const struct op_table *data = &vocabulary->tables.items[i];
+        size_t rows = data->table->row_count;
+        if (last_stanza >= rows && script_reads_table(op->op->script, i))
+            result_warn(result, "data_wrapped",
+                        "The data %.64s has %zu row%s, and the op %.64s needed %" PRIu64
+                        ", so rows were used again. That may flatter a cache, or repeat what "
+                        "should be unique.",
+                        data->name, rows, plural(rows), op->name, last_stanza + 1);
+    }
+}
+
+static void check_data(struct result *result)
+{
+    for (size_t i = 0; i < result->phases.count; i++)
+        for (size_t j = 0; j < result->phases.items[i].ops.count; j++)
+            check_rows(result, &result->phases.items[i].ops.items[j]);
+}
+
+static void check_resources(struct result *result)
+{
+    static const enum cause own_causes[] = {CAUSE_DESCRIPTORS, CAUSE_PORTS, CAUSE_MEMORY};
+    for (size_t i = 0; i < COUNT_OF(own_causes); i++) {
+        const struct cause_info *info = cause_info(own_causes[i]);
+        if (result->all.tally.causes[own_causes[i]].count > 0)
+            result_warn(result, info->class_name, "%s, so not all failures are the server's.",
+                        info->meaning);
+    }
+    if (result->busiest_cpu > SATURATED_CPU && figures_duration(&result->all) >= SECOND)
+        result_warn(result, "cpu_saturated",
+                    "A worker used %.0f%% of a CPU, so weft may be the limit, not the server.",
+                    100 * result->busiest_cpu);
+    if (result->generator_limited)
+        result_warn(result, "generator_limited",
+                    "The search reached weft's own limit, so the server may take more. Give weft "
+                    "more workers, connections or machines.");
+}
+
+static void check_streams(struct result *result)
+{
+    const struct tally *tally = &result->all.tally;
+    if (tally->allowed_streams > 0 && tally->allowed_streams < result->depth)
+        result_warn(result, "streams_limited",
+                    "The server allows %u of the %u streams asked for on a connection. %" PRIu64
+                    " of the ops waited for one, which their service time includes. Lower "
+                    "--streams, and raise -c.",
+                    tally->allowed_streams, result->depth, tally->held);
+}
+
+void warnings_add(struct result *result)
+{
+    for (size_t i = 0; i < result->phases.count; i++)
+        if (result->phases.items[i].all.target_rate > 0)
+            check_pacing(result, &result->phases.items[i]);
+    check_ending(result);
+    check_unsent_steps(result);
+    check_skips(result);
+    check_resends(result);
+    check_data(result);
+    check_streams(result);
+    check_resources(result);
+    if (result->started_late_ns > 0)
+        result_warn(result, "started_late",
+                    "The run began %s after --start-at, so it was out of step with any other "
+                    "shards.",
+                    duration_format(result->started_late_ns).text);
+}

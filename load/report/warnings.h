@@ -1,0 +1,12 @@
+/* The reasons not to take a run's figures at face value. */
+#pragma once
+
+#include "base/clock.h"
+#include "load/result/result.h"
+
+/* Past these, the generator may be the limit: a worker's share of a CPU, and the wait to send. */
+#define SATURATED_CPU 0.9
+#define TOLERATED_WAIT_NS (10 * MILLISECOND)
+
+/* Adds those that the result's totals show. */
+void warnings_add(struct result *result);

@@ -1,0 +1,160 @@
+#include "load/report_command.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "load/report/publish.h"
+#include "load/result/merge.h"
+#include "load/result/result_json.h"
+#include "load/result/result_read.h"
+#include "load/result/threshold.h"
+
+struct report_options {
+    struct publish_options publish;
+    ARRAY_OF(const char *) thresholds;
+    bool force;
+};
+
+struct report {
+    const struct report_options *options;
+    struct publisher publisher;
+    ARRAY_OF(struct merge_input) inputs; /* the first becomes the whole */
+    struct arena arena;
+    struct problem problem;
+};
+
+static void report_release(struct report *report)
+{
+    for (size_t i = 0; i < report->inputs.count; i++)
+        result_destroy(report->inputs.items[i].result);
+    publisher_close(&report->publisher);
+    arena_release(&report->arena);
+}
+
+static int open_outputs(struct report *report)
+{
+    TRY(publisher_open(&report->publisher, &report->options->publish, &report->problem));
+    for (enum rendering i = 0; i < RENDERING_COUNT && !report->options->force; i++) {
+        const struct output *output = &report->publisher.outputs[i];
+        if (output->kind == OUTPUT_FILE && is_result_file(output->path))
+            return problem_set(&report->problem, -EEXIST,
+                               "%s holds a result; give --force to overwrite it",
+                               report->publisher.paths[i]);
+    }
+    return 0;
+}
+
+static int read_inputs(struct report *report, const char *const *paths, size_t count)
+{
+    report->inputs.items = must(arena_array(&report->arena, count, sizeof *report->inputs.items));
+    for (size_t i = 0; i < count; i++) {
+        struct result *result = result_read(paths[i], &report->problem);
+        if (!result)
+            return -EINVAL;
+        report->inputs.items[report->inputs.count++] = (struct merge_input){paths[i], result};
+    }
+    return count > 1 ? results_merge(report->inputs.items, count, &report->problem) : 0;
+}
+
+/* Replaces the result's verdicts; on failure, with none. */
+static int judge(struct report *report, struct result *result, const char *const *texts,
+                 size_t count)
+{
+    struct criterion_names names = criterion_names_in(result, &report->arena);
+    const struct criterion **thresholds =
+        must(arena_array(&report->arena, count + 1, sizeof(struct criterion *)));
+    result->verdicts.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct problem why;
+        if (!(thresholds[i] = criterion_compile(texts[i], &names, &report->arena, &why)))
+            return problem_set(&report->problem, -EINVAL, "threshold \"%s\": %s", texts[i],
+                               why.text);
+    }
+    if (count > 0)
+        thresholds_judge(thresholds, count, result->phases.items, result->phases.count, result);
+    return 0;
+}
+
+/* A verdict on one input says nothing of the whole. */
+static void judge_again(struct report *report, struct result *result)
+{
+    size_t count = result->verdicts.count;
+    const char **texts = must(arena_array(&report->arena, count + 1, sizeof *texts));
+    for (size_t i = 0; i < count; i++)
+        texts[i] = result->verdicts.items[i].threshold;
+    if (judge(report, result, texts, count) < 0)
+        log_warning("the runs' own thresholds are left out: %s", report->problem.text);
+}
+
+static int prepare(struct report *report, const struct arguments *arguments)
+{
+    const struct report_options *options = report->options;
+    TRY(open_outputs(report));
+    TRY(read_inputs(report, arguments->operands.items, arguments->operands.count));
+    struct result *whole = report->inputs.items[0].result;
+    if (options->thresholds.count > 0)
+        return judge(report, whole, options->thresholds.items, options->thresholds.count);
+    if (report->inputs.count > 1)
+        judge_again(report, whole);
+    return 0;
+}
+
+static json_t *document_of(const struct report *report, const struct result *whole)
+{
+    if (report->inputs.count > 1)
+        return result_to_json(whole);
+    if (report->options->thresholds.count > 0)
+        result_put_verdicts(whole->document, whole);
+    return json_incref(whole->document);
+}
+
+static int run(const struct arguments *arguments)
+{
+    AT_EXIT(report_release) struct report report = {.options = arguments->options};
+    if (prepare(&report, arguments) < 0) {
+        log_error("%s", report.problem.text);
+        return EXIT_STATUS_USAGE;
+    }
+    struct result *whole = report.inputs.items[0].result;
+    bool is_partial = result_warn_of_missing_shards(whole);
+    json_auto_t *document = document_of(&report, whole);
+    if (publish_document(&report.publisher, whole, document) < 0 || is_partial)
+        return EXIT_STATUS_FAILED;
+    bool tripped = report.options->thresholds.count > 0 && !result_meets_thresholds(whole);
+    return tripped ? EXIT_STATUS_TRIPPED : EXIT_STATUS_OK;
+}
+
+#define OPTION(name, placeholder, type, ...) \
+    FLAG(name, placeholder, type, struct report_options, __VA_ARGS__)
+
+static const struct flag flags[] = {
+    OPTION("json", "FILE", &value_path, publish.json_file,
+           "Write the merged result; - is standard output"),
+    OPTION("html", "FILE", &value_path, publish.html_file, "Write a page that works offline"),
+    OPTION("hlog", "FILE", &value_path, publish.hlog_file, "Write an HdrHistogram log"),
+    OPTION("threshold", "'p99<50ms'", &value_text, thresholds, "Exit with 3 unless this holds",
+           .repeatable = true),
+    SWITCH("latency", struct report_options, publish.spectrum,
+           "Print the full spectrum of percentiles"),
+    SWITCH("force", struct report_options, force, "Overwrite a file that holds a result"),
+    {0},
+};
+
+static const struct example examples[] = {
+    {"weft report run.json --html run.html", "A page from a saved result"},
+    {"weft report shard-0.json shard-1.json --json whole.json --threshold 'p99<50ms'",
+     "Merge the shards of a run, and judge the whole"},
+    {0},
+};
+
+static const struct syntax report_syntax = {
+    .name = "report",
+    .summary = "Merge results of weft load, render them and apply thresholds",
+    .usage = "RESULT...",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .flags = flags,
+    .options_size = sizeof(struct report_options),
+    .examples = examples,
+};
+
+const struct command report_command = {&report_syntax, run};

@@ -1,0 +1,95 @@
+/* What became of some ops. A worker has a tally for each op that it has met in a phase, which only
+ * it touches. Its memory grows with what is in use. Zeroes are an empty tally. */
+#pragma once
+
+#include "load/http/driver.h"
+#include "load/result/examples.h"
+#include "load/stats/histogram.h"
+#include "load/stats/server_timing.h"
+#include "load/stats/trend.h"
+#include "metrics/catalog.h"
+
+/* The last counts that many and more. */
+enum { ATTEMPT_COUNTS = 17 };
+
+struct tally {
+    uint64_t ok, failed, skipped, cut_off, unsent; /* every op is in exactly one */
+    uint64_t attempts_ok, attempts_failed;
+    uint64_t ops_by_attempts[ATTEMPT_COUNTS];
+    uint64_t bytes_sent, body_bytes_received;
+    uint64_t connections_opened, resent;
+    uint64_t held;                                     /* ops that waited for a stream */
+    unsigned allowed_streams;                          /* the fewest that a server allowed, or 0 */
+    uint64_t last_due_ns, last_sent_ns, last_ended_ns; /* of ops that were sent */
+    struct {
+        uint64_t count;
+        char *detail; /* the first that was given, or NULL */
+    } causes[CAUSE_COUNT];
+    struct counts statuses;     /* of whole responses */
+    struct counts bad_statuses; /* those of them that count as errors */
+    struct samples failures, skip_reasons;
+    struct histogram response, service, wait;
+    struct histogram ok_response; /* see tally_has_ok_response */
+    struct server_timing timing;
+
+    /* A result file does not keep these. */
+    uint64_t skipped_by_if;
+    uint64_t last_stanza; /* the highest number of one that got as far as this op */
+    struct trend *trend;  /* NULL outside a search */
+};
+
+void tally_release(struct tally *tally);
+
+struct op_times {
+    uint64_t due_ns, sent_ns, ended_ns;
+};
+
+/* For every attempt; and then for one that has ended, and so was not cut off. */
+void tally_add_traffic(struct tally *tally, const struct attempt *attempt);
+void tally_add_attempt(struct tally *tally, const struct attempt *attempt);
+
+/* The Server-Timing fields of a response that has taken so long since it was due. */
+void tally_add_server_timing(struct tally *tally, const struct http_fields *fields,
+                             uint64_t response_ns);
+
+void tally_add_op(struct tally *tally, enum op_result result, struct op_times times,
+                  unsigned attempts);
+void tally_add_unsent(struct tally *tally, struct backlog backlog, uint64_t now_ns);
+
+/* The detail is copied if it is the first. It may be NULL. */
+void tally_add_cause(struct tally *tally, enum cause cause, uint64_t count, const char *detail);
+
+/* Makes it at first use. */
+struct trend *tally_trend(struct tally *tally);
+
+void tally_merge(struct tally *into, const struct tally *from);
+
+static inline uint64_t tally_sent(const struct tally *tally)
+{
+    return tally->ok + tally->failed + tally->cut_off;
+}
+
+static inline uint64_t tally_total(const struct tally *tally)
+{
+    return tally_sent(tally) + tally->unsent + tally->skipped;
+}
+
+/* The unsent ops that were steps of a stanza, which was cut off before they came due. They have no
+ * response time. */
+static inline uint64_t tally_never_due(const struct tally *tally)
+{
+    return tally_total(tally) - tally->skipped - tally->response.count;
+}
+
+/* False if some of the ops were read from a file that lacks `histograms_ns.ok`. */
+static inline bool tally_has_ok_response(const struct tally *tally)
+{
+    return tally->ok_response.count == tally->ok;
+}
+
+/* The share of the ops that were neither ok nor skipped, among those not skipped. */
+static inline double tally_error_rate(const struct tally *tally)
+{
+    uint64_t judged = tally_total(tally) - tally->skipped;
+    return judged ? (double)(judged - tally->ok) / (double)judged : 0;
+}

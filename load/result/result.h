@@ -1,0 +1,137 @@
+/* What a run found, with the workers' records merged. Times count from the start of its first
+ * recorded phase. The names in the result of a run point into its workload. */
+#pragma once
+
+#include "load/result/op_stats.h"
+#include "load/stats/series.h"
+
+#include <jansson.h>
+
+/* The later ones override the earlier. */
+enum outcome { OUTCOME_COMPLETED, OUTCOME_STOPPED, OUTCOME_FAILED, OUTCOME_INTERRUPTED };
+
+/* A tally with the time that it covers. */
+struct figures {
+    struct tally tally;
+    uint64_t start_ns;
+    uint64_t planned_ns; /* how long ops were meant to start for; 0 in a counted closed loop */
+    uint64_t sending_ns; /* 0 if it follows from the rest: see figures_sending_time */
+    double target_rate;  /* the mean; or 0 */
+};
+
+/* As planned, or until the last op ended if that is later: answers that come in the grace are not
+ * credited to a shorter time. */
+uint64_t figures_duration(const struct figures *figures);
+
+/* Sending at a rate is over as planned, or with the last send if that is later; in a flow, with the
+ * start of the last stanza. The time between phases does not count. */
+uint64_t figures_sending_time(const struct figures *figures);
+
+/* Ops a second. */
+double figures_sent_rate(const struct figures *figures);
+double figures_ok_rate(const struct figures *figures);
+
+struct op_figures {
+    const char *name;
+    struct figures figures;
+    const struct op *op; /* NULL if it was read from a file */
+};
+
+/* It may be moved. */
+struct phase_result {
+    const char *name;
+    struct figures all;
+    ARRAY_OF(struct op_figures) ops;
+    bool background, elastic;
+    bool ran_short; /* an op came due while a worker had no free connection */
+};
+
+void phase_result_init(struct phase_result *phase, const char *name, size_t op_count);
+void phase_result_release(struct phase_result *phase);
+
+struct warning {
+    const char *code;
+    struct problem problem;
+};
+
+/* Why a phase or the run ended early. */
+struct stop {
+    const char *phase, *text;
+    bool fails;
+};
+
+/* Of a threshold. */
+struct verdict {
+    const char *threshold;
+    const char *values; /* as in "p99 was 61.2ms" */
+    bool met;
+};
+
+/* One rate that a search has tried. */
+struct trial {
+    double rate, ok_rate, error_rate;
+    uint64_t p50_ns, p90_ns, p99_ns;
+    bool kept_up; /* if not, it is not met, whatever the thresholds */
+    bool met, is_confirmation;
+};
+
+/* A process whose ops are in a result. */
+struct part {
+    unsigned shard;
+    uint64_t started_at_ns;
+    const char *host;
+};
+
+enum { WARNING_LIMIT = 24 };
+
+struct result {
+    enum outcome outcome;
+    uint64_t started_at_ns;   /* on the real-time clock */
+    uint64_t started_late_ns; /* after --start-at */
+    struct figures all;
+    ARRAY_OF(struct phase_result) phases; /* those that are recorded, with room for one more */
+    struct series series;
+    ARRAY_OF(struct stop) stops;
+    ARRAY_OF(struct verdict) verdicts;
+
+    bool is_search, generator_limited;
+    double max_rate; /* that the search confirmed, or 0 */
+    ARRAY_OF(struct trial) trials;
+
+    unsigned shard, shard_count;
+    ARRAY_OF(struct part) parts;
+    const struct workload *workload; /* NULL if it was read from a file */
+    unsigned depth;
+    bool is_h2;
+    double busiest_cpu; /* the share of the time that the busiest worker ran for */
+    struct warning warnings[WARNING_LIMIT];
+    size_t warning_count;
+
+    json_t *settings; /* owned; all that is needed to repeat the run, without credentials */
+    json_t *document; /* owned; the file that it was read from, or NULL */
+    struct arena arena;
+};
+
+struct result *result_create(const struct workload *workload);
+void result_destroy(struct result *result);
+
+/* Takes the phase over. The others copy their strings. */
+void result_add_phase(struct result *result, struct phase_result *phase);
+void result_add_stop(struct result *result, const char *phase, const char *text, bool fails);
+void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met);
+void result_keep_trial(struct result *result, struct trial trial);
+void result_add_part(struct result *result, struct part part);
+
+/* For a result that was read. The name is not copied, and the earlier phases move. */
+struct phase_result *result_new_phase(struct result *result, const char *name, size_t op_count);
+
+/* Of the warnings with one code, the first is kept. The code is not copied. */
+PRINTF_LIKE(3) void result_warn(struct result *result, const char *code, const char *format, ...);
+
+/* Once all the phases are in: works out the totals, the outcome and the warnings. There may be no
+ * phase, if the run was interrupted early. */
+void result_conclude(struct result *result);
+
+bool result_meets_thresholds(const struct result *result);
+
+const char *outcome_name(enum outcome outcome);

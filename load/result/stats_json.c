@@ -1,0 +1,221 @@
+#include "load/result/stats_json.h"
+
+#include "load/util/json_build.h"
+
+#include <stdio.h>
+
+static json_t *latency_json(const struct histogram *histogram)
+{
+    static const struct {
+        const char *name;
+        double percent;
+    } percentiles[] = {{"p50", 50}, {"p75", 75}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}};
+    json_t *json = json_object();
+    json_put(json, "count", json_count(histogram->count));
+    json_put(json, "min", json_milliseconds(histogram->min_ns));
+    json_put(json, "mean", json_milliseconds(histogram_mean(histogram)));
+    for (size_t i = 0; i < COUNT_OF(percentiles); i++)
+        json_put(json, percentiles[i].name,
+                 json_milliseconds(histogram_percentile(histogram, percentiles[i].percent)));
+    json_put(json, "max", json_milliseconds(histogram->max_ns));
+    return json;
+}
+
+json_t *buckets_to_json(const struct counts *buckets, uint64_t (*start_of)(unsigned))
+{
+    json_t *json = json_array();
+    COUNTS_FOR_EACH(bucket, buckets)
+        json_append(json,
+                    json_pack("[oo]", json_count(start_of(bucket.key)), json_count(bucket.count)));
+    return json;
+}
+
+static json_t *histogram_json(const struct histogram *histogram)
+{
+    return json_pack("{si so so sf so}", "digits", HISTOGRAM_DIGITS, "min",
+                     json_count(histogram->min_ns), "max", json_count(histogram->max_ns), "sum",
+                     histogram->sum_ns, "buckets",
+                     buckets_to_json(&histogram->buckets, histogram_bucket_start));
+}
+
+static json_t *each_latency(const struct tally *tally, json_t *(*render)(const struct histogram *))
+{
+    json_t *json = json_pack("{so so so}", "response", render(&tally->response), "service",
+                             render(&tally->service), "wait", render(&tally->wait));
+    if (tally_has_ok_response(tally))
+        json_put(json, "ok", render(&tally->ok_response));
+    return json;
+}
+
+static void add_count(json_t *counts, const char *key, uint64_t more)
+{
+    uint64_t so_far = (uint64_t)json_integer_value(json_object_get(counts, key));
+    if (more > 0)
+        json_put(counts, key, json_count(so_far + more));
+}
+
+static void add_numbered(json_t *counts, const char *prefix, unsigned number, uint64_t count)
+{
+    char key[32];
+    (void)snprintf(key, sizeof key, "%s%u", prefix, number);
+    add_count(counts, key, count);
+}
+
+static json_t *statuses_json(const struct counts *statuses, const char *prefix)
+{
+    json_t *json = json_object();
+    COUNTS_FOR_EACH(status, statuses)
+        add_numbered(json, prefix, status.key, status.count);
+    return json;
+}
+
+static json_t *attempts_per_op_json(const struct tally *tally)
+{
+    json_t *json = json_object();
+    for (unsigned i = 0; i < ATTEMPT_COUNTS; i++)
+        if (tally->ops_by_attempts[i] > 0)
+            add_numbered(json, "", i, tally->ops_by_attempts[i]);
+    return json;
+}
+
+static json_t *errors_json(const struct tally *tally)
+{
+    json_t *json = statuses_json(&tally->bad_statuses, "status_");
+    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+        add_count(json, cause_info(cause)->class_name, tally->causes[cause].count);
+    return json;
+}
+
+static json_t *causes_json(const struct tally *tally)
+{
+    json_t *json = json_array();
+    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
+        if (tally->causes[cause].count > 0)
+            json_append(json, json_pack("{ss ss so ss so}", "cause", cause_info(cause)->name,
+                                        "class", cause_info(cause)->class_name, "count",
+                                        json_count(tally->causes[cause].count), "text",
+                                        cause_info(cause)->meaning, "detail",
+                                        json_text(tally->causes[cause].detail)));
+    return json;
+}
+
+static json_t *failure_json(const struct op_sample *sample)
+{
+    const struct cause_info *info = cause_info(sample->cause);
+    return json_pack("{so so so so so}", "class",
+                     sample->cause ? json_text(info->class_name)
+                                   : json_sprintf("status_%u", sample->status),
+                     "cause", json_text(info->name), "check", json_text(sample->check), "detail",
+                     json_text(sample->detail), "count", json_count(sample->count));
+}
+
+static json_t *skip_reason_json(const struct op_sample *sample)
+{
+    return json_pack("{so so}", "detail", json_text(sample->detail), "count",
+                     json_count(sample->count));
+}
+
+static json_t *samples_json(const struct samples *samples,
+                            json_t *(*render)(const struct op_sample *))
+{
+    json_t *json = json_array();
+    for (size_t i = 0; i < samples->count; i++)
+        json_append(json, render(&samples->items[i]));
+    return json;
+}
+
+static json_t *ops_json(const struct tally *tally)
+{
+    return json_pack("{so so so so so so}", "total", json_count(tally_total(tally)), "ok",
+                     json_count(tally->ok), "failed", json_count(tally->failed), "skipped",
+                     json_count(tally->skipped), "cut_off", json_count(tally->cut_off), "unsent",
+                     json_count(tally->unsent));
+}
+
+static json_t *attempts_json(const struct tally *tally)
+{
+    return json_pack("{so so so}", "total", json_count(tally->attempts_ok + tally->attempts_failed),
+                     "ok", json_count(tally->attempts_ok), "failed",
+                     json_count(tally->attempts_failed));
+}
+
+static json_t *breakdown_json(const struct server_timing *timing, struct timing_sums mean)
+{
+    json_t *parts = json_object();
+    for (unsigned i = 0; i < timing->name_count; i++)
+        json_put(parts, timing->names[i], json_real(mean.parts_ns[i] / (double)MILLISECOND));
+    return json_pack("{sf so}", "response_ms", mean.response_ns / (double)MILLISECOND, "parts_ms",
+                     parts);
+}
+
+static json_t *server_timing_json(const struct tally *tally)
+{
+    const struct server_timing *timing = &tally->timing;
+    if (timing->responses == 0)
+        return json_null();
+    return json_pack("{so so so}", "responses", json_count(timing->responses), "typical",
+                     breakdown_json(timing, server_timing_typical(timing)), "slowest",
+                     breakdown_json(timing, server_timing_slowest(timing, &tally->response)));
+}
+
+static json_t *timing_sums_json(const struct server_timing *timing)
+{
+    json_t *names = json_array(), *buckets = json_array();
+    for (unsigned i = 0; i < timing->name_count; i++)
+        json_append(names, json_string(timing->names[i]));
+    for (unsigned at = 0; at < timing->bucket_count; at++) {
+        const struct timing_sums *sums = &timing->buckets[at].sums;
+        json_t *row = json_pack("[oof]", json_count(coarse_bucket_start(timing->buckets[at].index)),
+                                json_count((uint64_t)sums->count), sums->response_ns);
+        for (unsigned i = 0; i < timing->name_count; i++)
+            json_append(row, json_real(sums->parts_ns[i]));
+        json_append(buckets, row);
+    }
+    return json_pack("{so so}", "names", names, "buckets", buckets);
+}
+
+static json_t *timeline_json(const struct figures *figures)
+{
+    const struct tally *tally = &figures->tally;
+    return json_pack("{so so so so so so}", "start", json_count(figures->start_ns), "planned",
+                     json_count(figures->planned_ns), "sending",
+                     json_count(figures_sending_time(figures)), "last_due",
+                     json_count(tally->last_due_ns), "last_sent", json_count(tally->last_sent_ns),
+                     "last_ended", json_count(tally->last_ended_ns));
+}
+
+void figures_put(json_t *object, const struct figures *figures)
+{
+    const struct tally *tally = &figures->tally;
+    json_put(object, "start_s", json_seconds(figures->start_ns));
+    json_put(object, "duration_s", json_seconds(figures_duration(figures)));
+    json_put(object, "rate",
+             json_pack("{so sf sf}", "target", json_rate(figures->target_rate), "sent",
+                       figures_sent_rate(figures), "ok", figures_ok_rate(figures)));
+    json_put(object, "ops", ops_json(tally));
+    json_put(object, "attempts", attempts_json(tally));
+    json_put(object, "attempts_per_op", attempts_per_op_json(tally));
+    json_put(object, "status", statuses_json(&tally->statuses, ""));
+    json_put(object, "errors", errors_json(tally));
+    json_put(object, "causes", causes_json(tally));
+    json_put(object, "bytes",
+             json_pack("{so so}", "sent", json_count(tally->bytes_sent), "body_received",
+                       json_count(tally->body_bytes_received)));
+    json_put(object, "connections",
+             json_pack("{so so}", "opened", json_count(tally->connections_opened), "stale",
+                       json_count(tally->resent)));
+    json_put(object, "latency_ms", each_latency(tally, latency_json));
+    json_put(object, "server_timing", server_timing_json(tally));
+    json_put(object, "timeline_ns", timeline_json(figures));
+}
+
+json_t *op_figures_to_json(const struct figures *figures)
+{
+    json_t *json = json_object();
+    figures_put(json, figures);
+    json_put(json, "failure_samples", samples_json(&figures->tally.failures, failure_json));
+    json_put(json, "skip_reasons", samples_json(&figures->tally.skip_reasons, skip_reason_json));
+    json_put(json, "histograms_ns", each_latency(&figures->tally, histogram_json));
+    json_put(json, "server_timing_ns", timing_sums_json(&figures->tally.timing));
+    return json;
+}

@@ -1,0 +1,202 @@
+#include "load/result/stats_read.h"
+
+uint64_t buckets_read(struct json_reader *reader, const json_t *list, struct counts *buckets,
+                      unsigned (*bucket_of)(uint64_t), uint64_t least_ns, uint64_t most_ns)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *pair = json_array_get(list, i);
+        unsigned bucket =
+            bucket_of(reader_below(reader, json_array_get(pair, 0), READER_MOST, "buckets"));
+        uint64_t count =
+            reader_below(reader, json_array_get(pair, 1), READER_MOST - total, "buckets");
+        reader_check(reader, bucket >= bucket_of(least_ns) && bucket <= bucket_of(most_ns),
+                     "buckets");
+        counts_add(buckets, bucket, count);
+        total += count;
+    }
+    return total;
+}
+
+static void read_histogram(struct json_reader *reader, const json_t *histograms, const char *key,
+                           struct histogram *histogram)
+{
+    const json_t *json = read_member(reader, histograms, key, JSON_OBJECT);
+    reader_check(reader, read_count(reader, json, "digits") == HISTOGRAM_DIGITS, "digits");
+    histogram->min_ns = read_count(reader, json, "min");
+    histogram->max_ns = read_count(reader, json, "max");
+    histogram->sum_ns = read_amount(reader, json, "sum");
+    histogram->count =
+        buckets_read(reader, read_member(reader, json, "buckets", JSON_ARRAY), &histogram->buckets,
+                     histogram_bucket_of, histogram->min_ns, histogram->max_ns);
+    reader_check(reader, histogram->min_ns <= histogram->max_ns, "min");
+    reader_check(reader, histogram->sum_ns <= (double)histogram->count * (double)READER_MOST,
+                 "sum");
+}
+
+static void read_latencies(struct json_reader *reader, const json_t *json, struct tally *tally)
+{
+    const json_t *histograms = read_member(reader, json, "histograms_ns", JSON_OBJECT);
+    read_histogram(reader, histograms, "response", &tally->response);
+    read_histogram(reader, histograms, "service", &tally->service);
+    read_histogram(reader, histograms, "wait", &tally->wait);
+    reader_check(reader,
+                 tally->response.count >= tally_sent(tally) &&
+                     tally->response.count <= tally_sent(tally) + tally->unsent,
+                 "histograms_ns");
+    if (json_object_get(histograms, "ok")) {
+        read_histogram(reader, histograms, "ok", &tally->ok_response);
+        reader_check(reader, tally_has_ok_response(tally), "histograms_ns");
+    } else if (tally->response.count == tally->ok) {
+        histogram_merge(&tally->ok_response, &tally->response);
+    }
+}
+
+/* Keys that do not start with the prefix are left alone. */
+static void read_numbered(struct json_reader *reader, const json_t *parent, const char *name,
+                          struct slice prefix, struct counts *counts, unsigned limit)
+{
+    json_t *json = read_member(reader, parent, name, JSON_OBJECT), *value;
+    const char *key;
+    json_object_foreach(json, key, value) {
+        uint64_t index;
+        if (!slice_starts_with(slice_of(key), prefix))
+            continue;
+        if (slice_to_number(slice_after(slice_of(key), prefix.size), &index) && index < limit)
+            counts_add(counts, (unsigned)index, reader_below(reader, value, READER_MOST, name));
+        else
+            reader_check(reader, false, name);
+    }
+}
+
+static void read_causes(struct json_reader *reader, const json_t *json, struct tally *tally)
+{
+    const json_t *list = read_member(reader, json, "causes", JSON_ARRAY);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        enum cause cause = cause_named(read_text(reader, item, "cause"));
+        tally_add_cause(tally, cause, read_count(reader, item, "count"),
+                        json_string_value(json_object_get(item, "detail")));
+    }
+}
+
+static void read_failure_kind(struct json_reader *reader, const json_t *json,
+                              struct op_sample *sample)
+{
+    const char *cause = json_string_value(json_object_get(json, "cause"));
+    struct slice digits = slice_of(read_text(reader, json, "class"));
+    uint64_t status = 0;
+    slice_split(&digits, '_');
+    if (cause)
+        sample->cause = cause_named(cause);
+    else if (reader_check(reader, slice_to_number(digits, &status) && status < STATUS_LIMIT,
+                          "class"))
+        sample->status = (unsigned)status;
+    sample->check = json_string_value(json_object_get(json, "check"));
+}
+
+/* A file need not have them. */
+static void read_samples(struct json_reader *reader, const json_t *list, struct samples *samples)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        struct op_sample sample = {.detail = read_text(reader, item, "detail"),
+                                   .count = read_count(reader, item, "count")};
+        if (json_object_get(item, "class"))
+            read_failure_kind(reader, item, &sample);
+        samples_add(samples, &sample);
+    }
+}
+
+static void read_ops(struct json_reader *reader, const json_t *json, struct tally *tally)
+{
+    const json_t *ops = read_member(reader, json, "ops", JSON_OBJECT);
+    tally->ok = read_count(reader, ops, "ok");
+    tally->failed = read_count(reader, ops, "failed");
+    tally->skipped = read_count(reader, ops, "skipped");
+    tally->cut_off = read_count(reader, ops, "cut_off");
+    tally->unsent = read_count(reader, ops, "unsent");
+}
+
+static void read_attempts(struct json_reader *reader, const json_t *json, struct tally *tally)
+{
+    const json_t *attempts = read_member(reader, json, "attempts", JSON_OBJECT);
+    tally->attempts_ok = read_count(reader, attempts, "ok");
+    tally->attempts_failed = read_count(reader, attempts, "failed");
+    AT_EXIT(counts_release) struct counts by_attempts = {0};
+    read_numbered(reader, json, "attempts_per_op", SLICE(""), &by_attempts, ATTEMPT_COUNTS);
+    COUNTS_FOR_EACH(entry, &by_attempts)
+        tally->ops_by_attempts[entry.key] = entry.count;
+    read_numbered(reader, json, "status", SLICE(""), &tally->statuses, STATUS_LIMIT);
+    read_numbered(reader, json, "errors", SLICE("status_"), &tally->bad_statuses, STATUS_LIMIT);
+    read_causes(reader, json, tally);
+}
+
+static void read_traffic(struct json_reader *reader, const json_t *json, struct tally *tally)
+{
+    const json_t *bytes = read_member(reader, json, "bytes", JSON_OBJECT);
+    const json_t *connections = read_member(reader, json, "connections", JSON_OBJECT);
+    tally->bytes_sent = read_count(reader, bytes, "sent");
+    tally->body_bytes_received = read_count(reader, bytes, "body_received");
+    tally->connections_opened = read_count(reader, connections, "opened");
+    tally->resent = read_count(reader, connections, "stale");
+}
+
+static void read_timing_row(struct json_reader *reader, const json_t *row,
+                            struct server_timing *timing)
+{
+    const char *name = "server_timing_ns";
+    uint64_t start_ns = reader_below(reader, json_array_get(row, 0), READER_MOST, name);
+    struct timing_sums sums = {
+        .count = (double)reader_below(reader, json_array_get(row, 1), READER_MOST, name),
+        .response_ns = reader_amount(reader, json_array_get(row, 2), name),
+    };
+    for (unsigned i = 0; i < timing->name_count; i++)
+        sums.parts_ns[i] = reader_amount(reader, json_array_get(row, 3 + i), name);
+    if (reader_check(reader, (double)timing->responses + sums.count < (double)READER_MOST, name))
+        server_timing_add(timing, coarse_bucket_of(start_ns), &sums);
+}
+
+static void read_timing(struct json_reader *reader, const json_t *op, struct server_timing *timing)
+{
+    const json_t *json = read_member(reader, op, "server_timing_ns", JSON_OBJECT);
+    const json_t *names = read_member(reader, json, "names", JSON_ARRAY);
+    const json_t *rows = read_member(reader, json, "buckets", JSON_ARRAY);
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        reader_check(reader, name && server_timing_name(timing, slice_of(name)) == (int)i, "names");
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        read_timing_row(reader, json_array_get(rows, i), timing);
+}
+
+void figures_read_frame(struct json_reader *reader, const json_t *json, struct figures *figures)
+{
+    struct tally *tally = &figures->tally;
+    const json_t *timeline = read_member(reader, json, "timeline_ns", JSON_OBJECT);
+    figures->start_ns = read_count(reader, timeline, "start");
+    figures->planned_ns = read_count(reader, timeline, "planned");
+    if (json_object_get(timeline, "sending"))
+        figures->sending_ns = read_count(reader, timeline, "sending");
+    tally->last_due_ns = read_count(reader, timeline, "last_due");
+    tally->last_sent_ns = read_count(reader, timeline, "last_sent");
+    tally->last_ended_ns = read_count(reader, timeline, "last_ended");
+    figures->target_rate =
+        read_rate(reader, read_member(reader, json, "rate", JSON_OBJECT), "target");
+
+    const json_t *ops = read_member(reader, json, "ops", JSON_OBJECT);
+    reader_check(reader, read_count(reader, ops, "total") == tally_total(tally), "total");
+    reader_check(reader, read_count(reader, ops, "ok") == tally->ok, "ok");
+}
+
+void op_figures_read(struct json_reader *reader, const json_t *json, struct figures *figures)
+{
+    read_ops(reader, json, &figures->tally);
+    read_attempts(reader, json, &figures->tally);
+    read_samples(reader, json_object_get(json, "failure_samples"), &figures->tally.failures);
+    read_samples(reader, json_object_get(json, "skip_reasons"), &figures->tally.skip_reasons);
+    read_traffic(reader, json, &figures->tally);
+    read_latencies(reader, json, &figures->tally);
+    read_timing(reader, json, &figures->tally.timing);
+    figures_read_frame(reader, json, figures);
+}

@@ -1,0 +1,16 @@
+/* The reverse of figures_json.h. */
+#pragma once
+
+#include "load/result/result.h"
+#include "load/util/json_reader.h"
+
+/* Into zeroes. */
+void op_figures_read(struct json_reader *reader, const json_t *json, struct figures *figures);
+
+/* For figures whose tally is already the sum of their parts: reads the times and the target, and
+ * checks the sum. */
+void figures_read_frame(struct json_reader *reader, const json_t *json, struct figures *figures);
+
+/* Returns the total of the counts. No bucket may lie outside the two values. */
+uint64_t buckets_read(struct json_reader *reader, const json_t *list, struct counts *buckets,
+                      unsigned (*bucket_of)(uint64_t), uint64_t least_ns, uint64_t most_ns);

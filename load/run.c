@@ -1,0 +1,200 @@
+#include "load/run.h"
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "load/admin/server.h"
+#include "load/engine/phase_runner.h"
+#include "load/report/live.h"
+#include "sched/runtime.h"
+#include "sched/signals.h"
+
+#include <sys/prctl.h>
+
+#define LONGEST_DRAIN_NS (2 * SECOND)
+#define LATE_START_NS (100 * MILLISECOND)
+
+struct engine {
+    struct run run;
+    struct signals signals;
+    struct load_admin *admin;
+    struct lane *lanes; /* the foreground's, and then one for each phase */
+    size_t lane_count;
+    struct condition interrupted;
+};
+
+struct background {
+    struct lane *lane;
+    const struct phase *phase;
+};
+
+static int await_signals(void *argument)
+{
+    struct engine *engine = argument;
+    uint64_t drain_ns = MIN(engine->run.workload->grace_ns, LONGEST_DRAIN_NS);
+    for (; signals_wait(&engine->signals, NEVER) > 0; drain_ns = 0) {
+        run_halt(&engine->run, OUTCOME_INTERRUPTED, drain_ns);
+        condition_broadcast(&engine->interrupted);
+    }
+    return 0;
+}
+
+static int serve_admin(void *argument)
+{
+    struct engine *engine = argument;
+    return load_admin_serve(engine->admin, engine->lanes);
+}
+
+static void await_start(struct engine *engine)
+{
+    struct run *run = &engine->run;
+    uint64_t start_at_ns = run->workload->start_at_ns, wall_ns = clock_read(CLOCK_REALTIME);
+    if (start_at_ns == 0)
+        return;
+    if (wall_ns > start_at_ns + LATE_START_NS)
+        run->result->started_late_ns = wall_ns - start_at_ns;
+    uint64_t start_ns = clock_after(clock_now(), clock_between(wall_ns, start_at_ns));
+    while (!run->halted && fiber_now() < start_ns) {
+        uint64_t frame_ns = fiber_after(live_period(run->live));
+        live_show(run->live, &(struct live_frame){.state = LIVE_WAITING,
+                                                  .phase = run->workload->phases.items,
+                                                  .left_ns = start_ns - fiber_now()});
+        IGNORE(condition_wait(&engine->interrupted, "the start", MIN(start_ns, frame_ns)));
+    }
+}
+
+static int run_phase(struct lane *lane, const struct phase *phase)
+{
+    struct stage_report report;
+    int result = lane_run(lane, phase, &report);
+    lane_keep(lane, phase, &report);
+    return result;
+}
+
+static int run_in_background(void *argument)
+{
+    const struct background *background = argument;
+    return background->lane->run->halted ? 0 : run_phase(background->lane, background->phase);
+}
+
+static int start_phase(struct engine *engine, const struct phase *phase,
+                       struct background *background)
+{
+    const struct workload *workload = engine->run.workload;
+    if (!phase->background)
+        return workload->finds_max && phase == workload_last_phase(workload)
+                   ? search_max_rate(engine->lanes, phase)
+                   : run_phase(engine->lanes, phase);
+    *background = (struct background){&engine->lanes[engine->lane_count++], phase};
+    lane_init(background->lane, &engine->run);
+    return scope_spawn(scope_current(), "background phase", run_in_background, background, NULL);
+}
+
+/* Background phases that are listed last start with the last of the others, or they never would. */
+static size_t phase_in_turn(const struct workload *workload, size_t turn)
+{
+    size_t last = workload->phases.count - 1;
+    while (workload->phases.items[last].background)
+        last--;
+    if (turn < last)
+        return turn;
+    return turn + 1 < workload->phases.count ? turn + 1 : last;
+}
+
+static int run_phases(struct engine *engine)
+{
+    struct run *run = &engine->run;
+    const struct workload *workload = run->workload;
+    ARENA(arena, 256);
+    struct background *backgrounds =
+        must(arena_array(&arena, workload->phases.count, sizeof *backgrounds));
+
+    SCOPE(phases, SCOPE_SUPERVISE, NEVER);
+    int result = 0;
+    for (size_t turn = 0; turn < workload->phases.count && result == 0 && !run->halted; turn++)
+        result = start_phase(engine, &workload->phases.items[phase_in_turn(workload, turn)],
+                             &backgrounds[turn]);
+    run_halt(run, OUTCOME_COMPLETED, workload->grace_ns);
+    int joined = scope_join(&phases);
+    return result < 0 ? result : joined;
+}
+
+static int conduct(struct engine *engine)
+{
+    SUPERVISOR(teams);
+    engine->run.teams = &teams;
+    lane_init(&engine->lanes[engine->lane_count++], &engine->run);
+
+    SCOPE(run, SCOPE_SUPERVISE, NEVER);
+    TRY(scope_spawn(&run, "signals", await_signals, engine, NULL));
+    if (engine->admin)
+        TRY(scope_spawn(&run, "admin", serve_admin, engine, NULL));
+    await_start(engine);
+    return run_phases(engine);
+}
+
+static void conclude(struct run *run)
+{
+    struct result *result = run->result;
+    uint64_t age_ns = run->epoch_ns ? clock_now() - run->epoch_ns : 0;
+    result->started_at_ns = clock_read(CLOCK_REALTIME) - age_ns;
+    result_conclude(result);
+}
+
+static int engine_main(void *argument)
+{
+    struct engine *engine = argument;
+    struct run *run = &engine->run;
+    const struct workload *workload = run->workload;
+    engine->lanes = must(calloc(1 + workload->phases.count, sizeof *engine->lanes));
+    run->live = live_create();
+    run->endpoint = workload->endpoint;
+    run->endpoint.rotation = &run->rotation;
+    run->rotation.turn = workload->shard;
+
+    int result = conduct(engine);
+    live_erase(run->live);
+    if (result == 0)
+        conclude(run);
+    else
+        log_error("the run could not go on: %s", error_text(result));
+
+    live_destroy(run->live);
+    while (engine->lane_count > 0)
+        lane_release(&engine->lanes[--engine->lane_count]);
+    free(engine->lanes);
+    return result;
+}
+
+static int run_with_signals(struct engine *engine)
+{
+    int error = signals_open(&engine->signals, (const int[]){SIGINT, SIGTERM, 0});
+    if (error < 0) {
+        log_error("cannot watch for signals: %s", error_text(error));
+        return error;
+    }
+    /* By default the kernel may wake a sleeper 50 µs late. The workers inherit this. */
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    const struct workload *workload = engine->run.workload;
+    error =
+        runtime_run(&(struct runtime_options){.workers = workload->workers, .io = &workload->io},
+                    engine_main, engine);
+    signals_close(&engine->signals);
+    return error;
+}
+
+struct result *engine_run(const struct workload *workload)
+{
+    struct engine engine = {.run.workload = workload};
+    struct problem problem;
+    if (workload->admin && !(engine.admin = load_admin_open(workload->admin, &problem))) {
+        log_error("%s", problem.text);
+        return NULL;
+    }
+    engine.run.result = result_create(workload);
+    int error = run_with_signals(&engine);
+    load_admin_close(engine.admin);
+    if (error == 0)
+        return engine.run.result;
+    result_destroy(engine.run.result);
+    return NULL;
+}

@@ -1,0 +1,68 @@
+#include "load/template/predicate.h"
+
+#include "base/memory.h"
+#include "load/expr/expression.h"
+
+struct predicate {
+    const struct expression *expression;
+    ARRAY_OF(struct symbol) symbols; /* by slot */
+};
+
+struct resolution {
+    struct predicate *predicate;
+    const struct vocabulary *vocabulary;
+    struct problem unknown;
+};
+
+static bool resolve(void *context, struct expression_name *name)
+{
+    struct resolution *resolution = context;
+    struct predicate *predicate = resolution->predicate;
+    name->slot = (unsigned)predicate->symbols.count++;
+    return vocabulary_find(resolution->vocabulary, name->text,
+                           &predicate->symbols.items[name->slot], &resolution->unknown) == 0;
+}
+
+const struct predicate *predicate_compile(const char *text, struct template_scope *scope,
+                                          struct problem *problem)
+{
+    struct predicate *predicate = must(arena_array(scope->arena, 1, sizeof *predicate));
+    /* No name is shorter than a letter. */
+    predicate->symbols.items = must(arena_array(scope->arena, strlen(text), sizeof(struct symbol)));
+    struct resolution resolution = {predicate, .vocabulary = scope->vocabulary};
+    predicate->expression = expression_compile(text, resolve, &resolution, scope->arena, problem);
+    if (*resolution.unknown.text)
+        *problem = resolution.unknown;
+    for (size_t i = 0; i < predicate->symbols.count; i++)
+        if (predicate->symbols.items[i].kind == SYMBOL_COLUMN)
+            template_scope_use_table(scope, &predicate->symbols.items[i]);
+    return predicate->expression ? predicate : NULL;
+}
+
+struct evaluation {
+    const struct predicate *predicate;
+    const struct stanza *stanza;
+};
+
+static struct term fetch(void *context, unsigned slot)
+{
+    const struct evaluation *evaluation = context;
+    const struct symbol *symbol = &evaluation->predicate->symbols.items[slot];
+    if (symbol_is_number(symbol))
+        return term_of_number((double)symbol_number(symbol, evaluation->stanza));
+    struct slice text = symbol_text(symbol, evaluation->stanza);
+    return text.data ? term_of_text(text) : (struct term){0};
+}
+
+bool predicate_holds(const struct predicate *predicate, const struct stanza *stanza)
+{
+    return expression_holds(predicate->expression, fetch, &(struct evaluation){predicate, stanza});
+}
+
+bool predicate_reads_status(const struct predicate *predicate)
+{
+    for (size_t i = 0; i < predicate->symbols.count; i++)
+        if (predicate->symbols.items[i].kind == SYMBOL_STATUS)
+            return true;
+    return false;
+}

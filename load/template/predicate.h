@@ -1,0 +1,13 @@
+/* An expression over the names that templates have: an op's `if`, `while` or `poll.until`. */
+#pragma once
+
+#include "load/template/template.h"
+
+/* In the scope's arena. NULL if it is refused. */
+const struct predicate *predicate_compile(const char *text, struct template_scope *scope,
+                                          struct problem *problem);
+
+/* Does not park. */
+bool predicate_holds(const struct predicate *predicate, const struct stanza *stanza);
+
+bool predicate_reads_status(const struct predicate *predicate);

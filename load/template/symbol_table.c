@@ -1,0 +1,291 @@
+#include "load/template/symbol_table.h"
+
+#include "base/memory.h"
+#include "config/value/name_map.h"
+#include "config/value/suggest.h"
+#include "load/data/table.h"
+#include "load/util/redact.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+static const char *const built_in[] = {[SYMBOL_CYCLE] = "cycle",
+                                       [SYMBOL_STANZA] = "stanza",
+                                       [SYMBOL_REPEAT] = "repeat",
+                                       [SYMBOL_STATUS] = "status"};
+
+struct definition {
+    const char *name;
+    struct symbol symbol;
+};
+
+static const char *name_of(const void *definition)
+{
+    return ((const struct definition *)definition)->name;
+}
+
+/* Case counts only up to the dot, so a table's columns that differ in nothing else are equal. */
+static int compare_loosely(const void *left, const void *right)
+{
+    const char *a = name_of(left), *b = name_of(right);
+    size_t size = strcspn(a, ".");
+    return strncmp(a, b, size + 1) ?: strcasecmp(a + size, b + size);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return compare_loosely(a, b) ?: strcmp(name_of(a), name_of(b));
+}
+
+static const struct definition *look_up(const struct vocabulary *vocabulary, const char *name,
+                                        int compare(const void *, const void *))
+{
+    return bsearch(&(struct definition){.name = name}, vocabulary->definitions.items,
+                   vocabulary->definitions.count, sizeof(struct definition), compare);
+}
+
+/* Another whose name differs only in case, or NULL. */
+static const struct definition *rival_of(const struct vocabulary *vocabulary,
+                                         const struct definition *found)
+{
+    const struct definition *first = vocabulary->definitions.items;
+    if (found > first && compare_loosely(found - 1, found) == 0)
+        return found - 1;
+    bool is_last = found + 1 == first + vocabulary->definitions.count;
+    return !is_last && compare_loosely(found + 1, found) == 0 ? found + 1 : NULL;
+}
+
+static const struct definition *find_definition(const struct vocabulary *vocabulary,
+                                                const char *name)
+{
+    const struct definition *found = look_up(vocabulary, name, compare_names);
+    if (found)
+        return found;
+    found = look_up(vocabulary, name, compare_loosely);
+    return found && found->symbol.kind == SYMBOL_COLUMN && !rival_of(vocabulary, found) ? found
+                                                                                        : NULL;
+}
+
+/* The table that `name` would be a column of, or NULL. */
+static const struct op_table *table_of(const struct vocabulary *vocabulary, const char *name)
+{
+    struct slice rest = slice_of(name), first = slice_split(&rest, '.');
+    for (size_t i = 0; i < vocabulary->tables.count; i++)
+        if (slice_equals(first, slice_of(vocabulary->tables.items[i].name)))
+            return &vocabulary->tables.items[i];
+    return NULL;
+}
+
+/* A user's name hides one that is built in. */
+bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol)
+{
+    const struct definition *found = find_definition(vocabulary, name);
+    if (found) {
+        *symbol = found->symbol;
+        return true;
+    }
+    for (*symbol = (struct symbol){.kind = SYMBOL_CYCLE}; symbol->kind <= SYMBOL_STATUS;
+         symbol->kind++)
+        if (strcmp(name, built_in[symbol->kind]) == 0)
+            return true;
+    /* The columns of a table that could not be read are no further mistakes. */
+    const struct op_table *table = table_of(vocabulary, name);
+    *symbol = (struct symbol){SYMBOL_CONSTANT, .text = SLICE("")};
+    return table && !table->table;
+}
+
+static const char *nearest_name(const struct vocabulary *vocabulary, const char *name)
+{
+    struct suggestion suggestion = {.word = name};
+    for (size_t i = 0; i < vocabulary->captures.count; i++)
+        suggestion_offer(&suggestion, vocabulary->captures.items[i]);
+    for (size_t i = 0; i < MIN(vocabulary->definitions.count, MOST_LISTED); i++)
+        suggestion_offer(&suggestion, vocabulary->definitions.items[i].name);
+    for (enum symbol_kind kind = SYMBOL_CYCLE; kind <= SYMBOL_STATUS; kind++)
+        suggestion_offer(&suggestion, built_in[kind]);
+    return suggestion.best;
+}
+
+/* The names show at once if a title or a row of values was taken for the header. */
+static int refuse_column(const struct op_table *table, const char *name, struct problem *problem)
+{
+    TEXT(columns);
+    for (size_t i = 0; i < table->table->column_count && columns.size < sizeof problem->text; i++)
+        text_format(&columns, "%s\"%.80s\"", i ? ", " : "", table->table->columns[i]);
+    return problem_set(problem, -EINVAL, "unknown name \"%.200s\": the first row of %s names %s",
+                       name, table->name, columns.data);
+}
+
+int vocabulary_find(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol,
+                    struct problem *problem)
+{
+    if (vocabulary_has(vocabulary, name, symbol))
+        return 0;
+    const struct definition *found = look_up(vocabulary, name, compare_loosely),
+                            *rival = found ? rival_of(vocabulary, found) : NULL;
+    if (rival)
+        return problem_set(
+            problem, -EINVAL,
+            "\"%.100s\" could be \"%.100s\" or \"%.100s\": write it in the same case", name,
+            MIN(found, rival)->name, MAX(found, rival)->name);
+    const char *meant = nearest_name(vocabulary, name);
+    if (meant)
+        return problem_set(problem, -EINVAL, "unknown name \"%.200s\"; did you mean \"%.200s\"?",
+                           name, meant);
+    const struct op_table *table = table_of(vocabulary, name);
+    if (table)
+        return refuse_column(table, name, problem);
+    return problem_set(
+        problem, -EINVAL,
+        "unknown name \"%.200s\": it is not a param, a capture, TABLE.COLUMN, cycle, "
+        "stanza, repeat or status, and text needs quotes",
+        name);
+}
+
+static bool is_word(const char *name)
+{
+    for (const char *at = name; *at; at++)
+        if (!isalpha((unsigned char)*at) && *at != '_' &&
+            (at == name || (!isdigit((unsigned char)*at) && *at != '-')))
+            return false;
+    return true;
+}
+
+static void define(struct vocabulary *vocabulary, const char *name, struct symbol symbol)
+{
+    vocabulary->definitions.items[vocabulary->definitions.count++] =
+        (struct definition){name, symbol};
+}
+
+static void keep_secret(struct vocabulary *vocabulary, struct symbol symbol)
+{
+    vocabulary->secrets.items[vocabulary->secrets.count++] = symbol;
+}
+
+static bool sounds_secret(const char *name)
+{
+    return name && redact_is_secret(slice_of(name), SLICE(""));
+}
+
+static void add_param(struct vocabulary *vocabulary, const struct op_param *param,
+                      struct name_map *defined)
+{
+    struct symbol symbol = {SYMBOL_CONSTANT, .text = slice_of(param->text)};
+    name_map_put(defined, param->name,
+                 &vocabulary->definitions.items[vocabulary->definitions.count]);
+    define(vocabulary, param->name, symbol);
+    if (redact_is_secret(slice_of(param->name), symbol.text))
+        keep_secret(vocabulary, symbol);
+}
+
+static void add_capture(struct vocabulary *vocabulary, const struct capture_config *capture,
+                        struct name_map *defined, struct diagnostics *diagnostics)
+{
+    const struct definition *known = name_map_get(defined, capture->name);
+    if (known && known->symbol.kind == SYMBOL_CONSTANT) {
+        diagnostics_error(diagnostics, capture->section.position,
+                          "\"%s\" is already the name of a param", capture->name);
+        return;
+    }
+    if (!known) {
+        if (!is_word(capture->name))
+            diagnostics_error(diagnostics, capture->section.position,
+                              "a capture's name is a letter or _, then letters, digits, _ and -");
+        known = &vocabulary->definitions.items[vocabulary->definitions.count];
+        name_map_put(defined, capture->name, known);
+        define(vocabulary, capture->name,
+               (struct symbol){SYMBOL_CAPTURE, .index = vocabulary->captures.count});
+        vocabulary->captures.items[vocabulary->captures.count++] = capture->name;
+    }
+    if (sounds_secret(capture->name) || sounds_secret(capture->json ?: capture->header))
+        keep_secret(vocabulary, known->symbol);
+}
+
+static void add_table(struct vocabulary *vocabulary, const struct op_table *table,
+                      struct arena *arena)
+{
+    vocabulary->tables.items[vocabulary->tables.count++] = *table;
+    for (size_t i = 0; table->table && i < table->table->column_count; i++) {
+        struct slice name = ARENA_JOIN(arena, slice_of(table->name), SLICE("."),
+                                       slice_of(table->table->columns[i]), SLICE("\0"));
+        struct symbol symbol = {SYMBOL_COLUMN, i, table->table,
+                                .table_index = vocabulary->tables.count - 1};
+        define(vocabulary, must((char *)name.data), symbol);
+        if (sounds_secret(name.data))
+            keep_secret(vocabulary, symbol);
+    }
+}
+
+static struct vocabulary *allocate(const struct op_sources *sources, struct arena *arena)
+{
+    size_t captures = 0, names = sources->params.count;
+    for (size_t i = 0; i < sources->ops.count; i++)
+        captures += sources->ops.items[i].captures.count;
+    for (size_t i = 0; i < sources->tables.count; i++)
+        names += sources->tables.items[i].table ? sources->tables.items[i].table->column_count : 0;
+    names += captures;
+
+    struct vocabulary *vocabulary = must(arena_array(arena, 1, sizeof *vocabulary));
+    vocabulary->definitions.items = must(arena_array(arena, names, sizeof(struct definition)));
+    vocabulary->tables.items =
+        must(arena_array(arena, sources->tables.count, sizeof(struct op_table)));
+    vocabulary->captures.items = must(arena_array(arena, captures, sizeof(const char *)));
+    vocabulary->secrets.items =
+        must(arena_array(arena, names + sources->secrets.count, sizeof(struct symbol)));
+    return vocabulary;
+}
+
+const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
+                                           struct diagnostics *diagnostics)
+{
+    struct vocabulary *vocabulary = allocate(sources, arena);
+    NAME_MAP(defined);
+    for (size_t i = 0; i < sources->params.count; i++)
+        if (sources->params.items[i].name && sources->params.items[i].text)
+            add_param(vocabulary, &sources->params.items[i], &defined);
+    for (size_t i = 0; i < sources->tables.count; i++)
+        if (sources->tables.items[i].name)
+            add_table(vocabulary, &sources->tables.items[i], arena);
+    for (size_t i = 0; i < sources->ops.count; i++) {
+        const struct op_config *op = &sources->ops.items[i];
+        for (size_t j = 0; j < op->captures.count; j++)
+            if (op->captures.items[j].name)
+                add_capture(vocabulary, &op->captures.items[j], &defined, diagnostics);
+    }
+    for (size_t i = 0; i < sources->secrets.count; i++)
+        keep_secret(vocabulary,
+                    (struct symbol){SYMBOL_CONSTANT, .text = sources->secrets.items[i]});
+    qsort(vocabulary->definitions.items, vocabulary->definitions.count, sizeof(struct definition),
+          compare_names);
+    return vocabulary;
+}
+
+static struct slice present(struct slice text)
+{
+    return text.size ? text : SLICE("");
+}
+
+uint64_t symbol_number(const struct symbol *symbol, const struct stanza *stanza)
+{
+    switch (symbol->kind) {
+    case SYMBOL_CYCLE:
+        return stanza->cycle;
+    case SYMBOL_STANZA:
+        return stanza->number;
+    case SYMBOL_REPEAT:
+        return stanza->repeat;
+    default:
+        return stanza->status;
+    }
+}
+
+struct slice symbol_text(const struct symbol *symbol, const struct stanza *stanza)
+{
+    if (symbol->kind == SYMBOL_CONSTANT)
+        return symbol->text;
+    if (symbol->kind == SYMBOL_COLUMN)
+        return data_cell(symbol->table, stanza->number, symbol->index);
+    if (!stanza_has_capture(stanza, symbol->index))
+        return (struct slice){0};
+    return present(text_slice(&stanza->memory->captures[symbol->index].text));
+}

@@ -1,0 +1,51 @@
+/* The names that templates and conditions may use. */
+#pragma once
+
+#include "load/http/compile.h"
+#include "load/template/user_state.h"
+
+struct vocabulary {
+    ARRAY_OF(struct definition) definitions; /* of params, columns and captures, sorted by name */
+    ARRAY_OF(struct op_table) tables;
+    ARRAY_OF(const char *) captures;
+    ARRAY_OF(struct symbol) secrets; /* whose values must not be shown */
+};
+
+/* What a name stands for. */
+struct symbol {
+    enum symbol_kind {
+        SYMBOL_CONSTANT,
+        SYMBOL_CYCLE,
+        SYMBOL_STANZA,
+        SYMBOL_REPEAT,
+        SYMBOL_STATUS,
+        SYMBOL_COLUMN,
+        SYMBOL_CAPTURE,
+    } kind;
+    size_t index; /* of a column or a capture */
+    const struct data_table *table;
+    size_t table_index;
+    struct slice text; /* of a constant */
+};
+
+/* In `arena`. Adds a mistake for each name that is taken or could not be written. */
+const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
+                                           struct diagnostics *diagnostics);
+
+/* A column's name may be in another case of ASCII letters, if only one column fits. */
+bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol);
+
+/* The same, but an unknown name is -EINVAL, with the nearest one in `problem`. */
+MUST_CHECK int vocabulary_find(const struct vocabulary *vocabulary, const char *name,
+                               struct symbol *symbol, struct problem *problem);
+
+static inline bool symbol_is_number(const struct symbol *symbol)
+{
+    return symbol->kind >= SYMBOL_CYCLE && symbol->kind <= SYMBOL_STATUS;
+}
+
+uint64_t symbol_number(const struct symbol *symbol, const struct stanza *stanza);
+
+/* Of any other. Its data is NULL for a missing capture or a null. It lasts until the next response.
+ */
+struct slice symbol_text(const struct symbol *symbol, const struct stanza *stanza);
