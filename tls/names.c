@@ -5,13 +5,13 @@
 #include "tls/openssl.h"
 
 /* "*.example.com" is a wildcard with the text "example.com". */
-struct pattern {
+struct regex {
     struct slice text;
     bool wildcard;
 };
 
 struct entry {
-    struct pattern pattern;
+    struct regex pattern;
     struct tls_choice choice; /* empty in a vacant entry */
 };
 
@@ -22,10 +22,10 @@ struct tls_names {
     struct entry entries[];
 };
 
-static struct pattern pattern_of(const char *name)
+static struct regex pattern_of(const char *name)
 {
     bool wildcard = slice_starts_with(slice_of(name), SLICE("*."));
-    return (struct pattern){slice_chop(slice_of(wildcard ? name + 2 : name), '.'), wildcard};
+    return (struct regex){slice_chop(slice_of(wildcard ? name + 2 : name), '.'), wildcard};
 }
 
 /* Peers only look names up, so they cannot make the table degenerate. */
@@ -38,7 +38,7 @@ static uint64_t hash(struct slice text)
 }
 
 /* The index of the pattern's entry, or of the vacant one where it belongs. */
-static size_t locate(const struct tls_names *names, struct pattern pattern)
+static size_t locate(const struct tls_names *names, struct regex pattern)
 {
     for (size_t at = hash(pattern.text) % names->size;; at = (at + 1) % names->size) {
         const struct entry *entry = &names->entries[at];
@@ -49,7 +49,7 @@ static size_t locate(const struct tls_names *names, struct pattern pattern)
     }
 }
 
-static const struct tls_choice *look_up(const struct tls_names *names, struct pattern pattern)
+static const struct tls_choice *look_up(const struct tls_names *names, struct regex pattern)
 {
     return &names->entries[locate(names, pattern)].choice;
 }
@@ -57,7 +57,7 @@ static const struct tls_choice *look_up(const struct tls_names *names, struct pa
 static void add(struct tls_names *names, const char *name,
                 const struct tls_certificate *certificate)
 {
-    struct pattern pattern = pattern_of(name);
+    struct regex pattern = pattern_of(name);
     struct entry *entry = &names->entries[locate(names, pattern)];
     struct tls_choice *choice = &entry->choice;
     entry->pattern = pattern;
@@ -90,8 +90,8 @@ const struct tls_choice *tls_names_find(const struct tls_names *names, const cha
     if (!name)
         return &names->fallback;
     struct slice rest = slice_chop(slice_of(name), '.');
-    const struct tls_choice *choice = look_up(names, (struct pattern){rest, false});
+    const struct tls_choice *choice = look_up(names, (struct regex){rest, false});
     if (choice->count == 0 && slice_split(&rest, '.').size > 0 && rest.size > 0)
-        choice = look_up(names, (struct pattern){rest, true});
+        choice = look_up(names, (struct regex){rest, true});
     return choice->count ? choice : &names->fallback;
 }

@@ -53,7 +53,8 @@ static int store(struct parser *parser, const struct flag *flag, const char *lab
                  const char *text)
 {
     struct problem reason;
-    struct value_source source = {text, NULL, &parser->arguments->arena, &reason};
+    struct value_source source = {
+        .text = text, .arena = &parser->arguments->arena, .problem = &reason};
     if (flag->type->parse(flag->type, &source, next_slot(parser, flag)) < 0)
         return problem_set(parser->problem, -EINVAL, "%s: %s", label, reason.text);
     return 0;

@@ -23,8 +23,8 @@ static VALUE_PARSER(parse_pointer)
 
 static VALUE_PARSER(parse_regex)
 {
-    struct regex *regex = into;
-    TRY(value_pattern.parse(&value_pattern, source, &regex->pattern));
+    struct optional_regex *regex = into;
+    TRY(value_regex.parse(&value_regex, source, &regex->pattern));
     return value_text.parse(&value_text, source, &regex->text);
 }
 
@@ -32,8 +32,8 @@ const struct value_type value_http_method = {"word", sizeof(char *), .parse = pa
 static const struct value_type value_pointer = {"JSON Pointer", sizeof(char *),
                                                 .parse = parse_pointer};
 
-static const struct value_type value_regex = {"regular expression", sizeof(struct regex),
-                                              .parse = parse_regex};
+static const struct value_type value_optional_regex = {
+    "regular expression", sizeof(struct optional_regex), .parse = parse_regex};
 
 static void warn_of_placeholder(struct decoder *decoder, struct position position, const char *text,
                                 const char *kind)
@@ -58,7 +58,7 @@ static const struct key capture_keys[] = {
     VALUE_KEY("json", &value_pointer, struct capture_config, json, "A value in the JSON body"),
     VALUE_KEY("header", &value_header_name, struct capture_config, header,
               "The first field with this name"),
-    VALUE_KEY("regex", &value_regex, struct capture_config, regex,
+    VALUE_KEY("regex", &value_optional_regex, struct capture_config, regex,
               "Its first match in the body, or the first group of that"),
     {0},
 };
@@ -70,7 +70,7 @@ static const struct schema capture_schema = {
 #define EXPECT(key, type, help) VALUE_KEY(#key, type, struct expectation_config, key, help)
 #define EXPECT_EQUALS EXPECT(equals, &value_text, "All of it; a template")
 #define EXPECT_CONTAINS EXPECT(contains, &value_text, "A part of it; a template")
-#define EXPECT_REGEX EXPECT(regex, &value_regex, "Is found in it")
+#define EXPECT_REGEX EXPECT(regex, &value_optional_regex, "Is found in it")
 
 static const struct key value_keys[] = {EXPECT_EQUALS, EXPECT_CONTAINS, EXPECT_REGEX, {0}};
 static const struct key body_keys[] = {EXPECT_CONTAINS, EXPECT_EQUALS, EXPECT_REGEX, {0}};

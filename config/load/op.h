@@ -2,12 +2,12 @@
 #pragma once
 
 #include "config/common/header.h"
-#include "config/value/pattern.h"
 #include "config/value/status_range.h"
+#include "config/value/value.h"
 
 /* Both are NULL unless it is given. */
-struct regex {
-    const struct pattern *pattern;
+struct optional_regex {
+    const struct regex *pattern;
     const char *text;
 };
 
@@ -16,7 +16,7 @@ struct capture_config {
     struct section section;
     const char *name;
     const char *json, *header;
-    struct regex regex;
+    struct optional_regex regex;
 };
 
 /* A workload's lists are set against one another, so the work grows with their products. */
@@ -27,7 +27,7 @@ struct expectation_config {
     struct section section;
     const char *name; /* of a header, or a JSON Pointer; NULL for the body */
     const char *equals, *contains;
-    struct regex regex;
+    struct optional_regex regex;
 };
 
 struct verify_config {

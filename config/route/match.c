@@ -79,7 +79,7 @@ static void check_condition(struct decoder *decoder, void *settings)
 static const struct key condition_keys[] = {
     VALUE_KEY("equals", &value_header_value, struct header_condition, equals,
               "A field of that name has exactly this value"),
-    VALUE_KEY("regex", &value_pattern, struct header_condition, regex,
+    VALUE_KEY("regex", &value_regex, struct header_condition, regex,
               "Or this is found in the value of one"),
     VALUE_KEY("present", &value_bool, struct header_condition, present,
               "Or there is such a field; with `false`, there is none", .fallback = "true"),
@@ -128,7 +128,7 @@ static void warn_of_habits(struct decoder *decoder, const struct match_config *m
 {
     warn_of_pattern(decoder, "path", match->path, POSITION_OF(match, path));
     warn_of_pattern(decoder, "prefix", match->prefix, POSITION_OF(match, prefix));
-    const char *regex = match->regex ? pattern_text(match->regex) : "";
+    const char *regex = match->regex ? regex_text(match->regex) : "";
     if (slice_starts_with(slice_of(regex), SLICE("~ ")) ||
         slice_starts_with(slice_of(regex), SLICE("~* ")))
         diagnostics_warning(
@@ -168,7 +168,7 @@ static const struct key match_keys[] = {
     VALUE_KEY("path", &value_url_path, struct match_config, path, "Its whole path"),
     VALUE_KEY("prefix", &value_url_path, struct match_config, prefix,
               "Or the first segments of its path"),
-    VALUE_KEY("regex", &value_pattern, struct match_config, regex, "Found in its path"),
+    VALUE_KEY("regex", &value_regex, struct match_config, regex, "Found in its path"),
     VALUE_KEY("method", &value_method, struct match_config, methods, "Its method",
               .shape = KEY_LIST),
     SECTION_KEY("header", &condition_schema, struct match_config, headers, "Its fields",

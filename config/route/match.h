@@ -1,14 +1,14 @@
 /* The conditions under which a route takes a request. */
 #pragma once
 
-#include "config/value/pattern.h"
+#include "config/value/value.h"
 #include "config/yaml/section.h"
 
 struct header_condition {
     struct section section;
     const char *name;
     const char *equals; /* at most one of these two */
-    const struct pattern *regex;
+    const struct regex *regex;
     bool present;
 };
 
@@ -21,7 +21,7 @@ struct match_config {
     /* In lower case, with no port, brackets or trailing dot. The first label may be "*". */
     ARRAY_OF(const char *) hosts;
     const char *path, *prefix; /* at most one; in the normal form of base/strings/url_path.h */
-    const struct pattern *regex;
+    const struct regex *regex;
     ARRAY_OF(const char *) methods;
     ARRAY_OF(struct header_condition) headers;
     enum scheme scheme;

@@ -30,7 +30,7 @@ struct finder {
     const struct server_config *config;
     struct arena arena;
     void *nodes; /* by parent and word; the root is NULL */
-    const struct pattern *regexes[REGEX_LIMIT];
+    const struct regex *regexes[REGEX_LIMIT];
     size_t regex_count;
 
     /* Of the route in hand. */
@@ -226,16 +226,16 @@ static void demand_header(struct finder *finder, const struct header_condition *
     if (header->equals)
         demand(finder, WORD(finder, name, SLICE(" is "), slice_of(header->equals)));
     else if (header->regex)
-        demand(finder, WORD(finder, name, SLICE(" has "), slice_of(pattern_text(header->regex))));
+        demand(finder, WORD(finder, name, SLICE(" has "), slice_of(regex_text(header->regex))));
     else
         demand(finder, header->present ? name : WORD(finder, name, SLICE(" absent")));
     if (header->equals || header->regex)
         imply(finder, name);
 }
 
-static struct slice regex_condition(struct finder *finder, const struct pattern *regex)
+static struct slice regex_condition(struct finder *finder, const struct regex *regex)
 {
-    return WORD(finder, SLICE(" "), slice_of(pattern_text(regex)));
+    return WORD(finder, SLICE(" "), slice_of(regex_text(regex)));
 }
 
 static void list_conditions(struct finder *finder, bool regex_is_path)
@@ -245,7 +245,7 @@ static void list_conditions(struct finder *finder, bool regex_is_path)
     for (size_t i = 0; i < match->headers.count; i++)
         demand_header(finder, &match->headers.items[i]);
     for (size_t i = 0; match->path && i < finder->regex_count; i++)
-        if (pattern_find(finder->regexes[i], slice_of(match->path)) > 0)
+        if (regex_find(finder->regexes[i], slice_of(match->path)) > 0)
             imply(finder, regex_condition(finder, finder->regexes[i]));
     if (!match->regex || regex_is_path)
         return;
@@ -274,11 +274,11 @@ static void warn(const struct finder *finder, struct diagnostics *diagnostics)
 static void examine(struct finder *finder, struct diagnostics *diagnostics)
 {
     const struct match_config *match = &finder->route->match;
-    struct pattern_start start = {.text = SLICE("")};
+    struct regex_start start = {.text = SLICE("")};
     if (match->regex && !match->path && !match->prefix)
-        start = pattern_start_of(match->regex, &finder->arena);
-    struct slice path = start.rest == PATTERN_NOTHING ? whole_path(start.text.data) : start.text;
-    bool regex_is_path = start.rest != PATTERN_UNKNOWN;
+        start = regex_start_of(match->regex, &finder->arena);
+    struct slice path = start.rest == REGEX_NOTHING ? whole_path(start.text.data) : start.text;
+    bool regex_is_path = start.rest != REGEX_UNKNOWN;
 
     list_conditions(finder, regex_is_path);
     finder->first_line = UINT_MAX;

@@ -32,8 +32,26 @@ static int expand_one(struct slice inside, struct text *into, struct problem *pr
     return 0;
 }
 
-int environment_expand(const char *text, struct text *into, struct problem *problem)
+static bool is_request_variable(const char *open)
 {
+    size_t group_size = strspn(open + 2, name_letters);
+    return group_size > 0 && open[2 + group_size] == '.';
+}
+
+static size_t count_request_variables(const char *text)
+{
+    size_t count = 0;
+    for (; (text = strstr(text, "${")); text++)
+        count += is_request_variable(text);
+    return count;
+}
+
+int environment_expand(const char *text, struct text *into, struct variable_offsets *variables,
+                       struct arena *arena, struct problem *problem)
+{
+    size_t most = count_request_variables(text);
+    *variables = (struct variable_offsets){
+        .items = most ? must(arena_array(arena, most, sizeof(size_t))) : NULL};
     for (const char *open; (open = strstr(text, "${"));) {
         text_add(into, (struct slice){text, (size_t)(open - text)});
         if (open > text && open[-1] == '$') {
@@ -44,7 +62,12 @@ int environment_expand(const char *text, struct text *into, struct problem *prob
         const char *close = strchr(open, '}');
         if (!close)
             return problem_set(problem, -EINVAL, "${ is never closed; a literal one is $${");
-        TRY(expand_one((struct slice){open + 2, (size_t)(close - open - 2)}, into, problem));
+        if (is_request_variable(open)) {
+            variables->items[variables->count++] = into->size;
+            text_add(into, (struct slice){open, (size_t)(close + 1 - open)});
+        } else {
+            TRY(expand_one((struct slice){open + 2, (size_t)(close - open - 2)}, into, problem));
+        }
         text = close + 1;
     }
     text_add(into, slice_of(text));

@@ -179,3 +179,11 @@ const struct value_type value_listen = TYPE("address", struct location, parse_li
 const struct value_type value_ip_range = TYPE("IP range", struct ip_range, parse_ip_range);
 const struct value_type value_url = TYPE("URL", struct url, parse_url);
 const struct value_type value_server = TYPE("address or URL", struct url, parse_server);
+
+static VALUE_PARSER(parse_regex)
+{
+    return regex_compile(source->text, source->arena, into, source->problem);
+}
+
+const struct value_type value_regex = {"regular expression", sizeof(struct regex *),
+                                       .parse = parse_regex};

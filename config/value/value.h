@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/ip.h"
+#include "base/strings/regex.h"
 #include "config/value/url.h"
 
 /* A repeatable flag or a list in a file is stored as an ARRAY_OF. This is any of them, for
@@ -12,11 +13,18 @@ struct array {
     size_t count;
 };
 
+/* Where in a text each ${group.name} starts that stands for a value of the request. */
+struct variable_offsets {
+    size_t *items;
+    size_t count;
+};
+
 struct value_source {
     const char *text;    /* outlives the value, which may point into it */
     const char *file;    /* the file that holds the text, or NULL */
     struct arena *arena; /* for whatever else the value points to */
     struct problem *problem;
+    struct variable_offsets variables;
 };
 
 struct value_type {
@@ -26,6 +34,7 @@ struct value_type {
     int (*parse)(const struct value_type *type, const struct value_source *source, void *into);
     uint64_t least, most;       /* for VALUE_COUNT */
     const char *const *choices; /* for VALUE_CHOICE */
+    bool takes_variables;
 };
 
 /* Declares a type's parse function, with the parameters `type`, `source` and `into`. */
@@ -47,6 +56,7 @@ extern const struct value_type value_size;     /* uint64_t bytes */
 extern const struct value_type value_number;   /* double, not negative */
 extern const struct value_type
     value_host; /* const char *, as in struct location, with no trailing dot */
+extern const struct value_type value_regex;    /* const struct regex * */
 extern const struct value_type value_listen;   /* struct location */
 extern const struct value_type value_ip_range; /* struct ip_range */
 extern const struct value_type value_url;      /* struct url */

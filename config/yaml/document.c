@@ -163,7 +163,7 @@ static int set_text(struct builder *builder, struct node *node, const yaml_event
     node->text = node->written = must(arena_string(builder->arena, text));
     TEXT(expanded);
     if (!expects_key(builder) && strstr(text.data, "${")) {
-        TRY(environment_expand(text.data, &expanded, problem));
+        TRY(environment_expand(text.data, &expanded, &node->variables, builder->arena, problem));
         text = text_slice(&expanded);
         node->text = must(arena_string(builder->arena, text));
     }

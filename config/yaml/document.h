@@ -5,6 +5,7 @@
 #pragma once
 
 #include "config/value/diagnostics.h"
+#include "config/value/value.h"
 
 enum node_kind {
     NODE_NULL,
@@ -23,8 +24,9 @@ struct entry {
 struct node {
     enum node_kind kind;
     struct position position;
-    const char *text;    /* of a scalar */
-    const char *written; /* the same, before the environment was filled in */
+    const char *text;                  /* of a scalar */
+    const char *written;               /* the same, before the environment was filled in */
+    struct variable_offsets variables; /* in `text` */
     struct entry *first; /* of a list or a map, in the file's order; merged ones come last */
     size_t count;
     size_t weight; /* the nodes that a walk would visit; long text counts for more */

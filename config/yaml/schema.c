@@ -29,13 +29,26 @@ static void *member_of(void *settings, const struct key *key)
     return (char *)settings + key->offset;
 }
 
+static int refuse_variables(const struct value_type *type, const struct value_source *source)
+{
+    if (type->takes_variables || source->variables.count == 0)
+        return 0;
+    const char *variable = source->text + source->variables.items[0];
+    return problem_set(
+        source->problem, -EINVAL,
+        "%.*s} is a request variable, which this key does not take; write ${NAME} for "
+        "the environment, or $${ for a literal ${",
+        (int)MIN(strcspn(variable, "}"), 100), variable);
+}
+
 /* `label` names the value in a mistake. */
 static bool parse_value(struct decoder *decoder, const struct value_type *type, const char *label,
                         const struct node *scalar, void *into)
 {
     struct problem problem;
-    struct value_source source = {scalar->text, scalar->position.source, decoder->arena, &problem};
-    if (type->parse(type, &source, into) == 0)
+    struct value_source source = {scalar->text, scalar->position.source, decoder->arena, &problem,
+                                  scalar->variables};
+    if (refuse_variables(type, &source) == 0 && type->parse(type, &source, into) == 0)
         return true;
     diagnostics_error(decoder->diagnostics, scalar->position, "%s: %s", label, problem.text);
     return false;
@@ -223,6 +236,8 @@ static size_t count_keys(const struct schema *schema)
 static uint64_t digest_of(const struct node *node)
 {
     uint64_t digest = node->kind == NODE_SCALAR ? digest_add(0, slice_of(node->text)) : node->kind;
+    for (size_t i = 0; i < node->variables.count; i++)
+        digest = digest_add_number(digest, node->variables.items[i]);
     for (const struct entry *entry = node->first; entry; entry = entry->next)
         digest = entry->key
                      ? digest + digest_add_number(digest_of(entry->key), digest_of(entry->value))

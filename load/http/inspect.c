@@ -123,8 +123,8 @@ static const char *check(const struct expectation *expectation, struct reading *
         if (!contains(found, text))
             return report_mismatch(reading, probe, "to contain ", text, found.text);
     }
-    const struct regex *regex = &expectation->regex;
-    int matches = regex->pattern ? pattern_extract(regex->pattern, found.text, &text) : 1;
+    const struct optional_regex *regex = &expectation->regex;
+    int matches = regex->pattern ? regex_extract(regex->pattern, found.text, &text) : 1;
     if (matches == 0)
         return report_mismatch(reading, probe, "to match ", slice_of(regex->text), found.text);
     return matches < 0 ? too_much_work : NULL;
@@ -135,7 +135,7 @@ static const char *take(const struct capture *capture, struct reading *reading)
     if (!stanza_memory(reading->stanza))
         return out_of_memory;
     struct finding found = find(reading, &capture->probe);
-    int matches = capture->regex ? pattern_extract(capture->regex, found.text, &found.text)
+    int matches = capture->regex ? regex_extract(capture->regex, found.text, &found.text)
                                  : found.text.data && !yyjson_is_null(found.json);
     struct captured *captured = &reading->stanza->memory->captures[capture->index];
     text_release(&captured->text);

@@ -1,7 +1,7 @@
 /* The inside of a script, for the files that compile and run it. */
 #pragma once
 
-#include "config/value/pattern.h"
+#include "config/value/value.h"
 #include "load/http/script.h"
 #include "load/template/template.h"
 
@@ -21,15 +21,15 @@ struct probe {
 struct expectation {
     struct probe probe;
     const struct template *equals, *contains;
-    struct regex regex;
+    struct optional_regex regex;
     const char *name; /* such as "json /id" */
 };
 
 struct capture {
     struct probe probe;
-    const struct pattern *regex; /* or NULL, for all of the part */
-    size_t index;                /* in the vocabulary */
-    bool is_needed_first;        /* by its own op, which so cannot be the first to make it */
+    const struct regex *regex; /* or NULL, for all of the part */
+    size_t index;              /* in the vocabulary */
+    bool is_needed_first;      /* by its own op, which so cannot be the first to make it */
 };
 
 struct script {

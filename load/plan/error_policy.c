@@ -46,18 +46,18 @@ static struct slice take_item(struct slice *rest)
     return item;
 }
 
-static const struct pattern *compile_whole(struct compiler *compiler, struct slice text)
+static const struct regex *compile_whole(struct compiler *compiler, struct slice text)
 {
     struct problem problem;
-    const struct pattern *pattern;
+    const struct regex *pattern;
     struct value_source source = {.text = must(arena_string(&compiler->scratch, text)),
                                   .arena = &compiler->scratch,
                                   .problem = &problem};
     /* As it was written first, so that a refusal quotes the user's own text. */
-    if (value_pattern.parse(&value_pattern, &source, &pattern) == 0) {
+    if (value_regex.parse(&value_regex, &source, &pattern) == 0) {
         struct slice whole = ARENA_JOIN(source.arena, SLICE("^(?:"), text, SLICE(")$"));
         source.text = must(arena_string(source.arena, whole));
-        if (value_pattern.parse(&value_pattern, &source, &pattern) == 0)
+        if (value_regex.parse(&value_regex, &source, &pattern) == 0)
             return pattern;
     }
     diagnostics_error(compiler->diagnostics, compiler->position, "errors: %s", problem.text);
@@ -65,10 +65,10 @@ static const struct pattern *compile_whole(struct compiler *compiler, struct sli
 }
 
 /* Adds the outcome to `matched`, which stays negative once a search has been too much work. */
-static void offer(const struct pattern *pattern, const char *class_name, unsigned verbs,
+static void offer(const struct regex *pattern, const char *class_name, unsigned verbs,
                   uint8_t *slot, uint8_t *decided, int *matched)
 {
-    int found = *matched < 0 ? 0 : pattern_find(pattern, slice_of(class_name));
+    int found = *matched < 0 ? 0 : regex_find(pattern, slice_of(class_name));
     *matched = found ?: *matched;
     if (found > 0 && !*decided)
         *slot = (uint8_t)verbs;
@@ -87,7 +87,7 @@ static void refuse_pattern(struct compiler *compiler, struct slice text)
 
 static void apply_pattern(struct compiler *compiler, struct slice text, unsigned verbs)
 {
-    const struct pattern *pattern = compile_whole(compiler, text);
+    const struct regex *pattern = compile_whole(compiler, text);
     if (!pattern)
         return;
     struct error_policy *policy = compiler->policy, *decided = &compiler->decided;

@@ -40,7 +40,7 @@ static bool has_method(const struct match_config *match, struct slice method)
 static int test_value(const struct header_condition *condition, struct slice value)
 {
     if (condition->regex)
-        return pattern_find(condition->regex, value);
+        return regex_find(condition->regex, value);
     return !condition->equals || slice_equals(value, slice_of(condition->equals));
 }
 
@@ -63,7 +63,7 @@ static int test_route(const struct match_config *match, const struct inquiry *in
                 has_method(match, query->request->method);
     for (size_t i = 0; i < match->headers.count && holds > 0; i++)
         holds = test_header(&match->headers.items[i], &query->request->fields);
-    return holds > 0 && match->regex ? pattern_find(match->regex, inquiry->path) : holds;
+    return holds > 0 && match->regex ? regex_find(match->regex, inquiry->path) : holds;
 }
 
 static void consider(const struct candidate *candidate, void *argument)
