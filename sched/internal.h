@@ -4,9 +4,11 @@
 #include "metrics/metric.h"
 #include "sched/context.h"
 #include "sched/freelist.h"
+#include "sched/offload.h"
 #include "sched/runqueue.h"
 #include "sched/runtime.h"
 #include "sched/strand.h"
+#include "sched/thread_pool.h"
 
 #include <pthread.h>
 
@@ -92,6 +94,7 @@ struct runtime {
     atomic_bool stopping;
     struct metric *live_fibers, *lost_wakeups;
     CACHE_ALIGNED atomic_bool searching; /* a summoned thief has yet to look */
+    CACHE_ALIGNED struct thread_pool pools[OFFLOAD_KIND_COUNT];
 };
 
 /* Adds one to a counter that only the calling thread writes. */
@@ -157,5 +160,13 @@ void supervisor_count_out(struct supervisor *supervisor);
 /* Any worker's strands, each kept alive for the call, which must not start or end one. */
 void supervisor_for_every_strand(void (*call)(struct strand *strand));
 
-/* survey.c */
+/* offload.c */
+void offload_init(struct runtime *runtime);
+void offload_destroy(struct runtime *runtime);
+
+/* inspect/monitor.c. monitor_start logs a warning and returns NULL if its thread cannot start. */
+struct monitor *monitor_start(struct runtime *runtime, uint64_t period_ns);
+void monitor_stop(struct monitor *monitor);
+
+/* inspect/inspect.c */
 void inspect_answer(struct worker *worker, struct strand *strand);

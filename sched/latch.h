@@ -1,4 +1,4 @@
-/* Wakes one fiber, once, from any worker.
+/* Wakes one fiber, once, from any thread.
  *
  * The waiter publishes its latch under some lock, and the opener calls latch_open under that lock.
  * The waiter takes the lock again before the latch goes out of scope, however its wait ended. That

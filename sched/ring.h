@@ -6,6 +6,7 @@
 #include "sched/io.h"
 
 struct ring;
+struct strand;
 struct worker;
 
 /* Sets what stands behind the rings of the process, while none is open. Not IO_BACKEND_AUTO. */
@@ -36,8 +37,11 @@ void ring_cancel(struct io_op *op);
 /* For the back ends, as they reap. A recv has added its bytes to its buffer. */
 void ring_complete(struct worker *worker, struct io_op *op, int result);
 
+/* If only multishot receives pin the strand, starts to cancel them and returns true. */
+bool multishot_cancel_all(struct strand *strand);
+
 /* io.c */
 const char *io_kind_name(enum io_kind kind);
 
-/* ring_denied.c: why a ring could not be made, and what to do about it. Returns `error`. */
+/* Says why an io_uring could not be set up, and what to do about it. Returns `error`. */
 int uring_diagnose(int error, struct problem *problem);

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "sched/cpus.h"
-#include "sched/inspect/monitor.h"
 #include "sched/internal.h"
 #include "sched/ring.h"
 
@@ -115,10 +114,12 @@ static void init_runtime(struct runtime *runtime, const struct runtime_options *
     runtime->lost_wakeups = metric_open(METRIC_SCHED_LOST_WAKEUPS, NULL);
     for (unsigned i = 0; i < runtime->worker_count; i++)
         init_worker(runtime, i);
+    offload_init(runtime);
 }
 
 static void destroy_runtime(struct runtime *runtime)
 {
+    offload_destroy(runtime);
     for (unsigned i = 0; i < runtime->worker_count; i++) {
         struct worker *worker = &runtime->workers[i];
         struct metric *metrics[] = {worker->steals, worker->busy, worker->passes, worker->switches,

@@ -1,7 +1,6 @@
 /* Work stealing. Ready strands stay in their worker's private list until there is a backlog that is
  * worth a thief's while, so an even load touches no shared memory. */
 #include "base/thread.h"
-#include "sched/backend/multishot.h"
 #include "sched/internal.h"
 #include "sched/ring.h"
 

@@ -37,8 +37,5 @@ void multishot_end(struct multishot *multishot);
 /* For a ring that closes. */
 void multishot_abandon(struct multishot *multishot);
 
-/* If nothing but taps pins the strand, starts to close them, and returns true. */
-bool multishot_cancel_all(struct strand *strand);
-
 /* io_attach, for an op that has a tap, on the worker with that ring. */
 bool multishot_attach(struct multishot *multishot, struct uring *ring);

@@ -1,4 +1,6 @@
-#include "sched/inspect/monitor.h"
+/* A thread that reports what the workers cannot notice themselves: a stuck worker, and a lost
+ * wake-up. It logs and counts them, and repairs nothing. */
+#include "sched/internal.h"
 
 #include "base/log.h"
 #include "base/memory.h"
