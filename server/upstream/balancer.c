@@ -5,7 +5,7 @@
 #include "config/value/units.h"
 #include "server/upstream/balance.h"
 
-struct choice {
+struct selection {
     struct balance_input input;
     const struct server_snapshot *snapshot;
     const struct balance_context *context;
@@ -13,41 +13,41 @@ struct choice {
 
 static bool was_tried(const struct balance_input *input, size_t index)
 {
-    const struct choice *choice = CONTAINER_OF(input, struct choice, input);
-    return balance_context_avoids(choice->context, choice->snapshot->servers[index]);
+    const struct selection *selection = CONTAINER_OF(input, struct selection, input);
+    return balance_context_avoids(selection->context, selection->snapshot->servers[index]);
 }
 
 static long count_requests(const struct balance_input *input, size_t index)
 {
-    const struct choice *choice = CONTAINER_OF(input, struct choice, input);
-    return upstream_server_count_requests(choice->snapshot->servers[index]);
+    const struct selection *selection = CONTAINER_OF(input, struct selection, input);
+    return upstream_server_count_requests(selection->snapshot->servers[index]);
 }
 
-static size_t apply_policy(const struct upstream *upstream, const struct choice *choice)
+static size_t apply_policy(const struct balancer *balancer, const struct selection *selection)
 {
-    const struct upstream_config *config = upstream->config;
-    const struct balance_input *input = &choice->input;
-    if (choice->context->hash_key.size > 0)
-        return balance_hash(input, balance_digest(choice->context->hash_key));
-    if (outlier_probe_is_open(&upstream->probe, input->now_ns))
+    const struct upstream_config *config = balancer->config;
+    const struct balance_input *input = &selection->input;
+    if (selection->context->hash_key.size > 0)
+        return balance_hash(input, balance_digest(selection->context->hash_key));
+    if (outlier_probe_is_open(&balancer->probe, input->now_ns))
         return balance_hash(input, random_next(thread_random()));
     return config->balance == BALANCE_ROUND_ROBIN
-               ? balance_round_robin(input, server_snapshot_own_credits(choice->snapshot))
+               ? balance_round_robin(input, server_snapshot_own_credits(selection->snapshot))
                : balance_least_requests(input, thread_random());
 }
 
-struct upstream_server *balancer_select(const struct upstream *upstream,
+struct upstream_server *balancer_select(const struct balancer *balancer,
                                         const struct server_snapshot *snapshot,
                                         const struct balance_context *context)
 {
     struct balance_input input = {.candidates = snapshot->candidates,
                                   .count = snapshot->count,
                                   .now_ns = fiber_now(),
-                                  .slow_start_ns = upstream->config->slow_start_ns,
+                                  .slow_start_ns = balancer->config->slow_start_ns,
                                   .was_tried = was_tried,
                                   .count_requests = count_requests};
     do {
-        size_t index = apply_policy(upstream, &(struct choice){input, snapshot, context});
+        size_t index = apply_policy(balancer, &(struct selection){input, snapshot, context});
         if (LIKELY(index < snapshot->count))
             return snapshot->servers[index];
     } while (balance_is_possible(&input));
@@ -64,19 +64,19 @@ static void announce_ejection(struct upstream_server *server, enum server_outcom
     metric_add(server->ejections, 1);
 }
 
-void balancer_report(struct upstream *upstream, const struct server_snapshot *snapshot,
+void balancer_report(struct balancer *balancer, const struct server_snapshot *snapshot,
                      struct upstream_server *server, enum server_outcome outcome)
 {
-    const struct upstream_config *config = upstream->config;
+    const struct upstream_config *config = balancer->config;
     /* With a hash it is the client that chooses the server, so no trial would be fair. */
     if (!config->ejects || (outcome == SERVER_HTTP_5XX && config->hash.enabled))
         return;
-    struct outlier_input input = {&config->ejection, &upstream->probe, snapshot->candidates,
+    struct outlier_input input = {&config->ejection, &balancer->probe, snapshot->candidates,
                                   snapshot->count, fiber_now()};
-    enum outlier_action outlier_action = outlier_observe(&input, &server->health, outcome);
-    if (LIKELY(outlier_action == OUTLIER_NONE))
+    enum outlier_action action = outlier_observe(&input, &server->health, outcome);
+    if (LIKELY(action == OUTLIER_NONE))
         return;
-    if (outlier_action == OUTLIER_EJECTED)
+    if (action == OUTLIER_EJECTED)
         announce_ejection(server, outcome);
     else
         log_info("upstream %s, server %s: working again", config->name, server->name.text);

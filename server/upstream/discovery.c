@@ -5,7 +5,6 @@
 #include "sched/supervisor.h"
 #include "server/core/resource_check.h"
 #include "server/upstream/health_check.h"
-#include "server/upstream/upstream.h"
 
 #define RETRY_LIMIT_NS (5 * SECOND)
 #define DRAIN_CHECK_NS (250 * MILLISECOND)
@@ -15,8 +14,9 @@
  */
 #define CARRY_OVER_NS (30 * SECOND)
 
-struct discovery {
-    struct upstream *upstream;
+/* The state of discovery_run, which all its fibers share. */
+struct resolver {
+    struct discovery *discovery;
     size_t next_server; /* where the next fiber starts to look for its name */
     size_t untried;     /* names whose first look-up has not ended */
     uint64_t carries_over_until_ns;
@@ -25,7 +25,7 @@ struct discovery {
 };
 
 struct name {
-    struct discovery *discovery;
+    struct resolver *resolver;
     const struct upstream_server_config *config;
     struct metric *lookups;
     struct list servers; /* of its present addresses */
@@ -80,15 +80,15 @@ static int run_tenure(void *argument)
 {
     struct resolved_server_start *start = argument;
     struct name *name = start->name;
-    struct upstream *upstream = name->discovery->upstream;
+    struct discovery *discovery = name->resolver->discovery;
     struct resolved_server resolved = {
-        .server = upstream_server_create(upstream->config, name->config, upstream->tls,
-                                         &upstream->component.retired, start->address)};
-    bool is_carried_over = fiber_now() < name->discovery->carries_over_until_ns &&
-                           carry_over_apply(&upstream->carry_over, resolved.server);
+        .server = upstream_server_create(discovery->config, name->config, discovery->tls,
+                                         discovery->retired, start->address)};
+    bool is_carried_over = fiber_now() < name->resolver->carries_over_until_ns &&
+                           carry_over_apply(discovery->carry_over, resolved.server);
     if (!is_carried_over && name->history != DNS_NEW)
         resolved.server->health.arrived_ns = fiber_now();
-    server_set_add(&upstream->server_set, resolved.server);
+    server_set_add(discovery->server_set, resolved.server);
     list_push(&name->servers, &resolved.link);
     start->begun = true;
     condition_broadcast(&start->taken_up);
@@ -140,7 +140,7 @@ static bool remove_gone(struct name *name, const struct dns_answer *answer)
             continue;
         struct resolved_server *resolved = CONTAINER_OF(link, struct resolved_server, link);
         link_remove(link);
-        server_set_remove(&name->discovery->upstream->server_set, resolved->server);
+        server_set_remove(name->resolver->discovery->server_set, resolved->server);
         condition_broadcast(&resolved->ended);
         changed = true;
     }
@@ -151,15 +151,15 @@ static void adopt(struct name *name, const struct dns_answer *answer)
 {
     bool added = add_new(name, answer);
     if (remove_gone(name, answer) || added)
-        server_set_publish(&name->discovery->upstream->server_set);
+        server_set_publish(name->resolver->discovery->server_set);
 }
 
 static void warn(struct name *name, const char *cause)
 {
-    if (fiber_now() < name->quiet_until_ns || !log_limit_allows(&name->discovery->log_limit))
+    if (fiber_now() < name->quiet_until_ns || !log_limit_allows(&name->resolver->log_limit))
         return;
     name->quiet_until_ns = fiber_after(WARNING_PERIOD_NS);
-    log_warning("upstream %s: cannot resolve \"%s\": %s%s", name->discovery->upstream->config->name,
+    log_warning("upstream %s: cannot resolve \"%s\": %s%s", name->resolver->discovery->config->name,
                 name->config->url.location.host, cause,
                 list_is_empty(&name->servers) ? "" : "; keeping its last addresses");
 }
@@ -169,24 +169,24 @@ static void adopt_carried_over(struct name *name)
 {
     const struct location *location = &name->config->url.location;
     AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
-    if (carry_over_add_addresses(&name->discovery->upstream->carry_over, location, &answer) == 0)
+    if (carry_over_add_addresses(name->resolver->discovery->carry_over, location, &answer) == 0)
         adopt(name, &answer);
 }
 
 /* Waiting requests can go on once there is a server, or no more hope of one. */
 static void count_first_lookup(struct name *name)
 {
-    struct discovery *discovery = name->discovery;
-    discovery->upstream->has_tried_names = --discovery->untried == 0;
-    if (!discovery->settled && (!list_is_empty(&name->servers) || discovery->untried == 0)) {
-        discovery->settled = true;
-        semaphore_release(&discovery->upstream->first_answer);
+    struct resolver *resolver = name->resolver;
+    resolver->discovery->has_tried_names = --resolver->untried == 0;
+    if (!resolver->settled && (!list_is_empty(&name->servers) || resolver->untried == 0)) {
+        resolver->settled = true;
+        semaphore_release(&resolver->discovery->first_answer);
     }
 }
 
 static uint64_t back_off(struct name *name)
 {
-    uint64_t least_ns = name->discovery->upstream->dns->min_ttl_ns;
+    uint64_t least_ns = name->resolver->discovery->dns->min_ttl_ns;
     name->retry_ns = MAX(least_ns, MIN(2 * name->retry_ns, RETRY_LIMIT_NS));
     return name->retry_ns;
 }
@@ -196,7 +196,7 @@ static int refresh(struct name *name)
 {
     const struct location *location = &name->config->url.location;
     AT_EXIT(dns_answer_free) struct dns_answer answer = {.port = location->port};
-    int result = dns_lookup(name->discovery->upstream->dns, location->host, name->history, &answer);
+    int result = dns_lookup(name->resolver->discovery->dns, location->host, name->history, &answer);
     TRY(scope_check());
     if (result == 0 && !list_is_empty(&name->servers))
         result = resource_check();
@@ -217,23 +217,23 @@ static int refresh(struct name *name)
     return fiber_sleep_until(fiber_after(whole ? valid_ns : MIN(valid_ns, name->retry_ns)));
 }
 
-static const struct upstream_server_config *claim_name(struct discovery *discovery)
+static const struct upstream_server_config *claim_name(struct resolver *resolver)
 {
     const struct upstream_server_config *config;
     do
-        config = &discovery->upstream->config->servers.items[discovery->next_server++];
+        config = &resolver->discovery->config->servers.items[resolver->next_server++];
     while (config->url.location.kind != HOST_NAME);
     return config;
 }
 
 static int follow_name(void *argument)
 {
-    struct discovery *discovery = argument;
-    struct name name = {.discovery = discovery, .config = claim_name(discovery)};
-    name.lookups = METRIC_OPEN(METRIC_DNS_LOOKUPS, discovery->upstream->config->name,
+    struct resolver *resolver = argument;
+    struct name name = {.resolver = resolver, .config = claim_name(resolver)};
+    name.lookups = METRIC_OPEN(METRIC_DNS_LOOKUPS, resolver->discovery->config->name,
                                location_format(&name.config->url.location).text);
     SCOPE(addresses, SCOPE_SUPERVISE, NEVER);
-    while (refresh(&name) == 0 && !discovery->upstream->component.retired)
+    while (refresh(&name) == 0 && !*resolver->discovery->retired)
         continue;
     /* The requests that a retired upstream has left keep its last addresses. */
     IGNORE(fiber_sleep_until(NEVER));
@@ -243,14 +243,33 @@ static int follow_name(void *argument)
 
 int discovery_run(void *argument)
 {
-    struct upstream *upstream = argument;
-    size_t count = upstream_count_names(upstream->config);
-    struct discovery discovery = {.upstream = upstream,
-                                  .untried = count,
-                                  .carries_over_until_ns = fiber_after(CARRY_OVER_NS)};
+    struct discovery *discovery = argument;
+    size_t count = upstream_count_names(discovery->config);
+    struct resolver resolver = {.discovery = discovery,
+                                .untried = count,
+                                .carries_over_until_ns = fiber_after(CARRY_OVER_NS)};
     SCOPE(names, SCOPE_SUPERVISE, NEVER);
     for (size_t i = 0; i < count; i++)
-        TRY(scope_spawn(&names, "name", follow_name, &discovery, NULL));
+        TRY(scope_spawn(&names, "name", follow_name, &resolver, NULL));
     IGNORE(scope_join(&names));
+    return 0;
+}
+
+void discovery_init(struct discovery *discovery)
+{
+    semaphore_init(&discovery->first_answer, 0);
+}
+
+void discovery_destroy(struct discovery *discovery)
+{
+    semaphore_destroy(&discovery->first_answer);
+}
+
+/* Each waiter hands the permit on to the next. */
+int discovery_await_answer(struct discovery *discovery, uint64_t until_ns)
+{
+    TRY(semaphore_acquire(&discovery->first_answer, until_ns));
+    atomic_store(&discovery->answered, true);
+    semaphore_release(&discovery->first_answer);
     return 0;
 }

@@ -7,8 +7,6 @@
 #include "server/core/tls_setup.h"
 #include "server/overload/concurrency_limit.h"
 #include "server/overload/retry_budget.h"
-#include "server/upstream/balancer.h"
-#include "server/upstream/discovery.h"
 #include "server/upstream/health_check.h"
 #include "server/upstream/idle_reaper.h"
 
@@ -72,7 +70,7 @@ static int stop(struct cleanup *cleanup)
     retry_budget_destroy(upstream->budget);
     for (enum upstream_counter counter = 0; counter < UPSTREAM_COUNTER_COUNT; counter++)
         metric_close(upstream->counters[counter]);
-    semaphore_destroy(&upstream->first_answer);
+    discovery_destroy(&upstream->discovery);
     for (enum upstream_stage stage = 0; stage < STAGE_COUNT; stage++)
         metric_close(upstream->stages[stage]);
     return 0;
@@ -85,8 +83,19 @@ static void take_over(struct upstream *upstream)
     if (!old || old->component.state != COMPONENT_ACTIVE)
         return;
     /* Read first: by the time that this is set, the line-up has what the look-ups found. */
-    const struct carry_over *unused = old->has_tried_names ? NULL : &old->carry_over;
+    const struct carry_over *unused = old->discovery.has_tried_names ? NULL : &old->carry_over;
     carry_over_init(&upstream->carry_over, server_set_view(&old->server_set)->snapshot, unused);
+}
+
+static void init_discovery(struct upstream *upstream)
+{
+    upstream->discovery = (struct discovery){.config = upstream->config,
+                                             .dns = &upstream->source->dns,
+                                             .tls = upstream->tls,
+                                             .retired = &upstream->component.retired,
+                                             .server_set = &upstream->server_set,
+                                             .carry_over = &upstream->carry_over};
+    discovery_init(&upstream->discovery);
 }
 
 static int load(struct component *component)
@@ -98,12 +107,12 @@ static int load(struct component *component)
         tls_context_publish(upstream->tls);
     upstream->concurrency = concurrency_limit_create(upstream->config, &component->retired);
     upstream->budget = retry_budget_create(runtime_workers(), fiber_now());
-    semaphore_init(&upstream->first_answer, 0);
+    init_discovery(upstream);
     server_set_init(&upstream->server_set);
     take_over(upstream);
     add_fixed_servers(upstream, upkeep);
     if (upstream_count_names(upstream->config) > 0)
-        start_upkeep(upstream, upkeep, "discovery", discovery_run, upstream);
+        start_upkeep(upstream, upkeep, "discovery", discovery_run, &upstream->discovery);
     else
         carry_over_release(&upstream->carry_over);
     upstream->stop = (struct cleanup){.name = "servers", .run = stop};
@@ -132,7 +141,7 @@ struct upstream *upstream_prepare(struct server_config *source,
     struct upstream *upstream = component_create(&kind, sizeof *upstream, config->name);
     upstream->source = server_config_share(source);
     upstream->config = config;
-    upstream->dns = &source->dns;
+    upstream->balancer.config = config;
     upstream->tls = tls_setup_upstream(config, diagnostics);
     return upstream;
 }
@@ -142,18 +151,14 @@ size_t upstream_count_servers(struct upstream *upstream)
     return server_set_view(&upstream->server_set)->snapshot->count;
 }
 
-/* Each waiter hands the permit on to the next. */
 static int await_first_answer(struct upstream *upstream, uint64_t until_ns)
 {
-    if (atomic_load(&upstream->answered))
+    if (discovery_has_answered(&upstream->discovery))
         return 0;
     uint64_t began_ns = fiber_now();
-    int result = semaphore_acquire(&upstream->first_answer, until_ns);
+    int result = discovery_await_answer(&upstream->discovery, until_ns);
     metric_observe(upstream->stages[STAGE_DNS], clock_between(began_ns, fiber_now()));
-    TRY(result);
-    atomic_store(&upstream->answered, true);
-    semaphore_release(&upstream->first_answer);
-    return 0;
+    return result;
 }
 
 static struct upstream_server *choose(const struct upstream *upstream,
@@ -161,7 +166,7 @@ static struct upstream_server *choose(const struct upstream *upstream,
                                       const struct balance_context *context)
 {
     if (snapshot->count > 1)
-        return balancer_select(upstream, snapshot, context);
+        return balancer_select(&upstream->balancer, snapshot, context);
     return UNLIKELY(snapshot->servers[0]->health.unhealthy) ? NULL : snapshot->servers[0];
 }
 
@@ -213,6 +218,6 @@ void upstream_release(struct upstream *upstream, struct upstream_server *server,
 {
     const struct server_snapshot *snapshot = server_set_view(&upstream->server_set)->snapshot;
     if (snapshot->count > 1)
-        balancer_report(upstream, snapshot, server, outcome);
+        balancer_report(&upstream->balancer, snapshot, server, outcome);
     upstream_server_release(server);
 }

@@ -3,12 +3,9 @@
 #pragma once
 
 #include "config/server/server.h"
-#include "sched/semaphore.h"
 #include "server/core/component.h"
-#include "server/upstream/balance_context.h"
-#include "server/upstream/carry_over.h"
-#include "server/upstream/outlier.h"
-#include "server/upstream/server_set.h"
+#include "server/upstream/balancer.h"
+#include "server/upstream/discovery.h"
 
 enum upstream_stage {
     STAGE_DNS,
@@ -29,20 +26,17 @@ enum upstream_counter {
 
 struct upstream {
     struct component component;
-    struct server_config *source; /* its share of what the next two point into */
+    struct server_config *source; /* a reference, which keeps `config` alive */
     const struct upstream_config *config;
-    const struct dns_config *dns;
     struct tls_context *tls;
-    struct upstream *predecessor; /* that it replaces, until it is loaded; or NULL */
-    struct carry_over carry_over; /* from that, for the servers that look-ups find */
-    atomic_bool has_tried_names;  /* each has been looked up once */
+    struct upstream *predecessor; /* the upstream that it replaces; NULL once loaded */
+    struct carry_over carry_over; /* what the predecessor knew of its servers */
     struct server_set server_set;
-    struct outlier_probe probe;
+    struct balancer balancer;
     struct concurrency_limit *concurrency; /* NULL if its concurrency has no limit */
     struct retry_budget *budget;
     struct metric *stages[STAGE_COUNT], *counters[UPSTREAM_COUNTER_COUNT];
-    struct semaphore first_answer; /* gets its one permit when waiting for names is over */
-    atomic_bool answered;          /* somebody has had that permit */
+    struct discovery discovery;
     struct cleanup stop;
 };
 
