@@ -56,6 +56,14 @@ static inline char ascii_lower(char letter)
 /* The value of a hexadecimal digit, or -1. */
 int ascii_hex_value(char digit);
 
+/* Writes two upper-case hexadecimal digits, and returns their end. */
+static inline char *ascii_put_hex(char *into, unsigned char byte)
+{
+    into[0] = "0123456789ABCDEF"[byte >> 4];
+    into[1] = "0123456789ABCDEF"[byte & 15];
+    return into + 2;
+}
+
 /* `into` needs room for all of `text`. A % that starts no escape stays as it is. */
 struct slice slice_percent_decode(struct slice text, char *into);
 

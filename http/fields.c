@@ -66,6 +66,15 @@ int http_fields_grow(struct http_fields *fields, struct arena *arena)
     return 0;
 }
 
+int http_fields_copy(struct http_fields *copy, const struct http_fields *original,
+                     struct arena *arena)
+{
+    struct http_fields fields = *original;
+    TRY(http_fields_grow(&fields, arena));
+    *copy = fields;
+    return 0;
+}
+
 int http_fields_add(struct http_fields *fields, struct arena *arena, struct slice name,
                     struct slice value)
 {

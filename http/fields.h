@@ -120,6 +120,11 @@ MUST_CHECK static inline int http_fields_append(struct http_fields *fields, stru
 MUST_CHECK int http_fields_add(struct http_fields *fields, struct arena *arena, struct slice name,
                                struct slice value);
 
+/* Gives `copy` an array of its own in `arena`, so that changing it leaves `original` alone. The
+ * text is not copied. The two may be the same list. */
+MUST_CHECK int http_fields_copy(struct http_fields *copy, const struct http_fields *original,
+                                struct arena *arena);
+
 /* Replaces all the fields of that name. */
 MUST_CHECK int http_fields_set(struct http_fields *fields, struct arena *arena, enum http_name name,
                                struct slice value);

@@ -1,7 +1,5 @@
 #include "http/message.h"
 
-#include "sched/fiber.h"
-
 bool http_method_is_idempotent(struct slice method)
 {
     static const struct slice methods[] = {SLICE_INIT("GET"),     SLICE_INIT("HEAD"),
@@ -123,17 +121,13 @@ struct slice http_authority_host(struct slice authority)
     return slice_chop(slice_first(authority, host_size(authority)), '.');
 }
 
-PER_THREAD_ACCESSOR void http_date(char into[static HTTP_DATE_SIZE])
+struct slice http_normal_host(struct slice authority, char *into, size_t capacity)
 {
-    static _Thread_local char text[HTTP_DATE_SIZE + 1];
-    static _Thread_local uint64_t stale_ns;
-    if (UNLIKELY(fiber_now() >= stale_ns)) {
-        uint64_t wall_ns = clock_read(CLOCK_REALTIME);
-        struct tm fields;
-        gmtime_r(&(time_t){(time_t)(wall_ns / SECOND)}, &fields);
-        /* weft never leaves the C locale, so the names are English. */
-        strftime(text, sizeof text, "%a, %d %b %Y %H:%M:%S GMT", &fields);
-        stale_ns = fiber_after(SECOND - wall_ns % SECOND);
-    }
-    memcpy(into, text, HTTP_DATE_SIZE);
+    struct slice host = http_authority_host(authority);
+    while (host.size > 0 && host.data[host.size - 1] == '.')
+        host.size--;
+    host = slice_first(host, capacity);
+    for (size_t i = 0; i < host.size; i++)
+        into[i] = ascii_lower(host.data[i]);
+    return (struct slice){into, host.size};
 }

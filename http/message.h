@@ -2,6 +2,7 @@
  * concerns one hop is not among its fields: codecs take that out, and write it afresh. */
 #pragma once
 
+#include "http/date.h"
 #include "http/fields.h"
 
 enum { HTTP_HEAD_LIMIT = 64 << 10, HTTP_FIELD_LIMIT = 4096 };
@@ -75,7 +76,6 @@ bool http_authority_is_valid(struct slice authority);
 /* Without the port and a trailing dot. An IPv6 address keeps its brackets. */
 struct slice http_authority_host(struct slice authority);
 
-enum { HTTP_DATE_SIZE = sizeof "Thu, 01 Jan 1970 00:00:00 GMT" - 1 };
-
-/* The present, for a Date field. For fibers. */
-void http_date(char into[static HTTP_DATE_SIZE]);
+/* The one spelling that stands for all spellings of a host: in lower case, without the port and
+ * without any final dots. It is written to `into`, and cut short at `capacity`. */
+struct slice http_normal_host(struct slice authority, char *into, size_t capacity);

@@ -1,4 +1,5 @@
 /* A client's certificate, in the forms that are passed on to upstreams. */
+#include "base/strings/base64.h"
 #include "tls/openssl.h"
 
 #include <stdlib.h>
@@ -16,7 +17,7 @@ static struct slice print_subject(BIO *memory, const X509 *certificate)
 static struct tls_credentials *assemble(struct slice subject, const unsigned char *der, int size)
 {
     struct tls_credentials *made =
-        malloc(sizeof *made + subject.size + sizeof "::" + ((size_t)size + 2) / 3 * 4);
+        malloc(sizeof *made + subject.size + sizeof "::" + BASE64_SIZE((size_t)size));
     if (!made)
         return NULL;
     char *encoded = slice_put(made->bytes, subject), *end = encoded;
@@ -27,7 +28,7 @@ static struct tls_credentials *assemble(struct slice subject, const unsigned cha
         made->subject.size++;
     }
     *end++ = ':';
-    end += EVP_EncodeBlock((unsigned char *)end, der, size);
+    end = base64_put(end, (struct slice){(const char *)der, (size_t)size}, BASE64_STANDARD);
     *end++ = ':';
     made->certificate = (struct slice){encoded, (size_t)(end - encoded)};
     return made;

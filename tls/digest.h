@@ -1,9 +1,17 @@
-/* The one hash that a protocol asks of weft outside TLS. */
+/* Cryptographic hashes, for the code outside tls/, which sees nothing of OpenSSL. The functions
+ * that write a hash return false when memory is out. */
 #pragma once
 
 #include "base/slice.h"
 
-enum { SHA1_BASE64_SIZE = 28 };
+enum { SHA256_SIZE = 32, SHA1_BASE64_SIZE = 28 };
 
-/* Writes the SHA-1 of `bytes` in base64, and a NUL. False when memory is out. */
+MUST_CHECK bool digest_sha256(struct slice bytes, char into[static SHA256_SIZE]);
+MUST_CHECK bool digest_hmac_sha256(struct slice key, struct slice bytes,
+                                   char into[static SHA256_SIZE]);
+
+/* For the WebSocket handshake. Writes the SHA-1 of `bytes` in base64, and a NUL. */
 MUST_CHECK bool digest_sha1_base64(struct slice bytes, char into[static SHA1_BASE64_SIZE + 1]);
+
+/* Compares in a time that does not tell where the secrets differ, or whether their sizes do. */
+bool digest_secrets_equal(struct slice a, struct slice b);

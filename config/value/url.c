@@ -1,6 +1,7 @@
 #include "config/value/url.h"
 
 #include "base/memory.h"
+#include "base/strings/percent.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -189,20 +190,14 @@ static int take_scheme(struct slice *rest, enum url_scheme *scheme, struct probl
 static int encode_target(struct slice text, struct arena *arena, struct url *url,
                          struct problem *problem)
 {
-    char *end = must(arena_allocate(arena, text.size * strlen("%20") + sizeof "/"));
-    url->target = end;
-    if (!slice_starts_with(text, SLICE("/")))
-        *end++ = '/';
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char byte = (unsigned char)text.data[i];
-        if (byte < ' ' || byte == 0x7f)
+    for (size_t i = 0; i < text.size; i++)
+        if ((unsigned char)text.data[i] < ' ' || text.data[i] == 0x7f)
             return problem_set(problem, -EINVAL, "the URL holds a control character");
-        if (byte == ' ' || byte > 0x7f)
-            end += snprintf(end, sizeof "%20", "%%%02X", byte);
-        else
-            *end++ = (char)byte;
-    }
-    *end = '\0';
+    TEXT(target);
+    if (!slice_starts_with(text, SLICE("/")))
+        text_add(&target, SLICE("/"));
+    text_add_percent_encoded(&target, text, PERCENT_TARGET);
+    url->target = must(target.failed ? NULL : arena_string(arena, text_slice(&target)));
     return 0;
 }
 

@@ -1,9 +1,7 @@
 #include "http/admin/access.h"
 
 #include "base/ip.h"
-
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
+#include "tls/digest.h"
 
 enum { LOOPBACK_NETWORK = 127 };
 
@@ -26,21 +24,12 @@ struct admin_access admin_access_for(const struct location *address, struct slic
     return (struct admin_access){token, is_local};
 }
 
-/* Digests are compared, so that the time does not even tell whether the lengths agree. */
-static bool secrets_agree(struct slice a, struct slice b)
-{
-    unsigned char first[SHA256_DIGEST_LENGTH], second[SHA256_DIGEST_LENGTH];
-    return SHA256((const unsigned char *)a.data, a.size, first) &&
-           SHA256((const unsigned char *)b.data, b.size, second) &&
-           CRYPTO_memcmp(first, second, sizeof first) == 0;
-}
-
 static bool bears(const struct http_head *request, struct slice token)
 {
     struct slice credentials = http_fields_find(&request->fields, SLICE("Authorization"));
     return credentials.size > 0 &&
            slice_equals_ignoring_case(slice_split(&credentials, ' '), SLICE("Bearer")) &&
-           secrets_agree(slice_trim(credentials), token);
+           digest_secrets_equal(slice_trim(credentials), token);
 }
 
 static bool was_forwarded(const struct http_fields *fields)

@@ -66,3 +66,39 @@ bool admin_route_admits(const struct admin_route *route, const struct admin_acce
         add_field(reply, "WWW-Authenticate", ADMIN_CHALLENGE);
     return false;
 }
+
+static const struct admin_route *route_at(struct admin_table table, size_t index)
+{
+    return (const void *)((const char *)table.entries + index * table.entry_size);
+}
+
+static void decode_name(struct slice encoded, struct slice *name, struct admin_reply *reply)
+{
+    char *decoded = arena_allocate(reply->arena, encoded.size + 1);
+    if (decoded) {
+        *name = slice_percent_decode(encoded, decoded);
+    } else {
+        reply->status = 500;
+        reply->body.failed = true;
+    }
+}
+
+const void *admin_dispatch(struct admin_table table, const struct admin_access *access,
+                           const struct http_head *request, struct slice *name,
+                           struct admin_reply *reply)
+{
+    for (size_t i = 0; i < table.count; i++) {
+        const struct admin_route *route = route_at(table, i);
+        struct slice encoded = {0};
+        if (!admin_route_fits(route, request, &encoded))
+            continue;
+        if (!access && route->access == ADMIN_GUARDED)
+            admin_reply_say(reply, 503, "weft is shutting down.");
+        else if (admin_route_admits(route, access, request, reply) && name)
+            decode_name(encoded, name, reply);
+        return route;
+    }
+    for (size_t i = 0; i < table.count; i++)
+        admin_reply_list(reply, route_at(table, i));
+    return NULL;
+}

@@ -44,3 +44,19 @@ bool admin_route_fits(const struct admin_route *route, const struct http_head *r
 MUST_CHECK bool admin_route_admits(const struct admin_route *route,
                                    const struct admin_access *access,
                                    const struct http_head *request, struct admin_reply *reply);
+
+/* A port's routes: an array of structs of the port's own, each with a `route` as first member. */
+struct admin_table {
+    const void *entries;
+    size_t count, entry_size;
+};
+
+#define ADMIN_TABLE(entries) ((struct admin_table){entries, COUNT_OF(entries), sizeof(entries)[0]})
+
+/* Returns the entry for the request's path, or NULL. The caller runs the entry only if
+ * `reply->status` is still 0. Otherwise `reply` is the answer to send: a 401, 403 or 405, a 404
+ * that lists the routes, or a 503 for a guarded route if `access` is NULL, as it is during
+ * shutdown. Unless `name` is NULL, it becomes the decoded text that stood for the route's *. */
+const void *admin_dispatch(struct admin_table table, const struct admin_access *access,
+                           const struct http_head *request, struct slice *name,
+                           struct admin_reply *reply);

@@ -354,3 +354,12 @@ bool http_call_was_stale(const struct http_call *call, int error)
     return speaks_h2(call->pool) ? call->h2.stream.in.heads == 0
                                  : !h1_has_begun(&call->pipelined.h1);
 }
+
+enum http_call_failure http_call_classify(const struct http_call *call, int error)
+{
+    if (error == -ERROR_GOING_AWAY)
+        return HTTP_CALL_UNPROCESSED;
+    if (error == -ERROR_REFUSED)
+        return HTTP_CALL_REFUSED;
+    return http_call_was_stale(call, error) ? HTTP_CALL_STALE : HTTP_CALL_OTHER;
+}

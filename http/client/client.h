@@ -88,3 +88,16 @@ bool http_call_is_first(const struct http_call *call);
 /* Whether `error`, from writing the request or reading the response's head, is what comes of
  * reusing a connection that the server had given up. */
 bool http_call_was_stale(const struct http_call *call, int error);
+
+/* What a failed call says about sending the request again. */
+enum http_call_failure {
+    HTTP_CALL_OTHER,       /* the server may have acted on the request */
+    HTTP_CALL_UNPROCESSED, /* it was ending the connection, and did not act: resend at once */
+    HTTP_CALL_REFUSED,     /* it refused the stream, and did not act: resend after a pause */
+    /* A reused connection closed before any of the response came. The server had probably closed it
+     * as idle, but may have acted: resend only an idempotent request. */
+    HTTP_CALL_STALE,
+};
+
+/* `error` came from opening the call, writing the request or reading the response's head. */
+enum http_call_failure http_call_classify(const struct http_call *call, int error);
