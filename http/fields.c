@@ -98,12 +98,19 @@ struct slice http_fields_get(const struct http_fields *fields, enum http_name na
     return (struct slice){0};
 }
 
+struct slice http_fields_next(const struct http_fields *fields, struct slice name, uint32_t *index)
+{
+    while (*index < fields->count) {
+        const struct http_field *field = &fields->items[(*index)++];
+        if (slice_equals_ignoring_case(field->name, name))
+            return field->value;
+    }
+    return (struct slice){0};
+}
+
 struct slice http_fields_find(const struct http_fields *fields, struct slice name)
 {
-    for (uint32_t i = 0; i < fields->count; i++)
-        if (slice_equals_ignoring_case(fields->items[i].name, name))
-            return fields->items[i].value;
-    return (struct slice){0};
+    return http_fields_next(fields, name, &(uint32_t){0});
 }
 
 void http_fields_remove(struct http_fields *fields, uint64_t names)

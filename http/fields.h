@@ -133,6 +133,10 @@ MUST_CHECK int http_fields_set(struct http_fields *fields, struct arena *arena, 
 struct slice http_fields_get(const struct http_fields *fields, enum http_name name);
 struct slice http_fields_find(const struct http_fields *fields, struct slice name);
 
+/* For all the values of a name: the next one from `*index` on, which starts as 0 and is moved past
+ * it. Its data is NULL when there are no more. */
+struct slice http_fields_next(const struct http_fields *fields, struct slice name, uint32_t *index);
+
 /* `names` is a union of HTTP_BITs. */
 void http_fields_remove(struct http_fields *fields, uint64_t names);
 void http_fields_remove_named(struct http_fields *fields, struct slice name);

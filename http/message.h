@@ -11,7 +11,21 @@ enum http_version { HTTP_1_1, HTTP_2, HTTP_1_0 };
 
 static inline const char *http_version_name(enum http_version version)
 {
-    return version == HTTP_2 ? "HTTP/2" : version == HTTP_1_0 ? "HTTP/1.0" : "HTTP/1.1";
+    static const char *const names[] = {
+        [HTTP_1_0] = "HTTP/1.0", [HTTP_1_1] = "HTTP/1.1", [HTTP_2] = "HTTP/2"};
+    return names[version];
+}
+
+/* Whether requests are streams that share a connection, each with flow control of its own. */
+static inline bool http_version_is_multiplexed(enum http_version version)
+{
+    return version == HTTP_2;
+}
+
+/* Whether any message may end in trailers. In HTTP/1.1 only a chunked one may. */
+static inline bool http_version_has_trailers(enum http_version version)
+{
+    return version == HTTP_2;
 }
 
 struct http_head {

@@ -68,7 +68,7 @@ static bool prepare(struct plan *plan, const struct arguments *arguments,
     diagnostics_print(&diagnostics);
     if (error < 0)
         usage_error(arguments, "%s", problem.text);
-    return error == 0 && diagnostics.count == 0 &&
+    return error == 0 && diagnostics.error_count == 0 &&
            (strictness == WARNINGS_PASS || diagnostics.warning_count == 0);
 }
 

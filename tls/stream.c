@@ -373,6 +373,22 @@ struct slice tls_protocol(const struct stream *stream)
     return (struct slice){(const char *)name, size};
 }
 
+struct slice tls_version(const struct stream *stream)
+{
+    return slice_of(SSL_get_version(tls_of(stream)->ssl));
+}
+
+struct slice tls_cipher(const struct stream *stream)
+{
+    return slice_of(SSL_get_cipher_name(tls_of(stream)->ssl));
+}
+
+struct slice tls_server_name(const struct stream *stream)
+{
+    const char *name = SSL_get_servername(tls_of(stream)->ssl, TLSEXT_NAMETYPE_host_name);
+    return slice_of(name ? name : "");
+}
+
 bool tls_was_resumed(const struct stream *stream)
 {
     return SSL_session_reused(tls_of(stream)->ssl);

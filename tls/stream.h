@@ -29,6 +29,14 @@ const char *tls_failure_cause(const struct stream *stream);
 /* What ALPN has agreed on for a TLS stream; empty if nothing. */
 struct slice tls_protocol(const struct stream *stream);
 
+/* As "TLSv1.3" and "TLS_AES_128_GCM_SHA256". Both are static strings. */
+struct slice tls_version(const struct stream *stream);
+struct slice tls_cipher(const struct stream *stream);
+
+/* The name that the client asked for (SNI); empty if none. It lasts as long as the stream, and is
+ * the client's own text, which may hold any byte but NUL. */
+struct slice tls_server_name(const struct stream *stream);
+
 bool tls_was_resumed(const struct stream *stream);
 
 /* Who the client of a TLS stream has proved to be: the subject of its certificate as in RFC 2253,

@@ -2,7 +2,7 @@
 
 struct walk {
     struct slice rest; /* from a separator */
-    unsigned reading;
+    unsigned interpretation;
     char *text;
     size_t size, depth;
     size_t fixed_depth; /* servers disagree on what a ".." would remove of these segments */
@@ -56,31 +56,32 @@ static void put(struct walk *walk, int byte)
     walk->size += normal.size;
 }
 
-/* Moves a separator and a segment from `rest` to the text. Returns the doubts about the segment. */
+/* Moves a separator and a segment from `rest` to the text. Returns the ambiguities about the
+ * segment. */
 static int copy_segment(struct walk *walk)
 {
     struct slice spelling;
     TRY(peek(walk, &spelling));
     walk->text[walk->size++] = '/';
-    unsigned doubts = at_plain_border(walk) ? 0 : PATH_HIDDEN_SLASHES;
+    unsigned ambiguities = at_plain_border(walk) ? 0 : PATH_HIDDEN_SLASHES;
     for (;;) {
         walk->rest = slice_after(walk->rest, spelling.size);
         if (at_plain_border(walk))
-            return (int)doubts;
+            return (int)ambiguities;
         int byte = peek(walk, &spelling);
         TRY(byte);
         bool is_slash = byte == '/' || byte == '\\';
-        doubts |= is_slash ? PATH_HIDDEN_SLASHES : byte == ';' ? PATH_PARAMETERS : 0;
-        if (is_slash && walk->reading & PATH_HIDDEN_SLASHES)
-            return (int)doubts;
-        if (!(doubts & walk->reading & PATH_PARAMETERS))
+        ambiguities |= is_slash ? PATH_HIDDEN_SLASHES : byte == ';' ? PATH_PARAMETERS : 0;
+        if (is_slash && walk->interpretation & PATH_HIDDEN_SLASHES)
+            return (int)ambiguities;
+        if (!(ambiguities & walk->interpretation & PATH_PARAMETERS))
             put(walk, byte);
     }
 }
 
-static int climb(struct walk *walk, bool in_doubt)
+static int go_to_parent(struct walk *walk, bool is_ambiguous)
 {
-    if (in_doubt || (walk->depth > 0 && walk->depth == walk->fixed_depth))
+    if (is_ambiguous || (walk->depth > 0 && walk->depth == walk->fixed_depth))
         return refuse(walk, "The path has a .. that servers read in different ways");
     if (walk->depth > 0) {
         walk->size = (size_t)((char *)memrchr(walk->text, '/', walk->size) - walk->text);
@@ -94,22 +95,23 @@ static int climb(struct walk *walk, bool in_doubt)
 static int take_segment(struct walk *walk)
 {
     size_t start = walk->size;
-    int doubts = copy_segment(walk);
-    TRY(doubts);
-    walk->path->doubts |= (unsigned)doubts;
+    int ambiguities = copy_segment(walk);
+    TRY(ambiguities);
+    walk->path->ambiguities |= (unsigned)ambiguities;
 
     struct slice name = {walk->text + start + 1, walk->size - start - 1};
     if (slice_starts_with(SLICE(".."), name)) {
         walk->size = start;
         if (name.size == 2)
-            TRY(climb(walk, doubts));
+            TRY(go_to_parent(walk, ambiguities));
         if (walk->rest.size == 0)
             walk->text[walk->size++] = '/';
     } else if (++walk->depth == walk->marked_depth) {
         walk->after_mark = walk->rest;
     }
     /* A parameter on an ordinary name leaves it one segment to every server. */
-    if (name.size == 0 || doubts & PATH_HIDDEN_SLASHES || (doubts && walk->size <= start + 1))
+    if (name.size == 0 || ambiguities & PATH_HIDDEN_SLASHES ||
+        (ambiguities && walk->size <= start + 1))
         walk->fixed_depth = walk->depth;
     return 0;
 }
@@ -124,15 +126,15 @@ static int walk_to_end(struct walk *walk)
     return 0;
 }
 
-int path_normalise(struct slice raw, unsigned reading, char *storage, struct path *path)
+int path_normalise(struct slice raw, unsigned interpretation, char *storage, struct path *path)
 {
-    return walk_to_end(&(struct walk){raw, reading, storage, .path = path});
+    return walk_to_end(&(struct walk){raw, interpretation, storage, .path = path});
 }
 
-struct slice path_after(struct slice raw, unsigned reading, char *storage, size_t depth)
+struct slice path_after(struct slice raw, unsigned interpretation, char *storage, size_t depth)
 {
     struct path path;
-    struct walk walk = {raw, reading, storage, .path = &path, .marked_depth = depth};
+    struct walk walk = {raw, interpretation, storage, .path = &path, .marked_depth = depth};
     walk_to_end(&walk);
     return walk.after_mark;
 }

@@ -48,8 +48,9 @@ static const void *look_up(const struct directory *directory, const struct secti
         return found;
     struct diagnostics *diagnostics = directory->decoder->diagnostics;
     struct position position = section_position(section, name);
-    const char *suggestion =
-        diagnostics->count < SUGGESTION_LIMIT ? name_map_suggest(&directory->names, *name) : NULL;
+    const char *suggestion = diagnostics->error_count < SUGGESTION_LIMIT
+                                 ? name_map_suggest(&directory->names, *name)
+                                 : NULL;
     if (suggestion)
         diagnostics_error(diagnostics, position, "no %s is named \"%s\"; did you mean \"%s\"?",
                           directory->noun, *name, suggestion);

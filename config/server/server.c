@@ -106,7 +106,7 @@ struct server_config *server_config_finish(struct server_config *config,
 {
     server_config_resolve(config, &(struct decoder){&config->arena, diagnostics});
     check_addresses(config, diagnostics);
-    if (diagnostics->count > 0) {
+    if (diagnostics->error_count > 0) {
         server_config_free(config);
         return NULL;
     }

@@ -30,7 +30,8 @@ record(struct arena *arena, struct diagnostic diagnostic, const char *format, va
 void diagnostics_error(struct diagnostics *diagnostics, struct position position,
                        const char *format, ...)
 {
-    struct diagnostic diagnostic = {diagnostics->newest, position, .number = diagnostics->count++};
+    struct diagnostic diagnostic = {diagnostics->newest, position,
+                                    .number = diagnostics->error_count++};
     if (diagnostic.number >= KEPT_LIMIT) {
         diagnostics->past_limit = true;
         return;
@@ -119,7 +120,7 @@ static void write_list(struct text *into, const struct diagnostic *newest, size_
 
 void diagnostics_write_errors(const struct diagnostics *diagnostics, struct text *into)
 {
-    write_list(into, diagnostics->newest, diagnostics->count, "");
+    write_list(into, diagnostics->newest, diagnostics->error_count, "");
 }
 
 void diagnostics_write_warnings(const struct diagnostics *diagnostics, struct text *into)

@@ -14,7 +14,7 @@ struct position {
 /* Zeroes are an empty list. It keeps its own copy of everything. */
 struct diagnostics {
     struct diagnostic *newest, *newest_warning;
-    size_t count, warning_count; /* each with those that were too many to keep */
+    size_t error_count, warning_count; /* these include the ones that were too many to keep */
     bool past_limit; /* the settings are too large, or too wrong, to be worth a closer look */
     struct arena arena;
 };
@@ -26,7 +26,7 @@ PRINTF_LIKE(3)
 void diagnostics_error(struct diagnostics *diagnostics, struct position position,
                        const char *format, ...);
 
-/* Leaves `count` as it is. */
+/* Leaves `error_count` as it is. */
 PRINTF_LIKE(3)
 void diagnostics_warning(struct diagnostics *diagnostics, struct position position,
                          const char *format, ...);

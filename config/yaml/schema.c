@@ -1,6 +1,6 @@
 #include "config/yaml/schema.h"
 
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 #include "base/memory.h"
 #include "config/value/suggest.h"
 
@@ -235,13 +235,14 @@ static size_t count_keys(const struct schema *schema)
 
 static uint64_t digest_of(const struct node *node)
 {
-    uint64_t digest = node->kind == NODE_SCALAR ? digest_add(0, slice_of(node->text)) : node->kind;
+    uint64_t digest =
+        node->kind == NODE_SCALAR ? fingerprint_add(0, slice_of(node->text)) : node->kind;
     for (size_t i = 0; i < node->variables.count; i++)
-        digest = digest_add_number(digest, node->variables.items[i]);
+        digest = fingerprint_add_number(digest, node->variables.items[i]);
     for (const struct entry *entry = node->first; entry; entry = entry->next)
-        digest = entry->key
-                     ? digest + digest_add_number(digest_of(entry->key), digest_of(entry->value))
-                     : digest_add_number(digest, digest_of(entry->value));
+        digest = entry->key ? digest + fingerprint_add_number(digest_of(entry->key),
+                                                              digest_of(entry->value))
+                            : fingerprint_add_number(digest, digest_of(entry->value));
     return digest;
 }
 
@@ -266,7 +267,7 @@ static void decode_section(struct decoder *decoder, const char *label, const str
     }
     section->key_positions = must(arena_array(decoder->arena, count, sizeof(struct position)));
     section->digest = digest_of(node);
-    size_t earlier_count = decoder->diagnostics->count;
+    size_t earlier_count = decoder->diagnostics->error_count;
     if (as_map)
         decode_map(decoder, node, section);
     else
@@ -276,8 +277,8 @@ static void decode_section(struct decoder *decoder, const char *label, const str
         if (schema->keys[i].required && !section->key_positions[i].source)
             diagnostics_error(decoder->diagnostics, section->position, "the key \"%s\" is missing",
                               schema->keys[i].name);
-    section->faulty =
-        decoder->diagnostics->count > earlier_count || (earlier_count > 0 && holds_fault(node));
+    section->faulty = decoder->diagnostics->error_count > earlier_count ||
+                      (earlier_count > 0 && holds_fault(node));
     if (schema->check)
         schema->check(decoder, section);
 }

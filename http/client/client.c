@@ -127,7 +127,7 @@ static struct pooled_connection *take_private(struct pooled_connection **place)
 static int connect_anew(struct http_call *call, const struct http_call_options *options)
 {
     struct http_connect_options connecting = {options->connect_until_ns, HTTP_1_1,
-                                              options->preamble};
+                                              options->proxy_header};
     struct pooled_connection *connection = malloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;
@@ -148,14 +148,14 @@ static int open_h1(struct http_call *call, const struct http_call_options *optio
     call->private_connection = options->private_connection;
     if (UNLIKELY(call->private_connection))
         call->connection = take_private(call->private_connection);
-    else if (options->reuse != HTTP_REUSE_NEVER && options->preamble.size == 0)
+    else if (options->reuse != HTTP_REUSE_NEVER && options->proxy_header.size == 0)
         call->connection = take_idle(call->pool, options);
     call->reused = call->connection;
     if (!call->connection)
         TRY(connect_anew(call, options));
     h1_init(&call->h1, H1_CLIENT, call->connection->base.stream, options->arena);
-    /* The preamble speaks of one client, so no other may use the connection. */
-    call->h1.closes = options->preamble.size > 0 && !call->private_connection;
+    /* The proxy_header speaks of one client, so no other may use the connection. */
+    call->h1.closes = options->proxy_header.size > 0 && !call->private_connection;
     call->channel = &call->h1.channel;
     return 0;
 }
@@ -271,7 +271,7 @@ int http_call_open(struct http_call *call, struct http_pool *pool,
 static bool can_carry_another(struct http_call *call)
 {
     struct stream *stream = call->connection->base.stream;
-    return h1_conclude(&call->h1) && stream_is_settled(stream) && stream_release_buffers(stream);
+    return h1_finish(&call->h1) && stream_is_settled(stream) && stream_release_buffers(stream);
 }
 
 static void return_to_pool(struct http_pool *pool, struct pooled_connection *connection)

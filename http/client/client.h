@@ -31,7 +31,7 @@ bool http_pool_expire(struct http_pool *pool, uint64_t idle_ns);
 struct http_call_options {
     struct arena *arena;
     uint64_t connect_until_ns; /* for TCP and TLS together */
-    struct slice preamble;     /* sent first, on an HTTP/1 connection for this call alone */
+    struct slice proxy_header; /* sent first, on an HTTP/1 connection for this call alone */
     bool upgrades;             /* which takes HTTP/1, whatever the endpoint's version */
     enum {
         HTTP_REUSE_FREELY,  /* the request can be sent again if the connection dies under it */

@@ -73,7 +73,8 @@ int http_connect(struct http_connection *connection, const struct http_endpoint 
     TRY(connect_any(&connection->socket, endpoint, options->until_ns, &report->cause));
     connection->stream = &connection->socket.stream;
     report->connect_ns = clock_between(began_ns, fiber_now());
-    int result = options->preamble.size ? stream_append(connection->stream, options->preamble) : 0;
+    int result =
+        options->proxy_header.size ? stream_append(connection->stream, options->proxy_header) : 0;
     if (result == 0 && endpoint->tls) {
         result = secure(&connection->stream, endpoint, options, &report->cause);
         report->handshake_ns = clock_now() - began_ns - report->connect_ns;

@@ -41,7 +41,7 @@ struct http_connect_report {
 struct http_connect_options {
     uint64_t until_ns; /* for TCP and TLS together */
     enum http_version version;
-    struct slice preamble; /* sent first, before TLS */
+    struct slice proxy_header; /* sent first, before TLS */
 };
 
 /* Parks. On failure there is nothing to close. */

@@ -154,7 +154,7 @@ static void fail_those_behind(const struct pipelined_call *call)
 
 static void leave_queue(struct pipeline *pipeline, struct pipelined_call *call)
 {
-    if (call->written && h1_conclude(&call->h1)) {
+    if (call->written && h1_finish(&call->h1)) {
         wake_next(call);
     } else {
         fail_those_behind(call);

@@ -41,7 +41,7 @@ static void skip_empty_lines(struct stream *stream)
         stream_consume(stream, 2);
 }
 
-bool h1_conclude(struct h1 *h1)
+bool h1_finish(struct h1 *h1)
 {
     if (h1->role == H1_SERVER && h1->in.framing != H1_NO_BODY) {
         struct slice piece;

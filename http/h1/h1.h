@@ -57,9 +57,9 @@ static inline bool h1_has_begun(const struct h1 *h1)
 
 /* Whether both messages are whole, and the connection may carry another exchange. A server first
  * skips what has arrived of a request body that nobody read. Does not park. */
-MUST_CHECK bool h1_conclude(struct h1 *h1);
+MUST_CHECK bool h1_finish(struct h1 *h1);
 
-/* How a server closes its stream, if h1_conclude has said no. */
+/* How a server closes its stream, if h1_finish has said no. */
 enum stream_ending h1_ending(const struct h1 *h1);
 
 /* The rest is shared by the codec's files. */

@@ -54,8 +54,8 @@ static char *put_offer(struct h1 *h1, char *at, const struct http_head *head)
 /* HTTP/2 can have both a length and trailers. HTTP/1 has to choose before the body. */
 static bool prefers_trailers(const struct h1 *h1, const struct http_head *head)
 {
-    return head->version == HTTP_2 && head->has_body && h1->peer_version != HTTP_1_0 &&
-           (head->expects_trailers || h1->asked_trailers);
+    return http_version_has_trailers(head->version) && head->has_body &&
+           h1->peer_version != HTTP_1_0 && (head->expects_trailers || h1->asked_trailers);
 }
 
 static char *put_framing(struct h1 *h1, char *at, const struct http_head *head)

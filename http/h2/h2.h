@@ -101,7 +101,7 @@ MUST_CHECK int h2_session_init(struct h2_session *session, const struct h2_role 
 MUST_CHECK int h2_session_read(struct h2_session *session, uint64_t until_ns);
 
 /* Sends what was submitted, when the session's strand next ends a turn. */
-void h2_session_kick(struct h2_session *session);
+void h2_session_schedule_send(struct h2_session *session);
 
 /* Closes every stream with that error. */
 void h2_session_fail(struct h2_session *session, int error);

@@ -196,7 +196,7 @@ int h2_write_head(struct http_channel *channel, const struct http_head *head)
     struct field_list list;
     TRY(check_open(stream));
     TRY(list_init(&list, &head->fields, channel->arena));
-    h2_session_kick(stream->session);
+    h2_session_schedule_send(stream->session);
     int result = stream->session->is_server ? submit_response(stream, head, &list)
                                             : submit_request(stream, head, &list);
     return result < 0 ? -ENOMEM : 0;
@@ -205,7 +205,7 @@ int h2_write_head(struct http_channel *channel, const struct http_head *head)
 static void resume(struct h2_stream *stream)
 {
     nghttp2_session_resume_data(stream->session->nghttp2, stream->id);
-    h2_session_kick(stream->session);
+    h2_session_schedule_send(stream->session);
 }
 
 /* Waiting for the socket, and not for the peer's window, is timed by the session. */

@@ -199,7 +199,7 @@ static bool bid_farewell(struct h2_server *server)
     else
         return false;
     server->farewell++;
-    h2_session_kick(&server->session);
+    h2_session_schedule_send(&server->session);
     return false;
 }
 

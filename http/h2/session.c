@@ -112,7 +112,7 @@ static int await_room(void *argument)
     if (result < 0)
         scope_cancel(session->scope, CANCEL_PEER_LEFT);
     else
-        h2_session_kick(session);
+        h2_session_schedule_send(session);
     return result;
 }
 
@@ -130,7 +130,7 @@ static void pump(struct deferred *deferred)
         scope_cancel(session->scope, CANCEL_PEER_LEFT);
 }
 
-void h2_session_kick(struct h2_session *session)
+void h2_session_schedule_send(struct h2_session *session)
 {
     strand_defer(session->strand, &session->pump);
 }
@@ -194,7 +194,7 @@ int h2_session_init(struct h2_session *session, const struct h2_role *role, stru
         return -ENOMEM;
     }
     stream_set_write_timeout(stream, WRITE_TIMEOUT_NS);
-    h2_session_kick(session);
+    h2_session_schedule_send(session);
     return 0;
 }
 

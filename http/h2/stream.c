@@ -123,7 +123,7 @@ static void acknowledge(struct h2_stream *stream)
                                        stream->in.unacknowledged);
         stream->in.consumed += stream->in.unacknowledged;
         widen_window(stream);
-        h2_session_kick(stream->session);
+        h2_session_schedule_send(stream->session);
     }
     stream->in.unacknowledged = 0;
 }
@@ -194,7 +194,7 @@ void h2_stream_destroy(struct h2_stream *stream, uint32_t code)
     if (!stream->closed && stream->id) {
         nghttp2_session_set_stream_user_data(session->nghttp2, stream->id, NULL);
         nghttp2_submit_rst_stream(session->nghttp2, 0, stream->id, code);
-        h2_session_kick(session);
+        h2_session_schedule_send(session);
     }
     session->window_granted -= stream->in.window - session->first_window;
     link_remove(&stream->link);

@@ -113,7 +113,7 @@ static int serve_client(void *argument)
         struct h1 h1;
         h1_init(&h1, H1_SERVER, &client->socket.stream, &arena);
         int error = exchange(client->admin, &h1, &request);
-        goes_on = error == 0 && h1_conclude(&h1) && fiber_safepoint() == 0;
+        goes_on = error == 0 && h1_finish(&h1) && fiber_safepoint() == 0;
         ending = error == 0 ? h1_ending(&h1) : STREAM_FINISH;
         arena_release(&arena);
     }

@@ -119,10 +119,10 @@ const struct data_table *data_read(const char *path, struct arena *arena,
     struct data_reader reader = {must(arena_array(arena, 1, sizeof *reader.table)),
                                  .position.source = path, .arena = arena,
                                  .diagnostics = diagnostics};
-    size_t earlier_count = diagnostics->count;
+    size_t earlier_count = diagnostics->error_count;
     read_rows(&reader);
-    if (diagnostics->count == earlier_count)
+    if (diagnostics->error_count == earlier_count)
         keep_cells(&reader);
     text_release(&reader.bounds);
-    return diagnostics->count == earlier_count ? reader.table : NULL;
+    return diagnostics->error_count == earlier_count ? reader.table : NULL;
 }

@@ -88,14 +88,14 @@ static void plan_sequence(struct planner *planner, const struct phase_config *co
     size_t count = config->ratios.count + config->op_names.count, length = 0;
     if (runs_all_ops(config))
         count = planner->workload->ops.count;
-    size_t earlier_count = planner->diagnostics->count;
+    size_t earlier_count = planner->diagnostics->error_count;
     ARENA(scratch, 256);
     struct op_ratio *ratios = must(arena_array(&scratch, count, sizeof *ratios));
     for (size_t i = 0; i < count; i++) {
         ratios[i] = nth_ratio(planner, config, i);
         length += ratios[i].ratio;
     }
-    bool is_told = planner->diagnostics->count > earlier_count || config->section.faulty ||
+    bool is_told = planner->diagnostics->error_count > earlier_count || config->section.faulty ||
                    planner->workload->ops.count == 0;
     planner->stanza_ops += length;
     if (length > 0 && planner->stanza_ops <= MOST_STANZA_OPS)
@@ -332,7 +332,7 @@ static void check_uses(struct planner *planner)
         const struct op_config *op = &config->ops.items[i];
         bool retries = planner->workload->ops.items[i].retries.attempts > 1;
         any_retries |= retries;
-        if (!planner->uses[i].runs && op->ratio > 0 && planner->diagnostics->count == 0)
+        if (!planner->uses[i].runs && op->ratio > 0 && planner->diagnostics->error_count == 0)
             log_warning("no phase runs the op %s", op->name);
         if (planner->uses[i].runs && retries && !planner->uses[i].may_retry)
             diagnostics_error(planner->diagnostics, POSITION_OF(op, retries),

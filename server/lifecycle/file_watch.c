@@ -2,7 +2,7 @@
  * and works on every file system. */
 #include "server/lifecycle/file_watch.h"
 
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 #include "base/log.h"
 #include "server/core/resource_check.h"
 #include "server/lifecycle/reloader.h"
@@ -36,7 +36,8 @@ int file_watch_run(void *argument)
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0) {
         const struct generation *current = reloader_current(reloader);
         DIAGNOSTICS(diagnostics);
-        if (source && is_due(digest_add_stamp(0, source), &source_seen, reloader->source_stamp))
+        if (source &&
+            is_due(fingerprint_add_stamp(0, source), &source_seen, reloader->source_stamp))
             IGNORE(reloader_reload(reloader, &diagnostics));
         else if (is_due(reload_plan_stamp_files(current), &files_seen, current->files_stamp))
             reloader_refresh_files(reloader);

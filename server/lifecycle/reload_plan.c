@@ -1,6 +1,6 @@
 #include "server/lifecycle/reload_plan.h"
 
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 #include "base/memory.h"
 #include "base/strings/encoding.h"
 #include "config/value/name_map.h"
@@ -13,11 +13,12 @@
 uint64_t reload_plan_stamp_files(const struct generation *generation)
 {
     const struct server_config *config = generation->config;
-    uint64_t stamp = digest_add_stamp(0, config->admin.token_file);
+    uint64_t stamp = fingerprint_add_stamp(0, config->admin.token_file);
     for (size_t i = 0; i < config->listeners.count; i++)
-        stamp = listener_tls_add_files(&config->listeners.items[i].tls, stamp, digest_add_stamp);
+        stamp =
+            listener_tls_add_files(&config->listeners.items[i].tls, stamp, fingerprint_add_stamp);
     for (size_t i = 0; i < generation->upstream_files.count; i++)
-        stamp = digest_add_stamp(stamp, generation->upstream_files.items[i]);
+        stamp = fingerprint_add_stamp(stamp, generation->upstream_files.items[i]);
     return stamp;
 }
 
@@ -54,7 +55,7 @@ static void *succeed(struct reload_plan *plan, struct component *old, struct com
 {
     fresh->digest = digest;
     plan->fresh.items[plan->fresh.count++] = fresh;
-    if (plan->diagnostics->count > errors_before)
+    if (plan->diagnostics->error_count > errors_before)
         component_set_failure(fresh, diagnostics_newest_error(plan->diagnostics));
     return use(plan, fresh->cause && old && plan->keeps_on_failure ? old : fresh);
 }
@@ -67,7 +68,7 @@ static struct upstream *plan_upstream(struct reload_plan *plan,
     uint64_t digest = upstream_digest(config, &plan->next->config->dns);
     if (can_stay(plan, old, digest))
         return use(plan, old);
-    size_t before = plan->diagnostics->count;
+    size_t before = plan->diagnostics->error_count;
     struct upstream *fresh = upstream_prepare(plan->next->config, config, plan->diagnostics);
     fresh->predecessor = old == plan->restarted ? NULL : predecessor;
     return succeed(plan, old, &fresh->component, digest, before);
@@ -105,7 +106,7 @@ static struct certificates *plan_certificates(struct reload_plan *plan,
     uint64_t digest = certificates_digest(config);
     if (can_stay(plan, old, digest))
         return use(plan, old);
-    size_t before = plan->diagnostics->count;
+    size_t before = plan->diagnostics->error_count;
     return succeed(plan, old, &certificates_prepare(config, plan->diagnostics)->component, digest,
                    before);
 }
@@ -167,7 +168,7 @@ bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
     plan_upstreams(plan);
     for (size_t i = 0; i < config->listeners.count; i++)
         plan_binding(plan, i);
-    return plan->diagnostics->count == 0;
+    return plan->diagnostics->error_count == 0;
 }
 
 /* Several may have port 0. They are told apart by their order. */
@@ -203,7 +204,7 @@ static struct listener *plan_listener(struct reload_plan *plan, struct listener_
     if (old && can_stay(plan, &old->listener->component, 0))
         return use(plan, &old->listener->component);
 
-    size_t before = plan->diagnostics->count;
+    size_t before = plan->diagnostics->error_count;
     struct listener *fresh = listener_create(binding, shared);
     struct problem problem;
     if (listener_bind(fresh, old ? old->listener : NULL, &problem) < 0)
@@ -217,7 +218,7 @@ static struct access_log *plan_log(struct reload_plan *plan, const struct access
         plan->current && plan->current->log ? &plan->current->log->component : NULL;
     if (can_stay(plan, old, config->section.digest))
         return use(plan, old);
-    size_t before = plan->diagnostics->count;
+    size_t before = plan->diagnostics->error_count;
     return succeed(plan, old, &access_log_open(config, plan->diagnostics)->component,
                    config->section.digest, before);
 }
@@ -225,12 +226,12 @@ static struct access_log *plan_log(struct reload_plan *plan, const struct access
 bool reload_plan_open(struct reload_plan *plan, struct listener_shared *shared)
 {
     struct generation *next = plan->next;
-    size_t before = plan->diagnostics->count;
+    size_t before = plan->diagnostics->error_count;
     for (size_t i = 0; i < next->config->listeners.count; i++)
         next->bindings[i].listener = plan_listener(plan, &next->bindings[i], shared);
     if (next->config->access_log.to)
         next->log = plan_log(plan, &next->config->access_log);
-    return plan->diagnostics->count == before;
+    return plan->diagnostics->error_count == before;
 }
 
 void reload_plan_discard(struct reload_plan *plan)

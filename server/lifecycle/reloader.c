@@ -1,6 +1,6 @@
 #include "server/lifecycle/reloader.h"
 
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 #include "base/log.h"
 #include "sched/offload.h"
 #include "server/core/resource_check.h"
@@ -18,7 +18,7 @@ struct change {
 struct server_config *reloader_read_config(struct reloader *reloader,
                                            struct diagnostics *diagnostics)
 {
-    reloader->source_stamp = digest_add_stamp(0, server_config_file(reloader->arguments));
+    reloader->source_stamp = fingerprint_add_stamp(0, server_config_file(reloader->arguments));
     return reloader->configure(reloader->arguments, diagnostics);
 }
 
@@ -120,7 +120,7 @@ static int transact(struct change *change)
     }
     if (plan->next)
         roll_back(reloader, plan);
-    if (plan->diagnostics->count == 0)
+    if (plan->diagnostics->error_count == 0)
         diagnostics_error(plan->diagnostics, plan->current->config->section.position,
                           "cannot be read: %s", error_text(result));
     return -EINVAL;
@@ -169,7 +169,7 @@ static void record_reload(struct reloader *reloader, int result,
     metric_set(reloader->last_reload_ok, result == 0);
     reloader->last_reload.at_ns = fiber_now();
     text_release(refusal);
-    if (result < 0 && diagnostics->count > 0)
+    if (result < 0 && diagnostics->error_count > 0)
         diagnostics_write_errors(diagnostics, refusal);
     else if (result < 0)
         text_format(refusal, "%s\n", error_text(result));
@@ -227,7 +227,7 @@ void reloader_refresh_files(struct reloader *reloader)
     DIAGNOSTICS(diagnostics);
     int result = make_change(&(struct change){
         reloader, .plan = {.keeps_on_failure = true, .diagnostics = &diagnostics}});
-    if (result == 0 && diagnostics.count == 0)
+    if (result == 0 && diagnostics.error_count == 0)
         log_info("took up the certificates and tokens that have changed");
     else
         log_warning("a file has changed and cannot be used: what it held before keeps serving");

@@ -1,6 +1,6 @@
 #include "server/listener/certificates.h"
 
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 #include "server/core/tls_setup.h"
 
 static struct tls_context *context_of(struct component *component)
@@ -21,8 +21,8 @@ static void release(struct component *component)
 
 uint64_t certificates_digest(const struct listener_config *listener)
 {
-    uint64_t digest = digest_add_number(listener->tls.section.digest, listener->protocol);
-    return listener_tls_add_files(&listener->tls, digest, digest_add_file);
+    uint64_t digest = fingerprint_add_number(listener->tls.section.digest, listener->protocol);
+    return listener_tls_add_files(&listener->tls, digest, fingerprint_add_file);
 }
 
 struct certificates *certificates_prepare(const struct listener_config *listener,

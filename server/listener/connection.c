@@ -96,7 +96,7 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
         return false;
     }
 
-    if (LIKELY(h1_conclude(&h1)))
+    if (LIKELY(h1_finish(&h1)))
         return true;
     *ending =
         exchange.failure == FAILURE_CLIENT_STALLED || exchange.failure == FAILURE_INJECTED_RESET

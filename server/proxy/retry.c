@@ -23,7 +23,7 @@ int retry_begin(struct retry *retry, const struct replay_buffer *body,
     enum proxy_protocol_version version = exchange->upstream->config->proxy_protocol;
     return version == PROXY_PROTOCOL_OFF
                ? 0
-               : forwarding_proxy_protocol_header(exchange, version, &retry->options.preamble);
+               : forwarding_proxy_protocol_header(exchange, version, &retry->options.proxy_header);
 }
 
 static bool reached_no_server(const struct proxy_attempt *attempt)

@@ -125,13 +125,13 @@ static int try_all_readings(const struct router *router, const struct route_quer
     char *storage = arena_allocate(query->arena, raw.size);
     if (!storage)
         return -ENOMEM;
-    for (unsigned reading = 0, doubts = 0; reading < PATH_READINGS; reading++) {
+    for (unsigned reading = 0, doubts = 0; reading < PATH_INTERPRETATIONS; reading++) {
         if (reading & ~doubts)
             continue;
         struct path path;
         if (path_normalise(raw, reading, storage, &path) < 0)
             return refuse(choice, path.cause);
-        doubts |= path.doubts;
+        doubts |= path.ambiguities;
         TRY(try_reading(router, query, path.text, reading, choice));
     }
     return 0;

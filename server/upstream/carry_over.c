@@ -1,6 +1,6 @@
 #include "server/upstream/carry_over.h"
 
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 #include "server/upstream/outlier.h"
 
 struct carried_server {
@@ -13,7 +13,7 @@ struct carried_server {
 
 static uint64_t digest_of(const struct location *location)
 {
-    return digest_add(location->port, slice_of(location->host));
+    return fingerprint_add(location->port, slice_of(location->host));
 }
 
 static int by_label(const void *left, const void *right)

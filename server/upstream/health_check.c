@@ -78,7 +78,7 @@ static int check_call(struct check *check, struct http_pool *pool)
     SCOPE(checking, SCOPE_FAIL_FAST, check->until_ns);
     ARENA(arena, 1024);
     struct http_call_options options = {
-        .arena = &arena, .connect_until_ns = check->until_ns, .preamble = check->preamble};
+        .arena = &arena, .connect_until_ns = check->until_ns, .proxy_header = check->preamble};
     AT_EXIT(http_call_close) struct http_call call;
     int result = http_call_open(&call, pool, &options);
     if (result < 0)

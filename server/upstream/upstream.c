@@ -1,6 +1,6 @@
 #include "server/upstream/upstream.h"
 
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 #include "base/log.h"
 #include "sched/runtime.h"
 #include "sched/supervisor.h"
@@ -128,9 +128,9 @@ static void release(struct component *component)
 
 uint64_t upstream_digest(const struct upstream_config *config, const struct dns_config *dns)
 {
-    uint64_t digest = digest_add_number(config->section.digest,
-                                        upstream_count_names(config) > 0 ? dns->section.digest : 0);
-    return upstream_tls_add_files(&config->tls, digest, digest_add_file);
+    uint64_t digest = fingerprint_add_number(
+        config->section.digest, upstream_count_names(config) > 0 ? dns->section.digest : 0);
+    return upstream_tls_add_files(&config->tls, digest, fingerprint_add_file);
 }
 
 struct upstream *upstream_prepare(struct server_config *source,

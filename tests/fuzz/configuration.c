@@ -51,7 +51,7 @@ void fuzz_configuration(struct slice input)
     DIAGNOSTICS(diagnostics);
     struct server_config *config = server_config_load("/etc/weft/weft.yaml", &diagnostics);
     check_mistakes(&diagnostics);
-    REQUIRE(!config == (diagnostics.count > 0));
+    REQUIRE(!config == (diagnostics.error_count > 0));
     if (!config)
         return;
 

@@ -25,7 +25,7 @@ static void list_requests(struct slice input, size_t step, unsigned status, stru
         while (status == 0 && http_read_body(&h1.channel, &piece, NEVER) > 0) {
         }
         REQUIRE(http_write_head(&h1.channel, &(struct http_head){.status = status ?: 200}) == 0);
-        goes_on = h1_conclude(&h1);
+        goes_on = h1_finish(&h1);
     }
 }
 

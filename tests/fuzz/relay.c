@@ -171,8 +171,7 @@ void relay_responses(enum question question, struct wire *server, struct wire *c
         h1_init(&from, H1_CLIENT, wire_stream(server), &arena);
         h1_init(&to, H1_SERVER, wire_stream(client), &arena);
         relay_question(question, &to, &from.channel);
-        goes_on =
-            relay_message(&from.channel, &to, account) && h1_conclude(&from) && h1_conclude(&to);
+        goes_on = relay_message(&from.channel, &to, account) && h1_finish(&from) && h1_finish(&to);
         relay_hang_up(&to, client);
     }
 }

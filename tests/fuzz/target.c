@@ -75,7 +75,8 @@ void check_mistakes(const struct diagnostics *diagnostics)
 {
     TEXT(lines);
     diagnostics_write_errors(diagnostics, &lines);
-    REQUIRE((lines.size > 0) == (diagnostics->count > 0) && is_printable(text_slice(&lines), "\n"));
+    REQUIRE((lines.size > 0) == (diagnostics->error_count > 0) &&
+            is_printable(text_slice(&lines), "\n"));
     TEXT(warnings);
     diagnostics_write_warnings(diagnostics, &warnings);
     REQUIRE((warnings.size > 0) == (diagnostics->warning_count > 0) &&

@@ -84,6 +84,6 @@ void fuzz_workload(struct slice input)
     DIAGNOSTICS(diagnostics);
     int result = plan_make(&plan, &arguments, &diagnostics, &problem);
     check_mistakes(&diagnostics);
-    if (result == 0 && diagnostics.count == 0)
+    if (result == 0 && diagnostics.error_count == 0)
         try_plan(&plan, input);
 }

@@ -27,7 +27,7 @@ static void assert_outcome_holds(struct slice yaml, const char *expected)
     DIAGNOSTICS(diagnostics);
     TEXT(outcome);
     const struct node *root = document_parse("f", yaml, &arena, &diagnostics);
-    if (diagnostics.count)
+    if (diagnostics.error_count)
         diagnostics_write_errors(&diagnostics, &outcome);
     else
         write_node(&outcome, root);

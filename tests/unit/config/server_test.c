@@ -176,7 +176,7 @@ TEST(settings_that_cannot_work_are_refused)
         TEXT(lines);
         assert_null(parse_configuration("f", slice_of(cases[i][0]), &diagnostics));
         diagnostics_write_errors(&diagnostics, &lines);
-        if (diagnostics.count != 1 || !strstr(lines.data, cases[i][1]))
+        if (diagnostics.error_count != 1 || !strstr(lines.data, cases[i][1]))
             fail_msg("wanted only \"%s\", got %s", cases[i][1], lines.data);
     }
 }

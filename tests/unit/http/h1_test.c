@@ -237,7 +237,7 @@ static void check_answer(const char *request, struct http_head response, const c
     assert_ok(http_write_head(channel, &response));
     assert_ok(http_write_body(channel, SLICE("0123456789abcdef")));
     assert_ok(http_write_end(channel, NULL));
-    assert_int_equal(h1_conclude(&bench.h1), goes_on);
+    assert_int_equal(h1_finish(&bench.h1), goes_on);
     await_input(&bench.far.stream, strlen(expected));
     assert_slice_equal(stream_input(&bench.far.stream), expected);
     end();

@@ -63,7 +63,7 @@ static void compile(const char *yaml)
 {
     compile_for("/", yaml);
     diagnostics_print(&diagnostics);
-    assert_int_equal(diagnostics.count, 0);
+    assert_int_equal(diagnostics.error_count, 0);
 }
 
 static int render(size_t op)
@@ -363,7 +363,7 @@ TEST(a_phase_must_make_the_captures_that_it_needs)
     struct capture_check *check = capture_check_create(&workload, &arena);
     struct phase some = {.name = "p", .sequence = {(unsigned[]){0, 1}, 2}};
     capture_check_run(check, &some, (struct position){.source = "f"}, &diagnostics);
-    assert_int_equal(diagnostics.count, 0);
+    assert_int_equal(diagnostics.error_count, 0);
     some.sequence.count = 1;
     capture_check_run(check, &some, (struct position){.source = "f"}, &diagnostics);
     assert_told("op a needs the capture \"t\"");

@@ -166,7 +166,7 @@ PROPERTY(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal, 
         text_add(&raw, slice_of(PICK(random, pieces)));
     char *storage = must(malloc(raw.size));
     struct path path;
-    unsigned reading = (unsigned)random_below(random, PATH_READINGS);
+    unsigned reading = (unsigned)random_below(random, PATH_INTERPRETATIONS);
     if (path_normalise(text_slice(&raw), reading, storage, &path) == 0) {
         check_rests(text_slice(&raw), reading, path.text);
         assert_in_range(path.text.size, 1, raw.size);

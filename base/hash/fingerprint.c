@@ -1,4 +1,4 @@
-#include "base/hash/digest.h"
+#include "base/hash/fingerprint.h"
 
 #include "base/hash/siphash.h"
 
@@ -6,14 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-uint64_t digest_add(uint64_t digest, struct slice bytes)
+uint64_t fingerprint_add(uint64_t fingerprint, struct slice bytes)
 {
-    return siphash((struct siphash_key){digest, 0}, bytes);
+    return siphash((struct siphash_key){fingerprint, 0}, bytes);
 }
 
-uint64_t digest_add_number(uint64_t digest, uint64_t number)
+uint64_t fingerprint_add_number(uint64_t fingerprint, uint64_t number)
 {
-    return digest_add(digest, (struct slice){(const char *)&number, sizeof number});
+    return fingerprint_add(fingerprint, (struct slice){(const char *)&number, sizeof number});
 }
 
 /* Reading a pipe would take what it holds from its real reader. */
@@ -22,24 +22,24 @@ static bool is_regular(const char *path, struct stat *status)
     return path && stat(path, status) == 0 && S_ISREG(status->st_mode);
 }
 
-uint64_t digest_add_file(uint64_t digest, const char *path)
+uint64_t fingerprint_add_file(uint64_t fingerprint, const char *path)
 {
     int fd = is_regular(path, &(struct stat){0}) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
-        return digest;
+        return fingerprint;
     char block[4096];
     for (ssize_t size; (size = read(fd, block, sizeof block)) > 0;)
-        digest = digest_add(digest, (struct slice){block, (size_t)size});
+        fingerprint = fingerprint_add(fingerprint, (struct slice){block, (size_t)size});
     close(fd);
-    return digest;
+    return fingerprint;
 }
 
-uint64_t digest_add_stamp(uint64_t digest, const char *path)
+uint64_t fingerprint_add_stamp(uint64_t fingerprint, const char *path)
 {
     struct stat status;
     if (!is_regular(path, &status))
-        return digest;
+        return fingerprint;
     uint64_t facts[] = {status.st_dev, status.st_ino, (uint64_t)status.st_size,
                         (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec};
-    return digest_add(digest, (struct slice){(const char *)facts, sizeof facts});
+    return fingerprint_add(fingerprint, (struct slice){(const char *)facts, sizeof facts});
 }
