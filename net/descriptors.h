@@ -6,13 +6,14 @@
 #include <stdbool.h>
 
 enum descriptor_use {
-    /* Leaves an eighth of the limit, up to 512, so that the clients who are in reach upstreams. */
+    /* Leaves an eighth of the limit, up to 512, so that accepted clients can reach upstreams. */
     DESCRIPTOR_TO_ACCEPT,
     /* Leaves a sixteenth, up to 8, for the admin port, reloads and logs. */
     DESCRIPTOR_TO_CONNECT,
 };
 
+/* Whether `fd` is low enough to be kept for that use. */
 bool descriptor_is_for(int fd, enum descriptor_use use);
 
-/* Whether the next descriptor would be. `open_fd` is any that is open. */
+/* Whether the next descriptor to be opened may be used so. `open_fd` is any open descriptor. */
 bool descriptors_remain_for(int open_fd, enum descriptor_use use);

@@ -10,7 +10,7 @@ static short awaited_events(const struct hangup_watch *watch)
     return watch->rule == HANGUP_ON_FIN ? POLLRDHUP : 0;
 }
 
-static void judge(struct hangup_watch *watch, int events)
+static void handle_events(struct hangup_watch *watch, int events)
 {
     if (events > 0 && (events & (POLLERR | POLLHUP | awaited_events(watch))))
         scope_cancel(watch->scope, CANCEL_PEER_LEFT);
@@ -18,7 +18,7 @@ static void judge(struct hangup_watch *watch, int events)
 
 static void polled(struct io_op *op)
 {
-    judge(CONTAINER_OF(op, struct hangup_watch, poll), op->result);
+    handle_events(CONTAINER_OF(op, struct hangup_watch, poll), op->result);
 }
 
 static void start_watching(struct long_wait_hook *hook)
@@ -51,5 +51,5 @@ void hangup_watch_look(struct hangup_watch *watch)
 {
     struct pollfd look = {.fd = watch->fd, .events = awaited_events(watch)};
     if (poll(&look, 1, 0) > 0)
-        judge(watch, look.revents);
+        handle_events(watch, look.revents);
 }

@@ -25,5 +25,5 @@ void hangup_watch_begin(struct hangup_watch *watch, const struct stream *stream,
 /* May park, briefly. */
 void hangup_watch_end(struct hangup_watch *watch);
 
-/* Looks now, with a system call: for long work that never waits. */
+/* Checks at once, with a system call. For long work that never waits. */
 void hangup_watch_look(struct hangup_watch *watch);

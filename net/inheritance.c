@@ -9,28 +9,29 @@
 
 enum { FIRST_SYSTEMD_FD = 3, MOST_SYSTEMD_FDS = 4096 };
 
-struct heirloom {
+struct inherited_socket {
     int fd;
     struct address address;
 };
 
-static struct heirloom *heirlooms;
+static struct inherited_socket *heirlooms;
 static size_t heirloom_count;
 static int ready_fd = -1;
 
 static void add(int fd)
 {
-    struct heirloom heirloom = {.fd = fd};
+    struct inherited_socket inherited_socket = {.fd = fd};
     int listens = 0;
     if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) < 0 ||
         !listens ||
-        getsockname(fd, &heirloom.address.any, &(socklen_t){sizeof heirloom.address}) < 0) {
+        getsockname(fd, &inherited_socket.address.any,
+                    &(socklen_t){sizeof inherited_socket.address}) < 0) {
         log_warning("descriptor %d was handed to weft, but is no listening socket", fd);
         return;
     }
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     heirlooms = must(reallocarray(heirlooms, heirloom_count + 1, sizeof *heirlooms));
-    heirlooms[heirloom_count++] = heirloom;
+    heirlooms[heirloom_count++] = inherited_socket;
 }
 
 /* -1 unless it is one. */
@@ -86,7 +87,7 @@ static int take_first(const struct address *address,
                       bool (*fits)(const struct address *, const struct address *))
 {
     for (size_t i = 0; i < heirloom_count; i++) {
-        struct heirloom found = heirlooms[i];
+        struct inherited_socket found = heirlooms[i];
         if (fits(&found.address, address)) {
             heirlooms[i] = heirlooms[--heirloom_count];
             return found.fd;
@@ -109,7 +110,7 @@ bool inheritance_is_from_weft(void)
 void inheritance_close(void)
 {
     while (heirloom_count > 0) {
-        struct heirloom *unused = &heirlooms[--heirloom_count];
+        struct inherited_socket *unused = &heirlooms[--heirloom_count];
         char text[ADDRESS_TEXT_SIZE];
         log_warning("closing the socket on %s, which was handed to weft and is no listener's",
                     address_text(&unused->address, text));

@@ -10,5 +10,6 @@
 /* Until the peer has acknowledged everything, or has taken nothing for the write timeout. */
 void linger_until_delivered(struct socket *socket);
 
-/* Until the peer pauses, for a limited time. A peer whose send fails may never read its answer. */
+/* Until the peer stops sending, for a limited time. A peer whose send fails may never read its
+ * response. */
 void linger_until_quiet(struct socket *socket);

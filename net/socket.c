@@ -24,20 +24,20 @@ static void start_recv(struct socket *socket)
     if (socket->pace == SOCKET_BULK)
         socket->recv.buffer = buffer_take(BUFFER_LARGE);
     io_start_recv(&socket->recv, socket->fd,
-                  socket->pace == SOCKET_CALM ? IO_EXPECT_WAIT : IO_EXPECT_READY);
+                  socket->pace == SOCKET_NORMAL ? IO_EXPECT_WAIT : IO_EXPECT_READY);
 }
 
 void socket_expect_input(struct socket *socket)
 {
     if (socket->pace == SOCKET_BULK)
-        socket->pace = SOCKET_CALM;
+        socket->pace = SOCKET_NORMAL;
     if (!io_is_pending(&socket->recv))
         start_recv(socket);
 }
 
 static void set_pace(struct socket *socket, int received_size)
 {
-    socket->pace = received_size >= BUFFER_SMALL ? SOCKET_BULK : SOCKET_CALM;
+    socket->pace = received_size >= BUFFER_SMALL ? SOCKET_BULK : SOCKET_NORMAL;
 }
 
 static void discard(struct io_op *op)
@@ -308,7 +308,7 @@ int socket_connect(struct socket *socket, const struct address *address, uint64_
         return result == -EADDRNOTAVAIL ? explain_lack_of_address(address) : result;
     }
     socket_adopt(socket, fd);
-    socket->pace = SOCKET_CALM;
+    socket->pace = SOCKET_NORMAL;
     return 0;
 }
 

@@ -14,7 +14,7 @@ struct socket {
     bool received : 1;  /* `recv` has a result that no fill has seen */
     enum {
         SOCKET_FRESH, /* the first bytes are probably there already */
-        SOCKET_CALM,
+        SOCKET_NORMAL,
         SOCKET_BULK, /* the last read was large */
     } pace : 2;
     unsigned sent_size : 11; /* in all; it counts no further than SOCKET_PACKET_SIZE */
@@ -38,14 +38,14 @@ MUST_CHECK int socket_listen(const struct address *address, enum listen_scope sc
 /* Gives a TCP socket from elsewhere the options of those made here. Accepted ones inherit them. */
 void socket_tune(int fd);
 
-/* Has the kernel take no more while about `size` bytes wait for the peer to make room. */
+/* Makes the kernel accept no more output while about `size` bytes wait to be sent. */
 void socket_limit_unsent(int fd, int size);
 
 /* Parks. Returns a connected descriptor. */
 MUST_CHECK int socket_accept(int listener, struct address *peer);
 
-/* For a layer that has lost output. Its writer may be waiting for an answer by now, so reads fail
- * as well as writes. */
+/* For a layer above the socket that has lost output. The writer may be waiting for a response by
+ * now, so reads fail as well as writes. */
 void socket_fail(struct socket *socket, int error);
 
 /* For stream.c, linger.c and splice.c. */

@@ -14,7 +14,7 @@ static bool is_abandoned(const struct address *address)
     return refused;
 }
 
-static int clear_the_way(const struct address *address)
+static int remove_stale_socket(const struct address *address)
 {
     struct stat status;
     if (lstat(address->local.sun_path, &status) < 0)
@@ -43,7 +43,7 @@ int socket_file_listen(struct socket_file *file, const char *path, mode_t mode)
     *file = (struct socket_file){0};
     if (!address_from_path(&file->address, path))
         return -ENAMETOOLONG;
-    TRY(clear_the_way(&file->address));
+    TRY(remove_stale_socket(&file->address));
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return last_error();

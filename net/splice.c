@@ -46,7 +46,7 @@ bool splice_open(struct splice *splice, struct stream *from, struct stream *to)
     }
     splice->from_flags = stop_blocking(splice->from->fd);
     splice->to_flags = stop_blocking(splice->to->fd);
-    splice->from->pace = SOCKET_CALM;
+    splice->from->pace = SOCKET_NORMAL;
     return true;
 }
 

@@ -144,7 +144,7 @@ bool stream_has_unexpected_input(struct stream *stream)
     return !stream->type->absorb || !stream->type->absorb(stream) || !is_quiet(stream);
 }
 
-static int drain_with_goodbye(struct stream *stream)
+static int drain_and_shut_down(struct stream *stream)
 {
     push(stream);
     if (stream->type->shutdown)
@@ -157,7 +157,7 @@ int stream_end_output(struct stream *stream)
 {
     if (stream_has_backlog(stream))
         socket_cork(stream->socket);
-    TRY(drain_with_goodbye(stream));
+    TRY(drain_and_shut_down(stream));
     return shutdown(stream->socket->fd, SHUT_WR) < 0 ? last_error() : 0;
 }
 
@@ -172,7 +172,7 @@ static int finish(struct stream *stream, enum stream_ending ending)
 {
     struct socket *socket = stream->socket;
     if (ending == STREAM_FINISH && is_safe_from_reset(stream))
-        return stream_has_backlog(stream) ? stream_end_output(stream) : drain_with_goodbye(stream);
+        return stream_has_backlog(stream) ? stream_end_output(stream) : drain_and_shut_down(stream);
     /* The goodbye alone is not worth a wait: an idle peer may have vanished long ago. */
     if (ending == STREAM_FINISH && !stream_has_backlog(stream) && socket_undelivered(socket) == 0)
         return stream_end_output(stream);

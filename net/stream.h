@@ -1,7 +1,7 @@
 /* A buffered, two-way byte stream: a socket, or TLS over one. It belongs to one strand at a time,
  * in which one fiber may read while another writes.
  *
- * Nobody flushes. What is written goes out when the strand has no fiber left to run, so nothing is
+ * There is no flush. Written bytes go out when the strand has no fiber left to run, so nothing is
  * held back, and all that was written in one turn shares a send. The writer does not wait for that
  * send: its failure is returned by a later write. */
 #pragma once
@@ -91,7 +91,7 @@ void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns);
 /* Gives back the buffers of a stream that has no input, or else returns false. */
 MUST_CHECK bool stream_release_buffers(struct stream *stream);
 
-/* As stream_release_buffers, and then the strand dozes until there is input. */
+/* As stream_release_buffers, and then the strand hibernates until there is input. */
 MUST_CHECK bool stream_hibernate(struct stream *stream, uint64_t until_ns);
 
 /* Whether the stream is in good order with nothing under way, so that another strand can have it.

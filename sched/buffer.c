@@ -5,10 +5,10 @@
 
 #include <stdlib.h>
 
-static struct freelist *stock_for(size_t capacity)
+static struct freelist *freelist_for(size_t capacity)
 {
 #ifdef __SANITIZE_ADDRESS__
-    /* A stock would hide a use after buffer_give from the sanitizer. */
+    /* A free list would hide a use after buffer_give from the sanitizer. */
     capacity = SIZE_MAX;
 #endif
     if (capacity > BUFFER_LARGE)
@@ -22,8 +22,8 @@ struct buffer *buffer_take(size_t capacity)
     if (capacity > INT32_MAX)
         return NULL;
     capacity = capacity <= BUFFER_SMALL ? BUFFER_SMALL : MAX(capacity, BUFFER_LARGE);
-    struct freelist *stock = stock_for(capacity);
-    struct buffer *buffer = stock ? (struct buffer *)freelist_take(stock) : NULL;
+    struct freelist *freelist = freelist_for(capacity);
+    struct buffer *buffer = freelist ? (struct buffer *)freelist_take(freelist) : NULL;
     if (!buffer)
         buffer = malloc(sizeof *buffer + capacity);
     if (buffer)
@@ -35,9 +35,9 @@ void buffer_give(struct buffer **buffer)
 {
     if (!*buffer)
         return;
-    struct freelist *stock = stock_for((*buffer)->capacity);
-    if (stock)
-        freelist_put(stock, &(*buffer)->spare);
+    struct freelist *freelist = freelist_for((*buffer)->capacity);
+    if (freelist)
+        freelist_put(freelist, &(*buffer)->spare);
     else
         free(*buffer);
     *buffer = NULL;

@@ -1,5 +1,5 @@
-/* I/O buffers, from the calling worker's stock. A buffer has one owner, and may be given back on
- * another worker. NULL stands for an empty buffer, so that whatever is idle holds no memory. */
+/* I/O buffers, from the calling worker's free list. A buffer has one owner, and may be given back
+ * on another worker. NULL stands for an empty buffer, so that whatever is idle holds no memory. */
 #pragma once
 
 #include "base/slice.h"

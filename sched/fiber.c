@@ -12,7 +12,7 @@ uint64_t fiber_now(void)
     return worker_self()->now_ns;
 }
 
-/* A fiber that has ended waits here, in its worker's stock, for its next job. */
+/* A fiber that has ended waits here, in its worker's free list, for its next job. */
 static void fiber_main(struct context *context)
 {
     struct fiber *fiber = CONTAINER_OF(context, struct fiber, context);
@@ -148,7 +148,7 @@ int fiber_sleep_until(uint64_t time_ns)
     return result == -ETIME ? 0 : result;
 }
 
-static int give_way(enum fiber_state state)
+static int yield_as(enum fiber_state state)
 {
     struct worker *worker = worker_self();
     worker->fiber->state = state;
@@ -158,12 +158,12 @@ static int give_way(enum fiber_state state)
 
 int fiber_yield(void)
 {
-    return give_way(FIBER_YIELDED);
+    return yield_as(FIBER_YIELDED);
 }
 
 int fiber_yield_low_priority(void)
 {
-    return give_way(FIBER_STOOD_BACK);
+    return yield_as(FIBER_YIELDED_LOW_PRIORITY);
 }
 
 int fiber_safepoint(void)

@@ -31,18 +31,20 @@ void fiber_wake(struct fiber *fiber);
 /* Parks until the time has come, which gives 0. */
 MUST_CHECK int fiber_sleep_until(uint64_t time_ns);
 
-/* Lets other strands run, and offers this one to thieves. Returns scope_check(). */
+/* Lets other strands run, and lets other workers steal this one. Returns scope_check(). */
 MUST_CHECK int fiber_yield(void);
 
-/* For long work: nobody can reap a busy worker's ring, so this stands back once the strand has had
- * its time slice. Returns scope_check(). */
+/* Call this regularly during long work, as a busy worker completes no I/O. Once the strand has used
+ * its time slice, it does fiber_yield_low_priority. Returns scope_check(). */
 MUST_CHECK int fiber_safepoint(void);
 
-/* Before long work that can have no safepoint. A worker lets such strands go on one at a time, so
- * that other work waits for one of them, and not for a whole burst. Returns scope_check(). */
+/* Call this before CPU-heavy work that cannot be divided, such as a TLS handshake. It moves the
+ * strand to the worker's low-priority queue, from which the worker takes one strand at a time. So
+ * other work waits for one such strand, and not for a whole burst. Returns scope_check(). */
 MUST_CHECK int fiber_yield_low_priority(void);
 
-/* Fibers that wait for some state to change, under fiber_wake's rule. Zeroes have no waiter. */
+/* A condition variable. As for fiber_wake, the waiters must be in the waker's strand or pinned to
+ * its worker. A zeroed condition is ready to use. */
 struct condition {
     struct list waiters;
 };

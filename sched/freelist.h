@@ -1,5 +1,5 @@
-/* A worker's stock of fibers or buffers that are not in use. The last one given back is the first
- * one taken, while it is still in the cache. Zeroes are an empty stock. */
+/* A worker's list of fibers or buffers that are not in use. The last one given back is the first
+ * one taken, while it is still in the cache. Zeroes are an empty list. */
 #pragma once
 
 #include "base/macros.h"
@@ -13,7 +13,7 @@ struct spare {
 struct freelist {
     struct spare *first;
     unsigned count;
-    unsigned low_water; /* so many went unused since the last trim */
+    unsigned low_water; /* the lowest count since the last trim */
 };
 
 enum { FREELIST_KEPT = 8, FREELIST_TRIMMED_AT_ONCE = 256 };

@@ -12,7 +12,8 @@
 
 #include <pthread.h>
 
-/* How long a strand runs before a safepoint yields, and a pass before the ring is entered. */
+/* How long a strand runs before a safepoint yields, and how long a worker runs strands before it
+ * enters its ring. */
 #define TIME_SLICE_NS (250 * MICROSECOND)
 
 enum fiber_state {
@@ -20,11 +21,11 @@ enum fiber_state {
     FIBER_RUNNING,
     FIBER_PARKED,
     FIBER_YIELDED,
-    FIBER_STOOD_BACK,
+    FIBER_YIELDED_LOW_PRIORITY,
     FIBER_ENDED
 };
 
-/* It stands at the top of its own stack. */
+/* A fiber's struct is at the top of its own stack. */
 struct fiber {
     struct context context;
     enum fiber_state state;
@@ -50,11 +51,11 @@ struct strand_queue {
 };
 
 struct worker {
-    /* Its own thread's. */
+    /* Only for the worker's own thread. */
     struct runtime *runtime;
     unsigned index;
     uint64_t now_ns;
-    uint64_t next_pass_ns; /* when that was due to begin, at the latest */
+    uint64_t next_pass_ns; /* when this pass was due to begin, at the latest */
     /* After a pause, time limits that end later than its start are held off (see worker.c). */
     uint64_t paused_at_ns; /* NEVER otherwise */
     uint64_t catch_up_until_ns;
@@ -63,8 +64,8 @@ struct worker {
     struct context context;
     struct ring *ring;
     struct strand_queue ready;
-    struct strand_queue heavy; /* those that have stood back */
-    bool passed_over_heavy;
+    struct strand_queue low_priority; /* see fiber_yield_low_priority */
+    bool skipped_low_priority;
     struct freelist fibers, small_buffers, large_buffers;
     struct timer trim_timer;
     struct metric *steals, *busy, *passes, *switches, *stalls;
@@ -80,9 +81,9 @@ struct worker {
     CACHE_ALIGNED struct runqueue offered;
     CACHE_ALIGNED _Atomic(struct strand *) mailbox;
     atomic_bool sleeping;
-    atomic_bool summoned;              /* to steal */
+    atomic_bool asked_to_steal;
     CACHE_ALIGNED atomic_uint strands; /* that it owns */
-    int doorbell;
+    int wake_fd;                       /* an eventfd: a write ends the worker's sleep */
     pthread_t thread;
     clockid_t cpu_clock;
 };
@@ -93,7 +94,7 @@ struct runtime {
     enum stealing stealing;
     atomic_bool stopping;
     struct metric *live_fibers, *lost_wakeups;
-    CACHE_ALIGNED atomic_bool searching; /* a summoned thief has yet to look */
+    CACHE_ALIGNED atomic_bool searching; /* a thief was woken, and has yet to look */
     CACHE_ALIGNED struct thread_pool pools[OFFLOAD_KIND_COUNT];
 };
 
@@ -128,7 +129,7 @@ bool steal_from_others(struct worker *worker);
 /* mail.c: from any thread, but mail_read. The caller keeps the strand alive during the call. */
 void mail_strand(struct strand *strand);
 void mail_read(struct worker *worker);
-void mail_ring_doorbell(struct worker *worker);
+void mail_signal_worker(struct worker *worker);
 bool mail_wake(struct worker *worker);
 
 /* strand.c */

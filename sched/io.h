@@ -1,8 +1,9 @@
-/* I/O through the calling worker's ring. No ring type shows here.
+/* Asynchronous I/O through the calling worker's ring, which is an io_uring or an epoll.
  *
- * An op is started, and later waited for, or not: it is state of its own, apart from any fiber. It
- * pins the strand that started it until it completes. Until then the kernel may use the op and its
- * memory, so their owner calls io_abort before it lets go of them, or closes the descriptor. */
+ * An op is one operation, such as a recv. It is started, and may later be waited for; it does not
+ * belong to any fiber. Until it completes, it pins the strand that started it, and the kernel may
+ * use the op and its memory. So the owner must call io_abort before it frees them or closes the
+ * descriptor. */
 #pragma once
 
 #include "sched/buffer.h"
@@ -66,17 +67,20 @@ static inline bool io_is_pending(const struct io_op *op)
 void io_start_recv(struct io_op *op, int fd, enum io_expectation expectation);
 
 /* Lets a TCP socket that carries many small messages keep its recv in the kernel between starts
- * (see tap.h). Input may then arrive early, and the op's owner has the duties below. */
+ * (see backend/multishot.h). Input may then arrive early, so the op's owner must use the functions
+ * from here to io_remove_multishot. */
 void io_allow_multishot(struct io_op *op);
 
 /* Whether a recv would complete at once, with what has already left the kernel. */
 bool io_holds_input(const struct io_op *op);
 
-/* Before reading from the socket in any other way: false until that is safe. Does not park. */
+/* Call this before reading from the socket in any other way. Returns false until that is safe. Does
+ * not park. */
 MUST_CHECK bool io_stop_multishot(struct io_op *op);
 
-/* To pass an op that is not pending to another strand. If it cannot be picked up, or holds input,
- * all that is left is to remove the tap. */
+/* These pass an op that is not pending from one strand to another. io_attach returns false if the
+ * op's multishot is on another worker or holds input; the caller must then call io_remove_multishot
+ * and close the socket. */
 void io_detach(struct io_op *op);
 MUST_CHECK bool io_attach(struct io_op *op);
 
@@ -102,5 +106,5 @@ MUST_CHECK int io_connect(int fd, const struct sockaddr *address, socklen_t size
                           uint64_t until_ns);
 MUST_CHECK int io_poll(int fd, unsigned events, uint64_t until_ns);
 
-/* What stands behind these calls, for weft_build_info. */
+/* The name of the back end, for weft_build_info. */
 const char *io_backend(void);

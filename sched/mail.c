@@ -4,9 +4,9 @@
 
 #include <sys/eventfd.h>
 
-void mail_ring_doorbell(struct worker *worker)
+void mail_signal_worker(struct worker *worker)
 {
-    eventfd_write(worker->doorbell, 1);
+    eventfd_write(worker->wake_fd, 1);
 }
 
 /* A worker sets `sleeping` and then looks at its mailbox; a sender fills the mailbox and then looks
@@ -15,7 +15,7 @@ bool mail_wake(struct worker *worker)
 {
     if (!atomic_load(&worker->sleeping) || !atomic_exchange(&worker->sleeping, false))
         return false;
-    mail_ring_doorbell(worker);
+    mail_signal_worker(worker);
     return true;
 }
 

@@ -9,22 +9,23 @@ struct ring;
 struct strand;
 struct worker;
 
-/* Sets what stands behind the rings of the process, while none is open. Not IO_BACKEND_AUTO. */
+/* Chooses the back end for all the process's rings, while none is open. Not IO_BACKEND_AUTO. */
 void ring_choose(enum io_backend chosen);
 
-/* A write to the eventfd `doorbell` ends a sleep. On failure, `problem` names the likely cause. */
-MUST_CHECK int ring_open(struct ring **opened, int doorbell, struct problem *problem);
+/* A write to the eventfd `wake_fd` ends a sleep. On failure, `problem` names the likely cause. */
+MUST_CHECK int ring_open(struct ring **opened, int wake_fd, struct problem *problem);
 void ring_close(struct ring *ring);
 
 enum ring_entry { RING_POLL, RING_SLEEP };
 
-/* Submits what was started. A sleep lasts until a completion, the doorbell, or `alarm_ns`. */
+/* Submits what was started. A sleep lasts until a completion, a write to `wake_fd`, or `alarm_ns`.
+ */
 void ring_enter(struct ring *ring, enum ring_entry entry, uint64_t alarm_ns);
 
 /* Completes the ops that have come back. */
 void ring_reap(struct ring *ring, struct worker *worker);
 
-/* One enter brings back only so many. This says whether the kernel has kept some. */
+/* One enter returns a limited number of completions. This says whether the kernel has more. */
 bool ring_holds_more(const struct ring *ring);
 
 /* Enters and reaps until all the ops that are ready by now have completed. */

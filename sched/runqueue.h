@@ -1,5 +1,5 @@
-/* The strands that a worker offers to thieves: a fixed ring that its owner fills and anyone takes
- * from, oldest first, with no lock. Zeroes are an empty queue. */
+/* The ready strands that other workers may steal from a worker: a lock-free ring of fixed size. Its
+ * owner pushes, and any worker takes, oldest first. Zeroes are an empty queue. */
 #pragma once
 
 #include "base/macros.h"

@@ -95,7 +95,7 @@ static void init_worker(struct runtime *runtime, unsigned index)
     struct worker *worker = &runtime->workers[index];
     worker->runtime = runtime;
     worker->index = index;
-    worker->doorbell = -1;
+    worker->wake_fd = -1;
     worker->steals = METRIC_OPEN(METRIC_SCHED_STEALS, label);
     worker->busy = METRIC_OPEN(METRIC_SCHED_BUSY, label);
     worker->passes = METRIC_OPEN(METRIC_SCHED_PASSES, label);
@@ -126,8 +126,8 @@ static void destroy_runtime(struct runtime *runtime)
                                     worker->stalls};
         for (size_t m = 0; m < COUNT_OF(metrics); m++)
             metric_close(metrics[m]);
-        if (worker->doorbell >= 0)
-            close(worker->doorbell);
+        if (worker->wake_fd >= 0)
+            close(worker->wake_fd);
     }
     metric_close(runtime->live_fibers);
     metric_close(runtime->lost_wakeups);
@@ -137,8 +137,8 @@ static void destroy_runtime(struct runtime *runtime)
 static int attach(struct worker *worker)
 {
     struct problem *problem = &run_of(worker->runtime)->problem;
-    worker->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (worker->doorbell < 0)
+    worker->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (worker->wake_fd < 0)
         return problem_set(problem, -EMFILE, "cannot start a worker: %s", error_text(last_error()));
     return worker_attach(worker, problem);
 }
@@ -194,7 +194,7 @@ static void stop(struct strand *main_strand)
     struct runtime *runtime = &CONTAINER_OF(main_strand, struct run, main_strand)->runtime;
     atomic_store(&runtime->stopping, true);
     for (unsigned i = 0; i < runtime->worker_count; i++)
-        mail_ring_doorbell(&runtime->workers[i]);
+        mail_signal_worker(&runtime->workers[i]);
 }
 
 static void serve_as_first_worker(struct run *run, uint64_t monitor_period_ns)

@@ -1,5 +1,6 @@
-/* Work stealing. Ready strands stay in their worker's private list until there is a backlog that is
- * worth a thief's while, so an even load touches no shared memory. */
+/* Work stealing. A thief is an idle worker that takes ready strands from a busy one. Ready strands
+ * stay in their worker's private list until the backlog is worth stealing, so an even load touches
+ * no shared memory. */
 #include "base/thread.h"
 #include "sched/internal.h"
 #include "sched/ring.h"
@@ -47,18 +48,19 @@ struct worker *steal_find_sleeper(const struct worker *worker)
     return NULL;
 }
 
-/* One thief at a time: if there is more than it can do, it summons the next. A summons that is
- * missed loses no work, because the owner runs whatever nobody takes. */
-static void summon(struct worker *thief)
+/* One thief is woken at a time, and wakes the next if there is more than it can do. A missed
+ * wake-up loses no work, because the owner runs whatever nobody takes. */
+static void wake_thief(struct worker *thief)
 {
     if (!atomic_exchange(&thief->runtime->searching, true)) {
-        atomic_store(&thief->summoned, true);
+        atomic_store(&thief->asked_to_steal, true);
         mail_wake(thief);
     }
 }
 
-/* This costs the strands their taps for a while, so it is only done for a thief that is there. */
-static void loosen_ready(struct worker *worker)
+/* A multishot receive pins its strand. Cancelling it makes the next reads dearer, so this is done
+ * only when an idle worker can steal the strand. */
+static void cancel_ready_multishots(struct worker *worker)
 {
     bool any = false;
     struct strand *strand = worker->ready.first;
@@ -80,18 +82,18 @@ void steal_offer(struct worker *worker)
 {
     enum stealing stealing = worker->runtime->stealing;
     if (stealing == STEALING_FORCED) {
-        loosen_ready(worker);
+        cancel_ready_multishots(worker);
         publish_movable(worker);
         if (runqueue_size(&worker->offered) > 0)
-            mail_ring_doorbell(neighbour(worker, 1));
+            mail_signal_worker(neighbour(worker, 1));
     } else if (stealing == STEALING_ON && has_backlog(worker)) {
         struct worker *thief = steal_find_sleeper(worker);
         if (thief)
-            loosen_ready(worker);
+            cancel_ready_multishots(worker);
         publish_movable(worker);
         unsigned offered = runqueue_size(&worker->offered);
         if (thief && offered > 0 && offered + worker->ready.count > 1)
-            summon(thief);
+            wake_thief(thief);
     }
 }
 
@@ -104,17 +106,17 @@ struct strand *steal_back(struct worker *worker)
     return strand;
 }
 
-static unsigned rob(struct worker *worker, struct worker *victim)
+static unsigned steal_from(struct worker *worker, struct worker *victim)
 {
-    struct strand *loot[RUNQUEUE_SIZE / 2];
-    unsigned count = runqueue_take(&victim->offered, loot, COUNT_OF(loot));
+    struct strand *stolen[RUNQUEUE_SIZE / 2];
+    unsigned count = runqueue_take(&victim->offered, stolen, COUNT_OF(stolen));
     if (count == 0)
         return 0;
     for (unsigned i = 0; i < count; i++) {
         /* In this order, so that whoever sees it no longer offered also sees its new owner. */
-        atomic_store(&loot[i]->owner, worker);
-        atomic_store(&loot[i]->offered, false);
-        strand_enqueue(&worker->ready, loot[i]);
+        atomic_store(&stolen[i]->owner, worker);
+        atomic_store(&stolen[i]->offered, false);
+        strand_enqueue(&worker->ready, stolen[i]);
     }
     atomic_fetch_sub_explicit(&victim->strands, count, memory_order_relaxed);
     atomic_fetch_add_explicit(&worker->strands, count, memory_order_relaxed);
@@ -130,7 +132,7 @@ bool steal_from_others(struct worker *worker)
         return false;
     unsigned first = others > 1 ? (unsigned)random_below(thread_random(), others) : 0;
     for (unsigned i = 0; i < others; i++)
-        if (rob(worker, neighbour(worker, 1 + (first + i) % others)))
+        if (steal_from(worker, neighbour(worker, 1 + (first + i) % others)))
             return true;
     return false;
 }

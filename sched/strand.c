@@ -55,7 +55,7 @@ void strand_set_long_wait_hook(struct long_wait_hook *hook)
     strand_current()->long_wait_hook = hook;
 }
 
-static void rouse(struct strand *strand, int cause)
+static void resume(struct strand *strand, int cause)
 {
     if (!strand->hibernating)
         return;
@@ -69,22 +69,22 @@ static void rouse(struct strand *strand, int cause)
 
 void strand_resume(struct strand *strand)
 {
-    rouse(strand, 0);
+    resume(strand, 0);
 }
 
-static void doze_expired(struct timer *timer)
+static void hibernation_expired(struct timer *timer)
 {
-    rouse(CONTAINER_OF(timer, struct strand, hibernation_timer), -ETIME);
+    resume(CONTAINER_OF(timer, struct strand, hibernation_timer), -ETIME);
 }
 
-static void retry_rousing(struct timer *timer)
+static void retry_resuming(struct timer *timer)
 {
     struct strand *strand = CONTAINER_OF(timer, struct strand, hibernation_timer);
-    rouse(strand, strand->resumed_by);
+    resume(strand, strand->resumed_by);
 }
 
-static void doze(struct worker *worker, struct strand *strand, uint64_t until_ns,
-                 void (*fire)(struct timer *))
+static void hibernate(struct worker *worker, struct strand *strand, uint64_t until_ns,
+                      void (*fire)(struct timer *))
 {
     strand->hibernating = true;
     strand->hibernation_timer.fire = fire;
@@ -96,9 +96,9 @@ void strand_hibernate(uint64_t until_ns)
 {
     struct worker *worker = worker_self();
     assert(worker->fiber == worker->strand->root);
-    doze(worker, worker->strand, until_ns, doze_expired);
+    hibernate(worker, worker->strand, until_ns, hibernation_expired);
     if (worker->strand->reason)
-        rouse(worker->strand, -ECANCELED);
+        resume(worker->strand, -ECANCELED);
 }
 
 void strand_launch(struct strand *strand, const struct strand_kind *kind, struct worker *owner)
@@ -131,7 +131,7 @@ static void start_root(struct worker *worker, struct strand *strand)
     } else {
         log_warning_limited("no memory for a fiber's stack: work has to wait for one");
         uint64_t pause_ns = STACK_RETRY_NS + worker->strands * STACK_RETRY_A_STRAND_NS;
-        doze(worker, strand, worker->now_ns + pause_ns, retry_rousing);
+        hibernate(worker, strand, worker->now_ns + pause_ns, retry_resuming);
     }
 }
 
@@ -170,7 +170,7 @@ void strand_receive_mail(struct worker *worker, struct strand *strand)
     if (strand->reason && strand->root)
         scope_cancel(&strand->root->own_scope, strand->reason);
     if (strand->reason || (supervisor && atomic_load(&supervisor->resumes_all)))
-        rouse(strand, strand->reason ? -ECANCELED : -EINTR);
+        resume(strand, strand->reason ? -ECANCELED : -EINTR);
     if (strand->resumed)
         schedule(worker, strand);
     latch_wake_opened(strand);
@@ -178,7 +178,7 @@ void strand_receive_mail(struct worker *worker, struct strand *strand)
 
 struct turn {
     int result; /* of the root fiber, if it has ended */
-    bool stood_back;
+    bool is_low_priority;
 };
 
 static struct turn run_fibers(struct worker *worker, struct strand *strand)
@@ -189,8 +189,8 @@ static struct turn run_fibers(struct worker *worker, struct strand *strand)
         strand->first_ready = fiber->next_ready;
         fiber_resume(worker, fiber);
 
-        if (fiber->state == FIBER_YIELDED || fiber->state == FIBER_STOOD_BACK) {
-            turn.stood_back = fiber->state == FIBER_STOOD_BACK;
+        if (fiber->state == FIBER_YIELDED || fiber->state == FIBER_YIELDED_LOW_PRIORITY) {
+            turn.is_low_priority = fiber->state == FIBER_YIELDED_LOW_PRIORITY;
             strand_make_ready(worker, fiber);
             break;
         }
@@ -225,11 +225,11 @@ void strand_take_turn(struct worker *worker, struct strand *strand)
     uint64_t began_ns = worker->now_ns;
     worker->now_ns = clock_now();
     strand->cost_ns =
-        (uint32_t)(turn.stood_back ? TIME_SLICE_NS : MIN(worker->now_ns - began_ns, SECOND));
+        (uint32_t)(turn.is_low_priority ? TIME_SLICE_NS : MIN(worker->now_ns - began_ns, SECOND));
 
-    strand->heavy = turn.stood_back;
+    strand->is_low_priority = turn.is_low_priority;
     if (strand->first_ready || (strand->resumed && !strand->root))
-        strand_enqueue(strand->heavy ? &worker->heavy : &worker->ready, strand);
+        strand_enqueue(strand->is_low_priority ? &worker->low_priority : &worker->ready, strand);
     else if (strand->root || strand->hibernating)
         strand->state = STRAND_WAITING;
     else

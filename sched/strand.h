@@ -1,8 +1,8 @@
-/* A strand is a root fiber and all that it spawns, with their scopes and sockets. It runs on one
- * worker at a time, so nothing inside it needs a lock. Strands are what workers steal.
+/* A strand is a root fiber and all the fibers that it spawns, with their scopes and sockets. It
+ * runs on one worker at a time, so nothing inside it needs a lock. Workers steal whole strands.
  *
- * A strand can doze: its root fiber ends and gives back its stack, and the strand gets a new one
- * when it is roused. */
+ * An idle strand can hibernate: its root fiber ends and gives back its stack, and the strand gets a
+ * new root fiber when it is resumed. */
 #pragma once
 
 #include "sched/scope.h"
@@ -14,19 +14,21 @@ struct strand;
 
 struct strand_kind {
     const char *name;
-    /* The root fiber. `resumed` is 0, or why a doze was cut short: -ETIME, -ECANCELED or -EINTR. */
+    /* The root fiber. `resumed` is 0, or why hibernation was interrupted: -ETIME, -ECANCELED or
+     * -EINTR. */
     int (*run)(struct strand *strand, int resumed);
     /* Called last, on no fiber, to free the strand. May be NULL. */
     void (*release)(struct strand *strand);
 };
 
-/* Work for the moment when the strand has no fiber left to run. It cannot park. */
+/* A callback for the end of the strand's turn, when it has no fiber left to run. It cannot park. */
 struct deferred {
     struct link link;
     void (*run)(struct deferred *deferred);
 };
 
-/* Work that is worth its cost only once some wait of the strand has lasted. It cannot park. */
+/* A callback that runs once one of the strand's waits has lasted `after_ns`, for work that quick
+ * requests should not pay for. It cannot park. */
 struct long_wait_hook {
     uint64_t after_ns;
     void (*run)(struct long_wait_hook *hook);
@@ -46,14 +48,14 @@ struct strand {
     enum { STRAND_WAITING, STRAND_SCHEDULED, STRAND_ENDED } state : 8;
     enum cancel_reason reason : 8;
     bool hibernating : 1, resumed : 1;
-    bool heavy : 1;       /* it has stood back, and has not been let go on yet */
+    bool is_low_priority : 1; /* until admit_low_priority lets it run */
     bool dispensable : 1; /* with no memory for a stack it is released unrun, instead of waiting */
 
     /* What other workers may see. */
     atomic_bool offered; /* it is in a run queue, and nobody may touch it */
     atomic_bool mailed;  /* it is in a mailbox, and must stay alive */
     _Atomic(struct worker *) owner;
-    _Atomic uint64_t inspect_ticket; /* 0 unless a survey waits for it */
+    _Atomic uint64_t inspect_ticket; /* 0 unless an inspection waits for it */
     struct strand *next_mailed;
     struct list latches;
     struct supervisor_shard *shard;
@@ -62,8 +64,8 @@ struct strand {
 
 struct strand *strand_current(void);
 
-/* While a strand has pins, it stays on its worker. Ops in the ring, taps and timers hold one each.
- */
+/* A strand that has pins stays on its worker. Each pending op, multishot receive and timer holds
+ * one pin. */
 static inline void strand_pin(struct strand *strand)
 {
     strand->pins++;
@@ -78,7 +80,7 @@ static inline void strand_unpin(struct strand *strand)
  * cancel, or `until_ns`. */
 void strand_hibernate(uint64_t until_ns);
 
-/* Does nothing unless the strand dozes. As for fiber_wake, it must be on the caller's worker. */
+/* Does nothing unless the strand hibernates. The strand must be on the caller's worker. */
 void strand_resume(struct strand *strand);
 
 /* Does nothing if the work is already deferred; link_remove withdraws it. As for fiber_wake, the

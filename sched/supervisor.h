@@ -40,5 +40,6 @@ MUST_CHECK int supervisor_spawn(struct supervisor *supervisor, const char *name,
                                 int (*run)(void *argument), void *argument, unsigned worker_index,
                                 enum placement placement);
 
-/* Ends the doze of each of its strands with -EINTR. Later dozes may end so too. */
+/* Resumes each of its hibernating strands with -EINTR. A strand that hibernates later may be
+ * resumed so too. */
 void supervisor_resume(struct supervisor *supervisor);

@@ -65,24 +65,25 @@ static void put_first(struct strand_queue *queue, struct strand *strand)
     strand_queue_prepend(queue, &front);
 }
 
-/* One strand, and one more for a thief. Light work first gets a pass to itself, so that what it
- * sends is not held up either. */
-static void admit_heavy(struct worker *worker)
+/* Moves one low-priority strand to the ready queue, and a second if an idle worker can steal it.
+ * Ordinary work first gets a pass to itself, so that what it sends is not held up either. */
+static void admit_low_priority(struct worker *worker)
 {
-    worker->passed_over_heavy = worker->ready.first && !worker->passed_over_heavy;
-    if (worker->passed_over_heavy)
+    worker->skipped_low_priority = worker->ready.first && !worker->skipped_low_priority;
+    if (worker->skipped_low_priority)
         return;
-    worker->heavy.first->heavy = false;
-    strand_enqueue(&worker->ready, strand_dequeue(&worker->heavy));
-    if (worker->heavy.first && steal_find_sleeper(worker))
-        strand_enqueue(&worker->ready, strand_dequeue(&worker->heavy));
+    worker->low_priority.first->is_low_priority = false;
+    strand_enqueue(&worker->ready, strand_dequeue(&worker->low_priority));
+    if (worker->low_priority.first && steal_find_sleeper(worker))
+        strand_enqueue(&worker->ready, strand_dequeue(&worker->low_priority));
 }
 
-/* One that was meant for a thief is next in line, on whichever worker has it now. */
-static void run_unless_heavy(struct worker *worker, struct strand *strand)
+/* A low-priority strand that was meant for a thief goes to the front of the low-priority queue, on
+ * whichever worker has it now. */
+static void run_unless_low_priority(struct worker *worker, struct strand *strand)
 {
-    if (UNLIKELY(strand->heavy))
-        put_first(&worker->heavy, strand);
+    if (UNLIKELY(strand->is_low_priority))
+        put_first(&worker->low_priority, strand);
     else
         strand_take_turn(worker, strand);
 }
@@ -94,10 +95,10 @@ static void run_ready(struct worker *worker)
     for (unsigned turns = 0; turns < TURNS_A_PASS && worker->now_ns < end_ns; turns++) {
         struct strand *kept = strand_dequeue(&worker->ready);
         if (kept)
-            run_unless_heavy(worker, kept);
+            run_unless_low_priority(worker, kept);
         struct strand *offered = steal_back(worker);
         if (offered)
-            run_unless_heavy(worker, offered);
+            run_unless_low_priority(worker, offered);
         else if (!kept)
             break;
     }
@@ -106,13 +107,13 @@ static void run_ready(struct worker *worker)
 
 static bool has_work(const struct worker *worker)
 {
-    return worker->ready.first || worker->heavy.first ||
+    return worker->ready.first || worker->low_priority.first ||
            (worker->runtime->stealing == STEALING_ON && runqueue_size(&worker->offered) > 0);
 }
 
 static void end_search(struct worker *worker)
 {
-    if (atomic_load(&worker->summoned) && atomic_exchange(&worker->summoned, false))
+    if (atomic_load(&worker->asked_to_steal) && atomic_exchange(&worker->asked_to_steal, false))
         atomic_store(&worker->runtime->searching, false);
 }
 
@@ -156,13 +157,13 @@ static void enter_ring(struct worker *worker)
         return;
     }
     atomic_store(&worker->sleeping, true);
-    bool called = atomic_load(&worker->mailbox) || atomic_load(&worker->summoned);
+    bool called = atomic_load(&worker->mailbox) || atomic_load(&worker->asked_to_steal);
     worker->next_pass_ns = MAX(worker->next_pass_ns, wheel_next(&worker->wheel));
     ring_enter(worker->ring, called ? RING_POLL : RING_SLEEP, wheel_next(&worker->wheel));
     atomic_store_explicit(&worker->sleeping, false, memory_order_relaxed);
 }
 
-static void trim_stock(struct timer *timer)
+static void trim_freelists(struct timer *timer)
 {
     struct worker *worker = CONTAINER_OF(timer, struct worker, trim_timer);
     freelist_trim(&worker->fibers, fiber_destroy);
@@ -186,8 +187,8 @@ void worker_loop(struct worker *worker)
         reap_and_fire_timers(worker);
         worker->next_pass_ns = worker->now_ns;
         mail_read(worker);
-        if (worker->heavy.first)
-            admit_heavy(worker);
+        if (worker->low_priority.first)
+            admit_low_priority(worker);
 
         /* A thief may have caught up already, and would find the strands overdue. */
         if (LIKELY(!is_catching_up(worker)))
@@ -213,8 +214,8 @@ int worker_attach(struct worker *worker, struct problem *problem)
     thread_set_index(worker->index);
     context_adopt_thread(&worker->context);
     pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
-    worker->trim_timer.fire = trim_stock;
-    return ring_open(&worker->ring, worker->doorbell, problem);
+    worker->trim_timer.fire = trim_freelists;
+    return ring_open(&worker->ring, worker->wake_fd, problem);
 }
 
 void worker_detach(struct worker *worker)

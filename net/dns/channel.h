@@ -4,7 +4,7 @@
 
 #include "config/server/dns.h"
 
-/* What replaces the calls that are used here is not in c-ares 1.18. */
+/* c-ares 1.18 lacks the replacements for the deprecated calls that are used here. */
 #define CARES_NO_DEPRECATED
 #include <sys/select.h>
 

@@ -16,8 +16,8 @@ struct queue {
 };
 
 /* A pending op is in exactly one of `started`, `waiting` and `finished`. */
-struct poller {
-    int epoll, doorbell;
+struct epoll_ring {
+    int epoll, wake_fd;
     int alarm; /* a timerfd, since the kernel lets a timeout of epoll's own run 0.1% late */
     uint64_t alarm_ns;
     bool holds_more; /* the last wait had no room for further events */
@@ -46,34 +46,34 @@ static int outcome(ssize_t returned)
     return returned < 0 ? last_error() : (int)returned;
 }
 
-static int control(struct poller *poller, int action, int fd, unsigned events)
+static int control(struct epoll_ring *ring, int action, int fd, unsigned events)
 {
     struct epoll_event event = {.events = events, .data.fd = fd};
-    return outcome(epoll_ctl(poller->epoll, action, fd, &event));
+    return outcome(epoll_ctl(ring->epoll, action, fd, &event));
 }
 
-int poller_open(struct poller **opened, int doorbell)
+int epoll_ring_open(struct epoll_ring **opened, int wake_fd)
 {
-    struct poller *poller = *opened = must(memory_exclusive(sizeof *poller));
-    poller->doorbell = doorbell;
-    poller->alarm_ns = NEVER;
-    poller->epoll = outcome(epoll_create1(EPOLL_CLOEXEC));
-    poller->alarm = outcome(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
-    TRY(poller->epoll);
-    TRY(poller->alarm);
+    struct epoll_ring *ring = *opened = must(memory_exclusive(sizeof *ring));
+    ring->wake_fd = wake_fd;
+    ring->alarm_ns = NEVER;
+    ring->epoll = outcome(epoll_create1(EPOLL_CLOEXEC));
+    ring->alarm = outcome(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    TRY(ring->epoll);
+    TRY(ring->alarm);
     /* Each ring and each expiry is an edge, so neither of the two is ever read. */
-    TRY(control(poller, EPOLL_CTL_ADD, doorbell, EPOLLIN | EPOLLET));
-    return control(poller, EPOLL_CTL_ADD, poller->alarm, EPOLLIN | EPOLLET);
+    TRY(control(ring, EPOLL_CTL_ADD, wake_fd, EPOLLIN | EPOLLET));
+    return control(ring, EPOLL_CTL_ADD, ring->alarm, EPOLLIN | EPOLLET);
 }
 
-void poller_close(struct poller *poller)
+void epoll_ring_close(struct epoll_ring *ring)
 {
-    if (poller->epoll >= 0)
-        close(poller->epoll);
-    if (poller->alarm >= 0)
-        close(poller->alarm);
-    free(poller->waiting);
-    free(poller);
+    if (ring->epoll >= 0)
+        close(ring->epoll);
+    if (ring->alarm >= 0)
+        close(ring->alarm);
+    free(ring->waiting);
+    free(ring);
 }
 
 static int try_recv(struct io_op *op)
@@ -127,149 +127,149 @@ static unsigned awaited_events(const struct io_op *op)
     return own | EPOLLERR | EPOLLHUP;
 }
 
-static void finish(struct poller *poller, struct io_op *op, int result)
+static void finish(struct epoll_ring *ring, struct io_op *op, int result)
 {
     op->result = result;
-    enqueue(&poller->finished, op);
+    enqueue(&ring->finished, op);
 }
 
 /* Whether this epoll knows the descriptor is not ours to remember: a close would make it forget. */
-static int arm(struct poller *poller, int fd)
+static int arm(struct epoll_ring *ring, int fd)
 {
     unsigned events = EPOLLONESHOT;
-    for (const struct io_op *op = poller->waiting[fd]; op; op = op->next)
+    for (const struct io_op *op = ring->waiting[fd]; op; op = op->next)
         events |= awaited_events(op);
-    int result = control(poller, EPOLL_CTL_MOD, fd, events);
-    return result == -ENOENT ? control(poller, EPOLL_CTL_ADD, fd, events) : result;
+    int result = control(ring, EPOLL_CTL_MOD, fd, events);
+    return result == -ENOENT ? control(ring, EPOLL_CTL_ADD, fd, events) : result;
 }
 
-static void arm_or_fail(struct poller *poller, int fd)
+static void arm_or_fail(struct epoll_ring *ring, int fd)
 {
-    int result = arm(poller, fd);
-    for (struct io_op *op; result < 0 && (op = poller->waiting[fd]);) {
-        poller->waiting[fd] = op->next;
+    int result = arm(ring, fd);
+    for (struct io_op *op; result < 0 && (op = ring->waiting[fd]);) {
+        ring->waiting[fd] = op->next;
         /* epoll refuses a plain file, which to poll(2) is always ready. */
         bool is_ready = result == -EPERM && op->kind == IO_POLL;
-        finish(poller, op, is_ready ? (int)op->call.events : result);
+        finish(ring, op, is_ready ? (int)op->call.events : result);
     }
 }
 
-static int make_room(struct poller *poller, int fd)
+static int make_room(struct epoll_ring *ring, int fd)
 {
     if (fd < 0)
         return -EBADF;
-    if ((size_t)fd < poller->descriptors)
+    if ((size_t)fd < ring->descriptors)
         return 0;
     size_t count = 2 * (size_t)fd + FEWEST_DESCRIPTORS;
-    struct io_op **waiting = reallocarray(poller->waiting, count, sizeof(struct io_op *));
+    struct io_op **waiting = reallocarray(ring->waiting, count, sizeof(struct io_op *));
     if (!waiting)
         return -ENOMEM;
-    while (poller->descriptors < count)
-        waiting[poller->descriptors++] = NULL;
-    poller->waiting = waiting;
+    while (ring->descriptors < count)
+        waiting[ring->descriptors++] = NULL;
+    ring->waiting = waiting;
     return 0;
 }
 
-static void await_readiness(struct poller *poller, struct io_op *op)
+static void await_readiness(struct epoll_ring *ring, struct io_op *op)
 {
-    int result = op->cancelled ? -ECANCELED : make_room(poller, op->fd);
+    int result = op->cancelled ? -ECANCELED : make_room(ring, op->fd);
     if (result < 0) {
-        finish(poller, op, result);
+        finish(ring, op, result);
         return;
     }
-    op->next = poller->waiting[op->fd];
-    poller->waiting[op->fd] = op;
-    arm_or_fail(poller, op->fd);
+    op->next = ring->waiting[op->fd];
+    ring->waiting[op->fd] = op;
+    arm_or_fail(ring, op->fd);
 }
 
 /* As in a ring, an op that was cancelled before this still has its one try. */
-static void submit(struct poller *poller, struct io_op *op)
+static void submit(struct epoll_ring *ring, struct io_op *op)
 {
     if (op->kind == IO_ACCEPT || op->kind == IO_CONNECT)
         ioctl(op->fd, FIONBIO, &(int){1});
     bool waits_first = op->kind == IO_RECV && op->call.expectation == IO_EXPECT_WAIT;
     int result = waits_first && !op->cancelled ? -EAGAIN : try_call(op, 0);
     if (result == -EAGAIN)
-        await_readiness(poller, op);
+        await_readiness(ring, op);
     else
-        finish(poller, op, result);
+        finish(ring, op, result);
 }
 
-static void serve_ready(struct poller *poller, int fd, unsigned events)
+static void serve_ready(struct epoll_ring *ring, int fd, unsigned events)
 {
-    for (struct io_op **at = &poller->waiting[fd], *op; (op = *at);) {
+    for (struct io_op **at = &ring->waiting[fd], *op; (op = *at);) {
         unsigned own = events & awaited_events(op);
         int result = own ? try_call(op, own) : -EAGAIN;
         if (result == -EAGAIN) {
             at = &op->next;
         } else {
             *at = op->next;
-            finish(poller, op, result);
+            finish(ring, op, result);
         }
     }
-    if (poller->waiting[fd])
-        arm_or_fail(poller, fd);
+    if (ring->waiting[fd])
+        arm_or_fail(ring, fd);
 }
 
 /* It stays armed across sleeps, and moves only to an earlier time. Zero would disarm it. */
-static void arm_alarm(struct poller *poller, uint64_t alarm_ns)
+static void arm_alarm(struct epoll_ring *ring, uint64_t alarm_ns)
 {
     struct itimerspec setting = {
         .it_value = {(time_t)(alarm_ns / SECOND), (long)(alarm_ns % SECOND) | 1}};
-    timerfd_settime(poller->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
-    poller->alarm_ns = alarm_ns;
+    timerfd_settime(ring->alarm, TFD_TIMER_ABSTIME, &setting, NULL);
+    ring->alarm_ns = alarm_ns;
 }
 
-void poller_enter(struct poller *poller, enum ring_entry entry, uint64_t alarm_ns)
+void epoll_ring_enter(struct epoll_ring *ring, enum ring_entry entry, uint64_t alarm_ns)
 {
-    for (struct io_op *op; (op = dequeue(&poller->started));)
-        submit(poller, op);
-    bool sleeps = entry == RING_SLEEP && !poller->finished.first;
-    if (sleeps && alarm_ns < poller->alarm_ns)
-        arm_alarm(poller, alarm_ns);
+    for (struct io_op *op; (op = dequeue(&ring->started));)
+        submit(ring, op);
+    bool sleeps = entry == RING_SLEEP && !ring->finished.first;
+    if (sleeps && alarm_ns < ring->alarm_ns)
+        arm_alarm(ring, alarm_ns);
 
     struct epoll_event events[EVENTS_A_PASS];
-    int count = epoll_wait(poller->epoll, events, EVENTS_A_PASS, sleeps ? -1 : 0);
-    poller->holds_more = count == EVENTS_A_PASS;
+    int count = epoll_wait(ring->epoll, events, EVENTS_A_PASS, sleeps ? -1 : 0);
+    ring->holds_more = count == EVENTS_A_PASS;
     for (int i = 0; i < count; i++) {
         int fd = events[i].data.fd;
-        if (fd == poller->alarm)
-            poller->alarm_ns = NEVER;
-        else if (fd != poller->doorbell)
-            serve_ready(poller, fd, events[i].events);
+        if (fd == ring->alarm)
+            ring->alarm_ns = NEVER;
+        else if (fd != ring->wake_fd)
+            serve_ready(ring, fd, events[i].events);
     }
 }
 
-void poller_reap(struct poller *poller, struct worker *worker)
+void epoll_ring_reap(struct epoll_ring *ring, struct worker *worker)
 {
-    for (struct io_op *op; (op = dequeue(&poller->finished));)
+    for (struct io_op *op; (op = dequeue(&ring->finished));)
         ring_complete(worker, op, op->result);
 }
 
-bool poller_holds_more(const struct poller *poller)
+bool epoll_ring_holds_more(const struct epoll_ring *ring)
 {
-    return poller->holds_more;
+    return ring->holds_more;
 }
 
-void poller_start(struct poller *poller, struct io_op *op, struct io_call call)
+void epoll_ring_start(struct epoll_ring *ring, struct io_op *op, struct io_call call)
 {
     op->call = call;
     op->cancelled = false;
-    enqueue(&poller->started, op);
+    enqueue(&ring->started, op);
 }
 
-void poller_cancel(struct poller *poller, struct io_op *op)
+void epoll_ring_cancel(struct epoll_ring *ring, struct io_op *op)
 {
     op->cancelled = true;
-    if ((size_t)op->fd >= poller->descriptors)
+    if ((size_t)op->fd >= ring->descriptors)
         return;
-    struct io_op **at = &poller->waiting[op->fd];
+    struct io_op **at = &ring->waiting[op->fd];
     while (*at && *at != op)
         at = &(*at)->next;
     if (!*at)
         return;
     *at = op->next;
-    finish(poller, op, -ECANCELED);
-    if (!poller->waiting[op->fd])
-        control(poller, EPOLL_CTL_DEL, op->fd, 0);
+    finish(ring, op, -ECANCELED);
+    if (!ring->waiting[op->fd])
+        control(ring, EPOLL_CTL_DEL, op->fd, 0);
 }

@@ -4,15 +4,16 @@
 
 #include "sched/ring.h"
 
-struct poller;
+struct epoll_ring;
 
 /* `*opened` is to be closed after a failure too. */
-MUST_CHECK int poller_open(struct poller **opened, int doorbell);
-void poller_close(struct poller *poller);
-void poller_enter(struct poller *poller, enum ring_entry entry, uint64_t alarm_ns);
-void poller_reap(struct poller *poller, struct worker *worker);
+MUST_CHECK int epoll_ring_open(struct epoll_ring **opened, int wake_fd);
+void epoll_ring_close(struct epoll_ring *ring);
+void epoll_ring_enter(struct epoll_ring *ring, enum ring_entry entry, uint64_t alarm_ns);
+void epoll_ring_reap(struct epoll_ring *ring, struct worker *worker);
 
-/* The call is made when the poller is next entered, and again whenever the descriptor is ready. */
-bool poller_holds_more(const struct poller *poller);
-void poller_start(struct poller *poller, struct io_op *op, struct io_call call);
-void poller_cancel(struct poller *poller, struct io_op *op);
+bool epoll_ring_holds_more(const struct epoll_ring *ring);
+
+/* The system call is made at the next enter, and again whenever the descriptor is ready. */
+void epoll_ring_start(struct epoll_ring *ring, struct io_op *op, struct io_call call);
+void epoll_ring_cancel(struct epoll_ring *ring, struct io_op *op);

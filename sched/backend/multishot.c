@@ -6,8 +6,9 @@
 #include <stdlib.h>
 
 enum {
-    READS_FOR_FIRST_TAP = 3,    /* a connection that is used once or twice never pays for one */
-    READS_FOR_ANOTHER_TAP = 16, /* small ones in a row, after a tap or a large read */
+    READS_BEFORE_FIRST_MULTISHOT =
+        3, /* a connection that is used once or twice never pays for one */
+    READS_BEFORE_NEXT_MULTISHOT = 16, /* small ones in a row */
 };
 
 enum { NO_ENDING = 1 };
@@ -70,7 +71,7 @@ bool multishot_attach(struct multishot *multishot, struct uring *ring)
 }
 
 /* Returns whether it has closed already. */
-static bool close_tap(struct multishot *multishot)
+static bool request_close(struct multishot *multishot)
 {
     if (!is_open(multishot))
         return true;
@@ -83,9 +84,9 @@ static bool close_tap(struct multishot *multishot)
 bool io_stop_multishot(struct io_op *op)
 {
     if (op->reads_until_multishot)
-        op->reads_until_multishot = READS_FOR_ANOTHER_TAP;
+        op->reads_until_multishot = READS_BEFORE_NEXT_MULTISHOT;
     return !op->call.multishot ||
-           (close_tap(op->call.multishot) && !holds_input(op->call.multishot));
+           (request_close(op->call.multishot) && !holds_input(op->call.multishot));
 }
 
 static void complete(struct multishot *multishot, int result)
@@ -107,10 +108,10 @@ static void hand_over(struct multishot *multishot)
 
 void io_allow_multishot(struct io_op *op)
 {
-    op->reads_until_multishot = READS_FOR_FIRST_TAP;
+    op->reads_until_multishot = READS_BEFORE_FIRST_MULTISHOT;
 }
 
-static bool earns_tap(struct io_op *op, enum io_expectation expectation)
+static bool should_use_multishot(struct io_op *op, enum io_expectation expectation)
 {
     if (op->reads_until_multishot == 0)
         return false;
@@ -118,11 +119,11 @@ static bool earns_tap(struct io_op *op, enum io_expectation expectation)
     if (is_small && --op->reads_until_multishot > 0)
         return false;
     if (is_small || op->buffer)
-        op->reads_until_multishot = READS_FOR_ANOTHER_TAP;
+        op->reads_until_multishot = READS_BEFORE_NEXT_MULTISHOT;
     return is_small;
 }
 
-static bool open_tap(struct uring *ring, struct io_op *op)
+static bool open_multishot(struct uring *ring, struct io_op *op)
 {
     struct multishot *multishot = op->call.multishot = malloc(sizeof *multishot);
     if (!multishot)
@@ -143,7 +144,7 @@ void multishot_recv(struct uring *ring, struct io_op *op, enum io_expectation ex
         return;
     }
     io_remove_multishot(op);
-    if (!earns_tap(op, expectation) || !open_tap(ring, op))
+    if (!should_use_multishot(op, expectation) || !open_multishot(ring, op))
         uring_recv(ring, op, expectation);
 }
 
@@ -152,7 +153,7 @@ void multishot_cancel(struct io_op *op)
     complete(op->call.multishot, -ECANCELED);
 }
 
-/* These end a tap, and say nothing of the stream. */
+/* These errors end a multishot, but not the stream. */
 static bool is_interruption(int result)
 {
     return result == -ECANCELED || result == -ENOBUFS || result == -EAGAIN;
@@ -197,8 +198,8 @@ void multishot_end(struct multishot *multishot)
     }
 }
 
-/* The ring keeps the socket open for as long as the tap is. It may be another worker's ring, and
- * the end of the input closes the tap wherever it is. */
+/* The ring keeps the socket open for as long as the multishot is open. That may be another worker's
+ * ring, but shutting down the input closes the multishot wherever it is. */
 void io_remove_multishot(struct io_op *op)
 {
     if (!op->call.multishot)
@@ -220,6 +221,6 @@ bool multishot_cancel_all(struct strand *strand)
     if (count == 0 || count < strand->pins)
         return false;
     LIST_FOR_EACH(link, &strand->multishots)
-        close_tap(CONTAINER_OF(link, struct multishot, in_strand));
+        request_close(CONTAINER_OF(link, struct multishot, in_strand));
     return true;
 }

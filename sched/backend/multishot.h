@@ -1,11 +1,12 @@
-/* A tap is a recv that stays in an io_uring between the reads of one socket. Arming a recv for each
- * message costs a twelfth of a small proxied request.
+/* A multishot receive: a recv that stays in the io_uring between the reads of one socket. Arming a
+ * recv for each message costs a twelfth of a small proxied request.
  *
- * Its op still gets one result for each start. What comes while the op is not pending is kept for
- * the next start, and closes the tap, so that a sender still meets back-pressure.
+ * The op still gets one result for each start. Bytes that arrive while the op is not pending are
+ * kept for the next start, and they close the multishot, so that the sender still meets
+ * back-pressure.
  *
- * An open tap pins the strand that holds it, and is closed for a thief. It belongs both to its ring
- * and to its op, and is freed by whichever lets go last. */
+ * An open multishot pins the strand that holds it, so it is closed when another worker could steal
+ * that strand. The ring and the op both own it, and whichever releases it last frees it. */
 #pragma once
 
 #include "sched/io.h"
@@ -24,18 +25,19 @@ struct multishot {
     atomic_uint owners;
 };
 
-/* Starts a recv, by a tap if the op has one or has earned one. It may complete at once. */
+/* Starts a recv, as a multishot if the op has one or has made enough small reads. It may complete
+ * at once. */
 void multishot_recv(struct uring *ring, struct io_op *op, enum io_expectation expectation);
 
 /* Completes a pending op with -ECANCELED, at once. */
 void multishot_cancel(struct io_op *op);
 
-/* For the ring: a result with its bytes, if it has any; and that there will be no more. */
+/* The ring calls the first with each result and its bytes, and the second after the last result. */
 void multishot_deliver(struct multishot *multishot, int result, struct buffer *bytes);
 void multishot_end(struct multishot *multishot);
 
 /* For a ring that closes. */
 void multishot_abandon(struct multishot *multishot);
 
-/* io_attach, for an op that has a tap, on the worker with that ring. */
+/* io_attach for an op that has a multishot. `ring` is the calling worker's. */
 bool multishot_attach(struct multishot *multishot, struct uring *ring);

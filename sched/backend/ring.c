@@ -16,7 +16,7 @@ enum {
 
 struct ring {
     struct uring *uring; /* it has one of these two */
-    struct poller *poller;
+    struct epoll_ring *epoll;
     unsigned until_timed;
     uint64_t started, completed; /* counts of ops */
     struct metric *ops[IO_KIND_COUNT], *durations[IO_KIND_COUNT];
@@ -34,25 +34,25 @@ const char *io_backend(void)
     return io_backend_names[backend];
 }
 
-static int open_backend(struct ring *ring, int doorbell, struct problem *problem)
+static int open_backend(struct ring *ring, int wake_fd, struct problem *problem)
 {
     if (backend == IO_BACKEND_URING) {
-        int result = uring_open(&ring->uring, doorbell);
+        int result = uring_open(&ring->uring, wake_fd);
         return result < 0 ? uring_diagnose(result, problem) : 0;
     }
-    int result = poller_open(&ring->poller, doorbell);
+    int result = epoll_ring_open(&ring->epoll, wake_fd);
     return result < 0 ? problem_set(problem, result, "cannot set up epoll: %s", error_text(result))
                       : 0;
 }
 
-int ring_open(struct ring **opened, int doorbell, struct problem *problem)
+int ring_open(struct ring **opened, int wake_fd, struct problem *problem)
 {
     struct ring *ring = *opened = must(memory_exclusive(sizeof *ring));
     for (enum io_kind kind = 0; kind < IO_KIND_COUNT; kind++) {
         ring->ops[kind] = METRIC_OPEN(METRIC_IO_OPS, io_kind_name(kind));
         ring->durations[kind] = METRIC_OPEN(METRIC_IO_OP_DURATION, io_kind_name(kind));
     }
-    return open_backend(ring, doorbell, problem);
+    return open_backend(ring, wake_fd, problem);
 }
 
 void ring_close(struct ring *ring)
@@ -61,8 +61,8 @@ void ring_close(struct ring *ring)
         return;
     if (ring->uring)
         uring_close(ring->uring);
-    if (ring->poller)
-        poller_close(ring->poller);
+    if (ring->epoll)
+        epoll_ring_close(ring->epoll);
     for (enum io_kind kind = 0; kind < IO_KIND_COUNT; kind++) {
         metric_close(ring->ops[kind]);
         metric_close(ring->durations[kind]);
@@ -75,7 +75,7 @@ void ring_enter(struct ring *ring, enum ring_entry entry, uint64_t alarm_ns)
     if (LIKELY(ring->uring))
         uring_enter(ring->uring, entry, alarm_ns);
     else
-        poller_enter(ring->poller, entry, alarm_ns);
+        epoll_ring_enter(ring->epoll, entry, alarm_ns);
 }
 
 void ring_reap(struct ring *ring, struct worker *worker)
@@ -83,12 +83,12 @@ void ring_reap(struct ring *ring, struct worker *worker)
     if (LIKELY(ring->uring))
         uring_reap(ring->uring, worker);
     else
-        poller_reap(ring->poller, worker);
+        epoll_ring_reap(ring->epoll, worker);
 }
 
 bool ring_holds_more(const struct ring *ring)
 {
-    return LIKELY(ring->uring) ? uring_holds_more(ring->uring) : poller_holds_more(ring->poller);
+    return LIKELY(ring->uring) ? uring_holds_more(ring->uring) : epoll_ring_holds_more(ring->epoll);
 }
 
 /* An op may start again as it completes, so the count of those that were pending sets the limit.
@@ -133,7 +133,7 @@ void io_start_recv(struct io_op *op, int fd, enum io_expectation expectation)
     if (LIKELY(ring->uring))
         multishot_recv(ring->uring, op, expectation);
     else
-        poller_start(ring->poller, op, (struct io_call){.expectation = expectation});
+        epoll_ring_start(ring->epoll, op, (struct io_call){.expectation = expectation});
 }
 
 void io_start_send(struct io_op *op, int fd, struct slice bytes)
@@ -143,7 +143,7 @@ void io_start_send(struct io_op *op, int fd, struct slice bytes)
     if (LIKELY(ring->uring))
         uring_send(ring->uring, op, bytes);
     else
-        poller_start(ring->poller, op, (struct io_call){.bytes = bytes});
+        epoll_ring_start(ring->epoll, op, (struct io_call){.bytes = bytes});
 }
 
 void io_start_poll(struct io_op *op, int fd, unsigned events)
@@ -152,7 +152,7 @@ void io_start_poll(struct io_op *op, int fd, unsigned events)
     if (LIKELY(ring->uring))
         uring_poll(ring->uring, op, events);
     else
-        poller_start(ring->poller, op, (struct io_call){.events = events});
+        epoll_ring_start(ring->epoll, op, (struct io_call){.events = events});
 }
 
 void ring_start_accept(struct io_op *op, int fd, struct sockaddr *address, socklen_t *size)
@@ -161,7 +161,7 @@ void ring_start_accept(struct io_op *op, int fd, struct sockaddr *address, sockl
     if (LIKELY(ring->uring))
         uring_accept(ring->uring, op, address, size);
     else
-        poller_start(ring->poller, op, (struct io_call){.accept = {address, size}});
+        epoll_ring_start(ring->epoll, op, (struct io_call){.accept = {address, size}});
 }
 
 void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address, socklen_t size)
@@ -170,7 +170,7 @@ void ring_start_connect(struct io_op *op, int fd, const struct sockaddr *address
     if (LIKELY(ring->uring))
         uring_connect(ring->uring, op, address, size);
     else
-        poller_start(ring->poller, op, (struct io_call){.connect = {address, size}});
+        epoll_ring_start(ring->epoll, op, (struct io_call){.connect = {address, size}});
 }
 
 void ring_cancel(struct io_op *op)
@@ -181,7 +181,7 @@ void ring_cancel(struct io_op *op)
     else if (LIKELY(ring->uring))
         uring_cancel(ring->uring, op);
     else
-        poller_cancel(ring->poller, op);
+        epoll_ring_cancel(ring->epoll, op);
 }
 
 bool io_attach(struct io_op *op)

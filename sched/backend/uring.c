@@ -18,10 +18,10 @@ enum {
 };
 
 /* The user data of entries that are not ops. */
-enum { TAG_IGNORED, TAG_DOORBELL, TAG_ALARM };
+enum { TAG_IGNORED, TAG_WAKE_FD, TAG_ALARM };
 
-/* The user data of a tap is its address plus this. */
-enum { TAP_MARK = 1 };
+/* The user data of a multishot is its address plus this. */
+enum { MULTISHOT_MARK = 1 };
 
 /* Linux 6.10, which older headers lack. */
 #ifndef IORING_ACCEPT_POLL_FIRST
@@ -38,8 +38,8 @@ enum { TAP_MARK = 1 };
 struct uring {
     struct io_uring uring;
     unsigned sleep_flags;
-    int doorbell;
-    bool doorbell_armed;
+    int wake_fd;
+    bool wake_fd_armed;
     uint64_t alarm_ns;
     struct __kernel_timespec alarm;
     struct list multishots;
@@ -111,13 +111,13 @@ static int make_ring(struct io_uring *uring)
     return result;
 }
 
-int uring_open(struct uring **opened, int doorbell)
+int uring_open(struct uring **opened, int wake_fd)
 {
     struct io_uring uring;
     TRY(make_ring(&uring));
     struct uring *ring = *opened = must(memory_exclusive(sizeof *ring));
     ring->uring = uring;
-    ring->doorbell = doorbell;
+    ring->wake_fd = wake_fd;
     ring->alarm_ns = NEVER;
     /* A filter may allow a ring to be made, and not to be entered. */
     TRY(io_uring_get_events(&ring->uring));
@@ -142,12 +142,12 @@ void uring_close(struct uring *ring)
 }
 
 /* A poll and not a read, so that the kernel holds no memory of ours when the ring is closed. */
-static void arm_doorbell(struct uring *ring)
+static void arm_wake_fd(struct uring *ring)
 {
     struct io_uring_sqe *entry = next_entry(ring);
-    io_uring_prep_poll_add(entry, ring->doorbell, POLLIN);
-    entry->user_data = TAG_DOORBELL;
-    ring->doorbell_armed = true;
+    io_uring_prep_poll_add(entry, ring->wake_fd, POLLIN);
+    entry->user_data = TAG_WAKE_FD;
+    ring->wake_fd_armed = true;
 }
 
 /* One timeout stays armed across sleeps, and moves only to an earlier time. A timeout on each enter
@@ -197,8 +197,8 @@ static void gather(struct uring *ring)
 
 void uring_enter(struct uring *ring, enum ring_entry entry, uint64_t alarm_ns)
 {
-    if (entry == RING_SLEEP && !ring->doorbell_armed)
-        arm_doorbell(ring);
+    if (entry == RING_SLEEP && !ring->wake_fd_armed)
+        arm_wake_fd(ring);
     if (entry == RING_SLEEP && alarm_ns < ring->alarm_ns)
         arm_alarm(ring, alarm_ns);
     check_entered(entry == RING_SLEEP ? submit_and_sleep(ring)
@@ -237,7 +237,7 @@ void uring_open_multishot(struct uring *ring, struct multishot *multishot, int f
     entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
     entry->flags |= IOSQE_BUFFER_SELECT;
     entry->buf_group = 0;
-    entry->user_data = (uintptr_t)multishot + TAP_MARK;
+    entry->user_data = (uintptr_t)multishot + MULTISHOT_MARK;
     list_push(&ring->multishots, &multishot->in_ring);
 }
 
@@ -307,7 +307,7 @@ void uring_cancel(struct uring *ring, struct io_op *op)
 
 void uring_close_multishot(struct uring *ring, struct multishot *multishot)
 {
-    cancel(ring, (uintptr_t)multishot + TAP_MARK);
+    cancel(ring, (uintptr_t)multishot + MULTISHOT_MARK);
 }
 
 /* Takes the buffer that the kernel has picked, if it has filled one. Returns the result. */
@@ -388,7 +388,7 @@ static void complete(struct uring *ring, struct worker *worker, struct io_op *op
 static void deliver(struct uring *ring, const struct io_uring_cqe *completion)
 {
     struct multishot *multishot =
-        (struct multishot *)((char *)io_uring_cqe_get_data(completion) - TAP_MARK);
+        (struct multishot *)((char *)io_uring_cqe_get_data(completion) - MULTISHOT_MARK);
     struct buffer *bytes = NULL;
     int result = claim_provided(ring, completion, &bytes);
     if (bytes)
@@ -405,15 +405,15 @@ void uring_reap(struct uring *ring, struct worker *worker)
     io_uring_for_each_cqe(&ring->uring, head, completion) {
         count++;
         if (LIKELY(completion->user_data > TAG_ALARM)) {
-            if (completion->user_data & TAP_MARK)
+            if (completion->user_data & MULTISHOT_MARK)
                 deliver(ring, completion);
             else
                 complete(ring, worker, io_uring_cqe_get_data(completion), completion);
         } else if (completion->user_data == TAG_ALARM) {
             ring->alarm_ns = NEVER;
-        } else if (completion->user_data == TAG_DOORBELL) {
-            IGNORE(read(ring->doorbell, &(uint64_t){0}, sizeof(uint64_t)));
-            ring->doorbell_armed = false;
+        } else if (completion->user_data == TAG_WAKE_FD) {
+            IGNORE(read(ring->wake_fd, &(uint64_t){0}, sizeof(uint64_t)));
+            ring->wake_fd_armed = false;
         }
     }
     io_uring_cq_advance(&ring->uring, count);

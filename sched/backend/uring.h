@@ -7,7 +7,7 @@
 struct uring;
 
 /* `*opened` is to be closed after a failure too. */
-MUST_CHECK int uring_open(struct uring **opened, int doorbell);
+MUST_CHECK int uring_open(struct uring **opened, int wake_fd);
 void uring_close(struct uring *ring);
 void uring_enter(struct uring *ring, enum ring_entry entry, uint64_t alarm_ns);
 void uring_reap(struct uring *ring, struct worker *worker);

@@ -55,7 +55,7 @@ static void add_worker(struct text *text, unsigned index, const struct inspect_w
         text_format(text, "%u ready, %u on offer\n", worker->ready, worker->offered);
     else
         text_format(text, "did not answer for %zu of them within %gs; it runs: %s\n",
-                    worker->asked - worker->answered, seconds(INSPECT_PATIENCE_NS),
+                    worker->asked - worker->answered, seconds(INSPECT_TIMEOUT_NS),
                     worker->running ? worker->running : "its own loop");
 }
 
@@ -71,7 +71,7 @@ int dump_scheduler(struct text *text)
     TRY(inspect_run(&dump.inspection));
     for (unsigned i = 0; i < runtime_workers(); i++)
         add_worker(text, i, &dump.inspection.workers[i]);
-    text_format(text, "strands: %zu awake, %zu dozing\n", dump.awake, dump.hibernating);
+    text_format(text, "strands: %zu awake, %zu hibernating\n", dump.awake, dump.hibernating);
     text_add(text, text_slice(&dump.strands));
     if (dump.left_out)
         text_format(text, "\nand %zu more strands\n", dump.left_out);

@@ -7,8 +7,8 @@
 
 #define TURN_RETRY_NS MILLISECOND
 
-/* The survey under way. A strand that is asked gets a ticket: the round's number and its worker's
- * index. The ticket of a round that gave up on it is void. */
+/* The inspection under way. Each strand gets a ticket, which holds the round's number and its
+ * worker's index. A ticket from a round that has timed out is ignored. */
 static struct {
     pthread_mutex_t lock;
     struct inspection *inspection; /* NULL between rounds */
@@ -58,7 +58,7 @@ void inspect_answer(struct worker *worker, struct strand *strand)
     struct inspection *inspection = current.inspection;
     if (inspection && ticket >> 32 == current.number) {
         inspection->workers[(uint32_t)ticket].answered++;
-        inspection->workers[worker->index].ready = worker->ready.count + worker->heavy.count;
+        inspection->workers[worker->index].ready = worker->ready.count + worker->low_priority.count;
         if (strand->state != STRAND_ENDED)
             inspection->visit(inspection, strand);
         if (++current.answers == current.expected)
@@ -93,7 +93,7 @@ int inspect_run(struct inspection *inspection)
 
     supervisor_for_every_strand(ask);
     expect_answers(inspection);
-    int result = latch_wait(&complete, "survey", fiber_after(INSPECT_PATIENCE_NS));
+    int result = latch_wait(&complete, "inspection", fiber_after(INSPECT_TIMEOUT_NS));
     end_round(inspection);
     return result == -ETIME ? 0 : result;
 }

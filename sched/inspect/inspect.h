@@ -1,15 +1,15 @@
-/* A look at every strand while all of them keep running. Only a strand's owner may touch it, so
- * each is sent mail, and is visited by whichever worker has it when the mail arrives. Between
- * surveys, all that this costs is a fiber's note of when it parked. */
+/* Visits every strand without stopping the workers. Only a strand's owner may touch it, so each
+ * strand is sent mail, and is visited by whichever worker has it when the mail arrives. Between
+ * inspections, the only cost is that a fiber notes when it parked. */
 #pragma once
 
 #include "sched/strand.h"
 
-/* How long a survey waits for a worker. */
-#define INSPECT_PATIENCE_NS SECOND
+/* How long an inspection waits for a worker. */
+#define INSPECT_TIMEOUT_NS SECOND
 
 struct inspect_worker {
-    size_t asked, answered; /* of the strands that it had when the survey began */
+    size_t asked, answered; /* of the strands that it had at the start */
     unsigned ready;         /* strands in its own queue, as of its last answer */
     unsigned offered;       /* strands that thieves may take */
     const char *running;    /* the kind of strand whose turn it was at the end, or NULL */
@@ -25,8 +25,9 @@ struct inspection {
     size_t unanswered;
 };
 
-/* Parks until all strands were visited, or the patience is over; no visit comes later. Surveys take
- * turns. Returns 0, -ENOMEM, or what cut a wait short. inspect_release follows in any case. */
+/* Parks until all strands have been visited, or for INSPECT_TIMEOUT_NS; no visit comes later.
+ * Inspections run one at a time. Returns 0, -ENOMEM, or the error that interrupted a wait. Call
+ * inspect_release afterwards in any case. */
 MUST_CHECK int inspect_run(struct inspection *inspection);
 void inspect_release(struct inspection *inspection);
 

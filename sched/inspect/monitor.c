@@ -7,7 +7,7 @@
 
 #include <semaphore.h>
 
-struct sighting {
+struct worker_sample {
     uint64_t pass_count;
     unsigned stalls;
     bool awake, stuck;
@@ -20,13 +20,13 @@ struct monitor {
     sem_t stop;
     unsigned suspicious_checks; /* in a row */
     unsigned lost_wakeups;
-    struct sighting last[];
+    struct worker_sample last[];
 };
 
 /* Returns whether the worker has slept since the last check. Idle is not stuck. */
 static bool check_worker(struct monitor *monitor, struct worker *worker)
 {
-    struct sighting *last = &monitor->last[worker->index];
+    struct worker_sample *last = &monitor->last[worker->index];
     uint64_t pass_count = atomic_load(&worker->pass_count);
     bool awake = !atomic_load(&worker->sleeping);
     bool still = pass_count == last->pass_count;
@@ -39,7 +39,7 @@ static bool check_worker(struct monitor *monitor, struct worker *worker)
                     (double)monitor->period_ns / SECOND);
         metric_set(worker->stalls, ++last->stalls);
     }
-    *last = (struct sighting){pass_count, last->stalls, awake, stuck};
+    *last = (struct worker_sample){pass_count, last->stalls, awake, stuck};
     return still && !awake;
 }
 

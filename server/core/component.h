@@ -29,13 +29,13 @@ struct component_kind {
     int (*load)(struct component *component);
     /* Lets that work finish. What is left is then cancelled, and the cleanups run. May park. */
     void (*drain)(struct component *component);
-    /* Goes over to the successor of a dependency, in place. Cannot park. */
+    /* Switches this component to the successor of one of its dependencies. Cannot park. */
     void (*follow)(struct component *component, struct component *successor);
     /* Frees what it had before it was started. Runs once, whether it was loaded or not. */
     void (*release)(struct component *component);
 };
 
-/* Those that have been started, until their disposal. */
+/* The components that have been started and not yet disposed of. */
 struct components {
     struct supervisor *supervisor;
     struct list all;
@@ -78,11 +78,12 @@ struct component *component_first_dependent(const struct component *component);
 #define COMPONENT_BIT(state) (1u << (state))
 #define COMPONENT_SETTLED (COMPONENT_BIT(COMPONENT_ACTIVE) | COMPONENT_BIT(COMPONENT_FAILED))
 
-/* Parks until it has been in one of those states, however briefly. Gives -ESHUTDOWN if it was
+/* Parks until it has been in one of those states, however briefly. Returns -ESHUTDOWN if it was
  * disposed of first. */
 MUST_CHECK int component_await(struct component *component, unsigned state_bits);
 
-/* Has it disposed of once nothing depends on it. It may be gone after the caller's next park. */
+/* Marks it to be disposed of once nothing depends on it. It may be gone after the caller's next
+ * park. */
 void component_retire(struct component *component);
 
 /* The same, and parks until that is done. Any number of fibers may ask. */

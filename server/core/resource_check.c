@@ -7,8 +7,8 @@
 /* A thread's stack, the allocator's first segment for that thread, and as much again to work in. */
 enum { HEADROOM_SIZE = 80 << 20 };
 
-/* No page is touched. This meets the limits that make malloc fail, and is not served by its stock.
- */
+/* No page is touched. A mapping meets the same limits that make malloc fail, and cannot be served
+ * from malloc's caches. */
 static int check_memory(void)
 {
     void *room =
@@ -19,7 +19,7 @@ static int check_memory(void)
     return 0;
 }
 
-/* One to wait for a thread with, and one for the file that it reads. */
+/* A change reads files, and may open a socket while it does. */
 static int check_descriptors(void)
 {
     int pair[2];

@@ -1,9 +1,9 @@
-/* Setting things up ends the process if memory runs out half way. So a server that is running looks
- * first, and stays as it is if there is little left. */
+/* Running out of memory in the middle of setting something up ends the process. So a running server
+ * checks before a reload or a change of addresses, and skips the change if little is left. */
 #pragma once
 
 #include "base/error.h"
 
-/* Returns 0 if there is memory, and there are descriptors, for a change; or else what is lacking.
- */
+/* Returns 0 if there are enough memory and descriptors, or else the error of the one that is
+ * short. */
 MUST_CHECK int resource_check(void);

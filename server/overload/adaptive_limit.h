@@ -21,55 +21,57 @@ enum outcome_kind {
     OUTCOME_IGNORED,   /* it says nothing about the upstream's load */
 };
 
-/* The requests that were admitted at one load. Times are in seconds, here and below. */
-struct cohort {
+/* The requests that were admitted during one experiment, at one load. Times are in seconds, here
+ * and below. */
+struct probe_window {
     uint32_t id;
     unsigned load;
     unsigned admitted, pending, answered, abandoned;
-    double began, closed;             /* `closed` is 0 while it takes members */
+    double began, closed;             /* `closed` is 0 while requests still join */
     double pending_starts, in_flight; /* sums */
     double time, answer_time, answer_squares;
 };
 
-/* What a cohort has shown. */
-struct reading {
+/* What a probe window has measured. */
+struct probe_result {
     double load;
     double service; /* the mean time at the upstream */
     double latency; /* time at the upstream for each answer, so abandoned work counts against it */
     double error;   /* relative */
 };
 
-enum { ADAPTIVE_READINGS = 6 };
+enum { ADAPTIVE_RESULTS_KEPT = 6 };
 
-/* Zeroes are a new one. */
+/* Zeroes are the initial state. */
 struct adaptive_limit {
     enum { ADAPTIVE_OPEN, ADAPTIVE_LOW, ADAPTIVE_HIGH, ADAPTIVE_REST } stage;
-    struct overload_detector overload_detector;
-    struct cohort cohort;
-    struct reading readings[ADAPTIVE_READINGS]; /* of the present search, the newest first */
-    unsigned reading_count;
+    struct overload_detector detector;
+    struct probe_window window;
+    struct probe_result
+        results[ADAPTIVE_RESULTS_KEPT]; /* of the present search, the newest first */
+    unsigned result_count;
     double capacity, settled_capacity;
     double service, variation; /* latency below capacity: its mean, and its deviation over that */
-    double patience;           /* how long requests can wait; 0 if that is not known */
+    double time_budget;        /* how long requests can wait; 0 if that is not known */
     double step_down, step_up; /* of the next experiments, as shares of the capacity */
     double collapsed_load;
     double rest_ends;
     unsigned confirmations;
-    double ghosts,
-        ghosts_at; /* abandoned requests that the upstream is probably still working on */
+    /* An estimate of the abandoned requests that the upstream is still working on. */
+    double abandoned_in_flight, abandoned_decayed_at;
     double pressed_at;
 };
 
 /* At least 1, or NO_LIMIT. */
-unsigned adaptive_limit_limit(struct adaptive_limit *limiter, double now);
+unsigned adaptive_limit_current(struct adaptive_limit *adaptive, double now);
 
-/* `in_flight` includes this request, and `patience` is the time that it has left, or 0. Returns a
- * mark for adaptive_limit_finish. */
-uint32_t adaptive_limit_admit(struct adaptive_limit *limiter, double now, unsigned in_flight,
-                              double patience);
+/* `in_flight` includes this request, and `time_budget` is the time that it has left, or 0. Returns
+ * the `window_id` for adaptive_limit_finish. */
+uint32_t adaptive_limit_admit(struct adaptive_limit *adaptive, double now, unsigned in_flight,
+                              double time_budget);
 
-void adaptive_limit_finish(struct adaptive_limit *limiter, double now, uint32_t mark, double began,
-                           enum outcome_kind outcome, unsigned in_flight);
+void adaptive_limit_finish(struct adaptive_limit *adaptive, double now, uint32_t window_id,
+                           double began, enum outcome_kind outcome, unsigned in_flight);
 
-/* More is being asked than the limit lets through. Only then are experiments worth their cost. */
-void adaptive_limit_note_pressure(struct adaptive_limit *limiter, double now);
+/* Call this when demand exceeds the limit. Only then are experiments worth their cost. */
+void adaptive_limit_note_pressure(struct adaptive_limit *adaptive, double now);

@@ -1,19 +1,19 @@
-/* The half of the limiter that decides which load to try next, from what cohorts have shown. */
+/* The half of the adaptive limit that decides which load to try next, from the results so far. */
 #pragma once
 
 #include "server/overload/adaptive_limit.h"
 
 /* When the upstream has first fallen behind, with a request that took `latency`. */
-void search_begin(struct adaptive_limit *limiter, double now, double latency);
+void search_begin(struct adaptive_limit *adaptive, double now, double latency);
 
-/* Each of these ends the present cohort, and begins the next. */
-void search_take_reading(struct adaptive_limit *limiter, struct reading reading, double now);
-void search_try_load(struct adaptive_limit *limiter, int stage, double load);
+/* Each of these ends the present window, and begins the next. */
+void search_take_result(struct adaptive_limit *adaptive, struct probe_result result, double now);
+void search_try_load(struct adaptive_limit *adaptive, int stage, double load);
 
-/* The load to allow: the cohort's, or a safer one while its last members are awaited. */
-unsigned search_load(const struct adaptive_limit *limiter, double now);
+/* The load to allow: the window's, or a safer one while its last requests are awaited. */
+unsigned search_load(const struct adaptive_limit *adaptive, double now);
 
-static inline bool cohort_is_collapsing(const struct cohort *cohort)
+static inline bool probe_window_is_collapsing(const struct probe_window *window)
 {
-    return cohort->abandoned > cohort->answered * 2;
+    return window->abandoned > window->answered * 2;
 }

@@ -29,7 +29,7 @@ void admission_init(struct admission_queue *admission, unsigned fixed_limit, uns
 static bool has_room(struct admission_queue *admission, uint64_t now_ns)
 {
     if (!admission->fixed_limit)
-        admission->limit = adaptive_limit_limit(&admission->limiter, seconds(now_ns));
+        admission->limit = adaptive_limit_current(&admission->adaptive, seconds(now_ns));
     return admission->in_flight < admission->limit;
 }
 
@@ -39,11 +39,11 @@ static void admit(struct admission_queue *admission, struct admission_waiter *wa
     admission->in_flight++;
     waiter->state = WAITER_ADMITTED;
     waiter->admitted_ns = now_ns;
-    double patience =
+    double time_budget =
         waiter->deadline_ns == NEVER ? 0 : seconds(clock_between(now_ns, waiter->deadline_ns));
     if (!admission->fixed_limit)
-        waiter->mark = adaptive_limit_admit(&admission->limiter, seconds(now_ns),
-                                            admission->in_flight, patience);
+        waiter->window_id = adaptive_limit_admit(&admission->adaptive, seconds(now_ns),
+                                                 admission->in_flight, time_budget);
 }
 
 bool admission_try(struct admission_queue *admission, struct admission_waiter *waiter,
@@ -61,12 +61,12 @@ static bool is_overloaded(const struct admission_queue *admission, uint64_t now_
 }
 
 /* One request that is lost may be chance. A share of them is overload. */
-static void note_fate(struct admission_queue *admission, bool lost, uint64_t now_ns)
+static void record_loss(struct admission_queue *admission, bool lost, uint64_t now_ns)
 {
     admission->lost_share += (lost - admission->lost_share) / 32;
     if (lost && admission->lost_share > 0.15) {
         admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
-        adaptive_limit_note_pressure(&admission->limiter, seconds(now_ns));
+        adaptive_limit_note_pressure(&admission->adaptive, seconds(now_ns));
     }
 }
 
@@ -75,8 +75,9 @@ static uint64_t quickest_answer(const struct admission_queue *admission)
     return MIN(admission->quickest_ns[0], admission->quickest_ns[1]);
 }
 
-/* While there is hope for all, a request waits as long as the quickest answer would still be in
- * time. Under overload a place is wasted on a long shot, so it needs the time of a usual one. */
+/* Normally a request waits for as long as the quickest response would still be in time. Under
+ * overload that would waste places on requests that will probably time out, so a request needs the
+ * time of an average response. */
 static uint64_t time_needed(const struct admission_queue *admission, uint64_t left_ns,
                             uint64_t now_ns)
 {
@@ -108,7 +109,7 @@ void admission_enqueue(struct admission_queue *admission, struct admission_waite
     if (standing_ns > STANDING_NS && admission->queued > admission->longest_queue)
         admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
     if (standing_ns > PRESSING_NS)
-        adaptive_limit_note_pressure(&admission->limiter, seconds(now_ns));
+        adaptive_limit_note_pressure(&admission->adaptive, seconds(now_ns));
     admission->longest_queue = MAX(admission->longest_queue, admission->queued);
 }
 
@@ -123,7 +124,7 @@ void admission_withdraw(struct admission_queue *admission, struct admission_wait
                         uint64_t now_ns)
 {
     dequeue(admission, &waiter->link)->state = WAITER_REFUSED;
-    note_fate(admission, true, now_ns);
+    record_loss(admission, true, now_ns);
 }
 
 /* The quickest answer is that of this period and the last. */
@@ -148,9 +149,9 @@ void admission_report(struct admission_queue *admission, const struct admission_
 {
     if (outcome == OUTCOME_ANSWERED)
         note_answer(admission, clock_between(waiter->admitted_ns, now_ns), now_ns);
-    note_fate(admission, outcome == OUTCOME_ABANDONED && waiter->waited, now_ns);
+    record_loss(admission, outcome == OUTCOME_ABANDONED && waiter->waited, now_ns);
     if (!admission->fixed_limit)
-        adaptive_limit_finish(&admission->limiter, seconds(now_ns), waiter->mark,
+        adaptive_limit_finish(&admission->adaptive, seconds(now_ns), waiter->window_id,
                               seconds(waiter->admitted_ns), outcome, admission->in_flight);
 }
 

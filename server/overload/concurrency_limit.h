@@ -1,5 +1,5 @@
-/* An upstream's concurrency limit, shared by all workers. Requests over it wait here, where that
- * costs the upstream nothing. admission.h has the rules. */
+/* An upstream's concurrency limit, shared by all workers. Requests over the limit wait here, where
+ * waiting costs the upstream nothing. admission_queue.h has the rules. */
 #pragma once
 
 #include "config/server/upstream.h"
@@ -8,7 +8,7 @@
 
 struct concurrency_limit;
 
-/* One attempt's way through. The caller supplies the storage. */
+/* One attempt's place within the limit. The caller supplies the storage. */
 struct permit {
     struct concurrency_limit *concurrency; /* NULL if there is no limit, or it was not let in */
     bool holds_place, owes_report;
@@ -18,8 +18,8 @@ struct permit {
     struct latch decided;
 };
 
-/* NULL if the upstream has no limit. Both arguments must outlive the gate, which shows no gauges
- * once it is `retired`. */
+/* NULL if the upstream has no limit. Both arguments must outlive the result, which reports no
+ * gauges once `retired` is set. */
 struct concurrency_limit *concurrency_limit_create(const struct upstream_config *config,
                                                    const atomic_bool *retired);
 void concurrency_limit_destroy(struct concurrency_limit *concurrency);
@@ -30,11 +30,11 @@ void concurrency_limit_destroy(struct concurrency_limit *concurrency);
 MUST_CHECK int concurrency_limit_acquire(struct concurrency_limit *concurrency,
                                          struct permit *permit);
 
-/* The same for work that is not worth a wait. */
+/* Takes a place only if one is free now. For work that is not worth a wait, such as a hedge. */
 MUST_CHECK bool concurrency_limit_try(struct concurrency_limit *concurrency, struct permit *permit);
 
-/* These do nothing the second time. With `concurrency: auto`, the report also ends the hold on a
- * place: a long response is no load that the limiter could measure. */
+/* Each does nothing the second time. With `concurrency: auto`, the report also releases the place,
+ * as the time of a long response body says nothing about the upstream's load. */
 void permit_report(struct permit *permit, enum outcome_kind outcome);
 void permit_release(struct permit *permit);
 

@@ -1,10 +1,11 @@
-/* Notices that an upstream with no limit has begun to fall behind. A latency that is merely high,
- * or that jumps because slower requests have come, is not that. Pure; times are in seconds. */
+/* Detects that an upstream with no concurrency limit has begun to queue requests. Latency that is
+ * merely high, or that rises because slower requests have come, does not count. It reads no clock;
+ * times are in seconds. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Zeroes are a new one. */
+/* Zeroes are the initial state. */
 struct overload_detector {
     /* The present window. */
     double began, quickest, answer_time;
@@ -14,12 +15,12 @@ struct overload_detector {
     unsigned last_in_flight;
     unsigned rising; /* windows in a row in which both grew */
     double rising_for;
-    unsigned calm_in_flight;
-    double calm_quickest, calm_mean;
+    unsigned baseline_in_flight;
+    double baseline_quickest, baseline_mean;
     double throughput; /* the recent peak, in answers a second */
 };
 
-/* Takes each request's end. Returns true once the upstream is overloaded: `calm_mean` and
- * `throughput` then give a first idea of it, or are 0 if it has never answered. */
-bool overload_detector_observe(struct overload_detector *overload_detector, double now,
-                               double latency, bool answered, unsigned in_flight);
+/* Call this as each request ends. Returns true once the upstream is overloaded. `baseline_mean` and
+ * `throughput` then describe it before the overload, or are 0 if it has never answered. */
+bool overload_detector_observe(struct overload_detector *detector, double now, double latency,
+                               bool answered, unsigned in_flight);

@@ -10,7 +10,7 @@
 #define SHARE 0.2
 #define ALLOWANCE_A_SECOND 10.0
 
-/* Savings fade, or a long calm would pay for a storm. */
+/* Unspent budget decays, or a long quiet period would pay for a retry storm. */
 #define MEMORY_S 10.0
 
 struct retry_budget {

@@ -1,5 +1,5 @@
-/* What retries and hedges may add to an upstream's load: a fifth of its recent requests, and ten a
- * second. It reads no clock. */
+/* Limits the load that retries and hedges add to an upstream: a fifth of its recent requests, plus
+ * ten a second. It reads no clock. */
 #pragma once
 
 #include "base/macros.h"

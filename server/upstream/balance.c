@@ -55,7 +55,7 @@ uint64_t balance_digest(struct slice text)
     return random_next(&(struct random){fnv_add(FNV_START, text)});
 }
 
-struct finisher {
+struct ranked {
     size_t index;
     double time;
 };
@@ -63,41 +63,41 @@ struct finisher {
 /* Each server of the best class draws an exponential time, whose rate is its weight, from nothing
  * but its identity and the digest. So it comes first as often as its weight says, and its going
  * changes no other's place. The time is never below the draw over the full weight, which rules out
- * most servers without a logarithm or a look at their standing. */
-static void race(const struct balance_input *input, uint64_t digest,
-                 struct finisher podium[static 2])
+ * most servers without a logarithm or a look at their health. */
+static void rank_best_two(const struct balance_input *input, uint64_t digest,
+                          struct ranked best[static 2])
 {
-    podium[0] = podium[1] = (struct finisher){input->count, INFINITY};
+    best[0] = best[1] = (struct ranked){input->count, INFINITY};
     unsigned class = best_class(input);
     for (size_t i = 0; i < input->count && class != CLASS_UNHEALTHY; i++) {
         const struct balance_candidate *candidate = &input->candidates[i];
         double draw = random_fraction(&(struct random){digest ^ candidate->identity});
-        if (draw >= podium[1].time * candidate->weight || class_of(input, i) > class)
+        if (draw >= best[1].time * candidate->weight || class_of(input, i) > class)
             continue;
-        struct finisher finisher = {i, -log(1 - draw) * WEIGHT_PARTS / (double)weight_of(input, i)};
-        if (finisher.time < podium[0].time) {
-            podium[1] = podium[0];
-            podium[0] = finisher;
-        } else if (finisher.time < podium[1].time) {
-            podium[1] = finisher;
+        struct ranked ranked = {i, -log(1 - draw) * WEIGHT_PARTS / (double)weight_of(input, i)};
+        if (ranked.time < best[0].time) {
+            best[1] = best[0];
+            best[0] = ranked;
+        } else if (ranked.time < best[1].time) {
+            best[1] = ranked;
         }
     }
 }
 
 size_t balance_hash(const struct balance_input *input, uint64_t digest)
 {
-    struct finisher podium[2];
-    race(input, digest, podium);
-    return podium[0].index;
+    struct ranked best[2];
+    rank_best_two(input, digest, best);
+    return best[0].index;
 }
 
 /* The second must be no busier for its weight even with this request. So idle servers share by
  * weight, and one in its slow start does not win merely by being empty. */
 size_t balance_least_requests(const struct balance_input *input, struct random *random)
 {
-    struct finisher podium[2];
-    race(input, random_next(random), podium);
-    size_t first = podium[0].index, second = podium[1].index;
+    struct ranked best[2];
+    rank_best_two(input, random_next(random), best);
+    size_t first = best[0].index, second = best[1].index;
     if (second == input->count)
         return first;
     long requests = input->count_requests(input, first);
@@ -107,11 +107,12 @@ size_t balance_least_requests(const struct balance_input *input, struct random *
     return yields ? second : first;
 }
 
-/* Each earns its weight, and the richest pays for all. */
+/* Smooth weighted round robin: each server gains its weight in credit, and the one with the most is
+ * chosen and loses the sum of the weights. */
 size_t balance_round_robin(const struct balance_input *input, int64_t *credits)
 {
     unsigned class = best_class(input);
-    size_t richest = input->count;
+    size_t chosen = input->count;
     int64_t earned = 0;
     for (size_t i = 0; i < input->count && class != CLASS_UNHEALTHY; i++) {
         if (class_of(input, i) > class)
@@ -119,10 +120,10 @@ size_t balance_round_robin(const struct balance_input *input, int64_t *credits)
         int64_t weight = weight_of(input, i);
         credits[i] += weight;
         earned += weight;
-        if (richest == input->count || credits[i] > credits[richest])
-            richest = i;
+        if (chosen == input->count || credits[i] > credits[chosen])
+            chosen = i;
     }
-    if (richest < input->count)
-        credits[richest] -= earned;
-    return richest;
+    if (chosen < input->count)
+        credits[chosen] -= earned;
+    return chosen;
 }

@@ -1,8 +1,9 @@
-/* The policies that choose a server. They read no clock, take no lock and write nothing shared.
+/* The load-balancing policies. They read no clock, take no lock and write nothing shared.
  *
- * Each chooses among the best class that has a member: servers that the request has not tried come
- * first, then those not ejected, then primaries. An unhealthy one is never chosen. They return an
- * index, or the count if all are unhealthy or another worker has just emptied that class. */
+ * Each policy chooses within the best class of servers that is not empty. Servers that the request
+ * has not tried come first, then servers that are not ejected, then primaries before backups. An
+ * unhealthy server is never chosen. A policy returns an index, or `count` if all servers are
+ * unhealthy or another worker has just emptied the class. */
 #pragma once
 
 #include "base/random.h"
@@ -20,7 +21,7 @@ struct balance_input {
 /* The same in every process and on every machine. Changing it would move every user's keys. */
 uint64_t balance_digest(struct slice text);
 
-/* Whether any is healthy. */
+/* Whether any server is healthy. */
 bool balance_is_possible(const struct balance_input *input);
 
 /* Rendezvous hashing. With a random digest, it is a random choice by weight. */
@@ -28,5 +29,5 @@ size_t balance_hash(const struct balance_input *input, uint64_t digest);
 
 size_t balance_least_requests(const struct balance_input *input, struct random *random);
 
-/* `credits` has a number for each nominee, starts as zeroes, and is kept between calls. */
+/* `credits` has a number for each candidate, starts as zeroes, and is kept between calls. */
 size_t balance_round_robin(const struct balance_input *input, int64_t *credits);

@@ -68,7 +68,7 @@ void balancer_report(struct balancer *balancer, const struct server_snapshot *sn
                      struct upstream_server *server, enum server_outcome outcome)
 {
     const struct upstream_config *config = balancer->config;
-    /* With a hash it is the client that chooses the server, so no trial would be fair. */
+    /* With a hash the client chooses the server, so comparing error rates would not be fair. */
     if (!config->ejects || (outcome == SERVER_HTTP_5XX && config->hash.enabled))
         return;
     struct outlier_input input = {&config->ejection, &balancer->probe, snapshot->candidates,

@@ -34,18 +34,18 @@ struct name {
     uint64_t quiet_until_ns;
 };
 
-/* The time that one address serves a name. It lives on its own fiber's stack. */
+/* The server for one address of a name. It lives on its own fiber's stack. */
 struct resolved_server {
     struct link link;
     struct upstream_server *server;
     struct condition ended;
 };
 
-/* What a tenure's fiber starts from. */
+/* The arguments of run_resolved_server. */
 struct resolved_server_start {
     struct name *name;
     const struct address *address;
-    struct condition taken_up;
+    struct condition started;
     bool begun;
 };
 
@@ -75,8 +75,8 @@ static int serve_until_abandoned(struct resolved_server *resolved)
     return 0;
 }
 
-/* If it is cancelled, the server is left for the roster to destroy. */
-static int run_tenure(void *argument)
+/* If it is cancelled, server_set_destroy destroys the server. */
+static int run_resolved_server(void *argument)
 {
     struct resolved_server_start *start = argument;
     struct name *name = start->name;
@@ -91,7 +91,7 @@ static int run_tenure(void *argument)
     server_set_add(discovery->server_set, resolved.server);
     list_push(&name->servers, &resolved.link);
     start->begun = true;
-    condition_broadcast(&start->taken_up);
+    condition_broadcast(&start->started);
 
     if (serve_until_abandoned(&resolved) == 0)
         upstream_server_destroy(resolved.server);
@@ -99,13 +99,13 @@ static int run_tenure(void *argument)
     return 0;
 }
 
-static int begin_tenure(struct name *name, const struct address *address)
+static int start_resolved_server(struct name *name, const struct address *address)
 {
     struct resolved_server_start start = {.name = name, .address = address};
-    TRY(scope_spawn(scope_current(), "address", run_tenure, &start, NULL));
-    SHIELD(appointing);
+    TRY(scope_spawn(scope_current(), "address", run_resolved_server, &start, NULL));
+    SHIELD(starting);
     while (!start.begun)
-        IGNORE(condition_wait(&start.taken_up, "new address", NEVER));
+        IGNORE(condition_wait(&start.started, "new address", NEVER));
     return 0;
 }
 
@@ -127,7 +127,7 @@ static bool add_new(struct name *name, const struct dns_answer *answer)
     bool changed = false;
     for (size_t i = 0; i < answer->count; i++)
         if (!has_address(name, &answer->items[i]))
-            changed |= begin_tenure(name, &answer->items[i]) == 0;
+            changed |= start_resolved_server(name, &answer->items[i]) == 0;
     return changed;
 }
 

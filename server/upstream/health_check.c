@@ -130,7 +130,7 @@ static void turn_unhealthy(struct upstream_server *server, const char *cause)
                 cause);
 }
 
-static void weigh(struct upstream_server *server, const struct check *check, bool passed)
+static void record_check(struct upstream_server *server, const struct check *check, bool passed)
 {
     struct server_health *health = &server->health;
     unsigned contrary = passed == health->unhealthy ? health->contrary_checks + 1 : 0;
@@ -173,7 +173,7 @@ int health_check_run(void *argument)
             continue;
         }
         metric_count(server->checks, result == 0 ? IO_RESULT_OK : IO_RESULT_ERROR);
-        weigh(server, &check, result == 0);
+        record_check(server, &check, result == 0);
     }
     return 0;
 }

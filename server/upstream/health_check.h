@@ -1,4 +1,4 @@
-/* Active health checks. Each makes a connection of its own, the way that a request would. */
+/* Active health checks. Each check opens its own connection, in the way that a request would. */
 #pragma once
 
 /* A fiber that checks one upstream_server, which is its argument, until it is cancelled or the

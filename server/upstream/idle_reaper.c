@@ -22,7 +22,7 @@ static bool close_idle(const struct server_snapshot *snapshot, const void *conte
     return has_connections;
 }
 
-static int sweep_periodically(void *argument)
+static int reap_periodically(void *argument)
 {
     (void)argument;
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0)
@@ -33,7 +33,7 @@ static int sweep_periodically(void *argument)
 void idle_reaper_start(struct supervisor *supervisor)
 {
     for (unsigned worker = 0; worker < runtime_workers(); worker++) {
-        int result = supervisor_spawn(supervisor, "sweep", sweep_periodically, NULL, worker,
+        int result = supervisor_spawn(supervisor, "idle reaper", reap_periodically, NULL, worker,
                                       PLACEMENT_PINNED);
         must(result == 0 ? supervisor : NULL);
     }

@@ -1,4 +1,4 @@
-/* Closing the connections to upstreams that nobody uses. Only its own worker may touch a pool. */
+/* Closes idle connections to upstreams. Each worker has its own pools, which only it may touch. */
 #pragma once
 
 #include "sched/supervisor.h"
@@ -8,11 +8,10 @@
 void idle_reaper_start(struct supervisor *supervisor);
 
 enum reclaim_need {
-    RECLAIM_FOR_ACCEPT, /* spares those in regular use, which new clients must not displace */
+    RECLAIM_FOR_ACCEPT, /* keeps connections in regular use */
     RECLAIM_FOR_CONNECT,
     RECLAIM_NEED_COUNT,
 };
 
-/* Frees descriptors, by closing idle connections of all upstreams on all workers. Parks, briefly.
- */
+/* Frees descriptors by closing idle connections on all workers. Parks, briefly. */
 void idle_reaper_reclaim(enum reclaim_need need);

@@ -1,6 +1,6 @@
-/* Taking out, for a while, a server that keeps failing requests. It reads no clock and takes no
- * lock, and while all goes well it writes nothing. Any worker may call it: a race can lose a count,
- * but cannot eject the last server that is fit. */
+/* Passive outlier detection: ejects a server that keeps failing requests, for a while. It reads no
+ * clock and takes no lock, and writes nothing while all goes well. Any worker may call it. A race
+ * can lose a count, but cannot eject the last available server. */
 #pragma once
 
 #include "config/server/balance.h"
@@ -13,12 +13,13 @@ enum server_outcome {
     SERVER_GATEWAY_ERROR, /* unreachable, broken, silent, or 502 to 504 */
 };
 
-/* Tells whether one server's errors are its own, or what any would make of those requests. While it
- * is open the caller must hand requests out at random, so that no client can aim them. An upstream
- * has one, which starts as zeroes. */
+/* A 500 may be the request's fault, so it does not eject a server by itself. After three in a row,
+ * a probe compares that server's error rate with the others'. While the probe is open the caller
+ * must balance at random, so that no client can aim bad requests at one server. Each upstream has
+ * one probe, which starts as zeroes. */
 struct outlier_probe {
     _Atomic uint64_t open_until_ns;
-    _Atomic(const struct server_health *) suspect; /* only compared, as it may be gone */
+    _Atomic(const struct server_health *) target; /* only compared, as it may be gone */
     _Atomic uint64_t own_errors, errors, successes;
 };
 
@@ -44,5 +45,5 @@ enum outlier_action {
 enum outlier_action outlier_observe(const struct outlier_input *input, struct server_health *health,
                                     enum server_outcome outcome);
 
-/* Ends its ejection, if it is in one, and forgets its failures. */
+/* Ends the server's ejection, if it is ejected, and forgets its failures. */
 void outlier_reset(struct server_health *health, uint64_t now_ns);

@@ -1,5 +1,6 @@
-/* Stands for one server of an upstream, through reloads, for those that outlive configurations: a
- * tunnel, or a connection that is bound to a client. It is all that they hold. For any worker. */
+/* A counted reference that identifies one server of an upstream across reloads. It is for things
+ * that outlive a configuration, and so cannot point at the server: a tunnel, or an upstream
+ * connection that is bound to a client. Any worker may use it. */
 #pragma once
 
 #include "base/memory.h"

@@ -1,6 +1,5 @@
-/* What is known of one server's fitness for traffic. Every worker reads it, and it is written only
- * when something goes wrong or right again. Zeroes are a server that is fit, and always has been.
- */
+/* One server's health and ejection state. Every worker reads it, and it is written only when the
+ * server fails or recovers. Zeroes are a server that has always been available. */
 #pragma once
 
 #include <stdatomic.h>
@@ -9,11 +8,11 @@
 
 struct server_health {
     atomic_bool unhealthy;             /* by its checks */
-    atomic_uint contrary_checks;       /* in a row, that went against that */
+    atomic_uint contrary_checks;       /* in a row, that disagreed with `unhealthy` */
     _Atomic uint64_t arrived_ns;       /* when it was added, or last became healthy */
     _Atomic uint64_t ejected_until_ns; /* of its last ejection */
 
-    /* For ejection.c alone. */
+    /* For outlier.c alone. */
     _Atomic uint64_t failures;      /* a bit for each of its last attempts, the latest lowest */
     _Atomic uint64_t good_since_ns; /* its first success after the last ejection, or 0 */
     atomic_uint errors;             /* in a row */
@@ -42,7 +41,8 @@ static inline bool server_is_available(const struct server_health *health, uint6
     return !health->unhealthy && !server_is_ejected(health, now_ns);
 }
 
-/* A server as the policies see it. These stand side by side, so that hundreds are quick to scan. */
+/* A server as the balancing policies see it. Candidates are kept in an array, so that hundreds are
+ * quick to scan. */
 struct balance_candidate {
     uint64_t identity; /* a hash of its name */
     struct server_health *health;

@@ -5,7 +5,7 @@
 #include "sched/runtime.h"
 #include "server/upstream/balance.h"
 
-/* One worker's views that hold a line-up. The lock lets another worker destroy their roster. */
+/* One worker's views that hold a snapshot. The lock lets another worker destroy their set. */
 struct held_views {
     CACHE_ALIGNED pthread_mutex_t lock;
     struct queue views;
@@ -23,7 +23,7 @@ static struct held_views *lock_held_views(unsigned worker)
     return held;
 }
 
-/* The line-up's count if the server is not in it. */
+/* The snapshot's count if the server is not in it. */
 static size_t server_snapshot_find(const struct server_snapshot *snapshot,
                                    const struct upstream_server *server)
 {
@@ -55,7 +55,7 @@ static uint64_t identify(const struct server_snapshot *snapshot, size_t index)
     return identity;
 }
 
-static void nominate(struct server_snapshot *snapshot)
+static void fill_candidates(struct server_snapshot *snapshot)
 {
     snapshot->credits =
         must(memory_exclusive(runtime_workers() * credits_per_worker(snapshot) * sizeof(int64_t)));
@@ -69,7 +69,7 @@ static void nominate(struct server_snapshot *snapshot)
 }
 
 /* The oldest server comes first. */
-static struct server_snapshot *line_up(const struct list *servers)
+static struct server_snapshot *create_snapshot(const struct list *servers)
 {
     size_t count = 0;
     LIST_FOR_EACH(link, servers)
@@ -82,11 +82,11 @@ static struct server_snapshot *line_up(const struct list *servers)
         atomic_fetch_add(&server->snapshots, 1);
         snapshot->servers[--count] = server;
     }
-    nominate(snapshot);
+    fill_candidates(snapshot);
     return snapshot;
 }
 
-static void let_go(struct server_set *server_set, struct server_snapshot *snapshot)
+static void release_snapshot(struct server_set *server_set, struct server_snapshot *snapshot)
 {
     pthread_mutex_lock(&server_set->lock);
     bool last = snapshot && --snapshot->holders == 0;
@@ -105,7 +105,7 @@ static void drop_view(struct held_views *held, struct server_set_view *view)
 {
     queue_remove(&view->link);
     held->count--;
-    let_go(view->server_set, view->snapshot);
+    release_snapshot(view->server_set, view->snapshot);
     view->snapshot = NULL;
 }
 
@@ -130,7 +130,7 @@ void server_set_destroy(struct server_set *server_set)
             drop_view(held, &server_set->views[worker]);
         pthread_mutex_unlock(&held->lock);
     }
-    let_go(server_set, server_set->latest);
+    release_snapshot(server_set, server_set->latest);
     destroy_servers(&server_set->present);
     destroy_servers(&server_set->removed);
     pthread_mutex_destroy(&server_set->lock);
@@ -150,7 +150,8 @@ void server_set_remove(struct server_set *server_set, struct upstream_server *se
 
 void server_set_publish(struct server_set *server_set)
 {
-    let_go(server_set, atomic_exchange(&server_set->latest, line_up(&server_set->present)));
+    release_snapshot(server_set,
+                     atomic_exchange(&server_set->latest, create_snapshot(&server_set->present)));
 }
 
 /* A long request can keep a removed server alive, and its other connections need not wait. */
@@ -173,7 +174,7 @@ static void catch_up(struct server_set_view *view)
     view->snapshot->holders++;
     pthread_mutex_unlock(&server_set->lock);
     close_idle_of_removed(before, view->snapshot);
-    let_go(server_set, before);
+    release_snapshot(server_set, before);
 }
 
 static void hold_view(struct server_set *server_set, struct server_set_view *view)

@@ -1,9 +1,8 @@
-/* The servers that an upstream has at present, as every worker sees them.
+/* The current servers of an upstream, shared by all workers in the manner of RCU.
  *
- * One strand changes the roster, and publishes it as a line-up, which never changes. Each worker
- * holds a line-up, and takes the lock only to swap it for a newer one. A server that has been
- * removed lives on until no line-up lists it and no request has a lease on it.
- */
+ * One strand changes the set, and publishes it as an immutable snapshot. Each worker holds a
+ * snapshot in its view, and takes the lock only to swap it for a newer one. A removed server lives
+ * on until no snapshot lists it and no request has a lease on it. */
 #pragma once
 
 #include "base/queue.h"
@@ -12,7 +11,7 @@
 #include <pthread.h>
 
 struct server_snapshot {
-    unsigned holders; /* under the roster's lock */
+    unsigned holders; /* under the set's lock */
     size_t count;
     struct balance_candidate *candidates; /* for each server */
     int64_t *credits;                     /* see server_snapshot_own_credits */
@@ -20,10 +19,9 @@ struct server_snapshot {
 };
 
 struct server_set_view {
-    CACHE_ALIGNED struct server_snapshot
-        *snapshot; /* NULL while the worker has no use for the roster */
+    CACHE_ALIGNED struct server_snapshot *snapshot; /* NULL while the worker does not use the set */
     struct server_set *server_set;
-    struct queue_link link; /* among the worker's views that have a line-up */
+    struct queue_link link; /* among the worker's views that have a snapshot */
 };
 
 struct server_set {
@@ -33,13 +31,13 @@ struct server_set {
     struct list present, removed;
 };
 
-/* For a fiber. The roster must be published before it is viewed. */
+/* For a fiber. The set must be published before it is viewed. */
 void server_set_init(struct server_set *server_set);
 
 /* Destroys the servers too, present and removed. */
 void server_set_destroy(struct server_set *server_set);
 
-/* The roster owns the server, but the caller may destroy one that is abandoned. */
+/* The set owns the server, but the caller may destroy one that is abandoned. */
 void server_set_add(struct server_set *server_set, struct upstream_server *server);
 void server_set_remove(struct server_set *server_set, struct upstream_server *server);
 void server_set_publish(struct server_set *server_set);
@@ -47,8 +45,8 @@ void server_set_publish(struct server_set *server_set);
 /* The calling worker's view, brought up to date. It holds until the caller parks. */
 struct server_set_view *server_set_view(struct server_set *server_set);
 
-/* Calls `keeps` with each line-up that the calling worker holds, and lets go of those for which it
- * says no. For a pinned fiber, which may park between the calls; `keeps` may not. */
+/* Calls `keeps` with each snapshot that the calling worker holds, and releases the snapshot if it
+ * returns false. For a pinned fiber, which may park between the calls; `keeps` must not park. */
 void server_set_visit_views(bool (*keeps)(const struct server_snapshot *snapshot,
                                           const void *context),
                             const void *context);

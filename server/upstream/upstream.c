@@ -10,17 +10,17 @@
 #include "server/upstream/health_check.h"
 #include "server/upstream/idle_reaper.h"
 
-static void start_upkeep(const struct upstream *upstream, struct supervisor *upkeep,
-                         const char *name, int (*run)(void *argument), void *argument)
+static void start_task(const struct upstream *upstream, struct supervisor *supervisor,
+                       const char *name, int (*run)(void *argument), void *argument)
 {
-    int result =
-        supervisor_spawn(upkeep, name, run, argument, runtime_pick_worker(), PLACEMENT_STEALABLE);
+    int result = supervisor_spawn(supervisor, name, run, argument, runtime_pick_worker(),
+                                  PLACEMENT_STEALABLE);
     if (result < 0)
         log_error("upstream %s: cannot start %s: %s", upstream->config->name, name,
                   error_text(result));
 }
 
-static void add_fixed_servers(struct upstream *upstream, struct supervisor *upkeep)
+static void add_fixed_servers(struct upstream *upstream, struct supervisor *supervisor)
 {
     const struct upstream_config *config = upstream->config;
     for (size_t i = 0; i < config->servers.count; i++) {
@@ -30,10 +30,10 @@ static void add_fixed_servers(struct upstream *upstream, struct supervisor *upke
         struct upstream_server *server = upstream_server_create(config, entry, upstream->tls,
                                                                 &upstream->component.retired, NULL);
         carry_over_apply(&upstream->carry_over, server);
-        server->endpoint.supervisor = upkeep;
+        server->endpoint.supervisor = supervisor;
         server_set_add(&upstream->server_set, server);
         if (config->health.enabled)
-            start_upkeep(upstream, upkeep, "health checks", health_check_run, server);
+            start_task(upstream, supervisor, "health checks", health_check_run, server);
     }
     server_set_publish(&upstream->server_set);
 }
@@ -82,7 +82,7 @@ static void take_over(struct upstream *upstream)
     upstream->predecessor = NULL;
     if (!old || old->component.state != COMPONENT_ACTIVE)
         return;
-    /* Read first: by the time that this is set, the line-up has what the look-ups found. */
+    /* Read first: by the time that this is set, the snapshot has what the look-ups found. */
     const struct carry_over *unused = old->discovery.has_tried_names ? NULL : &old->carry_over;
     carry_over_init(&upstream->carry_over, server_set_view(&old->server_set)->snapshot, unused);
 }
@@ -101,7 +101,7 @@ static void init_discovery(struct upstream *upstream)
 static int load(struct component *component)
 {
     struct upstream *upstream = CONTAINER_OF(component, struct upstream, component);
-    struct supervisor *upkeep = component->work;
+    struct supervisor *supervisor = component->work;
     open_metrics(upstream);
     if (upstream->tls)
         tls_context_publish(upstream->tls);
@@ -110,13 +110,13 @@ static int load(struct component *component)
     init_discovery(upstream);
     server_set_init(&upstream->server_set);
     take_over(upstream);
-    add_fixed_servers(upstream, upkeep);
+    add_fixed_servers(upstream, supervisor);
     if (upstream_count_names(upstream->config) > 0)
-        start_upkeep(upstream, upkeep, "discovery", discovery_run, &upstream->discovery);
+        start_task(upstream, supervisor, "discovery", discovery_run, &upstream->discovery);
     else
         carry_over_release(&upstream->carry_over);
     upstream->stop = (struct cleanup){.name = "servers", .run = stop};
-    return scope_add_cleanup(&upkeep->scope, &upstream->stop);
+    return scope_add_cleanup(&supervisor->scope, &upstream->stop);
 }
 
 static void release(struct component *component)

@@ -40,8 +40,9 @@ struct upstream {
     struct cleanup stop;
 };
 
-/* Both read files, and need no runtime. The result is a component also after a mistake. Its
- * look-ups, health checks and shared connections are its work. */
+/* Both read files, and need no runtime. upstream_prepare returns a component even if it has added
+ * errors to `diagnostics`. Look-ups, health checks and shared connections run under that
+ * component. */
 uint64_t upstream_digest(const struct upstream_config *config, const struct dns_config *dns);
 struct upstream *upstream_prepare(struct server_config *source,
                                   const struct upstream_config *config,

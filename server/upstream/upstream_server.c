@@ -108,7 +108,7 @@ long upstream_server_count_requests(const struct upstream_server *server)
            atomic_load_explicit(&server->handle->tunnels, memory_order_relaxed);
 }
 
-/* Once it is in no line-up the counts only fall, so a sum that is out of date is too high. */
+/* Once it is in no snapshot the counts only fall, so a sum that is out of date is too high. */
 bool upstream_server_is_abandoned(const struct upstream_server *server)
 {
     return atomic_load(&server->snapshots) == 0 && count_leases(server) == 0;

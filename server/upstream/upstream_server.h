@@ -21,7 +21,7 @@ struct upstream_server {
     struct metric *checks; /* NULL if it has none */
     struct server_health health;
 
-    /* What keeps it alive; see roster.h. */
+    /* What keeps it alive; see server_set.h. */
     struct link link;
     atomic_uint snapshots;
     struct {
@@ -37,7 +37,8 @@ struct upstream_server *upstream_server_create(const struct upstream_config *ups
                                                const struct address *address);
 void upstream_server_destroy(struct upstream_server *server);
 
-/* Only for a server of the calling worker's line-up. Any worker may release it. */
+/* A lease keeps the server alive for one attempt. The server must be in the calling worker's
+ * snapshot. Any worker may release the lease. */
 void upstream_server_lease(struct upstream_server *server);
 void upstream_server_release(struct upstream_server *server);
 

@@ -23,7 +23,7 @@ enum fault {
     FAULT_RESET,    /* of a socket, at one of its ops */
     FAULT_SHORTAGE, /* of buffers, arenas, stacks, descriptors, or weft's or nghttp2's memory */
     FAULT_OPENSSL,  /* one of its allocations fails */
-    FAULT_SETUP,    /* a reload or a change of addresses gets no descriptor, thread or headroom */
+    FAULT_SETUP,    /* a reload or a change of addresses gets no descriptor, thread or memory */
     FAULT_HOLD,     /* keeps a client's fiber from going on after a wait, until `disarm` */
     FAULT_COUNT,
 };
@@ -40,26 +40,26 @@ bool plan_holds(void);
 /* Counts a chance for the fault, and returns whether it strikes. */
 bool plan_strikes(enum fault fault);
 
-enum tally {
+enum counter {
     /* What is held now. */
-    TALLY_FIBERS,
-    TALLY_BUFFERS,
-    TALLY_LEASES,
-    TALLY_TAPS,
+    COUNTER_FIBERS,
+    COUNTER_BUFFERS,
+    COUNTER_LEASES,
+    COUNTER_MULTISHOTS,
     /* What has happened so far. */
-    TALLY_SHORT_READS,
-    TALLY_SHORT_WRITES,
-    TALLY_LATE,
-    TALLY_TAP_RESULTS,
-    TALLY_SPLICES,
-    TALLY_STRIKES,
-    TALLY_COUNT,
+    COUNTER_SHORT_READS,
+    COUNTER_SHORT_WRITES,
+    COUNTER_LATE,
+    COUNTER_MULTISHOT_RESULTS,
+    COUNTER_SPLICES,
+    COUNTER_STRIKES,
+    COUNTER_COUNT,
 };
 
-void tally_add(enum tally tally, long amount);
+void counter_add(enum counter counter, long amount);
 
-/* Whether there is noise here. If so, it is added to `tally`. */
-bool plan_makes_noise(enum tally tally);
+/* Whether there is noise here. If so, it is added to `counter`. */
+bool plan_makes_noise(enum counter counter);
 
 /* From the plan's seed: from 0 up to, and without, `bound`. */
 uint64_t plan_roll(uint64_t bound);

@@ -5,9 +5,9 @@
 
 #include <fcntl.h>
 
-size_t shorten(size_t size, enum tally tally)
+size_t shorten(size_t size, enum counter counter)
 {
-    if (size < 2 || !plan_makes_noise(tally))
+    if (size < 2 || !plan_makes_noise(counter))
         return size;
     uint64_t scale = UINT64_C(1) << plan_roll(17);
     return 1 + plan_roll(MIN(scale, size - 1));
@@ -29,7 +29,7 @@ WRAP(int, io_connect, int fd, const struct sockaddr *address, socklen_t size, ui
 WRAP(void, io_start_send, struct io_op *op, int fd, struct slice bytes)
 {
     maybe_reset(fd);
-    REAL(io_start_send)(op, fd, slice_first(bytes, shorten(bytes.size, TALLY_SHORT_WRITES)));
+    REAL(io_start_send)(op, fd, slice_first(bytes, shorten(bytes.size, COUNTER_SHORT_WRITES)));
 }
 
 WRAP(void, io_start_recv, struct io_op *op, int fd, enum io_expectation expectation)
@@ -47,7 +47,7 @@ WRAP(void, io_start_poll, struct io_op *op, int fd, unsigned events)
 /* The ring asks for as much as the op's buffer has room for. */
 WRAP(void, uring_recv, struct uring *ring, struct io_op *op, enum io_expectation expectation)
 {
-    size_t size = shorten(BUFFER_SMALL, TALLY_SHORT_READS);
+    size_t size = shorten(BUFFER_SMALL, COUNTER_SHORT_READS);
     if (size == BUFFER_SMALL || !(op->buffer = op->buffer ?: buffer_take(size))) {
         REAL(uring_recv)(ring, op, expectation);
         return;
@@ -60,14 +60,15 @@ WRAP(void, uring_recv, struct uring *ring, struct io_op *op, enum io_expectation
 
 WRAP(ssize_t, recv, int fd, void *into, size_t size, int flags)
 {
-    return REAL(recv)(fd, into, shorten(size, TALLY_SHORT_READS), flags);
+    return REAL(recv)(fd, into, shorten(size, COUNTER_SHORT_READS), flags);
 }
 
 /* One of the two is a pipe, which cannot be reset. */
 WRAP(ssize_t, splice, int from, loff_t *from_offset, int to, loff_t *to_offset, size_t size,
      unsigned flags)
 {
-    tally_add(TALLY_SPLICES, 1);
+    counter_add(COUNTER_SPLICES, 1);
     maybe_reset(fcntl(from, F_GETPIPE_SZ) < 0 ? from : to);
-    return REAL(splice)(from, from_offset, to, to_offset, shorten(size, TALLY_SHORT_WRITES), flags);
+    return REAL(splice)(from, from_offset, to, to_offset, shorten(size, COUNTER_SHORT_WRITES),
+                        flags);
 }

@@ -1,4 +1,4 @@
-/* Late completions, which later ones overtake. The results of one tap stay in order. */
+/* Late completions, which later ones overtake. The results of one multishot stay in order. */
 #include "tests/faults/io.h"
 
 #include "sched/backend/multishot.h"
@@ -8,8 +8,8 @@
 enum { HELD_LIMIT = 1024 };
 
 struct completion {
-    enum { OP_RESULT, TAP_RESULT, TAP_END } kind;
-    void *of; /* the op or the tap */
+    enum { OP_RESULT, MULTISHOT_RESULT, MULTISHOT_END } kind;
+    void *of; /* the op or the multishot */
     int result;
     struct buffer *bytes;
     uint64_t due_ns;
@@ -38,7 +38,7 @@ static void hold_or_pass_on(struct completion completion)
 {
     if (completion.result == -EBADF || completion.result == -ENOTSOCK)
         plan_abort("an op has outlived its descriptor");
-    uint64_t due_ns = plan_makes_noise(TALLY_LATE) ? clock_now() + delay_ns() : 0;
+    uint64_t due_ns = plan_makes_noise(COUNTER_LATE) ? clock_now() + delay_ns() : 0;
     for (size_t i = 0; i < held_count; i++)
         if (held[i].of == completion.of)
             due_ns = MAX(due_ns, held[i].due_ns);
@@ -67,9 +67,9 @@ static int as_after_peers_reset(int result)
     return result == -ENOTCONN ? 0 : result;
 }
 
-/* What a tap hands to its op has had its chance to be late. And weft relies on this much order: the
- * send that took a socket's error is reaped no later than the recv that then found none. Both run
- * on the worker's own thread, and their results queue in that order. */
+/* What a multishot hands to its op has had its chance to be late. And weft relies on this much
+ * order: the send that took a socket's error is reaped no later than the recv that then found none.
+ * Both run on the worker's own thread, and their results queue in that order. */
 static bool may_be_late(const struct io_op *op, int result)
 {
     return op->kind == IO_RECV ? !op->call.multishot : result != -ECONNRESET;
@@ -87,16 +87,16 @@ WRAP(void, ring_complete, struct worker *worker, struct io_op *op, int result)
 
 static void deliver(struct multishot *multishot, int result, struct buffer *bytes)
 {
-    hold_or_pass_on(
-        (struct completion){.kind = TAP_RESULT, .of = multishot, .result = result, .bytes = bytes});
+    hold_or_pass_on((struct completion){
+        .kind = MULTISHOT_RESULT, .of = multishot, .result = result, .bytes = bytes});
 }
 
-/* A tap's read is made short by giving it as two. */
+/* A multishot's read is made short by giving it as two. */
 WRAP(void, multishot_deliver, struct multishot *multishot, int result, struct buffer *bytes)
 {
-    tally_add(TALLY_TAP_RESULTS, 1);
+    counter_add(COUNTER_MULTISHOT_RESULTS, 1);
     struct slice all = buffer_slice(bytes);
-    struct slice rest = slice_after(all, shorten(all.size, TALLY_SHORT_READS));
+    struct slice rest = slice_after(all, shorten(all.size, COUNTER_SHORT_READS));
     struct buffer *second = NULL;
     if (rest.size > 0 && buffer_append(&second, rest) == 0) {
         bytes->end -= (uint32_t)rest.size;
@@ -109,21 +109,21 @@ WRAP(void, multishot_deliver, struct multishot *multishot, int result, struct bu
 
 WRAP(void, uring_open_multishot, struct uring *ring, struct multishot *multishot, int fd)
 {
-    tally_add(TALLY_TAPS, 1);
+    counter_add(COUNTER_MULTISHOTS, 1);
     REAL(uring_open_multishot)(ring, multishot, fd);
 }
 
 WRAP(void, multishot_end, struct multishot *multishot)
 {
-    tally_add(TALLY_TAPS, -1);
-    hold_or_pass_on((struct completion){.kind = TAP_END, .of = multishot});
+    counter_add(COUNTER_MULTISHOTS, -1);
+    hold_or_pass_on((struct completion){.kind = MULTISHOT_END, .of = multishot});
 }
 
 static void pass_on(struct completion completion)
 {
     if (completion.kind == OP_RESULT)
         REAL(ring_complete)(worker_self(), completion.of, completion.result);
-    else if (completion.kind == TAP_RESULT)
+    else if (completion.kind == MULTISHOT_RESULT)
         REAL(multishot_deliver)(completion.of, completion.result, completion.bytes);
     else
         REAL(multishot_end)(completion.of);

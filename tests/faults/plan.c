@@ -20,17 +20,17 @@ static const char *const fault_names[FAULT_COUNT] = {
     [FAULT_SETUP] = "setup",   [FAULT_HOLD] = "hold",
 };
 
-static const char *const tally_names[TALLY_COUNT] = {
-    [TALLY_FIBERS] = "fibers",
-    [TALLY_BUFFERS] = "buffers",
-    [TALLY_LEASES] = "leases",
-    [TALLY_TAPS] = "taps",
-    [TALLY_SHORT_READS] = "short_reads",
-    [TALLY_SHORT_WRITES] = "short_writes",
-    [TALLY_LATE] = "late",
-    [TALLY_TAP_RESULTS] = "tap_results",
-    [TALLY_SPLICES] = "splices",
-    [TALLY_STRIKES] = "strikes",
+static const char *const counter_names[COUNTER_COUNT] = {
+    [COUNTER_FIBERS] = "fibers",
+    [COUNTER_BUFFERS] = "buffers",
+    [COUNTER_LEASES] = "leases",
+    [COUNTER_MULTISHOTS] = "multishots",
+    [COUNTER_SHORT_READS] = "short_reads",
+    [COUNTER_SHORT_WRITES] = "short_writes",
+    [COUNTER_LATE] = "late",
+    [COUNTER_MULTISHOT_RESULTS] = "multishot_results",
+    [COUNTER_SPLICES] = "splices",
+    [COUNTER_STRIKES] = "strikes",
 };
 
 static struct {
@@ -40,7 +40,7 @@ static struct {
     _Atomic uint64_t chances[FAULT_COUNT];
 } plan;
 
-static atomic_long tallies[TALLY_COUNT];
+static atomic_long counters[COUNTER_COUNT];
 
 bool plan_is_armed(void)
 {
@@ -64,14 +64,14 @@ bool plan_strikes(enum fault fault)
         return false;
     uint64_t turn = atomic_fetch_add_explicit(&plan.chances[fault], 1, memory_order_relaxed);
     bool strikes = fault == plan.fault && turn >= plan.turn && turn - plan.turn < plan.burst;
-    tally_add(TALLY_STRIKES, strikes);
+    counter_add(COUNTER_STRIKES, strikes);
     return strikes;
 }
 
 /* What workers write is relaxed, or ThreadSanitizer would take them to be in step. */
-void tally_add(enum tally tally, long amount)
+void counter_add(enum counter counter, long amount)
 {
-    atomic_fetch_add_explicit(&tallies[tally], amount, memory_order_relaxed);
+    atomic_fetch_add_explicit(&counters[counter], amount, memory_order_relaxed);
 }
 
 uint64_t plan_roll(uint64_t bound)
@@ -80,11 +80,11 @@ uint64_t plan_roll(uint64_t bound)
     return random_below(&random, bound);
 }
 
-bool plan_makes_noise(enum tally tally)
+bool plan_makes_noise(enum counter counter)
 {
     uint64_t noise = plan.noise;
     bool is_noisy = plan_is_armed() && noise && plan_roll(noise) == 0;
-    tally_add(tally, is_noisy);
+    counter_add(counter, is_noisy);
     return is_noisy;
 }
 
@@ -124,8 +124,8 @@ static void answer(int fd)
     char line[1024], *end = stpcpy(line, "{");
     for (enum fault fault = 0; fault < FAULT_COUNT; fault++)
         end += sprintf(end, "\"%s\": %ld,", fault_names[fault], (long)plan.chances[fault]);
-    for (enum tally tally = 0; tally < TALLY_COUNT; tally++)
-        end += sprintf(end, "\"%s\": %ld,", tally_names[tally], tallies[tally]);
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        end += sprintf(end, "\"%s\": %ld,", counter_names[counter], counters[counter]);
     dprintf(fd, "%.*s}\n", (int)(end - line - 1), line);
 }
 

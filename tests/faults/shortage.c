@@ -16,7 +16,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* Work that sets things up checks for headroom first, and then takes its memory for granted. */
+/* Work that sets things up checks for free resources first, and then takes its memory for granted.
+ */
 static bool is_setting_up(void)
 {
     if (!worker_self())
@@ -112,21 +113,21 @@ WRAP(void *, must, void *allocation)
 WRAP(struct fiber *, fiber_create, struct strand *strand, int (*run)(void *), void *argument)
 {
     struct fiber *fiber = runs_short(ENOMEM) ? NULL : REAL(fiber_create)(strand, run, argument);
-    tally_add(TALLY_FIBERS, fiber != NULL);
+    counter_add(COUNTER_FIBERS, fiber != NULL);
     return fiber;
 }
 
 WRAP(void, fiber_recycle, struct worker *worker, struct fiber *fiber)
 {
-    tally_add(TALLY_FIBERS, -1);
+    counter_add(COUNTER_FIBERS, -1);
     REAL(fiber_recycle)(worker, fiber);
 }
 
-/* Buffers. Their functions call each other unseen, so each is judged by the pointers it leaves. */
+/* Buffers. Their functions call each other unseen, so each is counted by the pointers it leaves. */
 
 static void count_buffer(const struct buffer *before, const struct buffer *after)
 {
-    tally_add(TALLY_BUFFERS, (after != NULL) - (before != NULL));
+    counter_add(COUNTER_BUFFERS, (after != NULL) - (before != NULL));
 }
 
 WRAP(struct buffer *, buffer_take, size_t capacity)

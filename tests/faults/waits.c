@@ -7,12 +7,12 @@
 #include "server/request/request_scope.h"
 #include "server/upstream/upstream_server.h"
 
-#define SWEEP_PERIOD_NS (2 * MILLISECOND)
+#define REAP_PERIOD_NS (2 * MILLISECOND)
 
 /* What is done to a scope, as a fiber below it begins to wait or once it has parked. */
-struct blow {
+struct interruption {
     struct deferred deferred;
-    void (*land)(struct scope *scope);
+    void (*apply)(struct scope *scope);
     struct scope *scope;
 };
 
@@ -49,48 +49,49 @@ struct scope *scope_called(const char *name)
     return scope;
 }
 
-static struct blow choose_blow(void)
+static struct interruption choose_interruption(void)
 {
     struct scope *request = scope_called(request_scope_name),
                  *timed = request ?: scope_called("checking");
     if (request && plan_strikes(FAULT_CANCEL))
-        return (struct blow){.land = cancel_request, .scope = request};
+        return (struct interruption){.apply = cancel_request, .scope = request};
     if (timed && plan_strikes(FAULT_DEADLINE))
-        return (struct blow){.land = pass_deadline, .scope = timed};
+        return (struct interruption){.apply = pass_deadline, .scope = timed};
     if (is_in_strand("connection") && plan_strikes(FAULT_SHUTDOWN))
-        return (struct blow){.land = shut_down, .scope = &strand_current()->root->own_scope};
-    return (struct blow){0};
+        return (struct interruption){.apply = shut_down,
+                                     .scope = &strand_current()->root->own_scope};
+    return (struct interruption){0};
 }
 
-static void land(struct deferred *deferred)
+static void apply(struct deferred *deferred)
 {
-    struct blow *blow = CONTAINER_OF(deferred, struct blow, deferred);
-    blow->land(blow->scope);
+    struct interruption *interruption = CONTAINER_OF(deferred, struct interruption, deferred);
+    interruption->apply(interruption->scope);
 }
 
-static void begin_wait(struct blow *blow)
+static void begin_wait(struct interruption *interruption)
 {
-    *blow = choose_blow();
-    if (!blow->land)
+    *interruption = choose_interruption();
+    if (!interruption->apply)
         return;
-    blow->deferred.run = land;
+    interruption->deferred.run = apply;
     if (plan_roll(2))
-        strand_defer(strand_current(), &blow->deferred);
+        strand_defer(strand_current(), &interruption->deferred);
     else
-        land(&blow->deferred);
+        apply(&interruption->deferred);
 }
 
-/* A wait that was over within the turn gets its blow as it ends. */
-static void end_wait(struct blow *blow)
+/* A wait that was over within the turn gets its interruption as it ends. */
+static void end_wait(struct interruption *interruption)
 {
-    if (!link_is_listed(&blow->deferred.link))
+    if (!link_is_listed(&interruption->deferred.link))
         return;
-    link_remove(&blow->deferred.link);
-    land(&blow->deferred);
+    link_remove(&interruption->deferred.link);
+    apply(&interruption->deferred);
 }
 
-#define WAIT(variable)                      \
-    AT_EXIT(end_wait) struct blow variable; \
+#define WAIT(variable)                              \
+    AT_EXIT(end_wait) struct interruption variable; \
     begin_wait(&(variable))
 
 int REAL(fiber_sleep_until)(uint64_t time_ns);
@@ -130,12 +131,13 @@ WRAP(int, fiber_yield_low_priority, void)
     return REAL(fiber_yield_low_priority)();
 }
 
-/* Pools are swept often, and so is an address that has gone, so that a case need not wait. */
+/* Pools are reaped often, and so is an address that has gone, so that a case need not wait. */
 WRAP(int, fiber_sleep_until, uint64_t time_ns)
 {
     WAIT(wait);
-    bool sweeps = is_in_strand("sweep") || strcmp(fiber_current()->own_scope.name, "address") == 0;
-    return REAL(fiber_sleep_until)(sweeps ? fiber_after(SWEEP_PERIOD_NS) : time_ns);
+    bool reaps =
+        is_in_strand("idle reaper") || strcmp(fiber_current()->own_scope.name, "address") == 0;
+    return REAL(fiber_sleep_until)(reaps ? fiber_after(REAP_PERIOD_NS) : time_ns);
 }
 
 WRAP(bool, http_pool_expire, struct http_pool *pool, uint64_t idle_ns)
@@ -152,12 +154,12 @@ WRAP(bool, retry_budget_spend, struct retry_budget *budget, uint64_t now_ns)
 
 WRAP(void, upstream_server_lease, struct upstream_server *server)
 {
-    tally_add(TALLY_LEASES, 1);
+    counter_add(COUNTER_LEASES, 1);
     REAL(upstream_server_lease)(server);
 }
 
 WRAP(void, upstream_server_release, struct upstream_server *server)
 {
-    tally_add(TALLY_LEASES, -1);
+    counter_add(COUNTER_LEASES, -1);
     REAL(upstream_server_release)(server);
 }

@@ -77,7 +77,7 @@ end:
     od
 }
 
-active proctype judge()
+active proctype checker()
 {
     byte strand;
     timeout;

@@ -1,8 +1,8 @@
-/* sched/worker.c, mail.c and steal.c: workers that sleep, summon each other and steal one strand,
+/* sched/worker.c, mail.c and steal.c: workers that sleep, wake each other and steal one strand,
  * while another thread mails it. The strand ends once it has heard all the news.
  *
  * Only one worker may touch the strand at a time, and nobody once it is freed. When nothing can move
- * any more, it must have ended, so no wake-up was lost; and a thief can be summoned again. */
+ * any more, it must have ended, so no wake-up was lost; and a thief can be woken again. */
 
 #define WORKERS 2
 #define NEWS 2
@@ -10,7 +10,7 @@
 
 mtype = { WAITING, SCHEDULED, ENDED };
 
-bool sleeping[WORKERS], summoned[WORKERS], doorbell[WORKERS], searching;
+bool sleeping[WORKERS], asked_to_steal[WORKERS], wake_fd[WORKERS], searching;
 bool in_mailbox[WORKERS], in_ready[WORKERS], in_offered[WORKERS];
 
 mtype state = WAITING;
@@ -26,7 +26,7 @@ inline touch()
 inline wake(whom)
 {
     if
-    :: atomic { sleeping[whom] -> sleeping[whom] = false }; doorbell[whom] = true
+    :: atomic { sleeping[whom] -> sleeping[whom] = false }; wake_fd[whom] = true
     :: !sleeping[whom]
     fi
 }
@@ -81,7 +81,7 @@ inline steal_offer()
        if
        :: other != me && sleeping[other] ->
           if
-          :: atomic { !searching -> searching = true }; summoned[other] = true; wake(other)
+          :: atomic { !searching -> searching = true }; asked_to_steal[other] = true; wake(other)
           :: searching
           fi
        :: true
@@ -110,8 +110,8 @@ inline steal_from_others()
 inline end_search()
 {
     if
-    :: atomic { summoned[me] -> summoned[me] = false }; searching = false
-    :: !summoned[me]
+    :: atomic { asked_to_steal[me] -> asked_to_steal[me] = false }; searching = false
+    :: !asked_to_steal[me]
     fi
 }
 
@@ -154,14 +154,14 @@ inline enter_ring()
        :: in_mailbox[me]
        :: else ->
           if
-#ifndef FLAW_SLEEP_THROUGH_A_SUMMONS
-          :: summoned[me]
+#ifndef FLAW_SLEEP_THROUGH_A_STEAL_REQUEST
+          :: asked_to_steal[me]
 #endif
           :: else ->
 #ifdef FLAW_LOOK_BEFORE_ANNOUNCING_SLEEP
              sleeping[me] = true;
 #endif
-             atomic { doorbell[me] -> doorbell[me] = false }
+             atomic { wake_fd[me] -> wake_fd[me] = false }
           fi
        fi;
        sleeping[me] = false
@@ -181,7 +181,7 @@ active [WORKERS] proctype worker()
     od
 }
 
-/* There may be mail with no news in it, as when a survey asks. */
+/* There may be mail with no news in it, as when an inspection asks. */
 active proctype sender()
 {
     byte letters, other;
@@ -199,7 +199,7 @@ active proctype sender()
     }
 }
 
-active proctype judge()
+active proctype checker()
 {
     timeout;
     assert(freed && !searching)

@@ -188,7 +188,7 @@ def test_fibers_are_dumped_on_the_admin_port_and_on_sigquit(launch):
     for _ in range(5):
         weft.connect().ask()
     weft.connect().send(request("GET /?delay=1m"))
-    eventually(lambda: b", 5 dozing" in weft.ask_admin("GET /fibers").body)
+    eventually(lambda: b", 5 hibernating" in weft.ask_admin("GET /fibers").body)
     listing(weft, 1)
     weft.process.send_signal(signal.SIGQUIT)
     eventually(lambda: re.search(r"scope request: waits for sleep", weft.log))

@@ -126,7 +126,7 @@ else:
         counts, metrics = bench.tell("disarm"), bench.weft.metrics()
         assert all(counts[name] for name in ("short_reads", "short_writes", "late"))
         assert counts["strikes"] > (LAST - FIRST) / 2
-        assert counts["tap_results"] or metrics.total("weft_build_info", io="epoll")
+        assert counts["multishot_results"] or metrics.total("weft_build_info", io="epoll")
         assert metrics.total("weft_upstream_retries_total")
         assert metrics.total("weft_upstream_hedges_total")
         assert metrics.total("weft_sched_steals_total") or not stolen

@@ -21,7 +21,7 @@ from support.weft import ROOT, Config, Launcher
 WEFT_FAULTY = os.path.abspath(os.environ.get("WEFT_FAULTY") or ROOT / "build/test/weft_faulty")
 
 FAULTS = "cancel", "deadline", "shutdown", "reset", "shortage", "openssl"
-HELD = "fibers", "buffers", "leases", "taps", "descriptors"
+HELD = "fibers", "buffers", "leases", "multishots", "descriptors"
 POLICIES = {
     "once": {},
     "retry": {"retries": {"attempts": 3, "when": ["connect", "reset", "5xx"], "backoff": "1ms"}},
@@ -50,7 +50,7 @@ class Case:
 
     @property
     def is_warm(self) -> bool:
-        """Whether its connections have carried enough requests to have taps."""
+        """Whether its connections have carried enough requests to use multishot receives."""
         return self.seed % 2 == 1
 
     @property

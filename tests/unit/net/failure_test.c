@@ -38,21 +38,21 @@ FIBER_TEST(lost_output_ends_the_wait_for_an_answer)
     stream_close(&peer.stream, STREAM_DROP);
 }
 
-FIBER_TEST(a_tap_that_is_closed_at_once_takes_nothing_from_the_next_socket_with_its_number)
+FIBER_TEST(a_multishot_closed_at_once_takes_nothing_from_the_next_socket_with_its_number)
 {
-    struct socket peer, tapped, sender, next;
-    connect_pair("127.0.0.1", &peer, &tapped);
+    struct socket peer, ours, sender, next;
+    connect_pair("127.0.0.1", &peer, &ours);
     connect_pair("127.0.0.1", &sender, &next);
-    tapped.recv.reads_until_multishot = 1;
-    tapped.pace = SOCKET_CALM;
-    assert_int_equal(stream_fill(&tapped.stream, 0), -ETIME);
-    stream_close(&tapped.stream, STREAM_DROP);
-    assert_int_equal(dup2(next.fd, tapped.fd), tapped.fd);
+    ours.recv.reads_until_multishot = 1;
+    ours.pace = SOCKET_NORMAL;
+    assert_int_equal(stream_fill(&ours.stream, 0), -ETIME);
+    stream_close(&ours.stream, STREAM_DROP);
+    assert_int_equal(dup2(next.fd, ours.fd), ours.fd);
 
     assert_int_equal(write(sender.fd, "x", 1), 1);
     assert_ok(fiber_sleep_until(fiber_after(2 * MILLISECOND)));
     assert_int_equal(stream_fill(&next.stream, fiber_after(10 * SECOND)), 1);
-    close(tapped.fd);
+    close(ours.fd);
     stream_close(&next.stream, STREAM_DROP);
     stream_close(&sender.stream, STREAM_DROP);
     stream_close(&peer.stream, STREAM_DROP);
@@ -65,7 +65,7 @@ int main(void)
         cmocka_unit_test(an_end_before_a_failed_send_is_still_the_end),
         cmocka_unit_test(lost_output_ends_the_wait_for_an_answer),
         cmocka_unit_test(
-            a_tap_that_is_closed_at_once_takes_nothing_from_the_next_socket_with_its_number),
+            a_multishot_closed_at_once_takes_nothing_from_the_next_socket_with_its_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

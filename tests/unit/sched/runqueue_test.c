@@ -18,10 +18,10 @@ static struct strand *item(size_t index)
 
 static unsigned take(unsigned limit)
 {
-    struct strand *loot[RUNQUEUE_SIZE];
-    unsigned count = runqueue_take(&queue, loot, limit);
+    struct strand *stolen[RUNQUEUE_SIZE];
+    unsigned count = runqueue_take(&queue, stolen, limit);
     for (unsigned i = 0; i < count; i++)
-        atomic_fetch_add((atomic_char *)loot[i], 1);
+        atomic_fetch_add((atomic_char *)stolen[i], 1);
     return count;
 }
 
@@ -36,13 +36,13 @@ static void *steal(void *unused)
 TEST(a_thief_takes_the_older_half)
 {
     struct runqueue own = {.head = UINT32_MAX - 1, .tail = UINT32_MAX - 1};
-    struct strand *loot[5];
+    struct strand *stolen[5];
     for (size_t i = 0; i < 5; i++)
         runqueue_push(&own, item(i));
-    assert_int_equal(runqueue_take(&own, loot, 5), 3);
-    assert_ptr_equal(loot[0], item(0));
-    assert_int_equal(runqueue_take(&own, loot, 5), 1);
-    assert_ptr_equal(loot[0], item(3));
+    assert_int_equal(runqueue_take(&own, stolen, 5), 3);
+    assert_ptr_equal(stolen[0], item(0));
+    assert_int_equal(runqueue_take(&own, stolen, 5), 1);
+    assert_ptr_equal(stolen[0], item(3));
 }
 
 TEST(each_item_is_taken_once)

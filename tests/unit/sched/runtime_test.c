@@ -19,7 +19,7 @@ static int work_until_both_workers_have(void *unused)
     return 0;
 }
 
-RUNTIME_TEST(a_sleeping_worker_is_summoned_to_steal, .workers = 2, .stealing = STEALING_ON)
+RUNTIME_TEST(a_sleeping_worker_is_woken_to_steal, .workers = 2, .stealing = STEALING_ON)
 {
     SUPERVISOR(strands);
     AWAIT(worker_self()->runtime->workers[1].sleeping);
@@ -74,40 +74,42 @@ RUNTIME_TEST(a_woken_strand_can_move_unless_it_is_pinned, .workers = 2, .stealin
     assert_int_equal(pinned_moves, 0);
 }
 
-static int work_heavily(void *count)
+static int count_at_low_priority(void *count)
 {
     TRY(fiber_yield_low_priority());
     ++*(int *)count;
     return 0;
 }
 
-FIBER_TEST(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work)
+FIBER_TEST(woken_work_does_not_wait_for_a_whole_burst_of_low_priority_work)
 {
     int count = 0;
     SUPERVISOR(strands);
     for (int i = 0; i < 100; i++)
-        assert_ok(supervisor_spawn(&strands, "heavy", work_heavily, &count, 0, PLACEMENT_PINNED));
+        assert_ok(
+            supervisor_spawn(&strands, "slow", count_at_low_priority, &count, 0, PLACEMENT_PINNED));
     assert_ok(fiber_sleep_until(fiber_after(1)));
     assert_in_range(count, 0, 2);
     assert_ok(scope_join(&strands.scope));
     assert_int_equal(count, 100);
 }
 
-static int outwork(void *turns)
+static int keep_yielding(void *turns)
 {
     for (int *own = turns; ++*own < 100;)
         TRY(fiber_yield_low_priority());
     return 0;
 }
 
-RUNTIME_TEST(heavy_strands_take_turns_when_a_thief_cannot_have_them, .workers = 2,
+RUNTIME_TEST(low_priority_strands_take_turns_when_a_thief_cannot_have_them, .workers = 2,
              .stealing = STEALING_ON)
 {
     int turns[3] = {0};
     SUPERVISOR(strands);
     AWAIT(worker_self()->runtime->workers[1].sleeping);
     for (size_t i = 0; i < COUNT_OF(turns); i++)
-        assert_ok(supervisor_spawn(&strands, "heavy", outwork, &turns[i], 0, PLACEMENT_PINNED));
+        assert_ok(
+            supervisor_spawn(&strands, "slow", keep_yielding, &turns[i], 0, PLACEMENT_PINNED));
     while (turns[0] < 100) {
         assert_in_range(turns[1] - turns[0] + 2, 0, 4);
         assert_in_range(turns[2] - turns[0] + 2, 0, 4);
@@ -115,40 +117,40 @@ RUNTIME_TEST(heavy_strands_take_turns_when_a_thief_cannot_have_them, .workers = 
     }
 }
 
-struct dozer {
+struct sleeper {
     struct strand strand;
     int causes[4], runs;
     bool released;
 };
 
-static int doze(struct strand *strand, int resumed)
+static int hibernate(struct strand *strand, int resumed)
 {
-    struct dozer *dozer = CONTAINER_OF(strand, struct dozer, strand);
-    dozer->causes[dozer->runs++] = resumed;
+    struct sleeper *sleeper = CONTAINER_OF(strand, struct sleeper, strand);
+    sleeper->causes[sleeper->runs++] = resumed;
     if (resumed != -ECANCELED)
-        strand_hibernate(dozer->runs == 1 ? fiber_after(MILLISECOND) : NEVER);
+        strand_hibernate(sleeper->runs == 1 ? fiber_after(MILLISECOND) : NEVER);
     return 0;
 }
 
-static void release_dozer(struct strand *strand)
+static void release_sleeper(struct strand *strand)
 {
-    CONTAINER_OF(strand, struct dozer, strand)->released = true;
+    CONTAINER_OF(strand, struct sleeper, strand)->released = true;
 }
 
-FIBER_TEST(a_dozing_strand_has_no_fiber_and_still_obeys)
+FIBER_TEST(a_hibernating_strand_has_no_fiber_and_still_obeys)
 {
-    static const struct strand_kind kind = {"dozer", doze, release_dozer};
-    struct dozer dozer = {0};
+    static const struct strand_kind kind = {"sleeper", hibernate, release_sleeper};
+    struct sleeper sleeper = {0};
     {
         SUPERVISOR(strands);
-        assert_ok(supervisor_start(&strands, &dozer.strand, &kind, 0));
-        AWAIT(dozer.runs == 2);
+        assert_ok(supervisor_start(&strands, &sleeper.strand, &kind, 0));
+        AWAIT(sleeper.runs == 2);
         assert_int_equal(metric_total(worker_self()->runtime->live_fibers), 1);
-        strand_resume(&dozer.strand);
-        AWAIT(dozer.runs == 3);
+        strand_resume(&sleeper.strand);
+        AWAIT(sleeper.runs == 3);
     }
-    assert_memory_equal(dozer.causes, ((int[]){0, -ETIME, 0, -ECANCELED}), sizeof dozer.causes);
-    assert_true(dozer.released);
+    assert_memory_equal(sleeper.causes, ((int[]){0, -ETIME, 0, -ECANCELED}), sizeof sleeper.causes);
+    assert_true(sleeper.released);
 }
 
 static int yield_once(void *unused)
@@ -159,14 +161,14 @@ static int yield_once(void *unused)
 
 FIBER_TEST(stacks_are_reused_and_given_back_when_idle)
 {
-    const struct freelist *stock = &worker_self()->fibers;
+    const struct freelist *freelist = &worker_self()->fibers;
     for (int round = 0; round < 3; round++) {
         for (int i = 0; i < 14; i++)
             spawn(yield_once, NULL);
         assert_ok(scope_join(scope_current()));
-        assert_int_equal(stock->count, 14);
+        assert_int_equal(freelist->count, 14);
     }
-    AWAIT(stock->count == FREELIST_KEPT);
+    AWAIT(freelist->count == FREELIST_KEPT);
 }
 
 static void overflow(void)
@@ -216,12 +218,12 @@ RUNTIME_TEST(the_monitor_reports_a_wake_up_that_led_nowhere, .workers = 1,
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(woken_work_does_not_wait_for_a_whole_burst_of_heavy_work),
-        cmocka_unit_test(heavy_strands_take_turns_when_a_thief_cannot_have_them),
-        cmocka_unit_test(a_sleeping_worker_is_summoned_to_steal),
+        cmocka_unit_test(woken_work_does_not_wait_for_a_whole_burst_of_low_priority_work),
+        cmocka_unit_test(low_priority_strands_take_turns_when_a_thief_cannot_have_them),
+        cmocka_unit_test(a_sleeping_worker_is_woken_to_steal),
         cmocka_unit_test(an_offer_looks_only_at_the_front_of_a_long_backlog),
         cmocka_unit_test(a_woken_strand_can_move_unless_it_is_pinned),
-        cmocka_unit_test(a_dozing_strand_has_no_fiber_and_still_obeys),
+        cmocka_unit_test(a_hibernating_strand_has_no_fiber_and_still_obeys),
         cmocka_unit_test(stacks_are_reused_and_given_back_when_idle),
         cmocka_unit_test(a_stack_ends_in_a_guard),
         cmocka_unit_test(the_monitor_reports_a_stuck_worker_and_not_an_idle_one),

@@ -24,7 +24,7 @@ static void set_up(size_t count)
 }
 
 /* Whether that ejects it. */
-static bool judge(size_t index, enum server_outcome outcome, unsigned times)
+static bool observe(size_t index, enum server_outcome outcome, unsigned times)
 {
     bool ejected = false;
     while (times--)
@@ -42,10 +42,10 @@ static uint64_t sit_out(size_t index)
 TEST(only_failures_in_a_row_eject)
 {
     set_up(2);
-    assert_false(judge(0, SERVER_GATEWAY_ERROR, 4) || judge(0, SERVER_OK, 1));
-    assert_false(judge(0, SERVER_GATEWAY_ERROR, 4) || judge(0, SERVER_IGNORED, 100));
-    assert_true(judge(0, SERVER_GATEWAY_ERROR, 1));
-    assert_false(judge(0, SERVER_GATEWAY_ERROR, 100));
+    assert_false(observe(0, SERVER_GATEWAY_ERROR, 4) || observe(0, SERVER_OK, 1));
+    assert_false(observe(0, SERVER_GATEWAY_ERROR, 4) || observe(0, SERVER_IGNORED, 100));
+    assert_true(observe(0, SERVER_GATEWAY_ERROR, 1));
+    assert_false(observe(0, SERVER_GATEWAY_ERROR, 100));
     assert_int_equal(sit_out(0), 1);
 }
 
@@ -53,32 +53,32 @@ TEST(the_back_off_grows_on_repeats_and_fades_only_with_good_behaviour)
 {
     static const unsigned seconds[] = {1, 2, 4, 8, 10, 10};
     set_up(2);
-    judge(0, SERVER_GATEWAY_ERROR, 4);
+    observe(0, SERVER_GATEWAY_ERROR, 4);
     for (size_t i = 0; i < COUNT_OF(seconds); i++) {
         input.now_ns += 100 * SECOND;
-        assert_true(judge(0, SERVER_GATEWAY_ERROR, 1));
+        assert_true(observe(0, SERVER_GATEWAY_ERROR, 1));
         assert_int_equal(sit_out(0), seconds[i]);
     }
     assert_int_equal(outlier_observe(&input, healths, SERVER_OK), OUTLIER_RECOVERED);
     input.now_ns += 30 * SECOND;
-    assert_true(judge(0, SERVER_GATEWAY_ERROR, 5));
+    assert_true(observe(0, SERVER_GATEWAY_ERROR, 5));
     assert_int_equal(sit_out(0), 2);
 }
 
-TEST(none_is_ejected_without_a_sound_one_to_stand_in)
+TEST(none_is_ejected_without_a_reliable_replacement)
 {
     set_up(3);
     healths[2].unhealthy = true;
-    assert_true(judge(0, SERVER_GATEWAY_ERROR, 5));
-    assert_false(judge(1, SERVER_GATEWAY_ERROR, 100));
+    assert_true(observe(0, SERVER_GATEWAY_ERROR, 5));
+    assert_false(observe(1, SERVER_GATEWAY_ERROR, 100));
     set_up(3);
     for (size_t i = 0; i < 100; i++)
-        assert_false(judge(i % 3, SERVER_GATEWAY_ERROR, 1));
+        assert_false(observe(i % 3, SERVER_GATEWAY_ERROR, 1));
 }
 
 static pthread_barrier_t barrier;
 
-static void *condemn(void *health)
+static void *fail_repeatedly(void *health)
 {
     pthread_barrier_wait(&barrier);
     outlier_observe(&input, health, SERVER_GATEWAY_ERROR);
@@ -94,8 +94,8 @@ TEST(two_workers_cannot_eject_the_last_two)
         set_up(2);
         input.config = &hasty;
         pthread_t other;
-        assert_int_equal(pthread_create(&other, NULL, condemn, &healths[1]), 0);
-        condemn(&healths[0]);
+        assert_int_equal(pthread_create(&other, NULL, fail_repeatedly, &healths[1]), 0);
+        fail_repeatedly(&healths[0]);
         pthread_join(other, NULL);
         assert_true(server_is_available(&healths[0], SECOND) ||
                     server_is_available(&healths[1], SECOND));
@@ -111,7 +111,7 @@ TEST(servers_that_err_where_others_do_not_are_ejected)
         set_up(count);
         for (unsigned i = 0; i < 3000; i++) {
             size_t index = random_below(&random, count);
-            ejected += judge(index, index < broken ? SERVER_HTTP_5XX : SERVER_OK, 1);
+            ejected += observe(index, index < broken ? SERVER_HTTP_5XX : SERVER_OK, 1);
         }
         assert_int_equal(ejected, broken);
     }
@@ -127,7 +127,7 @@ TEST(a_client_that_aims_its_errors_at_one_server_ejects_none)
             bool provokes = i / burst % 2;
             size_t index =
                 outlier_probe_is_open(&probe, SECOND) ? random_below(&random, count) : !provokes;
-            assert_false(judge(index, provokes ? SERVER_HTTP_5XX : SERVER_OK, 1));
+            assert_false(observe(index, provokes ? SERVER_HTTP_5XX : SERVER_OK, 1));
         }
     }
 }
@@ -137,7 +137,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_failures_in_a_row_eject),
         cmocka_unit_test(the_back_off_grows_on_repeats_and_fades_only_with_good_behaviour),
-        cmocka_unit_test(none_is_ejected_without_a_sound_one_to_stand_in),
+        cmocka_unit_test(none_is_ejected_without_a_reliable_replacement),
         cmocka_unit_test(two_workers_cannot_eject_the_last_two),
         cmocka_unit_test(servers_that_err_where_others_do_not_are_ejected),
         cmocka_unit_test(a_client_that_aims_its_errors_at_one_server_ejects_none),

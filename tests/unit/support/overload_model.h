@@ -1,4 +1,4 @@
-/* A simulation of clients, admission and an upstream, for testing the limiter. */
+/* A simulation of clients, admission and an upstream, for testing the adaptive limit. */
 #pragma once
 
 #include <stdbool.h>
