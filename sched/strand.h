@@ -48,7 +48,7 @@ struct strand {
     enum { STRAND_WAITING, STRAND_SCHEDULED, STRAND_ENDED } state : 8;
     enum cancel_reason reason : 8;
     bool hibernating : 1, resumed : 1;
-    bool is_low_priority : 1; /* until admit_low_priority lets it run */
+    bool is_low_priority : 1; /* it waits for its turn in the low-priority queue */
     bool dispensable : 1; /* with no memory for a stack it is released unrun, instead of waiting */
 
     /* What other workers may see. */

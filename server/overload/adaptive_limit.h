@@ -47,8 +47,7 @@ struct adaptive_limit {
     enum { ADAPTIVE_OPEN, ADAPTIVE_LOW, ADAPTIVE_HIGH, ADAPTIVE_REST } stage;
     struct overload_detector detector;
     struct probe_window window;
-    struct probe_result
-        results[ADAPTIVE_RESULTS_KEPT]; /* of the present search, the newest first */
+    struct probe_result results[ADAPTIVE_RESULTS_KEPT]; /* of this search, the newest first */
     unsigned result_count;
     double capacity, settled_capacity;
     double service, variation; /* latency below capacity: its mean, and its deviation over that */

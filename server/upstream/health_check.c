@@ -10,7 +10,7 @@
 struct check {
     const struct upstream_server *server;
     const struct health_config *config;
-    struct slice preamble;
+    struct slice proxy_header;
     uint64_t until_ns;
     struct problem problem; /* why it failed */
 };
@@ -26,7 +26,7 @@ static int fail(struct check *check, int error, const char *cause)
 static int check_connection(struct check *check)
 {
     const struct http_endpoint *endpoint = &check->server->endpoint;
-    struct http_connect_options options = {check->until_ns, endpoint->version, check->preamble};
+    struct http_connect_options options = {check->until_ns, endpoint->version, check->proxy_header};
     struct http_connect_report report = {0};
     struct http_connection connection;
     int result = http_connect(&connection, endpoint, &options, &report);
@@ -78,7 +78,7 @@ static int check_call(struct check *check, struct http_pool *pool)
     SCOPE(checking, SCOPE_FAIL_FAST, check->until_ns);
     ARENA(arena, 1024);
     struct http_call_options options = {
-        .arena = &arena, .connect_until_ns = check->until_ns, .proxy_header = check->preamble};
+        .arena = &arena, .connect_until_ns = check->until_ns, .proxy_header = check->proxy_header};
     AT_EXIT(http_call_close) struct http_call call;
     int result = http_call_open(&call, pool, &options);
     if (result < 0)
@@ -158,7 +158,7 @@ int health_check_run(void *argument)
     char storage[PROXY_HEADER_SIZE];
     struct ip_port nobody = {0};
     if (server->upstream->proxy_protocol != PROXY_PROTOCOL_OFF)
-        check.preamble =
+        check.proxy_header =
             proxy_header_format(server->upstream->proxy_protocol, nobody, nobody, storage);
 
     for (uint64_t due_ns = fiber_now(); fiber_sleep_until(due_ns) == 0 && !*server->retired;) {
