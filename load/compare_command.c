@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 struct compare_options {
-    ARRAY_OF(const char *) after, gates;
+    ARRAY_OF(const char *) after, limit_rules;
     const char *json_file;
 };
 
@@ -19,7 +19,7 @@ static const struct flag flags[] = {
     FLAG("vs", "AFTER...", &value_text, struct compare_options, after,
          "The results to compare with the first ones; three or more a side", .repeatable = true,
          .takes_operands = true),
-    FLAG("fail-if", "CHANGE", &value_text, struct compare_options, gates,
+    FLAG("fail-if", "CHANGE", &value_text, struct compare_options, limit_rules,
          "Exit with 3 on evidence of a change such as 'p99>+5%' or 'rate<-5%'", .repeatable = true),
     FLAG("json", "FILE", &value_text, struct compare_options, json_file,
          "Write the comparison as JSON; - is standard output"),
@@ -45,176 +45,181 @@ static const struct syntax syntax = {
 
 static const char *const usual_measures[] = {"rate", "error_rate", "p50", "p90", "p99", "p99.9"};
 
-struct study {
+struct compare_run {
     struct run_sets runs;
-    struct findings findings;
-    struct criterion_names names;
+    struct compare_report report;
+    struct metric_scopes names;
     struct arena arena;
     struct problem problem;
 };
 
-static void study_release(struct study *study)
+static void compare_run_release(struct compare_run *compare_run)
 {
-    run_sets_release(&study->runs);
-    arena_release(&study->arena);
+    run_sets_release(&compare_run->runs);
+    arena_release(&compare_run->arena);
 }
 
 /* Adds the measure to the report unless it is there. Returns its index. */
-static int include_measure(struct study *study, const char *name)
+static int include_measure(struct compare_run *compare_run, const char *name)
 {
-    struct findings *findings = &study->findings;
-    for (size_t i = 0; i < findings->measures.count; i++)
-        if (strcmp(findings->measures.items[i].figure.name, name) == 0)
+    struct compare_report *report = &compare_run->report;
+    for (size_t i = 0; i < report->measures.count; i++)
+        if (strcmp(report->measures.items[i].metric.name, name) == 0)
             return (int)i;
-    struct figure *figure = &findings->measures.items[findings->measures.count].figure;
+    struct metric_ref *metric = &report->measures.items[report->measures.count].metric;
     struct suggestion suggestion = {.word = name};
-    if (!figure_find(figure, name, &study->names, &study->arena, &suggestion))
-        return problem_set(&study->problem, -EINVAL, "--fail-if: unknown name %s; did you mean %s?",
-                           name, suggestion.best ? suggestion.best : "one such as p99 or rate");
-    if (figure->kind > FIGURE_RATE)
-        return problem_set(&study->problem, -EINVAL,
+    if (!metric_ref_find(metric, name, &compare_run->names, &compare_run->arena, &suggestion))
+        return problem_set(&compare_run->problem, -EINVAL,
+                           "--fail-if: unknown name %s; did you mean %s?", name,
+                           suggestion.best ? suggestion.best : "one such as p99 or rate");
+    if (metric->kind > METRIC_REF_RATE)
+        return problem_set(&compare_run->problem, -EINVAL,
                            "--fail-if: %s is a count; compare a time, rate or error_rate", name);
-    return (int)findings->measures.count++;
+    return (int)report->measures.count++;
 }
 
 /* ">+5%", ">5%" or "<-5%". */
-static bool parse_limit(struct gate *gate, const char *text)
+static bool parse_limit(struct regression_limit *limit_rule, const char *text)
 {
-    gate->direction = *text == '>' ? 1 : -1;
+    limit_rule->direction = *text == '>' ? 1 : -1;
     struct slice amount = slice_trim(slice_after(slice_of(text), 1));
-    bool has_sign = slice_starts_with(amount, gate->direction > 0 ? SLICE("+") : SLICE("-"));
-    if ((!has_sign && gate->direction < 0) || !amount.size || amount.data[amount.size - 1] != '%')
+    bool has_sign = slice_starts_with(amount, limit_rule->direction > 0 ? SLICE("+") : SLICE("-"));
+    if ((!has_sign && limit_rule->direction < 0) || !amount.size ||
+        amount.data[amount.size - 1] != '%')
         return false;
     amount = slice_after(slice_first(amount, amount.size - 1), has_sign);
-    if (number_parse(amount, &gate->limit, &(struct problem){0}) < 0)
+    if (number_parse(amount, &limit_rule->limit, &(struct problem){0}) < 0)
         return false;
-    gate->limit /= 100;
+    limit_rule->limit /= 100;
     return true;
 }
 
-static int add_gate(struct study *study, const char *text)
+static int add_limit_rule(struct compare_run *compare_run, const char *text)
 {
-    struct gate *gate = &study->findings.gates.items[study->findings.gates.count++];
+    struct regression_limit *limit_rule =
+        &compare_run->report.limit_rules.items[compare_run->report.limit_rules.count++];
     size_t size = strcspn(text, "<>");
     struct slice name = slice_trim((struct slice){text, size});
-    if (!name.size || !parse_limit(gate, text + size))
-        return problem_set(&study->problem, -EINVAL,
+    if (!name.size || !parse_limit(limit_rule, text + size))
+        return problem_set(&compare_run->problem, -EINVAL,
                            "--fail-if: \"%s\" is not a change such as 'p99>+5%%' or 'rate<-5%%'",
                            text);
-    int index = include_measure(study, must(arena_string(&study->arena, name)));
+    int index = include_measure(compare_run, must(arena_string(&compare_run->arena, name)));
     TRY(index);
-    gate->text = text;
-    gate->finding = &study->findings.measures.items[index];
+    limit_rule->text = text;
+    limit_rule->compared = &compare_run->report.measures.items[index];
     return 0;
 }
 
 /* A percentile is known to a bucket, and what comes from counting to one op. */
-static double resolution_of(const struct figure *figure, struct reading reading)
+static double resolution_of(const struct metric_ref *metric, struct metric_value measured)
 {
-    if (figure->kind == FIGURE_PERCENTILE)
+    if (metric->kind == METRIC_REF_PERCENTILE)
         return 1.0 / (1 << HISTOGRAM_STEP_BITS);
-    return figure_measure(figure) == MEASURE_TIME ? 0 : 1 / (double)reading.ops;
+    return metric_ref_dimension(metric) == DIMENSION_TIME ? 0 : 1 / (double)measured.ops;
 }
 
-static int add_side(struct study *study, const struct finding *finding, enum side side,
-                    struct comparison *comparison)
+static int add_side(struct compare_run *compare_run, const struct metric_change *compared,
+                    enum side side, struct comparison *comparison)
 {
-    size_t count = study->runs.sides[side].count;
-    double *values = must(arena_array(&study->arena, count, sizeof *values));
+    size_t count = compare_run->runs.sides[side].count;
+    double *values = must(arena_array(&compare_run->arena, count, sizeof *values));
     for (size_t i = 0; i < count; i++) {
-        const struct saved_run *run = &study->runs.sides[side].items[i];
-        struct reading reading =
-            figure_read(&finding->figure, run->result->phases.items, run->result->phases.count);
-        if (isnan(reading.value) || (finding_is_ratio(finding) && reading.value <= 0))
-            return problem_set(&study->problem, -EINVAL, "%s has no %s above 0 to compare",
-                               run->path, finding->figure.name);
-        values[i] = reading.value;
+        const struct saved_run *run = &compare_run->runs.sides[side].items[i];
+        struct metric_value measured = metric_ref_read(&compared->metric, run->result->phases.items,
+                                                       run->result->phases.count);
+        if (isnan(measured.value) || (metric_change_is_ratio(compared) && measured.value <= 0))
+            return problem_set(&compare_run->problem, -EINVAL, "%s has no %s above 0 to compare",
+                               run->path, compared->metric.name);
+        values[i] = measured.value;
         comparison->resolution =
-            fmax(comparison->resolution, resolution_of(&finding->figure, reading));
+            fmax(comparison->resolution, resolution_of(&compared->metric, measured));
     }
     *(side == SIDE_BEFORE ? &comparison->before : &comparison->after) =
-        (struct sample){values, count};
+        (struct run_values){values, count};
     return 0;
 }
 
-static int measure(struct study *study, struct finding *finding)
+static int measure(struct compare_run *compare_run, struct metric_change *compared)
 {
     struct comparison comparison = {
-        .scale = finding_is_ratio(finding) ? SCALE_RATIO : SCALE_DIFFERENCE,
-        .measure_count = study->findings.measures.count,
+        .scale = metric_change_is_ratio(compared) ? SCALE_RATIO : SCALE_DIFFERENCE,
+        .measure_count = compare_run->report.measures.count,
     };
-    TRY(add_side(study, finding, SIDE_BEFORE, &comparison));
-    TRY(add_side(study, finding, SIDE_AFTER, &comparison));
-    finding->change = change_between(&comparison);
+    TRY(add_side(compare_run, compared, SIDE_BEFORE, &comparison));
+    TRY(add_side(compare_run, compared, SIDE_AFTER, &comparison));
+    compared->change = change_between(&comparison);
     return 0;
 }
 
-static int choose_measures(struct study *study, const struct compare_options *options)
+static int choose_measures(struct compare_run *compare_run, const struct compare_options *options)
 {
-    struct findings *findings = &study->findings;
-    size_t room = COUNT_OF(usual_measures) + options->gates.count;
-    findings->measures.items = must(arena_array(&study->arena, room, sizeof(struct finding)));
-    findings->gates.items = must(arena_array(&study->arena, room, sizeof(struct gate)));
-    study->names =
-        criterion_names_in(study->runs.sides[SIDE_BEFORE].items[0].result, &study->arena);
+    struct compare_report *report = &compare_run->report;
+    size_t room = COUNT_OF(usual_measures) + options->limit_rules.count;
+    report->measures.items =
+        must(arena_array(&compare_run->arena, room, sizeof(struct metric_change)));
+    report->limit_rules.items =
+        must(arena_array(&compare_run->arena, room, sizeof(struct regression_limit)));
+    compare_run->names =
+        metric_scopes_of(compare_run->runs.sides[SIDE_BEFORE].items[0].result, &compare_run->arena);
     for (size_t i = 0; i < COUNT_OF(usual_measures); i++)
-        TRY(include_measure(study, usual_measures[i]));
-    for (size_t i = 0; i < options->gates.count; i++)
-        TRY(add_gate(study, options->gates.items[i]));
+        TRY(include_measure(compare_run, usual_measures[i]));
+    for (size_t i = 0; i < options->limit_rules.count; i++)
+        TRY(add_limit_rule(compare_run, options->limit_rules.items[i]));
     return 0;
 }
 
-static int conduct(struct study *study, const struct arguments *arguments)
+static int conduct(struct compare_run *compare_run, const struct arguments *arguments)
 {
     const struct compare_options *options = arguments->options;
     if (!flag_given(arguments, "vs"))
-        return problem_set(&study->problem, -EINVAL,
+        return problem_set(&compare_run->problem, -EINVAL,
                            "missing --vs between the two sets of results");
-    TRY(run_sets_read(&study->runs, SIDE_BEFORE, arguments->operands.items,
-                      arguments->operands.count, &study->problem));
-    TRY(run_sets_read(&study->runs, SIDE_AFTER, options->after.items, options->after.count,
-                      &study->problem));
-    if (options->json_file && run_sets_include(&study->runs, options->json_file))
-        return problem_set(&study->problem, -EINVAL, "--json: %s is one of the results",
+    TRY(run_sets_read(&compare_run->runs, SIDE_BEFORE, arguments->operands.items,
+                      arguments->operands.count, &compare_run->problem));
+    TRY(run_sets_read(&compare_run->runs, SIDE_AFTER, options->after.items, options->after.count,
+                      &compare_run->problem));
+    if (options->json_file && run_sets_include(&compare_run->runs, options->json_file))
+        return problem_set(&compare_run->problem, -EINVAL, "--json: %s is one of the results",
                            options->json_file);
-    study->findings.runs = &study->runs;
-    TRY(choose_measures(study, options));
-    for (size_t i = 0; i < study->findings.measures.count; i++)
-        TRY(measure(study, &study->findings.measures.items[i]));
+    compare_run->report.runs = &compare_run->runs;
+    TRY(choose_measures(compare_run, options));
+    for (size_t i = 0; i < compare_run->report.measures.count; i++)
+        TRY(measure(compare_run, &compare_run->report.measures.items[i]));
     return 0;
 }
 
-static int publish(const struct findings *findings, const struct output *json)
+static int publish(const struct compare_report *report, const struct output *json)
 {
     TEXT(table);
-    findings_write_text(&table, findings);
+    compare_report_write_text(&table, report);
     (void)fputs(must(table.data), json->kind == OUTPUT_STANDARD ? stderr : stdout);
     if (json->kind == OUTPUT_CLOSED)
         return 0;
     TEXT(text);
-    findings_write_json(&text, findings);
+    compare_report_write_json(&text, report);
     return text.failed ? -ENOMEM : output_write(json, text_slice(&text));
 }
 
 static int run(const struct arguments *arguments)
 {
     const struct compare_options *options = arguments->options;
-    AT_EXIT(study_release) struct study study = {0};
-    if (conduct(&study, arguments) < 0)
-        return usage_error(arguments, "%s", study.problem.text);
+    AT_EXIT(compare_run_release) struct compare_run compare_run = {0};
+    if (conduct(&compare_run, arguments) < 0)
+        return usage_error(arguments, "%s", compare_run.problem.text);
 
     AT_EXIT(output_close) struct output json = {0};
     int error = options->json_file ? output_open(&json, options->json_file) : 0;
     if (error < 0)
         return usage_error(arguments, "--json: cannot write %s: %s", options->json_file,
                            error_text(error));
-    error = publish(&study.findings, &json);
+    error = publish(&compare_run.report, &json);
     if (error < 0) {
         log_error("cannot write %s: %s", options->json_file, error_text(error));
         return EXIT_STATUS_FAILED;
     }
-    for (size_t i = 0; i < study.findings.gates.count; i++)
-        if (gate_trips(&study.findings.gates.items[i]))
+    for (size_t i = 0; i < compare_run.report.limit_rules.count; i++)
+        if (regression_limit_fails(&compare_run.report.limit_rules.items[i]))
             return EXIT_STATUS_TRIPPED;
     return EXIT_STATUS_OK;
 }

@@ -7,32 +7,32 @@
 
 #include <stdio.h>
 
-static void announce(const struct plan *plan, const struct publisher *publisher)
+static void announce(const struct load_plan *plan, const struct publisher *publisher)
 {
     TEXT(text);
     settings_announce(&text, plan);
-    publisher_tell(publisher, &text);
+    publisher_print(publisher, &text);
 }
 
-static enum exit_status carry_out(struct plan *plan, const struct publisher *publisher)
+static enum exit_status carry_out(struct load_plan *plan, const struct publisher *publisher)
 {
     const struct workload *workload = &plan->workload;
     json_auto_t *settings = settings_json(plan);
     plan_resolve(plan);
     announce(plan, publisher);
-    struct result *result = engine_run(workload);
+    struct result *result = load_run_workload(workload);
     if (!result)
         return EXIT_STATUS_FAILED;
     result->settings = json_incref(settings);
     if (workload->thresholds.count > 0)
-        thresholds_judge(workload->thresholds.items, workload->thresholds.count,
-                         result->phases.items, result->phases.count, result);
+        thresholds_evaluate(workload->thresholds.items, workload->thresholds.count,
+                            result->phases.items, result->phases.count, result);
     enum exit_status status = publish(publisher, result);
     result_destroy(result);
     return status;
 }
 
-static struct publish_options outputs_of(struct plan *plan)
+static struct publish_options outputs_of(struct load_plan *plan)
 {
     struct publish_options outputs = plan->options->outputs;
     outputs.json_file = shard_path(outputs.json_file, plan->workload.shard, &plan->arena);
@@ -41,7 +41,7 @@ static struct publish_options outputs_of(struct plan *plan)
     return outputs;
 }
 
-static int protect_inputs(const struct plan *plan, const struct publisher *publisher,
+static int protect_inputs(const struct load_plan *plan, const struct publisher *publisher,
                           struct problem *problem)
 {
     const struct workload_config *config = &plan->config;
@@ -59,7 +59,7 @@ static int protect_inputs(const struct plan *plan, const struct publisher *publi
 enum strictness { WARNINGS_PASS, WARNINGS_FAIL };
 
 /* Tells all that is wrong, if anything is. */
-static bool prepare(struct plan *plan, const struct arguments *arguments,
+static bool prepare(struct load_plan *plan, const struct arguments *arguments,
                     enum strictness strictness)
 {
     DIAGNOSTICS(diagnostics);
@@ -74,7 +74,7 @@ static bool prepare(struct plan *plan, const struct arguments *arguments,
 
 static int run(const struct arguments *arguments)
 {
-    AT_EXIT(plan_release) struct plan plan = {0};
+    AT_EXIT(plan_release) struct load_plan plan = {0};
     if (!prepare(&plan, arguments, WARNINGS_PASS))
         return EXIT_STATUS_USAGE;
     if (plan.options->dry_run) {
@@ -101,7 +101,7 @@ int load_check(const struct arguments *check)
     char *const words[] = {"--file", (char *)path, NULL};
     if (arguments_parse(&arguments, &load_syntax, words, &problem) < 0)
         return usage_error(&arguments, "%s", problem.text);
-    AT_EXIT(plan_release) struct plan plan = {0};
+    AT_EXIT(plan_release) struct load_plan plan = {0};
     if (!prepare(&plan, &arguments, flag_given(check, "strict") ? WARNINGS_FAIL : WARNINGS_PASS))
         return EXIT_STATUS_USAGE;
     printf("%s is a valid workload\n", path);

@@ -59,28 +59,28 @@ static int read_inputs(struct report *report, const char *const *paths, size_t c
 static int judge(struct report *report, struct result *result, const char *const *texts,
                  size_t count)
 {
-    struct criterion_names names = criterion_names_in(result, &report->arena);
-    const struct criterion **thresholds =
-        must(arena_array(&report->arena, count + 1, sizeof(struct criterion *)));
-    result->verdicts.count = 0;
+    struct metric_scopes names = metric_scopes_of(result, &report->arena);
+    const struct threshold **thresholds =
+        must(arena_array(&report->arena, count + 1, sizeof(struct threshold *)));
+    result->threshold_results.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct problem why;
-        if (!(thresholds[i] = criterion_compile(texts[i], &names, &report->arena, &why)))
+        if (!(thresholds[i] = threshold_compile(texts[i], &names, &report->arena, &why)))
             return problem_set(&report->problem, -EINVAL, "threshold \"%s\": %s", texts[i],
                                why.text);
     }
     if (count > 0)
-        thresholds_judge(thresholds, count, result->phases.items, result->phases.count, result);
+        thresholds_evaluate(thresholds, count, result->phases.items, result->phases.count, result);
     return 0;
 }
 
 /* A verdict on one input says nothing of the whole. */
-static void judge_again(struct report *report, struct result *result)
+static void evaluate_again(struct report *report, struct result *result)
 {
-    size_t count = result->verdicts.count;
+    size_t count = result->threshold_results.count;
     const char **texts = must(arena_array(&report->arena, count + 1, sizeof *texts));
     for (size_t i = 0; i < count; i++)
-        texts[i] = result->verdicts.items[i].threshold;
+        texts[i] = result->threshold_results.items[i].threshold;
     if (judge(report, result, texts, count) < 0)
         log_warning("the runs' own thresholds are left out: %s", report->problem.text);
 }
@@ -94,7 +94,7 @@ static int prepare(struct report *report, const struct arguments *arguments)
     if (options->thresholds.count > 0)
         return judge(report, whole, options->thresholds.items, options->thresholds.count);
     if (report->inputs.count > 1)
-        judge_again(report, whole);
+        evaluate_again(report, whole);
     return 0;
 }
 
@@ -103,7 +103,7 @@ static json_t *document_of(const struct report *report, const struct result *who
     if (report->inputs.count > 1)
         return result_to_json(whole);
     if (report->options->thresholds.count > 0)
-        result_put_verdicts(whole->document, whole);
+        result_put_thresholds(whole->document, whole);
     return json_incref(whole->document);
 }
 

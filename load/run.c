@@ -14,16 +14,16 @@
 #define LATE_START_NS (100 * MILLISECOND)
 
 struct engine {
-    struct run run;
+    struct load_run run;
     struct signals signals;
     struct load_admin *admin;
-    struct lane *lanes; /* the foreground's, and then one for each phase */
-    size_t lane_count;
+    struct phase_runner *runners; /* the foreground's, and then one for each phase */
+    size_t runner_count;
     struct condition interrupted;
 };
 
 struct background {
-    struct lane *lane;
+    struct phase_runner *runner;
     const struct phase *phase;
 };
 
@@ -41,12 +41,12 @@ static int await_signals(void *argument)
 static int serve_admin(void *argument)
 {
     struct engine *engine = argument;
-    return load_admin_serve(engine->admin, engine->lanes);
+    return load_admin_serve(engine->admin, engine->runners);
 }
 
 static void await_start(struct engine *engine)
 {
-    struct run *run = &engine->run;
+    struct load_run *run = &engine->run;
     uint64_t start_at_ns = run->workload->start_at_ns, wall_ns = clock_read(CLOCK_REALTIME);
     if (start_at_ns == 0)
         return;
@@ -62,18 +62,18 @@ static void await_start(struct engine *engine)
     }
 }
 
-static int run_phase(struct lane *lane, const struct phase *phase)
+static int run_phase(struct phase_runner *runner, const struct phase *phase)
 {
-    struct stage_report report;
-    int result = lane_run(lane, phase, &report);
-    lane_keep(lane, phase, &report);
+    struct phase_report report;
+    int result = phase_runner_run(runner, phase, &report);
+    phase_runner_commit(runner, phase, &report);
     return result;
 }
 
 static int run_in_background(void *argument)
 {
     const struct background *background = argument;
-    return background->lane->run->halted ? 0 : run_phase(background->lane, background->phase);
+    return background->runner->run->halted ? 0 : run_phase(background->runner, background->phase);
 }
 
 static int start_phase(struct engine *engine, const struct phase *phase,
@@ -82,10 +82,10 @@ static int start_phase(struct engine *engine, const struct phase *phase,
     const struct workload *workload = engine->run.workload;
     if (!phase->background)
         return workload->finds_max && phase == workload_last_phase(workload)
-                   ? search_max_rate(engine->lanes, phase)
-                   : run_phase(engine->lanes, phase);
-    *background = (struct background){&engine->lanes[engine->lane_count++], phase};
-    lane_init(background->lane, &engine->run);
+                   ? search_max_rate(engine->runners, phase)
+                   : run_phase(engine->runners, phase);
+    *background = (struct background){&engine->runners[engine->runner_count++], phase};
+    phase_runner_init(background->runner, &engine->run);
     return scope_spawn(scope_current(), "background phase", run_in_background, background, NULL);
 }
 
@@ -102,7 +102,7 @@ static size_t phase_in_turn(const struct workload *workload, size_t turn)
 
 static int run_phases(struct engine *engine)
 {
-    struct run *run = &engine->run;
+    struct load_run *run = &engine->run;
     const struct workload *workload = run->workload;
     ARENA(arena, 256);
     struct background *backgrounds =
@@ -118,11 +118,11 @@ static int run_phases(struct engine *engine)
     return result < 0 ? result : joined;
 }
 
-static int conduct(struct engine *engine)
+static int run_supervised(struct engine *engine)
 {
-    SUPERVISOR(teams);
-    engine->run.teams = &teams;
-    lane_init(&engine->lanes[engine->lane_count++], &engine->run);
+    SUPERVISOR(clients);
+    engine->run.clients = &clients;
+    phase_runner_init(&engine->runners[engine->runner_count++], &engine->run);
 
     SCOPE(run, SCOPE_SUPERVISE, NEVER);
     TRY(scope_spawn(&run, "signals", await_signals, engine, NULL));
@@ -132,36 +132,36 @@ static int conduct(struct engine *engine)
     return run_phases(engine);
 }
 
-static void conclude(struct run *run)
+static void finish_result(struct load_run *run)
 {
     struct result *result = run->result;
     uint64_t age_ns = run->epoch_ns ? clock_now() - run->epoch_ns : 0;
     result->started_at_ns = clock_read(CLOCK_REALTIME) - age_ns;
-    result_conclude(result);
+    result_finish(result);
 }
 
 static int engine_main(void *argument)
 {
     struct engine *engine = argument;
-    struct run *run = &engine->run;
+    struct load_run *run = &engine->run;
     const struct workload *workload = run->workload;
-    engine->lanes = must(calloc(1 + workload->phases.count, sizeof *engine->lanes));
+    engine->runners = must(calloc(1 + workload->phases.count, sizeof *engine->runners));
     run->live = live_create();
     run->endpoint = workload->endpoint;
     run->endpoint.rotation = &run->rotation;
     run->rotation.turn = workload->shard;
 
-    int result = conduct(engine);
+    int result = run_supervised(engine);
     live_erase(run->live);
     if (result == 0)
-        conclude(run);
+        finish_result(run);
     else
         log_error("the run could not go on: %s", error_text(result));
 
     live_destroy(run->live);
-    while (engine->lane_count > 0)
-        lane_release(&engine->lanes[--engine->lane_count]);
-    free(engine->lanes);
+    while (engine->runner_count > 0)
+        phase_runner_release(&engine->runners[--engine->runner_count]);
+    free(engine->runners);
     return result;
 }
 
@@ -182,7 +182,7 @@ static int run_with_signals(struct engine *engine)
     return error;
 }
 
-struct result *engine_run(const struct workload *workload)
+struct result *load_run_workload(const struct workload *workload)
 {
     struct engine engine = {.run.workload = workload};
     struct problem problem;

@@ -7,51 +7,53 @@
 #define HIGHEST_RATE 1e9
 #define HIGHEST_CONCURRENCY 1e6
 
-static bool is_running(const struct lane *lane)
+static bool is_running(const struct phase_runner *runner)
 {
-    return lane->stage && !lane->is_done && !stage_is_stopped(lane->stage) &&
-           fiber_now() < lane->stage->end_ns;
+    return runner->phase_run && !runner->is_done && !phase_run_is_stopped(runner->phase_run) &&
+           fiber_now() < runner->phase_run->end_ns;
 }
 
-struct controls controls_get(const struct lane *lane)
+struct controls controls_get(const struct phase_runner *runner)
 {
-    if (!is_running(lane))
+    if (!is_running(runner))
         return (struct controls){0};
-    const struct stage *stage = lane->stage;
-    return (struct controls){stage->phase.name, stage_rate(stage, fiber_now()), stage->concurrency};
+    const struct phase_run *phase_run = runner->phase_run;
+    return (struct controls){phase_run->phase.name, phase_run_rate(phase_run, fiber_now()),
+                             phase_run->concurrency};
 }
 
-static int take_over(struct lane *lane, struct problem *problem)
+static int take_over(struct phase_runner *runner, struct problem *problem)
 {
-    if (!is_running(lane))
+    if (!is_running(runner))
         return problem_set(problem, -EPERM, "no phase is running");
-    if (lane->is_searching)
+    if (runner->is_searching)
         return problem_set(problem, -EPERM, "--find-max is choosing the load");
-    lane->is_throttled = false;
-    lane->is_stale = true;
-    condition_broadcast(&lane->changed);
+    runner->is_throttled = false;
+    runner->needs_refresh = true;
+    condition_broadcast(&runner->changed);
     return 0;
 }
 
-int controls_set_rate(struct lane *lane, double rate, struct problem *problem)
+int controls_set_rate(struct phase_runner *runner, double rate, struct problem *problem)
 {
     if (!(rate > 0 && rate <= HIGHEST_RATE))
         return problem_set(problem, -EINVAL, "the rate must be above 0 and at most 1G");
-    if (is_running(lane) && !phase_is_paced(&lane->stage->phase))
+    if (is_running(runner) && !phase_is_paced(&runner->phase_run->phase))
         return problem_set(
             problem, -EPERM,
             "this phase is a closed loop, which has no rate: change its concurrency");
-    TRY(take_over(lane, problem));
-    stage_set_rate(lane->stage, rate, fiber_now());
+    TRY(take_over(runner, problem));
+    phase_run_set_rate(runner->phase_run, rate, fiber_now());
     return 0;
 }
 
-int controls_set_concurrency(struct lane *lane, double concurrency, struct problem *problem)
+int controls_set_concurrency(struct phase_runner *runner, double concurrency,
+                             struct problem *problem)
 {
     if (!(concurrency >= 1 && concurrency <= HIGHEST_CONCURRENCY) ||
         concurrency != floor(concurrency))
         return problem_set(problem, -EINVAL, "the concurrency must be a whole number from 1 to 1M");
-    TRY(take_over(lane, problem));
-    lane->stage->concurrency = (unsigned)concurrency;
+    TRY(take_over(runner, problem));
+    runner->phase_run->concurrency = (unsigned)concurrency;
     return 0;
 }

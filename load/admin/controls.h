@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-struct lane;
+struct phase_runner;
 
 struct controls {
     const char *phase;    /* NULL if none is running */
@@ -12,10 +12,10 @@ struct controls {
     unsigned concurrency; /* of this shard */
 };
 
-struct controls controls_get(const struct lane *lane);
+struct controls controls_get(const struct phase_runner *runner);
 
 /* A change lasts to the end of the phase, and ends a ramp or a throttle. These return 0, -EINVAL
  * for a value out of range, or -EPERM if the phase cannot take it. */
-MUST_CHECK int controls_set_rate(struct lane *lane, double rate, struct problem *problem);
-MUST_CHECK int controls_set_concurrency(struct lane *lane, double concurrency,
+MUST_CHECK int controls_set_rate(struct phase_runner *runner, double rate, struct problem *problem);
+MUST_CHECK int controls_set_concurrency(struct phase_runner *runner, double concurrency,
                                         struct problem *problem);

@@ -11,7 +11,7 @@ struct call {
     struct admin_reply *reply;
     const struct http_head *request;
     struct slice body;
-    struct lane *lane;
+    struct phase_runner *runner;
 };
 
 static void show_ok(const struct call *call)
@@ -29,7 +29,7 @@ static void show_metrics(const struct call *call)
 
 static void show_controls(const struct call *call)
 {
-    struct controls controls = controls_get(call->lane);
+    struct controls controls = controls_get(call->runner);
     json_t *json = json_pack("{ss? so? so?}", "phase", controls.phase, "rate",
                              controls.rate > 0 ? json_real(controls.rate) : NULL, "concurrency",
                              controls.phase ? json_integer(controls.concurrency) : NULL);
@@ -68,13 +68,14 @@ static int parse_value(struct slice body, double *value, struct problem *problem
                                : number_parse(body, value, problem);
 }
 
-static void change(const struct call *call, int (*set)(struct lane *, double, struct problem *))
+static void change(const struct call *call,
+                   int (*set)(struct phase_runner *, double, struct problem *))
 {
     struct problem problem;
     double value = 0;
     int result = parse_value(call->body, &value, &problem);
     if (result == 0)
-        result = set(call->lane, value, &problem);
+        result = set(call->runner, value, &problem);
     if (result == 0)
         show_controls(call);
     else
@@ -104,13 +105,13 @@ static const struct entry {
 };
 
 void admin_reply_to(struct admin_reply *reply, const struct http_head *request, struct slice body,
-                    const struct admin_access *access, struct lane *lane)
+                    const struct admin_access *access, struct phase_runner *runner)
 {
     for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
         if (!admin_route_fits(&entry->route, request, &(struct slice){0}))
             continue;
         if (admin_route_admits(&entry->route, access, request, reply))
-            entry->answer(&(struct call){reply, request, body, lane});
+            entry->answer(&(struct call){reply, request, body, runner});
         return;
     }
     for (size_t i = 0; i < COUNT_OF(entries); i++)

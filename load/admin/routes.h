@@ -5,4 +5,4 @@
 #include "load/admin/controls.h"
 
 void admin_reply_to(struct admin_reply *reply, const struct http_head *request, struct slice body,
-                    const struct admin_access *access, struct lane *lane);
+                    const struct admin_access *access, struct phase_runner *runner);

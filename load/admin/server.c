@@ -22,7 +22,7 @@ struct acceptor {
     int fd;
 };
 
-struct client {
+struct admin_client {
     struct load_admin *admin;
     struct socket socket;
     struct scope *scope; /* NULL if this place is free */
@@ -32,9 +32,9 @@ struct client {
 struct load_admin {
     struct listening sockets;
     struct admin_access access;
-    struct lane *lane;
+    struct phase_runner *runner;
     struct acceptor acceptors[ADDRESS_LIST_LIMIT];
-    struct client clients[CLIENT_LIMIT];
+    struct admin_client clients[CLIENT_LIMIT];
     struct condition vacancy;
 };
 
@@ -93,7 +93,7 @@ static int exchange(struct load_admin *admin, struct h1 *h1, struct http_head *r
     ADMIN_REPLY(reply, h1->channel.arena);
     int error = read_request(&h1->channel, request, &body);
     if (error == 0)
-        admin_reply_to(&reply, request, text_slice(&body), &admin->access, admin->lane);
+        admin_reply_to(&reply, request, text_slice(&body), &admin->access, admin->runner);
     else if (error == -EMSGSIZE)
         admin_reply_say(&reply, 413, "The body is too long to be a number.");
     else if (error != -ERROR_CLOSED && h1_has_begun(h1) && scope_check() == 0)
@@ -105,7 +105,7 @@ static int exchange(struct load_admin *admin, struct h1 *h1, struct http_head *r
 
 static int serve_client(void *argument)
 {
-    struct client *client = argument;
+    struct admin_client *client = argument;
     enum stream_ending ending;
     for (bool goes_on = true; goes_on; client->since_ns = fiber_now()) {
         struct arena arena = {0};
@@ -125,11 +125,12 @@ static int serve_client(void *argument)
 
 /* The client that has been quiet for longest gives way, so idle ones cannot shut others out.
  * Returns NULL if cancelled. */
-static struct client *await_place(struct load_admin *admin)
+static struct admin_client *await_place(struct load_admin *admin)
 {
     for (;;) {
-        struct client *oldest = admin->clients;
-        for (struct client *client = oldest; client < admin->clients + CLIENT_LIMIT; client++) {
+        struct admin_client *oldest = admin->clients;
+        for (struct admin_client *client = oldest; client < admin->clients + CLIENT_LIMIT;
+             client++) {
             if (!client->scope)
                 return client;
             if (client->since_ns < oldest->since_ns)
@@ -143,12 +144,12 @@ static struct client *await_place(struct load_admin *admin)
 
 static void admit(struct load_admin *admin, int fd)
 {
-    struct client *client = await_place(admin);
+    struct admin_client *client = await_place(admin);
     if (!client) {
         close(fd);
         return;
     }
-    *client = (struct client){.admin = admin, .since_ns = fiber_now()};
+    *client = (struct admin_client){.admin = admin, .since_ns = fiber_now()};
     socket_adopt(&client->socket, fd);
     if (scope_spawn(scope_current(), "admin client", serve_client, client, &client->scope) < 0)
         stream_close(&client->socket.stream, STREAM_DROP);
@@ -178,9 +179,9 @@ static int accept_on_all(struct load_admin *admin)
     return 0;
 }
 
-int load_admin_serve(struct load_admin *admin, struct lane *lane)
+int load_admin_serve(struct load_admin *admin, struct phase_runner *runner)
 {
-    admin->lane = lane;
+    admin->runner = runner;
     struct metric *build_info = METRIC_OPEN(METRIC_BUILD_INFO, WEFT_VERSION, io_backend());
     metric_set(build_info, 1);
     int result = accept_on_all(admin);

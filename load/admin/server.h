@@ -10,7 +10,7 @@ struct load_admin;
 struct load_admin *load_admin_open(const struct location *address, struct problem *problem);
 
 /* Serves until it is cancelled, with all its clients on the run's main strand. */
-int load_admin_serve(struct load_admin *admin, struct lane *lane);
+int load_admin_serve(struct load_admin *admin, struct phase_runner *runner);
 
 /* NULL is allowed. */
 void load_admin_close(struct load_admin *admin);

@@ -6,40 +6,41 @@
 #include "load/result/metric_ref.h"
 #include "load/stats/significance.h"
 
-struct finding {
-    struct figure figure;
+struct metric_change {
+    struct metric_ref metric;
     struct change change;
 };
 
 /* A --fail-if. */
-struct gate {
+struct regression_limit {
     const char *text;
-    const struct finding *finding;
+    const struct metric_change *compared;
     int direction; /* 1 against a rise, -1 against a fall */
     double limit;  /* not negative */
 };
 
-struct findings {
+struct compare_report {
     const struct run_sets *runs;
-    ARRAY_OF(struct finding) measures;
-    ARRAY_OF(struct gate) gates;
+    ARRAY_OF(struct metric_change) measures;
+    ARRAY_OF(struct regression_limit) limit_rules;
 };
 
 /* Error rates are often 0, so they change by points; all else changes by a ratio. */
-static inline bool finding_is_ratio(const struct finding *finding)
+static inline bool metric_change_is_ratio(const struct metric_change *compared)
 {
-    return finding->figure.kind != FIGURE_ERROR_RATE;
+    return compared->metric.kind != METRIC_REF_ERROR_RATE;
 }
 
-static inline bool gate_is_exceeded(const struct gate *gate)
+static inline bool regression_limit_is_exceeded(const struct regression_limit *limit_rule)
 {
-    return gate->direction * gate->finding->change.estimate > gate->limit;
+    return limit_rule->direction * limit_rule->compared->change.estimate > limit_rule->limit;
 }
 
-static inline bool gate_trips(const struct gate *gate)
+static inline bool regression_limit_fails(const struct regression_limit *limit_rule)
 {
-    return gate_is_exceeded(gate) && change_is_evident(&gate->finding->change);
+    return regression_limit_is_exceeded(limit_rule) &&
+           change_is_evident(&limit_rule->compared->change);
 }
 
-void findings_write_text(struct text *into, const struct findings *findings);
-void findings_write_json(struct text *into, const struct findings *findings);
+void compare_report_write_text(struct text *into, const struct compare_report *report);
+void compare_report_write_json(struct text *into, const struct compare_report *report);

@@ -14,7 +14,7 @@ static int check_run(const struct saved_run *run, const struct saved_run *first,
     static const char *const may_differ[] = {"seed", "shard", "start_at", "url", NULL};
     if (run->result->outcome == OUTCOME_INTERRUPTED)
         return problem_set(problem, -EINVAL, "%s is of a run that was interrupted", run->path);
-    if (run->result->all.tally.ok == 0)
+    if (run->result->all.stats.ok == 0)
         return problem_set(problem, -EINVAL, "%s is of a run with no successful op", run->path);
     TEXT(differences);
     settings_write_differences(&differences, first->result->settings, run->result->settings,

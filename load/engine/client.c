@@ -1,4 +1,4 @@
-/* A connection and its callers. They are the fibers of one strand, so they share sends. */
+/* A connection and its users. They are the fibers of one strand, so they share sends. */
 #include "load/engine/worker.h"
 
 #include "base/memory.h"
@@ -9,236 +9,238 @@
 #define FIRST_PAUSE_NS MILLISECOND
 #define LONGEST_PAUSE_NS (100 * MILLISECOND)
 
-struct team {
+struct load_client {
     struct strand strand;
-    struct crew *crew;
-    struct line line;
-    unsigned hired;
+    struct load_worker *worker;
+    struct load_connection connection;
+    unsigned user_count;
     bool has_run;
     struct queue_link link; /* among the short-handed */
-    struct queue recruits;  /* callers that have no fiber yet */
-    struct condition growing;
-    struct http_endpoint own_endpoint[]; /* one for HTTP/2, which names the team's supervisor */
+    struct queue unstarted; /* users that have no fiber yet */
+    struct condition user_added;
+    struct http_endpoint own_endpoint[]; /* one for HTTP/2, which names the client's supervisor */
 };
 
-static bool took_its_time(enum cause cause)
+static bool is_slow_failure(enum error_kind cause)
 {
-    return cause == CAUSE_TIMEOUT || cause == CAUSE_DEADLINE || cause == CAUSE_VERIFY ||
-           cause == CAUSE_POLL_TIMEOUT;
+    return cause == ERROR_KIND_TIMEOUT || cause == ERROR_KIND_DEADLINE ||
+           cause == ERROR_KIND_VERIFY || cause == ERROR_KIND_POLL_TIMEOUT;
 }
 
 /* Attempts that fail at once would flood the target for as long as a timed run lasts. A counted run
- * is bounded anyway, but a caller that meets a shortage must not use up the others' ops. */
-static int rest_after(struct caller *caller, enum cause cause)
+ * is bounded anyway, but a user that meets a shortage must not use up the others' ops. */
+static int back_off_after(struct virtual_user *user, enum error_kind cause)
 {
-    if (LIKELY(cause == CAUSE_NONE) || took_its_time(cause)) {
-        caller->pause_ns = 0;
+    if (LIKELY(cause == ERROR_KIND_NONE) || is_slow_failure(cause)) {
+        user->pause_ns = 0;
         return scope_check();
     }
-    const struct stage *stage = caller->crew->bookmark.stage;
-    if (stage->unit_limit == UNLIMITED || cause_is_shortage(cause)) {
-        uint64_t until_ns = fiber_after(caller->pause_ns);
-        caller->pause_ns = MIN(2 * caller->pause_ns + FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
-        TRY(fiber_sleep_until(MIN(until_ns, stage->end_ns)));
+    const struct phase_run *phase_run = user->worker->cursor.phase_run;
+    if (phase_run->unit_limit == UNLIMITED || error_kind_is_shortage(cause)) {
+        uint64_t until_ns = fiber_after(user->pause_ns);
+        user->pause_ns = MIN(2 * user->pause_ns + FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
+        TRY(fiber_sleep_until(MIN(until_ns, phase_run->end_ns)));
     }
     return fiber_yield();
 }
 
-static bool is_surplus(const struct crew *crew)
+static bool is_surplus(const struct load_worker *worker)
 {
-    return crew->busy > crew->bookmark.share &&
-           (crew->busy > 1 || !bookmark_has_reserve(&crew->bookmark));
+    return worker->busy > worker->cursor.share &&
+           (worker->busy > 1 || !schedule_cursor_has_reserve(&worker->cursor));
 }
 
-static void loop_closed(struct caller *caller)
+static void loop_closed(struct virtual_user *user)
 {
-    struct crew *crew = caller->crew;
-    /* Every team gets an op before any gets two, so that a short run uses all its connections. */
-    if (!caller->is_first && fiber_yield() < 0)
+    struct load_worker *worker = user->worker;
+    /* Every client gets an op before any gets two, so that a short run uses all its connections. */
+    if (!user->is_first && fiber_yield() < 0)
         return;
-    while (!is_surplus(crew)) {
-        if (!bookmark_claim(&crew->bookmark, fiber_now(), &caller->ticket)) {
-            crew->exhausted = true;
+    while (!is_surplus(worker)) {
+        if (!schedule_cursor_claim(&worker->cursor, fiber_now(), &user->item)) {
+            worker->exhausted = true;
             return;
         }
-        if (rest_after(caller, perform_unit(crew, &caller->team->line, &caller->ticket)) < 0)
+        if (back_off_after(user, perform_unit(worker, &user->client->connection, &user->item)) < 0)
             return;
     }
 }
 
-static void forfeit(struct caller *caller)
+static void count_unsent(struct virtual_user *user)
 {
-    struct crew *crew = caller->crew;
-    if (phase_is_paced(&crew->bookmark.stage->phase))
-        ledger_add_unsent(&crew->ledger, &caller->ticket, fiber_now());
+    struct load_worker *worker = user->worker;
+    if (phase_is_paced(&worker->cursor.phase_run->phase))
+        recorder_add_unsent(&worker->recorder, &user->item, fiber_now());
 }
 
-static void work(struct caller *caller)
+static void work(struct virtual_user *user)
 {
-    struct crew *crew = caller->crew;
+    struct load_worker *worker = user->worker;
     SCOPE(working, SCOPE_SUPERVISE, NEVER);
-    caller->scope = &working;
-    if (crew->cut_off)
-        forfeit(caller);
-    else if (phase_is_paced(&crew->bookmark.stage->phase))
-        perform_unit(crew, &caller->team->line, &caller->ticket);
+    user->scope = &working;
+    if (worker->cut_off)
+        count_unsent(user);
+    else if (phase_is_paced(&worker->cursor.phase_run->phase))
+        perform_unit(worker, &user->client->connection, &user->item);
     else
-        loop_closed(caller);
-    caller->scope = NULL;
+        loop_closed(user);
+    user->scope = NULL;
 }
 
-/* Teams are cancelled only when every stage is over, and nobody looks at the idle again. */
-static int run_caller(void *argument)
+/* Clients are cancelled only when every phase is over, and nobody looks at the idle again. */
+static int run_user(void *argument)
 {
-    struct caller *caller = argument;
+    struct virtual_user *user = argument;
     do {
-        work(caller);
-        queue_append(&caller->crew->idle, &caller->link);
-        crew_relieve(caller);
-    } while (condition_wait(&caller->waking, "an op", NEVER) == 0);
-    queue_remove(&caller->link);
-    free(caller);
+        work(user);
+        queue_append(&user->worker->idle, &user->link);
+        load_worker_user_done(user);
+    } while (condition_wait(&user->waking, "an op", NEVER) == 0);
+    queue_remove(&user->link);
+    free(user);
     return 0;
 }
 
-static struct caller *take_recruit(struct team *team)
+static struct virtual_user *take_unstarted(struct load_client *client)
 {
-    if (queue_is_empty(&team->recruits))
+    if (queue_is_empty(&client->unstarted))
         return NULL;
-    return CONTAINER_OF(queue_take_first(&team->recruits), struct caller, link);
+    return CONTAINER_OF(queue_take_first(&client->unstarted), struct virtual_user, link);
 }
 
 /* There is no memory for its stack. The others carry on, and the result tells of the shortage. */
-static void turn_away(struct caller *caller)
+static void drop_user(struct virtual_user *user)
 {
-    unsigned first_op = stage_op_of(caller->crew->bookmark.stage, 0);
-    tally_add_attempt(ledger_tally(&caller->crew->ledger, first_op),
-                      &(struct attempt){.cause = CAUSE_MEMORY});
-    forfeit(caller);
-    caller->crew->exhausted = true;
-    crew_relieve(caller);
-    free(caller);
+    unsigned first_op = phase_run_op_of(user->worker->cursor.phase_run, 0);
+    op_stats_add_attempt(recorder_stats(&user->worker->recorder, first_op),
+                         &(struct attempt){.cause = ERROR_KIND_MEMORY});
+    count_unsent(user);
+    user->worker->exhausted = true;
+    load_worker_user_done(user);
+    free(user);
 }
 
-static int run_callers(struct team *team)
+static int run_users(struct load_client *client)
 {
     int result = 0;
-    SCOPE(callers, SCOPE_SUPERVISE, NEVER);
+    SCOPE(users, SCOPE_SUPERVISE, NEVER);
     do {
-        for (struct caller *caller; (caller = take_recruit(team));) {
-            if (scope_spawn(&callers, "caller", run_caller, caller, NULL) < 0) {
+        for (struct virtual_user *user; (user = take_unstarted(client));) {
+            if (scope_spawn(&users, "user", run_user, user, NULL) < 0) {
                 result = -ENOMEM;
-                turn_away(caller);
+                drop_user(user);
             }
         }
-    } while (condition_wait(&team->growing, "a recruit", NEVER) == 0);
+    } while (condition_wait(&client->user_added, "a new user", NEVER) == 0);
     return result;
 }
 
-static int run_on_h2(struct team *team, struct http_endpoint *endpoint)
+static int run_on_h2(struct load_client *client, struct http_endpoint *endpoint)
 {
     SUPERVISOR(connections);
     endpoint->supervisor = &connections;
-    endpoint->max_streams = team->line.depth;
-    return run_callers(team);
+    endpoint->max_streams = client->connection.depth;
+    return run_users(client);
 }
 
-static int run_team(struct strand *strand, int resumed)
+static int run_client(struct strand *strand, int resumed)
 {
     (void)resumed;
-    struct team *team = CONTAINER_OF(strand, struct team, strand);
-    team->has_run = true;
-    int result = workload_is_h2(team->crew->workload) ? run_on_h2(team, team->own_endpoint)
-                 : team->line.depth > 1               ? run_callers(team)
-                                                      : run_caller(take_recruit(team));
-    http_pool_destroy(team->line.pool);
+    struct load_client *client = CONTAINER_OF(strand, struct load_client, strand);
+    client->has_run = true;
+    int result = workload_is_h2(client->worker->workload) ? run_on_h2(client, client->own_endpoint)
+                 : client->connection.depth > 1           ? run_users(client)
+                                                          : run_user(take_unstarted(client));
+    http_pool_destroy(client->connection.pool);
     return result;
 }
 
-static void disband(struct team *team)
+static void drop_unstarted(struct load_client *client)
 {
-    if (team->hired < team->line.depth)
-        queue_remove(&team->link);
-    for (struct caller *caller; (caller = take_recruit(team));)
-        turn_away(caller);
-    http_pool_destroy(team->line.pool);
+    if (client->user_count < client->connection.depth)
+        queue_remove(&client->link);
+    for (struct virtual_user *user; (user = take_unstarted(client));)
+        drop_user(user);
+    http_pool_destroy(client->connection.pool);
 }
 
-static void free_team(struct strand *strand)
+static void free_client(struct strand *strand)
 {
-    struct team *team = CONTAINER_OF(strand, struct team, strand);
-    if (!team->has_run)
-        disband(team);
-    free(team);
+    struct load_client *client = CONTAINER_OF(strand, struct load_client, strand);
+    if (!client->has_run)
+        drop_unstarted(client);
+    free(client);
 }
 
-static struct team *create_team(struct crew *crew)
+static struct load_client *create_client(struct load_worker *worker)
 {
-    const struct workload *workload = crew->workload;
+    const struct workload *workload = worker->workload;
     bool h2 = workload_is_h2(workload);
-    struct team *team = memory_exclusive(sizeof *team + (h2 ? sizeof *team->own_endpoint : 0));
-    if (!team)
+    struct load_client *client =
+        memory_exclusive(sizeof *client + (h2 ? sizeof *client->own_endpoint : 0));
+    if (!client)
         return NULL;
     if (h2)
-        *team->own_endpoint = *crew->endpoint;
+        *client->own_endpoint = *worker->endpoint;
     bool shares = workload->depth > 1 && !workload->streams_as_needed;
-    team->crew = crew;
-    team->line.depth = workload->depth;
-    team->line.pool = http_pool_create(h2 ? team->own_endpoint : crew->endpoint,
-                                       shares ? HTTP_POOL_ONE_CONNECTION : HTTP_POOL_PRIVATE,
-                                       workload->keeps_alive ? 1 : 0);
-    queue_init(&team->recruits);
-    strand_pin(&team->strand);
-    /* Teams keep their stacks to the end, so one that waited for a stack would wait for ever. */
-    team->strand.dispensable = true;
-    return team;
+    client->worker = worker;
+    client->connection.depth = workload->depth;
+    client->connection.pool = http_pool_create(
+        h2 ? client->own_endpoint : worker->endpoint,
+        shares ? HTTP_POOL_ONE_CONNECTION : HTTP_POOL_PRIVATE, workload->keeps_alive ? 1 : 0);
+    queue_init(&client->unstarted);
+    strand_pin(&client->strand);
+    /* Clients keep their stacks to the end, so one that waited for a stack would wait for ever. */
+    client->strand.dispensable = true;
+    return client;
 }
 
-static int found_team(struct crew *crew, struct team **founded)
+static int start_client(struct load_worker *worker, struct load_client **started)
 {
-    static const struct strand_kind kind = {"team", run_team, free_team};
-    struct team *team = create_team(crew);
-    if (!team)
+    static const struct strand_kind kind = {"client", run_client, free_client};
+    struct load_client *client = create_client(worker);
+    if (!client)
         return -ENOMEM;
-    int result = team->line.pool
-                     ? supervisor_start(crew->teams, &team->strand, &kind, thread_index())
+    int result = client->connection.pool
+                     ? supervisor_start(worker->clients, &client->strand, &kind, thread_index())
                      : -ENOMEM;
     if (result < 0) {
-        http_pool_destroy(team->line.pool);
-        free(team);
+        http_pool_destroy(client->connection.pool);
+        free(client);
         return result;
     }
-    crew->team_count++;
-    *founded = team;
+    worker->client_count++;
+    *started = client;
     return 0;
 }
 
 /* A set number of connections fill up evenly. Otherwise one is full before the next is opened. */
-static int choose_team(struct crew *crew, struct team **team)
+static int choose_client(struct load_worker *worker, struct load_client **client)
 {
-    bool spreads = !crew->bookmark.stage->phase.elastic &&
-                   crew->team_count * crew->workload->depth < crew->bookmark.share;
-    if (spreads || queue_is_empty(&crew->short_handed))
-        return found_team(crew, team);
-    *team = CONTAINER_OF(queue_take_first(&crew->short_handed), struct team, link);
-    condition_broadcast(&(*team)->growing);
+    bool spreads = !worker->cursor.phase_run->phase.elastic &&
+                   worker->client_count * worker->workload->depth < worker->cursor.share;
+    if (spreads || queue_is_empty(&worker->clients_with_room))
+        return start_client(worker, client);
+    *client = CONTAINER_OF(queue_take_first(&worker->clients_with_room), struct load_client, link);
+    condition_broadcast(&(*client)->user_added);
     return 0;
 }
 
-int crew_hire(struct crew *crew, struct caller **hired)
+int load_worker_add_user(struct load_worker *worker, struct virtual_user **user_count)
 {
-    struct team *team;
-    struct caller *caller = memory_exclusive(sizeof *caller);
-    int result = caller ? choose_team(crew, &team) : -ENOMEM;
+    struct load_client *client;
+    struct virtual_user *user = memory_exclusive(sizeof *user);
+    int result = user ? choose_client(worker, &client) : -ENOMEM;
     if (result < 0) {
-        free(caller);
+        free(user);
         return result;
     }
-    *caller = (struct caller){.crew = crew, .team = team, .is_first = team->hired++ == 0};
-    queue_append(&team->recruits, &caller->link);
-    if (team->hired < team->line.depth)
-        queue_append(&crew->short_handed, &team->link);
-    crew->hired++;
-    *hired = caller;
+    *user = (struct virtual_user){
+        .worker = worker, .client = client, .is_first = client->user_count++ == 0};
+    queue_append(&client->unstarted, &user->link);
+    if (client->user_count < client->connection.depth)
+        queue_append(&worker->clients_with_room, &client->link);
+    worker->user_count++;
+    *user_count = user;
     return 0;
 }

@@ -6,18 +6,18 @@
 
 struct daemon {
     struct job job;
-    struct stanza stanza;
-    struct request request;
+    struct user_state user;
+    struct http_request request;
     struct arena arena;
-    struct line line;
+    struct load_connection connection;
     struct http_endpoint endpoint;
 };
 
 static void destroy(struct daemon *daemon)
 {
     atomic_fetch_sub(&job_state(&daemon->job)->daemons, 1);
-    http_pool_destroy(daemon->line.pool);
-    stanza_end(&daemon->stanza);
+    http_pool_destroy(daemon->connection.pool);
+    user_state_release(&daemon->user);
     arena_release(&daemon->arena);
     free(daemon);
 }
@@ -38,23 +38,22 @@ static int run(void *argument)
 
 static int prepare(struct daemon *daemon, const struct job *job, const char **detail)
 {
-    daemon->stanza = *job->stanza;
-    daemon->stanza.memory = NULL;
-    daemon->job.stanza = &daemon->stanza;
+    daemon->user = *job->user;
+    daemon->user.memory = NULL;
+    daemon->job.user = &daemon->user;
     daemon->job.request = &daemon->request;
-    daemon->job.line = &daemon->line;
-    daemon->endpoint = *job->crew->endpoint;
-    daemon->line = (struct line){.pool = http_pool_create(&daemon->endpoint, HTTP_POOL_PRIVATE, 1),
-                                 .depth = 1};
-    if (!daemon->line.pool)
+    daemon->job.connection = &daemon->connection;
+    daemon->endpoint = *job->worker->endpoint;
+    daemon->connection = (struct load_connection){
+        .pool = http_pool_create(&daemon->endpoint, HTTP_POOL_PRIVATE, 1), .depth = 1};
+    if (!daemon->connection.pool)
         return -ENOMEM;
-    return script_render(job_op(job)->script, job->stanza, &daemon->arena, &daemon->request,
-                         detail);
+    return script_render(job_op(job)->script, job->user, &daemon->arena, &daemon->request, detail);
 }
 
 int daemon_start(const struct job *job, const char **detail)
 {
-    struct crew *crew = job->crew;
+    struct load_worker *worker = job->worker;
     struct daemon *daemon = calloc(1, sizeof *daemon);
     if (!daemon)
         return -ENOMEM;
@@ -66,7 +65,7 @@ int daemon_start(const struct job *job, const char **detail)
     else
         *detail = "as many as its daemon's limit were running";
     if (result == 0)
-        result = supervisor_spawn(crew->daemons, "daemon", run, daemon, thread_index(),
+        result = supervisor_spawn(worker->daemons, "daemon", run, daemon, thread_index(),
                                   PLACEMENT_PINNED);
     if (result < 0)
         destroy(daemon);

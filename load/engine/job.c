@@ -6,20 +6,21 @@
 
 #include <math.h>
 
-static unsigned usual_verbs(const struct attempt *attempt)
+static unsigned default_actions(const struct attempt *attempt)
 {
-    enum cause cause = attempt->cause;
-    bool passing = cause == CAUSE_NONE ? attempt->status >= 500
-                                       : cause == CAUSE_TIMEOUT || cause == CAUSE_CONNECT_TIMEOUT ||
-                                             cause == CAUSE_RESET || cause == CAUSE_TRUNCATED ||
-                                             cause == CAUSE_STREAM_RESET;
-    return passing ? VERB_RETRY : 0;
+    enum error_kind cause = attempt->cause;
+    bool is_transient = cause == ERROR_KIND_NONE
+                            ? attempt->status >= 500
+                            : cause == ERROR_KIND_TIMEOUT || cause == ERROR_KIND_CONNECT_TIMEOUT ||
+                                  cause == ERROR_KIND_RESET || cause == ERROR_KIND_TRUNCATED ||
+                                  cause == ERROR_KIND_STREAM_RESET;
+    return is_transient ? ERROR_ACTION_RETRY : 0;
 }
 
-static unsigned verbs_for(const struct phase *phase, const struct attempt *attempt)
+static unsigned actions_for(const struct phase *phase, const struct attempt *attempt)
 {
     if (!phase->errors)
-        return usual_verbs(attempt);
+        return default_actions(attempt);
     return attempt->cause ? phase->errors->by_cause[attempt->cause]
                           : phase->errors->by_status[attempt->status];
 }
@@ -29,28 +30,28 @@ static void describe(const struct job *job, const struct attempt *attempt, struc
     const char *name = job_op(job)->name, *detail = attempt->detail;
     if (attempt->cause)
         problem_set(words, 0, "op %s failed with %s%s%s", name,
-                    cause_info(attempt->cause)->class_name, detail ? ": " : "",
+                    error_kind_info(attempt->cause)->class_name, detail ? ": " : "",
                     detail ? detail : "");
     else
         problem_set(words, 0, "op %s failed with status_%u", name, attempt->status);
 }
 
-/* Counts a failed attempt and acts on the phase's policy. Returns the verbs. */
+/* Counts a failed attempt and acts on the phase's policy. Returns the actions. */
 static unsigned handle_failure(const struct job *job, struct attempt *attempt)
 {
-    struct stage *stage = job->crew->bookmark.stage;
-    unsigned verbs = verbs_for(&stage->phase, attempt);
-    attempt->ignored = verbs & VERB_IGNORE;
-    if (verbs & VERB_WARN) {
+    struct phase_run *phase_run = job->worker->cursor.phase_run;
+    unsigned actions = actions_for(&phase_run->phase, attempt);
+    attempt->ignored = actions & ERROR_ACTION_IGNORE;
+    if (actions & ERROR_ACTION_WARN) {
         struct problem words;
         describe(job, attempt, &words);
         log_warning_limited("%s", words.text);
     }
-    if ((verbs & VERB_STOP) && !atomic_exchange(&stage->has_error, true)) {
-        describe(job, attempt, &stage->error);
-        stage_stop(stage, fiber_now());
+    if ((actions & ERROR_ACTION_STOP) && !atomic_exchange(&phase_run->has_error, true)) {
+        describe(job, attempt, &phase_run->error);
+        phase_run_stop(phase_run, fiber_now());
     }
-    return verbs;
+    return actions;
 }
 
 static uint64_t back_off_ns(const struct retry_plan *plan, unsigned retries)
@@ -67,22 +68,22 @@ struct progress {
 };
 
 /* When to make another attempt, or NEVER. A poll that is out of time fails the one that it has. */
-static uint64_t judge(const struct job *job, struct attempt *attempt, struct progress *progress)
+static uint64_t evaluate(const struct job *job, struct attempt *attempt, struct progress *progress)
 {
     const struct op *op = job_op(job);
     if (attempt_is_ok(attempt)) {
-        if (LIKELY(op->poll_timeout_ns == 0) || script_holds(op->script, SCRIPT_UNTIL, job->stanza))
+        if (LIKELY(op->poll_timeout_ns == 0) || script_holds(op->script, SCRIPT_UNTIL, job->user))
             return NEVER;
         uint64_t next_ns = fiber_after(op->poll_interval_ns);
         if (next_ns <
             MIN(clock_after(progress->times.sent_ns, op->poll_timeout_ns), progress->deadline_ns))
             return next_ns;
-        attempt->cause = CAUSE_POLL_TIMEOUT;
+        attempt->cause = ERROR_KIND_POLL_TIMEOUT;
     }
-    unsigned verbs = handle_failure(job, attempt);
-    bool is_over =
-        attempt->cause == CAUSE_POLL_TIMEOUT || stage_is_stopped(job->crew->bookmark.stage);
-    if (!(verbs & VERB_RETRY) || is_over || progress->retries + 1 >= op->retries.attempts)
+    unsigned actions = handle_failure(job, attempt);
+    bool is_over = attempt->cause == ERROR_KIND_POLL_TIMEOUT ||
+                   phase_run_is_stopped(job->worker->cursor.phase_run);
+    if (!(actions & ERROR_ACTION_RETRY) || is_over || progress->retries + 1 >= op->retries.attempts)
         return NEVER;
     uint64_t next_ns = fiber_after(back_off_ns(&op->retries, progress->retries++));
     return clock_after(next_ns, MILLISECOND) < progress->deadline_ns ? next_ns : NEVER;
@@ -91,24 +92,24 @@ static uint64_t judge(const struct job *job, struct attempt *attempt, struct pro
 /* Leaves the last attempt in `attempt`. Returns 0, or -ECANCELED if it was cut off. */
 static int make_attempts(const struct job *job, struct attempt *attempt, struct progress *progress)
 {
-    struct tally *tally = ledger_tally(&job->crew->ledger, job->op_index);
+    struct op_stats *stats = recorder_stats(&job->worker->recorder, job->op_index);
     for (;;) {
         *attempt = (struct attempt){
             .op = job_op(job),
             .request = job->request,
-            .stanza = job->stanza,
-            .line = job->line,
-            .tally = tally,
+            .user = job->user,
+            .connection = job->connection,
+            .stats = stats,
             .due_ns = job->due_ns,
-            .timeout_at_ns = fiber_after(job->crew->workload->timeout_ns),
+            .timeout_at_ns = fiber_after(job->worker->workload->timeout_ns),
             .deadline_at_ns = progress->deadline_ns,
         };
         progress->attempts++;
         int result = attempt_run(attempt);
-        tally_add_traffic(tally, attempt);
+        op_stats_add_traffic(stats, attempt);
         TRY(result);
-        uint64_t next_ns = judge(job, attempt, progress);
-        tally_add_attempt(tally, attempt);
+        uint64_t next_ns = evaluate(job, attempt, progress);
+        op_stats_add_attempt(stats, attempt);
         if (LIKELY(next_ns == NEVER))
             return 0;
         TRY(fiber_sleep_until(next_ns));
@@ -122,34 +123,34 @@ static enum op_result result_of(const struct attempt *last)
 
 struct job_end job_run(const struct job *job)
 {
-    struct ledger *ledger = &job->crew->ledger;
+    struct recorder *recorder = &job->worker->recorder;
     struct progress progress = {
         .times = {job->due_ns, fiber_now(), fiber_now()},
-        .deadline_ns = clock_after(job->due_ns, job->crew->workload->deadline_ns),
+        .deadline_ns = clock_after(job->due_ns, job->worker->workload->deadline_ns),
     };
     if (scope_check() < 0 || clock_between(fiber_now(), progress.deadline_ns) < MILLISECOND) {
-        ledger_add_op(ledger, job->op_index, OP_UNSENT, progress.times, 0);
-        return (struct job_end){OP_UNSENT, CAUSE_NONE};
+        recorder_add_op(recorder, job->op_index, OP_UNSENT, progress.times, 0);
+        return (struct job_end){OP_UNSENT, ERROR_KIND_NONE};
     }
 
     struct attempt attempt;
     enum op_result result =
         make_attempts(job, &attempt, &progress) < 0 ? OP_CUT_OFF : result_of(&attempt);
     progress.times.ended_ns = fiber_now();
-    ledger_add_op(ledger, job->op_index, result, progress.times, progress.attempts);
-    if (UNLIKELY(ledger->stage->is_trial))
-        ledger_add_to_trend(ledger, job->op_index, job->unit_due_ns,
-                            clock_between(job->due_ns, fiber_now()));
+    recorder_add_op(recorder, job->op_index, result, progress.times, progress.attempts);
+    if (UNLIKELY(recorder->phase_run->is_trial))
+        recorder_add_to_trend(recorder, job->op_index, job->unit_due_ns,
+                              clock_between(job->due_ns, fiber_now()));
     return (struct job_end){result, attempt.cause};
 }
 
-struct job_end job_refuse(const struct job *job, enum cause cause, const char *detail)
+struct job_end job_refuse(const struct job *job, enum error_kind cause, const char *detail)
 {
-    struct ledger *ledger = &job->crew->ledger;
+    struct recorder *recorder = &job->worker->recorder;
     struct attempt attempt = {.cause = cause, .detail = detail};
     handle_failure(job, &attempt);
-    tally_add_attempt(ledger_tally(ledger, job->op_index), &attempt);
-    ledger_add_op(ledger, job->op_index, result_of(&attempt),
-                  (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 1);
+    op_stats_add_attempt(recorder_stats(recorder, job->op_index), &attempt);
+    recorder_add_op(recorder, job->op_index, result_of(&attempt),
+                    (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 1);
     return (struct job_end){result_of(&attempt), cause};
 }

@@ -1,24 +1,24 @@
-/* Watching over a lane's stage: its stop conditions, its throttle, the live view and the cut-off.
+/* Watching over a runner's phase: its stop conditions, its throttle, the live view and the cut-off.
  * For a fiber of the run's main strand. */
 #pragma once
 
 #include "load/engine/phase_runner.h"
 #include "load/engine/throttle.h"
 
-/* Start with the lane, and zeroes. */
-struct watch {
-    struct lane *lane;
-    struct scope *crews; /* while they work */
+/* Start with the runner, and zeroes. */
+struct phase_monitor {
+    struct phase_runner *runner;
+    struct scope *workers; /* while they work */
     struct throttle throttle;
-    uint64_t next_look_ns, next_step_ns, next_frame_ns;
-    bool has_tripped;
+    uint64_t next_check_ns, next_step_ns, next_frame_ns;
+    bool has_stopped;
 };
 
-/* Once the lane has its stage, and before the crews copy the rate and the concurrency. */
-void watch_begin(struct watch *watch);
+/* Once the runner has its phase, and before the workers copy the rate and the concurrency. */
+void phase_monitor_begin(struct phase_monitor *monitor);
 
-/* Parks until the lane is done. */
-void watch_keep(struct watch *watch);
+/* Parks until the runner is done. */
+void phase_monitor_run(struct phase_monitor *monitor);
 
-/* Acts on the first stop condition that these figures of the stage trip. */
-void watch_check_stops(struct watch *watch, const struct phase_result *so_far);
+/* Acts on the first stop condition that these figures of the phase trip. */
+void phase_monitor_check_stops(struct phase_monitor *monitor, const struct phase_result *so_far);

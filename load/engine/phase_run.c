@@ -20,121 +20,123 @@ static int by_index(const void *a, const void *b)
 }
 
 /* Its cost does not depend on the ops that only other phases have. */
-static void list_ops(struct stage *stage)
+static void list_ops(struct phase_run *phase_run)
 {
-    const unsigned *sequence = stage->phase.sequence.items;
-    size_t length = stage->phase.sequence.count, count = 0, size = sizeof *sequence;
+    const unsigned *sequence = phase_run->phase.sequence.items;
+    size_t length = phase_run->phase.sequence.count, count = 0, size = sizeof *sequence;
     unsigned *indexes = must(calloc(length, size));
     qsort(memcpy(indexes, sequence, length * size), length, size, by_index);
     for (size_t i = 0; i < length; i++)
         if (count == 0 || indexes[i] != indexes[count - 1])
             indexes[count++] = indexes[i];
 
-    stage->ops.items = must(memory_exclusive(count * sizeof *stage->ops.items));
-    stage->ops.count = count;
-    stage->sequence = must(calloc(length, size));
+    phase_run->ops.items = must(memory_exclusive(count * sizeof *phase_run->ops.items));
+    phase_run->ops.count = count;
+    phase_run->sequence = must(calloc(length, size));
     for (size_t i = 0; i < length; i++) {
         const unsigned *found = bsearch(&sequence[i], indexes, count, size, by_index);
-        stage->sequence[i] = (unsigned)(found - indexes);
-        struct op_state *state = &stage->ops.items[stage->sequence[i]];
-        state->op = &stage->workload->ops.items[sequence[i]];
-        state->turns++;
+        phase_run->sequence[i] = (unsigned)(found - indexes);
+        struct op_state *state = &phase_run->ops.items[phase_run->sequence[i]];
+        state->op = &phase_run->workload->ops.items[sequence[i]];
+        state->occurrences++;
     }
     free(indexes);
 }
 
-static void open_metrics(struct stage *stage)
+static void open_metrics(struct phase_run *phase_run)
 {
-    for (size_t i = 0; i < stage->ops.count; i++) {
-        struct op_state *state = &stage->ops.items[i];
-        state->results = METRIC_OPEN(METRIC_LOAD_OPS, stage->phase.name, state->op->name);
-        state->response = METRIC_OPEN(METRIC_LOAD_RESPONSE, stage->phase.name, state->op->name);
+    for (size_t i = 0; i < phase_run->ops.count; i++) {
+        struct op_state *state = &phase_run->ops.items[i];
+        state->results = METRIC_OPEN(METRIC_LOAD_OPS, phase_run->phase.name, state->op->name);
+        state->response = METRIC_OPEN(METRIC_LOAD_RESPONSE, phase_run->phase.name, state->op->name);
     }
 }
 
-struct stage *stage_create(const struct workload *workload, const struct phase *phase)
+struct phase_run *phase_run_create(const struct workload *workload, const struct phase *phase)
 {
-    struct stage *stage = must(memory_exclusive(sizeof *stage));
-    *stage = (struct stage){
+    struct phase_run *phase_run = must(memory_exclusive(sizeof *phase_run));
+    *phase_run = (struct phase_run){
         .workload = workload,
         .phase = *phase,
         .concurrency = phase->concurrency,
         .stop_ns = NEVER,
     };
-    stage->unit_limit =
-        phase->cycles == UNLIMITED ? UNLIMITED : divide_up(phase->cycles, stage_unit_size(stage));
-    list_ops(stage);
+    phase_run->unit_limit = phase->cycles == UNLIMITED
+                                ? UNLIMITED
+                                : divide_up(phase->cycles, phase_run_unit_size(phase_run));
+    list_ops(phase_run);
     if (workload->admin)
-        open_metrics(stage);
-    return stage;
+        open_metrics(phase_run);
+    return phase_run;
 }
 
 /* The metrics stay open, so that a scrape still finds a phase that has ended. */
-void stage_destroy(struct stage *stage)
+void phase_run_destroy(struct phase_run *phase_run)
 {
-    free(stage->ops.items);
-    free(stage->sequence);
-    free(stage);
+    free(phase_run->ops.items);
+    free(phase_run->sequence);
+    free(phase_run);
 }
 
-void stage_start(struct stage *stage, uint64_t start_ns)
+void phase_run_start(struct phase_run *phase_run, uint64_t start_ns)
 {
-    const struct phase *phase = &stage->phase;
-    double size = (double)stage_unit_size(stage);
-    stage->start_ns = start_ns;
-    stage->end_ns = clock_after(start_ns, phase->duration_ns);
+    const struct phase *phase = &phase_run->phase;
+    double size = (double)phase_run_unit_size(phase_run);
+    phase_run->start_ns = start_ns;
+    phase_run->end_ns = clock_after(start_ns, phase->duration_ns);
     if (phase_is_paced(phase))
-        stage->schedule = schedule_make(phase->arrivals, stage->workload->seed, start_ns,
-                                        phase->rate / size, phase->final_rate / size,
-                                        phase->duration_ns == NEVER ? time_for_cycles(phase)
-                                                                    : phase->duration_ns);
+        phase_run->schedule = schedule_make(phase->arrivals, phase_run->workload->seed, start_ns,
+                                            phase->rate / size, phase->final_rate / size,
+                                            phase->duration_ns == NEVER ? time_for_cycles(phase)
+                                                                        : phase->duration_ns);
 }
 
-void stage_stop(struct stage *stage, uint64_t now_ns)
+void phase_run_stop(struct phase_run *phase_run, uint64_t now_ns)
 {
-    atomic_compare_exchange_strong(&stage->stop_ns, &(uint64_t){NEVER}, now_ns);
+    atomic_compare_exchange_strong(&phase_run->stop_ns, &(uint64_t){NEVER}, now_ns);
 }
 
-bool stage_is_exhausted(const struct stage *stage, uint64_t now_ns)
+bool phase_run_is_exhausted(const struct phase_run *phase_run, uint64_t now_ns)
 {
-    return stage_is_stopped(stage) || now_ns >= stage->end_ns ||
-           stage_unit_of(stage, stage->next_slot) >= stage->unit_limit;
+    return phase_run_is_stopped(phase_run) || now_ns >= phase_run->end_ns ||
+           phase_run_unit_of(phase_run, phase_run->next_slot) >= phase_run->unit_limit;
 }
 
-double stage_rate(const struct stage *stage, uint64_t now_ns)
+double phase_run_rate(const struct phase_run *phase_run, uint64_t now_ns)
 {
-    if (!phase_is_paced(&stage->phase))
+    if (!phase_is_paced(&phase_run->phase))
         return 0;
-    return schedule_rate_at(&stage->schedule, now_ns) * (double)stage_unit_size(stage);
+    return schedule_rate_at(&phase_run->schedule, now_ns) * (double)phase_run_unit_size(phase_run);
 }
 
-void stage_set_rate(struct stage *stage, double rate, uint64_t now_ns)
+void phase_run_set_rate(struct phase_run *phase_run, double rate, uint64_t now_ns)
 {
-    schedule_change_rate(&stage->schedule, rate / (double)stage_unit_size(stage), now_ns);
+    schedule_change_rate(&phase_run->schedule, rate / (double)phase_run_unit_size(phase_run),
+                         now_ns);
 }
 
-uint64_t stage_planned_time(const struct stage *stage, uint64_t now_ns)
+uint64_t phase_run_planned_time(const struct phase_run *phase_run, uint64_t now_ns)
 {
-    uint64_t stop_ns = stage->stop_ns, end_ns = stage->end_ns;
-    if (phase_is_paced(&stage->phase) && stage->unit_limit != UNLIMITED) {
-        struct schedule even = stage->schedule;
+    uint64_t stop_ns = phase_run->stop_ns, end_ns = phase_run->end_ns;
+    if (phase_is_paced(&phase_run->phase) && phase_run->unit_limit != UNLIMITED) {
+        struct schedule even = phase_run->schedule;
         even.arrivals = ARRIVALS_CONSTANT;
-        uint64_t last_ns = schedule_due(&even, stage->unit_limit);
+        uint64_t last_ns = schedule_due(&even, phase_run->unit_limit);
         end_ns = MIN(end_ns, last_ns);
     }
     end_ns = MIN(end_ns, stop_ns);
     if (end_ns == NEVER && now_ns == NEVER)
         return 0;
-    return clock_between(stage->start_ns, MIN(end_ns, now_ns));
+    return clock_between(phase_run->start_ns, MIN(end_ns, now_ns));
 }
 
-struct backlog stage_backlog(const struct stage *stage, uint64_t *first_unit)
+struct backlog phase_run_backlog(const struct phase_run *phase_run, uint64_t *first_unit)
 {
-    struct schedule schedule = stage->schedule;
-    uint64_t stop_ns = stage->stop_ns;
-    *first_unit = stage_unit_of(stage, stage->next_slot);
-    if (!phase_is_paced(&stage->phase))
+    struct schedule schedule = phase_run->schedule;
+    uint64_t stop_ns = phase_run->stop_ns;
+    *first_unit = phase_run_unit_of(phase_run, phase_run->next_slot);
+    if (!phase_is_paced(&phase_run->phase))
         return (struct backlog){0};
-    return schedule_backlog(&schedule, *first_unit, stage->workload->shard_count, stage->unit_limit,
-                            MIN(stage->end_ns, stop_ns));
+    return schedule_backlog(&schedule, *first_unit, phase_run->workload->shard_count,
+                            phase_run->unit_limit, MIN(phase_run->end_ns, stop_ns));
 }

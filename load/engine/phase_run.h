@@ -12,11 +12,11 @@ struct op_state {
     CACHE_ALIGNED _Atomic uint64_t next_start_ns; /* by the op's own rate */
     atomic_uint daemons;
     const struct op *op;
-    size_t turns;                      /* in the sequence */
+    size_t occurrences;                /* in the sequence */
     struct metric *results, *response; /* NULL if there is no admin port */
 };
 
-struct stage {
+struct phase_run {
     const struct workload *workload;
     struct phase phase;
     uint64_t start_ns, end_ns;     /* one that has no duration ends NEVER */
@@ -25,7 +25,7 @@ struct stage {
     unsigned *sequence;            /* the phase's, as indexes into those */
     bool is_trial;                 /* of a search */
 
-    /* These change only on the main strand, which then has the crews copy them. */
+    /* These change only on the main strand, which then has the workers copy them. */
     struct schedule schedule;
     unsigned concurrency;
 
@@ -37,48 +37,48 @@ struct stage {
     CACHE_ALIGNED _Atomic uint64_t next_slot; /* this shard's units, numbered from 0 */
 };
 
-struct stage *stage_create(const struct workload *workload, const struct phase *phase);
-void stage_destroy(struct stage *stage);
+struct phase_run *phase_run_create(const struct workload *workload, const struct phase *phase);
+void phase_run_destroy(struct phase_run *phase_run);
 
 /* Sets its times and its schedule. */
-void stage_start(struct stage *stage, uint64_t start_ns);
+void phase_run_start(struct phase_run *phase_run, uint64_t start_ns);
 
 /* The index in `ops` of the op that a cycle performs. */
-static inline unsigned stage_op_of(const struct stage *stage, uint64_t cycle)
+static inline unsigned phase_run_op_of(const struct phase_run *phase_run, uint64_t cycle)
 {
-    size_t length = stage->phase.sequence.count;
-    return stage->sequence[length > 1 ? cycle % length : 0];
+    size_t length = phase_run->phase.sequence.count;
+    return phase_run->sequence[length > 1 ? cycle % length : 0];
 }
 
 /* No more units are handed out. Only the first call counts. From any worker. */
-void stage_stop(struct stage *stage, uint64_t now_ns);
+void phase_run_stop(struct phase_run *phase_run, uint64_t now_ns);
 
-static inline bool stage_is_stopped(const struct stage *stage)
+static inline bool phase_run_is_stopped(const struct phase_run *phase_run)
 {
-    return atomic_load_explicit(&stage->stop_ns, memory_order_relaxed) != NEVER;
+    return atomic_load_explicit(&phase_run->stop_ns, memory_order_relaxed) != NEVER;
 }
 
 /* The unit that is this shard's nth. */
-static inline uint64_t stage_unit_of(const struct stage *stage, uint64_t slot)
+static inline uint64_t phase_run_unit_of(const struct phase_run *phase_run, uint64_t slot)
 {
-    return slot * stage->workload->shard_count + stage->workload->shard;
+    return slot * phase_run->workload->shard_count + phase_run->workload->shard;
 }
 
 /* Whether nothing is left to claim. */
-bool stage_is_exhausted(const struct stage *stage, uint64_t now_ns);
+bool phase_run_is_exhausted(const struct phase_run *phase_run, uint64_t now_ns);
 
 /* The ops in a unit. */
-static inline size_t stage_unit_size(const struct stage *stage)
+static inline size_t phase_run_unit_size(const struct phase_run *phase_run)
 {
-    return stage->phase.is_flow ? stage->phase.sequence.count : 1;
+    return phase_run->phase.is_flow ? phase_run->phase.sequence.count : 1;
 }
 
 /* In ops a second, over all shards. */
-double stage_rate(const struct stage *stage, uint64_t now_ns);
-void stage_set_rate(struct stage *stage, double rate, uint64_t now_ns);
+double phase_run_rate(const struct phase_run *phase_run, uint64_t now_ns);
+void phase_run_set_rate(struct phase_run *phase_run, double rate, uint64_t now_ns);
 
 /* How long ops were meant to start for, as far as `now_ns`; 0 in a counted closed loop. */
-uint64_t stage_planned_time(const struct stage *stage, uint64_t now_ns);
+uint64_t phase_run_planned_time(const struct phase_run *phase_run, uint64_t now_ns);
 
 /* Once no worker claims any more: the units that came due and were never claimed, and the first. */
-struct backlog stage_backlog(const struct stage *stage, uint64_t *first_unit);
+struct backlog phase_run_backlog(const struct phase_run *phase_run, uint64_t *first_unit);

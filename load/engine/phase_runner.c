@@ -7,51 +7,52 @@
 
 #include <stdlib.h>
 
-/* A stage starts this much later for each crew, so that waking them delays no op. */
+/* A phase starts this much later for each worker, so that waking them delays no op. */
 #define SET_UP_NS (200 * MICROSECOND)
 
-void lane_init(struct lane *lane, struct run *run)
+void phase_runner_init(struct phase_runner *runner, struct load_run *run)
 {
-    *lane =
-        (struct lane){run, .series = must(calloc(run->workload->workers, sizeof *lane->series))};
+    *runner = (struct phase_runner){
+        run, .series = must(calloc(run->workload->workers, sizeof *runner->series))};
     for (unsigned i = 0; i < run->workload->workers; i++)
-        lane->crews[i] = crew_create(run->workload, &run->endpoint, run->teams);
-    list_push(&run->lanes, &lane->link);
+        runner->workers[i] = load_worker_create(run->workload, &run->endpoint, run->clients);
+    list_push(&run->runners, &runner->link);
 }
 
-void lane_release(struct lane *lane)
+void phase_runner_release(struct phase_runner *runner)
 {
-    for (unsigned i = 0; i < lane->run->workload->workers; i++)
-        free(lane->crews[i]);
-    free(lane->series);
-    link_remove(&lane->link);
+    for (unsigned i = 0; i < runner->run->workload->workers; i++)
+        free(runner->workers[i]);
+    free(runner->series);
+    link_remove(&runner->link);
 }
 
-void lane_stop(struct lane *lane, uint64_t drain_ns)
+void phase_runner_stop(struct phase_runner *runner, uint64_t drain_ns)
 {
-    if (!lane->stage || lane->is_done)
+    if (!runner->phase_run || runner->is_done)
         return;
-    stage_stop(lane->stage, fiber_now());
-    lane->cut_off_ns = MIN(lane->cut_off_ns, fiber_after(drain_ns));
-    lane->is_stale = true;
-    condition_broadcast(&lane->changed);
+    phase_run_stop(runner->phase_run, fiber_now());
+    runner->cut_off_ns = MIN(runner->cut_off_ns, fiber_after(drain_ns));
+    runner->needs_refresh = true;
+    condition_broadcast(&runner->changed);
 }
 
-void run_halt(struct run *run, enum outcome outcome, uint64_t drain_ns)
+void run_halt(struct load_run *run, enum run_outcome outcome, uint64_t drain_ns)
 {
     run->halted = true;
     run->result->outcome = MAX(run->result->outcome, outcome);
-    LIST_FOR_EACH(link, &run->lanes)
-        lane_stop(CONTAINER_OF(link, struct lane, link), drain_ns);
+    LIST_FOR_EACH(link, &run->runners)
+        phase_runner_stop(CONTAINER_OF(link, struct phase_runner, link), drain_ns);
 }
 
-void lane_keep(struct lane *lane, const struct phase *phase, struct stage_report *report)
+void phase_runner_commit(struct phase_runner *runner, const struct phase *phase,
+                         struct phase_report *report)
 {
-    struct run *run = lane->run;
+    struct load_run *run = runner->run;
     for (unsigned i = 0; i < run->workload->workers; i++) {
         if (phase->recorded)
-            series_merge(&run->result->series, &lane->series[i]);
-        series_release(&lane->series[i]);
+            series_merge(&run->result->series, &runner->series[i]);
+        series_release(&runner->series[i]);
     }
     if (phase->recorded) {
         result_add_phase(run->result, &report->figures);
@@ -61,94 +62,96 @@ void lane_keep(struct lane *lane, const struct phase *phase, struct stage_report
     }
 }
 
-/* Daemons are cancelled when the last leader has ended. */
-static int lead_crews(struct lane *lane)
+/* Daemons are cancelled when the last dispatcher has ended. */
+static int run_dispatchers(struct phase_runner *runner)
 {
     SUPERVISOR(daemons);
-    SUPERVISOR(leaders);
-    for (unsigned i = 0; i < lane->run->workload->workers; i++) {
-        lane->crews[i]->daemons = &daemons;
-        TRY(supervisor_spawn(&leaders, "leader", crew_lead, lane->crews[i], i, PLACEMENT_PINNED));
+    SUPERVISOR(dispatchers);
+    for (unsigned i = 0; i < runner->run->workload->workers; i++) {
+        runner->workers[i]->daemons = &daemons;
+        TRY(supervisor_spawn(&dispatchers, "dispatcher", load_worker_dispatch, runner->workers[i],
+                             i, PLACEMENT_PINNED));
     }
-    return scope_join(&leaders.scope);
+    return scope_join(&dispatchers.scope);
 }
 
 static int work(void *argument)
 {
-    struct lane *lane = argument;
-    int result = fiber_sleep_until(lane->stage->start_ns);
+    struct phase_runner *runner = argument;
+    int result = fiber_sleep_until(runner->phase_run->start_ns);
     if (result == 0)
-        result = lead_crews(lane);
-    lane->is_done = true;
-    condition_broadcast(&lane->changed);
+        result = run_dispatchers(runner);
+    runner->is_done = true;
+    condition_broadcast(&runner->changed);
     return result == -ENOMEM ? result : 0;
 }
 
-static void begin_stage(struct watch *watch, const struct phase *phase)
+static void begin_phase(struct phase_monitor *monitor, const struct phase *phase)
 {
-    struct lane *lane = watch->lane;
-    struct run *run = lane->run;
+    struct phase_runner *runner = monitor->runner;
+    struct load_run *run = runner->run;
     const struct workload *workload = run->workload;
-    struct stage *stage = lane->stage = stage_create(workload, phase);
-    stage->is_trial = lane->is_searching;
+    struct phase_run *phase_run = runner->phase_run = phase_run_create(workload, phase);
+    phase_run->is_trial = runner->is_searching;
     for (unsigned i = 0; i < workload->workers; i++)
-        ledger_init(&lane->crews[i]->ledger, stage, &lane->series[i]);
+        recorder_init(&runner->workers[i]->recorder, phase_run, &runner->series[i]);
 
     /* Only now, so that no op waits for the set-up above. */
-    stage_start(stage, clock_now() + workload->workers * SET_UP_NS);
-    lane->serial++;
-    lane->is_done = lane->is_stale = false;
-    lane->cut_off_ns = clock_after(stage->end_ns, workload->grace_ns);
+    phase_run_start(phase_run, clock_now() + workload->workers * SET_UP_NS);
+    runner->serial++;
+    runner->is_done = runner->needs_refresh = false;
+    runner->cut_off_ns = clock_after(phase_run->end_ns, workload->grace_ns);
     if (phase->recorded && run->epoch_ns == 0)
-        run->epoch_ns = stage->start_ns;
+        run->epoch_ns = phase_run->start_ns;
 
-    watch_begin(watch);
+    phase_monitor_begin(monitor);
     for (unsigned i = 0; i < workload->workers; i++) {
-        bookmark_init(&lane->crews[i]->bookmark, stage, i);
-        lane->crews[i]->ledger.epoch_ns = run->epoch_ns ? run->epoch_ns : stage->start_ns;
+        schedule_cursor_init(&runner->workers[i]->cursor, phase_run, i);
+        runner->workers[i]->recorder.epoch_ns = run->epoch_ns ? run->epoch_ns : phase_run->start_ns;
     }
 }
 
-static void end_stage(struct watch *watch, struct stage_report *report)
+static void end_phase(struct phase_monitor *monitor, struct phase_report *report)
 {
-    struct lane *lane = watch->lane;
-    struct stage *stage = lane->stage;
-    lane->is_done = true;
-    ledger_add_backlog(&lane->crews[0]->ledger, clock_now());
-    lane_gather(lane, GATHER_BY_OP, &report->figures);
-    if (stage->has_error) {
-        result_add_stop(lane->run->result, stage->phase.name, stage->error.text, false);
-        run_halt(lane->run, OUTCOME_STOPPED, lane->run->workload->grace_ns);
+    struct phase_runner *runner = monitor->runner;
+    struct phase_run *phase_run = runner->phase_run;
+    runner->is_done = true;
+    recorder_add_backlog(&runner->workers[0]->recorder, clock_now());
+    phase_runner_collect(runner, COLLECT_BY_OP, &report->figures);
+    if (phase_run->has_error) {
+        result_add_stop(runner->run->result, phase_run->phase.name, phase_run->error.text, false);
+        run_halt(runner->run, OUTCOME_STOPPED, runner->run->workload->grace_ns);
     }
-    watch_check_stops(watch, &report->figures);
+    phase_monitor_check_stops(monitor, &report->figures);
 
     report->overdue = 0;
-    for (unsigned i = 0; i < lane->run->workload->workers; i++) {
-        report->overdue += lane->crews[i]->ledger.overdue;
-        ledger_release(&lane->crews[i]->ledger);
+    for (unsigned i = 0; i < runner->run->workload->workers; i++) {
+        report->overdue += runner->workers[i]->recorder.overdue;
+        recorder_release(&runner->workers[i]->recorder);
     }
-    lane->stage = NULL;
-    stage_destroy(stage);
+    runner->phase_run = NULL;
+    phase_run_destroy(phase_run);
 }
 
-static int supervise(struct watch *watch)
+static int supervise(struct phase_monitor *monitor)
 {
     SCOPE(phase, SCOPE_SUPERVISE, NEVER);
-    TRY(scope_spawn(&phase, "crews", work, watch->lane, &watch->crews));
-    watch_keep(watch);
+    TRY(scope_spawn(&phase, "workers", work, monitor->runner, &monitor->workers));
+    phase_monitor_run(monitor);
     return scope_join(&phase);
 }
 
-int lane_run(struct lane *lane, const struct phase *phase, struct stage_report *report)
+int phase_runner_run(struct phase_runner *runner, const struct phase *phase,
+                     struct phase_report *report)
 {
-    unsigned workers = lane->run->workload->workers;
+    unsigned workers = runner->run->workload->workers;
     uint64_t busy_before_ns[MAX_WORKERS], began_ns = clock_now();
     for (unsigned i = 0; i < workers; i++)
         busy_before_ns[i] = runtime_busy_ns(i);
 
-    struct watch watch = {.lane = lane};
-    begin_stage(&watch, phase);
-    int result = supervise(&watch);
+    struct phase_monitor monitor = {.runner = runner};
+    begin_phase(&monitor, phase);
+    int result = supervise(&monitor);
 
     report->busiest_cpu = 0;
     for (unsigned i = 0; i < workers; i++) {
@@ -156,6 +159,6 @@ int lane_run(struct lane *lane, const struct phase *phase, struct stage_report *
             (double)(runtime_busy_ns(i) - busy_before_ns[i]) / (double)(clock_now() - began_ns);
         report->busiest_cpu = MAX(report->busiest_cpu, cpu);
     }
-    end_stage(&watch, report);
+    end_phase(&monitor, report);
     return result;
 }

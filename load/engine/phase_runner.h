@@ -5,63 +5,66 @@
 #include "base/thread.h"
 #include "load/engine/worker.h"
 
-struct run {
+struct load_run {
     const struct workload *workload;
     struct http_endpoint endpoint;    /* the workload's, with `rotation` */
     struct address_rotation rotation; /* all workers share it */
     struct result *result;            /* has the phases that have ended */
     struct live *live;
-    struct supervisor *teams;
+    struct supervisor *clients;
     uint64_t epoch_ns; /* the start of the first recorded phase, or 0 until then */
-    struct list lanes;
+    struct list runners;
     bool halted;
 };
 
 /* Runs phases, one after another, on the same connections. Each background phase has its own. */
-struct lane {
-    struct run *run;
+struct phase_runner {
+    struct load_run *run;
     struct link link;
-    struct crew *crews[MAX_WORKERS];
-    struct series *series; /* for each worker, of the stage; emptied by lane_keep */
+    struct load_worker *workers[MAX_WORKERS];
+    struct series *series; /* for each worker, of the phase; emptied by phase_runner_commit */
     struct condition changed;
 
-    struct stage *stage; /* NULL between phases */
+    struct phase_run *phase_run; /* NULL between phases */
     unsigned serial;
     uint64_t cut_off_ns;
-    bool is_stale;     /* the crews have yet to hear of a change */
-    bool is_throttled; /* until the user takes over */
+    bool needs_refresh; /* the workers have yet to hear of a change */
+    bool is_throttled;  /* until the user takes over */
     bool is_searching;
     bool is_done;
 };
 
-/* What a stage showed. */
-struct stage_report {
+/* What a phase showed. */
+struct phase_report {
     struct phase_result figures;
     uint64_t overdue;
     double busiest_cpu;
 };
 
-/* lane.c */
-void lane_init(struct lane *lane, struct run *run);
-void lane_release(struct lane *lane);
+/* runner.c */
+void phase_runner_init(struct phase_runner *runner, struct load_run *run);
+void phase_runner_release(struct phase_runner *runner);
 
-/* Runs a phase; parks. The caller hands the report to lane_keep, also after a failure. */
-MUST_CHECK int lane_run(struct lane *lane, const struct phase *phase, struct stage_report *report);
+/* Runs a phase; parks. The caller hands the report to phase_runner_commit, also after a failure. */
+MUST_CHECK int phase_runner_run(struct phase_runner *runner, const struct phase *phase,
+                                struct phase_report *report);
 
 /* Starts no more ops, and cuts off those that are in flight after `drain_ns`. */
-void lane_stop(struct lane *lane, uint64_t drain_ns);
+void phase_runner_stop(struct phase_runner *runner, uint64_t drain_ns);
 
 /* Hands the figures and the series to the result if the phase is recorded, or else drops them. */
-void lane_keep(struct lane *lane, const struct phase *phase, struct stage_report *report);
+void phase_runner_commit(struct phase_runner *runner, const struct phase *phase,
+                         struct phase_report *report);
 
-/* Stops every lane, and starts no other phase. */
-void run_halt(struct run *run, enum outcome outcome, uint64_t drain_ns);
+/* Stops every runner, and starts no other phase. */
+void run_halt(struct load_run *run, enum run_outcome outcome, uint64_t drain_ns);
 
-enum gather_depth { GATHER_TOTALS, GATHER_BY_OP };
+enum collect_depth { COLLECT_TOTALS, COLLECT_BY_OP };
 
-/* gather.c: the figures of a lane's stage, so far or, once it is done, in the end. These park. */
-void lane_visit(struct lane *lane, int (*visit)(void *crew));
-void lane_gather(struct lane *lane, enum gather_depth depth, struct phase_result *figures);
+/* gather.c: the figures of a runner's phase, so far or, once it is done, in the end. These park. */
+void phase_runner_visit(struct phase_runner *runner, int (*visit)(void *worker));
+void phase_runner_collect(struct phase_runner *runner, enum collect_depth depth,
+                          struct phase_result *figures);
 
 /* search.c: --find-max. */
-MUST_CHECK int search_max_rate(struct lane *lane, const struct phase *phase);
+MUST_CHECK int search_max_rate(struct phase_runner *runner, const struct phase *phase);

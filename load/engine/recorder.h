@@ -1,4 +1,4 @@
-/* One worker's record of a stage. Only that worker touches it. The times that it takes are on the
+/* One worker's record of a phase. Only that worker touches it. The times that it takes are on the
  * monotonic clock, and those that it keeps count from the start of the run. */
 #pragma once
 
@@ -6,41 +6,42 @@
 #include "load/engine/schedule_cursor.h"
 #include "load/result/result.h"
 
-struct ledger {
-    const struct stage *stage;
+struct recorder {
+    const struct phase_run *phase_run;
     uint64_t epoch_ns;
-    struct tally **tallies; /* for each op of the stage; NULL until it is met */
-    struct series *series;  /* the worker's; NULL if the stage is not recorded */
-    uint64_t overdue;       /* ops that were due before the stage's end, and ended after it */
-    uint64_t last_begun_ns; /* of the last unit, on the monotonic clock */
+    struct op_stats **stats; /* for each op of the phase; NULL until it is met */
+    struct series *series;   /* the worker's; NULL if the phase is not recorded */
+    uint64_t overdue;        /* ops that were due before the phase's end, and ended after it */
+    uint64_t last_begun_ns;  /* of the last unit, on the monotonic clock */
 };
 
-/* The caller sets the epoch, once the stage has started. */
-void ledger_init(struct ledger *ledger, const struct stage *stage, struct series *series);
-void ledger_release(struct ledger *ledger);
+/* The caller sets the epoch, once the phase has started. */
+void recorder_init(struct recorder *recorder, const struct phase_run *phase_run,
+                   struct series *series);
+void recorder_release(struct recorder *recorder);
 
-static inline struct tally *ledger_tally(struct ledger *ledger, unsigned op_index)
+static inline struct op_stats *recorder_stats(struct recorder *recorder, unsigned op_index)
 {
-    if (UNLIKELY(!ledger->tallies[op_index]))
-        ledger->tallies[op_index] = must(calloc(1, sizeof(struct tally)));
-    return ledger->tallies[op_index];
+    if (UNLIKELY(!recorder->stats[op_index]))
+        recorder->stats[op_index] = must(calloc(1, sizeof(struct op_stats)));
+    return recorder->stats[op_index];
 }
 
-void ledger_add_op(struct ledger *ledger, unsigned op_index, enum op_result result,
-                   struct op_times times, unsigned attempts);
+void recorder_add_op(struct recorder *recorder, unsigned op_index, enum op_result result,
+                     struct op_times times, unsigned attempts);
 
 /* The reason is copied. */
-void ledger_add_skipped(struct ledger *ledger, unsigned op_index, const char *reason);
+void recorder_add_skipped(struct recorder *recorder, unsigned op_index, const char *reason);
 
 /* A step of a stanza that was cut off before the step came due. */
-void ledger_add_never_due(struct ledger *ledger, unsigned op_index);
+void recorder_add_never_due(struct recorder *recorder, unsigned op_index);
 
 /* For a trial of a search: the response time of an op whose unit was due then. */
-void ledger_add_to_trend(struct ledger *ledger, unsigned op_index, uint64_t unit_due_ns,
-                         uint64_t response_ns);
+void recorder_add_to_trend(struct recorder *recorder, unsigned op_index, uint64_t unit_due_ns,
+                           uint64_t response_ns);
 
 /* A unit that was claimed and never begun. Does nothing if it never came due. */
-void ledger_add_unsent(struct ledger *ledger, const struct ticket *ticket, uint64_t now_ns);
+void recorder_add_unsent(struct recorder *recorder, const struct work_item *item, uint64_t now_ns);
 
-/* The units that nobody claimed, once the stage is over. */
-void ledger_add_backlog(struct ledger *ledger, uint64_t now_ns);
+/* The units that nobody claimed, once the phase is over. */
+void recorder_add_backlog(struct recorder *recorder, uint64_t now_ns);

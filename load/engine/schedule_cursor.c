@@ -3,70 +3,72 @@
 /* A closed loop claims units in blocks, to keep off the shared counter. They shrink towards the end
  * of a counted phase, so that all connections finish together. They start small, because what is
  * left of them at the end of a timed phase is rows of data that were passed over. */
-enum { BLOCK_LIMIT = 256, BLOCKS_A_CALLER = 8, CLAIMED_A_UNIT_AHEAD = 64 };
+enum { BLOCK_LIMIT = 256, BLOCKS_PER_USER = 8, CLAIMED_PER_UNIT_AHEAD = 64 };
 
 /* Whole connections are shared out, and worker 0 gets the first. */
-static uint64_t callers_before(const struct stage *stage, unsigned worker_index)
+static uint64_t users_before(const struct phase_run *phase_run, unsigned worker_index)
 {
-    const struct workload *workload = stage->workload;
-    uint64_t connections = divide_up(stage->concurrency, workload->depth);
-    uint64_t callers = divide_up(connections * worker_index, workload->workers) * workload->depth;
-    return MIN(callers, stage->concurrency);
+    const struct workload *workload = phase_run->workload;
+    uint64_t connections = divide_up(phase_run->concurrency, workload->depth);
+    uint64_t users = divide_up(connections * worker_index, workload->workers) * workload->depth;
+    return MIN(users, phase_run->concurrency);
 }
 
-void bookmark_refresh(struct bookmark *bookmark)
+void schedule_cursor_refresh(struct schedule_cursor *cursor)
 {
-    const struct stage *stage = bookmark->stage;
-    bookmark->share = (unsigned)(callers_before(stage, bookmark->worker_index + 1) -
-                                 callers_before(stage, bookmark->worker_index));
-    bookmark->schedule.earlier = stage->schedule.earlier;
-    bookmark->schedule.later = stage->schedule.later;
+    const struct phase_run *phase_run = cursor->phase_run;
+    cursor->share = (unsigned)(users_before(phase_run, cursor->worker_index + 1) -
+                               users_before(phase_run, cursor->worker_index));
+    cursor->schedule.earlier = phase_run->schedule.earlier;
+    cursor->schedule.later = phase_run->schedule.later;
 }
 
 /* A closed loop keeps a unit for each connection, so that a short run still opens them all. */
-void bookmark_init(struct bookmark *bookmark, struct stage *stage, unsigned worker_index)
+void schedule_cursor_init(struct schedule_cursor *cursor, struct phase_run *phase_run,
+                          unsigned worker_index)
 {
-    *bookmark = (struct bookmark){stage, worker_index, .schedule = stage->schedule};
-    bookmark_refresh(bookmark);
-    if (!phase_is_paced(&stage->phase)) {
-        uint64_t connections = divide_up(bookmark->share, stage->workload->depth);
-        bookmark->next_slot = atomic_fetch_add(&stage->next_slot, connections);
-        bookmark->slot_limit = bookmark->next_slot + connections;
+    *cursor = (struct schedule_cursor){phase_run, worker_index, .schedule = phase_run->schedule};
+    schedule_cursor_refresh(cursor);
+    if (!phase_is_paced(&phase_run->phase)) {
+        uint64_t connections = divide_up(cursor->share, phase_run->workload->depth);
+        cursor->next_slot = atomic_fetch_add(&phase_run->next_slot, connections);
+        cursor->slot_limit = cursor->next_slot + connections;
     }
 }
 
-bool bookmark_has_reserve(const struct bookmark *bookmark)
+bool schedule_cursor_has_reserve(const struct schedule_cursor *cursor)
 {
-    return bookmark->next_slot < bookmark->slot_limit && bookmark->stage->unit_limit != UNLIMITED;
+    return cursor->next_slot < cursor->slot_limit && cursor->phase_run->unit_limit != UNLIMITED;
 }
 
-static void claim_block(struct bookmark *bookmark)
+static void claim_block(struct schedule_cursor *cursor)
 {
-    struct stage *stage = bookmark->stage;
-    uint64_t claimed =
-        stage_unit_of(stage, atomic_load_explicit(&stage->next_slot, memory_order_relaxed));
-    uint64_t left =
-        (stage->unit_limit - MIN(claimed, stage->unit_limit)) / stage->workload->shard_count;
-    uint64_t ahead =
-        MIN(left / BLOCKS_A_CALLER, claimed / stage->workload->shard_count / CLAIMED_A_UNIT_AHEAD);
-    uint64_t size = MIN(ahead / stage->phase.concurrency + 1, BLOCK_LIMIT);
-    bookmark->next_slot = atomic_fetch_add(&stage->next_slot, size);
-    bookmark->slot_limit = bookmark->next_slot + size;
+    struct phase_run *phase_run = cursor->phase_run;
+    uint64_t claimed = phase_run_unit_of(
+        phase_run, atomic_load_explicit(&phase_run->next_slot, memory_order_relaxed));
+    uint64_t left = (phase_run->unit_limit - MIN(claimed, phase_run->unit_limit)) /
+                    phase_run->workload->shard_count;
+    uint64_t ahead = MIN(left / BLOCKS_PER_USER,
+                         claimed / phase_run->workload->shard_count / CLAIMED_PER_UNIT_AHEAD);
+    uint64_t size = MIN(ahead / phase_run->phase.concurrency + 1, BLOCK_LIMIT);
+    cursor->next_slot = atomic_fetch_add(&phase_run->next_slot, size);
+    cursor->slot_limit = cursor->next_slot + size;
 }
 
-bool bookmark_claim(struct bookmark *bookmark, uint64_t now_ns, struct ticket *ticket)
+bool schedule_cursor_claim(struct schedule_cursor *cursor, uint64_t now_ns, struct work_item *item)
 {
-    struct stage *stage = bookmark->stage;
-    bool paced = phase_is_paced(&stage->phase);
+    struct phase_run *phase_run = cursor->phase_run;
+    bool paced = phase_is_paced(&phase_run->phase);
     /* What a warm-up left unsent must not hold up the ops that are measured. */
-    if (stage_is_stopped(stage) || (now_ns >= stage->end_ns && (!paced || !stage->phase.recorded)))
+    if (phase_run_is_stopped(phase_run) ||
+        (now_ns >= phase_run->end_ns && (!paced || !phase_run->phase.recorded)))
         return false;
-    if (!paced && bookmark->next_slot == bookmark->slot_limit)
-        claim_block(bookmark);
-    ticket->unit = stage_unit_of(stage, paced ? atomic_fetch_add(&stage->next_slot, 1)
-                                              : bookmark->next_slot++);
-    if (ticket->unit >= stage->unit_limit)
+    if (!paced && cursor->next_slot == cursor->slot_limit)
+        claim_block(cursor);
+    item->unit = phase_run_unit_of(phase_run, paced ? atomic_fetch_add(&phase_run->next_slot, 1)
+                                                    : cursor->next_slot++);
+    if (item->unit >= phase_run->unit_limit)
         return false;
-    ticket->due_ns = paced ? schedule_due(&bookmark->schedule, ticket->unit) : now_ns;
+    item->due_ns = paced ? schedule_due(&cursor->schedule, item->unit) : now_ns;
     return true;
 }

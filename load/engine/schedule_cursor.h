@@ -1,29 +1,31 @@
-/* One worker's place in a stage, from which it claims units. Nothing here parks. */
+/* One worker's place in a phase, from which it claims units. Nothing here parks. */
 #pragma once
 
 #include "load/engine/phase_run.h"
 
-struct bookmark {
-    struct stage *stage;
+struct schedule_cursor {
+    struct phase_run *phase_run;
     unsigned worker_index;
     unsigned share; /* of the concurrency; it may be 0 */
     struct schedule schedule;
     uint64_t next_slot, slot_limit; /* claimed in advance, in a closed loop */
 };
 
-struct ticket {
+struct work_item {
     uint64_t unit;
     uint64_t due_ns;
 };
 
-void bookmark_init(struct bookmark *bookmark, struct stage *stage, unsigned worker_index);
+void schedule_cursor_init(struct schedule_cursor *cursor, struct phase_run *phase_run,
+                          unsigned worker_index);
 
 /* Takes up changes to the rate and the concurrency. */
-void bookmark_refresh(struct bookmark *bookmark);
+void schedule_cursor_refresh(struct schedule_cursor *cursor);
 
 /* Whether it holds units that no other worker will do. */
-bool bookmark_has_reserve(const struct bookmark *bookmark);
+bool schedule_cursor_has_reserve(const struct schedule_cursor *cursor);
 
-/* Claims the next unit for a caller that is free, or returns false if there are no more. In a
+/* Claims the next unit for a user that is free, or returns false if there are no more. In a
  * closed loop it is due at once. With a rate it may be due at any time, also after the end. */
-MUST_CHECK bool bookmark_claim(struct bookmark *bookmark, uint64_t now_ns, struct ticket *ticket);
+MUST_CHECK bool schedule_cursor_claim(struct schedule_cursor *cursor, uint64_t now_ns,
+                                      struct work_item *item);

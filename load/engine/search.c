@@ -21,64 +21,67 @@ enum { LEAST_FOR_ALL = 2, LEAST_FOR_AN_OP = 10 };
 enum purpose { TO_NARROW, TO_CONFIRM, TO_CONCLUDE /* whether or not the rate is met */ };
 
 struct search {
-    struct lane *lane;
+    struct phase_runner *runner;
     struct phase phase;
     double good, bad;         /* the nearest rates on either side, or 0 */
-    uint64_t calm_service_ns; /* the least median of the trials that passed */
-    bool bad_is_ours;         /* the generator failed that trial, not the server */
+    uint64_t best_service_ns; /* the least median of the trials that passed */
+    bool bad_by_generator;    /* the generator failed that trial, not the server */
 };
 
-static bool slowed_down(const struct tally *tally, uint64_t duration_ns, unsigned least_count)
+static bool slowed_down(const struct op_stats *stats, uint64_t duration_ns, unsigned least_count)
 {
-    return tally->trend && trend_is_rising(tally->trend, duration_ns, least_count);
+    return stats->trend && trend_is_rising(stats->trend, duration_ns, least_count);
 }
 
 /* By Little's law, a steady server has its rate times its mean latency in hand at the end. One that
  * stalls late in the trial has far more. */
-static bool left_a_backlog(const struct stage_report *report, double rate)
+static bool left_a_backlog(const struct phase_report *report, double rate)
 {
-    const struct tally *tally = &report->figures.all.tally;
-    double in_hand = rate * (double)histogram_mean(&tally->response) / SECOND;
-    double allowed = 1.3 * in_hand + 3 * sqrt(in_hand) + 0.01 * (double)tally_total(tally) + 1;
-    return (double)(report->overdue + tally->unsent) > allowed;
+    const struct op_stats *stats = &report->figures.all.stats;
+    double in_flight = rate * (double)histogram_mean(&stats->response) / SECOND;
+    double allowed =
+        1.3 * in_flight + 3 * sqrt(in_flight) + 0.01 * (double)op_stats_total(stats) + 1;
+    return (double)(report->overdue + stats->unsent) > allowed;
 }
 
 /* A short trial above the capacity can meet a lenient threshold while its backlog is still growing.
  * One op may have a backlog of its own. */
-static bool kept_up(const struct stage_report *report, double rate)
+static bool kept_up(const struct phase_report *report, double rate)
 {
     const struct phase_result *phase = &report->figures;
     uint64_t duration_ns = phase->all.planned_ns;
     for (size_t i = 0; i < phase->ops.count; i++)
-        if (slowed_down(&phase->ops.items[i].figures.tally, duration_ns, LEAST_FOR_AN_OP))
+        if (slowed_down(&phase->ops.items[i].figures.stats, duration_ns, LEAST_FOR_AN_OP))
             return false;
-    return !slowed_down(&phase->all.tally, duration_ns, LEAST_FOR_ALL) &&
-           !left_a_backlog(report, rate) && tally_never_due(&phase->all.tally) == 0;
+    return !slowed_down(&phase->all.stats, duration_ns, LEAST_FOR_ALL) &&
+           !left_a_backlog(report, rate) && op_stats_never_due(&phase->all.stats) == 0;
 }
 
 /* The ops were late, and not because the server had slowed down. */
-static bool is_our_fault(const struct search *search, const struct stage_report *report)
+static bool generator_is_limit(const struct search *search, const struct phase_report *report)
 {
-    const struct tally *tally = &report->figures.all.tally;
-    uint64_t shortages = tally->causes[CAUSE_DESCRIPTORS].count + tally->causes[CAUSE_PORTS].count +
-                         tally->causes[CAUSE_MEMORY].count;
+    const struct op_stats *stats = &report->figures.all.stats;
+    uint64_t shortages = stats->causes[ERROR_KIND_DESCRIPTORS].count +
+                         stats->causes[ERROR_KIND_PORTS].count +
+                         stats->causes[ERROR_KIND_MEMORY].count;
     if (report->busiest_cpu > SATURATED_CPU || shortages > 0)
         return true;
-    uint64_t wait_ns = histogram_percentile(&tally->wait, 50),
-             service_ns = histogram_percentile(&tally->service, 50);
-    bool is_as_quick = search->calm_service_ns == NEVER ||
-                       service_ns < search->calm_service_ns * 5 / 4 + MILLISECOND;
+    uint64_t wait_ns = histogram_percentile(&stats->wait, 50),
+             service_ns = histogram_percentile(&stats->service, 50);
+    bool is_as_quick = search->best_service_ns == NEVER ||
+                       service_ns < search->best_service_ns * 5 / 4 + MILLISECOND;
     return (wait_ns > TOLERATED_WAIT_NS || wait_ns > service_ns) && is_as_quick;
 }
 
-static struct trial trial_of(double rate, const struct stage_report *report, enum purpose purpose)
+static struct search_trial trial_of(double rate, const struct phase_report *report,
+                                    enum purpose purpose)
 {
-    const struct figures *figures = &report->figures.all;
-    const struct histogram *response = &figures->tally.response;
-    return (struct trial){
+    const struct period_stats *figures = &report->figures.all;
+    const struct histogram *response = &figures->stats.response;
+    return (struct search_trial){
         .rate = rate,
-        .ok_rate = figures_ok_rate(figures),
-        .error_rate = tally_error_rate(&figures->tally),
+        .ok_rate = period_stats_ok_rate(figures),
+        .error_rate = op_stats_error_rate(&figures->stats),
         .p50_ns = histogram_percentile(response, 50),
         .p90_ns = histogram_percentile(response, 90),
         .p99_ns = histogram_percentile(response, 99),
@@ -87,27 +90,28 @@ static struct trial trial_of(double rate, const struct stage_report *report, enu
     };
 }
 
-static bool judge(struct search *search, const struct stage_report *report, double rate,
-                  enum purpose purpose)
+static bool evaluate(struct search *search, const struct phase_report *report, double rate,
+                     enum purpose purpose)
 {
-    struct run *run = search->lane->run;
+    struct load_run *run = search->runner->run;
     const struct workload *workload = run->workload;
-    struct trial trial = trial_of(rate, report, purpose);
+    struct search_trial trial = trial_of(rate, report, purpose);
     trial.met =
-        trial.kept_up && thresholds_judge(workload->thresholds.items, workload->thresholds.count,
-                                          &report->figures, 1, NULL);
-    result_keep_trial(run->result, trial);
+        trial.kept_up && thresholds_evaluate(workload->thresholds.items, workload->thresholds.count,
+                                             &report->figures, 1, NULL);
+    result_add_trial(run->result, trial);
     live_erase(run->live);
     log_info("%.4g/s %s", rate, trial.met ? "meets the thresholds" : "is too much");
 
     if (trial.met) {
-        uint64_t service_ns = histogram_percentile(&report->figures.all.tally.service, 50);
-        search->calm_service_ns = MIN(search->calm_service_ns, service_ns);
+        uint64_t service_ns = histogram_percentile(&report->figures.all.stats.service, 50);
+        search->best_service_ns = MIN(search->best_service_ns, service_ns);
         search->good = rate;
     } else {
         search->bad = rate;
-        search->bad_is_ours = is_our_fault(search, report) ||
-                              (search->bad_is_ours && report->busiest_cpu > 0.8 * SATURATED_CPU);
+        search->bad_by_generator =
+            generator_is_limit(search, report) ||
+            (search->bad_by_generator && report->busiest_cpu > 0.8 * SATURATED_CPU);
     }
     return trial.met;
 }
@@ -123,20 +127,20 @@ static bool is_only_recorded_phase(const struct workload *workload)
 /* Returns 1 if the rate was met. Only the trial that ends the search goes into the result. */
 static int try_rate(struct search *search, double rate, enum purpose purpose)
 {
-    struct run *run = search->lane->run;
+    struct load_run *run = search->runner->run;
     struct phase phase = search->phase;
     phase.rate = phase.final_rate = rate;
     phase.duration_ns *= purpose == TO_NARROW ? 1 : 2;
     if (is_only_recorded_phase(run->workload))
         run->epoch_ns = 0; /* so the result's time starts with that trial */
 
-    struct stage_report report;
-    int result = lane_run(search->lane, &phase, &report);
+    struct phase_report report;
+    int result = phase_runner_run(search->runner, &phase, &report);
     if (result == 0 && !run->halted)
-        result = judge(search, &report, rate, purpose);
+        result = evaluate(search, &report, rate, purpose);
     phase.recorded =
         run->halted || result < 0 || purpose == TO_CONCLUDE || (purpose == TO_CONFIRM && result);
-    lane_keep(search->lane, &phase, &report);
+    phase_runner_commit(search->runner, &phase, &report);
     return run->halted && result >= 0 ? -ECANCELED : result;
 }
 
@@ -163,7 +167,7 @@ static int narrow(struct search *search)
  * With no good rate, the trial only shows what goes wrong at the lowest. */
 static int confirm(struct search *search)
 {
-    struct result *result = search->lane->run->result;
+    struct result *result = search->runner->run->result;
     double rate = search->good > 0 ? search->good : search->bad, step = PRECISION;
     for (;;) {
         bool is_last = rate / step < LOWEST_RATE || search->good == 0;
@@ -178,15 +182,15 @@ static int confirm(struct search *search)
     }
 }
 
-int search_max_rate(struct lane *lane, const struct phase *phase)
+int search_max_rate(struct phase_runner *runner, const struct phase *phase)
 {
-    struct search search = {.lane = lane, .phase = *phase, .calm_service_ns = NEVER};
-    struct result *result = lane->run->result;
-    lane->is_searching = result->is_search = true;
+    struct search search = {.runner = runner, .phase = *phase, .best_service_ns = NEVER};
+    struct result *result = runner->run->result;
+    runner->is_searching = result->is_search = true;
     int error = narrow(&search);
     if (error == 0)
         error = confirm(&search);
-    if (error == 0 && search.bad_is_ours) {
+    if (error == 0 && search.bad_by_generator) {
         result->generator_limited = true;
         result->outcome = OUTCOME_FAILED;
     }

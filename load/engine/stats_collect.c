@@ -1,8 +1,8 @@
-/* From the workers' ledgers to a phase's figures. Each worker adds its own, without a lock. */
+/* From the workers' recorders to a phase's figures. Each worker adds its own, without a lock. */
 #include "load/engine/phase_runner.h"
 
-struct gathering {
-    const struct crew *crew;
+struct collector {
+    const struct load_worker *worker;
     struct phase_result *figures;
     uint64_t last_begun_ns;
 };
@@ -17,86 +17,90 @@ static void visit_worker(unsigned worker_index, int (*visit)(void *), void *argu
     IGNORE(scope_join(&visitor.scope));
 }
 
-void lane_visit(struct lane *lane, int (*visit)(void *crew))
+void phase_runner_visit(struct phase_runner *runner, int (*visit)(void *worker))
 {
-    for (unsigned i = 0; i < lane->run->workload->workers; i++)
-        visit_worker(i, visit, lane->crews[i]);
+    for (unsigned i = 0; i < runner->run->workload->workers; i++)
+        visit_worker(i, visit, runner->workers[i]);
 }
 
 /* There may be thousands of ops, and those in flight must not wait for them all. */
-static int add_ledger(void *argument)
+static int add_recorder(void *argument)
 {
-    struct gathering *gathering = argument;
-    const struct ledger *ledger = &gathering->crew->ledger;
-    struct phase_result *figures = gathering->figures;
-    for (size_t i = 0; i < ledger->stage->ops.count; i++) {
-        if (!ledger->tallies[i])
+    struct collector *collector = argument;
+    const struct recorder *recorder = &collector->worker->recorder;
+    struct phase_result *figures = collector->figures;
+    for (size_t i = 0; i < recorder->phase_run->ops.count; i++) {
+        if (!recorder->stats[i])
             continue;
-        tally_merge(figures->ops.count ? &figures->ops.items[i].figures.tally : &figures->all.tally,
-                    ledger->tallies[i]);
+        op_stats_merge(figures->ops.count ? &figures->ops.items[i].figures.stats
+                                          : &figures->all.stats,
+                       recorder->stats[i]);
         IGNORE(fiber_safepoint());
     }
-    figures->ran_short |= gathering->crew->ran_short;
-    gathering->last_begun_ns = MAX(gathering->last_begun_ns, ledger->last_begun_ns);
+    figures->ran_short |= collector->worker->ran_short;
+    collector->last_begun_ns = MAX(collector->last_begun_ns, recorder->last_begun_ns);
     return 0;
 }
 
 /* The mean rate that was asked of this shard. */
-static double target_rate(const struct stage *stage, uint64_t planned_ns)
+static double target_rate(const struct phase_run *phase_run, uint64_t planned_ns)
 {
-    const struct schedule *schedule = &stage->schedule;
-    if (!phase_is_paced(&stage->phase))
+    const struct schedule *schedule = &phase_run->schedule;
+    if (!phase_is_paced(&phase_run->phase))
         return 0;
-    double rate = stage->phase.rate;
-    bool is_constant = schedule->later.start_ns == stage->start_ns &&
+    double rate = phase_run->phase.rate;
+    bool is_constant = schedule->later.start_ns == phase_run->start_ns &&
                        schedule->later.rate == schedule->earlier.rate;
     if (!is_constant && planned_ns > 0)
-        rate = schedule_position_at(schedule, stage->start_ns + planned_ns) *
-               (double)stage_unit_size(stage) * SECOND / (double)planned_ns;
-    return rate / stage->workload->shard_count;
+        rate = schedule_position_at(schedule, phase_run->start_ns + planned_ns) *
+               (double)phase_run_unit_size(phase_run) * SECOND / (double)planned_ns;
+    return rate / phase_run->workload->shard_count;
 }
 
-static void frame(struct figures *figures, const struct lane *lane, uint64_t last_begun_ns)
+static void frame(struct period_stats *figures, const struct phase_runner *runner,
+                  uint64_t last_begun_ns)
 {
-    const struct stage *stage = lane->stage;
-    figures->start_ns = clock_between(lane->crews[0]->ledger.epoch_ns, stage->start_ns);
-    figures->planned_ns = stage_planned_time(stage, lane->is_done ? NEVER : fiber_now());
-    figures->target_rate = target_rate(stage, figures->planned_ns);
+    const struct phase_run *phase_run = runner->phase_run;
+    figures->start_ns = clock_between(runner->workers[0]->recorder.epoch_ns, phase_run->start_ns);
+    figures->planned_ns = phase_run_planned_time(phase_run, runner->is_done ? NEVER : fiber_now());
+    figures->target_rate = target_rate(phase_run, figures->planned_ns);
     /* A flow keeps its rate if its stanzas begin on time, however long their later steps pause. */
-    if (stage->phase.is_flow && figures->target_rate > 0)
+    if (phase_run->phase.is_flow && figures->target_rate > 0)
         figures->sending_ns =
-            MAX(figures->planned_ns, clock_between(stage->start_ns, last_begun_ns));
+            MAX(figures->planned_ns, clock_between(phase_run->start_ns, last_begun_ns));
 }
 
-static void add_op(struct phase_result *figures, const struct stage *stage, size_t index)
+static void add_op(struct phase_result *figures, const struct phase_run *phase_run, size_t index)
 {
-    const struct op_state *state = &stage->ops.items[index];
-    struct op_figures *op = &figures->ops.items[index];
-    double share = (double)state->turns / (double)stage->phase.sequence.count;
+    const struct op_state *state = &phase_run->ops.items[index];
+    struct per_op_stats *op = &figures->ops.items[index];
+    double share = (double)state->occurrences / (double)phase_run->phase.sequence.count;
     op->name = state->op->name;
     op->op = state->op;
     op->figures.start_ns = figures->all.start_ns;
     op->figures.planned_ns = figures->all.planned_ns;
     op->figures.sending_ns = figures->all.sending_ns;
     op->figures.target_rate = share * figures->all.target_rate;
-    tally_merge(&figures->all.tally, &op->figures.tally);
+    op_stats_merge(&figures->all.stats, &op->figures.stats);
 }
 
-void lane_gather(struct lane *lane, enum gather_depth depth, struct phase_result *figures)
+void phase_runner_collect(struct phase_runner *runner, enum collect_depth depth,
+                          struct phase_result *figures)
 {
-    const struct stage *stage = lane->stage;
-    phase_result_init(figures, stage->phase.name, depth == GATHER_BY_OP ? stage->ops.count : 0);
-    figures->background = stage->phase.background;
-    figures->elastic = stage->phase.elastic;
+    const struct phase_run *phase_run = runner->phase_run;
+    phase_result_init(figures, phase_run->phase.name,
+                      depth == COLLECT_BY_OP ? phase_run->ops.count : 0);
+    figures->background = phase_run->phase.background;
+    figures->elastic = phase_run->phase.elastic;
 
-    struct gathering gathering = {.figures = figures};
-    for (unsigned i = 0; i < lane->run->workload->workers; i++) {
-        gathering.crew = lane->crews[i];
-        visit_worker(i, add_ledger, &gathering);
+    struct collector collector = {.figures = figures};
+    for (unsigned i = 0; i < runner->run->workload->workers; i++) {
+        collector.worker = runner->workers[i];
+        visit_worker(i, add_recorder, &collector);
     }
-    frame(&figures->all, lane, gathering.last_begun_ns);
+    frame(&figures->all, runner, collector.last_begun_ns);
     for (size_t i = 0; i < figures->ops.count; i++) {
-        add_op(figures, stage, i);
+        add_op(figures, phase_run, i);
         IGNORE(fiber_safepoint());
     }
 }

@@ -18,56 +18,56 @@ static uint64_t take_start(struct op_state *state, double rate, uint64_t earlies
 /* Moves `job->due_ns` on by the op's delay and rate, and waits for it. */
 static int await_due(struct job *job, const struct op *op)
 {
-    struct stage *stage = job->crew->bookmark.stage;
+    struct phase_run *phase_run = job->worker->cursor.phase_run;
     job->due_ns = clock_after(job->due_ns, op->delay_ns);
     if (op->rate > 0)
         job->due_ns =
-            take_start(job_state(job), op->rate / stage->workload->shard_count, job->due_ns);
+            take_start(job_state(job), op->rate / phase_run->workload->shard_count, job->due_ns);
     /* Only a stanza that has begun runs on into the grace. */
-    if (!stage->phase.is_flow && job->due_ns >= stage->end_ns)
-        return fiber_sleep_until(stage->end_ns) < 0 ? -ECANCELED : -ETIME;
+    if (!phase_run->phase.is_flow && job->due_ns >= phase_run->end_ns)
+        return fiber_sleep_until(phase_run->end_ns) < 0 ? -ECANCELED : -ETIME;
     TRY(fiber_sleep_until(job->due_ns));
-    if (!phase_is_paced(&stage->phase))
+    if (!phase_is_paced(&phase_run->phase))
         job->due_ns = fiber_now();
     return 0;
 }
 
 /* Work that sends nothing never parks, so it gives way here. */
-static enum cause skip(const struct job *job, const char *reason)
+static enum error_kind skip(const struct job *job, const char *reason)
 {
-    ledger_add_skipped(&job->crew->ledger, job->op_index, reason);
+    recorder_add_skipped(&job->worker->recorder, job->op_index, reason);
     IGNORE(fiber_safepoint());
-    return CAUSE_NONE;
+    return ERROR_KIND_NONE;
 }
 
 /* For an error of script_render or daemon_start. */
-static enum cause leave_unsent(const struct job *job, int error, const char *detail)
+static enum error_kind leave_unsent(const struct job *job, int error, const char *detail)
 {
     if (error == -ENODATA)
         return skip(job, detail ?: "a capture that it needs is missing");
-    struct job_end end = job_refuse(job, error == -ENOMEM ? CAUSE_MEMORY : CAUSE_TEMPLATE, detail);
+    struct job_end end =
+        job_refuse(job, error == -ENOMEM ? ERROR_KIND_MEMORY : ERROR_KIND_TEMPLATE, detail);
     IGNORE(fiber_safepoint());
     return end.cause;
 }
 
 /* Returns whether the op got an answer that passed, and so may be repeated. */
-static bool render_and_run(struct job *job, const struct op *op, enum cause *cause)
+static bool render_and_run(struct job *job, const struct op *op, enum error_kind *cause)
 {
     ARENA(arena, ARENA_SIZE);
-    struct request request;
+    struct http_request request;
     const char *detail = NULL;
-    int result = op->daemon_limit
-                     ? daemon_start(job, &detail)
-                     : script_render(op->script, job->stanza, &arena, &request, &detail);
+    int result = op->daemon_limit ? daemon_start(job, &detail)
+                                  : script_render(op->script, job->user, &arena, &request, &detail);
     if (result < 0 || op->daemon_limit) {
-        *cause = result < 0 ? leave_unsent(job, result, detail) : CAUSE_NONE;
+        *cause = result < 0 ? leave_unsent(job, result, detail) : ERROR_KIND_NONE;
         return false;
     }
     job->request = &request;
     struct job_end end = job_run(job);
     job->request = NULL;
     *cause = end.cause;
-    return end.result == OP_OK && end.cause == CAUSE_NONE;
+    return end.result == OP_OK && end.cause == ERROR_KIND_NONE;
 }
 
 /* The step of a flow is owed from when its stanza begins. Any other op, or a repeat, is not owed
@@ -76,56 +76,57 @@ static bool await_turn(struct job *job, const struct op *op)
 {
     if ((op->delay_ns == 0 && op->rate == 0) || await_due(job, op) == 0)
         return true;
-    if (job->stanza->phase->is_flow && job->stanza->repeat == 0)
-        ledger_add_never_due(&job->crew->ledger, job->op_index);
+    if (job->user->phase->is_flow && job->user->repeat == 0)
+        recorder_add_never_due(&job->worker->recorder, job->op_index);
     return false;
 }
 
-static enum cause perform_scripted(struct job *job, const struct op *op)
+static enum error_kind perform_scripted(struct job *job, const struct op *op)
 {
-    struct stanza *stanza = job->stanza;
-    struct tally *tally = ledger_tally(&job->crew->ledger, job->op_index);
-    stanza->repeat = 0;
-    tally->last_stanza = MAX(tally->last_stanza, stanza->number);
-    if (!script_holds(op->script, SCRIPT_IF, stanza)) {
-        tally->skipped_by_if++;
+    struct user_state *user = job->user;
+    struct op_stats *stats = recorder_stats(&job->worker->recorder, job->op_index);
+    user->repeat = 0;
+    stats->last_stanza = MAX(stats->last_stanza, user->stanza);
+    if (!script_holds(op->script, SCRIPT_IF, user)) {
+        stats->skipped_by_if++;
         return skip(job, "its `if` did not hold");
     }
-    const struct stage *stage = job->crew->bookmark.stage;
-    enum cause cause = CAUSE_NONE;
+    const struct phase_run *phase_run = job->worker->cursor.phase_run;
+    enum error_kind cause = ERROR_KIND_NONE;
     while (await_turn(job, op) && render_and_run(job, op, &cause)) {
-        if (++stanza->repeat == REPEAT_LIMIT || scope_check() < 0 || stage_is_stopped(stage) ||
-            !script_holds(op->script, SCRIPT_WHILE, stanza))
+        if (++user->repeat == REPEAT_LIMIT || scope_check() < 0 ||
+            phase_run_is_stopped(phase_run) || !script_holds(op->script, SCRIPT_WHILE, user))
             break;
         job->due_ns = fiber_now();
     }
     return cause;
 }
 
-enum cause perform_unit(struct crew *crew, struct line *line, const struct ticket *ticket)
+enum error_kind perform_unit(struct load_worker *worker, struct load_connection *connection,
+                             const struct work_item *item)
 {
-    const struct stage *stage = crew->bookmark.stage;
-    const struct phase *phase = &stage->phase;
-    uint64_t size = stage_unit_size(stage), first = ticket->unit * size;
+    const struct phase_run *phase_run = worker->cursor.phase_run;
+    const struct phase *phase = &phase_run->phase;
+    uint64_t size = phase_run_unit_size(phase_run), first = item->unit * size;
     uint64_t end = MIN(first + size, phase->cycles);
-    struct stanza stanza = {crew->workload, phase, .number = first / phase->sequence.count};
-    struct job job = {crew, line, .stanza = &stanza, .due_ns = ticket->due_ns,
-                      .unit_due_ns = ticket->due_ns};
-    crew->ledger.last_begun_ns = fiber_now();
+    struct user_state user = {worker->workload, phase, .stanza = first / phase->sequence.count};
+    struct job job = {worker, connection, .user = &user, .due_ns = item->due_ns,
+                      .unit_due_ns = item->due_ns};
+    worker->recorder.last_begun_ns = fiber_now();
 
-    enum cause cause;
-    stanza.cycle = first;
+    enum error_kind cause;
+    user.cycle = first;
     do {
-        job.op_index = stage_op_of(stage, stanza.cycle);
+        job.op_index = phase_run_op_of(phase_run, user.cycle);
         const struct op *op = job_op(&job);
         job.request = &op->request;
         cause = op->script ? perform_scripted(&job, op) : job_run(&job).cause;
         job.due_ns = fiber_now();
-    } while (++stanza.cycle < end && scope_check() == 0);
-    for (uint64_t cycle = stanza.cycle; cycle < end; cycle++)
-        ledger_add_never_due(&crew->ledger, stage_op_of(stage, cycle));
+    } while (++user.cycle < end && scope_check() == 0);
+    for (uint64_t cycle = user.cycle; cycle < end; cycle++)
+        recorder_add_never_due(&worker->recorder, phase_run_op_of(phase_run, cycle));
 
-    if (stanza.memory)
-        stanza_end(&stanza);
+    if (user.memory)
+        user_state_release(&user);
     return cause;
 }

@@ -5,22 +5,23 @@
 #include "load/engine/worker.h"
 #include "load/http/driver.h"
 
-/* Parks. Returns why the last op failed, or CAUSE_NONE. Cancelling the scope cuts it off. */
-enum cause perform_unit(struct crew *crew, struct line *line, const struct ticket *ticket);
+/* Parks. Returns why the last op failed, or ERROR_KIND_NONE. Cancelling the scope cuts it off. */
+enum error_kind perform_unit(struct load_worker *worker, struct load_connection *connection,
+                             const struct work_item *item);
 
 /* One op whose request is ready. */
 struct job {
-    struct crew *crew;
-    struct line *line;
-    unsigned op_index; /* in the stage */
-    struct stanza *stanza;
-    const struct request *request;
+    struct load_worker *worker;
+    struct load_connection *connection;
+    unsigned op_index; /* in the phase */
+    struct user_state *user;
+    const struct http_request *request;
     uint64_t due_ns, unit_due_ns;
 };
 
 static inline struct op_state *job_state(const struct job *job)
 {
-    return &job->crew->bookmark.stage->ops.items[job->op_index];
+    return &job->worker->cursor.phase_run->ops.items[job->op_index];
 }
 
 static inline const struct op *job_op(const struct job *job)
@@ -30,11 +31,11 @@ static inline const struct op *job_op(const struct job *job)
 
 struct job_end {
     enum op_result result;
-    enum cause cause; /* CAUSE_NONE if it failed by its status, or did not fail */
+    enum error_kind cause; /* ERROR_KIND_NONE if it failed by its status, or did not fail */
 };
 
 /* Makes its attempts and accounts for it. Parks. */
 struct job_end job_run(const struct job *job);
 
 /* Accounts for an op whose request could not be made, and applies the error policy to it. */
-struct job_end job_refuse(const struct job *job, enum cause cause, const char *detail);
+struct job_end job_refuse(const struct job *job, enum error_kind cause, const char *detail);

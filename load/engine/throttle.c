@@ -21,9 +21,10 @@ struct throttle throttle_make(double least, double most, double most_failed)
  * bound: each look at that level costs failures. */
 static double growth(const struct throttle *throttle, bool over_all)
 {
-    if (throttle->trouble == 0)
+    if (throttle->failing_level == 0)
         return FIRST_GROWTH;
-    if (throttle->level < 0.85 * throttle->trouble || throttle->level > 1.1 * throttle->trouble)
+    if (throttle->level < 0.85 * throttle->failing_level ||
+        throttle->level > 1.1 * throttle->failing_level)
         return GROWTH;
     return over_all ? 1 : CREEP;
 }
@@ -39,7 +40,7 @@ double throttle_step(struct throttle *throttle, uint64_t attempts, uint64_t fail
 
     bool too_many = new_failed > throttle->most_failed * new_attempts;
     if (too_many && !throttle->settling) {
-        throttle->trouble = throttle->level;
+        throttle->failing_level = throttle->level;
         throttle->level *= fmin(RETREAT, fmax(0.25, 1 - new_failed / new_attempts));
     } else if (!too_many) {
         throttle->level *=

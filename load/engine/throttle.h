@@ -8,7 +8,7 @@
 struct throttle {
     double level, least, most;
     double most_failed;
-    double trouble;            /* the level at which too many last failed, or 0 */
+    double failing_level;      /* the level at which too many last failed, or 0 */
     bool settling;             /* what it sees now began before the last step back */
     uint64_t attempts, failed; /* at the last step */
 };

@@ -4,170 +4,173 @@
 
 /* A worker that is behind has answers that it has not read yet. If it opened a connection for each
  * op that is overdue, it would fall further behind, and so open more. */
-#define HIRING_GAP_NS (20 * MICROSECOND)
+#define NEW_USER_GAP_NS (20 * MICROSECOND)
 
-/* How often a leader with no share of the callers looks whether the others have finished. */
-#define ONLOOKER_PERIOD_NS (5 * MILLISECOND)
+/* How often a dispatcher with no share of the users looks whether the others have finished. */
+#define IDLE_POLL_NS (5 * MILLISECOND)
 
-struct crew *crew_create(const struct workload *workload, const struct http_endpoint *endpoint,
-                         struct supervisor *teams)
+struct load_worker *load_worker_create(const struct workload *workload,
+                                       const struct http_endpoint *endpoint,
+                                       struct supervisor *clients)
 {
-    struct crew *crew = must(memory_exclusive(sizeof *crew));
-    crew->workload = workload;
-    crew->endpoint = endpoint;
-    crew->teams = teams;
-    queue_init(&crew->idle);
-    queue_init(&crew->short_handed);
-    return crew;
+    struct load_worker *worker = must(memory_exclusive(sizeof *worker));
+    worker->workload = workload;
+    worker->endpoint = endpoint;
+    worker->clients = clients;
+    queue_init(&worker->idle);
+    queue_init(&worker->clients_with_room);
+    return worker;
 }
 
-int crew_refresh(void *argument)
+int load_worker_refresh(void *argument)
 {
-    struct crew *crew = argument;
-    bookmark_refresh(&crew->bookmark);
-    condition_broadcast(&crew->waking);
+    struct load_worker *worker = argument;
+    schedule_cursor_refresh(&worker->cursor);
+    condition_broadcast(&worker->waking);
     return 0;
 }
 
-void crew_relieve(struct caller *caller)
+void load_worker_user_done(struct virtual_user *user)
 {
-    struct crew *crew = caller->crew;
-    link_remove(&caller->at_work);
-    /* The leader cares only if it was out of callers, or is waiting for the last. */
-    if (crew->busy-- >= MIN(crew->hired, crew->bookmark.share) || crew->busy == 0 ||
-        crew->exhausted)
-        condition_broadcast(&crew->waking);
+    struct load_worker *worker = user->worker;
+    link_remove(&user->active);
+    /* The dispatcher cares only if it was out of users, or is waiting for the last. */
+    if (worker->busy-- >= MIN(worker->user_count, worker->cursor.share) || worker->busy == 0 ||
+        worker->exhausted)
+        condition_broadcast(&worker->waking);
 }
 
-static int await_change(struct crew *crew, const char *what, uint64_t until_ns)
+static int await_change(struct load_worker *worker, const char *what, uint64_t until_ns)
 {
-    int result = condition_wait(&crew->waking, what, until_ns);
+    int result = condition_wait(&worker->waking, what, until_ns);
     return result == -ETIME ? 0 : result;
 }
 
 /* A set number of connections take turns, so that all are used. Otherwise the one that was used
  * last goes again, so that as few are open as can be. */
-static int engage(struct crew *crew, struct ticket ticket)
+static int assign_work(struct load_worker *worker, struct work_item item)
 {
-    bool elastic = crew->bookmark.stage->phase.elastic;
-    struct caller *caller;
-    if (queue_is_empty(&crew->idle) || (!elastic && crew->hired < crew->bookmark.share)) {
-        TRY(crew_hire(crew, &caller));
+    bool elastic = worker->cursor.phase_run->phase.elastic;
+    struct virtual_user *user;
+    if (queue_is_empty(&worker->idle) || (!elastic && worker->user_count < worker->cursor.share)) {
+        TRY(load_worker_add_user(worker, &user));
     } else {
-        caller =
-            CONTAINER_OF(elastic ? queue_take_last(&crew->idle) : queue_take_first(&crew->idle),
-                         struct caller, link);
-        condition_broadcast(&caller->waking);
+        user =
+            CONTAINER_OF(elastic ? queue_take_last(&worker->idle) : queue_take_first(&worker->idle),
+                         struct virtual_user, link);
+        condition_broadcast(&user->waking);
     }
-    caller->ticket = ticket;
-    list_push(&crew->at_work, &caller->at_work);
-    crew->busy++;
+    user->item = item;
+    list_push(&worker->active, &user->active);
+    worker->busy++;
     return 0;
 }
 
-static int lead_closed_loop(struct crew *crew)
+static int dispatch_closed_loop(struct load_worker *worker)
 {
-    const struct bookmark *bookmark = &crew->bookmark;
-    while (!crew->exhausted) {
-        while (crew->busy < MAX(bookmark->share, bookmark_has_reserve(bookmark)))
-            TRY(engage(crew, (struct ticket){0}));
-        if (crew->busy == 0 && stage_is_exhausted(bookmark->stage, fiber_now()))
+    const struct schedule_cursor *cursor = &worker->cursor;
+    while (!worker->exhausted) {
+        while (worker->busy < MAX(cursor->share, schedule_cursor_has_reserve(cursor)))
+            TRY(assign_work(worker, (struct work_item){0}));
+        if (worker->busy == 0 && phase_run_is_exhausted(cursor->phase_run, fiber_now()))
             break;
-        TRY(await_change(crew, "the end", crew->busy ? NEVER : fiber_after(ONLOOKER_PERIOD_NS)));
+        TRY(await_change(worker, "the end", worker->busy ? NEVER : fiber_after(IDLE_POLL_NS)));
     }
     return 0;
 }
 
 /* Returns 1 if it had to wait, and -ENODATA if the others have done the rest meanwhile. */
-static int await_room(struct crew *crew)
+static int await_room(struct load_worker *worker)
 {
-    const struct stage *stage = crew->bookmark.stage;
+    const struct phase_run *phase_run = worker->cursor.phase_run;
     int waited = 0;
-    while (crew->busy >= crew->bookmark.share) {
-        bool looks_on = crew->bookmark.share == 0;
-        if (looks_on ? stage_is_exhausted(stage, fiber_now()) : stage_is_stopped(stage))
+    while (worker->busy >= worker->cursor.share) {
+        bool has_no_users = worker->cursor.share == 0;
+        if (has_no_users ? phase_run_is_exhausted(phase_run, fiber_now())
+                         : phase_run_is_stopped(phase_run))
             return -ENODATA;
-        waited |= !looks_on;
-        TRY(await_change(crew, "a free connection",
-                         looks_on ? fiber_after(ONLOOKER_PERIOD_NS) : NEVER));
+        waited |= !has_no_users;
+        TRY(await_change(worker, "a free connection",
+                         has_no_users ? fiber_after(IDLE_POLL_NS) : NEVER));
     }
     return waited;
 }
 
-/* The rate may change while it waits. Returns -ENODATA if the stage ends first. */
-static int await_due(struct crew *crew, struct ticket *ticket)
+/* The rate may change while it waits. Returns -ENODATA if the phase ends first. */
+static int await_due(struct load_worker *worker, struct work_item *item)
 {
-    const struct stage *stage = crew->bookmark.stage;
-    while (!stage_is_stopped(stage) && fiber_now() < MIN(ticket->due_ns, stage->end_ns)) {
-        if (ticket->due_ns == NEVER && stage->end_ns == NEVER)
+    const struct phase_run *phase_run = worker->cursor.phase_run;
+    while (!phase_run_is_stopped(phase_run) && fiber_now() < MIN(item->due_ns, phase_run->end_ns)) {
+        if (item->due_ns == NEVER && phase_run->end_ns == NEVER)
             return -ENODATA;
-        TRY(await_change(crew, "the next op", MIN(ticket->due_ns, stage->end_ns)));
-        ticket->due_ns = schedule_due(&crew->bookmark.schedule, ticket->unit);
+        TRY(await_change(worker, "the next op", MIN(item->due_ns, phase_run->end_ns)));
+        item->due_ns = schedule_due(&worker->cursor.schedule, item->unit);
     }
-    return stage_is_stopped(stage) || ticket->due_ns >= stage->end_ns ? -ENODATA : 0;
+    return phase_run_is_stopped(phase_run) || item->due_ns >= phase_run->end_ns ? -ENODATA : 0;
 }
 
 /* Between two new connections, the worker looks for answers that would free an old one. */
-static int hold_back_hiring(struct crew *crew)
+static int pace_new_users(struct load_worker *worker)
 {
-    if (!crew->bookmark.stage->phase.elastic || !queue_is_empty(&crew->idle))
+    if (!worker->cursor.phase_run->phase.elastic || !queue_is_empty(&worker->idle))
         return 0;
-    int result = await_change(crew, "a free connection", crew->next_hire_ns);
-    crew->next_hire_ns = fiber_after(HIRING_GAP_NS);
+    int result = await_change(worker, "a free connection", worker->next_user_ns);
+    worker->next_user_ns = fiber_after(NEW_USER_GAP_NS);
     return result;
 }
 
-static int dispatch(struct crew *crew, struct ticket *ticket)
+static int dispatch(struct load_worker *worker, struct work_item *item)
 {
-    TRY(await_due(crew, ticket));
-    TRY(hold_back_hiring(crew));
-    return engage(crew, *ticket);
+    TRY(await_due(worker, item));
+    TRY(pace_new_users(worker));
+    return assign_work(worker, *item);
 }
 
-static int lead_at_rate(struct crew *crew)
+static int dispatch_open_loop(struct load_worker *worker)
 {
-    for (struct ticket ticket;;) {
-        int waited = await_room(crew);
-        crew->ran_short |= waited == -ECANCELED && crew->bookmark.share > 0;
+    for (struct work_item item;;) {
+        int waited = await_room(worker);
+        worker->ran_short |= waited == -ECANCELED && worker->cursor.share > 0;
         TRY(waited);
-        if (!bookmark_claim(&crew->bookmark, fiber_now(), &ticket))
+        if (!schedule_cursor_claim(&worker->cursor, fiber_now(), &item))
             return 0;
-        crew->ran_short |= waited && ticket.due_ns < MIN(fiber_now(), crew->bookmark.stage->end_ns);
+        worker->ran_short |=
+            waited && item.due_ns < MIN(fiber_now(), worker->cursor.phase_run->end_ns);
 
-        int result = dispatch(crew, &ticket);
+        int result = dispatch(worker, &item);
         if (result < 0) {
-            ledger_add_unsent(&crew->ledger, &ticket, fiber_now());
+            recorder_add_unsent(&worker->recorder, &item, fiber_now());
             return result;
         }
     }
 }
 
-static int await_callers(struct crew *crew)
+static int await_users(struct load_worker *worker)
 {
-    while (crew->busy > 0)
-        TRY(await_change(crew, "the last ops", NEVER));
+    while (worker->busy > 0)
+        TRY(await_change(worker, "the last ops", NEVER));
     return 0;
 }
 
-static void cut_off(struct crew *crew)
+static void cut_off(struct load_worker *worker)
 {
-    crew->cut_off = true;
-    LIST_FOR_EACH(link, &crew->at_work) {
-        struct caller *caller = CONTAINER_OF(link, struct caller, at_work);
-        if (caller->scope)
-            scope_cancel(caller->scope, CANCEL_SHUTDOWN);
+    worker->cut_off = true;
+    LIST_FOR_EACH(link, &worker->active) {
+        struct virtual_user *user = CONTAINER_OF(link, struct virtual_user, active);
+        if (user->scope)
+            scope_cancel(user->scope, CANCEL_SHUTDOWN);
     }
     SHIELD(cutting_off);
-    IGNORE(await_callers(crew));
+    IGNORE(await_users(worker));
 }
 
-int crew_lead(void *argument)
+int load_worker_dispatch(void *argument)
 {
-    struct crew *crew = argument;
-    crew->exhausted = crew->cut_off = crew->ran_short = false;
-    int result =
-        phase_is_paced(&crew->bookmark.stage->phase) ? lead_at_rate(crew) : lead_closed_loop(crew);
-    if (result == -ENOMEM || await_callers(crew) < 0)
-        cut_off(crew);
+    struct load_worker *worker = argument;
+    worker->exhausted = worker->cut_off = worker->ran_short = false;
+    int result = phase_is_paced(&worker->cursor.phase_run->phase) ? dispatch_open_loop(worker)
+                                                                  : dispatch_closed_loop(worker);
+    if (result == -ENOMEM || await_users(worker) < 0)
+        cut_off(worker);
     return result == -ENOMEM ? result : 0;
 }

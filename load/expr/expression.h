@@ -29,12 +29,18 @@ static inline struct term term_of_text(struct slice text)
 }
 
 /* What a value measures, where that is known beforehand. Unlike measures do not compare. */
-enum measure { MEASURE_ANY, MEASURE_NUMBER, MEASURE_TIME, MEASURE_SHARE, MEASURE_TRUTH };
+enum dimension {
+    DIMENSION_ANY,
+    DIMENSION_NUMBER,
+    DIMENSION_TIME,
+    DIMENSION_SHARE,
+    DIMENSION_TRUTH
+};
 
 struct expression_name {
     const char *text; /* with its dots; it is in the arena */
     unsigned slot;
-    enum measure measure;         /* may be left alone */
+    enum dimension dimension;     /* may be left alone */
     struct suggestion suggestion; /* ready for suggestion_offer */
 };
 

@@ -117,9 +117,9 @@ static const struct expression *keep(struct parser *parser, const char *start,
 }
 
 static const struct expression *literal(struct parser *parser, const char *start, struct term term,
-                                        enum measure measure)
+                                        enum dimension dimension)
 {
-    return keep(parser, start, (struct expression){.literal = term, .measure = measure});
+    return keep(parser, start, (struct expression){.literal = term, .dimension = dimension});
 }
 
 /* Plain digits must give the very double that the same digits in a capture give. */
@@ -140,13 +140,13 @@ static const struct expression *parse_number(struct parser *parser)
     parser->at += word.size;
     if (number_parse(word, &number, &ignored) == 0) {
         if (!take(parser, "%"))
-            return literal(parser, word.data, term_of_written(word, number), MEASURE_NUMBER);
+            return literal(parser, word.data, term_of_written(word, number), DIMENSION_NUMBER);
         /* Whole numbers are divided, so that 0.7% is the very double that 7 / 1000 is. */
         return literal(parser, word.data, term_of_number(round(number * 1e9) / 1e11),
-                       MEASURE_SHARE);
+                       DIMENSION_SHARE);
     }
     if (duration_parse(word, &time_ns, &ignored) == 0)
-        return literal(parser, word.data, term_of_number((double)time_ns / SECOND), MEASURE_TIME);
+        return literal(parser, word.data, term_of_number((double)time_ns / SECOND), DIMENSION_TIME);
     return refuse(parser, word.data, "%.*s is not a number such as 2.5, 10k, 50ms or 1%%",
                   SLICE_FORMAT(word));
 }
@@ -176,7 +176,7 @@ static const struct expression *resolve_name(struct parser *parser, const char *
     struct expression_name name = {.text = text, .suggestion.word = text};
     if (parser->resolve(parser->context, &name))
         return keep(parser, start,
-                    (struct expression){OPERATION_NAME, name.measure, .slot = name.slot});
+                    (struct expression){OPERATION_NAME, name.dimension, .slot = name.slot});
     if (strchr(text, '-') && !name.suggestion.best)
         return refuse(parser, start, "unknown name %s; to subtract, put spaces round the -", text);
     if (!name.suggestion.best)
@@ -190,7 +190,7 @@ static const struct expression *parse_quoted(struct parser *parser)
     if (!text)
         return NULL;
     return *start == '`' ? resolve_name(parser, start, text)
-                         : literal(parser, start, term_of_text(slice_of(text)), MEASURE_ANY);
+                         : literal(parser, start, term_of_text(slice_of(text)), DIMENSION_ANY);
 }
 
 static const struct expression *parse_word(struct parser *parser)
@@ -198,7 +198,7 @@ static const struct expression *parse_word(struct parser *parser)
     struct slice word = word_at(parser->at);
     parser->at += word.size;
     if (slice_equals(word, SLICE("true")) || slice_equals(word, SLICE("false")))
-        return literal(parser, word.data, term_of_text(word), MEASURE_TRUTH);
+        return literal(parser, word.data, term_of_text(word), DIMENSION_TRUTH);
     return resolve_name(parser, word.data, must(arena_string(parser->arena, word)));
 }
 
@@ -206,13 +206,13 @@ static const char *noun_of(const struct expression *value)
 {
     static const char *const nouns[] = {"a value", "a plain number", "a time", "a percentage",
                                         "true or false"};
-    return nouns[value->measure];
+    return nouns[value->dimension];
 }
 
 /* Passes on what may stand as a condition. */
 static const struct expression *as_condition(struct parser *parser, const struct expression *value)
 {
-    if (!value || value->measure == MEASURE_ANY || value->measure == MEASURE_TRUTH)
+    if (!value || value->dimension == DIMENSION_ANY || value->dimension == DIMENSION_TRUTH)
         return value;
     return refuse(parser, value->source.data, "%.*s is %s; compare it with something",
                   SLICE_FORMAT(value->source), noun_of(value));
@@ -220,12 +220,13 @@ static const struct expression *as_condition(struct parser *parser, const struct
 
 static bool is_bare_number(const struct expression *value)
 {
-    return value->operation == OPERATION_LITERAL && value->measure == MEASURE_NUMBER;
+    return value->operation == OPERATION_LITERAL && value->dimension == DIMENSION_NUMBER;
 }
 
-static bool fits_any_measure(const struct expression *value)
+static bool fits_any_dimension(const struct expression *value)
 {
-    return value->measure == MEASURE_ANY || (is_bare_number(value) && value->literal.number == 0);
+    return value->dimension == DIMENSION_ANY ||
+           (is_bare_number(value) && value->literal.number == 0);
 }
 
 static const struct expression *refuse_unlike(struct parser *parser, const struct expression *a,
@@ -233,10 +234,10 @@ static const struct expression *refuse_unlike(struct parser *parser, const struc
 {
     const struct expression *bare = is_bare_number(a) ? a : b, *other = bare == a ? b : a;
     double number = bare->literal.number;
-    if (is_bare_number(bare) && other->measure == MEASURE_TIME)
+    if (is_bare_number(bare) && other->dimension == DIMENSION_TIME)
         return refuse(parser, bare->source.data, "%.*s is a time, so %g needs a unit, as in %gms",
                       SLICE_FORMAT(other->source), number, number);
-    if (is_bare_number(bare) && other->measure == MEASURE_SHARE)
+    if (is_bare_number(bare) && other->dimension == DIMENSION_SHARE)
         return refuse(parser, bare->source.data,
                       "%.*s is a percentage, so %g needs a unit, as in %g%%",
                       SLICE_FORMAT(other->source), number, number < 1 ? number * 100 : number);
@@ -244,17 +245,18 @@ static const struct expression *refuse_unlike(struct parser *parser, const struc
                   noun_of(a), SLICE_FORMAT(b->source), noun_of(b));
 }
 
-static enum measure measure_of(const struct infix *infix, const struct expression *left,
-                               const struct expression *right)
+static enum dimension measure_of(const struct infix *infix, const struct expression *left,
+                                 const struct expression *right)
 {
     if (infix->level <= LEVEL_COMPARISON)
-        return MEASURE_TRUTH;
+        return DIMENSION_TRUTH;
     if (infix->level == LEVEL_SUM)
-        return fits_any_measure(left) && !fits_any_measure(right) ? right->measure : left->measure;
+        return fits_any_dimension(left) && !fits_any_dimension(right) ? right->dimension
+                                                                      : left->dimension;
     bool multiplies = infix->operation == OPERATION_MULTIPLY;
-    if (left->measure == MEASURE_TIME)
-        return right->measure == MEASURE_TIME ? MEASURE_ANY : MEASURE_TIME;
-    return multiplies && right->measure == MEASURE_TIME ? MEASURE_TIME : MEASURE_ANY;
+    if (left->dimension == DIMENSION_TIME)
+        return right->dimension == DIMENSION_TIME ? DIMENSION_ANY : DIMENSION_TIME;
+    return multiplies && right->dimension == DIMENSION_TIME ? DIMENSION_TIME : DIMENSION_ANY;
 }
 
 static const struct expression *join(struct parser *parser, const char *start,
@@ -264,8 +266,8 @@ static const struct expression *join(struct parser *parser, const char *start,
     if (infix->level <= LEVEL_AND) {
         if (!as_condition(parser, left) || !as_condition(parser, right))
             return NULL;
-    } else if (infix->level < LEVEL_PRODUCT && left->measure != right->measure &&
-               !fits_any_measure(left) && !fits_any_measure(right)) {
+    } else if (infix->level < LEVEL_PRODUCT && left->dimension != right->dimension &&
+               !fits_any_dimension(left) && !fits_any_dimension(right)) {
         return refuse_unlike(parser, left, right);
     }
     return keep(parser, start,
@@ -280,18 +282,18 @@ static const struct expression *parse_not(struct parser *parser, const char *sta
     const struct expression *right = as_condition(parser, parse(parser, LEVEL_COMPARISON));
     if (!right)
         return NULL;
-    return keep(parser, start, (struct expression){OPERATION_NOT, MEASURE_TRUTH, .right = right});
+    return keep(parser, start, (struct expression){OPERATION_NOT, DIMENSION_TRUTH, .right = right});
 }
 
 static const struct expression *parse_minus(struct parser *parser, const char *start)
 {
-    const struct expression *zero = literal(parser, start, term_of_number(0), MEASURE_ANY);
+    const struct expression *zero = literal(parser, start, term_of_number(0), DIMENSION_ANY);
     const struct expression *right = parse(parser, LEVEL_SIGN);
     if (!right)
         return NULL;
     return keep(
         parser, start,
-        (struct expression){OPERATION_SUBTRACT, right->measure, .left = zero, .right = right});
+        (struct expression){OPERATION_SUBTRACT, right->dimension, .left = zero, .right = right});
 }
 
 static const struct expression *parse_operand(struct parser *parser)

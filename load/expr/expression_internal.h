@@ -24,7 +24,7 @@ enum operation {
 
 struct expression {
     enum operation operation;
-    enum measure measure;
+    enum dimension dimension;
     unsigned height; /* bounded, since evaluation recurses on a fiber's stack */
     unsigned slot;
     struct term literal;

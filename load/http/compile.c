@@ -60,7 +60,7 @@ static void compile_verify(struct op_compiler *compiler)
 {
     const struct verify_config *verify = &compiler->config->verify;
     struct script *script = compiler->script;
-    compiler->scope.outlives_stanza = script->is_daemon;
+    compiler->scope.outlives_user = script->is_daemon;
     script->statuses.items = verify->statuses.items;
     script->statuses.count = verify->statuses.count;
     NEW_ITEMS(compiler->scope.arena, script->expectations,
@@ -77,7 +77,7 @@ static void compile_captures(struct op_compiler *compiler)
     for (size_t i = 0; i < compiler->config->captures.count; i++) {
         const struct capture_config *config = &compiler->config->captures.items[i];
         struct symbol symbol;
-        if (!config->name || !vocabulary_has(compiler->scope.vocabulary, config->name, &symbol) ||
+        if (!config->name || !symbol_table_has(compiler->scope.symbols, config->name, &symbol) ||
             symbol.kind != SYMBOL_CAPTURE)
             continue;
         enum probe_kind kind = config->json     ? PROBE_JSON
@@ -141,22 +141,21 @@ static struct op op_of(const struct op_config *config, const struct script *scri
 /* An empty scope for the next op. */
 static void reset_scope(struct template_scope *scope)
 {
-    for (const struct use *need = scope->needs; need; need = need->next)
+    for (const struct symbol_use *need = scope->needs; need; need = need->next)
         scope->is_needed[need->index] = false;
-    *scope =
-        (struct template_scope){scope->vocabulary, scope->arena, .is_needed = scope->is_needed};
+    *scope = (struct template_scope){scope->symbols, scope->arena, .is_needed = scope->is_needed};
 }
 
 void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
                  struct diagnostics *diagnostics)
 {
-    const struct vocabulary *vocabulary = vocabulary_create(sources, arena, diagnostics);
-    bool *is_needed = must(arena_array(arena, vocabulary->captures.count, sizeof *is_needed));
+    const struct symbol_table *symbols = symbol_table_create(sources, arena, diagnostics);
+    bool *is_needed = must(arena_array(arena, symbols->captures.count, sizeof *is_needed));
     struct op_compiler compiler = {sources, diagnostics,
-                                   .scope = {vocabulary, arena, .is_needed = is_needed}};
+                                   .scope = {symbols, arena, .is_needed = is_needed}};
     op_compile_flag_headers(&compiler);
 
-    workload->vocabulary = vocabulary;
+    workload->symbols = symbols;
     NEW_ITEMS(arena, workload->ops, sources->ops.count);
     workload->ops.count = sources->ops.count;
     for (size_t i = 0; i < sources->ops.count; i++) {

@@ -29,8 +29,8 @@ struct op_sources {
     bool keeps_alive;
 };
 
-/* Fills in the workload's ops, in the same order, and its vocabulary. All of it is in `arena`, and
- * fit to run if no mistake was added. It copes with configs that have mistakes of their own. */
+/* Fills in the workload's ops, in the same order, and its symbol table. All of it is in `arena`,
+ * and fit to run if no mistake was added. It copes with configs that have mistakes of their own. */
 void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
                  struct diagnostics *diagnostics);
 

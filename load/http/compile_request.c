@@ -167,7 +167,7 @@ static bool expects_body(const char *method)
 static void compile_parts(struct op_compiler *compiler)
 {
     const struct op_config *config = compiler->config;
-    struct request *request = &compiler->script->request;
+    struct http_request *request = &compiler->script->request;
     bool has_body = config->body || config->body_file || config->fixed_body.data;
     const char *method = config->method ?: has_body ? "POST" : "GET";
     request->head = (struct http_head){.method = slice_of(method),

@@ -21,7 +21,7 @@ struct transfer {
     struct arena *arena;
     struct http_call call;
     bool connected, answered;
-    unsigned vain_resends; /* since the line last had an answer */
+    unsigned unanswered_resends; /* since the line last had an answer */
     uint64_t answers_seen;
 };
 
@@ -56,19 +56,19 @@ static int write_body(void *argument)
 static void inspect(struct attempt *attempt, const struct http_head *head,
                     const struct http_fields *trailers, const struct text *body)
 {
-    struct response response = {attempt->request, head, trailers, text_slice(body)};
+    struct http_response response = {attempt->request, head, trailers, text_slice(body)};
     struct inspection inspection =
         body->failed || body->size > INSPECTED_BODY_LIMIT
-            ? (struct inspection){CAUSE_VERIFY, .detail = "the body is too large to look into"}
-            : script_inspect(attempt->op->script, attempt->stanza, &response);
+            ? (struct inspection){ERROR_KIND_VERIFY, .detail = "the body is too large to look into"}
+            : script_inspect(attempt->op->script, attempt->user, &response);
     attempt->is_whole = true;
     attempt->has_bad_status = inspection.has_bad_status;
     attempt->cause = inspection.cause;
     attempt->detail = inspection.detail;
     attempt->check = inspection.check;
     if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
-        tally_add_server_timing(attempt->tally, &head->fields,
-                                clock_between(attempt->due_ns, fiber_now()));
+        op_stats_add_server_timing(attempt->stats, &head->fields,
+                                   clock_between(attempt->due_ns, fiber_now()));
 }
 
 static int read_response(struct transfer *transfer)
@@ -81,7 +81,7 @@ static int read_response(struct transfer *transfer)
         transfer->answered = true;
     } while (http_status_is_interim(head.status));
     attempt->status = head.status;
-    attempt->line->answers++;
+    attempt->connection->answers++;
 
     TEXT(body);
     bool keeps = attempt->op->script && script_needs_body(attempt->op->script);
@@ -105,7 +105,7 @@ static int open_call(struct transfer *transfer)
         .connect_until_ns = limit_of(attempt),
         .reuse = attempt->op->repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED,
     };
-    int result = http_call_open(&transfer->call, attempt->line->pool, &options);
+    int result = http_call_open(&transfer->call, attempt->connection->pool, &options);
     transfer->connected = result == 0;
     attempt->held |= transfer->call.held;
     attempt->allowed_streams = transfer->call.allowed_streams;
@@ -123,17 +123,18 @@ static int send_request(struct transfer *transfer, struct scope *exchange)
 
 /* Leaving `exchange` ends an upload that the response has overtaken. If the server will take no
  * more of the request, its answer or its reason is there to be read. */
-static int converse(struct transfer *transfer)
+static int send_and_receive(struct transfer *transfer)
 {
     SCOPE(exchange, SCOPE_SUPERVISE, limit_of(transfer->attempt));
     TRY(open_call(transfer));
     int result = send_request(transfer, &exchange);
-    return result == 0 || cause_of(result) == CAUSE_RESET ? read_response(transfer) : result;
+    return result == 0 || error_kind_of(result) == ERROR_KIND_RESET ? read_response(transfer)
+                                                                    : result;
 }
 
 static int transfer_once(struct transfer *transfer)
 {
-    int result = converse(transfer);
+    int result = send_and_receive(transfer);
     const struct http_channel *channel = transfer->call.channel;
     if (result < 0)
         transfer->attempt->detail = channel ? channel->cause : transfer->call.report.cause;
@@ -147,34 +148,34 @@ static int transfer_once(struct transfer *transfer)
 static bool may_resend(const struct transfer *transfer, int error)
 {
     const struct attempt *attempt = transfer->attempt;
-    unsigned others = attempt->line->depth - 1;
+    unsigned others = attempt->connection->depth - 1;
     if (transfer->answered)
         return false;
     if (error == -ERROR_REFUSED)
-        return transfer->vain_resends < SPARE_RESENDS;
+        return transfer->unanswered_resends < SPARE_RESENDS;
     if (error == -ERROR_GOING_AWAY)
-        return transfer->vain_resends < others + SPARE_RESENDS;
+        return transfer->unanswered_resends < others + SPARE_RESENDS;
     return attempt->op->repeatable && http_call_was_stale(&transfer->call, error) &&
-           transfer->vain_resends <= others;
+           transfer->unanswered_resends <= others;
 }
 
 /* A server that keeps refusing streams is given time to make room. */
 static int back_off(const struct transfer *transfer, int error)
 {
-    if (error != -ERROR_REFUSED || transfer->vain_resends == 0)
+    if (error != -ERROR_REFUSED || transfer->unanswered_resends == 0)
         return 0;
     SCOPE(pause, SCOPE_SUPERVISE, limit_of(transfer->attempt));
-    return fiber_sleep_until(fiber_after(FIRST_BACK_OFF_NS << (transfer->vain_resends - 1)));
+    return fiber_sleep_until(fiber_after(FIRST_BACK_OFF_NS << (transfer->unanswered_resends - 1)));
 }
 
-static int transfer_persistently(struct transfer *transfer)
+static int transfer_with_resends(struct transfer *transfer)
 {
     struct attempt *attempt = transfer->attempt;
-    for (;; attempt->resends++, transfer->vain_resends++) {
+    for (;; attempt->resends++, transfer->unanswered_resends++) {
         int result = transfer_once(transfer);
-        if (transfer->answers_seen != attempt->line->answers)
-            transfer->vain_resends = 0;
-        transfer->answers_seen = attempt->line->answers;
+        if (transfer->answers_seen != attempt->connection->answers)
+            transfer->unanswered_resends = 0;
+        transfer->answers_seen = attempt->connection->answers;
         if (result == 0 || !may_resend(transfer, result))
             return result;
         TRY(back_off(transfer, result));
@@ -187,20 +188,21 @@ static bool never_connected(const struct transfer *transfer)
     return !transfer->connected && !transfer->attempt->held && transfer->attempt->resends == 0;
 }
 
-static void explain(const struct transfer *transfer, int error)
+static void classify_failure(const struct transfer *transfer, int error)
 {
     struct attempt *attempt = transfer->attempt;
-    attempt->cause = cause_of(error);
-    if (attempt->cause == CAUSE_OTHER)
+    attempt->cause = error_kind_of(error);
+    if (attempt->cause == ERROR_KIND_OTHER)
         attempt->detail = error_text(error);
-    else if (attempt->cause == CAUSE_NO_H2)
+    else if (attempt->cause == ERROR_KIND_NO_H2)
         attempt->detail = NULL;
-    else if (attempt->cause == CAUSE_RESET && transfer->answered)
-        attempt->cause = CAUSE_TRUNCATED;
-    else if (attempt->cause == CAUSE_TIMEOUT && never_connected(transfer))
-        attempt->cause = CAUSE_CONNECT_TIMEOUT;
-    else if (attempt->cause == CAUSE_TIMEOUT && attempt->deadline_at_ns < attempt->timeout_at_ns)
-        attempt->cause = CAUSE_DEADLINE;
+    else if (attempt->cause == ERROR_KIND_RESET && transfer->answered)
+        attempt->cause = ERROR_KIND_TRUNCATED;
+    else if (attempt->cause == ERROR_KIND_TIMEOUT && never_connected(transfer))
+        attempt->cause = ERROR_KIND_CONNECT_TIMEOUT;
+    else if (attempt->cause == ERROR_KIND_TIMEOUT &&
+             attempt->deadline_at_ns < attempt->timeout_at_ns)
+        attempt->cause = ERROR_KIND_DEADLINE;
 }
 
 int attempt_run(struct attempt *attempt)
@@ -210,13 +212,13 @@ int attempt_run(struct attempt *attempt)
     transfer.attempt = attempt;
     transfer.arena = &arena;
     transfer.answered = false;
-    transfer.vain_resends = 0;
-    transfer.answers_seen = attempt->line->answers;
+    transfer.unanswered_resends = 0;
+    transfer.answers_seen = attempt->connection->answers;
 
-    int result = transfer_persistently(&transfer);
+    int result = transfer_with_resends(&transfer);
     if (result == -ECANCELED)
         return result;
     if (result < 0)
-        explain(&transfer, result);
+        classify_failure(&transfer, result);
     return 0;
 }

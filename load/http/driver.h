@@ -4,7 +4,7 @@
 #include "load/http/script.h"
 
 /* What the attempts on one connection, and on those that replace it, share. */
-struct line {
+struct load_connection {
     struct http_pool *pool;
     unsigned depth;   /* the most attempts at a time */
     uint64_t answers; /* so far */
@@ -13,14 +13,14 @@ struct line {
 struct attempt {
     /* The caller sets these, and zeroes the rest. */
     const struct op *op;
-    const struct request *request;
-    struct stanza *stanza;
-    struct line *line;
-    struct tally *tally; /* for what the response says of its own times */
+    const struct http_request *request;
+    struct user_state *user;
+    struct load_connection *connection;
+    struct op_stats *stats; /* for what the response says of its own times */
     uint64_t due_ns;
     uint64_t timeout_at_ns, deadline_at_ns; /* times, or NEVER */
 
-    enum cause cause;
+    enum error_kind cause;
     const char *detail; /* says more than the cause, until the stanza's next op; or NULL */
     const char *check;  /* names the part of `verify` that failed, and outlives the run; or NULL */
     unsigned status;
@@ -39,5 +39,5 @@ MUST_CHECK int attempt_run(struct attempt *attempt);
 
 static inline bool attempt_is_ok(const struct attempt *attempt)
 {
-    return attempt->cause == CAUSE_NONE && !attempt->has_bad_status;
+    return attempt->cause == ERROR_KIND_NONE && !attempt->has_bad_status;
 }

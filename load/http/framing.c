@@ -26,7 +26,8 @@ const char *framing_check(const struct http_field *field, const struct workload_
     }
 }
 
-const char *framing_apply(const struct http_field *field, struct request *request, bool body_varies)
+const char *framing_apply(const struct http_field *field, struct http_request *request,
+                          bool body_varies)
 {
     struct http_head *head = &request->head;
     uint64_t length;

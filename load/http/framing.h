@@ -15,5 +15,5 @@ static inline bool is_framing(const struct http_field *field)
 const char *framing_check(const struct http_field *field, const struct workload_config *config);
 
 /* Puts one that has passed that check into effect. */
-const char *framing_apply(const struct http_field *field, struct request *request,
+const char *framing_apply(const struct http_field *field, struct http_request *request,
                           bool body_varies);

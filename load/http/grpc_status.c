@@ -24,10 +24,10 @@ static const char *const status_names[] = {
     "UNAUTHENTICATED",
 };
 
-static const char *describe(uint64_t code, struct slice message, const struct response *response,
-                            struct stanza *stanza)
+static const char *describe(uint64_t code, struct slice message,
+                            const struct http_response *response, struct user_state *user)
 {
-    struct detail detail = detail_begin(stanza, response->request);
+    struct detail detail = detail_begin(user, response->request);
     text_format(&detail.text, "%s (%u)",
                 code < COUNT_OF(status_names) ? status_names[code] : "status", (unsigned)code);
     if (message.size) {
@@ -39,7 +39,7 @@ static const char *describe(uint64_t code, struct slice message, const struct re
     return detail_end(&detail);
 }
 
-const char *grpc_failure(const struct response *response, struct stanza *stanza)
+const char *grpc_failure(const struct http_response *response, struct user_state *user)
 {
     const struct http_head *head = response->head;
     if (head->status != 200)
@@ -55,6 +55,6 @@ const char *grpc_failure(const struct response *response, struct stanza *stanza)
     uint64_t code;
     if (!slice_to_number(status, &code) || code > INT32_MAX)
         return "grpc-status is not a number";
-    return code ? describe(code, http_fields_find(fields, SLICE("grpc-message")), response, stanza)
+    return code ? describe(code, http_fields_find(fields, SLICE("grpc-message")), response, user)
                 : NULL;
 }

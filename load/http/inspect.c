@@ -11,39 +11,39 @@ enum { SCRATCH_SIZE = 1 << 10, MOST_STATUSES_SHOWN = 8 };
 static const char out_of_memory[] = "there is no memory to look into the response";
 static const char too_much_work[] = "a regex takes too much work on the response";
 
-struct reading {
-    const struct response *response;
-    struct stanza *stanza;
+struct inspector {
+    const struct http_response *response;
+    struct user_state *user;
     struct slice body; /* decoded */
     struct arena *scratch;
     yyjson_doc *json; /* parsed at first use */
     yyjson_read_err json_error;
 };
 
-struct finding {
+struct probe_value {
     struct slice text; /* its data is NULL if the part is not there */
     yyjson_val *json;
 };
 
-static yyjson_val *json_of(struct reading *reading)
+static yyjson_val *json_of(struct inspector *inspector)
 {
-    struct slice text = reading->body, mark = SLICE("\xef\xbb\xbf");
-    if (!reading->json && !reading->json_error.code)
-        reading->json =
+    struct slice text = inspector->body, mark = SLICE("\xef\xbb\xbf");
+    if (!inspector->json && !inspector->json_error.code)
+        inspector->json =
             json_lookup_parse(slice_after(text, slice_starts_with(text, mark) ? mark.size : 0), 0,
-                              &reading->json_error);
-    return yyjson_doc_get_root(reading->json);
+                              &inspector->json_error);
+    return yyjson_doc_get_root(inspector->json);
 }
 
-static struct finding find(struct reading *reading, const struct probe *probe)
+static struct probe_value find(struct inspector *inspector, const struct probe *probe)
 {
     if (probe->kind == PROBE_BODY)
-        return (struct finding){.text = reading->body.size ? reading->body : SLICE("")};
+        return (struct probe_value){.text = inspector->body.size ? inspector->body : SLICE("")};
     if (probe->kind == PROBE_HEADER)
-        return (struct finding){.text = response_field(reading->response, probe->name)};
-    yyjson_val *value = json_lookup(json_of(reading), probe->name);
-    return (struct finding){value ? json_lookup_text(value, reading->scratch) : (struct slice){0},
-                            value};
+        return (struct probe_value){.text = response_field(inspector->response, probe->name)};
+    yyjson_val *value = json_lookup(json_of(inspector), probe->name);
+    return (struct probe_value){
+        value ? json_lookup_text(value, inspector->scratch) : (struct slice){0}, value};
 }
 
 static void add_subject(struct text *into, const struct probe *probe)
@@ -56,34 +56,35 @@ static void add_subject(struct text *into, const struct probe *probe)
                                                                          : probe->name);
 }
 
-static void add_absence(struct text *into, const struct reading *reading, const struct probe *probe)
+static void add_absence(struct text *into, const struct inspector *inspector,
+                        const struct probe *probe)
 {
     add_subject(into, probe);
     text_add(into, SLICE(" is missing"));
-    if (probe->kind != PROBE_JSON || reading->json)
+    if (probe->kind != PROBE_JSON || inspector->json)
         return;
-    if (reading->body.size == 0)
+    if (inspector->body.size == 0)
         text_add(into, SLICE(", as the body is empty"));
     else
-        text_format(into, ", as the body is not JSON (%s at byte %zu)", reading->json_error.msg,
-                    reading->json_error.pos);
+        text_format(into, ", as the body is not JSON (%s at byte %zu)", inspector->json_error.msg,
+                    inspector->json_error.pos);
 }
 
-static const char *report_absence(const struct reading *reading, const struct probe *probe)
+static const char *report_absence(const struct inspector *inspector, const struct probe *probe)
 {
-    struct detail detail = detail_begin(reading->stanza, reading->response->request);
-    add_absence(&detail.text, reading, probe);
-    if (probe->kind == PROBE_JSON && reading->body.size > 0) {
+    struct detail detail = detail_begin(inspector->user, inspector->response->request);
+    add_absence(&detail.text, inspector, probe);
+    if (probe->kind == PROBE_JSON && inspector->body.size > 0) {
         text_add(&detail.text, SLICE("; got "));
-        detail_add_value(&detail, SLICE(""), reading->body);
+        detail_add_value(&detail, SLICE(""), inspector->body);
     }
     return detail_end(&detail);
 }
 
-static const char *report_mismatch(const struct reading *reading, const struct probe *probe,
+static const char *report_mismatch(const struct inspector *inspector, const struct probe *probe,
                                    const char *relation, struct slice expected, struct slice got)
 {
-    struct detail detail = detail_begin(reading->stanza, reading->response->request);
+    struct detail detail = detail_begin(inspector->user, inspector->response->request);
     add_subject(&detail.text, probe);
     text_format(&detail.text, ": expected %s", relation);
     detail_add_value(&detail, probe->name, expected);
@@ -92,52 +93,52 @@ static const char *report_mismatch(const struct reading *reading, const struct p
     return detail_end(&detail);
 }
 
-static bool is_equal(struct finding found, struct slice text)
+static bool is_equal(struct probe_value found, struct slice text)
 {
     return slice_equals(found.text, text) || json_lookup_is_number(found.json, text);
 }
 
-static bool contains(struct finding found, struct slice text)
+static bool contains(struct probe_value found, struct slice text)
 {
     return !text.size || memmem(found.text.data, found.text.size, text.data, text.size);
 }
 
 /* This and the next two return what is wrong, or NULL. */
-static const char *check(const struct expectation *expectation, struct reading *reading)
+static const char *check(const struct expectation *expectation, struct inspector *inspector)
 {
     const struct probe *probe = &expectation->probe;
-    struct finding found = find(reading, probe);
+    struct probe_value found = find(inspector, probe);
     if (!found.text.data)
-        return report_absence(reading, probe);
+        return report_absence(inspector, probe);
 
     struct slice text;
     if (expectation->equals) {
-        if (template_render(expectation->equals, reading->stanza, reading->scratch, &text) < 0)
+        if (template_render(expectation->equals, inspector->user, inspector->scratch, &text) < 0)
             return out_of_memory;
         if (!is_equal(found, text))
-            return report_mismatch(reading, probe, "", text, found.text);
+            return report_mismatch(inspector, probe, "", text, found.text);
     }
     if (expectation->contains) {
-        if (template_render(expectation->contains, reading->stanza, reading->scratch, &text) < 0)
+        if (template_render(expectation->contains, inspector->user, inspector->scratch, &text) < 0)
             return out_of_memory;
         if (!contains(found, text))
-            return report_mismatch(reading, probe, "to contain ", text, found.text);
+            return report_mismatch(inspector, probe, "to contain ", text, found.text);
     }
     const struct optional_regex *regex = &expectation->regex;
     int matches = regex->pattern ? regex_extract(regex->pattern, found.text, &text) : 1;
     if (matches == 0)
-        return report_mismatch(reading, probe, "to match ", slice_of(regex->text), found.text);
+        return report_mismatch(inspector, probe, "to match ", slice_of(regex->text), found.text);
     return matches < 0 ? too_much_work : NULL;
 }
 
-static const char *take(const struct capture *capture, struct reading *reading)
+static const char *take(const struct capture *capture, struct inspector *inspector)
 {
-    if (!stanza_memory(reading->stanza))
+    if (!user_state_memory(inspector->user))
         return out_of_memory;
-    struct finding found = find(reading, &capture->probe);
+    struct probe_value found = find(inspector, &capture->probe);
     int matches = capture->regex ? regex_extract(capture->regex, found.text, &found.text)
                                  : found.text.data && !yyjson_is_null(found.json);
-    struct captured *captured = &reading->stanza->memory->captures[capture->index];
+    struct captured *captured = &inspector->user->memory->captures[capture->index];
     text_release(&captured->text);
     captured->is_present = matches > 0;
     if (captured->is_present) {
@@ -148,63 +149,63 @@ static const char *take(const struct capture *capture, struct reading *reading)
         add_subject(&captured->text, &capture->probe);
         text_add(&captured->text, SLICE(" is null"));
     } else {
-        add_absence(&captured->text, reading, &capture->probe);
+        add_absence(&captured->text, inspector, &capture->probe);
     }
     return matches < 0 ? too_much_work : captured->text.failed ? out_of_memory : NULL;
 }
 
-static void forget_captures(const struct script *script, struct stanza *stanza)
+static void forget_captures(const struct script *script, struct user_state *user)
 {
-    for (size_t i = 0; stanza->memory && i < script->captures.count; i++) {
-        struct captured *captured = &stanza->memory->captures[script->captures.items[i].index];
+    for (size_t i = 0; user->memory && i < script->captures.count; i++) {
+        struct captured *captured = &user->memory->captures[script->captures.items[i].index];
         text_release(&captured->text);
         captured->is_present = false;
     }
 }
 
-static struct inspection check_and_take(const struct script *script, struct reading *reading)
+static struct inspection check_and_take(const struct script *script, struct inspector *inspector)
 {
-    const char *complaint;
+    const char *failure;
     for (size_t i = 0; i < script->expectations.count; i++)
-        if ((complaint = check(&script->expectations.items[i], reading)))
-            return (struct inspection){CAUSE_VERIFY, .detail = complaint,
+        if ((failure = check(&script->expectations.items[i], inspector)))
+            return (struct inspection){ERROR_KIND_VERIFY, .detail = failure,
                                        .check = script->expectations.items[i].name};
     for (size_t i = 0; i < script->captures.count; i++)
-        if ((complaint = take(&script->captures.items[i], reading))) {
-            forget_captures(script, reading->stanza);
-            return (struct inspection){CAUSE_VERIFY, .detail = complaint};
+        if ((failure = take(&script->captures.items[i], inspector))) {
+            forget_captures(script, inspector->user);
+            return (struct inspection){ERROR_KIND_VERIFY, .detail = failure};
         }
     return (struct inspection){0};
 }
 
-static struct inspection look_into(const struct script *script, struct stanza *stanza,
-                                   const struct response *response)
+static struct inspection look_into(const struct script *script, struct user_state *user,
+                                   const struct http_response *response)
 {
     ARENA(scratch, SCRATCH_SIZE);
     TEXT(decoded);
-    struct reading reading = {response, stanza, response->body, .scratch = &scratch};
+    struct inspector inspector = {response, user, response->body, .scratch = &scratch};
     struct problem problem;
-    int result = content_decode(&response->head->fields, INSPECTED_BODY_LIMIT_MIB, &reading.body,
+    int result = content_decode(&response->head->fields, INSPECTED_BODY_LIMIT_MIB, &inspector.body,
                                 &decoded, &problem);
     if (result < 0) {
-        struct detail detail = detail_begin(stanza, NULL);
+        struct detail detail = detail_begin(user, NULL);
         text_add(&detail.text, slice_of(problem.text));
-        return (struct inspection){result == -ENOMEM ? CAUSE_MEMORY : CAUSE_DECODING,
+        return (struct inspection){result == -ENOMEM ? ERROR_KIND_MEMORY : ERROR_KIND_DECODING,
                                    .detail = detail_end(&detail)};
     }
-    struct inspection inspection = check_and_take(script, &reading);
-    yyjson_doc_free(reading.json);
+    struct inspection inspection = check_and_take(script, &inspector);
+    yyjson_doc_free(inspector.json);
     return inspection;
 }
 
-static int take_cookies(struct stanza *stanza, const struct http_fields *fields)
+static int take_cookies(struct user_state *user, const struct http_fields *fields)
 {
     for (uint32_t i = 0; i < fields->count; i++) {
         if (!slice_equals_ignoring_case(fields->items[i].name, SLICE("Set-Cookie")))
             continue;
-        if (!stanza_memory(stanza))
+        if (!user_state_memory(user))
             return -ENOMEM;
-        TRY(cookie_jar_take(&stanza->memory->jar, fields->items[i].value, stanza->target,
+        TRY(cookie_jar_take(&user->memory->jar, fields->items[i].value, user->target,
                             cookie_now()));
     }
     return 0;
@@ -218,11 +219,11 @@ static bool allows(const struct script *script, unsigned status)
     return !script->statuses.count && status < LEAST_FAILING_STATUS;
 }
 
-static struct inspection refuse_status(const struct script *script, struct stanza *stanza)
+static struct inspection refuse_status(const struct script *script, struct user_state *user)
 {
-    if (stanza->status >= LEAST_FAILING_STATUS)
+    if (user->status >= LEAST_FAILING_STATUS)
         return (struct inspection){.has_bad_status = true};
-    struct detail detail = detail_begin(stanza, NULL);
+    struct detail detail = detail_begin(user, NULL);
     text_add(&detail.text, SLICE("the status: expected "));
     for (size_t i = 0; i < MIN(script->statuses.count, MOST_STATUSES_SHOWN); i++) {
         const struct status_range *range = &script->statuses.items[i];
@@ -231,38 +232,38 @@ static struct inspection refuse_status(const struct script *script, struct stanz
             text_format(&detail.text, "-%u", (unsigned)range->last);
     }
     text_format(&detail.text, "%s, got %u",
-                script->statuses.count > MOST_STATUSES_SHOWN ? " or others" : "", stanza->status);
-    return (struct inspection){CAUSE_VERIFY, .detail = detail_end(&detail), .check = "status"};
+                script->statuses.count > MOST_STATUSES_SHOWN ? " or others" : "", user->status);
+    return (struct inspection){ERROR_KIND_VERIFY, .detail = detail_end(&detail), .check = "status"};
 }
 
-static struct inspection inspect_grpc(struct stanza *stanza, const struct response *response)
+static struct inspection inspect_grpc(struct user_state *user, const struct http_response *response)
 {
-    const char *failure = grpc_may_have_failed(response) ? grpc_failure(response, stanza) : NULL;
-    return (struct inspection){failure ? CAUSE_GRPC : CAUSE_NONE, .detail = failure};
+    const char *failure = grpc_may_have_failed(response) ? grpc_failure(response, user) : NULL;
+    return (struct inspection){failure ? ERROR_KIND_GRPC : ERROR_KIND_NONE, .detail = failure};
 }
 
-struct inspection script_inspect(const struct script *script, struct stanza *stanza,
-                                 const struct response *response)
+struct inspection script_inspect(const struct script *script, struct user_state *user,
+                                 const struct http_response *response)
 {
     const struct http_head *head = response->head;
     if (!script)
         return head->status >= LEAST_FAILING_STATUS ? (struct inspection){.has_bad_status = true}
-                                                    : inspect_grpc(stanza, response);
-    stanza->status = head->status;
-    if (stanza->phase->is_flow && !script->is_daemon && take_cookies(stanza, &head->fields) < 0)
-        return (struct inspection){CAUSE_VERIFY, .detail = out_of_memory};
+                                                    : inspect_grpc(user, response);
+    user->status = head->status;
+    if (user->phase->is_flow && !script->is_daemon && take_cookies(user, &head->fields) < 0)
+        return (struct inspection){ERROR_KIND_VERIFY, .detail = out_of_memory};
     if (!allows(script, head->status))
-        return refuse_status(script, stanza);
+        return refuse_status(script, user);
 
     struct inspection inspection =
-        script->reads_grpc_status ? (struct inspection){0} : inspect_grpc(stanza, response);
+        script->reads_grpc_status ? (struct inspection){0} : inspect_grpc(user, response);
     if (!inspection.cause && (script->expectations.count || script->captures.count))
-        inspection = look_into(script, stanza, response);
+        inspection = look_into(script, user, response);
     if (inspection.cause)
         return inspection;
     /* A poll that is not over may yet fail, and must then leave nothing behind. */
-    stanza->is_polling = script->until && !predicate_holds(script->until, stanza);
-    if (stanza->is_polling)
-        forget_captures(script, stanza);
+    user->is_polling = script->until && !predicate_holds(script->until, user);
+    if (user->is_polling)
+        forget_captures(script, user);
     return inspection;
 }

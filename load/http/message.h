@@ -5,15 +5,15 @@
 
 enum { INSPECTED_BODY_LIMIT_MIB = 16 };
 
-struct response {
-    const struct request *request; /* that it answers */
+struct http_response {
+    const struct http_request *request; /* that it answers */
     const struct http_head *head;
     const struct http_fields *trailers;
     struct slice body; /* as it came; empty unless the op looks into it */
 };
 
 /* The first header of that name, or else the first trailer. Its data is NULL if there is none. */
-static inline struct slice response_field(const struct response *response, struct slice name)
+static inline struct slice response_field(const struct http_response *response, struct slice name)
 {
     struct slice value = http_fields_find(&response->head->fields, name);
     return value.data ? value : http_fields_find(response->trailers, name);

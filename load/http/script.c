@@ -4,13 +4,13 @@
 #include "load/template/predicate.h"
 
 bool script_holds(const struct script *script, enum script_condition condition,
-                  const struct stanza *stanza)
+                  const struct user_state *user)
 {
     if (condition == SCRIPT_IF)
-        return !script->only_if || predicate_holds(script->only_if, stanza);
+        return !script->only_if || predicate_holds(script->only_if, user);
     if (condition == SCRIPT_WHILE)
-        return script->repeat_while && predicate_holds(script->repeat_while, stanza);
-    return !stanza->is_polling;
+        return script->repeat_while && predicate_holds(script->repeat_while, user);
+    return !user->is_polling;
 }
 
 /* Puts the op's path after the target's, with one slash between, and joins their queries. */
@@ -63,12 +63,12 @@ bool script_reaches(const struct script *script, const struct http_head *head, s
             slice_equals_ignoring_case(authority, without_port(head->authority, port)));
 }
 
-static const char *report_other_server(struct stanza *stanza, struct slice url)
+static const char *report_other_server(struct user_state *user, struct slice url)
 {
     struct slice rest = url, authority = take_authority(&rest), scheme = slice_split(&url, ':');
     while (memchr(authority.data, '@', authority.size))
         slice_split(&authority, '@');
-    struct detail detail = detail_begin(stanza, NULL);
+    struct detail detail = detail_begin(user, NULL);
     text_format(&detail.text, "the path is a URL on %.*s://", SLICE_FORMAT(scheme));
     detail_add_name(&detail.text, authority);
     text_add(&detail.text, SLICE(", which is not the target"));
@@ -76,13 +76,13 @@ static const char *report_other_server(struct stanza *stanza, struct slice url)
 }
 
 /* A whole URL takes nothing from the target's own path and query. */
-static int place_path(const struct script *script, struct stanza *stanza, struct arena *arena,
+static int place_path(const struct script *script, struct user_state *user, struct arena *arena,
                       struct http_head *head, const char **detail)
 {
     if (LIKELY(!is_absolute_url(head->target)))
         return add_base(script, arena, &head->target);
     if (!script_reaches(script, head, head->target)) {
-        *detail = report_other_server(stanza, head->target);
+        *detail = report_other_server(user, head->target);
         return -EINVAL;
     }
     take_authority(&head->target);
@@ -91,11 +91,11 @@ static int place_path(const struct script *script, struct stanza *stanza, struct
     return head->target.data ? 0 : -ENOMEM;
 }
 
-static int fill_field(const struct field_template *source, const struct stanza *stanza,
+static int fill_field(const struct field_template *source, const struct user_state *user,
                       struct arena *arena, struct http_head *head, const char **detail)
 {
     struct http_field field = source->field;
-    int result = template_render(source->value, stanza, arena, &field.value);
+    int result = template_render(source->value, user, arena, &field.value);
     if (result == -EINVAL)
         *detail = "a value for a header holds a line break or a control character";
     TRY(result);
@@ -109,17 +109,17 @@ static int fill_field(const struct field_template *source, const struct stanza *
     return -EINVAL;
 }
 
-int script_fill(const struct script *script, struct stanza *stanza, struct arena *arena,
-                struct request *request, const char **detail)
+int script_fill(const struct script *script, struct user_state *user, struct arena *arena,
+                struct http_request *request, const char **detail)
 {
     for (size_t i = 0; i < script->fields.count; i++)
-        TRY(fill_field(&script->fields.items[i], stanza, arena, &request->head, detail));
+        TRY(fill_field(&script->fields.items[i], user, arena, &request->head, detail));
     if (script->path) {
-        TRY(template_render(script->path, stanza, arena, &request->head.target));
-        TRY(place_path(script, stanza, arena, &request->head, detail));
+        TRY(template_render(script->path, user, arena, &request->head.target));
+        TRY(place_path(script, user, arena, &request->head, detail));
     }
     if (script->body) {
-        TRY(template_render(script->body, stanza, arena, &request->body));
+        TRY(template_render(script->body, user, arena, &request->body));
         if (request->head.has_length)
             http_head_set_length(&request->head, request->body.size);
     }
@@ -140,34 +140,34 @@ static int add_cookies(const struct cookie_jar *jar, struct arena *arena, struct
     return http_fields_set(&head->fields, arena, HTTP_COOKIE, value);
 }
 
-static const char *report_missing(struct stanza *stanza, size_t index)
+static const char *report_missing(struct user_state *user, size_t index)
 {
     struct slice why =
-        stanza->memory ? text_slice(&stanza->memory->captures[index].text) : (struct slice){0};
-    struct detail detail = detail_begin(stanza, NULL);
+        user->memory ? text_slice(&user->memory->captures[index].text) : (struct slice){0};
+    struct detail detail = detail_begin(user, NULL);
     text_add(&detail.text, SLICE("\""));
-    detail_add_name(&detail.text, slice_of(stanza->workload->vocabulary->captures.items[index]));
+    detail_add_name(&detail.text, slice_of(user->workload->symbols->captures.items[index]));
     text_add(&detail.text, SLICE("\" was not captured: "));
     text_add(&detail.text, why.size ? why : SLICE("no op that captures it had succeeded"));
     return detail_end(&detail);
 }
 
-int script_render(const struct script *script, struct stanza *stanza, struct arena *arena,
-                  struct request *request, const char **detail)
+int script_render(const struct script *script, struct user_state *user, struct arena *arena,
+                  struct http_request *request, const char **detail)
 {
-    for (const struct use *need = script->needs; need; need = need->next)
-        if (!stanza_has_capture(stanza, need->index)) {
-            *detail = report_missing(stanza, need->index);
+    for (const struct symbol_use *need = script->needs; need; need = need->next)
+        if (!user_state_has_capture(user, need->index)) {
+            *detail = report_missing(user, need->index);
             return -ENODATA;
         }
     *request = script->request;
     if (script->varies)
-        TRY(script_fill(script, stanza, arena, request, detail));
-    if (stanza->memory && stanza->memory->jar.count)
-        TRY(add_cookies(&stanza->memory->jar, arena, &request->head));
+        TRY(script_fill(script, user, arena, request, detail));
+    if (user->memory && user->memory->jar.count)
+        TRY(add_cookies(&user->memory->jar, arena, &request->head));
     if (!script->is_daemon) {
-        stanza->target = request->head.target;
-        stanza->status = 0;
+        user->target = request->head.target;
+        user->status = 0;
     }
     return 0;
 }
@@ -179,7 +179,7 @@ bool script_needs_body(const struct script *script)
 
 bool script_reads_table(const struct script *script, size_t table_index)
 {
-    const struct use *use = script->tables;
+    const struct symbol_use *use = script->tables;
     while (use && use->index != table_index)
         use = use->next;
     return use;

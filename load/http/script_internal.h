@@ -28,12 +28,12 @@ struct expectation {
 struct capture {
     struct probe probe;
     const struct regex *regex; /* or NULL, for all of the part */
-    size_t index;              /* in the vocabulary */
+    size_t index;              /* in the symbol table */
     bool is_needed_first;      /* by its own op, which so cannot be the first to make it */
 };
 
 struct script {
-    struct request request;                 /* all that is the same each time */
+    struct http_request request;            /* all that is the same each time */
     const struct template *path, *body;     /* NULL if it is in `request` */
     ARRAY_OF(struct field_template) fields; /* empty if all of them are */
     const struct url *target;
@@ -46,8 +46,8 @@ struct script {
     ARRAY_OF(struct expectation) expectations;
     ARRAY_OF(struct capture) captures;
     bool needs_body;
-    bool reads_grpc_status;           /* and so judges it for itself */
-    const struct use *needs, *tables; /* see struct template_scope */
+    bool reads_grpc_status;                  /* and so judges it for itself */
+    const struct symbol_use *needs, *tables; /* see struct template_scope */
 };
 
 /* Whether a URL, given as far as its path at least, is on the target. The host of `head` is another
@@ -56,5 +56,5 @@ bool script_reaches(const struct script *script, const struct http_head *head, s
 
 /* Fills in what varies in the script's request. Returns as script_render does. With no stanza, the
  * templates must be constant, and the path no URL. */
-MUST_CHECK int script_fill(const struct script *script, struct stanza *stanza, struct arena *arena,
-                           struct request *request, const char **detail);
+MUST_CHECK int script_fill(const struct script *script, struct user_state *user,
+                           struct arena *arena, struct http_request *request, const char **detail);

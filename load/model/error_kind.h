@@ -4,51 +4,52 @@
 
 #include <stdbool.h>
 
-enum cause {
-    CAUSE_NONE,
-    CAUSE_CONNECT_TIMEOUT,
-    CAUSE_TIMEOUT,
-    CAUSE_DEADLINE,
-    CAUSE_REFUSED,
-    CAUSE_RESET,
-    CAUSE_TRUNCATED,
-    CAUSE_STREAM_RESET,
-    CAUSE_TURNED_AWAY,
-    CAUSE_UNREACHABLE,
-    CAUSE_CERTIFICATE,
-    CAUSE_TLS,
-    CAUSE_DNS,
-    CAUSE_PROTOCOL,
-    CAUSE_NO_H2,
-    CAUSE_GRPC,
-    CAUSE_VERIFY,
-    CAUSE_DECODING,
-    CAUSE_POLL_TIMEOUT,
-    CAUSE_TEMPLATE,
-    CAUSE_DESCRIPTORS,
-    CAUSE_PORTS,
-    CAUSE_MEMORY,
-    CAUSE_OTHER,
-    CAUSE_COUNT,
+enum error_kind {
+    ERROR_KIND_NONE,
+    ERROR_KIND_CONNECT_TIMEOUT,
+    ERROR_KIND_TIMEOUT,
+    ERROR_KIND_DEADLINE,
+    ERROR_KIND_REFUSED,
+    ERROR_KIND_RESET,
+    ERROR_KIND_TRUNCATED,
+    ERROR_KIND_STREAM_RESET,
+    ERROR_KIND_TURNED_AWAY,
+    ERROR_KIND_UNREACHABLE,
+    ERROR_KIND_CERTIFICATE,
+    ERROR_KIND_TLS,
+    ERROR_KIND_DNS,
+    ERROR_KIND_PROTOCOL,
+    ERROR_KIND_NO_H2,
+    ERROR_KIND_GRPC,
+    ERROR_KIND_VERIFY,
+    ERROR_KIND_DECODING,
+    ERROR_KIND_POLL_TIMEOUT,
+    ERROR_KIND_TEMPLATE,
+    ERROR_KIND_DESCRIPTORS,
+    ERROR_KIND_PORTS,
+    ERROR_KIND_MEMORY,
+    ERROR_KIND_OTHER,
+    ERROR_KIND_COUNT,
 };
 
-struct cause_info {
+struct error_kind_info {
     const char *name; /* its own, as results spell it */
     const char *class_name;
     const char *meaning;
     const char *hint; /* what to try, or NULL */
 };
 
-const struct cause_info *cause_info(enum cause cause);
+const struct error_kind_info *error_kind_info(enum error_kind cause);
 
-/* A name that is not known gives CAUSE_OTHER. */
-enum cause cause_named(const char *name);
+/* A name that is not known gives ERROR_KIND_OTHER. */
+enum error_kind error_kind_named(const char *name);
 
-/* For a negative code. Every kind of timeout gives CAUSE_TIMEOUT. */
-enum cause cause_of(int error);
+/* For a negative code. Every kind of timeout gives ERROR_KIND_TIMEOUT. */
+enum error_kind error_kind_of(int error);
 
 /* Whether the generator ran out of something, and the server is not to blame. */
-static inline bool cause_is_shortage(enum cause cause)
+static inline bool error_kind_is_shortage(enum error_kind cause)
 {
-    return cause == CAUSE_DESCRIPTORS || cause == CAUSE_PORTS || cause == CAUSE_MEMORY;
+    return cause == ERROR_KIND_DESCRIPTORS || cause == ERROR_KIND_PORTS ||
+           cause == ERROR_KIND_MEMORY;
 }

@@ -6,12 +6,12 @@
 
 #include <math.h>
 
-static const struct pace *pace_at(const struct schedule *schedule, uint64_t time_ns)
+static const struct rate_segment *pace_at(const struct schedule *schedule, uint64_t time_ns)
 {
     return time_ns >= schedule->later.start_ns ? &schedule->later : &schedule->earlier;
 }
 
-static double position_in(const struct pace *pace, double elapsed_ns)
+static double position_in(const struct rate_segment *pace, double elapsed_ns)
 {
     return pace->position + (pace->rate + pace->slope * elapsed_ns / 2) * elapsed_ns;
 }
@@ -21,8 +21,8 @@ struct schedule schedule_make(enum arrivals arrivals, uint64_t seed, uint64_t st
 {
     if (rate == final_rate)
         ramp_ns = 0;
-    struct pace ramp = {start_ns, 0, rate / SECOND,
-                        ramp_ns ? (final_rate - rate) / SECOND / (double)ramp_ns : 0};
+    struct rate_segment ramp = {start_ns, 0, rate / SECOND,
+                                ramp_ns ? (final_rate - rate) / SECOND / (double)ramp_ns : 0};
     return (struct schedule){
         .arrivals = arrivals,
         .seed = random_next(&(struct random){seed}),
@@ -34,20 +34,20 @@ struct schedule schedule_make(enum arrivals arrivals, uint64_t seed, uint64_t st
 
 double schedule_position_at(const struct schedule *schedule, uint64_t time_ns)
 {
-    const struct pace *pace = pace_at(schedule, time_ns);
+    const struct rate_segment *pace = pace_at(schedule, time_ns);
     return position_in(pace, (double)clock_between(pace->start_ns, time_ns));
 }
 
 double schedule_rate_at(const struct schedule *schedule, uint64_t time_ns)
 {
-    const struct pace *pace = pace_at(schedule, time_ns);
+    const struct rate_segment *pace = pace_at(schedule, time_ns);
     return (pace->rate + pace->slope * (double)clock_between(pace->start_ns, time_ns)) * SECOND;
 }
 
 void schedule_change_rate(struct schedule *schedule, double rate, uint64_t now_ns)
 {
     now_ns = MAX(now_ns, schedule->earlier.start_ns);
-    struct pace next = {now_ns, schedule_position_at(schedule, now_ns), rate / SECOND, 0};
+    struct rate_segment next = {now_ns, schedule_position_at(schedule, now_ns), rate / SECOND, 0};
     schedule->earlier = *pace_at(schedule, now_ns);
     schedule->later = next;
 }
@@ -55,7 +55,7 @@ void schedule_change_rate(struct schedule *schedule, double rate, uint64_t now_n
 /* A unit from before two changes is taken to have been due at the first of them. */
 static uint64_t time_at(const struct schedule *schedule, double position)
 {
-    const struct pace *pace =
+    const struct rate_segment *pace =
         position >= schedule->later.position ? &schedule->later : &schedule->earlier;
     double ahead = position - pace->position;
     if (ahead <= 0)
@@ -91,7 +91,7 @@ struct backlog schedule_backlog(struct schedule *schedule, uint64_t unit, unsign
         return (struct backlog){0};
 
     /* Times are rounded, so the last nanosecond before the end reaches half-way to it. */
-    const struct pace *pace = pace_at(schedule, end_ns - 1);
+    const struct rate_segment *pace = pace_at(schedule, end_ns - 1);
     double end = position_in(pace, (double)clock_between(pace->start_ns, end_ns) - 0.5);
     uint64_t count = (uint64_t)fmin(0x1p62, fmax(1, ceil((end - schedule->position) / step)));
     count = MIN(count, (unit_limit - unit - 1) / step + 1);

@@ -8,7 +8,7 @@
 enum arrivals { ARRIVALS_CONSTANT, ARRIVALS_POISSON };
 
 /* A stretch of time in which the rate changes evenly, or not at all. */
-struct pace {
+struct rate_segment {
     uint64_t start_ns;
     double position;    /* the units that are expected before it */
     double rate, slope; /* units a nanosecond, and their change in one */
@@ -17,7 +17,7 @@ struct pace {
 struct schedule {
     enum arrivals arrivals;
     uint64_t seed;
-    struct pace earlier, later;
+    struct rate_segment earlier, later;
     uint64_t unit;   /* the last that was asked for */
     double position; /* of that one */
 };

@@ -11,7 +11,7 @@
 
 enum { LEAST_FAILING_STATUS = 400, STATUS_LIMIT = 600 };
 
-struct request {
+struct http_request {
     struct http_head head;
     struct slice body;
 };
@@ -25,7 +25,7 @@ struct retry_plan {
 
 struct op {
     const char *name;
-    struct request request;      /* sent as it is, if there is no script */
+    struct http_request request; /* sent as it is, if there is no script */
     const struct script *script; /* see script.h */
     bool repeatable;             /* sending it twice does no harm */
     bool captures;               /* for later ops */
@@ -36,16 +36,21 @@ struct op {
     unsigned daemon_limit; /* how many may run in the background; 0 if it is no daemon */
 };
 
-enum verb { VERB_WARN = 1, VERB_IGNORE = 2, VERB_RETRY = 4, VERB_STOP = 8 };
+enum error_action {
+    ERROR_ACTION_WARN = 1,
+    ERROR_ACTION_IGNORE = 2,
+    ERROR_ACTION_RETRY = 4,
+    ERROR_ACTION_STOP = 8
+};
 
-/* The verbs for each error class. With none, an error is only counted. */
+/* The actions for each error class. With none, an error is only counted. */
 struct error_policy {
-    uint8_t by_cause[CAUSE_COUNT];
+    uint8_t by_cause[ERROR_KIND_COUNT];
     uint8_t by_status[STATUS_LIMIT];
 };
 
 struct stop_condition {
-    const struct criterion *when;
+    const struct threshold *when;
     enum { STOP_CLEANLY, STOP_AS_FAILED, STOP_AND_ABORT } then;
     bool ends_run; /* and not only its phase */
 };
@@ -61,7 +66,7 @@ struct throttle_plan {
 struct phase {
     const char *name;
     ARRAY_OF(unsigned) sequence; /* indexes of ops; never empty */
-    bool is_flow;                /* one caller performs a whole stanza, in order */
+    bool is_flow;                /* one user performs a whole stanza, in order */
     uint64_t duration_ns;        /* or NEVER */
     uint64_t cycles;             /* or UNLIMITED */
     double rate, final_rate; /* ops a second, equal unless it is a ramp; both 0 in a closed loop */
@@ -80,8 +85,8 @@ struct workload {
     ARRAY_OF(struct op) ops;
     ARRAY_OF(struct phase) phases; /* at least one is recorded, and one not in the background */
     ARRAY_OF(struct stop_condition) stops; /* judged on all that is recorded */
-    ARRAY_OF(const struct criterion *) thresholds;
-    const struct vocabulary *vocabulary; /* see vocabulary.h */
+    ARRAY_OF(const struct threshold *) thresholds;
+    const struct symbol_table *symbols; /* see symbol table.h */
     unsigned workers;
     enum io_backend io;
     unsigned depth;         /* the ops in flight on a connection: streams, or pipelined requests */

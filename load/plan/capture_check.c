@@ -17,7 +17,7 @@ struct capture_check *capture_check_create(const struct workload *workload, stru
     check->workload = workload;
     check->op_marks = must(arena_array(arena, workload->ops.count, sizeof(size_t)));
     check->capture_marks =
-        must(arena_array(arena, workload->vocabulary->captures.count, sizeof(size_t)));
+        must(arena_array(arena, workload->symbols->captures.count, sizeof(size_t)));
     return check;
 }
 
@@ -46,11 +46,11 @@ void capture_check_run(struct capture_check *check, const struct phase *phase,
         const struct op *op = &workload->ops.items[phase->sequence.items[i]];
         if (!set_mark(&check->op_marks[phase->sequence.items[i]], needing))
             continue;
-        for (const struct use *need = op->script->needs; need; need = need->next)
+        for (const struct symbol_use *need = op->script->needs; need; need = need->next)
             if (set_mark(&check->capture_marks[need->index], making))
                 diagnostics_error(
                     diagnostics, position,
                     "op %s needs the capture \"%s\", which no other op of phase %s can make first",
-                    op->name, workload->vocabulary->captures.items[need->index], phase->name);
+                    op->name, workload->symbols->captures.items[need->index], phase->name);
     }
 }

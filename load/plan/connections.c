@@ -48,8 +48,8 @@ static uint64_t concurrency_before(const struct workload *workload, uint64_t tot
     return MIN(before * workload->depth, total);
 }
 
-static int share_out(const struct workload *workload, struct phase *phase, uint64_t total,
-                     struct problem *problem)
+static int split_among_shards(const struct workload *workload, struct phase *phase, uint64_t total,
+                              struct problem *problem)
 {
     unsigned connections = connections_for(workload, total);
     if (connections < workload->shard_count)
@@ -62,7 +62,7 @@ static int share_out(const struct workload *workload, struct phase *phase, uint6
     return 0;
 }
 
-static int plan_concurrency(struct plan *plan, size_t index, struct problem *problem)
+static int plan_concurrency(struct load_plan *plan, size_t index, struct problem *problem)
 {
     const struct workload *workload = &plan->workload;
     struct phase *phase = &workload->phases.items[index];
@@ -76,14 +76,14 @@ static int plan_concurrency(struct plan *plan, size_t index, struct problem *pro
         phase->concurrency = MIN(affordable, enough) * workload->depth;
     } else {
         uint64_t usual = MAX((unsigned)USUAL_CONNECTIONS, workload->shard_count);
-        TRY(share_out(workload, phase, asked ?: usual * workload->depth, problem));
+        TRY(split_among_shards(workload, phase, asked ?: usual * workload->depth, problem));
     }
     if (phase->cycles < connections_for(workload, phase->concurrency))
         phase->concurrency = (unsigned)phase->cycles * workload->depth;
     return 0;
 }
 
-int plan_connections(struct plan *plan, struct problem *problem)
+int plan_connections(struct load_plan *plan, struct problem *problem)
 {
     struct workload *workload = &plan->workload;
     unsigned workers = plan->options->workers ?: cpus_available(), most_connections = 1;

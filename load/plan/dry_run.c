@@ -29,12 +29,11 @@ static void print_target(struct slice rest)
     }
 }
 
-static void print_request(const struct workload *workload, const struct request *request)
+static void print_request(const struct workload *workload, const struct http_request *request)
 {
     const struct http_head *head = &request->head;
     (void)printf("%.*s ", SLICE_FORMAT(head->method));
-    (workload->vocabulary && workload->vocabulary->captures.count ? print_target
-                                                                  : print)(head->target);
+    (workload->symbols && workload->symbols->captures.count ? print_target : print)(head->target);
     (void)printf(" %s\nHost: %.*s\n", http_version_name(workload->endpoint.version),
                  SLICE_FORMAT(head->authority));
     for (size_t i = 0; i < head->fields.count; i++)
@@ -59,37 +58,37 @@ static void print_request(const struct workload *workload, const struct request 
 }
 
 /* As if the op had been answered with all that it looks for. */
-static void pretend_answer(struct stanza *stanza, const struct op *op)
+static void pretend_answer(struct user_state *user, const struct op *op)
 {
-    const struct vocabulary *vocabulary = stanza->workload->vocabulary;
-    stanza->status = 200;
+    const struct symbol_table *symbols = user->workload->symbols;
+    user->status = 200;
     for (size_t i = 0; op->script && i < op->script->captures.count; i++) {
         size_t index = op->script->captures.items[i].index;
-        struct stanza_memory *memory = must(stanza_memory(stanza));
+        struct user_memory *memory = must(user_state_memory(user));
         if (!memory->captures[index].is_present)
-            text_format(&memory->captures[index].text, "{{%s}}", vocabulary->captures.items[index]);
+            text_format(&memory->captures[index].text, "{{%s}}", symbols->captures.items[index]);
         memory->captures[index].is_present = true;
     }
 }
 
 /* Returns false if the op would be skipped. */
-static bool print_op(struct stanza *stanza)
+static bool print_op(struct user_state *user)
 {
-    const struct op *op = &stanza->workload->ops.items[phase_op_of(stanza->phase, stanza->cycle)];
+    const struct op *op = &user->workload->ops.items[phase_op_of(user->phase, user->cycle)];
     ARENA(arena, 1024);
-    struct request request = op->request;
+    struct http_request request = op->request;
     const char *detail = "out of memory";
-    if (op->script && !script_holds(op->script, SCRIPT_IF, stanza))
+    if (op->script && !script_holds(op->script, SCRIPT_IF, user))
         return false;
-    int error = op->script ? script_render(op->script, stanza, &arena, &request, &detail) : 0;
+    int error = op->script ? script_render(op->script, user, &arena, &request, &detail) : 0;
     if (error == -ENODATA)
         return false;
-    (void)printf("# %s, cycle %" PRIu64 ": %s\n", stanza->phase->name, stanza->cycle, op->name);
+    (void)printf("# %s, cycle %" PRIu64 ": %s\n", user->phase->name, user->cycle, op->name);
     if (error < 0)
         (void)printf("# It would fail: %s\n\n", detail);
     else
-        print_request(stanza->workload, &request);
-    pretend_answer(stanza, op);
+        print_request(user->workload, &request);
+    pretend_answer(user, op);
     return true;
 }
 
@@ -111,10 +110,10 @@ static uint64_t print_phase(const struct workload *workload, const struct phase 
     for (uint64_t first = workload->shard * size;
          first < limit && count > 0 && skipped < MOST_SKIPPED_IN_A_ROW;
          first += workload->shard_count * size) {
-        AT_EXIT(stanza_end)
-        struct stanza stanza = {workload, phase, first / phase->sequence.count, .cycle = first};
-        for (; stanza.cycle < MIN(first + size, limit) && count > 0; stanza.cycle++) {
-            skipped = print_op(&stanza) ? 0 : skipped + 1;
+        AT_EXIT(user_state_release)
+        struct user_state user = {workload, phase, first / phase->sequence.count, .cycle = first};
+        for (; user.cycle < MIN(first + size, limit) && count > 0; user.cycle++) {
+            skipped = print_op(&user) ? 0 : skipped + 1;
             count -= skipped == 0;
         }
     }

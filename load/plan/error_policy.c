@@ -20,8 +20,11 @@ static const struct {
     const char *name;
     unsigned bit;
 } verb_names[] = {
-    {"count", 0},          {"warn", VERB_WARN}, {"ignore", VERB_IGNORE},
-    {"retry", VERB_RETRY}, {"stop", VERB_STOP},
+    {"count", 0},
+    {"warn", ERROR_ACTION_WARN},
+    {"ignore", ERROR_ACTION_IGNORE},
+    {"retry", ERROR_ACTION_RETRY},
+    {"stop", ERROR_ACTION_STOP},
 };
 
 static unsigned parse_verb(struct compiler *compiler, struct slice word)
@@ -78,8 +81,8 @@ static void offer(const struct regex *pattern, const char *class_name, unsigned 
 static void refuse_pattern(struct compiler *compiler, struct slice text)
 {
     struct suggestion suggestion = {.word = must(arena_string(&compiler->scratch, text))};
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        suggestion_offer(&suggestion, cause_info(cause)->class_name);
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
+        suggestion_offer(&suggestion, error_kind_info(cause)->class_name);
     diagnostics_error(compiler->diagnostics, compiler->position,
                       "errors: \"%.200s\" matches no whole error class, such as %s or status_503",
                       suggestion.word, suggestion.best ?: "timeout");
@@ -92,8 +95,8 @@ static void apply_pattern(struct compiler *compiler, struct slice text, unsigned
         return;
     struct error_policy *policy = compiler->policy, *decided = &compiler->decided;
     int matched = 0;
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        offer(pattern, cause_info(cause)->class_name, verbs, &policy->by_cause[cause],
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
+        offer(pattern, error_kind_info(cause)->class_name, verbs, &policy->by_cause[cause],
               &decided->by_cause[cause], &matched);
     for (unsigned status = LOWEST_STATUS; status < STATUS_LIMIT; status++) {
         char name[sizeof "status_599"];
@@ -123,7 +126,7 @@ static void apply_rule(struct compiler *compiler, struct slice rule)
     unsigned verbs = 0;
     for (struct slice words = slice_after(rule, patterns.size + 1); words.size > 0;)
         verbs |= parse_verb(compiler, take_item(&words));
-    if (verbs & VERB_RETRY)
+    if (verbs & ERROR_ACTION_RETRY)
         compiler->retry = compiler->position;
     while (patterns.size > 0 && compiler->pattern_count++ < PATTERN_LIMIT)
         apply_pattern(compiler, take_item(&patterns), verbs);

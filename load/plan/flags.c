@@ -48,7 +48,7 @@ int plan_check_flags(const struct arguments *arguments, struct problem *problem)
 }
 
 /* What is wrong only once the file and the flags are put together. */
-static int check_together(const struct plan *plan, struct problem *problem)
+static int check_together(const struct load_plan *plan, struct problem *problem)
 {
     const struct load_options *options = plan->options;
     const struct workload_config *config = &plan->config;
@@ -93,7 +93,8 @@ static int assign(struct workload_config *config, const struct assignment *assig
                        suggestion.best ?: "", suggestion.best ? "\"?" : "");
 }
 
-static int add_url_op(struct plan *plan, struct diagnostics *diagnostics, struct problem *problem)
+static int add_url_op(struct load_plan *plan, struct diagnostics *diagnostics,
+                      struct problem *problem)
 {
     const struct load_options *options = plan->options;
     struct op_config *op =
@@ -112,7 +113,7 @@ static int add_url_op(struct plan *plan, struct diagnostics *diagnostics, struct
     return 0;
 }
 
-static int check_headers(const struct plan *plan, struct problem *problem)
+static int check_headers(const struct load_plan *plan, struct problem *problem)
 {
     for (size_t i = 0; i < plan->options->headers.count; i++) {
         const struct http_field *field = &plan->options->headers.items[i];
@@ -180,7 +181,7 @@ static void apply_to_phase(struct phase_config *phase, const struct arguments *a
     }
 }
 
-static void fill_in_phases(struct plan *plan)
+static void fill_in_phases(struct load_plan *plan)
 {
     size_t count = plan->config.phases.count;
     for (size_t i = 0; i < count; i++) {
@@ -196,7 +197,7 @@ static void fill_in_phases(struct plan *plan)
 }
 
 /* A copy of the main phase, just before it. */
-static void add_warmup(struct plan *plan)
+static void add_warmup(struct load_plan *plan)
 {
     size_t at = plan_main_phase(plan), count = plan->config.phases.count;
     struct phase_config *phases = must(arena_array(&plan->arena, count + 1, sizeof *phases));
@@ -229,7 +230,7 @@ static void check_protocol(const struct workload_config *config, struct diagnost
                           "streams and pipeline share connections, which needs keepalive");
 }
 
-int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
+int plan_apply_flags(struct load_plan *plan, const struct arguments *arguments,
                      struct diagnostics *diagnostics, struct problem *problem)
 {
     const struct load_options *options = plan->options;

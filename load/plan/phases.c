@@ -30,7 +30,7 @@ struct planner {
     struct arena *arena;
     struct diagnostics *diagnostics;
     struct name_map ops; /* to their configs */
-    struct criterion_names names;
+    struct metric_scopes names;
     struct op_use *uses; /* for each op */
     size_t stanza_ops;   /* in the phases so far */
     struct arrangement of_all_ops[SEQUENCER_CONCAT + 1];
@@ -168,17 +168,17 @@ static void plan_ops_and_errors(struct planner *planner, const struct phase_conf
     plan_errors(planner, config, phase, arrangement);
 }
 
-static const struct criterion *compile_criterion(struct planner *planner, const char *text,
+static const struct threshold *compile_condition(struct planner *planner, const char *text,
                                                  struct position position)
 {
     if (!text || planner->diagnostics->past_limit)
         return NULL;
     struct problem problem;
-    const struct criterion *criterion =
-        criterion_compile(text, &planner->names, planner->arena, &problem);
-    if (!criterion)
+    const struct threshold *threshold =
+        threshold_compile(text, &planner->names, planner->arena, &problem);
+    if (!threshold)
         diagnostics_error(planner->diagnostics, position, "%s", problem.text);
-    return criterion;
+    return threshold;
 }
 
 static struct stop_condition *
@@ -189,7 +189,7 @@ compile_stops(struct planner *planner, const struct stop_config *configs, size_t
     struct stop_condition *stops = new_array(planner, count, sizeof *stops);
     for (size_t i = 0; i < count; i++) {
         const struct stop_config *stop = &configs[i];
-        stops[i].when = compile_criterion(planner, stop->when, POSITION_OF(stop, when));
+        stops[i].when = compile_condition(planner, stop->when, POSITION_OF(stop, when));
         stops[i].then = actions[stop->then];
         stops[i].ends_run =
             of_run || (GIVEN(stop, ends) ? stop->ends == ENDS_RUN : stop->then != THEN_STOP);
@@ -238,7 +238,7 @@ static void plan_phase(struct planner *planner, const struct phase_config *confi
 
 static void index_ops(struct planner *planner)
 {
-    struct criterion_names *names = &planner->names;
+    struct metric_scopes *names = &planner->names;
     names->ops.count = planner->workload->ops.count;
     names->ops.items = new_array(planner, names->ops.count, sizeof(char *));
     for (size_t i = 0; i < names->ops.count; i++)
@@ -272,11 +272,11 @@ static void index_phases(struct planner *planner)
 }
 
 /* What thresholds are judged on: the recorded phases, or in a search the last one and its ops. */
-static struct criterion_names judged_names(struct planner *planner)
+static struct metric_scopes evaluated_names(struct planner *planner)
 {
     const struct workload *workload = planner->workload;
     const struct phase *last = workload_last_phase(workload);
-    struct criterion_names names = {
+    struct metric_scopes names = {
         .ops.items = new_array(planner, workload->ops.count, sizeof(char *)),
         .phases.items = new_array(planner, workload->phases.count, sizeof(char *)),
     };
@@ -294,12 +294,12 @@ static struct criterion_names judged_names(struct planner *planner)
     return names;
 }
 
-static const struct criterion *compile_threshold(struct planner *planner,
-                                                 const struct criterion_names *judged,
+static const struct threshold *compile_threshold(struct planner *planner,
+                                                 const struct metric_scopes *judged,
                                                  const char *text, struct position position)
 {
-    const struct criterion *threshold = compile_criterion(planner, text, position);
-    if (threshold && !criterion_compile(text, judged, planner->arena, &(struct problem){0}))
+    const struct threshold *threshold = compile_condition(planner, text, position);
+    if (threshold && !threshold_compile(text, judged, planner->arena, &(struct problem){0}))
         diagnostics_error(planner->diagnostics, position, "\"%.200s\" can never be met: %s", text,
                           planner->workload->finds_max
                               ? "--find-max judges only the last phase and the ops in it"
@@ -311,8 +311,8 @@ static void plan_thresholds(struct planner *planner, const struct load_options *
 {
     const struct workload_config *config = planner->config;
     size_t count = config->thresholds.count + options->thresholds.count;
-    const struct criterion **next = new_array(planner, count, sizeof(void *));
-    struct criterion_names judged = judged_names(planner);
+    const struct threshold **next = new_array(planner, count, sizeof(void *));
+    struct metric_scopes judged = evaluated_names(planner);
     planner->workload->thresholds.items = next;
     planner->workload->thresholds.count = count;
     for (size_t i = 0; i < config->thresholds.count; i++)
@@ -345,7 +345,7 @@ static void check_uses(struct planner *planner)
         refuse_retry(planner, &planner->usual_rules);
 }
 
-void plan_phases(struct plan *plan, struct diagnostics *diagnostics)
+void plan_phases(struct load_plan *plan, struct diagnostics *diagnostics)
 {
     const struct workload_config *config = &plan->config;
     struct workload *workload = &plan->workload;

@@ -10,7 +10,7 @@
 
 #include <stdlib.h>
 
-static void gather_params(struct plan *plan, struct op_sources *sources)
+static void collect_params(struct load_plan *plan, struct op_sources *sources)
 {
     struct op_param *params =
         must(arena_array(&plan->arena, plan->config.params.count, sizeof *params));
@@ -22,7 +22,7 @@ static void gather_params(struct plan *plan, struct op_sources *sources)
     }
 }
 
-static void read_tables(struct plan *plan, struct op_sources *sources,
+static void read_tables(struct load_plan *plan, struct op_sources *sources,
                         struct diagnostics *diagnostics)
 {
     struct op_table *tables =
@@ -39,7 +39,7 @@ static void read_tables(struct plan *plan, struct op_sources *sources,
 
 /* The environment is where a workload's credentials belong, so all that it takes from there is
  * treated as one. */
-static void gather_secrets(struct plan *plan, struct op_sources *sources)
+static void collect_secrets(struct load_plan *plan, struct op_sources *sources)
 {
     TEXT(secrets); /* an array of slices */
     NAME_MAP(seen);
@@ -59,7 +59,7 @@ static void gather_secrets(struct plan *plan, struct op_sources *sources)
     sources->secrets.count = kept.size / sizeof(struct slice);
 }
 
-static void plan_ops(struct plan *plan, struct diagnostics *diagnostics)
+static void plan_ops(struct load_plan *plan, struct diagnostics *diagnostics)
 {
     static const struct url unknown = {.authority = "", .target = "/"};
     const struct workload_config *config = &plan->config;
@@ -73,13 +73,13 @@ static void plan_ops(struct plan *plan, struct diagnostics *diagnostics)
         .flag_headers = {plan->options->headers.items, plan->options->headers.count},
         .keeps_alive = config->keeps_alive,
     };
-    gather_secrets(plan, &sources);
-    gather_params(plan, &sources);
+    collect_secrets(plan, &sources);
+    collect_params(plan, &sources);
     read_tables(plan, &sources, diagnostics);
     ops_compile(&sources, &plan->workload, &plan->arena, diagnostics);
 }
 
-static void plan_tls(struct plan *plan, struct diagnostics *diagnostics)
+static void plan_tls(struct load_plan *plan, struct diagnostics *diagnostics)
 {
     const struct workload_config *config = &plan->config;
     if (config->target.scheme != URL_HTTPS)
@@ -115,7 +115,7 @@ static struct workload bare_workload(const struct workload_config *config,
     };
 }
 
-static bool read_config(struct plan *plan, struct diagnostics *diagnostics)
+static bool read_config(struct load_plan *plan, struct diagnostics *diagnostics)
 {
     const char *path = plan->options->file;
     workload_config_init(&plan->config, path ?: "weft load", &plan->arena, diagnostics);
@@ -124,8 +124,8 @@ static bool read_config(struct plan *plan, struct diagnostics *diagnostics)
                                            diagnostics));
 }
 
-int plan_make(struct plan *plan, const struct arguments *arguments, struct diagnostics *diagnostics,
-              struct problem *problem)
+int plan_make(struct load_plan *plan, const struct arguments *arguments,
+              struct diagnostics *diagnostics, struct problem *problem)
 {
     plan->options = arguments->options;
     TRY(plan_check_flags(arguments, problem));
@@ -142,7 +142,7 @@ int plan_make(struct plan *plan, const struct arguments *arguments, struct diagn
     return plan_connections(plan, problem);
 }
 
-void plan_release(struct plan *plan)
+void plan_release(struct load_plan *plan)
 {
     tls_context_free(plan->workload.endpoint.tls);
     text_release(&plan->source);
@@ -164,7 +164,7 @@ static const struct resolution *find_resolution(const struct load_options *optio
     return NULL;
 }
 
-static void cut_down(struct workload *workload, size_t kept)
+static void reduce_to_one_op(struct workload *workload, size_t kept)
 {
     struct phase *phase = workload->phases.items += kept;
     *phase = (struct phase){
@@ -175,7 +175,7 @@ static void cut_down(struct workload *workload, size_t kept)
     workload->finds_max = false;
 }
 
-void plan_resolve(struct plan *plan)
+void plan_resolve(struct load_plan *plan)
 {
     const struct location *server = &plan->config.target.location;
     const struct resolution *resolution = find_resolution(plan->options, server);
@@ -185,6 +185,6 @@ void plan_resolve(struct plan *plan)
         *addresses = resolution->addresses;
     } else if (address_resolve(addresses, server->host, server->port, &problem) < 0) {
         log_error("%s", problem.text);
-        cut_down(&plan->workload, plan_main_phase(plan));
+        reduce_to_one_op(&plan->workload, plan_main_phase(plan));
     }
 }

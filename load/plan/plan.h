@@ -5,7 +5,7 @@
 #include "load/plan/options.h"
 
 /* It points into itself and the arguments, and so must not be moved. Start with zeroes. */
-struct plan {
+struct load_plan {
     struct workload workload;
     struct workload_config config;
     const struct load_options *options;
@@ -16,16 +16,16 @@ struct plan {
 
 /* Reads the files that are named, but looks up no host. Returns a negative code for bad usage.
  * Otherwise the workload is fit to run if no mistake was added. Release the plan either way. */
-MUST_CHECK int plan_make(struct plan *plan, const struct arguments *arguments,
+MUST_CHECK int plan_make(struct load_plan *plan, const struct arguments *arguments,
                          struct diagnostics *diagnostics, struct problem *problem);
-void plan_release(struct plan *plan);
+void plan_release(struct load_plan *plan);
 
 /* Finds the server's addresses, and blocks while it does. If there are none it logs why, and cuts
  * the workload down to one op, whose failure puts the cause in the result. */
-void plan_resolve(struct plan *plan);
+void plan_resolve(struct load_plan *plan);
 
 /* The index of the last phase that is not in the background: the one that flags change. */
-static inline size_t plan_main_phase(const struct plan *plan)
+static inline size_t plan_main_phase(const struct load_plan *plan)
 {
     size_t index = plan->config.phases.count - 1;
     while (index > 0 && plan->config.phases.items[index].background)

@@ -5,11 +5,12 @@
 
 /* Both return a negative code for bad usage. */
 MUST_CHECK int plan_check_flags(const struct arguments *arguments, struct problem *problem);
-MUST_CHECK int plan_apply_flags(struct plan *plan, const struct arguments *arguments,
+MUST_CHECK int plan_apply_flags(struct load_plan *plan, const struct arguments *arguments,
                                 struct diagnostics *diagnostics, struct problem *problem);
 
-/* Once the ops are there: the phases, with their error policies, and all the criteria. */
-void plan_phases(struct plan *plan, struct diagnostics *diagnostics);
+/* Once the ops are there: the phases, with their error policies, and all the thresholds and stop
+ * conditions. */
+void plan_phases(struct load_plan *plan, struct diagnostics *diagnostics);
 
 /* The workers, and this shard's part of each phase's concurrency. */
-MUST_CHECK int plan_connections(struct plan *plan, struct problem *problem);
+MUST_CHECK int plan_connections(struct load_plan *plan, struct problem *problem);

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 /* The environment may have put a credential anywhere in the path of a file's target. */
-static void add_target(struct text *into, const struct plan *plan)
+static void add_target(struct text *into, const struct load_plan *plan)
 {
     struct url url = plan->config.target;
     if (plan->options->file && memmem(plan->source.data, plan->source.size, "$", 1))
@@ -51,7 +51,7 @@ static void add_pace(struct text *into, const struct workload *workload, const s
         text_add(into, SLICE(" (Poisson)"));
 }
 
-static void announce_url(struct text *into, const struct plan *plan)
+static void announce_url(struct text *into, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
     text_format(into, "%.*s ", SLICE_FORMAT(workload->ops.items->request.head.method));
@@ -66,7 +66,7 @@ static void announce_url(struct text *into, const struct plan *plan)
     text_add(into, SLICE(", "));
 }
 
-static void announce_file(struct text *into, const struct plan *plan)
+static void announce_file(struct text *into, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
     text_format(into, "%s on ", plan->options->file);
@@ -84,7 +84,7 @@ static void announce_file(struct text *into, const struct plan *plan)
     text_format(into, "\nSeed %" PRIu64 ", ", workload->seed);
 }
 
-void settings_announce(struct text *into, const struct plan *plan)
+void settings_announce(struct text *into, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
     (plan->options->file ? announce_file : announce_url)(into, plan);
@@ -142,7 +142,7 @@ static json_t *phases_json(const struct workload_config *config)
     return phases;
 }
 
-static void put_workload(json_t *json, const struct plan *plan)
+static void put_workload(json_t *json, const struct load_plan *plan)
 {
     TEXT(text);
     TEXT(exposed);
@@ -160,7 +160,7 @@ static void put_workload(json_t *json, const struct plan *plan)
 }
 
 /* What a shard works out for itself is left out. */
-static void put_connections(json_t *json, const struct plan *plan)
+static void put_connections(json_t *json, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
     const struct phase *phase = workload_last_phase(workload);
@@ -178,7 +178,7 @@ static void put_connections(json_t *json, const struct plan *plan)
     put(json, "pipeline", count_if(h2 ? 0 : workload->depth));
 }
 
-static void put_conduct(json_t *json, const struct plan *plan)
+static void put_limits(json_t *json, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
     const struct load_options *options = plan->options;
@@ -198,7 +198,7 @@ static void put_conduct(json_t *json, const struct plan *plan)
     put(json, "start_at", json_seconds(workload->start_at_ns ?: NEVER));
 }
 
-json_t *settings_json(const struct plan *plan)
+json_t *settings_json(const struct load_plan *plan)
 {
     json_t *json = must(json_object());
     TEXT(url);
@@ -208,12 +208,12 @@ json_t *settings_json(const struct plan *plan)
     if (plan->options->file) {
         put_workload(json, plan);
     } else {
-        const struct request *request = &plan->workload.ops.items->request;
+        const struct http_request *request = &plan->workload.ops.items->request;
         put(json, "method", json_stringn(request->head.method.data, request->head.method.size));
         put(json, "body_bytes", json_count(request->body.size));
         put_pace(json, &plan->config.phases.items[plan_main_phase(plan)]);
     }
     put_connections(json, plan);
-    put_conduct(json, plan);
+    put_limits(json, plan);
     return json;
 }

@@ -4,8 +4,8 @@
 #include "load/plan/plan.h"
 
 /* What is about to happen, for people. */
-void settings_announce(struct text *into, const struct plan *plan);
+void settings_announce(struct text *into, const struct load_plan *plan);
 
 /* What is needed to repeat the run, for the caller to release. Of the shards of one run, only
  * `shard` differs. */
-json_t *settings_json(const struct plan *plan);
+json_t *settings_json(const struct load_plan *plan);

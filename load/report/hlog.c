@@ -66,10 +66,10 @@ static size_t encode(uint8_t *plain, const struct histogram *histogram)
     return size;
 }
 
-static void write_interval(struct text *into, const struct figures *figures,
+static void write_interval(struct text *into, const struct period_stats *figures,
                            struct scratch *scratch)
 {
-    const struct histogram *histogram = &figures->tally.response;
+    const struct histogram *histogram = &figures->stats.response;
     uLongf size = COMPRESSED_LIMIT - COMPRESSED_HEADER_SIZE;
     if (compress(scratch->compressed + COMPRESSED_HEADER_SIZE, &size, scratch->plain,
                  encode(scratch->plain, histogram)) != Z_OK) {
@@ -79,8 +79,8 @@ static void write_interval(struct text *into, const struct figures *figures,
     put_big_endian(put_big_endian(scratch->compressed, COMPRESSED_COOKIE, 4), size, 4);
     EVP_EncodeBlock(scratch->base64, scratch->compressed, (int)size + COMPRESSED_HEADER_SIZE);
     text_format(into, "%.3f,%.3f,%.3f,%s\n", (double)figures->start_ns / SECOND,
-                (double)figures_duration(figures) / SECOND, (double)histogram->max_ns / MILLISECOND,
-                (const char *)scratch->base64);
+                (double)period_stats_duration(figures) / SECOND,
+                (double)histogram->max_ns / MILLISECOND, (const char *)scratch->base64);
 }
 
 /* Commas, spaces and line breaks would end the tag. */

@@ -17,9 +17,9 @@ enum { LABEL_WIDTH = 9, BAR_WIDTH = 30, LEAST_BAR_WIDTH = 5, ERROR_LINES = 4, LE
 
 struct live {
     bool on_terminal;
-    struct screen screen;
+    struct terminal terminal;
     unsigned serial;
-    struct recent recent;
+    struct rolling_stats rolling;
 };
 
 struct words {
@@ -29,7 +29,7 @@ struct words {
 struct live *live_create(void)
 {
     struct live *live = must(calloc(1, sizeof *live));
-    live->on_terminal = screen_open(&live->screen);
+    live->on_terminal = terminal_open(&live->terminal);
     return live;
 }
 
@@ -58,7 +58,7 @@ static double share_done(const struct live_frame *frame)
     double elapsed_ns = (double)frame->elapsed_ns;
     double by_time = elapsed_ns / fmax(elapsed_ns + (double)frame->left_ns, 1);
     double by_count =
-        (double)tally_total(&frame->so_far->all.tally) / fmax((double)frame->cycles, 1);
+        (double)op_stats_total(&frame->so_far->all.stats) / fmax((double)frame->cycles, 1);
     return fmin(fmax(by_time, by_count), 1);
 }
 
@@ -93,164 +93,166 @@ static void log_frame(const struct live *live, const struct live_frame *frame)
         log_info("%s: %s", frame->phase->name, position_of(frame).text);
         return;
     }
-    const struct recent_figures *now = &live->recent.now;
-    const struct tally *tally = &frame->so_far->all.tally;
+    const struct window_stats *now = &live->rolling.now;
+    const struct op_stats *stats = &frame->so_far->all.stats;
     log_info("%s: %s; %s ok/s%s%s, p50 %s, p99 %s; %s ok, %s failed", frame->phase->name,
              position_of(frame).text, rate_format(now->ok_rate).text, frame->rate > 0 ? " of " : "",
              frame->rate > 0 ? rate_format(frame->rate).text : "", latency_format(now->p50_ns).text,
-             latency_format(now->p99_ns).text, count_format(tally->ok).text,
-             count_format(tally->failed).text);
+             latency_format(now->p99_ns).text, count_format(stats->ok).text,
+             count_format(stats->failed).text);
 }
 
-static void begin_line(struct screen *screen, const char *label)
+static void begin_line(struct terminal *terminal, const char *label)
 {
-    screen_next_line(screen);
-    screen_print(screen, INK_FAINT, "%-*s", LABEL_WIDTH, label);
+    terminal_next_line(terminal);
+    terminal_print(terminal, STYLE_FAINT, "%-*s", LABEL_WIDTH, label);
 }
 
-static void draw_bar(struct screen *screen, double share, unsigned width)
+static void draw_bar(struct terminal *terminal, double share, unsigned width)
 {
     unsigned filled = (unsigned)(share * width);
     for (unsigned i = 0; i < width; i++)
         if (i < filled)
-            screen_print(screen, INK_ACCENT, screen->has_unicode ? "█" : "#");
+            terminal_print(terminal, STYLE_ACCENT, terminal->has_unicode ? "█" : "#");
         else
-            screen_print(screen, INK_FAINT, screen->has_unicode ? "░" : ".");
-    screen_print(screen, INK_PLAIN, " %3.0f%%  ", floor(100 * share));
+            terminal_print(terminal, STYLE_FAINT, terminal->has_unicode ? "░" : ".");
+    terminal_print(terminal, STYLE_PLAIN, " %3.0f%%  ", floor(100 * share));
 }
 
-static void draw_progress(struct screen *screen, const struct live_frame *frame)
+static void draw_progress(struct terminal *terminal, const struct live_frame *frame)
 {
     struct words position = position_of(frame);
-    screen_next_line(screen);
-    screen_print(screen, INK_BOLD, "%-*.*s ", LABEL_WIDTH - 1,
-                 (int)MAX(screen->columns / 3, LABEL_WIDTH), frame->phase->name);
-    int width = (int)screen_room(screen) - (int)(strlen(position.text) + strlen(" 100%  "));
+    terminal_next_line(terminal);
+    terminal_print(terminal, STYLE_BOLD, "%-*.*s ", LABEL_WIDTH - 1,
+                   (int)MAX(terminal->columns / 3, LABEL_WIDTH), frame->phase->name);
+    int width = (int)terminal_room(terminal) - (int)(strlen(position.text) + strlen(" 100%  "));
     bool has_end = frame->left_ns != NEVER || frame->cycles != UNLIMITED;
     if (frame->so_far && frame->state == LIVE_RUNNING && has_end && width >= LEAST_BAR_WIDTH)
-        draw_bar(screen, share_done(frame), (unsigned)MIN(width, BAR_WIDTH));
-    screen_print(screen, INK_PLAIN, "%s", position.text);
+        draw_bar(terminal, share_done(frame), (unsigned)MIN(width, BAR_WIDTH));
+    terminal_print(terminal, STYLE_PLAIN, "%s", position.text);
     if (!frame->phase->recorded)
-        screen_print(screen, INK_FAINT, "  not recorded");
+        terminal_print(terminal, STYLE_FAINT, "  not recorded");
 }
 
-static double ok_rate_of(const struct recent_figures *figures)
+static double ok_rate_of(const struct window_stats *figures)
 {
     return figures->ok_rate;
 }
 
-static double p99_of(const struct recent_figures *figures)
+static double p99_of(const struct window_stats *figures)
 {
     return (double)figures->p99_ns;
 }
 
 /* A mark a second, from zero to the highest that is shown. */
-static void draw_sparkline(struct screen *screen, const struct recent *recent, const char *label,
-                           double (*value_of)(const struct recent_figures *figures))
+static void draw_sparkline(struct terminal *terminal, const struct rolling_stats *rolling,
+                           const char *label,
+                           double (*value_of)(const struct window_stats *figures))
 {
     static const char *const blocks[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const signs[LEVELS] = {"_", ".", ":", "-", "=", "+", "*", "#"};
-    begin_line(screen, label);
-    unsigned first = recent->count - MIN(recent->count, screen_room(screen));
+    begin_line(terminal, label);
+    unsigned first = rolling->count - MIN(rolling->count, terminal_room(terminal));
     double highest = 0;
-    for (unsigned i = first; i < recent->count; i++)
-        highest = fmax(highest, value_of(&recent->history[i]));
-    for (unsigned i = first; i < recent->count; i++) {
+    for (unsigned i = first; i < rolling->count; i++)
+        highest = fmax(highest, value_of(&rolling->history[i]));
+    for (unsigned i = first; i < rolling->count; i++) {
         long level =
-            highest > 0 ? lround((LEVELS - 1) * value_of(&recent->history[i]) / highest) : 0;
-        screen_print(screen, INK_ACCENT, "%s", (screen->has_unicode ? blocks : signs)[level]);
+            highest > 0 ? lround((LEVELS - 1) * value_of(&rolling->history[i]) / highest) : 0;
+        terminal_print(terminal, STYLE_ACCENT, "%s",
+                       (terminal->has_unicode ? blocks : signs)[level]);
     }
 }
 
-static void draw_rate(struct screen *screen, const struct recent *recent,
+static void draw_rate(struct terminal *terminal, const struct rolling_stats *rolling,
                       const struct live_frame *frame)
 {
-    bool lags = recent->count > 0 && recent->now.ended_rate + 1 < KEEPING_UP * frame->rate;
-    begin_line(screen, "Rate");
-    screen_print(screen, lags ? INK_WARNING : INK_BOLD, "%s ok/s",
-                 rate_format(recent->now.ok_rate).text);
+    bool lags = rolling->count > 0 && rolling->now.ended_rate + 1 < KEEPING_UP * frame->rate;
+    begin_line(terminal, "Rate");
+    terminal_print(terminal, lags ? STYLE_WARNING : STYLE_BOLD, "%s ok/s",
+                   rate_format(rolling->now.ok_rate).text);
     if (frame->rate > 0)
-        screen_print(screen, INK_PLAIN, " of %s/s", rate_format(frame->rate).text);
+        terminal_print(terminal, STYLE_PLAIN, " of %s/s", rate_format(frame->rate).text);
     else
-        screen_print(screen, INK_PLAIN, ", concurrency %u", frame->concurrency);
+        terminal_print(terminal, STYLE_PLAIN, ", concurrency %u", frame->concurrency);
 }
 
-static void draw_latency(struct screen *screen, const struct recent_figures *now)
+static void draw_latency(struct terminal *terminal, const struct window_stats *now)
 {
-    begin_line(screen, "Latency");
-    screen_print(screen, INK_PLAIN, "p50 %s  ", latency_format(now->p50_ns).text);
-    if (screen_room(screen) >= 2 * strlen("p90 123.45ms  "))
-        screen_print(screen, INK_PLAIN, "p90 %s  ", latency_format(now->p90_ns).text);
-    screen_print(screen, INK_BOLD, "p99 %s", latency_format(now->p99_ns).text);
+    begin_line(terminal, "Latency");
+    terminal_print(terminal, STYLE_PLAIN, "p50 %s  ", latency_format(now->p50_ns).text);
+    if (terminal_room(terminal) >= 2 * strlen("p90 123.45ms  "))
+        terminal_print(terminal, STYLE_PLAIN, "p90 %s  ", latency_format(now->p90_ns).text);
+    terminal_print(terminal, STYLE_BOLD, "p99 %s", latency_format(now->p99_ns).text);
 }
 
-static void draw_ops(struct screen *screen, const struct tally *tally)
+static void draw_ops(struct terminal *terminal, const struct op_stats *stats)
 {
-    begin_line(screen, "Ops");
-    screen_print(screen, INK_PLAIN, "%s ok, ", count_format(tally->ok).text);
-    screen_print(screen, tally->failed ? INK_ERROR : INK_PLAIN, "%s failed",
-                 count_format(tally->failed).text);
-    if (tally->skipped > 0)
-        screen_print(screen, INK_PLAIN, ", %s skipped", count_format(tally->skipped).text);
+    begin_line(terminal, "Ops");
+    terminal_print(terminal, STYLE_PLAIN, "%s ok, ", count_format(stats->ok).text);
+    terminal_print(terminal, stats->failed ? STYLE_ERROR : STYLE_PLAIN, "%s failed",
+                   count_format(stats->failed).text);
+    if (stats->skipped > 0)
+        terminal_print(terminal, STYLE_PLAIN, ", %s skipped", count_format(stats->skipped).text);
 }
 
 /* Causes come first, each class counted at the first of its causes; then statuses. */
-static void count_errors(const struct tally *tally,
-                         uint64_t counts[static CAUSE_COUNT + STATUS_LIMIT])
+static void count_errors(const struct op_stats *stats,
+                         uint64_t counts[static ERROR_KIND_COUNT + STATUS_LIMIT])
 {
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++) {
-        enum cause first = CAUSE_NONE + 1;
-        while (strcmp(cause_info(first)->class_name, cause_info(cause)->class_name) != 0)
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++) {
+        enum error_kind first = ERROR_KIND_NONE + 1;
+        while (strcmp(error_kind_info(first)->class_name, error_kind_info(cause)->class_name) != 0)
             first++;
-        counts[first] += tally->causes[cause].count;
+        counts[first] += stats->causes[cause].count;
     }
-    COUNTS_FOR_EACH(status, &tally->bad_statuses)
-        counts[CAUSE_COUNT + status.key] = status.count;
+    COUNTS_FOR_EACH(status, &stats->bad_statuses)
+        counts[ERROR_KIND_COUNT + status.key] = status.count;
 }
 
-static void draw_errors(struct screen *screen, const struct tally *tally)
+static void draw_errors(struct terminal *terminal, const struct op_stats *stats)
 {
-    uint64_t counts[CAUSE_COUNT + STATUS_LIMIT] = {0};
-    count_errors(tally, counts);
+    uint64_t counts[ERROR_KIND_COUNT + STATUS_LIMIT] = {0};
+    count_errors(stats, counts);
     for (unsigned line = 0; line < ERROR_LINES; line++) {
         unsigned most = 0;
         for (unsigned i = 0; i < COUNT_OF(counts); i++)
             most = counts[i] > counts[most] ? i : most;
         if (counts[most] == 0)
             return;
-        begin_line(screen, line == 0 ? "Errors" : "");
-        screen_print(screen, INK_ERROR, "%s ", count_format(counts[most]).text);
-        if (most < CAUSE_COUNT)
-            screen_print(screen, INK_PLAIN, "%s", cause_info(most)->class_name);
+        begin_line(terminal, line == 0 ? "Errors" : "");
+        terminal_print(terminal, STYLE_ERROR, "%s ", count_format(counts[most]).text);
+        if (most < ERROR_KIND_COUNT)
+            terminal_print(terminal, STYLE_PLAIN, "%s", error_kind_info(most)->class_name);
         else
-            screen_print(screen, INK_PLAIN, "status_%u", most - CAUSE_COUNT);
+            terminal_print(terminal, STYLE_PLAIN, "status_%u", most - ERROR_KIND_COUNT);
         counts[most] = 0;
     }
 }
 
 static void draw_frame(struct live *live, const struct live_frame *frame)
 {
-    struct screen *screen = &live->screen;
-    screen_begin(screen);
-    draw_progress(screen, frame);
+    struct terminal *terminal = &live->terminal;
+    terminal_begin(terminal);
+    draw_progress(terminal, frame);
     if (frame->so_far) {
-        draw_rate(screen, &live->recent, frame);
-        draw_sparkline(screen, &live->recent, "  ok/s", ok_rate_of);
-        draw_latency(screen, &live->recent.now);
-        draw_sparkline(screen, &live->recent, "  p99", p99_of);
-        draw_ops(screen, &frame->so_far->all.tally);
-        draw_errors(screen, &frame->so_far->all.tally);
+        draw_rate(terminal, &live->rolling, frame);
+        draw_sparkline(terminal, &live->rolling, "  ok/s", ok_rate_of);
+        draw_latency(terminal, &live->rolling.now);
+        draw_sparkline(terminal, &live->rolling, "  p99", p99_of);
+        draw_ops(terminal, &frame->so_far->all.stats);
+        draw_errors(terminal, &frame->so_far->all.stats);
     }
-    screen_show(screen);
+    terminal_show(terminal);
 }
 
 void live_show(struct live *live, const struct live_frame *frame)
 {
     if (frame->serial != live->serial)
-        recent_release(&live->recent);
+        rolling_stats_release(&live->rolling);
     live->serial = frame->serial;
     if (frame->so_far)
-        recent_update(&live->recent, &frame->so_far->all.tally, frame->elapsed_ns);
+        rolling_stats_update(&live->rolling, &frame->so_far->all.stats, frame->elapsed_ns);
     if (live->on_terminal)
         draw_frame(live, frame);
     else
@@ -260,12 +262,12 @@ void live_show(struct live *live, const struct live_frame *frame)
 void live_erase(struct live *live)
 {
     if (live->on_terminal)
-        screen_erase();
+        terminal_erase();
 }
 
 void live_destroy(struct live *live)
 {
     live_erase(live);
-    recent_release(&live->recent);
+    rolling_stats_release(&live->rolling);
     free(live);
 }

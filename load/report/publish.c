@@ -52,7 +52,7 @@ void publisher_close(struct publisher *publisher)
         output_close(&publisher->outputs[rendering]);
 }
 
-void publisher_tell(const struct publisher *publisher, const struct text *text)
+void publisher_print(const struct publisher *publisher, const struct text *text)
 {
     FILE *file = stdout;
     for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++)
@@ -67,8 +67,8 @@ static void summarise(const struct publisher *publisher, const struct result *re
     TEXT(text);
     summary_write_result(&text, result);
     if (publisher->spectrum)
-        summary_write_spectrum(&text, &result->all.tally);
-    publisher_tell(publisher, &text);
+        summary_write_spectrum(&text, &result->all.stats);
+    publisher_print(publisher, &text);
 }
 
 static int save(const struct publisher *publisher, enum rendering rendering,
@@ -121,17 +121,17 @@ static enum exit_status status_of(const struct result *result)
     return result->outcome == OUTCOME_FAILED ? EXIT_STATUS_FAILED : EXIT_STATUS_OK;
 }
 
-static void rescue(const struct publisher *publisher, const json_t *document)
+static void save_elsewhere(const struct publisher *publisher, const json_t *document)
 {
     TEXT(text);
     TEXT(path);
     result_document_write(&text, document);
-    if (!text.failed && output_write_spare(text_slice(&text), ".json", &path) == 0) {
+    if (!text.failed && output_write_temporary(text_slice(&text), ".json", &path) == 0) {
         log_info("the result is kept in %s, for weft report", path.data);
         return;
     }
     log_info("the result follows as JSON, for weft report");
-    publisher_tell(publisher, &text);
+    publisher_print(publisher, &text);
 }
 
 enum exit_status publish(const struct publisher *publisher, const struct result *result)
@@ -142,6 +142,6 @@ enum exit_status publish(const struct publisher *publisher, const struct result 
     json_auto_t *document = saves ? result_to_json(result) : NULL;
     if (publish_document(publisher, result, document) == 0)
         return status_of(result);
-    rescue(publisher, document);
+    save_elsewhere(publisher, document);
     return EXIT_STATUS_FAILED;
 }

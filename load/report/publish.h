@@ -32,7 +32,7 @@ MUST_CHECK int publisher_protect(const struct publisher *publisher, const char *
                                  struct problem *problem);
 
 /* Prints words for people: on standard output, unless one of the files goes there. */
-void publisher_tell(const struct publisher *publisher, const struct text *text);
+void publisher_print(const struct publisher *publisher, const struct text *text);
 
 /* Prints the summary and writes the files; `document` is the result's JSON form. A file that cannot
  * be written is logged and does not stop the others. Returns 0 or the last error. */
@@ -40,6 +40,6 @@ MUST_CHECK int publish_document(const struct publisher *publisher, const struct 
                                 const json_t *document);
 
 /* The same for a run that has just ended, with its exit status. The caller has already set
- * `result->settings` and given it its verdicts, with thresholds_judge. A run cannot be had again,
- * so if a file fails, the JSON goes to a temporary file, or failing that is printed. */
+ * `result->settings` and given it its verdicts, with thresholds_evaluate. A run cannot be had
+ * again, so if a file fails, the JSON goes to a temporary file, or failing that is printed. */
 enum exit_status publish(const struct publisher *publisher, const struct result *result);

@@ -5,10 +5,10 @@
 /* Just short of a second, so that a look that comes a little early still closes it. */
 #define WINDOW_NS (900 * MILLISECOND)
 
-void recent_release(struct recent *recent)
+void rolling_stats_release(struct rolling_stats *rolling)
 {
-    histogram_release(&recent->response);
-    *recent = (struct recent){0};
+    histogram_release(&rolling->response);
+    *rolling = (struct rolling_stats){0};
 }
 
 /* Good for percentiles only. */
@@ -23,14 +23,14 @@ static struct histogram difference_of(const struct histogram *later,
     return difference;
 }
 
-static struct recent_figures measure(struct recent *recent, const struct tally *tally,
-                                     uint64_t span_ns)
+static struct window_stats measure(struct rolling_stats *rolling, const struct op_stats *stats,
+                                   uint64_t span_ns)
 {
     double seconds = (double)MAX(span_ns, 1) / (double)SECOND;
-    uint64_t ok = tally->ok - recent->ok, failed = tally->failed - recent->failed;
+    uint64_t ok = stats->ok - rolling->ok, failed = stats->failed - rolling->failed;
     AT_EXIT(histogram_release)
-    struct histogram difference = difference_of(&tally->response, &recent->response);
-    return (struct recent_figures){
+    struct histogram difference = difference_of(&stats->response, &rolling->response);
+    return (struct window_stats){
         .ok_rate = (double)ok / seconds,
         .ended_rate = (double)(ok + failed) / seconds,
         .p50_ns = histogram_percentile(&difference, 50),
@@ -39,23 +39,26 @@ static struct recent_figures measure(struct recent *recent, const struct tally *
     };
 }
 
-static void close_window(struct recent *recent, const struct tally *tally, uint64_t elapsed_ns)
+static void close_window(struct rolling_stats *rolling, const struct op_stats *stats,
+                         uint64_t elapsed_ns)
 {
-    if (recent->count == RECENT_HISTORY)
-        memmove(recent->history, recent->history + 1, --recent->count * sizeof *recent->history);
-    recent->history[recent->count++] = recent->now;
-    recent->at_ns = elapsed_ns;
-    recent->ok = tally->ok;
-    recent->failed = tally->failed;
-    histogram_release(&recent->response);
-    histogram_merge(&recent->response, &tally->response);
+    if (rolling->count == ROLLING_HISTORY)
+        memmove(rolling->history, rolling->history + 1,
+                --rolling->count * sizeof *rolling->history);
+    rolling->history[rolling->count++] = rolling->now;
+    rolling->at_ns = elapsed_ns;
+    rolling->ok = stats->ok;
+    rolling->failed = stats->failed;
+    histogram_release(&rolling->response);
+    histogram_merge(&rolling->response, &stats->response);
 }
 
-void recent_update(struct recent *recent, const struct tally *tally, uint64_t elapsed_ns)
+void rolling_stats_update(struct rolling_stats *rolling, const struct op_stats *stats,
+                          uint64_t elapsed_ns)
 {
-    uint64_t span_ns = clock_between(recent->at_ns, elapsed_ns);
-    if (span_ns >= WINDOW_NS || recent->count == 0)
-        recent->now = measure(recent, tally, span_ns);
+    uint64_t span_ns = clock_between(rolling->at_ns, elapsed_ns);
+    if (span_ns >= WINDOW_NS || rolling->count == 0)
+        rolling->now = measure(rolling, stats, span_ns);
     if (span_ns >= WINDOW_NS)
-        close_window(recent, tally, elapsed_ns);
+        close_window(rolling, stats, elapsed_ns);
 }

@@ -14,18 +14,18 @@
 
 static void add_ops(struct text *into, const struct result *result)
 {
-    const struct tally *tally = &result->all.tally;
+    const struct op_stats *stats = &result->all.stats;
     text_format(into, LABEL " %" PRIu64 " in %s: %" PRIu64 " ok, %" PRIu64 " failed", "Ops",
-                tally_total(tally), duration_format(figures_duration(&result->all)).text, tally->ok,
-                tally->failed);
-    if (tally->skipped > 0)
-        text_format(into, ", %" PRIu64 " skipped", tally->skipped);
-    if (tally->cut_off > 0)
-        text_format(into, ", %" PRIu64 " cut off", tally->cut_off);
-    if (tally->unsent > 0)
-        text_format(into, ", %" PRIu64 " never sent", tally->unsent);
-    if (tally->resent > 0)
-        text_format(into, "; %" PRIu64 " resent", tally->resent);
+                op_stats_total(stats), duration_format(period_stats_duration(&result->all)).text,
+                stats->ok, stats->failed);
+    if (stats->skipped > 0)
+        text_format(into, ", %" PRIu64 " skipped", stats->skipped);
+    if (stats->cut_off > 0)
+        text_format(into, ", %" PRIu64 " cut off", stats->cut_off);
+    if (stats->unsent > 0)
+        text_format(into, ", %" PRIu64 " never sent", stats->unsent);
+    if (stats->resent > 0)
+        text_format(into, "; %" PRIu64 " resent", stats->resent);
     text_format(into, "%s\n", result->outcome == OUTCOME_INTERRUPTED ? " (interrupted)" : "");
 }
 
@@ -38,20 +38,20 @@ static void add_parts(struct text *into, const struct result *result)
                     result->shard_count);
 }
 
-static void add_attempts(struct text *into, const struct tally *tally)
+static void add_attempts(struct text *into, const struct op_stats *stats)
 {
     TEXT(list);
     for (unsigned count = 2; count < ATTEMPT_COUNTS; count++)
-        if (tally->ops_by_attempts[count] > 0)
+        if (stats->ops_by_attempts[count] > 0)
             text_format(&list, "%s %" PRIu64 " op%s took %u%s", list.size ? "," : ";",
-                        tally->ops_by_attempts[count], plural(tally->ops_by_attempts[count]), count,
+                        stats->ops_by_attempts[count], plural(stats->ops_by_attempts[count]), count,
                         count == ATTEMPT_COUNTS - 1 ? " or more" : "");
     if (list.size == 0)
         return;
     TEXT(words);
     text_format(&words, "%" PRIu64 ": %" PRIu64 " ok, %" PRIu64 " failed%s",
-                tally->attempts_ok + tally->attempts_failed, tally->attempts_ok,
-                tally->attempts_failed, list.data);
+                stats->attempts_ok + stats->attempts_failed, stats->attempts_ok,
+                stats->attempts_failed, list.data);
     summary_add_paragraph(into, "Attempts", text_slice(&words));
 }
 
@@ -65,55 +65,55 @@ struct quantity target_rate_format(double rate)
     return quantity;
 }
 
-static void add_rate(struct text *into, const struct figures *figures)
+static void add_rate(struct text *into, const struct period_stats *figures)
 {
-    text_format(into, LABEL " %.1f ok/s", "Rate", figures_ok_rate(figures));
+    text_format(into, LABEL " %.1f ok/s", "Rate", period_stats_ok_rate(figures));
     if (figures->target_rate > 0)
-        text_format(into, "; %.1f/s sent, of %s/s asked for", figures_sent_rate(figures),
+        text_format(into, "; %.1f/s sent, of %s/s asked for", period_stats_sent_rate(figures),
                     target_rate_format(figures->target_rate).text);
     text_add(into, SLICE("\n"));
 }
 
-static void add_statuses(struct text *into, const struct tally *tally)
+static void add_statuses(struct text *into, const struct op_stats *stats)
 {
     TEXT(list);
-    COUNTS_FOR_EACH(status, &tally->statuses)
+    COUNTS_FOR_EACH(status, &stats->statuses)
         text_format(&list, "%s%u (%" PRIu64 ")", list.size ? ", " : "", status.key, status.count);
     if (list.size > 0)
         summary_add_paragraph(into, "Status", text_slice(&list));
 }
 
-static void add_traffic(struct text *into, const struct tally *tally)
+static void add_traffic(struct text *into, const struct op_stats *stats)
 {
     text_format(into, LABEL " %s sent, %s of bodies received, %" PRIu64 " new connection%s\n",
-                "Traffic", size_format(tally->bytes_sent).text,
-                size_format(tally->body_bytes_received).text, tally->connections_opened,
-                plural(tally->connections_opened));
+                "Traffic", size_format(stats->bytes_sent).text,
+                size_format(stats->body_bytes_received).text, stats->connections_opened,
+                plural(stats->connections_opened));
 }
 
-static void add_troubles(struct text *into, const struct result *result)
+static void add_problems(struct text *into, const struct result *result)
 {
-    TEXT(troubles);
-    summary_add_errors(&troubles, result);
-    summary_add_skips(&troubles, result);
+    TEXT(problems);
+    summary_add_errors(&problems, result);
+    summary_add_skips(&problems, result);
     for (size_t i = 0; i < result->warning_count; i++)
-        summary_add_paragraph(&troubles, "Warning", slice_of(result->warnings[i].problem.text));
-    if (troubles.size > 0)
-        text_format(into, "\n%s", troubles.data);
+        summary_add_paragraph(&problems, "Warning", slice_of(result->warnings[i].problem.text));
+    if (problems.size > 0)
+        text_format(into, "\n%s", problems.data);
 }
 
-static void add_stop(struct text *into, const struct stop *stop)
+static void add_stop(struct text *into, const struct result_stop *stop)
 {
     TEXT(words);
     text_format(&words, "in phase %s: %s", stop->phase, stop->text);
     summary_add_paragraph(into, stop->fails ? "Failed" : "Stopped", text_slice(&words));
 }
 
-static void add_verdict(struct text *into, const struct verdict *verdict)
+static void add_verdict(struct text *into, const struct threshold_result *checked)
 {
     TEXT(words);
-    text_format(&words, "%s %s: %s", verdict->threshold, verdict->met ? "met" : "MISSED",
-                verdict->values);
+    text_format(&words, "%s %s: %s", checked->threshold, checked->met ? "met" : "MISSED",
+                checked->values);
     summary_add_paragraph(into, "Threshold", text_slice(&words));
 }
 
@@ -131,12 +131,12 @@ static void add_answer(struct text *into, const struct result *result)
 
 static void add_conclusions(struct text *into, const struct result *result)
 {
-    if (result->stops.count + result->verdicts.count > 0 || result->is_search)
+    if (result->stops.count + result->threshold_results.count > 0 || result->is_search)
         text_add(into, SLICE("\n"));
     for (size_t i = 0; i < result->stops.count; i++)
         add_stop(into, &result->stops.items[i]);
-    for (size_t i = 0; i < result->verdicts.count; i++)
-        add_verdict(into, &result->verdicts.items[i]);
+    for (size_t i = 0; i < result->threshold_results.count; i++)
+        add_verdict(into, &result->threshold_results.items[i]);
     if (result->is_search)
         add_answer(into, result);
 }
@@ -145,14 +145,14 @@ void summary_write_result(struct text *into, const struct result *result)
 {
     add_parts(into, result);
     add_ops(into, result);
-    add_attempts(into, &result->all.tally);
+    add_attempts(into, &result->all.stats);
     add_rate(into, &result->all);
-    add_statuses(into, &result->all.tally);
-    add_traffic(into, &result->all.tally);
+    add_statuses(into, &result->all.stats);
+    add_traffic(into, &result->all.stats);
     summary_add_latencies(into, result);
     summary_add_phases(into, result);
-    summary_add_server_timing(into, &result->all.tally);
+    summary_add_server_timing(into, &result->all.stats);
     summary_add_trials(into, result);
-    add_troubles(into, result);
+    add_problems(into, result);
     add_conclusions(into, result);
 }

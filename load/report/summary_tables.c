@@ -52,17 +52,17 @@ static bool has_paced_phase(const struct result *result)
 
 void summary_add_latencies(struct text *into, const struct result *result)
 {
-    const struct tally *tally = &result->all.tally;
-    if (tally->response.count == 0)
+    const struct op_stats *stats = &result->all.stats;
+    if (stats->response.count == 0)
         return;
     text_format(into, "\n" LABEL CELL CELL CELL CELL CELL CELL CELL "\n", "Latency", "mean", "p50",
                 "p75", "p90", "p99", "p99.9", "max");
-    add_latency_row(into, "  response", &tally->response);
-    if (tally->ok < tally->response.count && tally_has_ok_response(tally))
-        add_latency_row(into, "  ok only", &tally->ok_response);
+    add_latency_row(into, "  response", &stats->response);
+    if (stats->ok < stats->response.count && op_stats_has_ok_response(stats))
+        add_latency_row(into, "  ok only", &stats->ok_response);
     if (has_paced_phase(result)) {
-        add_latency_row(into, "  service", &tally->service);
-        add_latency_row(into, "  wait", &tally->wait);
+        add_latency_row(into, "  service", &stats->service);
+        add_latency_row(into, "  wait", &stats->wait);
     }
 }
 
@@ -80,20 +80,20 @@ static void add_name(struct text *into, const char *indent, const char *name)
 }
 
 static void add_figures_row(struct text *into, const char *indent, const char *name,
-                            const struct figures *figures)
+                            const struct period_stats *figures)
 {
     static const double percents[] = {50, 99, 100};
-    const struct tally *tally = &figures->tally;
+    const struct op_stats *stats = &figures->stats;
     add_name(into, indent, name);
-    text_format(into, " %10" PRIu64, tally_total(tally));
-    if (tally->skipped > 0 && tally->skipped == tally_total(tally))
+    text_format(into, " %10" PRIu64, op_stats_total(stats));
+    if (stats->skipped > 0 && stats->skipped == op_stats_total(stats))
         text_format(into, CELL, "skipped");
     else
-        text_format(into, " %7.2f%%", 100 * tally_error_rate(tally));
-    text_format(into, " %10.1f", figures_ok_rate(figures));
+        text_format(into, " %7.2f%%", 100 * op_stats_error_rate(stats));
+    text_format(into, " %10.1f", period_stats_ok_rate(figures));
     for (size_t i = 0; i < COUNT_OF(percents); i++) {
-        struct quantity time = duration_format(histogram_percentile(&tally->response, percents[i]));
-        text_format(into, CELL, tally->response.count ? time.text : "-");
+        struct quantity time = duration_format(histogram_percentile(&stats->response, percents[i]));
+        text_format(into, CELL, stats->response.count ? time.text : "-");
     }
     text_add(into, SLICE("\n"));
 }
@@ -123,13 +123,13 @@ static void add_timing_row(struct text *into, const char *name, double typical_n
                 duration_format((uint64_t)fmin(slowest_ns, 0x1p63)).text);
 }
 
-void summary_add_server_timing(struct text *into, const struct tally *tally)
+void summary_add_server_timing(struct text *into, const struct op_stats *stats)
 {
-    const struct server_timing *timing = &tally->timing;
+    const struct server_timing *timing = &stats->timing;
     if (timing->responses == 0)
         return;
     struct timing_sums typical = server_timing_typical(timing);
-    struct timing_sums slowest = server_timing_slowest(timing, &tally->response);
+    struct timing_sums slowest = server_timing_slowest(timing, &stats->response);
     text_format(into, "\n%-*s %10s %10s\n", NAME_WIDTH, "Server-Timing", "typical", "slowest 1%");
     for (unsigned i = 0; i < timing->name_count; i++)
         add_timing_row(into, timing->names[i], typical.parts_ns[i], slowest.parts_ns[i]);
@@ -138,11 +138,12 @@ void summary_add_server_timing(struct text *into, const struct tally *tally)
 
 static int by_rate(const void *a, const void *b)
 {
-    double a_rate = ((const struct trial *)a)->rate, b_rate = ((const struct trial *)b)->rate;
+    double a_rate = ((const struct search_trial *)a)->rate,
+           b_rate = ((const struct search_trial *)b)->rate;
     return (a_rate > b_rate) - (a_rate < b_rate);
 }
 
-static const char *verdict_of(const struct trial *trial)
+static const char *verdict_of(const struct search_trial *trial)
 {
     if (trial->met)
         return trial->is_confirmation ? "met, confirmed" : "met";
@@ -154,12 +155,12 @@ void summary_add_trials(struct text *into, const struct result *result)
     size_t count = result->trials.count;
     if (count == 0)
         return;
-    struct trial *trials = must(calloc(count, sizeof *trials));
+    struct search_trial *trials = must(calloc(count, sizeof *trials));
     qsort(memcpy(trials, result->trials.items, count * sizeof *trials), count, sizeof *trials,
           by_rate);
     text_format(into, "\n%11s %10s" CELL CELL CELL CELL "\n", "Rate tried", "ok/s", "errors", "p50",
                 "p90", "p99");
-    for (const struct trial *trial = trials; trial < trials + count; trial++)
+    for (const struct search_trial *trial = trials; trial < trials + count; trial++)
         text_format(into, "%11.1f %10.1f %7.2f%%" CELL CELL CELL "  %s\n", trial->rate,
                     trial->ok_rate, 100 * trial->error_rate, duration_format(trial->p50_ns).text,
                     duration_format(trial->p90_ns).text, duration_format(trial->p99_ns).text,
@@ -167,15 +168,15 @@ void summary_add_trials(struct text *into, const struct result *result)
     free(trials);
 }
 
-static void add_spectrum_row(struct text *into, const struct tally *tally, double percent)
+static void add_spectrum_row(struct text *into, const struct op_stats *stats, double percent)
 {
     text_format(into, "%10.5f%%" CELL CELL CELL "\n", percent,
-                duration_format(histogram_percentile(&tally->response, percent)).text,
-                duration_format(histogram_percentile(&tally->service, percent)).text,
-                duration_format(histogram_percentile(&tally->wait, percent)).text);
+                duration_format(histogram_percentile(&stats->response, percent)).text,
+                duration_format(histogram_percentile(&stats->service, percent)).text,
+                duration_format(histogram_percentile(&stats->wait, percent)).text);
 }
 
-void summary_write_spectrum(struct text *into, const struct tally *tally)
+void summary_write_spectrum(struct text *into, const struct op_stats *stats)
 {
     /* The share of ops beyond each row, in every power of ten. */
     static const double tails[] = {1, 0.75, 0.5, 0.25};
@@ -183,9 +184,9 @@ void summary_write_spectrum(struct text *into, const struct tally *tally)
     for (size_t row = 0;; row++) {
         size_t power = row / COUNT_OF(tails);
         double tail = tails[row % COUNT_OF(tails)] / pow(10, (double)power);
-        if (tail * (double)tally->response.count < 1)
+        if (tail * (double)stats->response.count < 1)
             break;
-        add_spectrum_row(into, tally, 100 * (1 - tail));
+        add_spectrum_row(into, stats, 100 * (1 - tail));
     }
-    add_spectrum_row(into, tally, 100);
+    add_spectrum_row(into, stats, 100);
 }

@@ -6,7 +6,7 @@
 
 void summary_add_latencies(struct text *into, const struct result *result);
 void summary_add_phases(struct text *into, const struct result *result);
-void summary_add_server_timing(struct text *into, const struct tally *tally);
+void summary_add_server_timing(struct text *into, const struct op_stats *stats);
 void summary_add_trials(struct text *into, const struct result *result);
 
 /* Wraps the words in the column after the labels. */

@@ -26,61 +26,64 @@ static bool locale_is_utf8(void)
     return false;
 }
 
-bool screen_open(struct screen *screen)
+bool terminal_open(struct terminal *terminal)
 {
-    *screen = (struct screen){.has_colour = !environment_get("NO_COLOR"),
-                              .has_unicode = locale_is_utf8()};
-    const char *terminal = environment_get("TERM");
-    return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
+    *terminal = (struct terminal){.has_colour = !environment_get("NO_COLOR"),
+                                  .has_unicode = locale_is_utf8()};
+    const char *type = environment_get("TERM");
+    return isatty(STDERR_FILENO) && !(type && strcmp(type, "dumb") == 0);
 }
 
-void screen_begin(struct screen *screen)
+void terminal_begin(struct terminal *terminal)
 {
     struct winsize size = {0};
     IGNORE(ioctl(STDERR_FILENO, TIOCGWINSZ, &size));
-    screen->columns = (size.ws_col ? size.ws_col : USUAL_COLUMNS) - 1;
-    screen->rows = (size.ws_row ? size.ws_row : USUAL_ROWS) - 1;
-    screen->row = 0;
-    text_add(&screen->frame, SLICE(LOG_ERASE_VIEW WRAP_OFF));
+    terminal->columns = (size.ws_col ? size.ws_col : USUAL_COLUMNS) - 1;
+    terminal->rows = (size.ws_row ? size.ws_row : USUAL_ROWS) - 1;
+    terminal->row = 0;
+    text_add(&terminal->frame, SLICE(LOG_ERASE_VIEW WRAP_OFF));
 }
 
-void screen_next_line(struct screen *screen)
+void terminal_next_line(struct terminal *terminal)
 {
-    bool fits = screen->row < screen->rows;
-    screen->column = fits ? 0 : screen->columns;
-    screen->row += fits;
+    bool fits = terminal->row < terminal->rows;
+    terminal->column = fits ? 0 : terminal->columns;
+    terminal->row += fits;
     if (fits)
-        text_add(&screen->frame, SLICE("\r\n"));
+        text_add(&terminal->frame, SLICE("\r\n"));
 }
 
-static void add_what_fits(struct screen *screen, struct slice words)
+static void add_what_fits(struct terminal *terminal, struct slice words)
 {
-    for (; words.size > 0 && screen_room(screen) > 0; screen->column++) {
+    for (; words.size > 0 && terminal_room(terminal) > 0; terminal->column++) {
         uint32_t code;
         size_t size = utf8_decode(words, &code);
         bool can_show =
-            size > 0 && !is_control_character(code) && (size == 1 || screen->has_unicode);
-        text_add(&screen->frame, can_show ? slice_first(words, size) : SLICE("?"));
+            size > 0 && !is_control_character(code) && (size == 1 || terminal->has_unicode);
+        text_add(&terminal->frame, can_show ? slice_first(words, size) : SLICE("?"));
         words = slice_after(words, MAX(size, 1));
     }
 }
 
-void screen_print(struct screen *screen, enum ink ink, const char *format, ...)
+void terminal_print(struct terminal *terminal, enum text_style style, const char *format, ...)
 {
-    static const int codes[] = {
-        [INK_BOLD] = 1, [INK_FAINT] = 2, [INK_ACCENT] = 36, [INK_WARNING] = 33, [INK_ERROR] = 31};
+    static const int codes[] = {[STYLE_BOLD] = 1,
+                                [STYLE_FAINT] = 2,
+                                [STYLE_ACCENT] = 36,
+                                [STYLE_WARNING] = 33,
+                                [STYLE_ERROR] = 31};
     char words[PRINT_LIMIT];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(words, sizeof words, format, arguments);
     va_end(arguments);
 
-    bool is_inked = screen->has_colour && ink != INK_PLAIN;
+    bool is_inked = terminal->has_colour && style != STYLE_PLAIN;
     if (is_inked)
-        text_format(&screen->frame, "\033[%dm", codes[ink]);
-    add_what_fits(screen, slice_of(words));
+        text_format(&terminal->frame, "\033[%dm", codes[style]);
+    add_what_fits(terminal, slice_of(words));
     if (is_inked)
-        text_add(&screen->frame, SLICE("\033[m"));
+        text_add(&terminal->frame, SLICE("\033[m"));
 }
 
 static bool is_in_background(void)
@@ -90,20 +93,20 @@ static bool is_in_background(void)
 }
 
 /* While the terminal is paused, frames are dropped. */
-void screen_show(struct screen *screen)
+void terminal_show(struct terminal *terminal)
 {
-    if (screen->row > 0)
-        text_format(&screen->frame, "\033[%uA", screen->row);
-    text_add(&screen->frame, SLICE("\r" WRAP_ON));
-    if (!screen->frame.failed && !is_in_background() && log_keeps_up()) {
+    if (terminal->row > 0)
+        text_format(&terminal->frame, "\033[%uA", terminal->row);
+    text_add(&terminal->frame, SLICE("\r" WRAP_ON));
+    if (!terminal->frame.failed && !is_in_background() && log_keeps_up()) {
         log_set_view_shown(true);
-        log_text(text_slice(&screen->frame));
+        log_text(text_slice(&terminal->frame));
     }
-    text_release(&screen->frame);
-    screen->frame = (struct text){0};
+    text_release(&terminal->frame);
+    terminal->frame = (struct text){0};
 }
 
-void screen_erase(void)
+void terminal_erase(void)
 {
     if (!is_in_background())
         log_text(SLICE(LOG_ERASE_VIEW));

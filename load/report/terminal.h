@@ -6,9 +6,9 @@
 
 #include "base/text.h"
 
-enum ink { INK_PLAIN, INK_BOLD, INK_FAINT, INK_ACCENT, INK_WARNING, INK_ERROR };
+enum text_style { STYLE_PLAIN, STYLE_BOLD, STYLE_FAINT, STYLE_ACCENT, STYLE_WARNING, STYLE_ERROR };
 
-struct screen {
+struct terminal {
     bool has_colour, has_unicode;
     unsigned columns, rows; /* that may be used */
     unsigned column, row;   /* where the next text goes */
@@ -16,19 +16,20 @@ struct screen {
 };
 
 /* False if standard error is no terminal, or one that cannot move its cursor. */
-bool screen_open(struct screen *screen);
+bool terminal_open(struct terminal *terminal);
 
-void screen_begin(struct screen *screen);
-void screen_next_line(struct screen *screen);
+void terminal_begin(struct terminal *terminal);
+void terminal_next_line(struct terminal *terminal);
 
 /* What does not fit is dropped, and what the terminal might obey or cannot show becomes "?". */
-PRINTF_LIKE(3) void screen_print(struct screen *screen, enum ink ink, const char *format, ...);
+PRINTF_LIKE(3)
+void terminal_print(struct terminal *terminal, enum text_style style, const char *format, ...);
 
-static inline unsigned screen_room(const struct screen *screen)
+static inline unsigned terminal_room(const struct terminal *terminal)
 {
-    return screen->columns - screen->column;
+    return terminal->columns - terminal->column;
 }
 
 /* Skips the frame if the terminal is paused or belongs to another job. */
-void screen_show(struct screen *screen);
-void screen_erase(void);
+void terminal_show(struct terminal *terminal);
+void terminal_erase(void);

@@ -21,16 +21,16 @@ static const char *remedy(const struct result *result, const struct phase_result
 }
 
 /* This goes by when ops were due, which holds whatever the ramp, throttle, think time or stop. */
-static bool fell_behind(const struct figures *op, const struct phase_result *phase)
+static bool fell_behind(const struct period_stats *op, const struct phase_result *phase)
 {
-    const struct tally *tally = &op->tally, *all = &phase->all.tally;
-    uint64_t end_ns = MAX(op->start_ns + op->planned_ns, tally->last_due_ns);
-    if (clock_between(end_ns, tally->last_sent_ns) > MAX(TOLERATED_LAG_NS, op->planned_ns / 100))
+    const struct op_stats *stats = &op->stats, *all = &phase->all.stats;
+    uint64_t end_ns = MAX(op->start_ns + op->planned_ns, stats->last_due_ns);
+    if (clock_between(end_ns, stats->last_sent_ns) > MAX(TOLERATED_LAG_NS, op->planned_ns / 100))
         return true;
     /* A stop may leave a few ops unsent that had only just come due. */
     bool was_late =
-        phase->ran_short || tally->response.max_ns > TOLERATED_LAG_NS || !tally_sent(all);
-    return was_late && tally->unsent - tally_never_due(tally) > tally_total(tally) / 100;
+        phase->ran_short || stats->response.max_ns > TOLERATED_LAG_NS || !op_stats_sent(all);
+    return was_late && stats->unsent - op_stats_never_due(stats) > op_stats_total(stats) / 100;
 }
 
 /* Each op is looked at alone, since the later ops of a flow are on time however late it began. */
@@ -45,8 +45,8 @@ static bool missed_rate(const struct phase_result *phase)
 
 static void check_pacing(struct result *result, const struct phase_result *phase)
 {
-    const struct figures *all = &phase->all;
-    uint64_t wait_ns = histogram_percentile(&all->tally.wait, 99);
+    const struct period_stats *all = &phase->all;
+    uint64_t wait_ns = histogram_percentile(&all->stats.wait, 99);
     const char *blame =
         phase->ran_short ? "" : " weft itself was late: give it more CPU, or lower -R.";
     struct problem where = {""};
@@ -56,8 +56,8 @@ static void check_pacing(struct result *result, const struct phase_result *phase
     if (missed_rate(phase))
         result_warn(result, "rate_missed",
                     "The rate was missed%s: %.1f ops/s were sent, of the %s asked for.%s",
-                    where.text, figures_sent_rate(all), target_rate_format(all->target_rate).text,
-                    blame);
+                    where.text, period_stats_sent_rate(all),
+                    target_rate_format(all->target_rate).text, blame);
     else if (wait_ns > TOLERATED_WAIT_NS)
         result_warn(result, "sends_late",
                     "1%% of the ops%s were sent %s late or more, which their response time "
@@ -77,7 +77,7 @@ static void check_ending(struct result *result)
         const struct phase_result *phase = &result->phases.items[i];
         for (size_t j = 0; j < phase->ops.count; j++)
             if (!phase->ops.items[j].op->daemon_limit)
-                cut_off += phase->ops.items[j].figures.tally.cut_off;
+                cut_off += phase->ops.items[j].figures.stats.cut_off;
     }
     if (cut_off > 0)
         result_warn(result, "cut_off",
@@ -88,7 +88,7 @@ static void check_ending(struct result *result)
 
 static void check_unsent_steps(struct result *result)
 {
-    uint64_t count = tally_never_due(&result->all.tally);
+    uint64_t count = op_stats_never_due(&result->all.stats);
     if (count > 0)
         result_warn(result, "unsent",
                     "%" PRIu64 " step%s of stanzas that had begun went unsent, because the phase "
@@ -98,7 +98,7 @@ static void check_unsent_steps(struct result *result)
 
 static void check_resends(struct result *result)
 {
-    uint64_t count = result->all.tally.resent;
+    uint64_t count = result->all.stats.resent;
     if (count > 0)
         result_warn(result, "resent",
                     "The server dropped or turned away %" PRIu64
@@ -108,43 +108,44 @@ static void check_resends(struct result *result)
 }
 
 /* An `if` is meant to skip its op at times, but hardly always. */
-static uint64_t unwanted_skips(const struct tally *tally)
+static uint64_t unwanted_skips(const struct op_stats *stats)
 {
-    return tally->skipped - (tally->skipped_by_if < tally_total(tally) ? tally->skipped_by_if : 0);
+    return stats->skipped -
+           (stats->skipped_by_if < op_stats_total(stats) ? stats->skipped_by_if : 0);
 }
 
 static void check_skips(struct result *result)
 {
-    const struct op_figures *worst = NULL;
+    const struct per_op_stats *worst = NULL;
     uint64_t most = 0;
     for (size_t i = 0; i < result->phases.count; i++) {
         const struct phase_result *phase = &result->phases.items[i];
         for (size_t j = 0; j < phase->ops.count; j++) {
-            uint64_t count = unwanted_skips(&phase->ops.items[j].figures.tally);
+            uint64_t count = unwanted_skips(&phase->ops.items[j].figures.stats);
             worst = count > most ? &phase->ops.items[j] : worst;
             most = MAX(most, count);
         }
     }
     if (!worst)
         return;
-    const struct tally *tally = &worst->figures.tally;
-    const struct op_sample *reason = &tally->skip_reasons.items[0];
-    for (size_t i = 1; i < tally->skip_reasons.count; i++)
-        if (tally->skip_reasons.items[i].count > reason->count)
-            reason = &tally->skip_reasons.items[i];
+    const struct op_stats *stats = &worst->figures.stats;
+    const struct op_example *reason = &stats->skip_reasons.items[0];
+    for (size_t i = 1; i < stats->skip_reasons.count; i++)
+        if (stats->skip_reasons.items[i].count > reason->count)
+            reason = &stats->skip_reasons.items[i];
     result_warn(result, "skipped",
                 "Not all of the workload was sent. The op %.64s was skipped %" PRIu64 " of %" PRIu64
                 " time%s: %s.",
-                worst->name, tally->skipped, tally_total(tally), plural(tally_total(tally)),
+                worst->name, stats->skipped, op_stats_total(stats), plural(op_stats_total(stats)),
                 reason->detail);
 }
 
-static void check_rows(struct result *result, const struct op_figures *op)
+static void check_rows(struct result *result, const struct per_op_stats *op)
 {
-    const struct vocabulary *vocabulary = result->workload->vocabulary;
-    uint64_t last_stanza = op->figures.tally.last_stanza;
-    for (size_t i = 0; op->op->script && i < vocabulary->tables.count; i++) {
-        const struct op_table *data = &vocabulary->tables.items[i];
+    const struct symbol_table *symbols = result->workload->symbols;
+    uint64_t last_stanza = op->figures.stats.last_stanza;
+    for (size_t i = 0; op->op->script && i < symbols->tables.count; i++) {
+        const struct op_table *data = &symbols->tables.items[i];
         size_t rows = data->table->row_count;
         if (last_stanza >= rows && script_reads_table(op->op->script, i))
             result_warn(result, "data_wrapped",
@@ -164,14 +165,15 @@ static void check_data(struct result *result)
 
 static void check_resources(struct result *result)
 {
-    static const enum cause own_causes[] = {CAUSE_DESCRIPTORS, CAUSE_PORTS, CAUSE_MEMORY};
+    static const enum error_kind own_causes[] = {ERROR_KIND_DESCRIPTORS, ERROR_KIND_PORTS,
+                                                 ERROR_KIND_MEMORY};
     for (size_t i = 0; i < COUNT_OF(own_causes); i++) {
-        const struct cause_info *info = cause_info(own_causes[i]);
-        if (result->all.tally.causes[own_causes[i]].count > 0)
+        const struct error_kind_info *info = error_kind_info(own_causes[i]);
+        if (result->all.stats.causes[own_causes[i]].count > 0)
             result_warn(result, info->class_name, "%s, so not all failures are the server's.",
                         info->meaning);
     }
-    if (result->busiest_cpu > SATURATED_CPU && figures_duration(&result->all) >= SECOND)
+    if (result->busiest_cpu > SATURATED_CPU && period_stats_duration(&result->all) >= SECOND)
         result_warn(result, "cpu_saturated",
                     "A worker used %.0f%% of a CPU, so weft may be the limit, not the server.",
                     100 * result->busiest_cpu);
@@ -183,13 +185,13 @@ static void check_resources(struct result *result)
 
 static void check_streams(struct result *result)
 {
-    const struct tally *tally = &result->all.tally;
-    if (tally->allowed_streams > 0 && tally->allowed_streams < result->depth)
+    const struct op_stats *stats = &result->all.stats;
+    if (stats->allowed_streams > 0 && stats->allowed_streams < result->depth)
         result_warn(result, "streams_limited",
                     "The server allows %u of the %u streams asked for on a connection. %" PRIu64
                     " of the ops waited for one, which their service time includes. Lower "
                     "--streams, and raise -c.",
-                    tally->allowed_streams, result->depth, tally->held);
+                    stats->allowed_streams, result->depth, stats->held);
 }
 
 void warnings_add(struct result *result)

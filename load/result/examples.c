@@ -4,53 +4,53 @@
 
 #include <string.h>
 
-void samples_release(struct samples *samples)
+void examples_release(struct examples *examples)
 {
-    for (size_t i = 0; i < samples->count; i++) {
-        free((char *)samples->items[i].check);
-        free((char *)samples->items[i].detail);
+    for (size_t i = 0; i < examples->count; i++) {
+        free((char *)examples->items[i].check);
+        free((char *)examples->items[i].detail);
     }
-    free(samples->items);
-    *samples = (struct samples){0};
+    free(examples->items);
+    *examples = (struct examples){0};
 }
 
-static bool is_same_check(const struct op_sample *a, const struct op_sample *b)
+static bool is_same_check(const struct op_example *a, const struct op_example *b)
 {
     return a->cause == b->cause && a->status == b->status &&
            strcmp(a->check ?: "", b->check ?: "") == 0;
 }
 
-void samples_add(struct samples *samples, const struct op_sample *sample)
+void examples_add(struct examples *examples, const struct op_example *example)
 {
     unsigned of_check = 0;
-    for (size_t i = 0; i < samples->count; i++) {
-        if (!is_same_check(&samples->items[i], sample))
+    for (size_t i = 0; i < examples->count; i++) {
+        if (!is_same_check(&examples->items[i], example))
             continue;
-        if (strcmp(samples->items[i].detail, sample->detail) == 0) {
-            samples->items[i].count += sample->count;
+        if (strcmp(examples->items[i].detail, example->detail) == 0) {
+            examples->items[i].count += example->count;
             return;
         }
         of_check++;
     }
-    if (of_check == SAMPLES_A_CHECK || samples->count == SAMPLES_LIMIT)
+    if (of_check == EXAMPLES_PER_CHECK || examples->count == EXAMPLES_LIMIT)
         return;
-    samples->items = must(reallocarray(samples->items, samples->count + 1, sizeof *sample));
-    struct op_sample *copy = &samples->items[samples->count++];
-    *copy = *sample;
-    copy->check = sample->check ? must(strdup(sample->check)) : NULL;
-    copy->detail = must(strdup(sample->detail));
+    examples->items = must(reallocarray(examples->items, examples->count + 1, sizeof *example));
+    struct op_example *copy = &examples->items[examples->count++];
+    *copy = *example;
+    copy->check = example->check ? must(strdup(example->check)) : NULL;
+    copy->detail = must(strdup(example->detail));
 }
 
-void samples_merge(struct samples *into, const struct samples *from)
+void examples_merge(struct examples *into, const struct examples *from)
 {
     for (size_t i = 0; i < from->count; i++)
-        samples_add(into, &from->items[i]);
+        examples_add(into, &from->items[i]);
 }
 
-unsigned samples_rank(const struct samples *samples, size_t index)
+unsigned examples_rank(const struct examples *examples, size_t index)
 {
     unsigned rank = 0;
     for (size_t i = 0; i < index; i++)
-        rank += is_same_check(&samples->items[i], &samples->items[index]);
+        rank += is_same_check(&examples->items[i], &examples->items[index]);
     return rank;
 }

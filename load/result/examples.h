@@ -8,26 +8,26 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { SAMPLES_A_CHECK = 5, SAMPLES_LIMIT = 64 };
+enum { EXAMPLES_PER_CHECK = 5, EXAMPLES_LIMIT = 64 };
 
-struct op_sample {
-    enum cause cause;
+struct op_example {
+    enum error_kind cause;
     unsigned status;   /* of a failure that has no cause; else 0 */
     const char *check; /* the one of `verify` that failed, or NULL */
     const char *detail;
     uint64_t count;
 };
 
-struct samples {
-    struct op_sample *items; /* in the order that they were first seen */
+struct examples {
+    struct op_example *items; /* in the order that they were first seen */
     size_t count;
 };
 
-void samples_release(struct samples *samples);
+void examples_release(struct examples *examples);
 
 /* Copies the texts. Does nothing if the sample is new and there is no room for it. */
-void samples_add(struct samples *samples, const struct op_sample *sample);
-void samples_merge(struct samples *into, const struct samples *from);
+void examples_add(struct examples *examples, const struct op_example *example);
+void examples_merge(struct examples *into, const struct examples *from);
 
 /* How many before that one are of the same check. */
-unsigned samples_rank(const struct samples *samples, size_t index);
+unsigned examples_rank(const struct examples *examples, size_t index);

@@ -24,11 +24,11 @@ static int check_settings(const struct merge_input *a, const struct merge_input 
 }
 
 static int check_part(const struct merge_input *a, const struct merge_input *b,
-                      const struct part *part, struct problem *problem)
+                      const struct result_part *part, struct problem *problem)
 {
     const struct result *result = a->result;
     for (size_t i = 0; i < result->parts.count; i++) {
-        const struct part *other = &result->parts.items[i];
+        const struct result_part *other = &result->parts.items[i];
         if (other->shard != part->shard)
             continue;
         if (result->shard_count > 1)
@@ -56,58 +56,59 @@ static int check_pair(const struct merge_input *a, const struct merge_input *b,
 }
 
 /* How a result is laid on the time of the one that it joins. */
-struct joint {
+struct merged_period {
     enum { JOINT_BESIDE, JOINT_AFTER } kind;
     uint64_t offset_ns; /* of its start */
 };
 
-static void shift(struct figures *figures, uint64_t offset_ns)
+static void shift(struct period_stats *figures, uint64_t offset_ns)
 {
     figures->start_ns += offset_ns;
-    figures->tally.last_due_ns += offset_ns;
-    figures->tally.last_sent_ns += offset_ns;
-    figures->tally.last_ended_ns += offset_ns;
+    figures->stats.last_due_ns += offset_ns;
+    figures->stats.last_sent_ns += offset_ns;
+    figures->stats.last_ended_ns += offset_ns;
 }
 
-static void join_beside(struct figures *into, const struct figures *from)
+static void join_beside(struct period_stats *into, const struct period_stats *from)
 {
     uint64_t end_ns = MAX(into->start_ns + into->planned_ns, from->start_ns + from->planned_ns);
-    uint64_t sent_ns = MAX(into->start_ns + figures_sending_time(into),
-                           from->start_ns + figures_sending_time(from));
+    uint64_t sent_ns = MAX(into->start_ns + period_stats_sending_time(into),
+                           from->start_ns + period_stats_sending_time(from));
     into->start_ns = MIN(into->start_ns, from->start_ns);
     into->sending_ns = sent_ns - into->start_ns;
     into->planned_ns = end_ns - into->start_ns;
     into->target_rate += from->target_rate;
-    tally_merge(&into->tally, &from->tally);
+    op_stats_merge(&into->stats, &from->stats);
 }
 
 /* The time between the two is left out, so that a rate is the ops of both over the time of both. */
-static void join_after(struct figures *into, const struct figures *from)
+static void join_after(struct period_stats *into, const struct period_stats *from)
 {
-    uint64_t sending_ns = figures_sending_time(into) + figures_sending_time(from);
-    uint64_t duration_ns = figures_duration(into) + figures_duration(from);
+    uint64_t sending_ns = period_stats_sending_time(into) + period_stats_sending_time(from);
+    uint64_t duration_ns = period_stats_duration(into) + period_stats_duration(from);
     uint64_t planned_ns = into->planned_ns + from->planned_ns;
     if (planned_ns > 0)
         into->target_rate +=
             (from->target_rate - into->target_rate) * (double)from->planned_ns / (double)planned_ns;
     into->planned_ns = planned_ns;
     into->sending_ns = sending_ns;
-    tally_merge(&into->tally, &from->tally);
-    into->tally.last_due_ns = into->start_ns + planned_ns;
-    into->tally.last_sent_ns = into->start_ns + sending_ns;
-    into->tally.last_ended_ns = into->start_ns + duration_ns;
+    op_stats_merge(&into->stats, &from->stats);
+    into->stats.last_due_ns = into->start_ns + planned_ns;
+    into->stats.last_sent_ns = into->start_ns + sending_ns;
+    into->stats.last_ended_ns = into->start_ns + duration_ns;
 }
 
-static void join(struct figures *into, struct figures *from, struct joint joint)
+static void join(struct period_stats *into, struct period_stats *from, struct merged_period joint)
 {
     shift(from, joint.offset_ns);
-    if (figures_duration(into) == 0)
+    if (period_stats_duration(into) == 0)
         into->start_ns = from->start_ns;
     (joint.kind == JOINT_BESIDE ? join_beside : join_after)(into, from);
 }
 
 /* It is nearly always where the other result has it. */
-static struct figures *op_named(struct phase_result *phase, const char *name, size_t likely_index)
+static struct period_stats *op_named(struct phase_result *phase, const char *name,
+                                     size_t likely_index)
 {
     if (likely_index < phase->ops.count && strcmp(phase->ops.items[likely_index].name, name) == 0)
         return &phase->ops.items[likely_index].figures;
@@ -116,7 +117,7 @@ static struct figures *op_named(struct phase_result *phase, const char *name, si
             return &phase->ops.items[i].figures;
     phase->ops.items =
         must(reallocarray(phase->ops.items, phase->ops.count + 1, sizeof *phase->ops.items));
-    struct op_figures *op = memset(&phase->ops.items[phase->ops.count++], 0, sizeof *op);
+    struct per_op_stats *op = memset(&phase->ops.items[phase->ops.count++], 0, sizeof *op);
     op->name = name;
     return &op->figures;
 }
@@ -130,7 +131,7 @@ static struct phase_result *phase_named(struct result *result, const char *name)
     return result_new_phase(result, name, 0);
 }
 
-static void join_phase(struct result *result, struct phase_result *from, struct joint joint)
+static void join_phase(struct result *result, struct phase_result *from, struct merged_period joint)
 {
     struct phase_result *into = phase_named(result, from->name);
     into->background = from->background;
@@ -147,16 +148,17 @@ static void join_findings(struct result *into, const struct result *from)
     for (size_t i = 0; i < from->warning_count; i++)
         result_warn(into, from->warnings[i].code, "%s", from->warnings[i].problem.text);
     for (size_t i = 0; i < from->stops.count; i++) {
-        const struct stop *stop = &from->stops.items[i];
+        const struct result_stop *stop = &from->stops.items[i];
         result_add_stop(into, stop->phase, stop->text, stop->fails);
     }
 }
 
 static void join_result(struct result *into, struct result *from)
 {
-    struct joint joint = {JOINT_BESIDE, from->started_at_ns - into->started_at_ns};
+    struct merged_period joint = {JOINT_BESIDE, from->started_at_ns - into->started_at_ns};
     if (into->shard_count == 1)
-        joint = (struct joint){JOINT_AFTER, into->all.start_ns + figures_duration(&into->all)};
+        joint = (struct merged_period){JOINT_AFTER,
+                                       into->all.start_ns + period_stats_duration(&into->all)};
     join(&into->all, &from->all, joint);
     for (size_t i = 0; i < from->phases.count; i++)
         join_phase(into, &from->phases.items[i], joint);
@@ -171,7 +173,7 @@ static void attribute_warnings(const struct merge_input *input)
     size_t count = result->warning_count;
     result->warning_count = 0;
     for (size_t i = 0; i < count; i++) {
-        struct warning warning = result->warnings[i];
+        struct result_warning warning = result->warnings[i];
         if (strcmp(warning.code, "shards_missing") != 0)
             result_warn(result, warning.code, "In %s: %s", input->path, warning.problem.text);
     }
@@ -188,7 +190,7 @@ static void check_skew(struct result *first, const struct result *last)
 {
     uint64_t skew_ns = last->started_at_ns - first->started_at_ns;
     if (first->shard_count > 1 &&
-        skew_ns > MAX(TOLERATED_SKEW_NS, figures_duration(&first->all) / 20))
+        skew_ns > MAX(TOLERATED_SKEW_NS, period_stats_duration(&first->all) / 20))
         result_warn(first, "shards_apart",
                     "The shards started %s apart, so the server did not have their whole load "
                     "all the time. Use --start-at, and check the clocks.",

@@ -9,7 +9,7 @@ struct merge_input {
 };
 
 /* Sorts the inputs by their start, and adds the others to the first, which then points into them.
- * Returns 0, or -EINVAL if they do not belong together. Verdicts are left as they were. */
+ * Returns 0, or -EINVAL if they do not belong together. Threshold results are left as they were. */
 MUST_CHECK int results_merge(struct merge_input *inputs, size_t count, struct problem *problem);
 
 /* If the result lacks shards of its run, gives it a warning that names them and returns true. */

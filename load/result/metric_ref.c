@@ -10,169 +10,173 @@
 struct sum {
     uint64_t ops, count;
     uint64_t start_ns, end_ns, duration_ns;
-    uint64_t samples, min_ns, max_ns;
+    uint64_t examples, min_ns, max_ns;
     double sum_ns;
     bool is_partial; /* some phase is from a file that lacks the histogram */
 };
 
-enum measure figure_measure(const struct figure *figure)
+enum dimension metric_ref_dimension(const struct metric_ref *metric)
 {
-    if (figure->kind <= FIGURE_ELAPSED)
-        return MEASURE_TIME;
-    return figure->kind == FIGURE_ERROR_RATE ? MEASURE_SHARE : MEASURE_NUMBER;
+    if (metric->kind <= METRIC_REF_ELAPSED)
+        return DIMENSION_TIME;
+    return metric->kind == METRIC_REF_ERROR_RATE ? DIMENSION_SHARE : DIMENSION_NUMBER;
 }
 
 /* NULL if the figure covers nothing of this phase. */
-static const struct figures *part_of(const struct figure *figure, const struct phase_result *phase)
+static const struct period_stats *part_of(const struct metric_ref *metric,
+                                          const struct phase_result *phase)
 {
-    if (figure->phase && strcmp(figure->phase, phase->name) != 0)
+    if (metric->phase && strcmp(metric->phase, phase->name) != 0)
         return NULL;
-    if (!figure->op)
+    if (!metric->op)
         return &phase->all;
     for (size_t i = 0; i < phase->ops.count; i++)
-        if (strcmp(figure->op, phase->ops.items[i].name) == 0)
+        if (strcmp(metric->op, phase->ops.items[i].name) == 0)
             return &phase->ops.items[i].figures;
     return NULL;
 }
 
-static const struct histogram *histogram_of(const struct figure *figure, const struct figures *part)
+static const struct histogram *histogram_of(const struct metric_ref *metric,
+                                            const struct period_stats *part)
 {
-    return (const void *)((const char *)&part->tally + figure->histogram_offset);
+    return (const void *)((const char *)&part->stats + metric->histogram_offset);
 }
 
-static uint64_t count_class(const struct tally *tally, const char *class_name)
+static uint64_t count_class(const struct op_stats *stats, const char *class_name)
 {
     uint64_t count = 0;
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        if (strcmp(class_name, cause_info(cause)->class_name) == 0)
-            count += tally->causes[cause].count;
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
+        if (strcmp(class_name, error_kind_info(cause)->class_name) == 0)
+            count += stats->causes[cause].count;
     return count;
 }
 
-static uint64_t count_statuses(const struct figure *figure, const struct counts *statuses)
+static uint64_t count_statuses(const struct metric_ref *metric, const struct counts *statuses)
 {
     uint64_t count = 0;
     COUNTS_FOR_EACH(status, statuses)
-        if (status.key >= figure->first_status && status.key <= figure->last_status)
+        if (status.key >= metric->first_status && status.key <= metric->last_status)
             count += status.count;
     return count;
 }
 
-static uint64_t count_of(const struct figure *figure, const struct tally *tally)
+static uint64_t count_of(const struct metric_ref *metric, const struct op_stats *stats)
 {
-    switch (figure->kind) {
-    case FIGURE_OPS:
-        return tally_total(tally);
-    case FIGURE_FAILED:
-        return tally->failed;
-    case FIGURE_SKIPPED:
-        return tally->skipped;
-    case FIGURE_UNSENT:
-        return tally->unsent;
-    case FIGURE_CUT_OFF:
-        return tally->cut_off;
-    case FIGURE_RESENT:
-        return tally->resent;
-    case FIGURE_CAUSE:
-        return count_class(tally, figure->class_name);
-    case FIGURE_BAD_STATUS:
-        return count_statuses(figure, &tally->bad_statuses);
-    case FIGURE_STATUS:
-        return count_statuses(figure, &tally->statuses);
+    switch (metric->kind) {
+    case METRIC_REF_OPS:
+        return op_stats_total(stats);
+    case METRIC_REF_FAILED:
+        return stats->failed;
+    case METRIC_REF_SKIPPED:
+        return stats->skipped;
+    case METRIC_REF_UNSENT:
+        return stats->unsent;
+    case METRIC_REF_CUT_OFF:
+        return stats->cut_off;
+    case METRIC_REF_RESENT:
+        return stats->resent;
+    case METRIC_REF_CAUSE:
+        return count_class(stats, metric->class_name);
+    case METRIC_REF_BAD_STATUS:
+        return count_statuses(metric, &stats->bad_statuses);
+    case METRIC_REF_STATUS:
+        return count_statuses(metric, &stats->statuses);
     default:
-        return tally->ok;
+        return stats->ok;
     }
 }
 
-static void add_part(struct sum *sum, const struct figure *figure, const struct figures *part)
+static void add_part(struct sum *sum, const struct metric_ref *metric,
+                     const struct period_stats *part)
 {
-    sum->ops +=
-        tally_total(&part->tally) - (figure->kind == FIGURE_SKIPPED ? 0 : part->tally.skipped);
-    sum->count += count_of(figure, &part->tally);
+    sum->ops += op_stats_total(&part->stats) -
+                (metric->kind == METRIC_REF_SKIPPED ? 0 : part->stats.skipped);
+    sum->count += count_of(metric, &part->stats);
     sum->start_ns = MIN(sum->start_ns, part->start_ns);
-    sum->end_ns = MAX(sum->end_ns, part->start_ns + figures_duration(part));
-    sum->duration_ns += figures_duration(part);
-    if (figure->kind > FIGURE_MAX)
+    sum->end_ns = MAX(sum->end_ns, part->start_ns + period_stats_duration(part));
+    sum->duration_ns += period_stats_duration(part);
+    if (metric->kind > METRIC_REF_MAX)
         return;
-    const struct histogram *histogram = histogram_of(figure, part);
+    const struct histogram *histogram = histogram_of(metric, part);
     sum->is_partial |=
-        histogram == &part->tally.ok_response && !tally_has_ok_response(&part->tally);
-    sum->samples += histogram->count;
+        histogram == &part->stats.ok_response && !op_stats_has_ok_response(&part->stats);
+    sum->examples += histogram->count;
     sum->min_ns = histogram->count ? MIN(sum->min_ns, histogram->min_ns) : sum->min_ns;
     sum->max_ns = MAX(sum->max_ns, histogram->max_ns);
     sum->sum_ns += histogram->sum_ns;
 }
 
-static uint64_t percentile_of(const struct figure *figure, const struct phase_result *phases,
-                              size_t count, uint64_t samples)
+static uint64_t percentile_of(const struct metric_ref *metric, const struct phase_result *phases,
+                              size_t count, uint64_t examples)
 {
     AT_EXIT(histogram_release) struct histogram merged = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct figures *part = part_of(figure, &phases[i]);
-        if (!part || histogram_of(figure, part)->count == 0)
+        const struct period_stats *part = part_of(metric, &phases[i]);
+        if (!part || histogram_of(metric, part)->count == 0)
             continue;
-        if (histogram_of(figure, part)->count == samples)
-            return histogram_percentile(histogram_of(figure, part), figure->percent);
-        histogram_merge(&merged, histogram_of(figure, part));
+        if (histogram_of(metric, part)->count == examples)
+            return histogram_percentile(histogram_of(metric, part), metric->percent);
+        histogram_merge(&merged, histogram_of(metric, part));
     }
-    return histogram_percentile(&merged, figure->percent);
+    return histogram_percentile(&merged, metric->percent);
 }
 
 /* The time between the phases in which an op runs is not held against it. */
-static double elapsed_seconds(const struct figure *figure, const struct sum *sum)
+static double elapsed_seconds(const struct metric_ref *metric, const struct sum *sum)
 {
     uint64_t span_ns = clock_between(sum->start_ns, sum->end_ns);
-    return (double)(figure->op ? MIN(span_ns, sum->duration_ns) : span_ns) / SECOND;
+    return (double)(metric->op ? MIN(span_ns, sum->duration_ns) : span_ns) / SECOND;
 }
 
-static double value_of(const struct figure *figure, const struct sum *sum)
+static double value_of(const struct metric_ref *metric, const struct sum *sum)
 {
-    double elapsed = elapsed_seconds(figure, sum);
-    switch (figure->kind) {
-    case FIGURE_MIN:
+    double elapsed = elapsed_seconds(metric, sum);
+    switch (metric->kind) {
+    case METRIC_REF_MIN:
         return (double)sum->min_ns / SECOND;
-    case FIGURE_MEAN:
-        return sum->sum_ns / (double)sum->samples / SECOND;
-    case FIGURE_MAX:
+    case METRIC_REF_MEAN:
+        return sum->sum_ns / (double)sum->examples / SECOND;
+    case METRIC_REF_MAX:
         return (double)sum->max_ns / SECOND;
-    case FIGURE_ELAPSED:
+    case METRIC_REF_ELAPSED:
         return elapsed;
-    case FIGURE_ERROR_RATE:
+    case METRIC_REF_ERROR_RATE:
         return sum->ops ? (double)(sum->ops - sum->count) / (double)sum->ops : NAN;
-    case FIGURE_RATE:
+    case METRIC_REF_RATE:
         return sum->ops && elapsed > 0 ? (double)sum->count / elapsed : NAN;
     default:
         return (double)sum->count;
     }
 }
 
-struct reading figure_read(const struct figure *figure, const struct phase_result *phases,
-                           size_t count)
+struct metric_value metric_ref_read(const struct metric_ref *metric,
+                                    const struct phase_result *phases, size_t count)
 {
     struct sum sum = {.start_ns = NEVER, .min_ns = NEVER};
     for (size_t i = 0; i < count; i++) {
-        const struct figures *part = part_of(figure, &phases[i]);
+        const struct period_stats *part = part_of(metric, &phases[i]);
         if (part)
-            add_part(&sum, figure, part);
+            add_part(&sum, metric, part);
     }
-    if (sum.start_ns == NEVER || sum.is_partial || (figure->kind <= FIGURE_MAX && sum.samples == 0))
-        return (struct reading){NAN, sum.ops};
-    if (figure->kind != FIGURE_PERCENTILE)
-        return (struct reading){value_of(figure, &sum), sum.ops};
-    return (struct reading){(double)percentile_of(figure, phases, count, sum.samples) / SECOND,
-                            sum.ops};
+    if (sum.start_ns == NEVER || sum.is_partial ||
+        (metric->kind <= METRIC_REF_MAX && sum.examples == 0))
+        return (struct metric_value){NAN, sum.ops};
+    if (metric->kind != METRIC_REF_PERCENTILE)
+        return (struct metric_value){value_of(metric, &sum), sum.ops};
+    return (struct metric_value){
+        (double)percentile_of(metric, phases, count, sum.examples) / SECOND, sum.ops};
 }
 
-struct figure_text figure_format(const struct figure *figure, double value)
+struct metric_text metric_ref_format(const struct metric_ref *metric, double value)
 {
-    struct figure_text made;
-    if (figure_measure(figure) == MEASURE_TIME)
+    struct metric_text made;
+    if (metric_ref_dimension(metric) == DIMENSION_TIME)
         (void)snprintf(made.text, sizeof made.text, "%s",
                        duration_format((uint64_t)llround(value * SECOND)).text);
-    else if (figure->kind == FIGURE_ERROR_RATE)
+    else if (metric->kind == METRIC_REF_ERROR_RATE)
         (void)snprintf(made.text, sizeof made.text, "%.4g%%", value * 100);
     else
-        (void)snprintf(made.text, sizeof made.text, figure->kind == FIGURE_RATE ? "%.1f/s" : "%.0f",
-                       value);
+        (void)snprintf(made.text, sizeof made.text,
+                       metric->kind == METRIC_REF_RATE ? "%.1f/s" : "%.0f", value);
     return made;
 }

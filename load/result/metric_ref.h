@@ -4,31 +4,31 @@
 #include "load/expr/expression.h"
 #include "load/result/threshold.h"
 
-enum figure_kind {
-    FIGURE_PERCENTILE,
-    FIGURE_MIN,
-    FIGURE_MEAN,
-    FIGURE_MAX,
-    FIGURE_ELAPSED,
-    FIGURE_ERROR_RATE,
-    FIGURE_RATE,
-    FIGURE_OPS,
-    FIGURE_OK,
-    FIGURE_FAILED,
-    FIGURE_SKIPPED,
-    FIGURE_UNSENT,
-    FIGURE_CUT_OFF,
-    FIGURE_RESENT,
-    FIGURE_CAUSE,
-    FIGURE_BAD_STATUS,
-    FIGURE_STATUS,
+enum metric_ref_kind {
+    METRIC_REF_PERCENTILE,
+    METRIC_REF_MIN,
+    METRIC_REF_MEAN,
+    METRIC_REF_MAX,
+    METRIC_REF_ELAPSED,
+    METRIC_REF_ERROR_RATE,
+    METRIC_REF_RATE,
+    METRIC_REF_OPS,
+    METRIC_REF_OK,
+    METRIC_REF_FAILED,
+    METRIC_REF_SKIPPED,
+    METRIC_REF_UNSENT,
+    METRIC_REF_CUT_OFF,
+    METRIC_REF_RESENT,
+    METRIC_REF_CAUSE,
+    METRIC_REF_BAD_STATUS,
+    METRIC_REF_STATUS,
 };
 
-struct figure {
+struct metric_ref {
     const char *name;
     const char *phase, *op; /* NULL for all */
-    enum figure_kind kind;
-    size_t histogram_offset; /* in a tally */
+    enum metric_ref_kind kind;
+    size_t histogram_offset; /* in op_stats */
     double percent;
     const char *class_name;
     unsigned first_status, last_status;
@@ -36,24 +36,24 @@ struct figure {
 
 /* The figure points to `name`, and to strings in `arena`. If there is none by that name,
  * `suggestion` is offered those that there are. */
-MUST_CHECK bool figure_find(struct figure *figure, const char *name,
-                            const struct criterion_names *names, struct arena *arena,
-                            struct suggestion *suggestion);
+MUST_CHECK bool metric_ref_find(struct metric_ref *metric, const char *name,
+                                const struct metric_scopes *names, struct arena *arena,
+                                struct suggestion *suggestion);
 
-enum measure figure_measure(const struct figure *figure);
+enum dimension metric_ref_dimension(const struct metric_ref *metric);
 
-struct reading {
+struct metric_value {
     double value; /* times are in seconds; NAN if there is nothing to work it out from */
     uint64_t ops; /* behind it, without the skipped unless it counts those */
 };
 
 /* Over these phases together. Only a percentile merges anything, and then one histogram. */
-struct reading figure_read(const struct figure *figure, const struct phase_result *phases,
-                           size_t count);
+struct metric_value metric_ref_read(const struct metric_ref *metric,
+                                    const struct phase_result *phases, size_t count);
 
-struct figure_text {
+struct metric_text {
     char text[32];
 };
 
 /* With its unit. */
-struct figure_text figure_format(const struct figure *figure, double value);
+struct metric_text metric_ref_format(const struct metric_ref *metric, double value);

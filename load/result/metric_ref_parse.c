@@ -4,23 +4,25 @@
 
 static const struct {
     const char *word;
-    enum figure_kind kind;
+    enum metric_ref_kind kind;
 } words[] = {
-    {"min", FIGURE_MIN},         {"mean", FIGURE_MEAN},     {"max", FIGURE_MAX},
-    {"elapsed", FIGURE_ELAPSED}, {"rate", FIGURE_RATE},     {"error_rate", FIGURE_ERROR_RATE},
-    {"ops", FIGURE_OPS},         {"failed", FIGURE_FAILED}, {"ok", FIGURE_OK},
-    {"skipped", FIGURE_SKIPPED}, {"unsent", FIGURE_UNSENT}, {"cut_off", FIGURE_CUT_OFF},
-    {"resent", FIGURE_RESENT},
+    {"min", METRIC_REF_MIN},       {"mean", METRIC_REF_MEAN},
+    {"max", METRIC_REF_MAX},       {"elapsed", METRIC_REF_ELAPSED},
+    {"rate", METRIC_REF_RATE},     {"error_rate", METRIC_REF_ERROR_RATE},
+    {"ops", METRIC_REF_OPS},       {"failed", METRIC_REF_FAILED},
+    {"ok", METRIC_REF_OK},         {"skipped", METRIC_REF_SKIPPED},
+    {"unsent", METRIC_REF_UNSENT}, {"cut_off", METRIC_REF_CUT_OFF},
+    {"resent", METRIC_REF_RESENT},
 };
 
 static const struct {
     const char *word;
     size_t offset;
 } histograms[] = {
-    {"response", offsetof(struct tally, response)},
-    {"service", offsetof(struct tally, service)},
-    {"wait", offsetof(struct tally, wait)},
-    {"ok", offsetof(struct tally, ok_response)},
+    {"response", offsetof(struct op_stats, response)},
+    {"service", offsetof(struct op_stats, service)},
+    {"wait", offsetof(struct op_stats, wait)},
+    {"ok", offsetof(struct op_stats, ok_response)},
 };
 
 /* What follows `word` and a dot in `name`, or NULL. */
@@ -30,93 +32,93 @@ static const char *after(const char *name, const char *word)
     return strncmp(name, word, size) == 0 && name[size] == '.' ? name + size + 1 : NULL;
 }
 
-static bool parse_percentile(struct figure *figure, const char *name)
+static bool parse_percentile(struct metric_ref *metric, const char *name)
 {
     if (name[0] != 'p' || !name[1] || name[1 + strspn(name + 1, "0123456789.")])
         return false;
     char *end;
-    figure->kind = FIGURE_PERCENTILE;
-    figure->percent = strtod(name + 1, &end);
-    return !*end && figure->percent > 0 && figure->percent <= 100;
+    metric->kind = METRIC_REF_PERCENTILE;
+    metric->percent = strtod(name + 1, &end);
+    return !*end && metric->percent > 0 && metric->percent <= 100;
 }
 
-static bool parse_word(struct figure *figure, const char *name)
+static bool parse_word(struct metric_ref *metric, const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        figure->kind = words[i].kind;
+        metric->kind = words[i].kind;
         if (strcmp(name, words[i].word) == 0)
             return true;
     }
-    return parse_percentile(figure, name);
+    return parse_percentile(metric, name);
 }
 
 /* 503, or 5xx. */
-static bool parse_status(struct figure *figure, enum figure_kind kind, const char *digits)
+static bool parse_status(struct metric_ref *metric, enum metric_ref_kind kind, const char *digits)
 {
     uint64_t status;
     if (strlen(digits) != 3 || digits[0] < '1' || digits[0] > '5')
         return false;
     bool is_exact = slice_to_number(slice_of(digits), &status);
-    figure->kind = kind;
-    figure->first_status = is_exact ? (unsigned)status : (unsigned)(digits[0] - '0') * 100;
-    figure->last_status = figure->first_status + (is_exact ? 0 : 99);
+    metric->kind = kind;
+    metric->first_status = is_exact ? (unsigned)status : (unsigned)(digits[0] - '0') * 100;
+    metric->last_status = metric->first_status + (is_exact ? 0 : 99);
     return is_exact || strcmp(digits + 1, "xx") == 0;
 }
 
-static bool parse_class(struct figure *figure, const char *name)
+static bool parse_class(struct metric_ref *metric, const char *name)
 {
     if (slice_starts_with(slice_of(name), SLICE("status_")))
-        return parse_status(figure, FIGURE_BAD_STATUS, name + strlen("status_"));
-    figure->kind = FIGURE_CAUSE;
-    figure->class_name = name;
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        if (strcmp(name, cause_info(cause)->class_name) == 0)
+        return parse_status(metric, METRIC_REF_BAD_STATUS, name + strlen("status_"));
+    metric->kind = METRIC_REF_CAUSE;
+    metric->class_name = name;
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
+        if (strcmp(name, error_kind_info(cause)->class_name) == 0)
             return true;
     return false;
 }
 
-static bool parse_unscoped(struct figure *figure, const char *name)
+static bool parse_unscoped(struct metric_ref *metric, const char *name)
 {
     const char *rest;
     if ((rest = after(name, "errors")))
-        return parse_class(figure, rest);
+        return parse_class(metric, rest);
     if ((rest = after(name, "status")))
-        return parse_status(figure, FIGURE_STATUS, rest);
+        return parse_status(metric, METRIC_REF_STATUS, rest);
     for (size_t i = 0; i < COUNT_OF(histograms); i++) {
-        figure->histogram_offset = histograms[i].offset;
+        metric->histogram_offset = histograms[i].offset;
         if ((rest = after(name, histograms[i].word)))
-            return parse_word(figure, rest) && figure->kind <= FIGURE_MAX;
+            return parse_word(metric, rest) && metric->kind <= METRIC_REF_MAX;
     }
-    figure->histogram_offset = histograms[0].offset;
-    return parse_word(figure, name);
+    metric->histogram_offset = histograms[0].offset;
+    return parse_word(metric, name);
 }
 
 /* The names that the user chose come before the built-in ones. */
-static bool parse_in_phase(struct figure *figure, const char *name,
-                           const struct criterion_names *names)
+static bool parse_in_phase(struct metric_ref *metric, const char *name,
+                           const struct metric_scopes *names)
 {
     for (size_t i = 0; i < names->ops.count; i++) {
-        figure->op = names->ops.items[i];
-        const char *rest = after(name, figure->op);
-        if (rest && parse_unscoped(figure, rest))
+        metric->op = names->ops.items[i];
+        const char *rest = after(name, metric->op);
+        if (rest && parse_unscoped(metric, rest))
             return true;
     }
-    figure->op = NULL;
-    return parse_unscoped(figure, name);
+    metric->op = NULL;
+    return parse_unscoped(metric, name);
 }
 
-static bool parse_scoped(struct figure *figure, const struct criterion_names *names)
+static bool parse_scoped(struct metric_ref *metric, const struct metric_scopes *names)
 {
-    if (parse_in_phase(figure, figure->name, names) && figure->op)
+    if (parse_in_phase(metric, metric->name, names) && metric->op)
         return true;
     for (size_t i = 0; i < names->phases.count; i++) {
-        figure->phase = names->phases.items[i];
-        const char *rest = after(figure->name, figure->phase);
-        if (rest && parse_in_phase(figure, rest, names))
+        metric->phase = names->phases.items[i];
+        const char *rest = after(metric->name, metric->phase);
+        if (rest && parse_in_phase(metric, rest, names))
             return true;
     }
-    figure->phase = NULL;
-    return parse_in_phase(figure, figure->name, names);
+    metric->phase = NULL;
+    return parse_in_phase(metric, metric->name, names);
 }
 
 /* Each op and phase has some fifty figures, so of many only the first are suggested. */
@@ -146,8 +148,8 @@ static void offer_scope(const struct offer *to)
         for (size_t j = 0; j < COUNT_OF(histograms); j++)
             offer(to, histograms[j].word, percentiles[i]);
     }
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        offer(to, "errors", cause_info(cause)->class_name);
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
+        offer(to, "errors", error_kind_info(cause)->class_name);
     offer(to, "errors", "status_5xx");
     offer(to, "status", "200");
 }
@@ -157,13 +159,13 @@ static const char *keep(struct arena *arena, const char *string)
     return string ? must(arena_string(arena, slice_of(string))) : NULL;
 }
 
-bool figure_find(struct figure *figure, const char *name, const struct criterion_names *names,
-                 struct arena *arena, struct suggestion *suggestion)
+bool metric_ref_find(struct metric_ref *metric, const char *name, const struct metric_scopes *names,
+                     struct arena *arena, struct suggestion *suggestion)
 {
-    *figure = (struct figure){.name = name};
-    if (parse_scoped(figure, names)) {
-        figure->phase = keep(arena, figure->phase);
-        figure->op = keep(arena, figure->op);
+    *metric = (struct metric_ref){.name = name};
+    if (parse_scoped(metric, names)) {
+        metric->phase = keep(arena, metric->phase);
+        metric->op = keep(arena, metric->op);
         return true;
     }
     offer_scope(&(struct offer){suggestion, arena, ""});

@@ -1,5 +1,5 @@
-/* What became of some ops. A worker has a tally for each op that it has met in a phase, which only
- * it touches. Its memory grows with what is in use. Zeroes are an empty tally. */
+/* What became of some ops. A worker has op_stats for each op that it has met in a phase, which only
+ * it touches. Its memory grows with what is in use. Zeroes are an empty op_stats. */
 #pragma once
 
 #include "load/http/driver.h"
@@ -12,7 +12,7 @@
 /* The last counts that many and more. */
 enum { ATTEMPT_COUNTS = 17 };
 
-struct tally {
+struct op_stats {
     uint64_t ok, failed, skipped, cut_off, unsent; /* every op is in exactly one */
     uint64_t attempts_ok, attempts_failed;
     uint64_t ops_by_attempts[ATTEMPT_COUNTS];
@@ -24,12 +24,12 @@ struct tally {
     struct {
         uint64_t count;
         char *detail; /* the first that was given, or NULL */
-    } causes[CAUSE_COUNT];
+    } causes[ERROR_KIND_COUNT];
     struct counts statuses;     /* of whole responses */
     struct counts bad_statuses; /* those of them that count as errors */
-    struct samples failures, skip_reasons;
+    struct examples failures, skip_reasons;
     struct histogram response, service, wait;
-    struct histogram ok_response; /* see tally_has_ok_response */
+    struct histogram ok_response; /* see op_stats_has_ok_response */
     struct server_timing timing;
 
     /* A result file does not keep these. */
@@ -38,58 +38,59 @@ struct tally {
     struct trend *trend;  /* NULL outside a search */
 };
 
-void tally_release(struct tally *tally);
+void op_stats_release(struct op_stats *stats);
 
 struct op_times {
     uint64_t due_ns, sent_ns, ended_ns;
 };
 
 /* For every attempt; and then for one that has ended, and so was not cut off. */
-void tally_add_traffic(struct tally *tally, const struct attempt *attempt);
-void tally_add_attempt(struct tally *tally, const struct attempt *attempt);
+void op_stats_add_traffic(struct op_stats *stats, const struct attempt *attempt);
+void op_stats_add_attempt(struct op_stats *stats, const struct attempt *attempt);
 
 /* The Server-Timing fields of a response that has taken so long since it was due. */
-void tally_add_server_timing(struct tally *tally, const struct http_fields *fields,
-                             uint64_t response_ns);
+void op_stats_add_server_timing(struct op_stats *stats, const struct http_fields *fields,
+                                uint64_t response_ns);
 
-void tally_add_op(struct tally *tally, enum op_result result, struct op_times times,
-                  unsigned attempts);
-void tally_add_unsent(struct tally *tally, struct backlog backlog, uint64_t now_ns);
+void op_stats_add_op(struct op_stats *stats, enum op_result result, struct op_times times,
+                     unsigned attempts);
+void op_stats_add_unsent(struct op_stats *stats, struct backlog backlog, uint64_t now_ns);
 
 /* The detail is copied if it is the first. It may be NULL. */
-void tally_add_cause(struct tally *tally, enum cause cause, uint64_t count, const char *detail);
+void op_stats_add_cause(struct op_stats *stats, enum error_kind cause, uint64_t count,
+                        const char *detail);
 
 /* Makes it at first use. */
-struct trend *tally_trend(struct tally *tally);
+struct trend *op_stats_trend(struct op_stats *stats);
 
-void tally_merge(struct tally *into, const struct tally *from);
+void op_stats_merge(struct op_stats *into, const struct op_stats *from);
 
-static inline uint64_t tally_sent(const struct tally *tally)
+static inline uint64_t op_stats_sent(const struct op_stats *stats)
 {
-    return tally->ok + tally->failed + tally->cut_off;
+    return stats->ok + stats->failed + stats->cut_off;
 }
 
-static inline uint64_t tally_total(const struct tally *tally)
+static inline uint64_t op_stats_total(const struct op_stats *stats)
 {
-    return tally_sent(tally) + tally->unsent + tally->skipped;
+    return op_stats_sent(stats) + stats->unsent + stats->skipped;
 }
 
 /* The unsent ops that were steps of a stanza, which was cut off before they came due. They have no
  * response time. */
-static inline uint64_t tally_never_due(const struct tally *tally)
+static inline uint64_t op_stats_never_due(const struct op_stats *stats)
 {
-    return tally_total(tally) - tally->skipped - tally->response.count;
+    return op_stats_total(stats) - stats->skipped - stats->response.count;
 }
 
 /* False if some of the ops were read from a file that lacks `histograms_ns.ok`. */
-static inline bool tally_has_ok_response(const struct tally *tally)
+static inline bool op_stats_has_ok_response(const struct op_stats *stats)
 {
-    return tally->ok_response.count == tally->ok;
+    return stats->ok_response.count == stats->ok;
 }
 
 /* The share of the ops that were neither ok nor skipped, among those not skipped. */
-static inline double tally_error_rate(const struct tally *tally)
+static inline double op_stats_error_rate(const struct op_stats *stats)
 {
-    uint64_t judged = tally_total(tally) - tally->skipped;
-    return judged ? (double)(judged - tally->ok) / (double)judged : 0;
+    uint64_t judged = op_stats_total(stats) - stats->skipped;
+    return judged ? (double)(judged - stats->ok) / (double)judged : 0;
 }

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/utsname.h>
 
-static uint64_t time_until(const struct figures *figures, uint64_t last_ns)
+static uint64_t time_until(const struct period_stats *figures, uint64_t last_ns)
 {
     uint64_t taken_ns = clock_between(figures->start_ns, last_ns);
     return MAX(figures->planned_ns, taken_ns);
@@ -19,27 +19,27 @@ static double rate_of(uint64_t count, uint64_t duration_ns)
     return duration_ns ? (double)count * (double)SECOND / (double)duration_ns : 0;
 }
 
-uint64_t figures_duration(const struct figures *figures)
+uint64_t period_stats_duration(const struct period_stats *figures)
 {
-    return time_until(figures, MAX(figures->tally.last_sent_ns, figures->tally.last_ended_ns));
+    return time_until(figures, MAX(figures->stats.last_sent_ns, figures->stats.last_ended_ns));
 }
 
-uint64_t figures_sending_time(const struct figures *figures)
+uint64_t period_stats_sending_time(const struct period_stats *figures)
 {
     if (figures->sending_ns > 0)
         return figures->sending_ns;
-    return figures->target_rate > 0 ? time_until(figures, figures->tally.last_sent_ns)
-                                    : figures_duration(figures);
+    return figures->target_rate > 0 ? time_until(figures, figures->stats.last_sent_ns)
+                                    : period_stats_duration(figures);
 }
 
-double figures_sent_rate(const struct figures *figures)
+double period_stats_sent_rate(const struct period_stats *figures)
 {
-    return rate_of(tally_sent(&figures->tally), figures_sending_time(figures));
+    return rate_of(op_stats_sent(&figures->stats), period_stats_sending_time(figures));
 }
 
-double figures_ok_rate(const struct figures *figures)
+double period_stats_ok_rate(const struct period_stats *figures)
 {
-    return rate_of(figures->tally.ok, figures_duration(figures));
+    return rate_of(figures->stats.ok, period_stats_duration(figures));
 }
 
 void phase_result_init(struct phase_result *phase, const char *name, size_t op_count)
@@ -53,9 +53,9 @@ void phase_result_init(struct phase_result *phase, const char *name, size_t op_c
 void phase_result_release(struct phase_result *phase)
 {
     for (size_t i = 0; i < phase->ops.count; i++)
-        tally_release(&phase->ops.items[i].figures.tally);
+        op_stats_release(&phase->ops.items[i].figures.stats);
     free(phase->ops.items);
-    tally_release(&phase->all.tally);
+    op_stats_release(&phase->all.stats);
 }
 
 struct result *result_create(const struct workload *workload)
@@ -75,10 +75,10 @@ void result_destroy(struct result *result)
     for (size_t i = 0; i < result->phases.count; i++)
         phase_result_release(&result->phases.items[i]);
     free(result->phases.items);
-    tally_release(&result->all.tally);
+    op_stats_release(&result->all.stats);
     series_release(&result->series);
     free(result->stops.items);
-    free(result->verdicts.items);
+    free(result->threshold_results.items);
     free(result->trials.items);
     free(result->parts.items);
     json_decref(result->settings);
@@ -104,20 +104,22 @@ static const char *keep(struct result *result, const char *string)
 
 void result_add_stop(struct result *result, const char *phase, const char *text, bool fails)
 {
-    *PUSH(result->stops) = (struct stop){keep(result, phase), keep(result, text), fails};
+    *PUSH(result->stops) = (struct result_stop){keep(result, phase), keep(result, text), fails};
 }
 
-void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met)
+void result_add_threshold(struct result *result, const char *threshold, const char *values,
+                          bool met)
 {
-    *PUSH(result->verdicts) = (struct verdict){keep(result, threshold), keep(result, values), met};
+    *PUSH(result->threshold_results) =
+        (struct threshold_result){keep(result, threshold), keep(result, values), met};
 }
 
-void result_keep_trial(struct result *result, struct trial trial)
+void result_add_trial(struct result *result, struct search_trial trial)
 {
     *PUSH(result->trials) = trial;
 }
 
-void result_add_part(struct result *result, struct part part)
+void result_add_part(struct result *result, struct result_part part)
 {
     part.host = keep(result, part.host);
     *PUSH(result->parts) = part;
@@ -137,7 +139,7 @@ void result_warn(struct result *result, const char *code, const char *format, ..
             return;
     if (result->warning_count == WARNING_LIMIT)
         return;
-    struct warning *warning = &result->warnings[result->warning_count++];
+    struct result_warning *warning = &result->warnings[result->warning_count++];
     warning->code = code;
     va_list values;
     va_start(values, format);
@@ -158,12 +160,12 @@ static int by_start(const void *a, const void *b)
 
 /* For how long any phase was within that time of its start. Phases may overlap, or have gaps. */
 static uint64_t time_covered(const struct result *result,
-                             uint64_t (*time_of)(const struct figures *))
+                             uint64_t (*time_of)(const struct period_stats *))
 {
     size_t count = result->phases.count;
     struct interval *intervals = must(calloc(count + 1, sizeof *intervals));
     for (size_t i = 0; i < count; i++) {
-        const struct figures *phase = &result->phases.items[i].all;
+        const struct period_stats *phase = &result->phases.items[i].all;
         intervals[i] = (struct interval){phase->start_ns, phase->start_ns + time_of(phase)};
     }
     qsort(intervals, count, sizeof *intervals, by_start);
@@ -176,7 +178,7 @@ static uint64_t time_covered(const struct result *result,
     return covered_ns;
 }
 
-static uint64_t planned_time(const struct figures *figures)
+static uint64_t planned_time(const struct period_stats *figures)
 {
     return figures->planned_ns;
 }
@@ -186,22 +188,22 @@ static void add_up_rates(struct result *result)
 {
     double asked = 0;
     for (size_t i = 0; i < result->phases.count; i++) {
-        const struct figures *phase = &result->phases.items[i].all;
+        const struct period_stats *phase = &result->phases.items[i].all;
         if (phase->target_rate == 0)
             return;
         asked += phase->target_rate * (double)phase->planned_ns;
     }
     if (asked > 0) {
         result->all.target_rate = asked / (double)time_covered(result, planned_time);
-        result->all.sending_ns = time_covered(result, figures_sending_time);
+        result->all.sending_ns = time_covered(result, period_stats_sending_time);
     }
 }
 
 static void add_up_phases(struct result *result)
 {
     for (size_t i = 0; i < result->phases.count; i++) {
-        const struct figures *phase = &result->phases.items[i].all;
-        tally_merge(&result->all.tally, &phase->tally);
+        const struct period_stats *phase = &result->phases.items[i].all;
+        op_stats_merge(&result->all.stats, &phase->stats);
         result->all.planned_ns = MAX(result->all.planned_ns, phase->start_ns + phase->planned_ns);
     }
     if (result->phases.count == 1) {
@@ -214,26 +216,27 @@ static void add_up_phases(struct result *result)
     }
 }
 
-void result_conclude(struct result *result)
+void result_finish(struct result *result)
 {
     struct utsname system = {0};
     uname(&system);
-    result_add_part(result, (struct part){result->shard, result->started_at_ns, system.nodename});
+    result_add_part(result,
+                    (struct result_part){result->shard, result->started_at_ns, system.nodename});
     add_up_phases(result);
-    if (result->outcome < OUTCOME_FAILED && result->all.tally.ok == 0)
+    if (result->outcome < OUTCOME_FAILED && result->all.stats.ok == 0)
         result->outcome = OUTCOME_FAILED;
     warnings_add(result);
 }
 
 bool result_meets_thresholds(const struct result *result)
 {
-    for (size_t i = 0; i < result->verdicts.count; i++)
-        if (!result->verdicts.items[i].met)
+    for (size_t i = 0; i < result->threshold_results.count; i++)
+        if (!result->threshold_results.items[i].met)
             return false;
     return true;
 }
 
-const char *outcome_name(enum outcome outcome)
+const char *outcome_name(enum run_outcome outcome)
 {
     static const char *const names[] = {"completed", "stopped", "failed", "interrupted"};
     return names[outcome];

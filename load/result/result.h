@@ -8,40 +8,40 @@
 #include <jansson.h>
 
 /* The later ones override the earlier. */
-enum outcome { OUTCOME_COMPLETED, OUTCOME_STOPPED, OUTCOME_FAILED, OUTCOME_INTERRUPTED };
+enum run_outcome { OUTCOME_COMPLETED, OUTCOME_STOPPED, OUTCOME_FAILED, OUTCOME_INTERRUPTED };
 
-/* A tally with the time that it covers. */
-struct figures {
-    struct tally tally;
+/* A op_stats with the time that it covers. */
+struct period_stats {
+    struct op_stats stats;
     uint64_t start_ns;
     uint64_t planned_ns; /* how long ops were meant to start for; 0 in a counted closed loop */
-    uint64_t sending_ns; /* 0 if it follows from the rest: see figures_sending_time */
+    uint64_t sending_ns; /* 0 if it follows from the rest: see period_stats_sending_time */
     double target_rate;  /* the mean; or 0 */
 };
 
 /* As planned, or until the last op ended if that is later: answers that come in the grace are not
  * credited to a shorter time. */
-uint64_t figures_duration(const struct figures *figures);
+uint64_t period_stats_duration(const struct period_stats *figures);
 
 /* Sending at a rate is over as planned, or with the last send if that is later; in a flow, with the
  * start of the last stanza. The time between phases does not count. */
-uint64_t figures_sending_time(const struct figures *figures);
+uint64_t period_stats_sending_time(const struct period_stats *figures);
 
 /* Ops a second. */
-double figures_sent_rate(const struct figures *figures);
-double figures_ok_rate(const struct figures *figures);
+double period_stats_sent_rate(const struct period_stats *figures);
+double period_stats_ok_rate(const struct period_stats *figures);
 
-struct op_figures {
+struct per_op_stats {
     const char *name;
-    struct figures figures;
+    struct period_stats figures;
     const struct op *op; /* NULL if it was read from a file */
 };
 
 /* It may be moved. */
 struct phase_result {
     const char *name;
-    struct figures all;
-    ARRAY_OF(struct op_figures) ops;
+    struct period_stats all;
+    ARRAY_OF(struct per_op_stats) ops;
     bool background, elastic;
     bool ran_short; /* an op came due while a worker had no free connection */
 };
@@ -49,26 +49,26 @@ struct phase_result {
 void phase_result_init(struct phase_result *phase, const char *name, size_t op_count);
 void phase_result_release(struct phase_result *phase);
 
-struct warning {
+struct result_warning {
     const char *code;
     struct problem problem;
 };
 
 /* Why a phase or the run ended early. */
-struct stop {
+struct result_stop {
     const char *phase, *text;
     bool fails;
 };
 
 /* Of a threshold. */
-struct verdict {
+struct threshold_result {
     const char *threshold;
     const char *values; /* as in "p99 was 61.2ms" */
     bool met;
 };
 
 /* One rate that a search has tried. */
-struct trial {
+struct search_trial {
     double rate, ok_rate, error_rate;
     uint64_t p50_ns, p90_ns, p99_ns;
     bool kept_up; /* if not, it is not met, whatever the thresholds */
@@ -76,7 +76,7 @@ struct trial {
 };
 
 /* A process whose ops are in a result. */
-struct part {
+struct result_part {
     unsigned shard;
     uint64_t started_at_ns;
     const char *host;
@@ -85,26 +85,26 @@ struct part {
 enum { WARNING_LIMIT = 24 };
 
 struct result {
-    enum outcome outcome;
+    enum run_outcome outcome;
     uint64_t started_at_ns;   /* on the real-time clock */
     uint64_t started_late_ns; /* after --start-at */
-    struct figures all;
+    struct period_stats all;
     ARRAY_OF(struct phase_result) phases; /* those that are recorded, with room for one more */
     struct series series;
-    ARRAY_OF(struct stop) stops;
-    ARRAY_OF(struct verdict) verdicts;
+    ARRAY_OF(struct result_stop) stops;
+    ARRAY_OF(struct threshold_result) threshold_results;
 
     bool is_search, generator_limited;
     double max_rate; /* that the search confirmed, or 0 */
-    ARRAY_OF(struct trial) trials;
+    ARRAY_OF(struct search_trial) trials;
 
     unsigned shard, shard_count;
-    ARRAY_OF(struct part) parts;
+    ARRAY_OF(struct result_part) parts;
     const struct workload *workload; /* NULL if it was read from a file */
     unsigned depth;
     bool is_h2;
     double busiest_cpu; /* the share of the time that the busiest worker ran for */
-    struct warning warnings[WARNING_LIMIT];
+    struct result_warning warnings[WARNING_LIMIT];
     size_t warning_count;
 
     json_t *settings; /* owned; all that is needed to repeat the run, without credentials */
@@ -118,9 +118,10 @@ void result_destroy(struct result *result);
 /* Takes the phase over. The others copy their strings. */
 void result_add_phase(struct result *result, struct phase_result *phase);
 void result_add_stop(struct result *result, const char *phase, const char *text, bool fails);
-void result_add_verdict(struct result *result, const char *threshold, const char *values, bool met);
-void result_keep_trial(struct result *result, struct trial trial);
-void result_add_part(struct result *result, struct part part);
+void result_add_threshold(struct result *result, const char *threshold, const char *values,
+                          bool met);
+void result_add_trial(struct result *result, struct search_trial trial);
+void result_add_part(struct result *result, struct result_part part);
 
 /* For a result that was read. The name is not copied, and the earlier phases move. */
 struct phase_result *result_new_phase(struct result *result, const char *name, size_t op_count);
@@ -130,8 +131,8 @@ PRINTF_LIKE(3) void result_warn(struct result *result, const char *code, const c
 
 /* Once all the phases are in: works out the totals, the outcome and the warnings. There may be no
  * phase, if the run was interrupted early. */
-void result_conclude(struct result *result);
+void result_finish(struct result *result);
 
 bool result_meets_thresholds(const struct result *result);
 
-const char *outcome_name(enum outcome outcome);
+const char *outcome_name(enum run_outcome outcome);

@@ -18,12 +18,12 @@ static json_t *time_json(uint64_t time_ns)
     return json_sprintf("%s.%09" PRIu64 "Z", text, time_ns % SECOND);
 }
 
-static bool is_unused(const struct figures *op)
+static bool is_unused(const struct period_stats *op)
 {
-    return tally_total(&op->tally) == 0 && op->tally.attempts_failed == 0;
+    return op_stats_total(&op->stats) == 0 && op->stats.attempts_failed == 0;
 }
 
-static bool have_same_frame(const struct figures *a, const struct figures *b)
+static bool have_same_frame(const struct period_stats *a, const struct period_stats *b)
 {
     return a->start_ns == b->start_ns && a->planned_ns == b->planned_ns &&
            a->sending_ns == b->sending_ns && a->target_rate == b->target_rate;
@@ -33,11 +33,11 @@ static bool have_same_frame(const struct figures *a, const struct figures *b)
 static json_t *by_op_json(const struct phase_result *phase)
 {
     json_t *by_op = json_object(), *unused_json = NULL;
-    const struct figures *unused = NULL;
+    const struct period_stats *unused = NULL;
     for (size_t i = 0; i < phase->ops.count; i++) {
-        const struct figures *op = &phase->ops.items[i].figures;
+        const struct period_stats *op = &phase->ops.items[i].figures;
         bool is_alike = unused && is_unused(op) && have_same_frame(op, unused);
-        json_t *json = is_alike ? json_incref(unused_json) : op_figures_to_json(op);
+        json_t *json = is_alike ? json_incref(unused_json) : per_op_stats_to_json(op);
         if (is_unused(op)) {
             unused = op;
             unused_json = json;
@@ -51,36 +51,36 @@ static json_t *phase_json(const struct phase_result *phase)
 {
     json_t *json =
         json_pack("{so sb}", "name", json_text(phase->name), "background", phase->background);
-    figures_put(json, &phase->all);
+    period_stats_put(json, &phase->all);
     json_put(json, "by_op", by_op_json(phase));
     return json;
 }
 
-static json_t *part_json(const struct part *part)
+static json_t *part_json(const struct result_part *part)
 {
     return json_pack("{so so so}", "shard", json_count(part->shard), "started_at",
                      time_json(part->started_at_ns), "host", json_text(part->host));
 }
 
-static json_t *warning_json(const struct warning *warning)
+static json_t *warning_json(const struct result_warning *warning)
 {
     return json_pack("{so so}", "code", json_text(warning->code), "text",
                      json_text(warning->problem.text));
 }
 
-static json_t *stop_json(const struct stop *stop)
+static json_t *stop_json(const struct result_stop *stop)
 {
     return json_pack("{so so sb}", "phase", json_text(stop->phase), "text", json_text(stop->text),
                      "fails", stop->fails);
 }
 
-static json_t *verdict_json(const struct verdict *verdict)
+static json_t *threshold_json(const struct threshold_result *checked)
 {
-    return json_pack("{so so sb}", "threshold", json_text(verdict->threshold), "values",
-                     json_text(verdict->values), "met", verdict->met);
+    return json_pack("{so so sb}", "threshold", json_text(checked->threshold), "values",
+                     json_text(checked->values), "met", checked->met);
 }
 
-static json_t *trial_json(const struct trial *trial)
+static json_t *trial_json(const struct search_trial *trial)
 {
     return json_pack("{sf sf sf so so so sb sb sb}", "rate", trial->rate, "ok_rate", trial->ok_rate,
                      "error_rate", trial->error_rate, "p50_ms", json_milliseconds(trial->p50_ns),
@@ -149,16 +149,16 @@ static json_t *machine_json(const struct result *result)
                      (int)cpus_available(), "io", io_backend(), "weft", WEFT_VERSION);
 }
 
-void result_put_verdicts(json_t *document, const struct result *result)
+void result_put_thresholds(json_t *document, const struct result *result)
 {
-    PUT_LIST(document, "thresholds", result->verdicts, verdict_json);
+    PUT_LIST(document, "thresholds", result->threshold_results, threshold_json);
 }
 
 static void put_findings(json_t *json, const struct result *result)
 {
     json_put(json, "warnings", LIST_JSON(result->warnings, result->warning_count, warning_json));
     PUT_LIST(json, "stops", result->stops, stop_json);
-    result_put_verdicts(json, result);
+    result_put_thresholds(json, result);
     json_put(json, "max_rate", json_rate(result->max_rate));
     json_put(json, "search", search_json(result));
 }
@@ -169,7 +169,7 @@ json_t *result_to_json(const struct result *result)
                              outcome_name(result->outcome), "started_at",
                              time_json(result->started_at_ns), "shard", shard_json(result));
     PUT_LIST(json, "parts", result->parts, part_json);
-    figures_put(json, &result->all);
+    period_stats_put(json, &result->all);
     put_findings(json, result);
     json_put(json, "settings", result->settings ? json_incref(result->settings) : json_object());
     json_put(json, "machine", machine_json(result));

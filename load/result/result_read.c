@@ -29,10 +29,10 @@ static uint64_t read_time(struct json_reader *reader, const json_t *json, const 
     return reader_check(reader, is_sound, key) ? (uint64_t)time * SECOND + fraction_ns : 0;
 }
 
-static enum outcome read_outcome(struct json_reader *reader, const json_t *json)
+static enum run_outcome read_outcome(struct json_reader *reader, const json_t *json)
 {
     const char *name = read_text(reader, json, "outcome");
-    enum outcome outcome = OUTCOME_COMPLETED;
+    enum run_outcome outcome = OUTCOME_COMPLETED;
     while (outcome < OUTCOME_INTERRUPTED && strcmp(name, outcome_name(outcome)) != 0)
         outcome++;
     reader_check(reader, strcmp(name, outcome_name(outcome)) == 0, "outcome");
@@ -59,23 +59,23 @@ static void read_phase(struct json_reader *reader, const json_t *json, struct re
         result_new_phase(result, read_text(reader, json, "name"), json_object_size(by_op));
     phase->background = read_flag(reader, json, "background");
 
-    struct op_figures *op = phase->ops.items;
+    struct per_op_stats *op = phase->ops.items;
     const char *name;
     json_object_foreach(by_op, name, op_json) {
         op->name = name;
-        op_figures_read(reader, op_json, &op->figures);
-        tally_merge(&phase->all.tally, &op++->figures.tally);
+        per_op_stats_read(reader, op_json, &op->figures);
+        op_stats_merge(&phase->all.stats, &op++->figures.stats);
     }
-    figures_read_frame(reader, json, &phase->all);
-    tally_merge(&result->all.tally, &phase->all.tally);
+    period_stats_read_frame(reader, json, &phase->all);
+    op_stats_merge(&result->all.stats, &phase->all.stats);
 }
 
 static void read_part(struct json_reader *reader, const json_t *json, struct result *result)
 {
     uint64_t limit = result->shard_count > 1 ? result->shard_count : MOST_SHARDS;
     unsigned shard = (unsigned)reader_below(reader, json_object_get(json, "shard"), limit, "shard");
-    result_add_part(result, (struct part){shard, read_time(reader, json, "started_at"),
-                                          read_text(reader, json, "host")});
+    result_add_part(result, (struct result_part){shard, read_time(reader, json, "started_at"),
+                                                 read_text(reader, json, "host")});
     result->shard = result->shard_count > 1 ? shard : 0;
 }
 
@@ -90,15 +90,15 @@ static void read_stop(struct json_reader *reader, const json_t *json, struct res
                     read_flag(reader, json, "fails"));
 }
 
-static void read_verdict(struct json_reader *reader, const json_t *json, struct result *result)
+static void read_threshold(struct json_reader *reader, const json_t *json, struct result *result)
 {
-    result_add_verdict(result, read_text(reader, json, "threshold"),
-                       read_text(reader, json, "values"), read_flag(reader, json, "met"));
+    result_add_threshold(result, read_text(reader, json, "threshold"),
+                         read_text(reader, json, "values"), read_flag(reader, json, "met"));
 }
 
 static void read_trial(struct json_reader *reader, const json_t *json, struct result *result)
 {
-    struct trial trial = {
+    struct search_trial trial = {
         .rate = read_amount(reader, json, "rate"),
         .ok_rate = read_amount(reader, json, "ok_rate"),
         .error_rate = read_amount(reader, json, "error_rate"),
@@ -109,7 +109,7 @@ static void read_trial(struct json_reader *reader, const json_t *json, struct re
         .met = read_flag(reader, json, "met"),
         .is_confirmation = json_is_true(json_object_get(json, "confirmation")),
     };
-    result_keep_trial(result, trial);
+    result_add_trial(result, trial);
 }
 
 static void read_point(struct json_reader *reader, const json_t *json, struct result *result)
@@ -154,7 +154,7 @@ static void read_findings(struct json_reader *reader, const json_t *json, struct
     result->outcome = read_outcome(reader, json);
     read_each(reader, json, "warnings", read_warning, result);
     read_each(reader, json, "stops", read_stop, result);
-    read_each(reader, json, "thresholds", read_verdict, result);
+    read_each(reader, json, "thresholds", read_threshold, result);
     result->max_rate = read_rate(reader, json, "max_rate");
     const json_t *search = json_object_get(json, "search");
     result->is_search = !json_is_null(search);
@@ -178,7 +178,7 @@ static int read_document(struct result *result, const char *path, struct problem
     struct json_reader reader = {0};
     read_origin(&reader, json, result);
     read_each(&reader, json, "phases", read_phase, result);
-    figures_read_frame(&reader, json, &result->all);
+    period_stats_read_frame(&reader, json, &result->all);
     read_findings(&reader, json, result);
     read_series(&reader, json, result);
     if (reader.failed)

@@ -38,12 +38,13 @@ static json_t *histogram_json(const struct histogram *histogram)
                      buckets_to_json(&histogram->buckets, histogram_bucket_start));
 }
 
-static json_t *each_latency(const struct tally *tally, json_t *(*render)(const struct histogram *))
+static json_t *each_latency(const struct op_stats *stats,
+                            json_t *(*render)(const struct histogram *))
 {
-    json_t *json = json_pack("{so so so}", "response", render(&tally->response), "service",
-                             render(&tally->service), "wait", render(&tally->wait));
-    if (tally_has_ok_response(tally))
-        json_put(json, "ok", render(&tally->ok_response));
+    json_t *json = json_pack("{so so so}", "response", render(&stats->response), "service",
+                             render(&stats->service), "wait", render(&stats->wait));
+    if (op_stats_has_ok_response(stats))
+        json_put(json, "ok", render(&stats->ok_response));
     return json;
 }
 
@@ -69,74 +70,74 @@ static json_t *statuses_json(const struct counts *statuses, const char *prefix)
     return json;
 }
 
-static json_t *attempts_per_op_json(const struct tally *tally)
+static json_t *attempts_per_op_json(const struct op_stats *stats)
 {
     json_t *json = json_object();
     for (unsigned i = 0; i < ATTEMPT_COUNTS; i++)
-        if (tally->ops_by_attempts[i] > 0)
-            add_numbered(json, "", i, tally->ops_by_attempts[i]);
+        if (stats->ops_by_attempts[i] > 0)
+            add_numbered(json, "", i, stats->ops_by_attempts[i]);
     return json;
 }
 
-static json_t *errors_json(const struct tally *tally)
+static json_t *errors_json(const struct op_stats *stats)
 {
-    json_t *json = statuses_json(&tally->bad_statuses, "status_");
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        add_count(json, cause_info(cause)->class_name, tally->causes[cause].count);
+    json_t *json = statuses_json(&stats->bad_statuses, "status_");
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
+        add_count(json, error_kind_info(cause)->class_name, stats->causes[cause].count);
     return json;
 }
 
-static json_t *causes_json(const struct tally *tally)
+static json_t *causes_json(const struct op_stats *stats)
 {
     json_t *json = json_array();
-    for (enum cause cause = CAUSE_NONE + 1; cause < CAUSE_COUNT; cause++)
-        if (tally->causes[cause].count > 0)
-            json_append(json, json_pack("{ss ss so ss so}", "cause", cause_info(cause)->name,
-                                        "class", cause_info(cause)->class_name, "count",
-                                        json_count(tally->causes[cause].count), "text",
-                                        cause_info(cause)->meaning, "detail",
-                                        json_text(tally->causes[cause].detail)));
+    for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
+        if (stats->causes[cause].count > 0)
+            json_append(json, json_pack("{ss ss so ss so}", "cause", error_kind_info(cause)->name,
+                                        "class", error_kind_info(cause)->class_name, "count",
+                                        json_count(stats->causes[cause].count), "text",
+                                        error_kind_info(cause)->meaning, "detail",
+                                        json_text(stats->causes[cause].detail)));
     return json;
 }
 
-static json_t *failure_json(const struct op_sample *sample)
+static json_t *failure_json(const struct op_example *example)
 {
-    const struct cause_info *info = cause_info(sample->cause);
+    const struct error_kind_info *info = error_kind_info(example->cause);
     return json_pack("{so so so so so}", "class",
-                     sample->cause ? json_text(info->class_name)
-                                   : json_sprintf("status_%u", sample->status),
-                     "cause", json_text(info->name), "check", json_text(sample->check), "detail",
-                     json_text(sample->detail), "count", json_count(sample->count));
+                     example->cause ? json_text(info->class_name)
+                                    : json_sprintf("status_%u", example->status),
+                     "cause", json_text(info->name), "check", json_text(example->check), "detail",
+                     json_text(example->detail), "count", json_count(example->count));
 }
 
-static json_t *skip_reason_json(const struct op_sample *sample)
+static json_t *skip_reason_json(const struct op_example *example)
 {
-    return json_pack("{so so}", "detail", json_text(sample->detail), "count",
-                     json_count(sample->count));
+    return json_pack("{so so}", "detail", json_text(example->detail), "count",
+                     json_count(example->count));
 }
 
-static json_t *samples_json(const struct samples *samples,
-                            json_t *(*render)(const struct op_sample *))
+static json_t *examples_json(const struct examples *examples,
+                             json_t *(*render)(const struct op_example *))
 {
     json_t *json = json_array();
-    for (size_t i = 0; i < samples->count; i++)
-        json_append(json, render(&samples->items[i]));
+    for (size_t i = 0; i < examples->count; i++)
+        json_append(json, render(&examples->items[i]));
     return json;
 }
 
-static json_t *ops_json(const struct tally *tally)
+static json_t *ops_json(const struct op_stats *stats)
 {
-    return json_pack("{so so so so so so}", "total", json_count(tally_total(tally)), "ok",
-                     json_count(tally->ok), "failed", json_count(tally->failed), "skipped",
-                     json_count(tally->skipped), "cut_off", json_count(tally->cut_off), "unsent",
-                     json_count(tally->unsent));
+    return json_pack("{so so so so so so}", "total", json_count(op_stats_total(stats)), "ok",
+                     json_count(stats->ok), "failed", json_count(stats->failed), "skipped",
+                     json_count(stats->skipped), "cut_off", json_count(stats->cut_off), "unsent",
+                     json_count(stats->unsent));
 }
 
-static json_t *attempts_json(const struct tally *tally)
+static json_t *attempts_json(const struct op_stats *stats)
 {
-    return json_pack("{so so so}", "total", json_count(tally->attempts_ok + tally->attempts_failed),
-                     "ok", json_count(tally->attempts_ok), "failed",
-                     json_count(tally->attempts_failed));
+    return json_pack("{so so so}", "total", json_count(stats->attempts_ok + stats->attempts_failed),
+                     "ok", json_count(stats->attempts_ok), "failed",
+                     json_count(stats->attempts_failed));
 }
 
 static json_t *breakdown_json(const struct server_timing *timing, struct timing_sums mean)
@@ -148,14 +149,14 @@ static json_t *breakdown_json(const struct server_timing *timing, struct timing_
                      parts);
 }
 
-static json_t *server_timing_json(const struct tally *tally)
+static json_t *server_timing_json(const struct op_stats *stats)
 {
-    const struct server_timing *timing = &tally->timing;
+    const struct server_timing *timing = &stats->timing;
     if (timing->responses == 0)
         return json_null();
     return json_pack("{so so so}", "responses", json_count(timing->responses), "typical",
                      breakdown_json(timing, server_timing_typical(timing)), "slowest",
-                     breakdown_json(timing, server_timing_slowest(timing, &tally->response)));
+                     breakdown_json(timing, server_timing_slowest(timing, &stats->response)));
 }
 
 static json_t *timing_sums_json(const struct server_timing *timing)
@@ -174,48 +175,48 @@ static json_t *timing_sums_json(const struct server_timing *timing)
     return json_pack("{so so}", "names", names, "buckets", buckets);
 }
 
-static json_t *timeline_json(const struct figures *figures)
+static json_t *timeline_json(const struct period_stats *figures)
 {
-    const struct tally *tally = &figures->tally;
+    const struct op_stats *stats = &figures->stats;
     return json_pack("{so so so so so so}", "start", json_count(figures->start_ns), "planned",
                      json_count(figures->planned_ns), "sending",
-                     json_count(figures_sending_time(figures)), "last_due",
-                     json_count(tally->last_due_ns), "last_sent", json_count(tally->last_sent_ns),
-                     "last_ended", json_count(tally->last_ended_ns));
+                     json_count(period_stats_sending_time(figures)), "last_due",
+                     json_count(stats->last_due_ns), "last_sent", json_count(stats->last_sent_ns),
+                     "last_ended", json_count(stats->last_ended_ns));
 }
 
-void figures_put(json_t *object, const struct figures *figures)
+void period_stats_put(json_t *object, const struct period_stats *figures)
 {
-    const struct tally *tally = &figures->tally;
+    const struct op_stats *stats = &figures->stats;
     json_put(object, "start_s", json_seconds(figures->start_ns));
-    json_put(object, "duration_s", json_seconds(figures_duration(figures)));
+    json_put(object, "duration_s", json_seconds(period_stats_duration(figures)));
     json_put(object, "rate",
              json_pack("{so sf sf}", "target", json_rate(figures->target_rate), "sent",
-                       figures_sent_rate(figures), "ok", figures_ok_rate(figures)));
-    json_put(object, "ops", ops_json(tally));
-    json_put(object, "attempts", attempts_json(tally));
-    json_put(object, "attempts_per_op", attempts_per_op_json(tally));
-    json_put(object, "status", statuses_json(&tally->statuses, ""));
-    json_put(object, "errors", errors_json(tally));
-    json_put(object, "causes", causes_json(tally));
+                       period_stats_sent_rate(figures), "ok", period_stats_ok_rate(figures)));
+    json_put(object, "ops", ops_json(stats));
+    json_put(object, "attempts", attempts_json(stats));
+    json_put(object, "attempts_per_op", attempts_per_op_json(stats));
+    json_put(object, "status", statuses_json(&stats->statuses, ""));
+    json_put(object, "errors", errors_json(stats));
+    json_put(object, "causes", causes_json(stats));
     json_put(object, "bytes",
-             json_pack("{so so}", "sent", json_count(tally->bytes_sent), "body_received",
-                       json_count(tally->body_bytes_received)));
+             json_pack("{so so}", "sent", json_count(stats->bytes_sent), "body_received",
+                       json_count(stats->body_bytes_received)));
     json_put(object, "connections",
-             json_pack("{so so}", "opened", json_count(tally->connections_opened), "stale",
-                       json_count(tally->resent)));
-    json_put(object, "latency_ms", each_latency(tally, latency_json));
-    json_put(object, "server_timing", server_timing_json(tally));
+             json_pack("{so so}", "opened", json_count(stats->connections_opened), "stale",
+                       json_count(stats->resent)));
+    json_put(object, "latency_ms", each_latency(stats, latency_json));
+    json_put(object, "server_timing", server_timing_json(stats));
     json_put(object, "timeline_ns", timeline_json(figures));
 }
 
-json_t *op_figures_to_json(const struct figures *figures)
+json_t *per_op_stats_to_json(const struct period_stats *figures)
 {
     json_t *json = json_object();
-    figures_put(json, figures);
-    json_put(json, "failure_samples", samples_json(&figures->tally.failures, failure_json));
-    json_put(json, "skip_reasons", samples_json(&figures->tally.skip_reasons, skip_reason_json));
-    json_put(json, "histograms_ns", each_latency(&figures->tally, histogram_json));
-    json_put(json, "server_timing_ns", timing_sums_json(&figures->tally.timing));
+    period_stats_put(json, figures);
+    json_put(json, "failure_samples", examples_json(&figures->stats.failures, failure_json));
+    json_put(json, "skip_reasons", examples_json(&figures->stats.skip_reasons, skip_reason_json));
+    json_put(json, "histograms_ns", each_latency(&figures->stats, histogram_json));
+    json_put(json, "server_timing_ns", timing_sums_json(&figures->stats.timing));
     return json;
 }

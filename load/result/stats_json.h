@@ -3,11 +3,11 @@
 
 #include "load/result/result.h"
 
-void figures_put(json_t *object, const struct figures *figures);
+void period_stats_put(json_t *object, const struct period_stats *figures);
 
 /* With the samples, and with the histograms and sums, from which the figures of phases and of the
  * run follow. */
-json_t *op_figures_to_json(const struct figures *figures);
+json_t *per_op_stats_to_json(const struct period_stats *figures);
 
 /* [least value, count] for each bucket in use. */
 json_t *buckets_to_json(const struct counts *buckets, uint64_t (*start_of)(unsigned));

@@ -34,21 +34,21 @@ static void read_histogram(struct json_reader *reader, const json_t *histograms,
                  "sum");
 }
 
-static void read_latencies(struct json_reader *reader, const json_t *json, struct tally *tally)
+static void read_latencies(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
     const json_t *histograms = read_member(reader, json, "histograms_ns", JSON_OBJECT);
-    read_histogram(reader, histograms, "response", &tally->response);
-    read_histogram(reader, histograms, "service", &tally->service);
-    read_histogram(reader, histograms, "wait", &tally->wait);
+    read_histogram(reader, histograms, "response", &stats->response);
+    read_histogram(reader, histograms, "service", &stats->service);
+    read_histogram(reader, histograms, "wait", &stats->wait);
     reader_check(reader,
-                 tally->response.count >= tally_sent(tally) &&
-                     tally->response.count <= tally_sent(tally) + tally->unsent,
+                 stats->response.count >= op_stats_sent(stats) &&
+                     stats->response.count <= op_stats_sent(stats) + stats->unsent,
                  "histograms_ns");
     if (json_object_get(histograms, "ok")) {
-        read_histogram(reader, histograms, "ok", &tally->ok_response);
-        reader_check(reader, tally_has_ok_response(tally), "histograms_ns");
-    } else if (tally->response.count == tally->ok) {
-        histogram_merge(&tally->ok_response, &tally->response);
+        read_histogram(reader, histograms, "ok", &stats->ok_response);
+        reader_check(reader, op_stats_has_ok_response(stats), "histograms_ns");
+    } else if (stats->response.count == stats->ok) {
+        histogram_merge(&stats->ok_response, &stats->response);
     }
 }
 
@@ -69,77 +69,77 @@ static void read_numbered(struct json_reader *reader, const json_t *parent, cons
     }
 }
 
-static void read_causes(struct json_reader *reader, const json_t *json, struct tally *tally)
+static void read_causes(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
     const json_t *list = read_member(reader, json, "causes", JSON_ARRAY);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        enum cause cause = cause_named(read_text(reader, item, "cause"));
-        tally_add_cause(tally, cause, read_count(reader, item, "count"),
-                        json_string_value(json_object_get(item, "detail")));
+        enum error_kind cause = error_kind_named(read_text(reader, item, "cause"));
+        op_stats_add_cause(stats, cause, read_count(reader, item, "count"),
+                           json_string_value(json_object_get(item, "detail")));
     }
 }
 
 static void read_failure_kind(struct json_reader *reader, const json_t *json,
-                              struct op_sample *sample)
+                              struct op_example *example)
 {
     const char *cause = json_string_value(json_object_get(json, "cause"));
     struct slice digits = slice_of(read_text(reader, json, "class"));
     uint64_t status = 0;
     slice_split(&digits, '_');
     if (cause)
-        sample->cause = cause_named(cause);
+        example->cause = error_kind_named(cause);
     else if (reader_check(reader, slice_to_number(digits, &status) && status < STATUS_LIMIT,
                           "class"))
-        sample->status = (unsigned)status;
-    sample->check = json_string_value(json_object_get(json, "check"));
+        example->status = (unsigned)status;
+    example->check = json_string_value(json_object_get(json, "check"));
 }
 
 /* A file need not have them. */
-static void read_samples(struct json_reader *reader, const json_t *list, struct samples *samples)
+static void read_examples(struct json_reader *reader, const json_t *list, struct examples *examples)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
-        struct op_sample sample = {.detail = read_text(reader, item, "detail"),
-                                   .count = read_count(reader, item, "count")};
+        struct op_example example = {.detail = read_text(reader, item, "detail"),
+                                     .count = read_count(reader, item, "count")};
         if (json_object_get(item, "class"))
-            read_failure_kind(reader, item, &sample);
-        samples_add(samples, &sample);
+            read_failure_kind(reader, item, &example);
+        examples_add(examples, &example);
     }
 }
 
-static void read_ops(struct json_reader *reader, const json_t *json, struct tally *tally)
+static void read_ops(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
     const json_t *ops = read_member(reader, json, "ops", JSON_OBJECT);
-    tally->ok = read_count(reader, ops, "ok");
-    tally->failed = read_count(reader, ops, "failed");
-    tally->skipped = read_count(reader, ops, "skipped");
-    tally->cut_off = read_count(reader, ops, "cut_off");
-    tally->unsent = read_count(reader, ops, "unsent");
+    stats->ok = read_count(reader, ops, "ok");
+    stats->failed = read_count(reader, ops, "failed");
+    stats->skipped = read_count(reader, ops, "skipped");
+    stats->cut_off = read_count(reader, ops, "cut_off");
+    stats->unsent = read_count(reader, ops, "unsent");
 }
 
-static void read_attempts(struct json_reader *reader, const json_t *json, struct tally *tally)
+static void read_attempts(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
     const json_t *attempts = read_member(reader, json, "attempts", JSON_OBJECT);
-    tally->attempts_ok = read_count(reader, attempts, "ok");
-    tally->attempts_failed = read_count(reader, attempts, "failed");
+    stats->attempts_ok = read_count(reader, attempts, "ok");
+    stats->attempts_failed = read_count(reader, attempts, "failed");
     AT_EXIT(counts_release) struct counts by_attempts = {0};
     read_numbered(reader, json, "attempts_per_op", SLICE(""), &by_attempts, ATTEMPT_COUNTS);
     COUNTS_FOR_EACH(entry, &by_attempts)
-        tally->ops_by_attempts[entry.key] = entry.count;
-    read_numbered(reader, json, "status", SLICE(""), &tally->statuses, STATUS_LIMIT);
-    read_numbered(reader, json, "errors", SLICE("status_"), &tally->bad_statuses, STATUS_LIMIT);
-    read_causes(reader, json, tally);
+        stats->ops_by_attempts[entry.key] = entry.count;
+    read_numbered(reader, json, "status", SLICE(""), &stats->statuses, STATUS_LIMIT);
+    read_numbered(reader, json, "errors", SLICE("status_"), &stats->bad_statuses, STATUS_LIMIT);
+    read_causes(reader, json, stats);
 }
 
-static void read_traffic(struct json_reader *reader, const json_t *json, struct tally *tally)
+static void read_traffic(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
     const json_t *bytes = read_member(reader, json, "bytes", JSON_OBJECT);
     const json_t *connections = read_member(reader, json, "connections", JSON_OBJECT);
-    tally->bytes_sent = read_count(reader, bytes, "sent");
-    tally->body_bytes_received = read_count(reader, bytes, "body_received");
-    tally->connections_opened = read_count(reader, connections, "opened");
-    tally->resent = read_count(reader, connections, "stale");
+    stats->bytes_sent = read_count(reader, bytes, "sent");
+    stats->body_bytes_received = read_count(reader, bytes, "body_received");
+    stats->connections_opened = read_count(reader, connections, "opened");
+    stats->resent = read_count(reader, connections, "stale");
 }
 
 static void read_timing_row(struct json_reader *reader, const json_t *row,
@@ -170,33 +170,34 @@ static void read_timing(struct json_reader *reader, const json_t *op, struct ser
         read_timing_row(reader, json_array_get(rows, i), timing);
 }
 
-void figures_read_frame(struct json_reader *reader, const json_t *json, struct figures *figures)
+void period_stats_read_frame(struct json_reader *reader, const json_t *json,
+                             struct period_stats *figures)
 {
-    struct tally *tally = &figures->tally;
+    struct op_stats *stats = &figures->stats;
     const json_t *timeline = read_member(reader, json, "timeline_ns", JSON_OBJECT);
     figures->start_ns = read_count(reader, timeline, "start");
     figures->planned_ns = read_count(reader, timeline, "planned");
     if (json_object_get(timeline, "sending"))
         figures->sending_ns = read_count(reader, timeline, "sending");
-    tally->last_due_ns = read_count(reader, timeline, "last_due");
-    tally->last_sent_ns = read_count(reader, timeline, "last_sent");
-    tally->last_ended_ns = read_count(reader, timeline, "last_ended");
+    stats->last_due_ns = read_count(reader, timeline, "last_due");
+    stats->last_sent_ns = read_count(reader, timeline, "last_sent");
+    stats->last_ended_ns = read_count(reader, timeline, "last_ended");
     figures->target_rate =
         read_rate(reader, read_member(reader, json, "rate", JSON_OBJECT), "target");
 
     const json_t *ops = read_member(reader, json, "ops", JSON_OBJECT);
-    reader_check(reader, read_count(reader, ops, "total") == tally_total(tally), "total");
-    reader_check(reader, read_count(reader, ops, "ok") == tally->ok, "ok");
+    reader_check(reader, read_count(reader, ops, "total") == op_stats_total(stats), "total");
+    reader_check(reader, read_count(reader, ops, "ok") == stats->ok, "ok");
 }
 
-void op_figures_read(struct json_reader *reader, const json_t *json, struct figures *figures)
+void per_op_stats_read(struct json_reader *reader, const json_t *json, struct period_stats *figures)
 {
-    read_ops(reader, json, &figures->tally);
-    read_attempts(reader, json, &figures->tally);
-    read_samples(reader, json_object_get(json, "failure_samples"), &figures->tally.failures);
-    read_samples(reader, json_object_get(json, "skip_reasons"), &figures->tally.skip_reasons);
-    read_traffic(reader, json, &figures->tally);
-    read_latencies(reader, json, &figures->tally);
-    read_timing(reader, json, &figures->tally.timing);
-    figures_read_frame(reader, json, figures);
+    read_ops(reader, json, &figures->stats);
+    read_attempts(reader, json, &figures->stats);
+    read_examples(reader, json_object_get(json, "failure_samples"), &figures->stats.failures);
+    read_examples(reader, json_object_get(json, "skip_reasons"), &figures->stats.skip_reasons);
+    read_traffic(reader, json, &figures->stats);
+    read_latencies(reader, json, &figures->stats);
+    read_timing(reader, json, &figures->stats.timing);
+    period_stats_read_frame(reader, json, figures);
 }

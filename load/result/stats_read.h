@@ -5,11 +5,13 @@
 #include "load/util/json_reader.h"
 
 /* Into zeroes. */
-void op_figures_read(struct json_reader *reader, const json_t *json, struct figures *figures);
+void per_op_stats_read(struct json_reader *reader, const json_t *json,
+                       struct period_stats *figures);
 
-/* For figures whose tally is already the sum of their parts: reads the times and the target, and
+/* For figures whose op_stats is already the sum of their parts: reads the times and the target, and
  * checks the sum. */
-void figures_read_frame(struct json_reader *reader, const json_t *json, struct figures *figures);
+void period_stats_read_frame(struct json_reader *reader, const json_t *json,
+                             struct period_stats *figures);
 
 /* Returns the total of the counts. No bucket may lie outside the two values. */
 uint64_t buckets_read(struct json_reader *reader, const json_t *list, struct counts *buckets,

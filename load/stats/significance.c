@@ -32,7 +32,7 @@ double student_critical_value(double tails, double freedom)
     return sqrt(freedom) * tan(angle);
 }
 
-static struct moments moments_of(struct sample sample, bool in_logarithms)
+static struct moments moments_of(struct run_values sample, bool in_logarithms)
 {
     struct moments moments = {0};
     double squares = 0;

@@ -8,13 +8,13 @@
 #define FALSE_ALARM_RATE 0.05
 
 /* One measure, from each of at least two runs. */
-struct sample {
+struct run_values {
     const double *values;
     size_t count;
 };
 
 struct comparison {
-    struct sample before, after;
+    struct run_values before, after;
     /* A ratio needs values above 0. Its logarithms are compared, which takes out most skew. */
     enum { SCALE_DIFFERENCE, SCALE_RATIO } scale;
     double resolution;    /* the least change that can be seen; it widens the interval */

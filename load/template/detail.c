@@ -10,14 +10,14 @@ enum {
     SHORTEST_SECRET = 4, /* anything shorter would be found everywhere */
 };
 
-struct detail detail_begin(struct stanza *stanza, const struct request *request)
+struct detail detail_begin(struct user_state *user, const struct http_request *request)
 {
-    return (struct detail){.stanza = stanza, .request = request};
+    return (struct detail){.user = user, .request = request};
 }
 
 const char *detail_end(struct detail *detail)
 {
-    struct stanza_memory *memory = detail->text.failed ? NULL : stanza_memory(detail->stanza);
+    struct user_memory *memory = detail->text.failed ? NULL : user_state_memory(detail->user);
     if (!memory) {
         text_release(&detail->text);
         return "there is no memory to say more";
@@ -74,9 +74,9 @@ static void add_without_own_secrets(struct text *into, const struct detail *deta
                                     struct slice value)
 {
     struct excerpt excerpt = {.value = value};
-    const struct vocabulary *vocabulary = detail->stanza->workload->vocabulary;
-    for (size_t i = 0; i < vocabulary->secrets.count; i++)
-        mark(&excerpt, symbol_text(&vocabulary->secrets.items[i], detail->stanza));
+    const struct symbol_table *symbols = detail->user->workload->symbols;
+    for (size_t i = 0; i < symbols->secrets.count; i++)
+        mark(&excerpt, symbol_text(&symbols->secrets.items[i], detail->user));
     if (detail->request)
         mark_request(&excerpt, &detail->request->head);
     for (size_t i = 0; i < MIN(value.size, SCANNED_SIZE); i++)

@@ -6,12 +6,12 @@
 
 struct detail {
     struct text text; /* for weft's own words */
-    struct stanza *stanza;
-    const struct request *request;
+    struct user_state *user;
+    const struct http_request *request;
 };
 
 /* `request` is the one that was sent, whose credentials a server may echo; or NULL. */
-struct detail detail_begin(struct stanza *stanza, const struct request *request);
+struct detail detail_begin(struct user_state *user, const struct http_request *request);
 
 /* Adds the start of a value in quotes, without any credentials that can be told: by `name`, which
  * is that of its header or its JSON Pointer; by their form; or by being the workload's own. */

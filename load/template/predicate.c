@@ -10,7 +10,7 @@ struct predicate {
 
 struct resolution {
     struct predicate *predicate;
-    const struct vocabulary *vocabulary;
+    const struct symbol_table *symbols;
     struct problem unknown;
 };
 
@@ -19,8 +19,8 @@ static bool resolve(void *context, struct expression_name *name)
     struct resolution *resolution = context;
     struct predicate *predicate = resolution->predicate;
     name->slot = (unsigned)predicate->symbols.count++;
-    return vocabulary_find(resolution->vocabulary, name->text,
-                           &predicate->symbols.items[name->slot], &resolution->unknown) == 0;
+    return symbol_table_find(resolution->symbols, name->text, &predicate->symbols.items[name->slot],
+                             &resolution->unknown) == 0;
 }
 
 const struct predicate *predicate_compile(const char *text, struct template_scope *scope,
@@ -29,7 +29,7 @@ const struct predicate *predicate_compile(const char *text, struct template_scop
     struct predicate *predicate = must(arena_array(scope->arena, 1, sizeof *predicate));
     /* No name is shorter than a letter. */
     predicate->symbols.items = must(arena_array(scope->arena, strlen(text), sizeof(struct symbol)));
-    struct resolution resolution = {predicate, .vocabulary = scope->vocabulary};
+    struct resolution resolution = {predicate, .symbols = scope->symbols};
     predicate->expression = expression_compile(text, resolve, &resolution, scope->arena, problem);
     if (*resolution.unknown.text)
         *problem = resolution.unknown;
@@ -41,7 +41,7 @@ const struct predicate *predicate_compile(const char *text, struct template_scop
 
 struct evaluation {
     const struct predicate *predicate;
-    const struct stanza *stanza;
+    const struct user_state *user;
 };
 
 static struct term fetch(void *context, unsigned slot)
@@ -49,14 +49,14 @@ static struct term fetch(void *context, unsigned slot)
     const struct evaluation *evaluation = context;
     const struct symbol *symbol = &evaluation->predicate->symbols.items[slot];
     if (symbol_is_number(symbol))
-        return term_of_number((double)symbol_number(symbol, evaluation->stanza));
-    struct slice text = symbol_text(symbol, evaluation->stanza);
+        return term_of_number((double)symbol_number(symbol, evaluation->user));
+    struct slice text = symbol_text(symbol, evaluation->user);
     return text.data ? term_of_text(text) : (struct term){0};
 }
 
-bool predicate_holds(const struct predicate *predicate, const struct stanza *stanza)
+bool predicate_holds(const struct predicate *predicate, const struct user_state *user)
 {
-    return expression_holds(predicate->expression, fetch, &(struct evaluation){predicate, stanza});
+    return expression_holds(predicate->expression, fetch, &(struct evaluation){predicate, user});
 }
 
 bool predicate_reads_status(const struct predicate *predicate)

@@ -8,6 +8,6 @@ const struct predicate *predicate_compile(const char *text, struct template_scop
                                           struct problem *problem);
 
 /* Does not park. */
-bool predicate_holds(const struct predicate *predicate, const struct stanza *stanza);
+bool predicate_holds(const struct predicate *predicate, const struct user_state *user);
 
 bool predicate_reads_status(const struct predicate *predicate);

@@ -37,49 +37,49 @@ static int compare_names(const void *a, const void *b)
     return compare_loosely(a, b) ?: strcmp(name_of(a), name_of(b));
 }
 
-static const struct definition *look_up(const struct vocabulary *vocabulary, const char *name,
+static const struct definition *look_up(const struct symbol_table *symbols, const char *name,
                                         int compare(const void *, const void *))
 {
-    return bsearch(&(struct definition){.name = name}, vocabulary->definitions.items,
-                   vocabulary->definitions.count, sizeof(struct definition), compare);
+    return bsearch(&(struct definition){.name = name}, symbols->definitions.items,
+                   symbols->definitions.count, sizeof(struct definition), compare);
 }
 
 /* Another whose name differs only in case, or NULL. */
-static const struct definition *rival_of(const struct vocabulary *vocabulary,
-                                         const struct definition *found)
+static const struct definition *case_variant_of(const struct symbol_table *symbols,
+                                                const struct definition *found)
 {
-    const struct definition *first = vocabulary->definitions.items;
+    const struct definition *first = symbols->definitions.items;
     if (found > first && compare_loosely(found - 1, found) == 0)
         return found - 1;
-    bool is_last = found + 1 == first + vocabulary->definitions.count;
+    bool is_last = found + 1 == first + symbols->definitions.count;
     return !is_last && compare_loosely(found + 1, found) == 0 ? found + 1 : NULL;
 }
 
-static const struct definition *find_definition(const struct vocabulary *vocabulary,
+static const struct definition *find_definition(const struct symbol_table *symbols,
                                                 const char *name)
 {
-    const struct definition *found = look_up(vocabulary, name, compare_names);
+    const struct definition *found = look_up(symbols, name, compare_names);
     if (found)
         return found;
-    found = look_up(vocabulary, name, compare_loosely);
-    return found && found->symbol.kind == SYMBOL_COLUMN && !rival_of(vocabulary, found) ? found
-                                                                                        : NULL;
+    found = look_up(symbols, name, compare_loosely);
+    return found && found->symbol.kind == SYMBOL_COLUMN && !case_variant_of(symbols, found) ? found
+                                                                                            : NULL;
 }
 
 /* The table that `name` would be a column of, or NULL. */
-static const struct op_table *table_of(const struct vocabulary *vocabulary, const char *name)
+static const struct op_table *table_of(const struct symbol_table *symbols, const char *name)
 {
     struct slice rest = slice_of(name), first = slice_split(&rest, '.');
-    for (size_t i = 0; i < vocabulary->tables.count; i++)
-        if (slice_equals(first, slice_of(vocabulary->tables.items[i].name)))
-            return &vocabulary->tables.items[i];
+    for (size_t i = 0; i < symbols->tables.count; i++)
+        if (slice_equals(first, slice_of(symbols->tables.items[i].name)))
+            return &symbols->tables.items[i];
     return NULL;
 }
 
 /* A user's name hides one that is built in. */
-bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol)
+bool symbol_table_has(const struct symbol_table *symbols, const char *name, struct symbol *symbol)
 {
-    const struct definition *found = find_definition(vocabulary, name);
+    const struct definition *found = find_definition(symbols, name);
     if (found) {
         *symbol = found->symbol;
         return true;
@@ -89,18 +89,18 @@ bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struc
         if (strcmp(name, built_in[symbol->kind]) == 0)
             return true;
     /* The columns of a table that could not be read are no further mistakes. */
-    const struct op_table *table = table_of(vocabulary, name);
+    const struct op_table *table = table_of(symbols, name);
     *symbol = (struct symbol){SYMBOL_CONSTANT, .text = SLICE("")};
     return table && !table->table;
 }
 
-static const char *nearest_name(const struct vocabulary *vocabulary, const char *name)
+static const char *nearest_name(const struct symbol_table *symbols, const char *name)
 {
     struct suggestion suggestion = {.word = name};
-    for (size_t i = 0; i < vocabulary->captures.count; i++)
-        suggestion_offer(&suggestion, vocabulary->captures.items[i]);
-    for (size_t i = 0; i < MIN(vocabulary->definitions.count, MOST_LISTED); i++)
-        suggestion_offer(&suggestion, vocabulary->definitions.items[i].name);
+    for (size_t i = 0; i < symbols->captures.count; i++)
+        suggestion_offer(&suggestion, symbols->captures.items[i]);
+    for (size_t i = 0; i < MIN(symbols->definitions.count, MOST_LISTED); i++)
+        suggestion_offer(&suggestion, symbols->definitions.items[i].name);
     for (enum symbol_kind kind = SYMBOL_CYCLE; kind <= SYMBOL_STATUS; kind++)
         suggestion_offer(&suggestion, built_in[kind]);
     return suggestion.best;
@@ -116,23 +116,23 @@ static int refuse_column(const struct op_table *table, const char *name, struct 
                        name, table->name, columns.data);
 }
 
-int vocabulary_find(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol,
-                    struct problem *problem)
+int symbol_table_find(const struct symbol_table *symbols, const char *name, struct symbol *symbol,
+                      struct problem *problem)
 {
-    if (vocabulary_has(vocabulary, name, symbol))
+    if (symbol_table_has(symbols, name, symbol))
         return 0;
-    const struct definition *found = look_up(vocabulary, name, compare_loosely),
-                            *rival = found ? rival_of(vocabulary, found) : NULL;
-    if (rival)
+    const struct definition *found = look_up(symbols, name, compare_loosely),
+                            *variant = found ? case_variant_of(symbols, found) : NULL;
+    if (variant)
         return problem_set(
             problem, -EINVAL,
             "\"%.100s\" could be \"%.100s\" or \"%.100s\": write it in the same case", name,
-            MIN(found, rival)->name, MAX(found, rival)->name);
-    const char *meant = nearest_name(vocabulary, name);
+            MIN(found, variant)->name, MAX(found, variant)->name);
+    const char *meant = nearest_name(symbols, name);
     if (meant)
         return problem_set(problem, -EINVAL, "unknown name \"%.200s\"; did you mean \"%.200s\"?",
                            name, meant);
-    const struct op_table *table = table_of(vocabulary, name);
+    const struct op_table *table = table_of(symbols, name);
     if (table)
         return refuse_column(table, name, problem);
     return problem_set(
@@ -151,34 +151,32 @@ static bool is_word(const char *name)
     return true;
 }
 
-static void define(struct vocabulary *vocabulary, const char *name, struct symbol symbol)
+static void define(struct symbol_table *symbols, const char *name, struct symbol symbol)
 {
-    vocabulary->definitions.items[vocabulary->definitions.count++] =
-        (struct definition){name, symbol};
+    symbols->definitions.items[symbols->definitions.count++] = (struct definition){name, symbol};
 }
 
-static void keep_secret(struct vocabulary *vocabulary, struct symbol symbol)
+static void keep_secret(struct symbol_table *symbols, struct symbol symbol)
 {
-    vocabulary->secrets.items[vocabulary->secrets.count++] = symbol;
+    symbols->secrets.items[symbols->secrets.count++] = symbol;
 }
 
-static bool sounds_secret(const char *name)
+static bool looks_secret(const char *name)
 {
     return name && redact_is_secret(slice_of(name), SLICE(""));
 }
 
-static void add_param(struct vocabulary *vocabulary, const struct op_param *param,
+static void add_param(struct symbol_table *symbols, const struct op_param *param,
                       struct name_map *defined)
 {
     struct symbol symbol = {SYMBOL_CONSTANT, .text = slice_of(param->text)};
-    name_map_put(defined, param->name,
-                 &vocabulary->definitions.items[vocabulary->definitions.count]);
-    define(vocabulary, param->name, symbol);
+    name_map_put(defined, param->name, &symbols->definitions.items[symbols->definitions.count]);
+    define(symbols, param->name, symbol);
     if (redact_is_secret(slice_of(param->name), symbol.text))
-        keep_secret(vocabulary, symbol);
+        keep_secret(symbols, symbol);
 }
 
-static void add_capture(struct vocabulary *vocabulary, const struct capture_config *capture,
+static void add_capture(struct symbol_table *symbols, const struct capture_config *capture,
                         struct name_map *defined, struct diagnostics *diagnostics)
 {
     const struct definition *known = name_map_get(defined, capture->name);
@@ -191,32 +189,32 @@ static void add_capture(struct vocabulary *vocabulary, const struct capture_conf
         if (!is_word(capture->name))
             diagnostics_error(diagnostics, capture->section.position,
                               "a capture's name is a letter or _, then letters, digits, _ and -");
-        known = &vocabulary->definitions.items[vocabulary->definitions.count];
+        known = &symbols->definitions.items[symbols->definitions.count];
         name_map_put(defined, capture->name, known);
-        define(vocabulary, capture->name,
-               (struct symbol){SYMBOL_CAPTURE, .index = vocabulary->captures.count});
-        vocabulary->captures.items[vocabulary->captures.count++] = capture->name;
+        define(symbols, capture->name,
+               (struct symbol){SYMBOL_CAPTURE, .index = symbols->captures.count});
+        symbols->captures.items[symbols->captures.count++] = capture->name;
     }
-    if (sounds_secret(capture->name) || sounds_secret(capture->json ?: capture->header))
-        keep_secret(vocabulary, known->symbol);
+    if (looks_secret(capture->name) || looks_secret(capture->json ?: capture->header))
+        keep_secret(symbols, known->symbol);
 }
 
-static void add_table(struct vocabulary *vocabulary, const struct op_table *table,
+static void add_table(struct symbol_table *symbols, const struct op_table *table,
                       struct arena *arena)
 {
-    vocabulary->tables.items[vocabulary->tables.count++] = *table;
+    symbols->tables.items[symbols->tables.count++] = *table;
     for (size_t i = 0; table->table && i < table->table->column_count; i++) {
         struct slice name = ARENA_JOIN(arena, slice_of(table->name), SLICE("."),
                                        slice_of(table->table->columns[i]), SLICE("\0"));
         struct symbol symbol = {SYMBOL_COLUMN, i, table->table,
-                                .table_index = vocabulary->tables.count - 1};
-        define(vocabulary, must((char *)name.data), symbol);
-        if (sounds_secret(name.data))
-            keep_secret(vocabulary, symbol);
+                                .table_index = symbols->tables.count - 1};
+        define(symbols, must((char *)name.data), symbol);
+        if (looks_secret(name.data))
+            keep_secret(symbols, symbol);
     }
 }
 
-static struct vocabulary *allocate(const struct op_sources *sources, struct arena *arena)
+static struct symbol_table *allocate(const struct op_sources *sources, struct arena *arena)
 {
     size_t captures = 0, names = sources->params.count;
     for (size_t i = 0; i < sources->ops.count; i++)
@@ -225,39 +223,38 @@ static struct vocabulary *allocate(const struct op_sources *sources, struct aren
         names += sources->tables.items[i].table ? sources->tables.items[i].table->column_count : 0;
     names += captures;
 
-    struct vocabulary *vocabulary = must(arena_array(arena, 1, sizeof *vocabulary));
-    vocabulary->definitions.items = must(arena_array(arena, names, sizeof(struct definition)));
-    vocabulary->tables.items =
+    struct symbol_table *symbols = must(arena_array(arena, 1, sizeof *symbols));
+    symbols->definitions.items = must(arena_array(arena, names, sizeof(struct definition)));
+    symbols->tables.items =
         must(arena_array(arena, sources->tables.count, sizeof(struct op_table)));
-    vocabulary->captures.items = must(arena_array(arena, captures, sizeof(const char *)));
-    vocabulary->secrets.items =
+    symbols->captures.items = must(arena_array(arena, captures, sizeof(const char *)));
+    symbols->secrets.items =
         must(arena_array(arena, names + sources->secrets.count, sizeof(struct symbol)));
-    return vocabulary;
+    return symbols;
 }
 
-const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
-                                           struct diagnostics *diagnostics)
+const struct symbol_table *symbol_table_create(const struct op_sources *sources,
+                                               struct arena *arena, struct diagnostics *diagnostics)
 {
-    struct vocabulary *vocabulary = allocate(sources, arena);
+    struct symbol_table *symbols = allocate(sources, arena);
     NAME_MAP(defined);
     for (size_t i = 0; i < sources->params.count; i++)
         if (sources->params.items[i].name && sources->params.items[i].text)
-            add_param(vocabulary, &sources->params.items[i], &defined);
+            add_param(symbols, &sources->params.items[i], &defined);
     for (size_t i = 0; i < sources->tables.count; i++)
         if (sources->tables.items[i].name)
-            add_table(vocabulary, &sources->tables.items[i], arena);
+            add_table(symbols, &sources->tables.items[i], arena);
     for (size_t i = 0; i < sources->ops.count; i++) {
         const struct op_config *op = &sources->ops.items[i];
         for (size_t j = 0; j < op->captures.count; j++)
             if (op->captures.items[j].name)
-                add_capture(vocabulary, &op->captures.items[j], &defined, diagnostics);
+                add_capture(symbols, &op->captures.items[j], &defined, diagnostics);
     }
     for (size_t i = 0; i < sources->secrets.count; i++)
-        keep_secret(vocabulary,
-                    (struct symbol){SYMBOL_CONSTANT, .text = sources->secrets.items[i]});
-    qsort(vocabulary->definitions.items, vocabulary->definitions.count, sizeof(struct definition),
+        keep_secret(symbols, (struct symbol){SYMBOL_CONSTANT, .text = sources->secrets.items[i]});
+    qsort(symbols->definitions.items, symbols->definitions.count, sizeof(struct definition),
           compare_names);
-    return vocabulary;
+    return symbols;
 }
 
 static struct slice present(struct slice text)
@@ -265,27 +262,27 @@ static struct slice present(struct slice text)
     return text.size ? text : SLICE("");
 }
 
-uint64_t symbol_number(const struct symbol *symbol, const struct stanza *stanza)
+uint64_t symbol_number(const struct symbol *symbol, const struct user_state *user)
 {
     switch (symbol->kind) {
     case SYMBOL_CYCLE:
-        return stanza->cycle;
+        return user->cycle;
     case SYMBOL_STANZA:
-        return stanza->number;
+        return user->stanza;
     case SYMBOL_REPEAT:
-        return stanza->repeat;
+        return user->repeat;
     default:
-        return stanza->status;
+        return user->status;
     }
 }
 
-struct slice symbol_text(const struct symbol *symbol, const struct stanza *stanza)
+struct slice symbol_text(const struct symbol *symbol, const struct user_state *user)
 {
     if (symbol->kind == SYMBOL_CONSTANT)
         return symbol->text;
     if (symbol->kind == SYMBOL_COLUMN)
-        return data_cell(symbol->table, stanza->number, symbol->index);
-    if (!stanza_has_capture(stanza, symbol->index))
+        return data_cell(symbol->table, user->stanza, symbol->index);
+    if (!user_state_has_capture(user, symbol->index))
         return (struct slice){0};
-    return present(text_slice(&stanza->memory->captures[symbol->index].text));
+    return present(text_slice(&user->memory->captures[symbol->index].text));
 }

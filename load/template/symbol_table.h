@@ -4,7 +4,7 @@
 #include "load/http/compile.h"
 #include "load/template/user_state.h"
 
-struct vocabulary {
+struct symbol_table {
     ARRAY_OF(struct definition) definitions; /* of params, columns and captures, sorted by name */
     ARRAY_OF(struct op_table) tables;
     ARRAY_OF(const char *) captures;
@@ -29,23 +29,24 @@ struct symbol {
 };
 
 /* In `arena`. Adds a mistake for each name that is taken or could not be written. */
-const struct vocabulary *vocabulary_create(const struct op_sources *sources, struct arena *arena,
-                                           struct diagnostics *diagnostics);
+const struct symbol_table *symbol_table_create(const struct op_sources *sources,
+                                               struct arena *arena,
+                                               struct diagnostics *diagnostics);
 
 /* A column's name may be in another case of ASCII letters, if only one column fits. */
-bool vocabulary_has(const struct vocabulary *vocabulary, const char *name, struct symbol *symbol);
+bool symbol_table_has(const struct symbol_table *symbols, const char *name, struct symbol *symbol);
 
 /* The same, but an unknown name is -EINVAL, with the nearest one in `problem`. */
-MUST_CHECK int vocabulary_find(const struct vocabulary *vocabulary, const char *name,
-                               struct symbol *symbol, struct problem *problem);
+MUST_CHECK int symbol_table_find(const struct symbol_table *symbols, const char *name,
+                                 struct symbol *symbol, struct problem *problem);
 
 static inline bool symbol_is_number(const struct symbol *symbol)
 {
     return symbol->kind >= SYMBOL_CYCLE && symbol->kind <= SYMBOL_STATUS;
 }
 
-uint64_t symbol_number(const struct symbol *symbol, const struct stanza *stanza);
+uint64_t symbol_number(const struct symbol *symbol, const struct user_state *user);
 
 /* Of any other. Its data is NULL for a missing capture or a null. It lasts until the next response.
  */
-struct slice symbol_text(const struct symbol *symbol, const struct stanza *stanza);
+struct slice symbol_text(const struct symbol *symbol, const struct user_state *user);

@@ -6,12 +6,12 @@ static uint64_t mix(uint64_t seed, uint64_t number)
 }
 
 /* A phase is known by its name, so that adding another does not change its values. */
-static uint64_t seed_of(const struct stanza *stanza)
+static uint64_t seed_of(const struct user_state *user)
 {
     uint64_t phase = 0;
-    for (const char *at = stanza->phase->name; *at; at++)
+    for (const char *at = user->phase->name; *at; at++)
         phase = phase * 257 + (unsigned char)*at;
-    return mix(mix(mix(mix(0, stanza->workload->seed), phase), stanza->cycle), stanza->repeat);
+    return mix(mix(mix(mix(0, user->workload->seed), phase), user->cycle), user->repeat);
 }
 
 static int write_integer(int64_t least, uint64_t offset, struct arena *arena, struct slice *text)
@@ -28,8 +28,8 @@ static int write_integer(int64_t least, uint64_t offset, struct arena *arena, st
     return 0;
 }
 
-static int write_letters(const struct piece *piece, struct random *random, struct arena *arena,
-                         struct slice *text)
+static int write_letters(const struct template_piece *piece, struct random *random,
+                         struct arena *arena, struct slice *text)
 {
     bool is_uuid = piece->kind == PIECE_UUID;
     size_t size =
@@ -45,7 +45,7 @@ static int write_letters(const struct piece *piece, struct random *random, struc
     return 0;
 }
 
-int piece_escape(const struct piece *piece, struct arena *arena, struct slice *text)
+int piece_escape(const struct template_piece *piece, struct arena *arena, struct slice *text)
 {
     if (!piece->starts_path || !is_absolute_url(*text))
         return escape(piece->escaping, arena, text);
@@ -53,20 +53,20 @@ int piece_escape(const struct piece *piece, struct arena *arena, struct slice *t
     return escape(ESCAPE_TARGET, arena, text);
 }
 
-static int write_symbol(const struct piece *piece, const struct stanza *stanza, struct arena *arena,
-                        struct slice *text)
+static int write_symbol(const struct template_piece *piece, const struct user_state *user,
+                        struct arena *arena, struct slice *text)
 {
     if (symbol_is_number(&piece->symbol))
-        return write_integer(0, symbol_number(&piece->symbol, stanza), arena, text);
-    *text = symbol_text(&piece->symbol, stanza);
+        return write_integer(0, symbol_number(&piece->symbol, user), arena, text);
+    *text = symbol_text(&piece->symbol, user);
     if (!text->data)
         *text = piece->text;
     return text->data ? piece_escape(piece, arena, text) : -ENODATA;
 }
 
 /* Literals and choices were escaped as they were compiled, and what is generated needs none. */
-static int render_piece(const struct piece *piece, const struct stanza *stanza, uint64_t seed,
-                        struct arena *arena, struct slice *text)
+static int render_piece(const struct template_piece *piece, const struct user_state *user,
+                        uint64_t seed, struct arena *arena, struct slice *text)
 {
     struct random random = {seed ^ piece->salt};
     switch (piece->kind) {
@@ -74,7 +74,7 @@ static int render_piece(const struct piece *piece, const struct stanza *stanza, 
         *text = piece->text;
         return 0;
     case PIECE_SYMBOL:
-        return write_symbol(piece, stanza, arena, text);
+        return write_symbol(piece, user, arena, text);
     case PIECE_UNIFORM:
         return write_integer(piece->least, generate_uniform(&random, piece->span), arena, text);
     case PIECE_ZIPF:
@@ -87,7 +87,7 @@ static int render_piece(const struct piece *piece, const struct stanza *stanza, 
     }
 }
 
-int template_render(const struct template *template, const struct stanza *stanza,
+int template_render(const struct template *template, const struct user_state *user,
                     struct arena *arena, struct slice *text)
 {
     size_t count = template->pieces.count;
@@ -98,9 +98,9 @@ int template_render(const struct template *template, const struct stanza *stanza
     struct slice *parts = arena_allocate(arena, count * sizeof *parts);
     if (!parts)
         return -ENOMEM;
-    uint64_t seed = template->is_random ? seed_of(stanza) : 0;
+    uint64_t seed = template->is_random ? seed_of(user) : 0;
     for (size_t i = 0; i < count; i++)
-        TRY(render_piece(&template->pieces.items[i], stanza, seed, arena, &parts[i]));
+        TRY(render_piece(&template->pieces.items[i], user, seed, arena, &parts[i]));
     *text = arena_join(arena, parts, count);
     return text->data ? 0 : -ENOMEM;
 }

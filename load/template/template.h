@@ -6,8 +6,8 @@
 #include "load/template/random_values.h"
 #include "load/template/symbol_table.h"
 
-struct piece {
-    enum piece_kind {
+struct template_piece {
+    enum template_piece_kind {
         PIECE_LITERAL,
         PIECE_SYMBOL,
         PIECE_UNIFORM,
@@ -30,26 +30,27 @@ struct piece {
 
 struct template
 {
-    ARRAY_OF(struct piece) pieces;
+    ARRAY_OF(struct template_piece) pieces;
     bool varies, is_random;
 };
 
 /* A list of the captures or the tables that an op uses. */
-struct use {
-    size_t index; /* in the vocabulary */
-    const struct use *next;
+struct symbol_use {
+    size_t index; /* in the symbol table */
+    const struct symbol_use *next;
 };
 
 /* What the templates of one op share while they are compiled. */
 struct template_scope {
-    const struct vocabulary *vocabulary;
+    const struct symbol_table *symbols;
     struct arena *arena;
-    const struct use *tables; /* that it reads, some perhaps more than once */
-    const struct use *needs;  /* the captures that have no default, without which it is not sent */
-    bool *is_needed;          /* by the vocabulary's captures: it is among those */
-    bool is_json_value;       /* the template is compared with one */
-    bool outlives_stanza;     /* so it can use no captures */
-    struct random places;     /* gives each random placeholder values of its own */
+    const struct symbol_use *tables; /* that it reads, some perhaps more than once */
+    const struct symbol_use
+        *needs;           /* the captures that have no default, without which it is not sent */
+    bool *is_needed;      /* by the symbol table's captures: it is among those */
+    bool is_json_value;   /* the template is compared with one */
+    bool outlives_user;   /* so it can use no captures */
+    struct random places; /* gives each random placeholder values of its own */
 };
 
 /* For a template or a condition that reads a column. */
@@ -63,9 +64,10 @@ const struct template *template_compile(const char *text, enum escaping escaping
 const struct template *template_of_literal(struct slice text, struct arena *arena);
 
 /* For template_compile.c: as `escape`, for a value in that piece. */
-MUST_CHECK int piece_escape(const struct piece *piece, struct arena *arena, struct slice *text);
+MUST_CHECK int piece_escape(const struct template_piece *piece, struct arena *arena,
+                            struct slice *text);
 
 /* `*text` points into `arena` or the workload. Returns 0, -ENODATA if a capture is missing, or what
  * `escape` does. A template that does not vary needs no stanza. */
-MUST_CHECK int template_render(const struct template *template, const struct stanza *stanza,
+MUST_CHECK int template_render(const struct template *template, const struct user_state *user,
                                struct arena *arena, struct slice *text);

@@ -65,7 +65,7 @@ static int read_operand(struct parser *parser, struct symbol *symbol)
     if (accept_text(parser, "`")) {
         TRY(read_quoted(parser, symbol));
         const char *name = must(arena_string(parser->scope->arena, symbol->text));
-        return vocabulary_find(parser->scope->vocabulary, name, symbol, parser->problem);
+        return symbol_table_find(parser->scope->symbols, name, symbol, parser->problem);
     }
     const char *word = read_word(parser);
     if (!*word)
@@ -73,7 +73,7 @@ static int read_operand(struct parser *parser, struct symbol *symbol)
     *symbol = (struct symbol){SYMBOL_CONSTANT, .text = slice_of(word)};
     if (isdigit((unsigned char)word[*word == '-']))
         return 0;
-    return vocabulary_find(parser->scope->vocabulary, word, symbol, parser->problem);
+    return symbol_table_find(parser->scope->symbols, word, symbol, parser->problem);
 }
 
 static int read_constant(struct parser *parser, struct slice *text)
@@ -86,7 +86,7 @@ static int read_constant(struct parser *parser, struct slice *text)
                : REFUSE(parser, "an argument must be a number, quoted text or a param");
 }
 
-static int read_arguments(struct parser *parser, struct piece *piece)
+static int read_arguments(struct parser *parser, struct template_piece *piece)
 {
     if (accept_text(parser, ")"))
         return 0;
@@ -103,7 +103,7 @@ static int read_arguments(struct parser *parser, struct piece *piece)
     return expect(parser, ")");
 }
 
-static int to_integer(struct parser *parser, enum piece_kind kind, struct slice text,
+static int to_integer(struct parser *parser, enum template_piece_kind kind, struct slice text,
                       int64_t *integer)
 {
     bool is_size = kind == PIECE_TEXT,
@@ -118,7 +118,7 @@ static int to_integer(struct parser *parser, enum piece_kind kind, struct slice 
     return 0;
 }
 
-static int prepare_range(struct parser *parser, struct piece *piece)
+static int prepare_range(struct parser *parser, struct template_piece *piece)
 {
     const struct slice *arguments = piece->choices.items;
     int64_t most = 0;
@@ -140,7 +140,7 @@ static int prepare_range(struct parser *parser, struct piece *piece)
 static const struct function {
     const char *name, *usage;
     size_t least, most; /* arguments */
-    enum piece_kind kind;
+    enum template_piece_kind kind;
     bool has_range;
 } functions[] = {
     {"uniform", "uniform(LEAST, MOST)", 2, 2, PIECE_UNIFORM, true},
@@ -150,7 +150,8 @@ static const struct function {
     {"text", "text(SIZE[, MOST])", 1, 2, PIECE_TEXT, true},
 };
 
-static int read_call(struct parser *parser, const struct function *function, struct piece *piece)
+static int read_call(struct parser *parser, const struct function *function,
+                     struct template_piece *piece)
 {
     piece->kind = function->kind;
     piece->salt = random_next(&parser->scope->places);
@@ -174,7 +175,7 @@ static int refuse_function(struct parser *parser, const char *name)
     return REFUSE(parser, "unknown function \"%.80s\"; there are %s", name, valid.data);
 }
 
-static int read_value(struct parser *parser, struct piece *piece)
+static int read_value(struct parser *parser, struct template_piece *piece)
 {
     struct parser ahead = *parser;
     const char *word = read_word(&ahead);
@@ -189,7 +190,7 @@ static int read_value(struct parser *parser, struct piece *piece)
     return refuse_function(parser, word);
 }
 
-static int read_filter(struct parser *parser, struct piece *piece)
+static int read_filter(struct parser *parser, struct template_piece *piece)
 {
     const char *name = read_word(parser);
     if (strcmp(name, "raw") == 0) {
@@ -210,7 +211,7 @@ static int read_filter(struct parser *parser, struct piece *piece)
     return expect(parser, ")");
 }
 
-static int escape_now(struct parser *parser, const struct piece *piece, struct slice *text)
+static int escape_now(struct parser *parser, const struct template_piece *piece, struct slice *text)
 {
     if ((parser->constant_size += text->size) > TEXT_LIMIT)
         return REFUSE(parser, "with its params filled in, this is larger than %s",
@@ -220,10 +221,10 @@ static int escape_now(struct parser *parser, const struct piece *piece, struct s
     return 0;
 }
 
-static void add_use(const struct use **list, size_t index, struct arena *arena)
+static void add_use(const struct symbol_use **list, size_t index, struct arena *arena)
 {
-    struct use *use = must(arena_allocate(arena, sizeof *use));
-    *use = (struct use){index, *list};
+    struct symbol_use *use = must(arena_allocate(arena, sizeof *use));
+    *use = (struct symbol_use){index, *list};
     *list = use;
 }
 
@@ -248,7 +249,7 @@ static struct slice text_for_null(const struct parser *parser)
     return is_value ? SLICE("null") : SLICE("");
 }
 
-static int read_placeholder(struct parser *parser, struct piece *piece)
+static int read_placeholder(struct parser *parser, struct template_piece *piece)
 {
     TRY(read_value(parser, piece));
     while (accept_text(parser, "|"))
@@ -259,7 +260,7 @@ static int read_placeholder(struct parser *parser, struct piece *piece)
         TRY(escape_now(parser, piece, &piece->choices.items[i]));
     if (piece->kind != PIECE_SYMBOL)
         return 0;
-    if (piece->symbol.kind == SYMBOL_CAPTURE && parser->scope->outlives_stanza)
+    if (piece->symbol.kind == SYMBOL_CAPTURE && parser->scope->outlives_user)
         return REFUSE(parser, "a daemon outlives its stanza, so its verify cannot use a capture");
     if (piece->symbol.kind == SYMBOL_CAPTURE && !piece->text.data)
         add_need(parser->scope, piece->symbol.index);
@@ -287,7 +288,7 @@ static void follow_quotes(struct parser *parser, struct slice json)
         parser->in_quotes ^= json.data[i] == '"';
 }
 
-static int read_piece(struct parser *parser, struct piece *piece)
+static int read_piece(struct parser *parser, struct template_piece *piece)
 {
     piece->text = (struct slice){parser->at, (size_t)(end_of_literal(parser->at) - parser->at)};
     if (!piece->text.size) {
@@ -310,9 +311,9 @@ const struct template *template_compile(const char *text, enum escaping escaping
     for (const char *at = text; (at = strstr(at, "{{")); at += 2)
         most += 2;
     struct template *template = must(arena_array(scope->arena, 1, sizeof *template));
-    template->pieces.items = must(arena_array(scope->arena, most, sizeof(struct piece)));
+    template->pieces.items = must(arena_array(scope->arena, most, sizeof(struct template_piece)));
     for (struct parser parser = {text, escaping, scope, .problem = problem}; *parser.at;) {
-        struct piece *piece = &template->pieces.items[template->pieces.count++];
+        struct template_piece *piece = &template->pieces.items[template->pieces.count++];
         piece->escaping = escaping;
         piece->starts_path = escaping == ESCAPE_URL && parser.at == text;
         if (read_piece(&parser, piece) < 0)
@@ -326,7 +327,8 @@ const struct template *template_compile(const char *text, enum escaping escaping
 const struct template *template_of_literal(struct slice text, struct arena *arena)
 {
     struct template *template = must(arena_array(arena, 1, sizeof *template));
-    template->pieces.items = must(arena_array(arena, 1, sizeof(struct piece)));
-    template->pieces.items[template->pieces.count++] = (struct piece){PIECE_LITERAL, .text = text};
+    template->pieces.items = must(arena_array(arena, 1, sizeof(struct template_piece)));
+    template->pieces.items[template->pieces.count++] =
+        (struct template_piece){PIECE_LITERAL, .text = text};
     return template;
 }

@@ -4,23 +4,23 @@
 
 #include <stdlib.h>
 
-struct stanza_memory *stanza_memory(struct stanza *stanza)
+struct user_memory *user_state_memory(struct user_state *user)
 {
-    size_t count = stanza->workload->vocabulary->captures.count;
-    if (!stanza->memory)
-        stanza->memory = calloc(1, sizeof *stanza->memory + count * sizeof(struct captured));
-    return stanza->memory;
+    size_t count = user->workload->symbols->captures.count;
+    if (!user->memory)
+        user->memory = calloc(1, sizeof *user->memory + count * sizeof(struct captured));
+    return user->memory;
 }
 
-void stanza_end(struct stanza *stanza)
+void user_state_release(struct user_state *user)
 {
-    struct stanza_memory *memory = stanza->memory;
+    struct user_memory *memory = user->memory;
     if (!memory)
         return;
-    for (size_t i = 0; i < stanza->workload->vocabulary->captures.count; i++)
+    for (size_t i = 0; i < user->workload->symbols->captures.count; i++)
         text_release(&memory->captures[i].text);
     text_release(&memory->detail);
     cookie_jar_release(&memory->jar);
     free(memory);
-    stanza->memory = NULL;
+    user->memory = NULL;
 }

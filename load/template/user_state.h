@@ -10,33 +10,33 @@ struct captured {
     bool is_present;
 };
 
-struct stanza_memory {
+struct user_memory {
     struct cookie_jar jar;
     struct text detail;         /* see detail.h */
-    struct captured captures[]; /* one for each name in the vocabulary */
+    struct captured captures[]; /* one for each name in the symbol table */
 };
 
 /* Start with the first four members, and zeroes. */
-struct stanza {
+struct user_state {
     const struct workload *workload;
     const struct phase *phase;
-    uint64_t number; /* within the phase; it picks the data rows */
+    uint64_t stanza; /* within the phase; it picks the data rows */
     uint64_t cycle;  /* of the op at hand */
     unsigned repeat; /* of that op, by `while`, from 0 */
 
-    struct slice target;          /* of that op's request, while it is under way */
-    unsigned status;              /* of the answer to the last request; 0 if none came */
-    bool is_polling;              /* that answer did not meet its poll's `until` */
-    struct stanza_memory *memory; /* NULL until there is a capture, a cookie or a detail */
+    struct slice target;        /* of that op's request, while it is under way */
+    unsigned status;            /* of the answer to the last request; 0 if none came */
+    bool is_polling;            /* that answer did not meet its poll's `until` */
+    struct user_memory *memory; /* NULL until there is a capture, a cookie or a detail */
 };
 
-static inline bool stanza_has_capture(const struct stanza *stanza, size_t index)
+static inline bool user_state_has_capture(const struct user_state *user, size_t index)
 {
-    return stanza->memory && stanza->memory->captures[index].is_present;
+    return user->memory && user->memory->captures[index].is_present;
 }
 
 /* Makes it at first use. NULL when memory is out. */
-MUST_CHECK struct stanza_memory *stanza_memory(struct stanza *stanza);
+MUST_CHECK struct user_memory *user_state_memory(struct user_state *user);
 
 /* Frees its memory. */
-void stanza_end(struct stanza *stanza);
+void user_state_release(struct user_state *user);

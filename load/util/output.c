@@ -155,7 +155,7 @@ int output_write(const struct output *output, struct slice contents)
     return result == -EBUSY ? overwrite(output->path, contents) : result;
 }
 
-int output_write_spare(struct slice contents, const char *suffix, struct text *path)
+int output_write_temporary(struct slice contents, const char *suffix, struct text *path)
 {
     text_format(path, "%s/weft-XXXXXX%s", environment_get("TMPDIR") ?: "/tmp", suffix);
     int fd = mkostemps(must(path->data), (int)strlen(suffix), O_CLOEXEC);

@@ -28,4 +28,4 @@ bool output_replaces(const struct output *output, const char *path);
 
 /* For contents that could not be written to their place: puts them in a new file in the folder for
  * temporary files, and its name in `path`. */
-MUST_CHECK int output_write_spare(struct slice contents, const char *suffix, struct text *path);
+MUST_CHECK int output_write_temporary(struct slice contents, const char *suffix, struct text *path);

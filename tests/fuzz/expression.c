@@ -7,16 +7,16 @@
 
 static const struct {
     const char *text;
-    enum measure measure;
-} names[] = {{"a", MEASURE_ANY},         {"b", MEASURE_ANY},
-             {"missing", MEASURE_ANY},   {"unknown", MEASURE_NUMBER},
-             {"read.p99", MEASURE_TIME}, {"error_rate", MEASURE_SHARE}};
+    enum dimension dimension;
+} names[] = {{"a", DIMENSION_ANY},         {"b", DIMENSION_ANY},
+             {"missing", DIMENSION_ANY},   {"unknown", DIMENSION_NUMBER},
+             {"read.p99", DIMENSION_TIME}, {"error_rate", DIMENSION_SHARE}};
 
 static bool resolve(void *unused, struct expression_name *name)
 {
     (void)unused;
     for (name->slot = 0; name->slot < COUNT_OF(names); name->slot++) {
-        name->measure = names[name->slot].measure;
+        name->dimension = names[name->slot].dimension;
         if (strcmp(name->text, names[name->slot].text) == 0)
             return true;
         suggestion_offer(&name->suggestion, names[name->slot].text);

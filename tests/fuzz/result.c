@@ -88,11 +88,11 @@ static struct result *read_changed(const char *path, struct slice changes)
 
 static void judge(struct result *result)
 {
-    struct criterion_names names = {0};
-    const struct criterion *threshold =
-        criterion_compile("p99.9 < 2 * service.mean or rate > status.2xx / ops or elapsed > 1s",
+    struct metric_scopes names = {0};
+    const struct threshold *threshold =
+        threshold_compile("p99.9 < 2 * service.mean or rate > status.2xx / ops or elapsed > 1s",
                           &names, &result->arena, &(struct problem){0});
-    thresholds_judge(&threshold, 1, result->phases.items, result->phases.count, result);
+    thresholds_evaluate(&threshold, 1, result->phases.items, result->phases.count, result);
 }
 
 /* All that `weft report` does. */
@@ -102,7 +102,7 @@ static void render(struct result *result)
     judge(result);
     TEXT(summary);
     summary_write_result(&summary, result);
-    summary_write_spectrum(&summary, &result->all.tally);
+    summary_write_spectrum(&summary, &result->all.stats);
     REQUIRE(is_printable(text_slice(&summary), "\n"));
 
     TEXT(files);

@@ -13,7 +13,7 @@ struct answer {
     struct slice body;
 };
 
-static void send_request(const struct request *request, struct arena *arena)
+static void send_request(const struct http_request *request, struct arena *arena)
 {
     WIRE(server, .step = 0);
     ACCOUNT(account);
@@ -23,39 +23,40 @@ static void send_request(const struct request *request, struct arena *arena)
     check_requests(SLICE(""), &server, &account);
 }
 
-static void perform(struct stanza *stanza, const struct answer *answer)
+static void perform(struct user_state *user, const struct answer *answer)
 {
-    size_t index = phase_op_of(stanza->phase, stanza->cycle);
-    REQUIRE(index < stanza->workload->ops.count);
-    const struct op *op = &stanza->workload->ops.items[index];
+    size_t index = phase_op_of(user->phase, user->cycle);
+    REQUIRE(index < user->workload->ops.count);
+    const struct op *op = &user->workload->ops.items[index];
     AT_EXIT(arena_release) struct arena arena = {0};
-    struct request request = op->request;
+    struct http_request request = op->request;
     const char *detail;
-    if (op->script && (!script_holds(op->script, SCRIPT_IF, stanza) ||
-                       script_render(op->script, stanza, &arena, &request, &detail) < 0))
+    if (op->script && (!script_holds(op->script, SCRIPT_IF, user) ||
+                       script_render(op->script, user, &arena, &request, &detail) < 0))
         return;
     if (request.body.size <= LARGEST_CHECKED && request.head.target.size <= LARGEST_CHECKED)
         send_request(&request, &arena);
     if (!op->script)
         return;
-    stanza->status = answer->head.status;
-    struct response response = {&request, &answer->head, &(struct http_fields){0}, answer->body};
-    detail = script_inspect(op->script, stanza, &response).detail;
+    user->status = answer->head.status;
+    struct http_response response = {&request, &answer->head, &(struct http_fields){0},
+                                     answer->body};
+    detail = script_inspect(op->script, user, &response).detail;
     REQUIRE(!detail || (strlen(detail) <= LONGEST_DETAIL && !strpbrk(detail, "\r\n\33")));
-    script_holds(op->script, SCRIPT_UNTIL, stanza);
-    script_holds(op->script, SCRIPT_WHILE, stanza);
+    script_holds(op->script, SCRIPT_UNTIL, user);
+    script_holds(op->script, SCRIPT_WHILE, user);
 }
 
 static void try_phase(const struct workload *workload, const struct phase *phase,
                       const struct answer *answer)
 {
     REQUIRE(phase->sequence.count > 0 && phase->concurrency > 0);
-    AT_EXIT(stanza_end) struct stanza stanza = {.workload = workload, .phase = phase};
-    for (; stanza.cycle < MIN(CYCLES_TRIED, phase->sequence.count); stanza.cycle++)
-        perform(&stanza, answer);
+    AT_EXIT(user_state_release) struct user_state user = {.workload = workload, .phase = phase};
+    for (; user.cycle < MIN(CYCLES_TRIED, phase->sequence.count); user.cycle++)
+        perform(&user, answer);
 }
 
-static void try_plan(const struct plan *plan, struct slice input)
+static void try_plan(const struct load_plan *plan, struct slice input)
 {
     TEXT(announcement);
     settings_announce(&announcement, plan);
@@ -80,7 +81,7 @@ void fuzz_workload(struct slice input)
     AT_EXIT(arguments_release) struct arguments arguments;
     REQUIRE(arguments_parse(&arguments, &load_syntax, words, &problem) == 0);
 
-    AT_EXIT(plan_release) struct plan plan = {0};
+    AT_EXIT(plan_release) struct load_plan plan = {0};
     DIAGNOSTICS(diagnostics);
     int result = plan_make(&plan, &arguments, &diagnostics, &problem);
     check_mistakes(&diagnostics);

@@ -24,12 +24,12 @@ static struct arena arena;
 static struct diagnostics diagnostics;
 static struct workload workload;
 static struct phase phase = {.name = "main", .is_flow = true};
-static struct stanza stanza;
-static struct request request;
+static struct user_state user;
+static struct http_request request;
 
 static int release(__attribute__((unused)) void **state)
 {
-    stanza_end(&stanza);
+    user_state_release(&user);
     arena_release(&arena);
     diagnostics_release(&diagnostics);
     diagnostics = (struct diagnostics){0};
@@ -56,7 +56,7 @@ static void compile_for(const char *target, const char *yaml)
     struct op_sources sources = {
         {file.ops.items, file.ops.count}, {&items, 1}, {&users, 1}, &url, .keeps_alive = true};
     ops_compile(&sources, &workload, &arena, &diagnostics);
-    stanza = (struct stanza){.workload = &workload, .phase = &phase};
+    user = (struct user_state){.workload = &workload, .phase = &phase};
 }
 
 static void compile(const char *yaml)
@@ -69,7 +69,7 @@ static void compile(const char *yaml)
 static int render(size_t op)
 {
     const char *detail;
-    return script_render(workload.ops.items[op].script, &stanza, &arena, &request, &detail);
+    return script_render(workload.ops.items[op].script, &user, &arena, &request, &detail);
 }
 
 static struct slice target_of(size_t op)
@@ -78,18 +78,17 @@ static struct slice target_of(size_t op)
     return request.head.target;
 }
 
-enum verdict { PASSED, BAD_STATUS, UNVERIFIED };
+enum answer_result { PASSED, BAD_STATUS, UNVERIFIED };
 
-static enum verdict answer(size_t op, unsigned status, const char *cookie, const char *body)
+static enum answer_result answer(size_t op, unsigned status, const char *cookie, const char *body)
 {
     struct http_head head = {.status = status};
     assert_int_equal(render(op), 0);
     if (cookie)
         assert_int_equal(
             http_fields_add(&head.fields, &arena, SLICE("set-cookie"), slice_of(cookie)), 0);
-    struct response response = {&request, &head, &(struct http_fields){0}, slice_of(body)};
-    struct inspection inspection =
-        script_inspect(workload.ops.items[op].script, &stanza, &response);
+    struct http_response response = {&request, &head, &(struct http_fields){0}, slice_of(body)};
+    struct inspection inspection = script_inspect(workload.ops.items[op].script, &user, &response);
     return inspection.cause ? UNVERIFIED : inspection.has_bad_status ? BAD_STATUS : PASSED;
 }
 
@@ -107,7 +106,7 @@ TEST(values_stay_text_wherever_they_go)
     assert_int_equal(render(2), 0);
     assert_slice_equal(request.body, "n=a%2Fb%20%26%22%5C&{{");
     assert_int_equal(render(3), -EINVAL);
-    stanza.number = 3;
+    user.stanza = 3;
     assert_slice_equal(target_of(0), "/second//second");
 }
 
@@ -126,9 +125,9 @@ TEST(random_values_follow_from_seed_cycle_and_place)
     struct slice first = target_of(0);
     assert_true(slice_equals(first, target_of(0)));
     assert_memory_not_equal(first.data + 1, first.data + 1 + UUID_SIZE, UUID_SIZE);
-    stanza.cycle++;
+    user.cycle++;
     assert_false(slice_equals(first, target_of(0)));
-    stanza.cycle--;
+    user.cycle--;
     workload.seed++;
     assert_false(slice_equals(first, target_of(0)));
     assert_true(slice_starts_with(target_of(1), SLICE("/-31k")));
@@ -218,7 +217,7 @@ TEST(cookies_obey_path_expiry_and_deletion)
     assert_slice_equal(cookies_of(1), "own=1; all=3");
     answer(0, 200, "all=3; Max-Age=0; Path=/", "");
     assert_null(cookies_of(2).data);
-    stanza_end(&stanza);
+    user_state_release(&user);
     assert_slice_equal(cookies_of(1), "own=1");
 }
 
@@ -270,7 +269,7 @@ TEST(numbers_are_compared_by_all_their_digits)
 {
     static const struct {
         const char *body, *expected;
-        enum verdict verdict;
+        enum answer_result checked;
     } cases[] = {
         {"18000000000000000077", "18000000000000000077", PASSED},
         {"18000000000000000077", "18000000000000000078", UNVERIFIED},
@@ -293,7 +292,7 @@ TEST(numbers_are_compared_by_all_their_digits)
         TEXT(yaml);
         text_format(&yaml, "a: {verify: {json: {'': '%s'}}}", cases[i].expected);
         compile(yaml.data);
-        if (answer(0, 200, NULL, cases[i].body) != cases[i].verdict)
+        if (answer(0, 200, NULL, cases[i].body) != cases[i].checked)
             fail_msg("%s against %s", cases[i].body, cases[i].expected);
     }
 }
@@ -302,9 +301,9 @@ TEST(conditions_tell_long_numbers_apart)
 {
     compile("{a: {capture: {n: {json: ''}}}, b: {if: 'n == 9007199254740993'}}");
     answer(0, 200, NULL, "9007199254740992");
-    assert_false(script_holds(workload.ops.items[1].script, SCRIPT_IF, &stanza));
+    assert_false(script_holds(workload.ops.items[1].script, SCRIPT_IF, &user));
     answer(0, 200, NULL, "9007199254740993");
-    assert_true(script_holds(workload.ops.items[1].script, SCRIPT_IF, &stanza));
+    assert_true(script_holds(workload.ops.items[1].script, SCRIPT_IF, &user));
 }
 
 TEST(conditions_see_captures_and_the_last_status)
@@ -314,15 +313,15 @@ TEST(conditions_see_captures_and_the_last_status)
             "c: '/{{s}}'");
     const struct script *a = workload.ops.items[0].script, *b = workload.ops.items[1].script;
     answer(0, 200, NULL, "{\"s\": \"busy\"}");
-    assert_false(script_holds(a, SCRIPT_UNTIL, &stanza));
-    assert_false(script_holds(b, SCRIPT_IF, &stanza));
+    assert_false(script_holds(a, SCRIPT_UNTIL, &user));
+    assert_false(script_holds(b, SCRIPT_IF, &user));
     assert_int_equal(render(2), -ENODATA);
     answer(0, 201, NULL, "{\"s\": \"done\"}");
-    assert_true(script_holds(a, SCRIPT_UNTIL, &stanza));
-    assert_true(script_holds(b, SCRIPT_IF, &stanza));
-    assert_false(script_holds(b, SCRIPT_WHILE, &stanza));
-    stanza.cycle = 10;
-    assert_true(script_holds(b, SCRIPT_WHILE, &stanza));
+    assert_true(script_holds(a, SCRIPT_UNTIL, &user));
+    assert_true(script_holds(b, SCRIPT_IF, &user));
+    assert_false(script_holds(b, SCRIPT_WHILE, &user));
+    user.cycle = 10;
+    assert_true(script_holds(b, SCRIPT_WHILE, &user));
 }
 
 static void assert_told(const char *words)

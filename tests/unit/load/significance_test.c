@@ -31,14 +31,14 @@ static double faint(struct random *random)
 }
 
 /* A percentile near 10ms, with 2% of noise, as a histogram would give it. */
-static struct sample simulate(double *values, size_t runs, double factor, noise *draw,
-                              struct random *random)
+static struct run_values simulate(double *values, size_t runs, double factor, noise *draw,
+                                  struct random *random)
 {
     for (size_t i = 0; i < runs; i++) {
         uint64_t time_ns = (uint64_t)(1e7 * factor * (1 + 0.02 * draw(random)));
         values[i] = (double)histogram_bucket_start(histogram_bucket_of(time_ns) + 1);
     }
-    return (struct sample){values, runs};
+    return (struct run_values){values, runs};
 }
 
 static struct change compare(size_t before, size_t after, double factor, noise *draw,

@@ -20,14 +20,14 @@ static int render(const char *text, enum escaping escaping, uint64_t number, str
     static const struct phase phase = {.name = "main"};
     DIAGNOSTICS(diagnostics);
     struct op_sources sources = {.params = {&param, 1}, .tables = {&users, 1}};
-    struct workload workload = {.vocabulary = vocabulary_create(&sources, &arena, &diagnostics)};
-    struct template_scope scope = {workload.vocabulary, .arena = &arena};
+    struct workload workload = {.symbols = symbol_table_create(&sources, &arena, &diagnostics)};
+    struct template_scope scope = {workload.symbols, .arena = &arena};
     struct problem problem;
     const struct template *template = template_compile(text, escaping, &scope, &problem);
     if (!template)
         fail_msg("%s: %s", text, problem.text);
-    struct stanza stanza = {&workload, &phase, number, .cycle = 7 * number};
-    return template_render(template, &stanza, &arena, output);
+    struct user_state user = {&workload, &phase, number, .cycle = 7 * number};
+    return template_render(template, &user, &arena, output);
 }
 
 static const char *hostile_text(struct random *random)

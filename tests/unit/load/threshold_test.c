@@ -3,7 +3,7 @@
 #include "tests/unit/support/unit.h"
 
 static const char *ops[] = {"read", "log-in"}, *phase_names[] = {"first", "second"};
-static const struct criterion_names names = {{ops, 2}, {phase_names, 2}};
+static const struct metric_scopes names = {{ops, 2}, {phase_names, 2}};
 
 static struct result *run;
 static struct problem problem;
@@ -34,50 +34,51 @@ static void record(size_t index, unsigned count, enum op_result result, uint64_t
     struct phase_result *phase = &run->phases.items[index];
     for (unsigned i = 0; i < count; i++) {
         struct op_times times = {0, MILLISECOND, time_ns};
-        tally_add_op(&phase->all.tally, result, times, 1);
-        tally_add_op(&phase->ops.items[0].figures.tally, result, times, 1);
+        op_stats_add_op(&phase->all.stats, result, times, 1);
+        op_stats_add_op(&phase->ops.items[0].figures.stats, result, times, 1);
     }
 }
 
-static const struct criterion *compile(const char *text)
+static const struct threshold *compile(const char *text)
 {
-    return criterion_compile(text, &names, &run->arena, &problem);
+    return threshold_compile(text, &names, &run->arena, &problem);
 }
 
 static bool is_met(const char *text)
 {
-    const struct criterion *threshold = compile(text);
+    const struct threshold *threshold = compile(text);
     if (!threshold)
         fail_msg("%s", problem.text);
-    return thresholds_judge(&threshold, 1, run->phases.items, 2, run);
+    return thresholds_evaluate(&threshold, 1, run->phases.items, 2, run);
 }
 
 static bool trips(const char *text)
 {
-    return criterion_trips(compile(text), run->phases.items, 2, &problem);
+    return threshold_stops(compile(text), run->phases.items, 2, &problem);
 }
 
-TEST(figures_cover_the_run_or_a_part_of_it)
+TEST(period_stats_cover_the_run_or_a_part_of_it)
 {
     record(0, 90, OP_OK, 10 * MILLISECOND);
     record(1, 10, OP_OK, 100 * MILLISECOND);
-    counts_add(&run->phases.items[0].all.tally.statuses, 204, 90);
-    run->phases.items[1].all.tally.causes[CAUSE_TIMEOUT].count = 2;
-    run->phases.items[1].all.tally.causes[CAUSE_DEADLINE].count = 3;
+    counts_add(&run->phases.items[0].all.stats.statuses, 204, 90);
+    run->phases.items[1].all.stats.causes[ERROR_KIND_TIMEOUT].count = 2;
+    run->phases.items[1].all.stats.causes[ERROR_KIND_DEADLINE].count = 3;
     assert_true(is_met("p90 < 11ms and p90.5 == 100ms and min == 10ms and mean == 19ms"));
     assert_true(
         is_met("read.max == 10ms and second.log-in.service.p99 == 99ms and wait.p50 == 1ms"));
     assert_true(is_met("rate == 50 and read.rate == 90 and elapsed == 2s and second.ops == 10"));
     assert_true(is_met("errors.timeout == 5 and status.204 == 90 and status.2xx == 90"));
     assert_false(is_met("p99<50ms"));
-    assert_string_equal(run->verdicts.items[run->verdicts.count - 2].values, "p99 was 100ms");
+    assert_string_equal(run->threshold_results.items[run->threshold_results.count - 2].values,
+                        "p99 was 100ms");
 }
 
 TEST(a_threshold_with_no_samples_is_missed)
 {
     record(0, 10, OP_OK, 10 * MILLISECOND);
     assert_false(is_met("log-in.p99 < 1s"));
-    assert_string_equal(run->verdicts.items[0].values, "log-in.p99 had no samples");
+    assert_string_equal(run->threshold_results.items[0].values, "log-in.p99 had no samples");
     assert_false(is_met("not log-in.p99 > 1s"));
     assert_false(is_met("second.failed == 0"));
 }
@@ -87,7 +88,7 @@ TEST(a_threshold_implies_few_errors_unless_it_names_their_rate)
     record(0, 99, OP_OK, 10 * MILLISECOND);
     record(0, 1, OP_FAILED, 10 * MILLISECOND);
     assert_false(is_met("p99 < 1s"));
-    assert_string_equal(run->verdicts.items[1].threshold, "error_rate<1%");
+    assert_string_equal(run->threshold_results.items[1].threshold, "error_rate<1%");
     assert_true(is_met("error_rate <= 1%"));
 }
 
@@ -120,7 +121,7 @@ TEST(mistakes_come_with_a_suggestion)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ON_A_RUN(figures_cover_the_run_or_a_part_of_it),
+        ON_A_RUN(period_stats_cover_the_run_or_a_part_of_it),
         ON_A_RUN(a_threshold_with_no_samples_is_missed),
         ON_A_RUN(a_threshold_implies_few_errors_unless_it_names_their_rate),
         ON_A_RUN(a_stop_condition_waits_for_enough_ops),
