@@ -5,8 +5,19 @@
 #include "base/thread.h"
 #include "sched/runtime.h"
 
-/* A connection that was in use this recently is taken on trust. */
+/* A connection that was in use this recently is reused without checking that it is still open. */
 #define TRUSTED_IDLE_NS (10 * MILLISECOND)
+
+/* How calls of one protocol get a connection and give it back. */
+struct http_transport {
+    /* Sets the call's `channel` and `reused`. */
+    int (*open)(struct http_call *call, const struct http_call_options *options);
+    void (*close)(struct http_call *call);
+    bool (*is_first)(const struct http_call *call);
+    bool (*response_has_begun)(const struct http_call *call);
+    /* How many calls the server allows on this call's connection. NULL unless it is multiplexed. */
+    unsigned (*stream_limit)(const struct http_call *call);
+};
 
 struct pooled_connection {
     struct queue_link link;
@@ -136,14 +147,15 @@ static int connect_anew(struct http_call *call, const struct http_call_options *
         free(connection);
         return result;
     }
-    /* A private connection follows its client from worker to worker, which a tap cannot. */
+    /* A private connection follows its client from worker to worker. A multishot receive cannot. */
     if (!call->private_connection && !address_is_path(&call->pool->endpoint->addresses.items[0]))
         io_allow_multishot(&connection->base.socket.recv);
     call->connection = connection;
     return 0;
 }
 
-static int open_h1(struct http_call *call, const struct http_call_options *options)
+/* For a protocol whose calls each have a connection to themselves. */
+static int acquire_connection(struct http_call *call, const struct http_call_options *options)
 {
     call->private_connection = options->private_connection;
     if (UNLIKELY(call->private_connection))
@@ -151,127 +163,7 @@ static int open_h1(struct http_call *call, const struct http_call_options *optio
     else if (options->reuse != HTTP_REUSE_NEVER && options->proxy_header.size == 0)
         call->connection = take_idle(call->pool, options);
     call->reused = call->connection;
-    if (!call->connection)
-        TRY(connect_anew(call, options));
-    h1_init(&call->h1, H1_CLIENT, call->connection->base.stream, options->arena);
-    /* The proxy_header speaks of one client, so no other may use the connection. */
-    call->h1.closes = options->proxy_header.size > 0 && !call->private_connection;
-    call->channel = &call->h1.channel;
-    return 0;
-}
-
-static int open_h2(struct http_call *call, const struct http_call_options *options)
-{
-    struct http_pool *pool = call->pool;
-    TRY(h2_call_open(&call->h2, &own_worker_pool(pool)->shared, pool->endpoint, options->arena,
-                     options->connect_until_ns, &call->report));
-    if (pool->max_idle == 0)
-        h2_call_retire_connection(&call->h2);
-    call->reused = call->h2.reused;
-    call->channel = &call->h2.stream.channel;
-    return 0;
-}
-
-static int open_pipelined(struct http_call *call, const struct http_call_options *options)
-{
-    TRY(pipeline_open(&call->pool->single.pipeline, &call->pipelined, call->pool->endpoint,
-                      options->arena, options->connect_until_ns, &call->report));
-    call->reused = call->pipelined.reused;
-    call->channel = &call->pipelined.h1.channel;
-    return 0;
-}
-
-static struct http_call *call_of(struct queue_link *link)
-{
-    return CONTAINER_OF(link, struct http_call, link);
-}
-
-static bool speaks_h2(const struct http_pool *pool)
-{
-    return pool->endpoint->version == HTTP_2;
-}
-
-static unsigned streams_allowed_beside(const struct http_call *call)
-{
-    return nghttp2_session_get_remote_settings(call->h2.stream.session->nghttp2,
-                                               NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
-}
-
-static bool is_full(struct http_pool *pool)
-{
-    unsigned count = pool->single.open_count;
-    return speaks_h2(pool) && count > 0 &&
-           count >= streams_allowed_beside(call_of(queue_last(&pool->single.open)));
-}
-
-static void wake_first_arrival(struct http_pool *pool)
-{
-    struct queue_link *first = queue_first(&pool->single.arriving);
-    if (first)
-        condition_broadcast(&call_of(first)->turn);
-}
-
-/* One call opens at a time, so the others find the connection made, and its limit known. */
-static int open_in_turn(struct http_call *call, const struct http_call_options *options)
-{
-    struct http_pool *pool = call->pool;
-    unsigned place = pool->single.open_count + pool->single.arriving_count;
-    while (queue_first(&pool->single.arriving) != &call->link || is_full(pool)) {
-        int result = condition_wait(&call->turn, "turn to open", options->connect_until_ns);
-        call->held = result < 0 && pool->single.open_count > 0;
-        TRY(result);
-    }
-    if (!speaks_h2(pool))
-        return open_pipelined(call, options);
-    TRY(open_h2(call, options));
-    call->allowed_streams = streams_allowed_beside(call);
-    call->held = place > call->allowed_streams;
-    return 0;
-}
-
-static int open_shared(struct http_call *call, const struct http_call_options *options)
-{
-    struct http_pool *pool = call->pool;
-    call->turn = (struct condition){0};
-    queue_append(&pool->single.arriving, &call->link);
-    pool->single.arriving_count++;
-    int result = open_in_turn(call, options);
-    pool->single.arriving_count--;
-    queue_remove(&call->link);
-    wake_first_arrival(pool);
-    TRY(result);
-    queue_append(&pool->single.open, &call->link);
-    pool->single.open_count++;
-    return 0;
-}
-
-static void close_shared(struct http_call *call)
-{
-    struct http_pool *pool = call->pool;
-    queue_remove(&call->link);
-    pool->single.open_count--;
-    wake_first_arrival(pool);
-    if (speaks_h2(pool))
-        h2_call_close(&call->h2);
-    else
-        pipeline_close(&pool->single.pipeline, &call->pipelined);
-}
-
-int http_call_open(struct http_call *call, struct http_pool *pool,
-                   const struct http_call_options *options)
-{
-    memset(call, 0, offsetof(struct http_call, h1));
-    call->pool = pool;
-    TRY(scope_check());
-    if (pool->sharing == HTTP_POOL_ONE_CONNECTION)
-        return open_shared(call, options);
-    return speaks_h2(pool) && !options->upgrades ? open_h2(call, options) : open_h1(call, options);
-}
-
-static bool can_carry_another(struct http_call *call)
-{
-    struct stream *stream = call->connection->base.stream;
-    return h1_finish(&call->h1) && stream_is_settled(stream) && stream_release_buffers(stream);
+    return call->connection ? 0 : connect_anew(call, options);
 }
 
 static void return_to_pool(struct http_pool *pool, struct pooled_connection *connection)
@@ -287,18 +179,11 @@ static void return_to_pool(struct http_pool *pool, struct pooled_connection *con
     worker_pool->count++;
 }
 
-static void close_tunnel(struct http_call *call)
+/* After an exchange that ended cleanly: keeps the connection for another, if it is still usable. */
+static void release_connection(struct http_call *call)
 {
-    stream_close(call->connection->base.stream,
-                 call->h1.channel.write_ended ? STREAM_FINISH : STREAM_DROP);
-    free(call->connection);
-}
-
-static void close_h1(struct http_call *call)
-{
-    if (UNLIKELY(!call->pool))
-        close_tunnel(call);
-    else if (!can_carry_another(call))
+    struct stream *stream = call->connection->base.stream;
+    if (!stream_is_settled(stream) || !stream_release_buffers(stream))
         disconnect(call->connection);
     else if (UNLIKELY(call->private_connection))
         *call->private_connection = call->connection;
@@ -306,17 +191,218 @@ static void close_h1(struct http_call *call)
         return_to_pool(call->pool, call->connection);
 }
 
+static bool is_not_reused(const struct http_call *call)
+{
+    return !call->reused;
+}
+
+static int open_h1(struct http_call *call, const struct http_call_options *options)
+{
+    TRY(acquire_connection(call, options));
+    struct h1 *h1 = &call->state.h1;
+    h1_init(h1, H1_CLIENT, call->connection->base.stream, options->arena);
+    /* The PROXY protocol header names one client, so no other may use the connection. */
+    h1->closes = options->proxy_header.size > 0 && !call->private_connection;
+    call->channel = &h1->channel;
+    return 0;
+}
+
+static void close_tunnel(struct http_call *call)
+{
+    stream_close(call->connection->base.stream,
+                 call->state.h1.channel.write_ended ? STREAM_FINISH : STREAM_DROP);
+    free(call->connection);
+}
+
+static void close_h1(struct http_call *call)
+{
+    if (UNLIKELY(!call->pool))
+        close_tunnel(call);
+    else if (h1_finish(&call->state.h1))
+        release_connection(call);
+    else
+        disconnect(call->connection);
+}
+
+static bool h1_response_has_begun(const struct http_call *call)
+{
+    return h1_has_begun(&call->state.h1);
+}
+
+static const struct http_transport h1_transport = {
+    .open = open_h1,
+    .close = close_h1,
+    .is_first = is_not_reused,
+    .response_has_begun = h1_response_has_begun,
+};
+
+static int open_pipelined(struct http_call *call, const struct http_call_options *options)
+{
+    struct pipelined_call *pipelined = &call->state.pipelined;
+    TRY(pipeline_open(&call->pool->single.pipeline, pipelined, call->pool->endpoint, options->arena,
+                      options->connect_until_ns, &call->report));
+    call->reused = pipelined->reused;
+    call->channel = &pipelined->h1.channel;
+    return 0;
+}
+
+static void close_pipelined(struct http_call *call)
+{
+    pipeline_close(&call->pool->single.pipeline, &call->state.pipelined);
+}
+
+static bool pipelined_response_has_begun(const struct http_call *call)
+{
+    return h1_has_begun(&call->state.pipelined.h1);
+}
+
+static const struct http_transport pipelined_transport = {
+    .open = open_pipelined,
+    .close = close_pipelined,
+    .is_first = is_not_reused,
+    .response_has_begun = pipelined_response_has_begun,
+};
+
+static int open_h2(struct http_call *call, const struct http_call_options *options)
+{
+    struct http_pool *pool = call->pool;
+    struct h2_call *h2 = &call->state.h2;
+    TRY(h2_call_open(h2, &own_worker_pool(pool)->shared, pool->endpoint, options->arena,
+                     options->connect_until_ns, &call->report));
+    if (pool->max_idle == 0)
+        h2_call_retire_connection(h2);
+    call->reused = h2->reused;
+    call->channel = &h2->stream.channel;
+    return 0;
+}
+
+static void close_h2(struct http_call *call)
+{
+    h2_call_close(&call->state.h2);
+}
+
+static bool h2_is_first(const struct http_call *call)
+{
+    return nghttp2_session_get_next_stream_id(call->state.h2.stream.session->nghttp2) == 1;
+}
+
+static bool h2_response_has_begun(const struct http_call *call)
+{
+    return call->state.h2.stream.in.heads > 0;
+}
+
+static unsigned h2_stream_limit(const struct http_call *call)
+{
+    return nghttp2_session_get_remote_settings(call->state.h2.stream.session->nghttp2,
+                                               NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+}
+
+static const struct http_transport h2_transport = {
+    .open = open_h2,
+    .close = close_h2,
+    .is_first = h2_is_first,
+    .response_has_begun = h2_response_has_begun,
+    .stream_limit = h2_stream_limit,
+};
+
+/* A protocol that an endpoint may speak is one row here. */
+static const struct {
+    const struct http_transport *usual, *for_upgrade, *on_one_connection;
+} transports[] = {
+    [HTTP_1_1] = {&h1_transport, &h1_transport, &pipelined_transport},
+    [HTTP_2] = {&h2_transport, &h1_transport, &h2_transport},
+};
+
+static struct http_call *call_of(struct queue_link *link)
+{
+    return CONTAINER_OF(link, struct http_call, state.link);
+}
+
+static bool is_at_stream_limit(struct http_pool *pool)
+{
+    if (pool->single.open_count == 0)
+        return false;
+    const struct http_call *newest = call_of(queue_last(&pool->single.open));
+    return newest->transport->stream_limit &&
+           pool->single.open_count >= newest->transport->stream_limit(newest);
+}
+
+static void wake_first_arrival(struct http_pool *pool)
+{
+    struct queue_link *first = queue_first(&pool->single.arriving);
+    if (first)
+        condition_broadcast(&call_of(first)->state.turn);
+}
+
+/* One call opens at a time, so the others find the connection made, and its limit known. */
+static int open_in_turn(struct http_call *call, const struct http_call_options *options)
+{
+    struct http_pool *pool = call->pool;
+    unsigned place = pool->single.open_count + pool->single.arriving_count;
+    while (queue_first(&pool->single.arriving) != &call->state.link || is_at_stream_limit(pool)) {
+        int result = condition_wait(&call->state.turn, "turn to open", options->connect_until_ns);
+        call->held = result < 0 && pool->single.open_count > 0;
+        TRY(result);
+    }
+    TRY(call->transport->open(call, options));
+    if (call->transport->stream_limit) {
+        call->allowed_streams = call->transport->stream_limit(call);
+        call->held = place > call->allowed_streams;
+    }
+    return 0;
+}
+
+static int join_single_connection(struct http_call *call, const struct http_call_options *options)
+{
+    struct http_pool *pool = call->pool;
+    call->state.turn = (struct condition){0};
+    queue_append(&pool->single.arriving, &call->state.link);
+    pool->single.arriving_count++;
+    int result = open_in_turn(call, options);
+    pool->single.arriving_count--;
+    queue_remove(&call->state.link);
+    wake_first_arrival(pool);
+    TRY(result);
+    queue_append(&pool->single.open, &call->state.link);
+    pool->single.open_count++;
+    return 0;
+}
+
+static void leave_single_connection(struct http_call *call)
+{
+    queue_remove(&call->state.link);
+    call->pool->single.open_count--;
+    wake_first_arrival(call->pool);
+}
+
+_Static_assert(offsetof(struct http_call, state) + sizeof(((struct http_call *)0)->state) ==
+                   sizeof(struct http_call),
+               "a member after `state` would not be initialised");
+
+int http_call_open(struct http_call *call, struct http_pool *pool,
+                   const struct http_call_options *options)
+{
+    memset(call, 0, offsetof(struct http_call, state));
+    call->pool = pool;
+    TRY(scope_check());
+    enum http_version version = pool->endpoint->version;
+    if (pool->sharing == HTTP_POOL_ONE_CONNECTION) {
+        call->transport = transports[version].on_one_connection;
+        return join_single_connection(call, options);
+    }
+    call->transport =
+        options->upgrades ? transports[version].for_upgrade : transports[version].usual;
+    return call->transport->open(call, options);
+}
+
 void http_call_close(struct http_call *call)
 {
     if (!call->channel)
         return;
     call->channel = NULL;
-    if (call->connection)
-        close_h1(call);
-    else if (call->pool->sharing == HTTP_POOL_ONE_CONNECTION)
-        close_shared(call);
-    else
-        h2_call_close(&call->h2);
+    if (!call->connection && call->pool->sharing == HTTP_POOL_ONE_CONNECTION)
+        leave_single_connection(call);
+    call->transport->close(call);
 }
 
 void http_close_private_connection(struct pooled_connection *connection)
@@ -327,7 +413,7 @@ void http_close_private_connection(struct pooled_connection *connection)
 void http_call_move(struct http_call *to, struct http_call *from)
 {
     *to = *from;
-    to->channel = &to->h1.channel;
+    to->channel = &to->state.h1.channel;
     to->pool = NULL;
     to->private_connection = NULL;
     from->channel = NULL;
@@ -340,19 +426,13 @@ size_t http_call_undelivered(const struct http_call *call)
 
 bool http_call_is_first(const struct http_call *call)
 {
-    if (call->connection || !speaks_h2(call->pool))
-        return !call->reused;
-    return nghttp2_session_get_next_stream_id(call->h2.stream.session->nghttp2) == 1;
+    return call->transport->is_first(call);
 }
 
 bool http_call_was_stale(const struct http_call *call, int error)
 {
-    if (!call->reused || (error != -ERROR_CLOSED && error != -ECONNRESET && error != -EPIPE))
-        return false;
-    if (call->connection)
-        return !h1_has_begun(&call->h1);
-    return speaks_h2(call->pool) ? call->h2.stream.in.heads == 0
-                                 : !h1_has_begun(&call->pipelined.h1);
+    bool was_closed = error == -ERROR_CLOSED || error == -ECONNRESET || error == -EPIPE;
+    return call->reused && was_closed && !call->transport->response_has_begun(call);
 }
 
 enum http_call_failure http_call_classify(const struct http_call *call, int error)

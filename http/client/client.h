@@ -15,6 +15,7 @@ enum http_pool_sharing {
 };
 
 struct http_pool;
+struct http_transport;
 struct pooled_connection;
 
 /* For a fiber. `max_idle` is for each worker. NULL when memory is out. */
@@ -43,24 +44,32 @@ struct http_call_options {
     struct pooled_connection **private_connection;
 };
 
-/* The caller supplies the storage. */
+/* One request and its response. The caller supplies the storage, and need not initialise it. */
 struct http_call {
     struct http_channel *channel; /* NULL unless the call is open */
-    bool reused;                  /* the server may have been closing the connection just then */
+    bool reused; /* its connection was open already, so the server may have been closing it */
     struct http_connect_report report; /* zeroes unless the call made a connection */
-    unsigned allowed_streams; /* by the server, if the pool is of one HTTP/2 connection; or 0 */
-    bool held;                /* it had to wait for one of those */
+    unsigned
+        allowed_streams; /* the server's limit, in a pool of one multiplexed connection; or 0 */
+    bool held;           /* the call had to wait for a stream because of that limit */
 
+    /* The rest is private. */
+    const struct http_transport *transport;
     struct http_pool *pool;
-    struct pooled_connection *connection; /* NULL unless the call has it to itself */
+    struct pooled_connection *connection; /* NULL unless the call has a connection to itself */
     struct pooled_connection **private_connection;
-    union {
-        struct h1 h1;
-        struct h2_call h2;
-        struct pipelined_call pipelined;
-    };
-    struct queue_link link; /* in a pool of one connection */
-    struct condition turn;
+
+    /* http_call_open zeroes all that is above. This last member is too large to zero for every
+     * request, so each part of it is initialised by the code that uses it. */
+    struct {
+        union {
+            struct h1 h1;
+            struct h2_call h2;
+            struct pipelined_call pipelined;
+        };
+        struct queue_link link; /* these two are for a pool of one connection */
+        struct condition turn;
+    } state;
 };
 
 /* Takes the most recently used connection, or makes one; may park. */
