@@ -127,9 +127,9 @@ void log_end_run(void)
     queues = shows_times = false;
 }
 
-void log_flush(uint64_t patience_ns)
+void log_flush(uint64_t stall_limit_ns)
 {
-    log_queue_flush(patience_ns);
+    log_queue_flush(stall_limit_ns);
 }
 
 bool log_limit_allows(struct log_limit *limit)

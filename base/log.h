@@ -19,20 +19,21 @@ PRINTF_LIKE(2) void log_line(enum log_level level, const char *format, ...);
 /* Text that is ready as it is, such as a dump. It keeps its place among the lines. */
 void log_text(struct slice text);
 
-/* Between these two, lines begin with their time, and no call blocks for a reader of standard
- * error: output is queued, up to a limit, and then dropped and counted. The end waits for the queue
- * to empty, unless its reader has stalled for a second. */
+/* Between these two calls, each line begins with its time, and logging never blocks on a slow
+ * reader of standard error: output is queued up to a limit, and beyond it is dropped and counted.
+ * log_end_run waits for the queue to empty, unless the reader has stalled for a second. */
 void log_begin_run(void);
 void log_end_run(void);
 
-/* Blocks until all is written, or nothing has been for `patience_ns`. */
-void log_flush(uint64_t patience_ns);
+/* Blocks until all is written, or nothing has been for `stall_limit_ns`. */
+void log_flush(uint64_t stall_limit_ns);
 
 /* Whether nothing is queued and standard error has room: for output that can be skipped. */
 bool log_keeps_up(void);
 
-/* A view on a terminal leaves the cursor above itself. While one is shown, each line begins with
- * this, so that it takes the view's place; the view is then drawn again below it. */
+/* For a live view on a terminal, which leaves the cursor at its own top. While a view is shown,
+ * each log line begins with this sequence, which erases the view. The view is then drawn again
+ * below the line. */
 #define LOG_ERASE_VIEW "\r\033[J"
 void log_set_view_shown(bool shown);
 

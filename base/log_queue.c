@@ -127,11 +127,11 @@ bool log_queue_is_empty(void)
     return is_empty;
 }
 
-void log_queue_flush(uint64_t patience_ns)
+void log_queue_flush(uint64_t stall_limit_ns)
 {
     pthread_mutex_lock(&queue.lock);
     for (int error = 0; queue.is_busy && error == 0;) {
-        uint64_t until_ns = clock_after(clock_now(), patience_ns);
+        uint64_t until_ns = clock_after(clock_now(), stall_limit_ns);
         struct timespec until = {(time_t)(until_ns / SECOND), (long)(until_ns % SECOND)};
         error = pthread_cond_clockwait(&queue.progressed, &queue.lock, CLOCK_MONOTONIC, &until);
     }

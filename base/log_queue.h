@@ -1,5 +1,5 @@
-/* Text on its way to standard error, for log.c. A thread writes it out, so a pipe, a terminal or a
- * journal that takes no output holds up nobody else. */
+/* The queue of text for standard error, private to log.c. A thread of its own writes it out, so a
+ * pipe, a terminal or a journal that stops reading blocks no worker. */
 #pragma once
 
 #include "base/slice.h"
@@ -15,8 +15,8 @@ void log_queue_add(struct slice text);
 
 bool log_queue_is_empty(void);
 
-/* Blocks until the queue is empty, or nothing has been written for `patience_ns`. */
-void log_queue_flush(uint64_t patience_ns);
+/* Blocks until the queue is empty, or nothing has been written for `stall_limit_ns`. */
+void log_queue_flush(uint64_t stall_limit_ns);
 
 /* Blocks until the text is written, or cannot be. */
 void log_write_directly(struct slice text);

@@ -4,7 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-/* The names in which a proxy tells of its client. */
+/* The headers in which a proxy describes its client. */
 #define HTTP_NAMES_FROM_PROXIES(NAME)            \
     NAME(FORWARDED, "Forwarded")                 \
     NAME(FORWARDED_FOR, "X-Forwarded-For")       \
@@ -49,7 +49,8 @@
 #define HTTP_NAME_CONSTANT(constant, spelling) HTTP_##constant,
 enum http_name {
     HTTP_OTHER,
-    /* A name from proxies with other punctuation, as X_Real_IP: the same to a CGI-style server. */
+    /* One of HTTP_NAMES_FROM_PROXIES with other punctuation, such as X_Real_IP. A CGI-style server
+     * cannot tell the two apart, so a client could use it to forge the real one. */
     HTTP_LOOKALIKE,
     /* Any X-Forwarded-* that has no constant, as X-Forwarded-Prefix. */
     HTTP_FORWARDED_OTHER,
@@ -61,14 +62,15 @@ enum http_name {
 #define HTTP_OR_BIT(constant, spelling) | HTTP_BIT(HTTP_##constant)
 #define HTTP_PROXY_NAMES (HTTP_BIT(HTTP_FORWARDED_OTHER) HTTP_NAMES_FROM_PROXIES(HTTP_OR_BIT))
 
-/* What a codec deals with itself. A head never holds these among its fields. */
+/* The hop-by-hop and framing headers, which a codec handles itself. A head never holds these among
+ * its fields. */
 #define HTTP_CODEC_NAMES                                                                      \
     (HTTP_BIT(HTTP_HOST) | HTTP_BIT(HTTP_CONNECTION) | HTTP_BIT(HTTP_KEEP_ALIVE) |            \
      HTTP_BIT(HTTP_PROXY_CONNECTION) | HTTP_BIT(HTTP_TE) | HTTP_BIT(HTTP_TRANSFER_ENCODING) | \
      HTTP_BIT(HTTP_UPGRADE) | HTTP_BIT(HTTP_CONTENT_LENGTH))
 
-/* What may be among trailers. Any other name that weft acts on counts only in a head, and must not
- * slip past it after the body. */
+/* The names that are allowed in trailers. weft checks the others only in a head, so a peer must not
+ * be able to send them after the body. */
 #define HTTP_TRAILER_NAMES                                                               \
     (HTTP_BIT(HTTP_OTHER) | HTTP_BIT(HTTP_SERVER_TIMING) | HTTP_BIT(HTTP_PROXY_STATUS) | \
      HTTP_BIT(HTTP_REQUEST_ID))

@@ -3,7 +3,8 @@
 
 #include "base/slice.h"
 
-/* What goes with an offer of h2c. Connection names it, but it must pass if the offer does. */
+/* The header that accompanies an offer of h2c. Connection lists it as hop-by-hop, but it must be
+ * forwarded whenever the offer is. */
 #define UPGRADE_H2C_SETTINGS "HTTP2-Settings"
 
 /* Whether it is a name with an optional version. */

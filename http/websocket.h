@@ -1,4 +1,5 @@
-/* Following the frames of one direction of a WebSocket (RFC 6455 5.2), without reading them. */
+/* Tracks the frame boundaries in one direction of a WebSocket (RFC 6455 5.2), without reading the
+ * payloads, so that a Close frame can be inserted between two frames. */
 #pragma once
 
 #include "base/slice.h"

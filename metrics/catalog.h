@@ -1,8 +1,9 @@
 /* Every metric family. The table behind these names drives the exposition and the reference. */
 #pragma once
 
-/* Each line gives the labels that metric_open wants, then any variant label: one whose few values
- * are numbered, and picked at each metric_count. */
+/* Each comment lists the labels whose values metric_open takes, and then the variant label, if
+ * there is one. A variant label, such as the status code, has a few numbered values, and each call
+ * of metric_count picks one. */
 enum metric_family {
     METRIC_REQUESTS,           /* route; variant: the status code */
     METRIC_REQUEST_DURATION,   /* route */

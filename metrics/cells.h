@@ -41,8 +41,9 @@ unsigned cells_next_variant(const struct cells *cells, unsigned from);
 int64_t cells_sum(const struct cells *cells, unsigned variant);
 void cells_distribution(const struct cells *cells, struct distribution *distribution);
 
-/* These three need all workers and readers to be away. After raising the number of workers, which
- * never falls, widen every set of cells that exists from the number that was returned. */
+/* No worker may record, and nobody may read, during these three. The number of workers never falls.
+ * cells_raise_workers returns the earlier number: pass that to cells_widen for every set of cells
+ * that exists. */
 unsigned cells_raise_workers(unsigned count);
 void cells_widen(struct cells *cells, unsigned earlier_count);
 void cells_release(struct cells *cells);

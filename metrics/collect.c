@@ -1,6 +1,7 @@
 #include "metrics/collect.h"
 
 #include "base/clock.h"
+#include "base/strings/utf8.h"
 #include "metrics/process.h"
 #include "metrics/registry.h"
 
@@ -22,7 +23,8 @@ static void add_label(struct series *series, const char *name, struct slice valu
 static void collect_value(struct collector *collector, const struct metric *metric,
                           struct series series)
 {
-    /* Workers are read one after another, so a fall can be seen without the rise before it. */
+    /* Workers are read one after another, so the sum may include a decrement but miss the increment
+     * that came before it. */
     int64_t added = cells_sum(&metric->cells, 0);
     series.value = metric->set_value + (double)MAX(added, 0);
     if (strstr(series.family->name, "_seconds"))
@@ -119,4 +121,20 @@ int metrics_collect(struct collector *collector)
             collector->take(collector, &series);
     }
     return 0;
+}
+
+void label_text_add(struct text *text, struct slice value, enum label_quoting quoting)
+{
+    while (value.size) {
+        char first = value.data[0];
+        size_t size = utf8_decode(value, &(uint32_t){0});
+        if (!size)
+            text_format(text, "%sx%02x", quoting == LABEL_QUOTED ? "\\\\" : "\\",
+                        (unsigned char)first);
+        else if (quoting == LABEL_QUOTED && (first == '\\' || first == '"' || first == '\n'))
+            text_format(text, "\\%c", first == '\n' ? 'n' : first);
+        else
+            text_add(text, slice_first(value, size));
+        value = slice_after(value, MAX(size, 1));
+    }
 }

@@ -1,8 +1,9 @@
-/* Reads every metric as a stream of series that belongs to no format. An exposition format is a
- * collector. */
+/* Reads every metric as a sequence of series, independent of any format. Each exposition format
+ * implements a collector that receives them. */
 #pragma once
 
 #include "base/slice.h"
+#include "base/text.h"
 #include "metrics/catalog.h"
 #include "metrics/cells.h"
 
@@ -29,3 +30,9 @@ struct collector {
 /* These return 0 or -ENOMEM. A metric that is opened or closed meanwhile appears at most once. */
 MUST_CHECK int metrics_collect(struct collector *collector);
 MUST_CHECK int metrics_collect_family(struct collector *collector, enum metric_family family);
+
+enum label_quoting { LABEL_BARE, LABEL_QUOTED };
+
+/* Prometheus drops a whole scrape for one byte that is not UTF-8, so those are spelled out, as
+ * \xff. LABEL_QUOTED also escapes what cannot stand between quotes, which it does not add. */
+void label_text_add(struct text *text, struct slice value, enum label_quoting quoting);

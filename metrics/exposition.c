@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "metrics/collect.h"
-#include "metrics/label_text.h"
 
 #include <math.h>
 

@@ -60,19 +60,19 @@ void tls_certificate_free(struct tls_certificate *certificate)
     free(certificate);
 }
 
-static SSL_CTX *trial_settings;
+static SSL_CTX *scratch_settings;
 
-static void create_trial_settings(void)
+static void create_scratch_settings(void)
 {
-    trial_settings = must(SSL_CTX_new(TLS_method()));
+    scratch_settings = must(SSL_CTX_new(TLS_method()));
 }
 
 /* OpenSSL refuses weak keys and digests. That must show now, and not in some later handshake. */
 static int check_usable(const struct tls_file *file, EVP_PKEY *key, struct problem *problem)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, create_trial_settings);
-    SSL *trial = must(SSL_new(trial_settings));
+    pthread_once(&once, create_scratch_settings);
+    SSL *trial = must(SSL_new(scratch_settings));
     bool usable = SSL_use_cert_and_key(trial, sk_X509_value(file->certificates, 0), key,
                                        file->certificates, 1) == 1;
     SSL_free(trial);

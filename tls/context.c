@@ -6,8 +6,8 @@
 
 #include <pthread.h>
 
-/* A context hangs on its SSL_CTX, in this slot, and ends with it. Each SSL holds a reference to
- * that already, so a connection pays for no second count. */
+/* A tls_context is stored in this ex_data slot of its SSL_CTX, and is freed with it. Each SSL
+ * already holds a reference to the SSL_CTX, so a connection needs no second reference count. */
 static int context_slot;
 
 const char *tls_take_error(void)

@@ -18,7 +18,8 @@ struct tls_server_options {
     const char *protocols;
     const char *client_ca_file; /* NULL not to ask clients for certificates */
     enum tls_client_auth client_auth;
-    /* A session resumes in any context with the same realm and the same demands on clients. */
+    /* A session can resume in any context with the same `realm`, such as a listener's name, and the
+     * same requirements for client certificates. */
     const char *realm;
 };
 
@@ -41,8 +42,8 @@ struct tls_context *tls_client_context(const struct tls_client_options *options,
 /* Hands a client's context, which has no identity yet, a certificate to show to servers. */
 void tls_client_present(struct tls_context *context, struct tls_certificate *certificate);
 
-/* Sets the expiry metric of each of its certificates, which lasts until tls_context_free. Of
- * contexts with the same file and name, the last to call this is the one shown. */
+/* Exposes the expiry metric of each of its certificates, until tls_context_free. If several
+ * contexts have a certificate with the same file and name, the last one published is shown. */
 void tls_context_publish(struct tls_context *context);
 
 /* Streams that are open or in their handshake keep what they need of it. NULL is allowed. */

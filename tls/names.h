@@ -15,7 +15,7 @@ struct tls_choice {
 /* There must be at least one certificate, and all must outlive the result. Release with free. */
 struct tls_names *tls_names_create(struct tls_certificate *const *certificates, size_t count);
 
-/* By the name itself, else by a wildcard for its first label, else the fallback: the first
- * certificate, and its companions for its first name. Case and a trailing dot are ignored. `name`
- * may be NULL. */
+/* Looks for the exact name, and then for a wildcard that covers its first label. If neither is
+ * there, it returns the fallback: the first certificate, with those of other key types that share
+ * its first name. Case and a trailing dot are ignored. `name` may be NULL. */
 const struct tls_choice *tls_names_find(const struct tls_names *names, const char *name);

@@ -68,8 +68,8 @@ static void verify_clients(SSL_CTX *settings, const struct tls_file *authorities
 
 /* Resuming skips verification, and every listener can open every ticket. OpenSSL resumes a session
  * only under the ID context that it began with, so that has to cover all that was verified. */
-static void confine_sessions(SSL_CTX *settings, const char *realm,
-                             const struct tls_file *authorities)
+static void set_session_id_context(SSL_CTX *settings, const char *realm,
+                                   const struct tls_file *authorities)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];
     TEXT(terms);
@@ -93,7 +93,7 @@ static int set_up(struct tls_context *context, const struct tls_server_options *
         TRY(tls_context_trust(context, &authorities, options->client_ca_file, problem));
         verify_clients(settings, &authorities, options->client_auth);
     }
-    confine_sessions(settings, options->realm, &authorities);
+    set_session_id_context(settings, options->realm, &authorities);
     tls_issue_tickets(settings);
     SSL_CTX_set_cipher_list(settings, SERVER_CIPHERS);
     SSL_CTX_set_alpn_select_cb(settings, choose_protocol, (void *)options->protocols);

@@ -26,7 +26,8 @@ static bool has_key(const SSL_SESSION *session, const unsigned char *key)
     return session && memcmp(key_of(session), key, KEY_SIZE) == 0;
 }
 
-/* Where the key is in its row; if it is not, the place that is the first to be given up. */
+/* The key's position in its row. For a key that is absent, the first empty position, or else the
+ * oldest. */
 static size_t way_of(SSL_SESSION *const *row, const unsigned char *key)
 {
     size_t way = 0;
@@ -101,7 +102,7 @@ int tls_session_offer(SSL *ssl, int fd, const char *name)
     return 0;
 }
 
-/* So that a server which chokes on a session is not offered it again. */
+/* So that a server which fails on a session is not offered it again. */
 static void forget(struct tls_sessions *sessions, const unsigned char *key)
 {
     SSL_SESSION **row = sessions->rows[*key];

@@ -33,7 +33,7 @@ static struct tls_stream *tls_of(const struct stream *stream)
     return CONTAINER_OF(stream, struct tls_stream, stream);
 }
 
-/* What a failed call means: -EAGAIN for more input, 0 for the peer's goodbye, or a failure. */
+/* What a failed call means: -EAGAIN for more input, 0 for the peer's close_notify, or a failure. */
 static int classify(SSL *ssl, int returned, const char **cause)
 {
     int error = SSL_get_error(ssl, returned);
@@ -92,7 +92,7 @@ static bool can_decrypt(const struct tls_stream *tls)
            (stream_input(tls->lower).size > 0 || SSL_pending(tls->ssl) > 0);
 }
 
-/* Data does not make up for messages whose replies the peer leaves unread. */
+/* Application data does not reset the count while the peer leaves our replies unread. */
 static void note_data(struct tls_stream *tls)
 {
     tls->has_just_refused = false;
@@ -143,7 +143,8 @@ static ssize_t await_data(struct tls_stream *tls, uint64_t until_ns)
         if (tls->read_status != -EAGAIN)
             return tls->read_status;
         size = stream_fill(tls->lower, until_ns);
-        /* Many peers close without a goodbye, but none that is well does so inside a record. */
+        /* Many peers close without a close_notify, but a healthy one never closes inside a
+         * record. */
         if (size == 0 && (is_inside_record(tls->ssl) || is_renegotiating(tls)))
             return -ECONNRESET;
         if (size <= 0)
@@ -172,7 +173,7 @@ static bool holds_input(const struct stream *stream)
 }
 
 /* A server may send tickets and key updates at any time, also to a connection that is idle. */
-static bool absorb(struct stream *stream)
+static bool read_while_idle(struct stream *stream)
 {
     struct tls_stream *tls = tls_of(stream);
     char *room = buffer_reserve(&tls->lower->input, RECORD_SIZE);
@@ -210,7 +211,7 @@ static void push(struct stream *stream)
     buffer_give(&stream->output);
 }
 
-static void say_goodbye(struct stream *stream)
+static void send_close_notify(struct stream *stream)
 {
     struct tls_stream *tls = tls_of(stream);
     if (tls->read_status != -ERROR_TLS && SSL_shutdown(tls->ssl) < 0)
@@ -219,7 +220,8 @@ static void say_goodbye(struct stream *stream)
 
 static void destroy(struct tls_stream *tls)
 {
-    /* Or else OpenSSL would lock the context, to strike the session from a cache that is unused. */
+    /* Otherwise OpenSSL would lock the context to remove the session from a cache that weft does
+     * not use. */
     SSL_set_shutdown(tls->ssl, SSL_SENT_SHUTDOWN);
     SSL_free(tls->ssl);
     free(tls->client);
@@ -236,10 +238,10 @@ static void close_tls(struct stream *stream)
 static const struct stream_type tls_type = {
     .fill = fill,
     .holds_input = holds_input,
-    .absorb = absorb,
+    .absorb = read_while_idle,
     .push = push,
     .write_through = encrypt,
-    .shutdown = say_goodbye,
+    .shutdown = send_close_notify,
     .close = close_tls,
 };
 
@@ -265,7 +267,7 @@ static struct tls_stream *create(struct stream *lower, struct tls_context *conte
     return tls;
 }
 
-static int shake_hands(struct tls_stream *tls, uint64_t until_ns, const char **cause)
+static int handshake(struct tls_stream *tls, uint64_t until_ns, const char **cause)
 {
     for (int returned; (returned = SSL_do_handshake(tls->ssl)) != 1;) {
         ssize_t result = classify(tls->ssl, returned, cause);
@@ -308,7 +310,7 @@ int tls_accept(struct stream **stream, struct tls_context *context, uint64_t unt
     if (!tls)
         return -ENOMEM;
     SSL_set_accept_state(tls->ssl);
-    int result = shake_hands(tls, until_ns, cause);
+    int result = handshake(tls, until_ns, cause);
     return conclude(stream, tls, result < 0 ? result : identify_client(tls));
 }
 
@@ -334,15 +336,15 @@ static bool ask_for(SSL *ssl, const char *protocol)
     return SSL_set_alpn_protos(ssl, (unsigned char *)list, (unsigned)name.size + 1) == 0;
 }
 
-static int greet(struct tls_stream *tls, const struct tls_peer *peer, uint64_t until_ns,
-                 const char **cause)
+static int client_handshake(struct tls_stream *tls, const struct tls_peer *peer, uint64_t until_ns,
+                            const char **cause)
 {
     if (!expect_name(tls->ssl, peer->name) || !ask_for(tls->ssl, peer->protocol)) {
         *cause = tls_take_error();
         return -ERROR_TLS;
     }
     TRY(tls_session_offer(tls->ssl, tls->stream.socket->fd, peer->name));
-    int result = shake_hands(tls, until_ns, cause);
+    int result = handshake(tls, until_ns, cause);
     tls_session_conclude(tls->ssl, result);
     if (result == -ETIME || result == -ETIMEDOUT)
         *cause = TLS_HANDSHAKE_TIMED_OUT;
@@ -357,7 +359,7 @@ int tls_connect(struct stream **stream, struct tls_context *context, const struc
     if (!tls)
         return -ENOMEM;
     SSL_set_connect_state(tls->ssl);
-    return conclude(stream, tls, greet(tls, peer, until_ns, cause));
+    return conclude(stream, tls, client_handshake(tls, peer, until_ns, cause));
 }
 
 const char *tls_failure_cause(const struct stream *stream)

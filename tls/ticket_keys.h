@@ -1,8 +1,9 @@
-/* The keys that seal session tickets. They belong to the process, so a ticket is good on every
- * worker and outlives the context that issued it.
+/* The keys that encrypt (seal) and decrypt (open) session tickets. They belong to the process, so a
+ * ticket is valid on every worker and outlives the context that issued it.
  *
- * Each period has a random key, which seals during that period and opens during the next as well.
- * Threads work from copies, and take a lock once a period. Nothing here parks. */
+ * The keys rotate. Each period has a random key, which seals tickets during that period, and opens
+ * them during that period and the next. Threads work from copies, and take a lock once a period.
+ * Nothing here parks. */
 #pragma once
 
 #include "base/clock.h"

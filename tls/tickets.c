@@ -46,8 +46,9 @@ static int prepare_ticket(SSL *ssl, unsigned char *name, unsigned char *iv, EVP_
     return outdated || spent ? TICKET_RENEW : TICKET_READY;
 }
 
-/* One ticket leads to the next, so a client could otherwise outstay its certificate for ever. */
-static SSL_TICKET_RETURN judge_ticket(SSL *ssl, SSL_SESSION *session, const unsigned char *name,
+/* Each resumption issues a new ticket. Without this check, a client could go on resuming after its
+ * certificate has expired. */
+static SSL_TICKET_RETURN check_ticket(SSL *ssl, SSL_SESSION *session, const unsigned char *name,
                                       size_t name_size, SSL_TICKET_STATUS status, void *argument)
 {
     (void)ssl, (void)name, (void)name_size, (void)argument;
@@ -64,5 +65,5 @@ void tls_issue_tickets(SSL_CTX *settings)
     SSL_CTX_set_num_tickets(settings, 1);
     SSL_CTX_set_timeout(settings, 2 * TICKET_KEY_PERIOD_NS / SECOND);
     SSL_CTX_set_tlsext_ticket_key_evp_cb(settings, prepare_ticket);
-    SSL_CTX_set_session_ticket_cb(settings, NULL, judge_ticket, NULL);
+    SSL_CTX_set_session_ticket_cb(settings, NULL, check_ticket, NULL);
 }

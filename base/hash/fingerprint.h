@@ -1,6 +1,6 @@
-/* Numbers that stand for settings and files, to tell whether they have changed. Each call adds to a
- * fingerprint, which starts as 0. Those that take a path block the thread; a NULL path adds
- * nothing. */
+/* Fingerprints of settings and files, to tell whether they have changed. They are not for security.
+ * Each call adds to a fingerprint, which starts as 0. The calls that take a path block the thread,
+ * and a NULL path adds nothing. */
 #pragma once
 
 #include "base/slice.h"

@@ -1,4 +1,4 @@
-/* FNV-1a: a quick hash, for keys that no peer can choose so as to crowd a table. */
+/* FNV-1a: a quick hash. Use it only where a peer cannot choose keys that collide. */
 #pragma once
 
 #include "base/slice.h"

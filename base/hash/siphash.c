@@ -17,7 +17,7 @@ static void mix(uint64_t *sum, uint64_t *other, unsigned bits)
     *other = rotate(*other, bits) ^ *sum;
 }
 
-static void stir(struct state *state, unsigned rounds)
+static void sip_rounds(struct state *state, unsigned rounds)
 {
     while (rounds--) {
         mix(&state->a, &state->b, 13);
@@ -29,10 +29,10 @@ static void stir(struct state *state, unsigned rounds)
     }
 }
 
-static void absorb(struct state *state, uint64_t word)
+static void compress(struct state *state, uint64_t word)
 {
     state->d ^= word;
-    stir(state, 2);
+    sip_rounds(state, 2);
     state->a ^= word;
 }
 
@@ -49,9 +49,9 @@ uint64_t siphash(struct siphash_key key, struct slice bytes)
                           key.low ^ 0x6c7967656e657261, key.high ^ 0x7465646279746573};
     struct slice rest = bytes;
     for (; rest.size >= sizeof(uint64_t); rest = slice_after(rest, sizeof(uint64_t)))
-        absorb(&state, first_word(rest));
-    absorb(&state, first_word(rest) | (uint64_t)bytes.size << 56);
+        compress(&state, first_word(rest));
+    compress(&state, first_word(rest) | (uint64_t)bytes.size << 56);
     state.c ^= 0xff;
-    stir(&state, 4);
+    sip_rounds(&state, 4);
     return state.a ^ state.b ^ state.c ^ state.d;
 }

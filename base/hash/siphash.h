@@ -1,4 +1,4 @@
-/* SipHash-2-4: for tables whose keys come from strangers, who must not be able to choose
+/* SipHash-2-4: a keyed hash for tables whose keys come from clients, who must not be able to choose
  * collisions. */
 #pragma once
 

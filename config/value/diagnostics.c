@@ -109,7 +109,7 @@ static void write_list(struct text *into, const struct diagnostic *newest, size_
     for (const struct diagnostic *diagnostic = newest; diagnostic; diagnostic = diagnostic->older)
         sorted[diagnostic->number] = *diagnostic;
     qsort(sorted, count, sizeof *sorted, compare);
-    /* A mistake under an anchor is found again at each alias. */
+    /* An error under an anchor is found again at each alias. */
     for (size_t i = 0; i < count; i++)
         if (i == 0 || !is_repeat(&sorted[i - 1], &sorted[i]))
             write_line(into, &sorted[i], label);

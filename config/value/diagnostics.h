@@ -1,5 +1,6 @@
-/* What is wrong with a user's settings, gathered so that all of it can be told at once. A
- * mistake refuses the settings. A warning is for what works, but can hardly be what was meant. */
+/* Errors and warnings about a user's settings, collected so that all can be reported at once. An
+ * error means that the settings are refused. A warning is for something that works, but is probably
+ * not what the user meant. */
 #pragma once
 
 #include "base/arena.h"
@@ -15,7 +16,7 @@ struct position {
 struct diagnostics {
     struct diagnostic *newest, *newest_warning;
     size_t error_count, warning_count; /* these include the ones that were too many to keep */
-    bool past_limit; /* the settings are too large, or too wrong, to be worth a closer look */
+    bool past_limit; /* the settings are too large, or too wrong, to check further */
     struct arena arena;
 };
 
@@ -31,17 +32,17 @@ PRINTF_LIKE(3)
 void diagnostics_warning(struct diagnostics *diagnostics, struct position position,
                          const char *format, ...);
 
-/* The last mistake that was kept, without its position. There must be one. */
+/* The last error that was kept, without its position. There must be one. */
 const char *diagnostics_newest_error(const struct diagnostics *diagnostics);
 
-/* A line for each mistake, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control
+/* A line for each error, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control
  * characters are escaped. */
 void diagnostics_write_errors(const struct diagnostics *diagnostics, struct text *into);
 
 /* The same for warnings: "FILE:LINE:COLUMN: warning: what is wrong". */
 void diagnostics_write_warnings(const struct diagnostics *diagnostics, struct text *into);
 
-/* The warnings and then the mistakes, to standard error. */
+/* The warnings and then the errors, to standard error. */
 void diagnostics_print(const struct diagnostics *diagnostics);
 
 /* The warnings, to the log of a server that is running. */

@@ -1,5 +1,5 @@
-/* An index from names to anything, in which no choice of names makes a look-up slow. It owns
- * neither the names nor the values. Zeroes are an empty one. */
+/* A map from names to pointers. It is a balanced tree, so no choice of names makes a look-up slow.
+ * It owns neither the names nor the values. Zeroes are an empty map. */
 #pragma once
 
 #include "base/arena.h"
@@ -10,7 +10,7 @@ struct name_map {
     struct arena arena;
 };
 
-/* Declares an index that is released at the end of the block. */
+/* Declares a map that is released at the end of the block. */
 #define NAME_MAP(name) AT_EXIT(name_map_release) struct name_map name = {0}
 
 /* Returns the value that this one replaces, or NULL. */

@@ -12,7 +12,7 @@ enum node_kind {
     NODE_SCALAR,
     NODE_LIST,
     NODE_MAP,
-    NODE_FAULTY, /* its mistake has been told; say no more about it */
+    NODE_FAULTY, /* its error has been reported; say no more about it */
 };
 
 struct entry {
@@ -32,10 +32,10 @@ struct node {
     size_t weight; /* the nodes that a walk would visit; long text counts for more */
 };
 
-/* Adds the file's bytes to `into`. Pipes work too. Returns false after adding a mistake. */
+/* Adds the file's bytes to `into`. Pipes work too. Returns false after adding an error. */
 MUST_CHECK bool document_read(const char *path, struct text *into, struct diagnostics *diagnostics);
 
-/* Returns the root, in `arena`, or NULL if there is no tree to be had. It may add mistakes and
+/* Returns the root, in `arena`, or NULL if there is no tree to be had. It may add errors and
  * still return one. The positions point to `path`. */
 const struct node *document_parse(const char *path, struct slice yaml, struct arena *arena,
                                   struct diagnostics *diagnostics);

@@ -1,4 +1,4 @@
-/* libyaml's events, with its errors told in terms of what the user should change. */
+/* libyaml's events, with its errors reworded to say what the user should change. */
 #pragma once
 
 #include "config/value/diagnostics.h"
@@ -16,6 +16,6 @@ struct yaml_input {
 void yaml_input_open(struct yaml_input *input, const char *path, struct slice bytes);
 void yaml_input_close(struct yaml_input *input);
 
-/* Returns 0 with an event for yaml_event_delete, or -EINVAL after adding a mistake. */
+/* Returns 0 with an event for yaml_event_delete, or -EINVAL after adding an error. */
 MUST_CHECK int yaml_input_next(struct yaml_input *input, yaml_event_t *event,
                                struct position *position, struct diagnostics *diagnostics);

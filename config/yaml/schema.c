@@ -41,7 +41,7 @@ static int refuse_variables(const struct value_type *type, const struct value_so
         (int)MIN(strcspn(variable, "}"), 100), variable);
 }
 
-/* `label` names the value in a mistake. */
+/* `label` names the value in an error. */
 static bool parse_value(struct decoder *decoder, const struct value_type *type, const char *label,
                         const struct node *scalar, void *into)
 {
@@ -181,7 +181,7 @@ static const struct key *find_key(const struct schema *schema, const char *name)
     return NULL;
 }
 
-static bool has_twin(const struct key *key)
+static bool has_map_form(const struct key *key)
 {
     return key[1].name && strcmp(key[1].name, key->name) == 0;
 }
@@ -193,7 +193,7 @@ static void refuse_unknown(struct decoder *decoder, const struct node *name,
     struct suggestion suggestion = {.word = name->text};
     TEXT(valid);
     for (const struct key *key = schema->keys; key->name; key++) {
-        if (has_twin(key))
+        if (has_map_form(key))
             continue;
         suggestion_offer(&suggestion, key->name);
         text_format(&valid, "%s%s", valid.size ? ", " : "", key->name);
@@ -216,7 +216,7 @@ static void decode_map(struct decoder *decoder, const struct node *map, struct s
 {
     for (const struct entry *entry = map->first; entry; entry = entry->next) {
         const struct key *key = find_key(section->schema, entry->key->text);
-        if (key && entry->value->kind == NODE_MAP && has_twin(key))
+        if (key && entry->value->kind == NODE_MAP && has_map_form(key))
             key++;
         if (key)
             decode_key(decoder, key, key->name, entry, section);
@@ -246,11 +246,11 @@ static uint64_t digest_of(const struct node *node)
     return digest;
 }
 
-/* Whether a mistake in it was told while the document was parsed. */
-static bool holds_fault(const struct node *node)
+/* Whether an error in it was reported while the document was parsed. */
+static bool contains_error(const struct node *node)
 {
     for (const struct entry *entry = node->first; entry; entry = entry->next)
-        if (holds_fault(entry->value))
+        if (contains_error(entry->value))
             return true;
     return node->kind == NODE_FAULTY;
 }
@@ -278,7 +278,7 @@ static void decode_section(struct decoder *decoder, const char *label, const str
             diagnostics_error(decoder->diagnostics, section->position, "the key \"%s\" is missing",
                               schema->keys[i].name);
     section->faulty = decoder->diagnostics->error_count > earlier_count ||
-                      (earlier_count > 0 && holds_fault(node));
+                      (earlier_count > 0 && contains_error(node));
     if (schema->check)
         schema->check(decoder, section);
 }

@@ -12,7 +12,8 @@ enum key_shape {
     KEY_NAMED, /* the member is an ARRAY_OF sections, written as a map from their names */
 };
 
-/* Two rows in a row may share a name: the second is then for a value that is a map. */
+/* One key of a section. Two consecutive rows may share a name: the second then applies when the
+ * value is a map. */
 struct key {
     const char *name; /* "" for a value that can be written only as the shorthand */
     size_t offset;
@@ -21,7 +22,7 @@ struct key {
     const struct schema *schema;   /* ...or this */
     const char *help;
     const char *fallback; /* the default of a single value, as it would be written; or zeroes */
-    size_t most;          /* items in a list or a map of names; 0 if its work is only linear */
+    size_t most;          /* the limit on items in a list or a map of names; 0 for none */
     bool required;        /* and if it is a list or a map of names, not empty */
 };
 
@@ -52,7 +53,7 @@ struct schema {
     void (*check)(struct decoder *decoder, void *settings);
 };
 
-/* Adds the mistake of having more than `most` of something. */
+/* Reports that there are more than `most` of something. */
 void schema_refuse_excess(struct decoder *decoder, struct position position, const char *label,
                           size_t most);
 
@@ -60,8 +61,9 @@ void schema_refuse_excess(struct decoder *decoder, struct position position, con
 void schema_init(const struct schema *schema, struct decoder *decoder, struct position position,
                  void *settings);
 
-/* Lays `node` over settings from schema_init, which are fit for use if it adds no mistake. They
- * keep nothing of the document but the source in its positions. */
+/* Decodes `node` into settings that schema_init has filled with defaults. They may be used if no
+ * error was added. They point to nothing in the document, except for the file's name in their
+ * positions. */
 void schema_decode(struct decoder *decoder, const struct node *node, void *settings);
 
 /* A Markdown table for the top level, and one for each section in it. */

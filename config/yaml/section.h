@@ -1,6 +1,6 @@
 /* What a struct of settings remembers about its source, so that a later stage can point at it:
  *
- *     diagnostics_error(mistakes, POSITION_OF(listener, address), "cannot listen: %s", reason); */
+ *     diagnostics_error(diagnostics, POSITION_OF(listener, address), "cannot listen: %s", why); */
 #pragma once
 
 #include "config/value/diagnostics.h"
@@ -11,7 +11,7 @@ struct section {
     struct position position;
     struct position *key_positions; /* by the schema's rows; NULL if the user wrote no key */
     uint64_t digest;                /* of what the user wrote, whatever the order of its keys */
-    bool faulty; /* a mistake was found inside, which may be why something seems to be missing */
+    bool faulty; /* an error was found inside, which may be why something seems to be missing */
 };
 
 /* Whether the user wrote the key that is stored in `member`. */

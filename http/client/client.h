@@ -32,15 +32,16 @@ bool http_pool_expire(struct http_pool *pool, uint64_t idle_ns);
 struct http_call_options {
     struct arena *arena;
     uint64_t connect_until_ns; /* for TCP and TLS together */
-    struct slice proxy_header; /* sent first, on an HTTP/1 connection for this call alone */
-    bool upgrades;             /* which takes HTTP/1, whatever the endpoint's version */
+    struct slice proxy_header; /* PROXY protocol; the connection is then not shared */
+    bool upgrades;             /* an upgrade uses HTTP/1, whatever the endpoint's version */
     enum {
         HTTP_REUSE_FREELY,  /* the request can be sent again if the connection dies under it */
-        HTTP_REUSE_CHECKED, /* it cannot, so a connection is looked at first */
+        HTTP_REUSE_CHECKED, /* it cannot, so check first that the connection is open */
         HTTP_REUSE_NEVER,
     } reuse; /* of HTTP/1 connections; HTTP/2 ones are always shared */
-    /* NULL, or a place for one HTTP/1 connection, which the call uses instead of the pool: it takes
-     * the connection from there, or makes one, and leaves it there. */
+    /* For a client that must keep one upstream connection to itself; otherwise NULL. The call takes
+     * its HTTP/1 connection from this place and not from the pool, or makes one if the place is
+     * empty, and leaves the connection there when it closes. */
     struct pooled_connection **private_connection;
 };
 

@@ -19,7 +19,7 @@ struct http_endpoint {
     struct address_rotation *rotation; /* which of them comes first; NULL for the first */
     struct tls_context *tls;           /* NULL for cleartext */
     const char *server_name;           /* for TLS */
-    enum http_version version;
+    enum http_version version; /* never HTTP_1_0 */
 
     /* HTTP/2 connections are shared, so each is a strand of its own under this supervisor, which
      * must have ended before a pool is destroyed. */
@@ -41,7 +41,7 @@ struct http_connect_report {
 struct http_connect_options {
     uint64_t until_ns; /* for TCP and TLS together */
     enum http_version version;
-    struct slice proxy_header; /* sent first, before TLS */
+    struct slice proxy_header; /* for the PROXY protocol: sent first, before TLS */
 };
 
 /* Parks. On failure there is nothing to close. */

@@ -10,9 +10,9 @@
 /* Until the server has said how many streams it takes, and the most that share one connection. */
 enum { ASSUMED_STREAMS = 100, STREAM_LIMIT = 1000 };
 
-/* A connection that answers nothing for so long may have been lost without a word. */
+/* A connection that answers nothing for this long may have been dropped silently. */
 #define SILENCE_LIMIT_NS (30 * SECOND)
-#define GOODBYE_LIMIT_NS SECOND
+#define CLOSE_LIMIT_NS SECOND
 
 struct h2_client {
     struct strand strand;
@@ -50,7 +50,7 @@ static int read_frames(struct h2_client *client)
     scope_cancel(&reader, CANCEL_PEER_LEFT);
     IGNORE(scope_join(&reader));
     client->session.scope = NULL;
-    if (client->session.starved)
+    if (client->session.out_of_memory)
         return -ENOMEM;
     if (client->ready || result == -ETIME || result == -ENOMEM)
         return result == -ECANCELED ? -ERROR_CLOSED : result;
@@ -63,9 +63,9 @@ static int read_frames(struct h2_client *client)
 }
 
 /* The calls hold pointers into it until they close. */
-static void outlast_calls(struct h2_client *client, int error)
+static void fail_and_await_calls(struct h2_client *client, int error)
 {
-    SHIELD(outlasting);
+    SHIELD(waiting);
     link_remove(&client->link);
     client->error = error;
     condition_broadcast(&client->changed);
@@ -73,8 +73,8 @@ static void outlast_calls(struct h2_client *client, int error)
         IGNORE(condition_wait(&client->changed, "last call", NEVER));
 }
 
-/* A server that has answered early may still be reading an upload, so only a cancel is in a hurry.
- */
+/* A server that has answered early may still be reading an upload. So the close has a time limit
+ * only after a cancel. */
 static void close_connection(struct stream *stream)
 {
     if (scope_check() == 0) {
@@ -82,7 +82,7 @@ static void close_connection(struct stream *stream)
         return;
     }
     SHIELD(closing);
-    SCOPE(goodbye, SCOPE_SUPERVISE, fiber_after(GOODBYE_LIMIT_NS));
+    SCOPE(bounded, SCOPE_SUPERVISE, fiber_after(CLOSE_LIMIT_NS));
     stream_close(stream, STREAM_FINISH);
 }
 
@@ -94,8 +94,9 @@ static uint64_t round_trip_ns(const struct socket *socket)
     return info.tcpi_min_rtt == UINT32_MAX ? 0 : info.tcpi_min_rtt * MICROSECOND;
 }
 
-/* Unless the caller limits them, there may be a thousand streams, and each holds its window while
- * its reader stalls. So they begin with only as much as the distance to the server calls for. */
+/* Unless the caller sets max_streams, a connection may have a thousand streams, and each buffers a
+ * whole window while its reader stalls. So the first window is only as large as the round-trip time
+ * requires. */
 static uint32_t first_window_for(const struct h2_client *client)
 {
     if (client->endpoint->max_streams)
@@ -111,18 +112,18 @@ static int run(struct strand *strand, int resumed)
     struct http_connect_options options = {.until_ns = client->connect_until_ns, .version = HTTP_2};
     int result = http_connect(&client->connection, client->endpoint, &options, &client->report);
     if (result < 0) {
-        outlast_calls(client, result);
+        fail_and_await_calls(client, result);
         return 0;
     }
 
     result = h2_session_init(&client->session, &role, client->connection.stream,
                              first_window_for(client));
     if (result < 0) {
-        outlast_calls(client, result);
+        fail_and_await_calls(client, result);
     } else {
         result = read_frames(client);
         h2_session_fail(&client->session, result);
-        outlast_calls(client, result);
+        fail_and_await_calls(client, result);
         h2_session_destroy(&client->session);
     }
     close_connection(client->connection.stream);
@@ -154,7 +155,7 @@ static int start(struct h2_clients *clients, const struct http_endpoint *endpoin
     return 0;
 }
 
-static void close_if_spent(struct h2_client *client)
+static void close_if_unused(struct h2_client *client)
 {
     if (client->calls > 0 || link_is_listed(&client->link))
         return;
@@ -166,7 +167,7 @@ static void close_if_spent(struct h2_client *client)
 static void retire(struct h2_client *client)
 {
     link_remove(&client->link);
-    close_if_spent(client);
+    close_if_unused(client);
 }
 
 static unsigned capacity_of(const struct h2_client *client)
@@ -197,11 +198,11 @@ static struct h2_client *find_room(struct h2_clients *clients)
     return NULL;
 }
 
-static void leave(struct h2_client *client)
+static void release_stream(struct h2_client *client)
 {
     client->calls--;
     client->idle_since_ns = fiber_now();
-    close_if_spent(client);
+    close_if_unused(client);
 }
 
 /* Returns 1 if the server turns out to take fewer streams than were waiting. */
@@ -226,26 +227,26 @@ static const char *cause_of_timeout(const struct h2_client *client)
     return client->connection.stream ? TLS_HANDSHAKE_TIMED_OUT : NULL;
 }
 
-static int take_place(struct h2_call *call, struct h2_clients *clients,
-                      const struct http_endpoint *endpoint, uint64_t until_ns,
-                      struct http_connect_report *report)
+static int reserve_stream(struct h2_call *call, struct h2_clients *clients,
+                          const struct http_endpoint *endpoint, uint64_t until_ns,
+                          struct http_connect_report *report)
 {
     int result;
     do {
         struct h2_client *client = find_room(clients);
-        bool is_maker = !client;
-        if (is_maker)
+        bool is_creator = !client;
+        if (is_creator)
             TRY(start(clients, endpoint, until_ns, &client));
         call->client = client;
         call->reused = client->ready;
         client->calls++;
         result = client->ready ? 0 : await_ready(client, until_ns);
-        if (is_maker || result < 0)
+        if (is_creator || result < 0)
             *report = client->report;
         if (result == -ETIME || result == -ETIMEDOUT)
             report->cause = cause_of_timeout(client);
         if (result != 0)
-            leave(client);
+            release_stream(client);
     } while (result > 0);
     return result;
 }
@@ -255,7 +256,7 @@ int h2_call_open(struct h2_call *call, struct h2_clients *clients,
                  struct http_connect_report *report)
 {
     strand_pin(strand_current());
-    int result = take_place(call, clients, endpoint, until_ns, report);
+    int result = reserve_stream(call, clients, endpoint, until_ns, report);
     if (result < 0) {
         strand_unpin(strand_current());
         return result;
@@ -269,7 +270,7 @@ int h2_call_open(struct h2_call *call, struct h2_clients *clients,
 void h2_call_close(struct h2_call *call)
 {
     h2_stream_destroy(&call->stream, NGHTTP2_CANCEL);
-    leave(call->client);
+    release_stream(call->client);
     strand_unpin(strand_current());
 }
 

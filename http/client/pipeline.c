@@ -117,7 +117,7 @@ void pipeline_disconnect(struct pipeline *pipeline)
 }
 
 /* Whether the server has closed, or sent something, with no request to answer. */
-static bool has_spoiled(const struct pipe *pipe)
+static bool is_stale(const struct pipe *pipe)
 {
     struct stream *stream = pipe->connection.stream;
     return pipe->users == 0 && (!stream_release_buffers(stream) ||
@@ -128,7 +128,7 @@ int pipeline_open(struct pipeline *pipeline, struct pipelined_call *call,
                   const struct http_endpoint *endpoint, struct arena *arena, uint64_t until_ns,
                   struct http_connect_report *report)
 {
-    if (pipeline->pipe && has_spoiled(pipeline->pipe))
+    if (pipeline->pipe && is_stale(pipeline->pipe))
         pipeline_disconnect(pipeline);
     *call = (struct pipelined_call){.reused = pipeline->pipe};
     if (!pipeline->pipe)

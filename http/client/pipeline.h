@@ -1,7 +1,7 @@
 /* HTTP/1.1 pipelining: the fibers of one strand send requests on one connection without waiting for
- * the answers. Calls write, and read, in the order in which they were opened.
+ * the responses. Calls write, and read, in the order in which they were opened.
  *
- * A call that ends badly takes the connection from those behind it. They fail with
+ * If a call fails or is abandoned, the connection is lost to the calls behind it. They fail with
  * -ERROR_GOING_AWAY if the server cannot have acted on them, and otherwise with -ERROR_CLOSED. */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "http/client/endpoint.h"
 #include "http/h1/h1.h"
 
-/* Zeroes are one with no connection. */
+/* Zeroes are a pipeline with no connection. */
 struct pipeline {
     struct pipe *pipe; /* the connection that new calls join, or NULL */
 };
@@ -17,11 +17,11 @@ struct pipeline {
 struct pipelined_call {
     struct h1 h1; /* whose channel waits for the call's turn */
     struct pipe *pipe;
-    struct queue_link link; /* until it has an error */
+    struct queue_link link; /* in the connection's queue, until the call fails */
     struct condition turn;
     int error;
     bool reused;  /* it is not the connection's first */
-    bool written; /* the next may write */
+    bool written; /* the request is written, so the next call may write */
     bool is_last; /* the server has said that it takes no more */
 };
 

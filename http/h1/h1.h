@@ -1,5 +1,5 @@
-/* HTTP/1.0 and 1.1 behind a channel. It holds nothing that needs freeing, and lasts for one
- * exchange, so it can live on the stack of the fiber that conducts it. */
+/* HTTP/1.0 and 1.1 behind a channel. A struct h1 lasts for one request and its response, and holds
+ * nothing that needs freeing, so it can live on the stack of the fiber that serves the request. */
 #pragma once
 
 #include "http/channel.h"
@@ -38,7 +38,7 @@ struct h1 {
         const char *base;
         size_t parsed;
         struct h1_chunks chunks;
-        size_t barren_size; /* of the passes over chunks since the last that found data */
+        size_t overhead_size; /* chunk framing that was read since the last data */
     } in;
 
     struct {
@@ -59,7 +59,7 @@ static inline bool h1_has_begun(const struct h1 *h1)
  * skips what has arrived of a request body that nobody read. Does not park. */
 MUST_CHECK bool h1_finish(struct h1 *h1);
 
-/* How a server closes its stream, if h1_finish has said no. */
+/* How a server should close its stream when h1_finish has returned false. */
 enum stream_ending h1_ending(const struct h1 *h1);
 
 /* The rest is shared by the codec's files. */
@@ -71,7 +71,8 @@ int h1_write_end(struct http_channel *channel, const struct http_fields *trailer
 int h1_drain(struct http_channel *channel);
 void h1_set_write_timeout(struct http_channel *channel, uint64_t timeout_ns);
 
-/* Takes as much of them as `input` has, for a server whose stage is not yet H1_IN_LLHTTP. */
+/* Reads as much of the method and target as `input` holds. For a server whose stage is not yet
+ * H1_IN_LLHTTP. */
 MUST_CHECK int h1_take_method_and_target(struct h1 *h1, struct slice *input);
 
 /* Applies the rules that llhttp leaves to its caller to a head that it has parsed. */

@@ -209,11 +209,11 @@ static ssize_t read_chunked(struct h1 *h1, struct slice *piece, uint64_t until_n
         stream_consume(h1->stream, used);
         if (h1->in.chunks.state == CHUNK_TRAILERS)
             begin_trailers(h1);
-        h1->in.barren_size = piece->size > 0 ? 0 : h1->in.barren_size + used;
+        h1->in.overhead_size = piece->size > 0 ? 0 : h1->in.overhead_size + used;
         if (piece->size > 0)
             return (ssize_t)piece->size;
-        /* No limit on bodies would ever end it. */
-        if (h1->in.barren_size > HTTP_HEAD_LIMIT)
+        /* Framing that carries no data counts against no limit on bodies, so it needs its own. */
+        if (h1->in.overhead_size > HTTP_HEAD_LIMIT)
             return h1_fail(h1, -ERROR_MALFORMED, "A chunk's size line has more than 64 KiB");
     }
 

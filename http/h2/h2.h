@@ -1,8 +1,9 @@
-/* HTTP/2 behind channels, through nghttp2: what the server's and the client's side share.
+/* HTTP/2 behind channels, through nghttp2: the part that servers and clients share.
  *
- * A session has one fiber that reads and feeds nghttp2, whose callbacks fill the streams and wake
- * their fibers. Those submit frames themselves, and the session's strand sends all that is waiting
- * when its turn ends. A stream's fiber is of that strand, or pinned to its worker. */
+ * A session is one connection. It has one fiber that reads from the socket and feeds nghttp2, whose
+ * callbacks fill the streams and wake their fibers. A stream's fiber submits its own frames. All
+ * frames that are waiting are sent together when the session's strand ends its turn. A stream's
+ * fiber belongs to that strand, or is pinned to the same worker. */
 #pragma once
 
 #include "http/channel.h"
@@ -12,10 +13,11 @@
 
 enum {
     H2_MAX_STREAMS = 128,
-    /* What a stream may receive ahead of its reader. The window doubles while the reader keeps up,
-     * as far as the connection's allowance goes. */
+    /* The flow-control window: how much a stream may receive ahead of its reader. It doubles while
+     * the reader keeps up, to at most H2_LARGEST_WINDOW. The growth of all the streams of a
+     * connection is limited to H2_WINDOW_ALLOWANCE. */
     H2_STREAM_WINDOW = 256 << 10,
-    H2_NARROW_WINDOW = 32 << 10, /* what the proxy begins with for a server that is near */
+    H2_NARROW_WINDOW = 32 << 10, /* the proxy's first window for a nearby server */
     H2_LARGEST_WINDOW = 2 << 20,
     H2_WINDOW_ALLOWANCE = 8 << 20,
 };
@@ -25,7 +27,8 @@ struct h2_stream;
 
 /* What differs between the sides. None of these can park, and all may be NULL. */
 struct h2_role {
-    /* The header of each frame, before nghttp2 sees it. Returns the code of a connection error. */
+    /* Sees each frame's header before nghttp2 does. Returns 0, or the code of a connection
+     * error. */
     uint32_t (*admit)(struct h2_session *session, uint8_t type, uint8_t flags, int32_t id);
     /* The peer opens a stream. NULL refuses it. */
     struct h2_stream *(*accept)(struct h2_session *session, int32_t id);
@@ -46,12 +49,12 @@ struct h2_session {
     struct list streams;
     size_t frame_left;     /* of the frame that is being fed */
     uint32_t first_window; /* of each stream */
-    size_t window_granted; /* of the allowance */
+    size_t window_granted; /* how much of H2_WINDOW_ALLOWANCE is in use */
     uint32_t goaway_code;  /* that either side has sent */
     bool is_server;
-    bool going_away; /* the peer has said so */
-    bool congested;  /* a fiber is waiting for the socket to take more */
-    bool starved;    /* memory has run out, and nghttp2 may neither read nor write again */
+    bool going_away;    /* the peer has sent a GOAWAY */
+    bool congested;     /* a fiber is waiting for the socket to take more */
+    bool out_of_memory; /* nghttp2 may then neither read nor write again */
 };
 
 struct h2_stream {
@@ -61,7 +64,7 @@ struct h2_stream {
     int32_t id; /* 0 until a client has written its head */
     bool closed;
     bool answers_head;
-    int error; /* why it closed before its time */
+    int error; /* why it closed early, or 0 */
 
     struct {
         struct condition changed;
@@ -78,11 +81,11 @@ struct h2_stream {
     struct {
         struct condition changed;
         struct buffer *copied;
-        struct slice lent; /* by a writer that is parked */
+        struct slice lent; /* not copied: its writer is parked until it is sent */
         struct http_fields trailers;
         uint64_t timeout_ns;
         bool owes_end; /* the writer has ended the message, and nghttp2 is yet to be told */
-        bool sent;     /* all of it */
+        bool sent;     /* the whole message has been sent */
     } out;
 };
 
@@ -93,7 +96,7 @@ struct h2_head {
     int error;
 };
 
-/* h2_session.c. Init is for the strand that will read, and sends the first SETTINGS. */
+/* session.c. Init is for the strand that will read, and sends the first SETTINGS. */
 MUST_CHECK int h2_session_init(struct h2_session *session, const struct h2_role *role,
                                struct stream *stream, uint32_t first_window);
 
@@ -109,18 +112,18 @@ void h2_session_fail(struct h2_session *session, int error);
 /* When no stream is left: writes a GOAWAY unless one was, and frees nghttp2's state. */
 void h2_session_destroy(struct h2_session *session);
 
-/* h2_receive.c and h2_send.c: nghttp2's callbacks. */
+/* receive.c and send.c: nghttp2's callbacks. */
 void h2_set_receive_callbacks(nghttp2_session_callbacks *callbacks);
 void h2_set_send_callbacks(nghttp2_session_callbacks *callbacks);
 
-/* h2_stream.c */
+/* stream.c */
 void h2_stream_init(struct h2_stream *stream, struct h2_session *session, struct arena *arena);
 void h2_stream_close(struct h2_stream *stream, int error);
 
 /* Resets the stream with that code unless it has closed, and lets go of all that it holds. */
 void h2_stream_destroy(struct h2_stream *stream, uint32_t code);
 
-/* h2_send.c */
+/* send.c */
 int h2_write_head(struct http_channel *channel, const struct http_head *head);
 int h2_write_body(struct http_channel *channel, struct slice piece);
 int h2_write_end(struct http_channel *channel, const struct http_fields *trailers);

@@ -231,7 +231,7 @@ static int on_close(nghttp2_session *nghttp2, int32_t id, uint32_t code, void *a
     struct h2_stream *stream = find(nghttp2, id);
     if (!stream)
         return 0;
-    if (session->starved) {
+    if (session->out_of_memory) {
         h2_stream_close(stream, -ENOMEM);
         return 0;
     }

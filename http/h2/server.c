@@ -11,8 +11,8 @@ enum { STREAM_LIMIT = 4 * H2_MAX_STREAMS, ARENA_STORAGE = 3000 };
 /* Frames that wait for a client which is not reading. Each refusal adds one, and holds a stream. */
 enum { QUEUED_FRAME_LIMIT = 4096 };
 
-#define DOZE_AFTER_NS (500 * MILLISECOND)
-#define FAREWELL_CHECK_NS (20 * MILLISECOND)
+#define HIBERNATE_AFTER_NS (500 * MILLISECOND)
+#define DRAIN_CHECK_NS (20 * MILLISECOND)
 #define UPLOAD_GRACE_NS (500 * MILLISECOND)
 
 struct h2_server {
@@ -21,8 +21,8 @@ struct h2_server {
     unsigned open_count, stream_count, fiber_count;
     uint64_t idle_since_ns;
     uint64_t head_began_ns; /* NEVER unless a header block is unfinished */
-    bool calming;           /* it has told the client that there are too many resets */
-    enum { SERVING, FAREWELL_ANNOUNCED, FAREWELL_SAID } farewell;
+    bool reset_limit_hit;   /* it has told the client that there are too many resets */
+    enum { SERVING, FIRST_GOAWAY_SENT, FINAL_GOAWAY_SENT } shutdown;
     struct h2_history history;
 };
 
@@ -86,8 +86,8 @@ static void release(struct h2_stream *stream, uint32_t code)
     free(served(stream));
 }
 
-/* After an early answer, the rest of a short request is usually on its way. It then ends without a
- * reset, or gets the one that it deserves. */
+/* After an early response, the rest of a short request is usually on its way. Waiting for it lets
+ * the stream end without a reset, or with the right error if the request is malformed. */
 static void await_request_end(struct h2_stream *stream)
 {
     uint64_t until_ns = fiber_after(UPLOAD_GRACE_NS);
@@ -96,7 +96,7 @@ static void await_request_end(struct h2_stream *stream)
     }
 }
 
-static int conduct(void *argument)
+static int serve_stream(void *argument)
 {
     struct h2_stream *stream = argument;
     struct h2_server *server = server_of(stream->session);
@@ -119,7 +119,8 @@ static void head_received(struct h2_stream *stream)
 {
     struct h2_server *server = server_of(stream->session);
     server->head_began_ns = NEVER;
-    if (scope_spawn(server->session.scope, "stream", conduct, stream, &served(stream)->scope) == 0)
+    if (scope_spawn(server->session.scope, "stream", serve_stream, stream,
+                    &served(stream)->scope) == 0)
         server->fiber_count++;
     else
         release(stream, NGHTTP2_REFUSED_STREAM);
@@ -140,9 +141,9 @@ static void stream_closed(struct h2_stream *stream)
 static void charge_reset(struct h2_session *session)
 {
     struct h2_server *server = server_of(session);
-    if (h2_history_charge_reset(&server->history, fiber_now()) || server->calming)
+    if (h2_history_charge_reset(&server->history, fiber_now()) || server->reset_limit_hit)
         return;
-    server->calming = true;
+    server->reset_limit_hit = true;
     nghttp2_submit_goaway(session->nghttp2, 0,
                           nghttp2_session_get_last_proc_stream_id(session->nghttp2),
                           NGHTTP2_ENHANCE_YOUR_CALM, NULL, 0);
@@ -169,7 +170,7 @@ struct h2_server *h2_server_create(struct stream *stream, const struct h2_server
     return NULL;
 }
 
-static uint64_t patience_ends_ns(const struct h2_server *server)
+static uint64_t timeout_at_ns(const struct h2_server *server)
 {
     uint64_t head_ns = clock_after(server->head_began_ns, server->options.head_ns);
     uint64_t idle_ns = server->fiber_count > 0
@@ -178,47 +179,49 @@ static uint64_t patience_ends_ns(const struct h2_server *server)
     return MIN(head_ns, idle_ns);
 }
 
-static bool is_quiet(const struct h2_server *server)
+static bool is_idle(const struct h2_server *server)
 {
     return server->fiber_count == 0 && !server->session.congested &&
            !nghttp2_session_want_write(server->session.nghttp2);
 }
 
-/* The first GOAWAY refuses nothing, so that no request which crosses it on the wire is lost. The
- * second names the last stream (RFC 9113, section 6.8). Returns whether all is said and done. */
-static bool bid_farewell(struct h2_server *server)
+/* The first GOAWAY refuses nothing, so that a request that is already on its way is not lost. The
+ * second names the last stream (RFC 9113, section 6.8). Returns whether both are sent and every
+ * stream has ended. */
+static bool advance_shutdown(struct h2_server *server)
 {
     nghttp2_session *nghttp2 = server->session.nghttp2;
-    if (server->farewell == FAREWELL_SAID)
-        return is_quiet(server);
-    if (server->farewell == SERVING)
+    if (server->shutdown == FINAL_GOAWAY_SENT)
+        return is_idle(server);
+    if (server->shutdown == SERVING)
         nghttp2_submit_shutdown_notice(nghttp2);
     else if (fiber_now() >= *server->options.closing_ns)
         nghttp2_submit_goaway(nghttp2, 0, nghttp2_session_get_last_proc_stream_id(nghttp2),
                               NGHTTP2_NO_ERROR, NULL, 0);
     else
         return false;
-    server->farewell++;
+    server->shutdown++;
     h2_session_schedule_send(&server->session);
     return false;
 }
 
-/* The reader looks up now and then, to see whether the last stream has ended. Returns 0 to doze. */
+/* Wakes at intervals to see whether the last stream has ended. Returns 0 when the connection has
+ * hibernated. */
 static int read_frames(struct h2_server *server)
 {
     for (;;) {
         bool closes = *server->options.closing_ns != NEVER;
-        if (UNLIKELY(closes) && bid_farewell(server))
+        if (UNLIKELY(closes) && advance_shutdown(server))
             return -ERROR_GOING_AWAY;
         uint64_t until_ns =
-            MIN(patience_ends_ns(server), fiber_after(closes ? FAREWELL_CHECK_NS : DOZE_AFTER_NS));
+            MIN(timeout_at_ns(server), fiber_after(closes ? DRAIN_CHECK_NS : HIBERNATE_AFTER_NS));
         int result = h2_session_read(&server->session, until_ns);
         if (result < 0 && result != -ETIME)
             return result;
-        if (patience_ends_ns(server) <= fiber_now())
+        if (timeout_at_ns(server) <= fiber_now())
             return -ETIME;
-        if (result == -ETIME && is_quiet(server) && *server->options.closing_ns == NEVER &&
-            stream_hibernate(server->session.stream, patience_ends_ns(server)))
+        if (result == -ETIME && is_idle(server) && *server->options.closing_ns == NEVER &&
+            stream_hibernate(server->session.stream, timeout_at_ns(server)))
             return 0;
     }
 }

@@ -8,14 +8,15 @@
 struct h2_server;
 
 struct h2_server_options {
-    /* Conducts one exchange, starting with http_read_head, which does not park. A response that it
-     * leaves unfinished is reset. */
+    /* Serves one request, starting with http_read_head, which does not park. If it leaves the
+     * response unfinished, the stream is reset. */
     void (*serve)(struct http_channel *channel, void *context);
     void *context;
     uint64_t head_ns; /* for a head that has begun */
     uint64_t idle_ns; /* with no stream open */
-    /* NEVER, until the connection is to end. The client is then told so, and streams that it opens
-     * after this time are refused. The strand must be roused for it. */
+    /* NEVER until the connection is to drain. Once it is set, the client gets a GOAWAY, and streams
+     * that it opens after this time are refused. Whoever sets it must resume the strand, which may
+     * be hibernating. */
     const _Atomic uint64_t *closing_ns;
 };
 
@@ -26,8 +27,8 @@ enum h2_preface h2_preface_in(struct slice input);
 /* For the stream's strand. NULL when memory is out. */
 struct h2_server *h2_server_create(struct stream *stream, const struct h2_server_options *options);
 
-/* For the strand's root fiber. Returns true if the strand now dozes: call it again when it is
- * roused. Otherwise the connection is over. */
+/* For the strand's root fiber. Returns true if the connection is idle and the strand is to
+ * hibernate: call it again when the strand resumes. Returns false when the connection is over. */
 MUST_CHECK bool h2_server_run(struct h2_server *server);
 
 /* Writes a GOAWAY. The caller then closes the stream. */

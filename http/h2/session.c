@@ -18,7 +18,7 @@ static nghttp2_option *options;
 __attribute__((weak)) void nghttp2_option_set_glitch_rate_limit(nghttp2_option *option,
                                                                 uint64_t burst, uint64_t rate);
 
-static void define_behaviour(void)
+static void create_callbacks_and_options(void)
 {
     if (nghttp2_session_callbacks_new(&callbacks) < 0 || nghttp2_option_new(&options) < 0)
         return;
@@ -40,7 +40,7 @@ static void define_behaviour(void)
 static void *note_allocation(struct h2_session *session, void *memory)
 {
     if (UNLIKELY(!memory))
-        session->starved = true;
+        session->out_of_memory = true;
     return memory;
 }
 
@@ -93,15 +93,15 @@ static int append_frame(struct stream *stream, const uint8_t *bytes, size_t size
 /* Returns 1 if it stopped for the backlog, and 0 when nothing is left to send. */
 static int send_frames(struct h2_session *session, size_t backlog_limit)
 {
-    while (!session->starved && stream_backlog(session->stream) <= backlog_limit) {
+    while (!session->out_of_memory && stream_backlog(session->stream) <= backlog_limit) {
         const uint8_t *bytes;
         ssize_t size = nghttp2_session_mem_send(session->nghttp2, &bytes);
         if (size == 0)
             break;
         if (size < 0 || append_frame(session->stream, bytes, (size_t)size) < 0)
-            session->starved = true;
+            session->out_of_memory = true;
     }
-    return session->starved ? -ENOMEM : stream_backlog(session->stream) > backlog_limit;
+    return session->out_of_memory ? -ENOMEM : stream_backlog(session->stream) > backlog_limit;
 }
 
 static int await_room(void *argument)
@@ -156,7 +156,7 @@ static int announce_stream_limit(struct h2_session *session)
     return 0;
 }
 
-static int greet(struct h2_session *session)
+static int send_settings(struct h2_session *session)
 {
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, session->first_window},
@@ -175,7 +175,7 @@ int h2_session_init(struct h2_session *session, const struct h2_role *role, stru
                     uint32_t first_window)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, define_behaviour);
+    pthread_once(&once, create_callbacks_and_options);
     bool is_server = role->accept;
     *session = (struct h2_session){
         .role = role,
@@ -189,7 +189,7 @@ int h2_session_init(struct h2_session *session, const struct h2_role *role, stru
     if (!options || create_nghttp2(session) < 0)
         return -ENOMEM;
 
-    if (greet(session) < 0) {
+    if (send_settings(session) < 0) {
         nghttp2_session_del(session->nghttp2);
         return -ENOMEM;
     }
@@ -198,7 +198,7 @@ int h2_session_init(struct h2_session *session, const struct h2_role *role, stru
     return 0;
 }
 
-static int break_off(struct h2_session *session, uint32_t code)
+static int terminate(struct h2_session *session, uint32_t code)
 {
     nghttp2_session_terminate_session(session->nghttp2, code);
     return -ERROR_MALFORMED;
@@ -211,13 +211,13 @@ static int begin_frame(struct h2_session *session, const uint8_t header[static F
         FRAME_HEADER_SIZE + (size_t)(header[0] << 16 | header[1] << 8 | header[2]);
     uint32_t code =
         session->role->admit ? session->role->admit(session, header[3], header[4], id) : 0;
-    return code ? break_off(session, code) : 0;
+    return code ? terminate(session, code) : 0;
 }
 
 /* A frame at a time, so that the role sees the header of each. */
 static int feed(struct h2_session *session)
 {
-    while (!session->starved) {
+    while (!session->out_of_memory) {
         struct slice input = stream_input(session->stream);
         if (input.size < (session->frame_left ? 1 : FRAME_HEADER_SIZE))
             return 0;
@@ -230,7 +230,7 @@ static int feed(struct h2_session *session)
         if (result == NGHTTP2_ERR_NOMEM)
             return -ENOMEM;
         if (result < 0)
-            return break_off(session, result == NGHTTP2_ERR_BAD_CLIENT_MAGIC
+            return terminate(session, result == NGHTTP2_ERR_BAD_CLIENT_MAGIC
                                           ? NGHTTP2_PROTOCOL_ERROR
                                           : NGHTTP2_ENHANCE_YOUR_CALM);
         stream_consume(session->stream, input.size);
@@ -256,7 +256,7 @@ void h2_session_fail(struct h2_session *session, int error)
 {
     if (session->goaway_code != NGHTTP2_NO_ERROR && !session->going_away)
         error = -ERROR_MALFORMED;
-    if (session->starved)
+    if (session->out_of_memory)
         error = -ENOMEM;
     LIST_FOR_EACH(link, &session->streams) {
         struct h2_stream *stream = CONTAINER_OF(link, struct h2_stream, link);

@@ -20,7 +20,7 @@ static void write_node(struct text *into, const struct node *node)
     text_add(into, SLICE(")"));
 }
 
-/* The outcome is the mistakes or, with none, the tree. */
+/* The outcome is the errors or, with none, the tree. */
 static void assert_outcome_holds(struct slice yaml, const char *expected)
 {
     ARENA(arena, 1024);

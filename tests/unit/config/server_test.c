@@ -14,7 +14,7 @@
 #define ROUTES "routes: {origin: true}\n"
 #define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
 
-static void assert_mistakes(const struct diagnostics *diagnostics, const char *expected)
+static void assert_errors(const struct diagnostics *diagnostics, const char *expected)
 {
     TEXT(lines);
     diagnostics_write_errors(diagnostics, &lines);
@@ -26,7 +26,7 @@ static struct server_config *from_text(const char *yaml, const char *expected)
 {
     DIAGNOSTICS(diagnostics);
     struct server_config *config = parse_configuration("etc/f", slice_of(yaml), &diagnostics);
-    assert_mistakes(&diagnostics, expected);
+    assert_errors(&diagnostics, expected);
     assert_int_equal(!config, *expected != '\0');
     return config;
 }
@@ -41,7 +41,7 @@ static struct server_config *from_flags(const struct syntax *syntax, char *const
         (syntax == &serve_syntax   ? server_config_for_serve
          : syntax == &proxy_syntax ? server_config_for_proxy
                                    : server_config_for_origin)(&arguments, &diagnostics);
-    assert_mistakes(&diagnostics, expected);
+    assert_errors(&diagnostics, expected);
     return config;
 }
 
@@ -106,7 +106,7 @@ TEST(keys_reach_their_members)
 
     DIAGNOSTICS(later);
     diagnostics_error(&later, POSITION_OF(&certificates[1], key), "unreadable");
-    assert_mistakes(&later, "etc/f:6:79: unreadable\n");
+    assert_errors(&later, "etc/f:6:79: unreadable\n");
     server_config_free(config);
 }
 
@@ -257,7 +257,7 @@ TEST(flags_reach_their_members)
     server_config_free(config);
 }
 
-TEST(mistakes_in_flags_name_the_flag)
+TEST(errors_in_flags_name_the_flag)
 {
     assert_null(from_flags(&proxy_syntax, WORDS("app", "--key=k", "-k", "--admin=8080"),
                            "--key: needs --cert\n"
@@ -303,7 +303,7 @@ int main(void)
         cmocka_unit_test(workers_come_from_the_flag_then_the_environment_then_the_file),
         cmocka_unit_test(the_built_in_configuration_proxies_to_its_own_origin),
         cmocka_unit_test(flags_reach_their_members),
-        cmocka_unit_test(mistakes_in_flags_name_the_flag),
+        cmocka_unit_test(errors_in_flags_name_the_flag),
         cmocka_unit_test(the_manual_has_the_current_reference_and_valid_examples),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

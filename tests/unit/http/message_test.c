@@ -11,8 +11,7 @@
 static void assert_text(struct slice text, const char *expected)
 {
     assert_non_null(text.data);
-    assert_int_equal(text.size, strlen(expected));
-    assert_true(slice_equals(text, slice_of(expected)));
+    assert_slice_equal(text, expected);
 }
 
 static void add(struct http_fields *fields, struct arena *arena, const char *name,

@@ -64,6 +64,21 @@ FIBER_TEST(streams_outlive_their_contexts)
     close(listener);
 }
 
+FIBER_TEST(a_stream_tells_what_its_handshake_agreed_on)
+{
+    struct address address;
+    int listener = listen_on("127.0.0.1", &address);
+    struct end client = {.context = client_context()}, server = {.context = server_context("a")};
+    join(&client, &server, listener, &address);
+    assert_slice_equal(tls_version(server.stream), "TLSv1.3");
+    assert_true(slice_starts_with(tls_cipher(server.stream), SLICE("TLS_")));
+    assert_slice_equal(tls_server_name(server.stream), "localhost");
+    talk_and_part(&client, &server);
+    tls_context_free(client.context);
+    tls_context_free(server.context);
+    close(listener);
+}
+
 FIBER_TEST(a_session_resumes_in_a_new_context_of_its_realm)
 {
     static const struct {
@@ -89,7 +104,7 @@ static bool is_readable(const struct end *end)
     return poll(&(struct pollfd){end->socket.fd, .events = POLLIN}, 1, 0) == 1;
 }
 
-FIBER_TEST(a_ticket_does_not_disturb_an_idle_stream_but_data_does)
+FIBER_TEST(data_is_unexpected_input_on_an_idle_stream_but_a_ticket_is_not)
 {
     struct address address;
     int listener = listen_on("127.0.0.1", &address);
@@ -113,8 +128,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(streams_outlive_their_contexts),
+        cmocka_unit_test(a_stream_tells_what_its_handshake_agreed_on),
         cmocka_unit_test(a_session_resumes_in_a_new_context_of_its_realm),
-        cmocka_unit_test(a_ticket_does_not_disturb_an_idle_stream_but_data_does),
+        cmocka_unit_test(data_is_unexpected_input_on_an_idle_stream_but_a_ticket_is_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

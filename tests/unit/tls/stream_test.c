@@ -61,7 +61,7 @@ static void open_pair(struct pair *pair, int version)
     open_pair_with(pair, version, false);
 }
 
-/* Closes the server with no goodbye, and returns how the stream ends. */
+/* Closes the server with no close_notify, and returns how the stream ends. */
 static ssize_t close_pair(struct pair *pair)
 {
     ssize_t result;
