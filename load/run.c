@@ -5,6 +5,7 @@
 #include "load/admin/server.h"
 #include "load/engine/phase_runner.h"
 #include "load/report/live.h"
+#include "load/report/warnings.h"
 #include "sched/runtime.h"
 #include "sched/signals.h"
 
@@ -138,6 +139,7 @@ static void finish_result(struct load_run *run)
     uint64_t age_ns = run->epoch_ns ? clock_now() - run->epoch_ns : 0;
     result->started_at_ns = clock_read(CLOCK_REALTIME) - age_ns;
     result_finish(result);
+    warnings_add(result);
 }
 
 static int engine_main(void *argument)
@@ -147,9 +149,6 @@ static int engine_main(void *argument)
     const struct workload *workload = run->workload;
     engine->runners = must(calloc(1 + workload->phases.count, sizeof *engine->runners));
     run->live = live_create();
-    run->endpoint = workload->endpoint;
-    run->endpoint.rotation = &run->rotation;
-    run->rotation.turn = workload->shard;
 
     int result = run_supervised(engine);
     live_erase(run->live);

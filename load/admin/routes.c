@@ -107,13 +107,7 @@ static const struct entry {
 void admin_reply_to(struct admin_reply *reply, const struct http_head *request, struct slice body,
                     const struct admin_access *access, struct phase_runner *runner)
 {
-    for (const struct entry *entry = entries; entry < entries + COUNT_OF(entries); entry++) {
-        if (!admin_route_fits(&entry->route, request, &(struct slice){0}))
-            continue;
-        if (admin_route_admits(&entry->route, access, request, reply))
-            entry->answer(&(struct call){reply, request, body, runner});
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(entries); i++)
-        admin_reply_list(reply, &entries[i].route);
+    const struct entry *entry = admin_dispatch(ADMIN_TABLE(entries), access, request, NULL, reply);
+    if (!reply->status)
+        entry->answer(&(struct call){reply, request, body, runner});
 }

@@ -12,13 +12,12 @@
 struct load_client {
     struct strand strand;
     struct load_worker *worker;
-    struct load_connection connection;
+    struct connection_set *connections;
     unsigned user_count;
     bool has_run;
-    struct queue_link link; /* among the short-handed */
+    struct queue_link link; /* in the worker's `clients_with_room` */
     struct queue unstarted; /* users that have no fiber yet */
     struct condition user_added;
-    struct http_endpoint own_endpoint[]; /* one for HTTP/2, which names the client's supervisor */
 };
 
 static bool is_slow_failure(enum error_kind cause)
@@ -61,7 +60,7 @@ static void loop_closed(struct virtual_user *user)
             worker->exhausted = true;
             return;
         }
-        if (back_off_after(user, perform_unit(worker, &user->client->connection, &user->item)) < 0)
+        if (back_off_after(user, steps_run(worker, user->client->connections, &user->item)) < 0)
             return;
     }
 }
@@ -81,7 +80,7 @@ static void work(struct virtual_user *user)
     if (worker->cut_off)
         count_unsent(user);
     else if (phase_is_paced(&worker->cursor.phase_run->phase))
-        perform_unit(worker, &user->client->connection, &user->item);
+        steps_run(worker, user->client->connections, &user->item);
     else
         loop_closed(user);
     user->scope = NULL;
@@ -113,7 +112,7 @@ static void drop_user(struct virtual_user *user)
 {
     unsigned first_op = phase_run_op_of(user->worker->cursor.phase_run, 0);
     op_stats_add_attempt(recorder_stats(&user->worker->recorder, first_op),
-                         &(struct attempt){.cause = ERROR_KIND_MEMORY});
+                         &(struct sample){.cause = ERROR_KIND_MEMORY});
     count_unsent(user);
     user->worker->exhausted = true;
     load_worker_user_done(user);
@@ -135,11 +134,10 @@ static int run_users(struct load_client *client)
     return result;
 }
 
-static int run_on_h2(struct load_client *client, struct http_endpoint *endpoint)
+static int run_multiplexed(struct load_client *client)
 {
     SUPERVISOR(connections);
-    endpoint->supervisor = &connections;
-    endpoint->max_streams = client->connection.depth;
+    connection_set_supervise(client->connections, &connections);
     return run_users(client);
 }
 
@@ -147,21 +145,22 @@ static int run_client(struct strand *strand, int resumed)
 {
     (void)resumed;
     struct load_client *client = CONTAINER_OF(strand, struct load_client, strand);
+    const struct workload *workload = client->worker->workload;
     client->has_run = true;
-    int result = workload_is_h2(client->worker->workload) ? run_on_h2(client, client->own_endpoint)
-                 : client->connection.depth > 1           ? run_users(client)
-                                                          : run_user(take_unstarted(client));
-    http_pool_destroy(client->connection.pool);
+    int result = workload_is_multiplexed(workload) ? run_multiplexed(client)
+                 : workload->depth > 1             ? run_users(client)
+                                                   : run_user(take_unstarted(client));
+    connection_set_close(client->connections);
     return result;
 }
 
 static void drop_unstarted(struct load_client *client)
 {
-    if (client->user_count < client->connection.depth)
+    if (client->user_count < client->worker->workload->depth)
         queue_remove(&client->link);
     for (struct virtual_user *user; (user = take_unstarted(client));)
         drop_user(user);
-    http_pool_destroy(client->connection.pool);
+    connection_set_close(client->connections);
 }
 
 static void free_client(struct strand *strand)
@@ -175,19 +174,16 @@ static void free_client(struct strand *strand)
 static struct load_client *create_client(struct load_worker *worker)
 {
     const struct workload *workload = worker->workload;
-    bool h2 = workload_is_h2(workload);
-    struct load_client *client =
-        memory_exclusive(sizeof *client + (h2 ? sizeof *client->own_endpoint : 0));
+    struct load_client *client = memory_exclusive(sizeof *client);
     if (!client)
         return NULL;
-    if (h2)
-        *client->own_endpoint = *worker->endpoint;
-    bool shares = workload->depth > 1 && !workload->streams_as_needed;
+    struct connection_options options = {
+        .depth = workload->depth,
+        .is_shared = workload->depth > 1 && !workload->streams_as_needed,
+        .keeps_alive = workload->keeps_alive,
+    };
     client->worker = worker;
-    client->connection.depth = workload->depth;
-    client->connection.pool = http_pool_create(
-        h2 ? client->own_endpoint : worker->endpoint,
-        shares ? HTTP_POOL_ONE_CONNECTION : HTTP_POOL_PRIVATE, workload->keeps_alive ? 1 : 0);
+    client->connections = connection_set_open(workload, &options);
     queue_init(&client->unstarted);
     strand_pin(&client->strand);
     /* Clients keep their stacks to the end, so one that waited for a stack would wait for ever. */
@@ -201,11 +197,11 @@ static int start_client(struct load_worker *worker, struct load_client **started
     struct load_client *client = create_client(worker);
     if (!client)
         return -ENOMEM;
-    int result = client->connection.pool
+    int result = client->connections
                      ? supervisor_start(worker->clients, &client->strand, &kind, thread_index())
                      : -ENOMEM;
     if (result < 0) {
-        http_pool_destroy(client->connection.pool);
+        connection_set_close(client->connections);
         free(client);
         return result;
     }
@@ -238,7 +234,7 @@ int load_worker_add_user(struct load_worker *worker, struct virtual_user **user_
     *user = (struct virtual_user){
         .worker = worker, .client = client, .is_first = client->user_count++ == 0};
     queue_append(&client->unstarted, &user->link);
-    if (client->user_count < client->connection.depth)
+    if (client->user_count < client->worker->workload->depth)
         queue_append(&worker->clients_with_room, &client->link);
     worker->user_count++;
     *user_count = user;

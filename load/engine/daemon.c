@@ -1,22 +1,20 @@
 #include "load/engine/daemon.h"
 
 #include "base/thread.h"
+#include "load/model/driver.h"
 
 #include <stdlib.h>
 
 struct daemon {
     struct job job;
     struct user_state user;
-    struct http_request request;
     struct arena arena;
-    struct load_connection connection;
-    struct http_endpoint endpoint;
 };
 
 static void destroy(struct daemon *daemon)
 {
     atomic_fetch_sub(&job_state(&daemon->job)->daemons, 1);
-    http_pool_destroy(daemon->connection.pool);
+    connection_set_close(daemon->job.connections);
     user_state_release(&daemon->user);
     arena_release(&daemon->arena);
     free(daemon);
@@ -25,7 +23,7 @@ static void destroy(struct daemon *daemon)
 static void run_with_connections(struct daemon *daemon)
 {
     SUPERVISOR(connections);
-    daemon->endpoint.supervisor = &connections;
+    connection_set_supervise(daemon->job.connections, &connections);
     job_run(&daemon->job);
 }
 
@@ -41,14 +39,12 @@ static int prepare(struct daemon *daemon, const struct job *job, const char **de
     daemon->user = *job->user;
     daemon->user.memory = NULL;
     daemon->job.user = &daemon->user;
-    daemon->job.request = &daemon->request;
-    daemon->job.connection = &daemon->connection;
-    daemon->endpoint = *job->worker->endpoint;
-    daemon->connection = (struct load_connection){
-        .pool = http_pool_create(&daemon->endpoint, HTTP_POOL_PRIVATE, 1), .depth = 1};
-    if (!daemon->connection.pool)
+    daemon->job.connections = connection_set_open(
+        job->worker->workload, &(struct connection_options){.depth = 1, .keeps_alive = true});
+    if (!daemon->job.connections)
         return -ENOMEM;
-    return script_render(job_op(job)->script, job->user, &daemon->arena, &daemon->request, detail);
+    const struct op *op = job_op(job);
+    return op->driver->render(op, job->user, &daemon->arena, &daemon->job.request, detail);
 }
 
 int daemon_start(const struct job *job, const char **detail)
@@ -58,6 +54,7 @@ int daemon_start(const struct job *job, const char **detail)
     if (!daemon)
         return -ENOMEM;
     daemon->job = *job;
+    daemon->job.connections = NULL;
     unsigned running = atomic_fetch_add(&job_state(job)->daemons, 1);
     int result = -ENODATA;
     if (running < job_op(job)->daemon_limit)

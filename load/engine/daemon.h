@@ -2,8 +2,8 @@
  * does. */
 #pragma once
 
-#include "load/engine/step.h"
+#include "load/engine/job.h"
 
-/* Renders the job's op and starts it. Returns as script_render does; an op at its limit gives
+/* Renders the job's op and starts it. Returns as a driver's `render` does; an op at its limit gives
  * -ENODATA too. May park, briefly. */
 MUST_CHECK int daemon_start(const struct job *job, const char **detail);

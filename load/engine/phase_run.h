@@ -70,7 +70,7 @@ bool phase_run_is_exhausted(const struct phase_run *phase_run, uint64_t now_ns);
 /* The ops in a unit. */
 static inline size_t phase_run_unit_size(const struct phase_run *phase_run)
 {
-    return phase_run->phase.is_flow ? phase_run->phase.sequence.count : 1;
+    return phase_run->phase.flow ? phase_run->phase.sequence.count : 1;
 }
 
 /* In ops a second, over all shards. */

@@ -15,7 +15,7 @@ void phase_runner_init(struct phase_runner *runner, struct load_run *run)
     *runner = (struct phase_runner){
         run, .series = must(calloc(run->workload->workers, sizeof *runner->series))};
     for (unsigned i = 0; i < run->workload->workers; i++)
-        runner->workers[i] = load_worker_create(run->workload, &run->endpoint, run->clients);
+        runner->workers[i] = load_worker_create(run->workload, run->clients);
     list_push(&run->runners, &runner->link);
 }
 

@@ -7,9 +7,7 @@
 
 struct load_run {
     const struct workload *workload;
-    struct http_endpoint endpoint;    /* the workload's, with `rotation` */
-    struct address_rotation rotation; /* all workers share it */
-    struct result *result;            /* has the phases that have ended */
+    struct result *result; /* has the phases that have ended */
     struct live *live;
     struct supervisor *clients;
     uint64_t epoch_ns; /* the start of the first recorded phase, or 0 until then */

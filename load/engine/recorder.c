@@ -97,14 +97,14 @@ void recorder_add_backlog(struct recorder *recorder, uint64_t now_ns)
         struct backlog share = backlog;
         uint64_t last_unit = first + (backlog.count - 1) * step;
         /* The last stanza of a counted flow may be short. Cycles come round to the same op. */
-        if (phase->is_flow)
+        if (phase->flow)
             share.count -= last_unit * length + i >= phase->cycles;
         else
             share.count = (backlog.count + length - 1 - i) / length;
         if (share.count > 0)
             op_stats_add_unsent(
                 recorder_stats(recorder,
-                               phase_run_op_of(phase_run, phase->is_flow ? i : first + i * step)),
+                               phase_run_op_of(phase_run, phase->flow ? i : first + i * step)),
                 share, now_ns);
     }
 }

@@ -65,7 +65,7 @@ static void frame(struct period_stats *figures, const struct phase_runner *runne
     figures->planned_ns = phase_run_planned_time(phase_run, runner->is_done ? NEVER : fiber_now());
     figures->target_rate = target_rate(phase_run, figures->planned_ns);
     /* A flow keeps its rate if its stanzas begin on time, however long their later steps pause. */
-    if (phase_run->phase.is_flow && figures->target_rate > 0)
+    if (phase_run->phase.flow && figures->target_rate > 0)
         figures->sending_ns =
             MAX(figures->planned_ns, clock_between(phase_run->start_ns, last_begun_ns));
 }

@@ -1,6 +1,8 @@
 #include "load/engine/step.h"
 
 #include "load/engine/daemon.h"
+#include "load/model/driver.h"
+#include "load/template/predicate.h"
 
 enum { ARENA_SIZE = 4 << 10, REPEAT_LIMIT = 100000 };
 
@@ -24,7 +26,7 @@ static int await_due(struct job *job, const struct op *op)
         job->due_ns =
             take_start(job_state(job), op->rate / phase_run->workload->shard_count, job->due_ns);
     /* Only a stanza that has begun runs on into the grace. */
-    if (!phase_run->phase.is_flow && job->due_ns >= phase_run->end_ns)
+    if (!phase_run->phase.flow && job->due_ns >= phase_run->end_ns)
         return fiber_sleep_until(phase_run->end_ns) < 0 ? -ECANCELED : -ETIME;
     TRY(fiber_sleep_until(job->due_ns));
     if (!phase_is_paced(&phase_run->phase))
@@ -40,7 +42,7 @@ static enum error_kind skip(const struct job *job, const char *reason)
     return ERROR_KIND_NONE;
 }
 
-/* For an error of script_render or daemon_start. */
+/* For an error of a driver's `render` or daemon_start. */
 static enum error_kind leave_unsent(const struct job *job, int error, const char *detail)
 {
     if (error == -ENODATA)
@@ -55,15 +57,14 @@ static enum error_kind leave_unsent(const struct job *job, int error, const char
 static bool render_and_run(struct job *job, const struct op *op, enum error_kind *cause)
 {
     ARENA(arena, ARENA_SIZE);
-    struct http_request request;
     const char *detail = NULL;
-    int result = op->daemon_limit ? daemon_start(job, &detail)
-                                  : script_render(op->script, job->user, &arena, &request, &detail);
+    int result = op->daemon_limit
+                     ? daemon_start(job, &detail)
+                     : op->driver->render(op, job->user, &arena, &job->request, &detail);
     if (result < 0 || op->daemon_limit) {
         *cause = result < 0 ? leave_unsent(job, result, detail) : ERROR_KIND_NONE;
         return false;
     }
-    job->request = &request;
     struct job_end end = job_run(job);
     job->request = NULL;
     *cause = end.cause;
@@ -76,18 +77,18 @@ static bool await_turn(struct job *job, const struct op *op)
 {
     if ((op->delay_ns == 0 && op->rate == 0) || await_due(job, op) == 0)
         return true;
-    if (job->user->phase->is_flow && job->user->repeat == 0)
+    if (job->user->phase->flow && job->user->repeat == 0)
         recorder_add_never_due(&job->worker->recorder, job->op_index);
     return false;
 }
 
-static enum error_kind perform_scripted(struct job *job, const struct op *op)
+static enum error_kind run_scripted_op(struct job *job, const struct op *op)
 {
     struct user_state *user = job->user;
     struct op_stats *stats = recorder_stats(&job->worker->recorder, job->op_index);
     user->repeat = 0;
     stats->last_stanza = MAX(stats->last_stanza, user->stanza);
-    if (!script_holds(op->script, SCRIPT_IF, user)) {
+    if (!op_should_run(op, user)) {
         stats->skipped_by_if++;
         return skip(job, "its `if` did not hold");
     }
@@ -95,38 +96,75 @@ static enum error_kind perform_scripted(struct job *job, const struct op *op)
     enum error_kind cause = ERROR_KIND_NONE;
     while (await_turn(job, op) && render_and_run(job, op, &cause)) {
         if (++user->repeat == REPEAT_LIMIT || scope_check() < 0 ||
-            phase_run_is_stopped(phase_run) || !script_holds(op->script, SCRIPT_WHILE, user))
+            phase_run_is_stopped(phase_run) || !op_should_repeat(op, user))
             break;
         job->due_ns = fiber_now();
     }
     return cause;
 }
 
-enum error_kind perform_unit(struct load_worker *worker, struct load_connection *connection,
-                             const struct work_item *item)
+/* A work item under way. The user's cycle says how far it has come. */
+struct item_run {
+    struct job job;
+    uint64_t end_cycle;
+    enum error_kind cause; /* of the last op */
+};
+
+static void run_op(struct item_run *run)
+{
+    struct job *job = &run->job;
+    job->op_index = phase_run_op_of(job->worker->cursor.phase_run, job->user->cycle);
+    const struct op *op = job_op(job);
+    job->request = op->request;
+    run->cause = op->script ? run_scripted_op(job, op) : job_run(job).cause;
+    job->user->cycle++;
+}
+
+/* Returns whether the steps after it are to run. It recurses as deep as steps nest. */
+static bool run_step(const struct step *step, struct item_run *run)
+{
+    switch (step->kind) {
+    case STEP_OP:
+        run_op(run);
+        run->job.due_ns = fiber_now();
+        return run->job.user->cycle < run->end_cycle && scope_check() == 0;
+    case STEP_SEQUENCE:
+        for (unsigned i = 0; i < step->child_count; i++)
+            if (!run_step(&step->children[i], run))
+                return false;
+        break;
+    }
+    return true;
+}
+
+/* The ops that a cut-off keeps from running are still counted. */
+static void run_flow(const struct step *flow, struct item_run *run)
+{
+    struct load_worker *worker = run->job.worker;
+    const struct phase_run *phase_run = worker->cursor.phase_run;
+    const struct user_state *user = run->job.user;
+    run->end_cycle = MIN(user->cycle + phase_run_unit_size(phase_run), phase_run->phase.cycles);
+    run_step(flow, run);
+    for (uint64_t cycle = user->cycle; cycle < run->end_cycle; cycle++)
+        recorder_add_never_due(&worker->recorder, phase_run_op_of(phase_run, cycle));
+}
+
+enum error_kind steps_run(struct load_worker *worker, struct connection_set *connections,
+                          const struct work_item *item)
 {
     const struct phase_run *phase_run = worker->cursor.phase_run;
     const struct phase *phase = &phase_run->phase;
-    uint64_t size = phase_run_unit_size(phase_run), first = item->unit * size;
-    uint64_t end = MIN(first + size, phase->cycles);
-    struct user_state user = {worker->workload, phase, .stanza = first / phase->sequence.count};
-    struct job job = {worker, connection, .user = &user, .due_ns = item->due_ns,
-                      .unit_due_ns = item->due_ns};
+    uint64_t first = item->unit * phase_run_unit_size(phase_run);
+    struct user_state user = {worker->workload, phase, first / phase->sequence.count,
+                              .cycle = first};
+    struct item_run run = {.job = {worker, connections, .user = &user, .due_ns = item->due_ns,
+                                   .unit_due_ns = item->due_ns}};
     worker->recorder.last_begun_ns = fiber_now();
-
-    enum error_kind cause;
-    user.cycle = first;
-    do {
-        job.op_index = phase_run_op_of(phase_run, user.cycle);
-        const struct op *op = job_op(&job);
-        job.request = &op->request;
-        cause = op->script ? perform_scripted(&job, op) : job_run(&job).cause;
-        job.due_ns = fiber_now();
-    } while (++user.cycle < end && scope_check() == 0);
-    for (uint64_t cycle = user.cycle; cycle < end; cycle++)
-        recorder_add_never_due(&worker->recorder, phase_run_op_of(phase_run, cycle));
-
+    if (phase->flow)
+        run_flow(phase->flow, &run);
+    else
+        run_op(&run);
     if (user.memory)
         user_state_release(&user);
-    return cause;
+    return run.cause;
 }

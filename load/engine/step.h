@@ -1,41 +1,9 @@
-/* Performing the ops of a unit: their conditions, delays, retries and polls, and accounting for
- * each. */
+/* Runs the steps of a work item: one op of a mix, or the whole flow of a stanza. Each op's
+ * conditions, delay and rate are applied here, and job.h does the rest. */
 #pragma once
 
 #include "load/engine/worker.h"
-#include "load/http/driver.h"
 
 /* Parks. Returns why the last op failed, or ERROR_KIND_NONE. Cancelling the scope cuts it off. */
-enum error_kind perform_unit(struct load_worker *worker, struct load_connection *connection,
-                             const struct work_item *item);
-
-/* One op whose request is ready. */
-struct job {
-    struct load_worker *worker;
-    struct load_connection *connection;
-    unsigned op_index; /* in the phase */
-    struct user_state *user;
-    const struct http_request *request;
-    uint64_t due_ns, unit_due_ns;
-};
-
-static inline struct op_state *job_state(const struct job *job)
-{
-    return &job->worker->cursor.phase_run->ops.items[job->op_index];
-}
-
-static inline const struct op *job_op(const struct job *job)
-{
-    return job_state(job)->op;
-}
-
-struct job_end {
-    enum op_result result;
-    enum error_kind cause; /* ERROR_KIND_NONE if it failed by its status, or did not fail */
-};
-
-/* Makes its attempts and accounts for it. Parks. */
-struct job_end job_run(const struct job *job);
-
-/* Accounts for an op whose request could not be made, and applies the error policy to it. */
-struct job_end job_refuse(const struct job *job, enum error_kind cause, const char *detail);
+enum error_kind steps_run(struct load_worker *worker, struct connection_set *connections,
+                          const struct work_item *item);

@@ -9,13 +9,10 @@
 /* How often a dispatcher with no share of the users looks whether the others have finished. */
 #define IDLE_POLL_NS (5 * MILLISECOND)
 
-struct load_worker *load_worker_create(const struct workload *workload,
-                                       const struct http_endpoint *endpoint,
-                                       struct supervisor *clients)
+struct load_worker *load_worker_create(const struct workload *workload, struct supervisor *clients)
 {
     struct load_worker *worker = must(memory_exclusive(sizeof *worker));
     worker->workload = workload;
-    worker->endpoint = endpoint;
     worker->clients = clients;
     queue_init(&worker->idle);
     queue_init(&worker->clients_with_room);

@@ -28,7 +28,6 @@ struct virtual_user {
 
 struct load_worker {
     const struct workload *workload;
-    const struct http_endpoint *endpoint;
     struct supervisor *clients;
     unsigned client_count, user_count;
     struct queue clients_with_room; /* clients that have room for more users */
@@ -48,9 +47,7 @@ struct load_worker {
 };
 
 /* Its clients run under `clients`, which must have ended before it is freed. */
-struct load_worker *load_worker_create(const struct workload *workload,
-                                       const struct http_endpoint *endpoint,
-                                       struct supervisor *clients);
+struct load_worker *load_worker_create(const struct workload *workload, struct supervisor *clients);
 
 /* The dispatcher, for a pinned strand; the argument is a worker with a cursor and a recorder. It
  * returns when the phase is over for this worker. Cancelling it cuts the ops in flight off. */

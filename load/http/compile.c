@@ -1,7 +1,8 @@
-#include "load/http/compile_internal.h"
+#include "load/http/script_internal.h"
 
+#include "load/http/detail.h"
+#include "load/http/driver.h"
 #include "load/http/grpc_status.h"
-#include "load/template/detail.h"
 #include "load/template/predicate.h"
 
 const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
@@ -70,7 +71,14 @@ static void compile_verify(struct op_compiler *compiler)
     compile_expectations(compiler, PROBE_JSON, verify->json.items, verify->json.count);
 }
 
-static void compile_captures(struct op_compiler *compiler)
+static void add_provided(struct op *op, size_t capture_index, struct arena *arena)
+{
+    struct symbol_use *use = must(arena_array(arena, 1, sizeof *use));
+    *use = (struct symbol_use){capture_index, op->provides};
+    op->provides = use;
+}
+
+static void compile_captures(struct op_compiler *compiler, struct op *op)
 {
     struct script *script = compiler->script;
     NEW_ITEMS(compiler->scope.arena, script->captures, compiler->config->captures.count);
@@ -83,14 +91,16 @@ static void compile_captures(struct op_compiler *compiler)
         enum probe_kind kind = config->json     ? PROBE_JSON
                                : config->header ? PROBE_HEADER
                                                 : PROBE_BODY;
-        script->captures.items[script->captures.count++] = (struct capture){
-            make_probe(script, kind, config->json ?: config->header), config->regex.pattern,
-            symbol.index, .is_needed_first = compiler->scope.is_needed[symbol.index]};
+        script->captures.items[script->captures.count++] =
+            (struct capture){make_probe(script, kind, config->json ?: config->header),
+                             config->regex.pattern, symbol.index};
+        if (!compiler->scope.is_needed[symbol.index])
+            add_provided(op, symbol.index, compiler->scope.arena);
     }
 }
 
-static const struct predicate *compile_condition(struct op_compiler *compiler, const char *text,
-                                                 struct position position)
+const struct predicate *op_compile_condition(struct op_compiler *compiler, const char *text,
+                                             struct position position)
 {
     struct problem problem;
     const struct predicate *condition =
@@ -100,74 +110,27 @@ static const struct predicate *compile_condition(struct op_compiler *compiler, c
     return condition;
 }
 
-static void compile_script(struct op_compiler *compiler)
+void op_compile_http(struct op_compiler *compiler, struct op *op)
 {
     const struct op_config *config = compiler->config;
-    struct script *script = compiler->script;
+    struct script *script = must(arena_array(compiler->scope.arena, 1, sizeof *script));
+    compiler->script = script;
     script->is_daemon = config->is_daemon;
     op_compile_request(compiler);
     compile_verify(compiler);
-    compile_captures(compiler);
-    script->only_if = compile_condition(compiler, config->only_if, POSITION_OF(config, only_if));
-    script->repeat_while =
-        compile_condition(compiler, config->repeat_while, POSITION_OF(config, repeat_while));
+    compile_captures(compiler, op);
     script->until =
-        compile_condition(compiler, config->poll.until, POSITION_OF(&config->poll, until));
+        op_compile_condition(compiler, config->poll.until, POSITION_OF(&config->poll, until));
     script->needs = compiler->scope.needs;
-    script->tables = compiler->scope.tables;
+
+    op->driver = &http_driver;
+    op->script = script;
+    op->request = &script->request;
+    op->needs_flow = script->captures.count > 0;
 }
 
-static struct op op_of(const struct op_config *config, const struct script *script)
+bool http_op_is_constant(const struct op *op)
 {
-    const struct backoff_config *backoff = &config->retries.backoff;
-    return (struct op){
-        .name = config->name,
-        .request = script->request,
-        .script = script,
-        .repeatable = http_method_is_idempotent(script->request.head.method),
-        /* Only in a flow is there an earlier op whose status an `if` could see. */
-        .captures = script->captures.count > 0 ||
-                    (script->only_if && predicate_reads_status(script->only_if)),
-        .delay_ns = config->delay_ns,
-        .rate = config->rate,
-        .retries = {GIVEN(config, retries) ? (unsigned)config->retries.attempts : 1,
-                    backoff->min_ns, backoff->max_ns, backoff->factor},
-        .poll_interval_ns = config->poll.interval_ns,
-        .poll_timeout_ns = script->until ? config->poll.timeout_ns : 0,
-        .daemon_limit = config->is_daemon ? (unsigned)config->daemon.limit : 0,
-    };
-}
-
-/* An empty scope for the next op. */
-static void reset_scope(struct template_scope *scope)
-{
-    for (const struct symbol_use *need = scope->needs; need; need = need->next)
-        scope->is_needed[need->index] = false;
-    *scope = (struct template_scope){scope->symbols, scope->arena, .is_needed = scope->is_needed};
-}
-
-void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
-                 struct diagnostics *diagnostics)
-{
-    const struct symbol_table *symbols = symbol_table_create(sources, arena, diagnostics);
-    bool *is_needed = must(arena_array(arena, symbols->captures.count, sizeof *is_needed));
-    struct op_compiler compiler = {sources, diagnostics,
-                                   .scope = {symbols, arena, .is_needed = is_needed}};
-    op_compile_flag_headers(&compiler);
-
-    workload->symbols = symbols;
-    NEW_ITEMS(arena, workload->ops, sources->ops.count);
-    workload->ops.count = sources->ops.count;
-    for (size_t i = 0; i < sources->ops.count; i++) {
-        reset_scope(&compiler.scope);
-        compiler.config = &sources->ops.items[i];
-        compiler.script = must(arena_array(arena, 1, sizeof *compiler.script));
-        compile_script(&compiler);
-        workload->ops.items[i] = op_of(compiler.config, compiler.script);
-    }
-}
-
-bool op_is_constant(const struct op *op)
-{
-    return !op->script->varies;
+    const struct script *script = op->script;
+    return !script->varies;
 }

@@ -1,38 +1,43 @@
-/* Turns ops as they were written into ops that can run. For set-up only. */
+/* Compiles the HTTP part of an op: its request, `verify`, captures and `poll.until`. For set-up
+ * only. */
 #pragma once
 
-#include "config/load/op.h"
-#include "load/model/workload.h"
+#include "load/http/message.h"
+#include "load/template/template.h"
 
 enum { BODY_LIMIT_MIB = 1024 };
 
-struct op_param {
-    const char *name, *text;
-};
-
-struct op_table {
-    const char *name;
-    const struct data_table *table; /* NULL if it could not be read, which has been told */
-};
-
-/* The arrays need last only for the call; what they point to must outlive the workload. */
+/* All that ops are compiled from. The arrays need last only for the compilation. */
 struct op_sources {
-    ARRAY_OF(const struct op_config) ops;
-    ARRAY_OF(const struct op_param) params;
-    ARRAY_OF(const struct op_table) tables;
+    struct symbol_sources names;
     const struct url *target;
     /* For each op that has none of that name. Their values are templates too. */
     ARRAY_OF(const struct header_config) headers;
     /* Those of -H, which replace all others of their names. Framing has passed framing_check. */
     ARRAY_OF(const struct http_field) flag_headers;
-    ARRAY_OF(const struct slice) secrets; /* values that must not be shown, whatever their names */
     bool keeps_alive;
 };
 
-/* Fills in the workload's ops, in the same order, and its symbol table. All of it is in `arena`,
- * and fit to run if no mistake was added. It copes with configs that have mistakes of their own. */
-void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
-                 struct diagnostics *diagnostics);
+/* Start with the sources, the diagnostics and the scope, and zeroes. */
+struct op_compiler {
+    const struct op_sources *sources;
+    struct diagnostics *diagnostics;
+    struct template_scope scope;
+    const struct op_config *config;         /* of the op at hand */
+    struct script *script;                  /* the same */
+    const struct flag_header *flag_headers; /* one for each in the sources */
+    bool framing_is_refused;                /* for an earlier op */
+};
 
-/* Whether it sends `op->request` every time. */
-bool op_is_constant(const struct op *op);
+/* Once, before the ops. */
+void op_compile_flag_headers(struct op_compiler *compiler);
+
+/* Sets the op's driver, script, request and `provides`, and `needs_flow` if it captures. */
+void op_compile_http(struct op_compiler *compiler, struct op *op);
+
+/* NULL if there is no text, or after adding an error. */
+const struct predicate *op_compile_condition(struct op_compiler *compiler, const char *text,
+                                             struct position position);
+
+/* Whether an HTTP op sends `op->request` every time. */
+bool http_op_is_constant(const struct op *op);

@@ -1,5 +1,5 @@
 /* Compiles what an op sends. */
-#include "load/http/compile_internal.h"
+#include "load/http/script_internal.h"
 
 #include "base/file.h"
 #include "load/http/framing.h"
@@ -174,6 +174,7 @@ static void compile_parts(struct op_compiler *compiler)
                                        .authority = slice_of(compiler->sources->target->authority),
                                        .closes = !compiler->sources->keeps_alive};
     request->body = config->fixed_body;
+    request->is_idempotent = http_method_is_idempotent(request->head.method);
     compile_path(compiler);
     compile_headers(compiler);
     if (config->body)

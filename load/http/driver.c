@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 #include "http/deadline.h"
-#include "load/result/op_stats.h"
+#include "load/http/print.h"
+#include "load/http/script_internal.h"
+#include "load/http/transport.h"
+#include "load/stats/server_timing.h"
 #include "sched/scope.h"
 
 /* A larger body may not fit in the socket's buffers, and a server may answer, or echo, before it
@@ -16,107 +19,124 @@ enum { SPARE_RESENDS = 10 };
 
 #define FIRST_BACK_OFF_NS MILLISECOND
 
+/* One attempt, which may send its request more than once. */
 struct transfer {
-    struct attempt *attempt;
+    const struct load_attempt *attempt;
+    const struct http_request *request;
+    struct http_target_connection *connection;
+    struct sample *sample;
     struct arena *arena;
-    struct http_call call;
+    struct http_call *call;
     bool connected, answered;
-    unsigned unanswered_resends; /* since the line last had an answer */
+    unsigned unanswered_resends; /* since the connection last had an answer */
     uint64_t answers_seen;
 };
 
-static uint64_t limit_of(const struct attempt *attempt)
+static uint64_t limit_of(const struct load_attempt *attempt)
 {
     return MIN(attempt->timeout_at_ns, attempt->deadline_at_ns);
 }
 
 static int write_head(struct transfer *transfer)
 {
-    const struct attempt *attempt = transfer->attempt;
-    const struct http_head *head = &attempt->request->head;
+    const struct load_attempt *attempt = transfer->attempt;
+    const struct http_head *head = &transfer->request->head;
     if (attempt->deadline_at_ns == NEVER)
-        return http_write_head(transfer->call.channel, head);
+        return http_write_head(transfer->call->channel, head);
 
     struct http_head own = *head;
-    own.fields = (struct http_fields){0};
-    for (uint32_t i = 0; i < head->fields.count; i++)
-        TRY(http_fields_append(&own.fields, transfer->arena, head->fields.items[i]));
+    TRY(http_fields_copy(&own.fields, &head->fields, transfer->arena));
     uint64_t left_ns = clock_between(fiber_now(), attempt->deadline_at_ns);
     TRY(http_timeout_set(&own.fields, transfer->arena, left_ns));
-    return http_write_head(transfer->call.channel, &own);
+    return http_write_head(transfer->call->channel, &own);
 }
 
 static int write_body(void *argument)
 {
     struct transfer *transfer = argument;
-    TRY(http_write_body(transfer->call.channel, transfer->attempt->request->body));
-    return http_write_end(transfer->call.channel, NULL);
+    TRY(http_write_body(transfer->call->channel, transfer->request->body));
+    return http_write_end(transfer->call->channel, NULL);
 }
 
-static void inspect(struct attempt *attempt, const struct http_head *head,
+static void record_server_timing(const struct load_attempt *attempt,
+                                 const struct http_fields *fields)
+{
+    uint64_t response_ns = clock_between(attempt->due_ns, fiber_now());
+    struct timing_sums response = {.response_ns = (double)response_ns};
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (fields->items[i].known == HTTP_SERVER_TIMING)
+            server_timing_parse(attempt->server_timing, fields->items[i].value, &response);
+    if (response.count > 0)
+        server_timing_add(attempt->server_timing, coarse_bucket_of(response_ns), &response);
+}
+
+static void inspect(const struct transfer *transfer, const struct http_head *head,
                     const struct http_fields *trailers, const struct text *body)
 {
-    struct http_response response = {attempt->request, head, trailers, text_slice(body)};
+    const struct load_attempt *attempt = transfer->attempt;
+    struct sample *sample = transfer->sample;
+    struct http_response response = {transfer->request, head, trailers, text_slice(body)};
     struct inspection inspection =
         body->failed || body->size > INSPECTED_BODY_LIMIT
             ? (struct inspection){ERROR_KIND_VERIFY, .detail = "the body is too large to look into"}
             : script_inspect(attempt->op->script, attempt->user, &response);
-    attempt->is_whole = true;
-    attempt->has_bad_status = inspection.has_bad_status;
-    attempt->cause = inspection.cause;
-    attempt->detail = inspection.detail;
-    attempt->check = inspection.check;
+    sample->is_complete = true;
+    sample->has_bad_status = inspection.has_bad_status;
+    sample->cause = inspection.cause;
+    sample->detail = inspection.detail;
+    sample->check = inspection.check;
     if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
-        op_stats_add_server_timing(attempt->stats, &head->fields,
-                                   clock_between(attempt->due_ns, fiber_now()));
+        record_server_timing(attempt, &head->fields);
 }
 
 static int read_response(struct transfer *transfer)
 {
-    struct attempt *attempt = transfer->attempt;
-    struct http_channel *channel = transfer->call.channel;
+    struct sample *sample = transfer->sample;
+    struct http_channel *channel = transfer->call->channel;
     struct http_head head;
     do {
         TRY(http_read_head(channel, &head, NEVER));
         transfer->answered = true;
     } while (http_status_is_interim(head.status));
-    attempt->status = head.status;
-    attempt->connection->answers++;
+    sample->status = head.status;
+    transfer->connection->answers++;
 
     TEXT(body);
-    bool keeps = attempt->op->script && script_needs_body(attempt->op->script);
+    const struct script *script = transfer->attempt->op->script;
+    bool keeps = script && script->needs_body;
     struct slice piece;
     ssize_t size;
     while ((size = http_read_body(channel, &piece, NEVER)) > 0) {
-        attempt->body_bytes_received += (uint64_t)size;
+        sample->body_bytes_received += (uint64_t)size;
         if (keeps && body.size <= INSPECTED_BODY_LIMIT)
             text_add(&body, piece);
     }
     TRY(size);
-    inspect(attempt, &head, &channel->trailers, &body);
+    inspect(transfer, &head, &channel->trailers, &body);
     return 0;
 }
 
 static int open_call(struct transfer *transfer)
 {
-    struct attempt *attempt = transfer->attempt;
+    const struct load_attempt *attempt = transfer->attempt;
+    struct sample *sample = transfer->sample;
     struct http_call_options options = {
         .arena = transfer->arena,
         .connect_until_ns = limit_of(attempt),
-        .reuse = attempt->op->repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED,
+        .reuse = transfer->request->is_idempotent ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED,
     };
-    int result = http_call_open(&transfer->call, attempt->connection->pool, &options);
+    int result = http_call_open(transfer->call, transfer->connection->pool, &options);
     transfer->connected = result == 0;
-    attempt->held |= transfer->call.held;
-    attempt->allowed_streams = transfer->call.allowed_streams;
-    attempt->connections_opened += transfer->connected && http_call_is_first(&transfer->call);
+    sample->waited_for_stream |= transfer->call->held;
+    sample->allowed_streams = transfer->call->allowed_streams;
+    sample->connections_opened += transfer->connected && http_call_is_first(transfer->call);
     return result;
 }
 
 static int send_request(struct transfer *transfer, struct scope *exchange)
 {
     TRY(write_head(transfer));
-    return transfer->attempt->request->body.size <= INLINE_BODY_LIMIT
+    return transfer->request->body.size <= INLINE_BODY_LIMIT
                ? write_body(transfer)
                : scope_spawn(exchange, "upload", write_body, transfer, NULL);
 }
@@ -135,11 +155,11 @@ static int send_and_receive(struct transfer *transfer)
 static int transfer_once(struct transfer *transfer)
 {
     int result = send_and_receive(transfer);
-    const struct http_channel *channel = transfer->call.channel;
+    const struct http_channel *channel = transfer->call->channel;
     if (result < 0)
-        transfer->attempt->detail = channel ? channel->cause : transfer->call.report.cause;
-    transfer->attempt->bytes_sent += channel ? channel->bytes_written : 0;
-    http_call_close(&transfer->call);
+        transfer->sample->detail = channel ? channel->cause : transfer->call->report.cause;
+    transfer->sample->bytes_sent += channel ? channel->bytes_written : 0;
+    http_call_close(transfer->call);
     return result;
 }
 
@@ -147,16 +167,19 @@ static int transfer_once(struct transfer *transfer)
  * others. So that many resends are allowed, and more for as long as the others get answers. */
 static bool may_resend(const struct transfer *transfer, int error)
 {
-    const struct attempt *attempt = transfer->attempt;
-    unsigned others = attempt->connection->depth - 1;
+    unsigned others = transfer->connection->depth - 1;
     if (transfer->answered)
         return false;
-    if (error == -ERROR_REFUSED)
+    switch (http_call_classify(transfer->call, error)) {
+    case HTTP_CALL_REFUSED:
         return transfer->unanswered_resends < SPARE_RESENDS;
-    if (error == -ERROR_GOING_AWAY)
+    case HTTP_CALL_UNPROCESSED:
         return transfer->unanswered_resends < others + SPARE_RESENDS;
-    return attempt->op->repeatable && http_call_was_stale(&transfer->call, error) &&
-           transfer->unanswered_resends <= others;
+    case HTTP_CALL_STALE:
+        return transfer->request->is_idempotent && transfer->unanswered_resends <= others;
+    default:
+        return false;
+    }
 }
 
 /* A server that keeps refusing streams is given time to make room. */
@@ -170,12 +193,12 @@ static int back_off(const struct transfer *transfer, int error)
 
 static int transfer_with_resends(struct transfer *transfer)
 {
-    struct attempt *attempt = transfer->attempt;
-    for (;; attempt->resends++, transfer->unanswered_resends++) {
+    struct sample *sample = transfer->sample;
+    for (;; sample->resends++, transfer->unanswered_resends++) {
         int result = transfer_once(transfer);
-        if (transfer->answers_seen != attempt->connection->answers)
+        if (transfer->answers_seen != transfer->connection->answers)
             transfer->unanswered_resends = 0;
-        transfer->answers_seen = attempt->connection->answers;
+        transfer->answers_seen = transfer->connection->answers;
         if (result == 0 || !may_resend(transfer, result))
             return result;
         TRY(back_off(transfer, result));
@@ -185,35 +208,35 @@ static int transfer_with_resends(struct transfer *transfer)
 /* An attempt that was resent, or that waited for a stream, has reached the server. */
 static bool never_connected(const struct transfer *transfer)
 {
-    return !transfer->connected && !transfer->attempt->held && transfer->attempt->resends == 0;
+    return !transfer->connected && !transfer->sample->waited_for_stream &&
+           transfer->sample->resends == 0;
 }
 
 static void classify_failure(const struct transfer *transfer, int error)
 {
-    struct attempt *attempt = transfer->attempt;
-    attempt->cause = error_kind_of(error);
-    if (attempt->cause == ERROR_KIND_OTHER)
-        attempt->detail = error_text(error);
-    else if (attempt->cause == ERROR_KIND_NO_H2)
-        attempt->detail = NULL;
-    else if (attempt->cause == ERROR_KIND_RESET && transfer->answered)
-        attempt->cause = ERROR_KIND_TRUNCATED;
-    else if (attempt->cause == ERROR_KIND_TIMEOUT && never_connected(transfer))
-        attempt->cause = ERROR_KIND_CONNECT_TIMEOUT;
-    else if (attempt->cause == ERROR_KIND_TIMEOUT &&
+    const struct load_attempt *attempt = transfer->attempt;
+    struct sample *sample = transfer->sample;
+    sample->cause = error_kind_of(error);
+    if (sample->cause == ERROR_KIND_OTHER)
+        sample->detail = error_text(error);
+    else if (sample->cause == ERROR_KIND_NO_H2)
+        sample->detail = NULL;
+    else if (sample->cause == ERROR_KIND_RESET && transfer->answered)
+        sample->cause = ERROR_KIND_TRUNCATED;
+    else if (sample->cause == ERROR_KIND_TIMEOUT && never_connected(transfer))
+        sample->cause = ERROR_KIND_CONNECT_TIMEOUT;
+    else if (sample->cause == ERROR_KIND_TIMEOUT &&
              attempt->deadline_at_ns < attempt->timeout_at_ns)
-        attempt->cause = ERROR_KIND_DEADLINE;
+        sample->cause = ERROR_KIND_DEADLINE;
 }
 
-int attempt_run(struct attempt *attempt)
+static int make_attempt(const struct load_attempt *attempt, struct sample *sample)
 {
     ARENA(arena, ARENA_SIZE);
-    struct transfer transfer; /* large, and http_call_open fills in most of it */
-    transfer.attempt = attempt;
-    transfer.arena = &arena;
-    transfer.answered = false;
-    transfer.unanswered_resends = 0;
-    transfer.answers_seen = attempt->connection->answers;
+    struct http_call call; /* large, and http_call_open fills it in */
+    struct transfer transfer = {attempt, attempt->request, http_connection_of(attempt->connection),
+                                sample,  &arena,           .call = &call};
+    transfer.answers_seen = transfer.connection->answers;
 
     int result = transfer_with_resends(&transfer);
     if (result == -ECANCELED)
@@ -222,3 +245,13 @@ int attempt_run(struct attempt *attempt)
         classify_failure(&transfer, result);
     return 0;
 }
+
+static int render(const struct op *op, struct user_state *user, struct arena *arena,
+                  const void **request, const char **detail)
+{
+    struct http_request *rendered = arena_array(arena, 1, sizeof *rendered);
+    *request = rendered;
+    return rendered ? script_render(op->script, user, arena, rendered, detail) : -ENOMEM;
+}
+
+const struct driver http_driver = {render, make_attempt, http_request_print};

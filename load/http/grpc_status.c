@@ -1,35 +1,14 @@
 #include "load/http/grpc_status.h"
 
-#include "load/template/detail.h"
+#include "load/http/detail.h"
 
 enum { MESSAGE_LIMIT = 1 << 10 };
-
-static const char *const status_names[] = {
-    "OK",
-    "CANCELLED",
-    "UNKNOWN",
-    "INVALID_ARGUMENT",
-    "DEADLINE_EXCEEDED",
-    "NOT_FOUND",
-    "ALREADY_EXISTS",
-    "PERMISSION_DENIED",
-    "RESOURCE_EXHAUSTED",
-    "FAILED_PRECONDITION",
-    "ABORTED",
-    "OUT_OF_RANGE",
-    "UNIMPLEMENTED",
-    "INTERNAL",
-    "UNAVAILABLE",
-    "DATA_LOSS",
-    "UNAUTHENTICATED",
-};
 
 static const char *describe(uint64_t code, struct slice message,
                             const struct http_response *response, struct user_state *user)
 {
     struct detail detail = detail_begin(user, response->request);
-    text_format(&detail.text, "%s (%u)",
-                code < COUNT_OF(status_names) ? status_names[code] : "status", (unsigned)code);
+    text_format(&detail.text, "%s (%u)", grpc_code_name(code) ?: "status", (unsigned)code);
     if (message.size) {
         char decoded[MESSAGE_LIMIT];
         text_add(&detail.text, SLICE(": "));
@@ -44,17 +23,13 @@ const char *grpc_failure(const struct http_response *response, struct user_state
     const struct http_head *head = response->head;
     if (head->status != 200)
         return NULL;
-    const struct http_fields *fields = response->trailers;
-    if (!http_fields_find(fields, GRPC_STATUS).data)
-        fields = &head->fields;
-    struct slice status = http_fields_find(fields, GRPC_STATUS);
-    if (!status.data)
+    struct grpc_status status;
+    int result = grpc_status_find(&head->fields, response->trailers, &status);
+    if (result == -ENOENT)
         return http_is_grpc(&head->fields) && http_is_grpc(&response->request->head.fields)
                    ? "the response ended with no grpc-status"
                    : NULL;
-    uint64_t code;
-    if (!slice_to_number(status, &code) || code > INT32_MAX)
+    if (result < 0)
         return "grpc-status is not a number";
-    return code ? describe(code, http_fields_find(fields, SLICE("grpc-message")), response, user)
-                : NULL;
+    return status.code ? describe(status.code, status.message, response, user) : NULL;
 }

@@ -1,10 +1,9 @@
 /* gRPC reports a failure under HTTP's 200: in trailers, or in a head that stands in for them. */
 #pragma once
 
+#include "http/grpc.h"
 #include "load/http/message.h"
 #include "load/template/user_state.h"
-
-#define GRPC_STATUS SLICE("grpc-status")
 
 /* Whether there is anything for grpc_failure to look at. It costs other responses next to nothing.
  */

@@ -1,8 +1,8 @@
 /* The way back: cookies, `verify` and captures. */
 #include "load/http/content_coding.h"
+#include "load/http/detail.h"
 #include "load/http/grpc_status.h"
 #include "load/http/script_internal.h"
-#include "load/template/detail.h"
 #include "load/template/predicate.h"
 #include "load/util/json_lookup.h"
 
@@ -198,15 +198,16 @@ static struct inspection look_into(const struct script *script, struct user_stat
     return inspection;
 }
 
-static int take_cookies(struct user_state *user, const struct http_fields *fields)
+static int take_cookies(struct user_state *user, const struct http_response *response)
 {
+    const struct http_fields *fields = &response->head->fields;
     for (uint32_t i = 0; i < fields->count; i++) {
         if (!slice_equals_ignoring_case(fields->items[i].name, SLICE("Set-Cookie")))
             continue;
         if (!user_state_memory(user))
             return -ENOMEM;
-        TRY(cookie_jar_take(&user->memory->jar, fields->items[i].value, user->target,
-                            cookie_now()));
+        TRY(cookie_jar_take(&user->memory->jar, fields->items[i].value,
+                            response->request->head.target, cookie_now()));
     }
     return 0;
 }
@@ -250,7 +251,7 @@ struct inspection script_inspect(const struct script *script, struct user_state 
         return head->status >= LEAST_FAILING_STATUS ? (struct inspection){.has_bad_status = true}
                                                     : inspect_grpc(user, response);
     user->status = head->status;
-    if (user->phase->is_flow && !script->is_daemon && take_cookies(user, &head->fields) < 0)
+    if (user->phase->keeps_cookies && !script->is_daemon && take_cookies(user, response) < 0)
         return (struct inspection){ERROR_KIND_VERIFY, .detail = out_of_memory};
     if (!allows(script, head->status))
         return refuse_status(script, user);

@@ -1,9 +1,15 @@
-/* A whole response, as an op judges it. */
+/* The request of an HTTP op, and the whole response to it. */
 #pragma once
 
-#include "load/model/workload.h"
+#include "http/message.h"
 
 enum { INSPECTED_BODY_LIMIT_MIB = 16 };
+
+struct http_request {
+    struct http_head head;
+    struct slice body;
+    bool is_idempotent; /* by its method: sending it twice does no harm */
+};
 
 struct http_response {
     const struct http_request *request; /* that it answers */

@@ -1,17 +1,6 @@
 /* The way out: conditions, and requests. */
+#include "load/http/detail.h"
 #include "load/http/script_internal.h"
-#include "load/template/detail.h"
-#include "load/template/predicate.h"
-
-bool script_holds(const struct script *script, enum script_condition condition,
-                  const struct user_state *user)
-{
-    if (condition == SCRIPT_IF)
-        return !script->only_if || predicate_holds(script->only_if, user);
-    if (condition == SCRIPT_WHILE)
-        return script->repeat_while && predicate_holds(script->repeat_while, user);
-    return !user->is_polling;
-}
 
 /* Puts the op's path after the target's, with one slash between, and joins their queries. */
 static int add_base(const struct script *script, struct arena *arena, struct slice *target)
@@ -133,10 +122,7 @@ static int add_cookies(const struct cookie_jar *jar, struct arena *arena, struct
     if (!value.size)
         return 0;
     /* Those in the head may be the script's own, which all workers share. */
-    struct http_fields fields = {0};
-    for (uint32_t i = 0; i < head->fields.count; i++)
-        TRY(http_fields_append(&fields, arena, head->fields.items[i]));
-    head->fields = fields;
+    TRY(http_fields_copy(&head->fields, &head->fields, arena));
     return http_fields_set(&head->fields, arena, HTTP_COOKIE, value);
 }
 
@@ -165,22 +151,7 @@ int script_render(const struct script *script, struct user_state *user, struct a
         TRY(script_fill(script, user, arena, request, detail));
     if (user->memory && user->memory->jar.count)
         TRY(add_cookies(&user->memory->jar, arena, &request->head));
-    if (!script->is_daemon) {
-        user->target = request->head.target;
+    if (!script->is_daemon)
         user->status = 0;
-    }
     return 0;
-}
-
-bool script_needs_body(const struct script *script)
-{
-    return script->needs_body;
-}
-
-bool script_reads_table(const struct script *script, size_t table_index)
-{
-    const struct symbol_use *use = script->tables;
-    while (use && use->index != table_index)
-        use = use->next;
-    return use;
 }

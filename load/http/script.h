@@ -1,15 +1,11 @@
-/* What makes one op's requests differ, and judges their responses: templates, conditions, `verify`
- * and captures. All of it is compiled once, and only read while a run lasts. Nothing here parks. */
+/* The script of an HTTP op: templates that make its requests, and `verify` and captures that look
+ * into its responses. It is compiled once, and only read while a run lasts. Nothing here parks. */
 #pragma once
 
 #include "load/http/message.h"
 #include "load/template/user_state.h"
 
-enum script_condition { SCRIPT_IF, SCRIPT_WHILE, SCRIPT_UNTIL };
-
-/* Where the op has none, `if` and a poll's `until` hold, and `while` does not. */
-bool script_holds(const struct script *script, enum script_condition condition,
-                  const struct user_state *user);
+struct script;
 
 /* The request points only into `arena` and the workload. Its fields may be added to, and it must
  * last until its response is inspected. Returns 0 or -ENOMEM; or, with a `*detail` as in detail.h,
@@ -17,11 +13,6 @@ bool script_holds(const struct script *script, enum script_condition condition,
 MUST_CHECK int script_render(const struct script *script, struct user_state *user,
                              struct arena *arena, struct http_request *request,
                              const char **detail);
-
-bool script_needs_body(const struct script *script);
-
-/* Whether a template or a condition names a column of that table of the symbol table. */
-bool script_reads_table(const struct script *script, size_t table_index);
 
 /* Zeroes are a response that passed. */
 struct inspection {

@@ -1,7 +1,9 @@
 /* The inside of a script, for the files that compile and run it. */
 #pragma once
 
+#include "base/memory.h"
 #include "config/value/value.h"
+#include "load/http/compile.h"
 #include "load/http/script.h"
 #include "load/template/template.h"
 
@@ -29,7 +31,6 @@ struct capture {
     struct probe probe;
     const struct regex *regex; /* or NULL, for all of the part */
     size_t index;              /* in the symbol table */
-    bool is_needed_first;      /* by its own op, which so cannot be the first to make it */
 };
 
 struct script {
@@ -41,13 +42,13 @@ struct script {
     bool varies;
     bool is_daemon;
 
-    const struct predicate *only_if, *repeat_while, *until;
+    const struct predicate *until;
     ARRAY_OF(const struct status_range) statuses;
     ARRAY_OF(struct expectation) expectations;
     ARRAY_OF(struct capture) captures;
     bool needs_body;
-    bool reads_grpc_status;                  /* and so judges it for itself */
-    const struct symbol_use *needs, *tables; /* see struct template_scope */
+    bool reads_grpc_status;         /* and so judges it for itself */
+    const struct symbol_use *needs; /* see struct template_scope */
 };
 
 /* Whether a URL, given as far as its path at least, is on the target. The host of `head` is another
@@ -58,3 +59,13 @@ bool script_reaches(const struct script *script, const struct http_head *head, s
  * templates must be constant, and the path no URL. */
 MUST_CHECK int script_fill(const struct script *script, struct user_state *user,
                            struct arena *arena, struct http_request *request, const char **detail);
+
+#define NEW_ITEMS(arena, array, most) \
+    ((array).items = must(arena_array(arena, most, sizeof *(array).items)))
+
+/* NULL if there is no text, or after adding an error. */
+const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
+                                           enum escaping escaping, struct position position);
+
+/* The request of the op at hand, with all of it rendered that is the same every time. */
+void op_compile_request(struct op_compiler *compiler);

@@ -1,39 +1,57 @@
 /* What a run is to do. Nothing changes it while it runs, so all workers read it freely. */
 #pragma once
 
+#include "base/backoff.h"
+#include "base/clock.h"
 #include "config/common/runtime.h"
 #include "config/value/value.h"
-#include "http/client/client.h"
 #include "load/model/error_kind.h"
 #include "load/model/schedule.h"
+#include "load/model/target.h"
 
 #define UNLIMITED UINT64_MAX
 
 enum { LEAST_FAILING_STATUS = 400, STATUS_LIMIT = 600 };
 
-struct http_request {
-    struct http_head head;
-    struct slice body;
+/* A list of captures, or of data tables. */
+struct symbol_use {
+    size_t index; /* in the symbol table */
+    const struct symbol_use *next;
 };
 
-/* The pause before retry n, from 0, is between half and all of min * factor^n, at most `max_ns`. */
 struct retry_plan {
     unsigned attempts; /* with the first; 0 counts as 1 */
-    uint64_t min_ns, max_ns;
-    double factor;
+    struct backoff backoff;
 };
 
 struct op {
     const char *name;
-    struct http_request request; /* sent as it is, if there is no script */
-    const struct script *script; /* see script.h */
-    bool repeatable;             /* sending it twice does no harm */
-    bool captures;               /* for later ops */
-    uint64_t delay_ns;           /* before it */
-    double rate;                 /* the most that may start in a second, in all shards; or 0 */
+    const struct driver *driver;
+    unsigned target; /* an index into the workload's */
+
+    /* The driver's own. An op with no script is plain: it has no conditions, delay or rate, and
+     * `request` is sent as it is, which is quicker. */
+    const void *script, *request;
+
+    const struct predicate *only_if, *repeat_while; /* each NULL unless given */
+    uint64_t delay_ns;                              /* before it */
+    double rate; /* the most that may start in a second, in all shards; or 0 */
     struct retry_plan retries;
     uint64_t poll_interval_ns, poll_timeout_ns; /* the timeout is 0 unless it polls */
     unsigned daemon_limit; /* how many may run in the background; 0 if it is no daemon */
+
+    const struct symbol_use *needs;    /* the captures without which it is skipped */
+    const struct symbol_use *provides; /* those that it makes, and does not need first */
+    const struct symbol_use *tables;   /* the data that it reads */
+    bool needs_flow; /* it passes something on to later ops, or looks back at earlier ones */
+};
+
+/* The shape of a flow. Its leaves, from left to right, are the ops of the phase's sequence, so the
+ * cycle says which op a leaf is. Zeroes are a leaf. */
+struct step {
+    enum { STEP_OP, STEP_SEQUENCE } kind;
+    unsigned child_count;
+    const struct step *children;
 };
 
 enum error_action {
@@ -66,9 +84,11 @@ struct throttle_plan {
 struct phase {
     const char *name;
     ARRAY_OF(unsigned) sequence; /* indexes of ops; never empty */
-    bool is_flow;                /* one user performs a whole stanza, in order */
-    uint64_t duration_ns;        /* or NEVER */
-    uint64_t cycles;             /* or UNLIMITED */
+    /* What one user does for a whole stanza. NULL in a mix, where each cycle stands alone. */
+    const struct step *flow;
+    bool keeps_cookies;
+    uint64_t duration_ns;    /* or NEVER */
+    uint64_t cycles;         /* or UNLIMITED */
     double rate, final_rate; /* ops a second, equal unless it is a ramp; both 0 in a closed loop */
     enum arrivals arrivals;
     unsigned concurrency; /* the most ops in flight in this shard; at least 1 */
@@ -81,11 +101,12 @@ struct phase {
 };
 
 struct workload {
-    struct http_endpoint endpoint;
+    ARRAY_OF(const struct target *) targets; /* never empty */
     ARRAY_OF(struct op) ops;
     ARRAY_OF(struct phase) phases; /* at least one is recorded, and one not in the background */
     ARRAY_OF(struct stop_condition) stops; /* judged on all that is recorded */
     ARRAY_OF(const struct threshold *) thresholds;
+    size_t capture_count;
     const struct symbol_table *symbols; /* see symbol table.h */
     unsigned workers;
     enum io_backend io;
@@ -122,9 +143,12 @@ static inline bool phase_is_paced(const struct phase *phase)
     return phase->rate > 0 || phase->final_rate > 0;
 }
 
-static inline bool workload_is_h2(const struct workload *workload)
+static inline bool workload_is_multiplexed(const struct workload *workload)
 {
-    return workload->endpoint.version == HTTP_2;
+    for (size_t i = 0; i < workload->targets.count; i++)
+        if (workload->targets.items[i]->is_multiplexed)
+            return true;
+    return false;
 }
 
 /* The index of the op that a cycle performs. */

@@ -1,7 +1,7 @@
 #include "load/plan/capture_check.h"
 
 #include "base/memory.h"
-#include "load/http/script_internal.h"
+#include "load/template/symbol_table.h"
 
 /* A mark is the number of the pass that made it, so that no phase has to clear those of all ops. */
 struct capture_check {
@@ -35,18 +35,17 @@ void capture_check_run(struct capture_check *check, const struct phase *phase,
     const struct workload *workload = check->workload;
     size_t making = ++check->pass, needing = ++check->pass;
     for (size_t i = 0; i < phase->sequence.count; i++) {
-        const struct script *script = workload->ops.items[phase->sequence.items[i]].script;
+        const struct op *op = &workload->ops.items[phase->sequence.items[i]];
         if (!set_mark(&check->op_marks[phase->sequence.items[i]], making))
             continue;
-        for (size_t j = 0; j < script->captures.count; j++)
-            if (!script->captures.items[j].is_needed_first)
-                check->capture_marks[script->captures.items[j].index] = making;
+        for (const struct symbol_use *made = op->provides; made; made = made->next)
+            check->capture_marks[made->index] = making;
     }
     for (size_t i = 0; i < phase->sequence.count; i++) {
         const struct op *op = &workload->ops.items[phase->sequence.items[i]];
         if (!set_mark(&check->op_marks[phase->sequence.items[i]], needing))
             continue;
-        for (const struct symbol_use *need = op->script->needs; need; need = need->next)
+        for (const struct symbol_use *need = op->needs; need; need = need->next)
             if (set_mark(&check->capture_marks[need->index], making))
                 diagnostics_error(
                     diagnostics, position,

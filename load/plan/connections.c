@@ -25,7 +25,7 @@ static unsigned affordable_connections(unsigned workers)
 
 static void plan_depth(struct workload *workload, const struct workload_config *config)
 {
-    bool as_needed = workload_is_h2(workload) && !config->streams && config->keeps_alive;
+    bool as_needed = workload_is_multiplexed(workload) && !config->streams && config->keeps_alive;
     for (size_t i = 0; i < workload->phases.count; i++)
         as_needed &=
             phase_is_paced(&workload->phases.items[i]) && !config->phases.items[i].concurrency;

@@ -3,8 +3,11 @@
 
 #include "config/common/runtime.h"
 #include "config/load/workload.h"
+#include "http/fields.h"
 #include "load/plan/shard.h"
 #include "load/report/publish.h"
+#include "net/address.h"
+#include "tls/context.h"
 
 /* One --resolve. */
 struct resolution {

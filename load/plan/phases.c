@@ -20,7 +20,8 @@ struct op_use {
  */
 struct arrangement {
     const struct phase *phase; /* the first to have it */
-    bool is_flow, has_retries;
+    const struct step *flow;
+    bool has_retries;
     bool may_retry; /* in one of those phases */
 };
 
@@ -107,6 +108,15 @@ static void plan_sequence(struct planner *planner, const struct phase_config *co
                    : "this phase has no op with a ratio above 0");
 }
 
+/* All the ops of the sequence, one after another. */
+static const struct step *plan_flow(struct planner *planner, const struct phase *phase)
+{
+    struct step *flow = new_array(planner, 1, sizeof *flow);
+    *flow = (struct step){STEP_SEQUENCE, (unsigned)phase->sequence.count,
+                          new_array(planner, phase->sequence.count, sizeof *flow)};
+    return flow;
+}
+
 static void arrange(struct planner *planner, const struct phase_config *config, struct phase *phase,
                     struct arrangement *arrangement)
 {
@@ -115,7 +125,8 @@ static void arrange(struct planner *planner, const struct phase_config *config, 
     for (size_t i = 0; i < phase->sequence.count; i++) {
         const struct op *op = &planner->workload->ops.items[phase->sequence.items[i]];
         planner->uses[phase->sequence.items[i]].runs = true;
-        arrangement->is_flow |= op->captures || op->delay_ns > 0;
+        if (op->needs_flow && !arrangement->flow)
+            arrangement->flow = plan_flow(planner, phase);
         arrangement->has_retries |= op->retries.attempts > 1;
     }
     capture_check_run(planner->capture_check, phase, config->section.position,
@@ -164,7 +175,8 @@ static void plan_ops_and_errors(struct planner *planner, const struct phase_conf
     if (!arrangement->phase)
         arrange(planner, config, phase, arrangement);
     phase->sequence = arrangement->phase->sequence;
-    phase->is_flow = arrangement->is_flow;
+    phase->flow = arrangement->flow;
+    phase->keeps_cookies = phase->flow != NULL;
     plan_errors(planner, config, phase, arrangement);
 }
 

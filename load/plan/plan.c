@@ -6,11 +6,11 @@
 #include "base/strings/encoding.h"
 #include "config/value/name_map.h"
 #include "load/data/table.h"
-#include "load/http/compile.h"
+#include "load/plan/ops.h"
 
 #include <stdlib.h>
 
-static void collect_params(struct load_plan *plan, struct op_sources *sources)
+static void collect_params(struct load_plan *plan, struct symbol_sources *sources)
 {
     struct op_param *params =
         must(arena_array(&plan->arena, plan->config.params.count, sizeof *params));
@@ -22,7 +22,7 @@ static void collect_params(struct load_plan *plan, struct op_sources *sources)
     }
 }
 
-static void read_tables(struct load_plan *plan, struct op_sources *sources,
+static void read_tables(struct load_plan *plan, struct symbol_sources *sources,
                         struct diagnostics *diagnostics)
 {
     struct op_table *tables =
@@ -39,7 +39,7 @@ static void read_tables(struct load_plan *plan, struct op_sources *sources,
 
 /* The environment is where a workload's credentials belong, so all that it takes from there is
  * treated as one. */
-static void collect_secrets(struct load_plan *plan, struct op_sources *sources)
+static void collect_secrets(struct load_plan *plan, struct symbol_sources *sources)
 {
     TEXT(secrets); /* an array of slices */
     NAME_MAP(seen);
@@ -67,16 +67,26 @@ static void plan_ops(struct load_plan *plan, struct diagnostics *diagnostics)
     if (!has_target && !GIVEN(config, target))
         diagnostics_error(diagnostics, config->section.position, "the key \"target\" is missing");
     struct op_sources sources = {
-        .ops = {config->ops.items, config->ops.count},
+        .names.ops = {config->ops.items, config->ops.count},
         .target = has_target ? &config->target : &unknown,
         .headers = {config->headers.items, config->headers.count},
         .flag_headers = {plan->options->headers.items, plan->options->headers.count},
         .keeps_alive = config->keeps_alive,
     };
-    collect_secrets(plan, &sources);
-    collect_params(plan, &sources);
-    read_tables(plan, &sources, diagnostics);
+    collect_secrets(plan, &sources.names);
+    collect_params(plan, &sources.names);
+    read_tables(plan, &sources.names, diagnostics);
     ops_compile(&sources, &plan->workload, &plan->arena, diagnostics);
+}
+
+static void plan_target(struct load_plan *plan)
+{
+    struct workload *workload = &plan->workload;
+    http_target_init(&plan->target, plan->config.protocol == SPEAKS_H2 ? HTTP_2 : HTTP_1_1,
+                     workload->shard);
+    workload->targets.count = 1;
+    workload->targets.items = must(arena_array(&plan->arena, 1, sizeof(struct target *)));
+    workload->targets.items[0] = &plan->target.target;
 }
 
 static void plan_tls(struct load_plan *plan, struct diagnostics *diagnostics)
@@ -90,9 +100,9 @@ static void plan_tls(struct load_plan *plan, struct diagnostics *diagnostics)
         .identity = {.certificate_file = config->tls.cert, .key_file = config->tls.key},
     };
     struct problem problem;
-    plan->workload.endpoint.server_name = config->target.location.host;
-    plan->workload.endpoint.tls = tls_client_context(&options, &problem);
-    if (!plan->workload.endpoint.tls)
+    plan->target.endpoint.server_name = config->target.location.host;
+    plan->target.endpoint.tls = tls_client_context(&options, &problem);
+    if (!plan->target.endpoint.tls)
         diagnostics_error(diagnostics, POSITION_OF(config, tls), "%s", problem.text);
 }
 
@@ -100,7 +110,6 @@ static struct workload bare_workload(const struct workload_config *config,
                                      const struct load_options *options)
 {
     return (struct workload){
-        .endpoint.version = config->protocol == SPEAKS_H2 ? HTTP_2 : HTTP_1_1,
         .keeps_alive = config->keeps_alive,
         .seed = config->seed,
         .timeout_ns = config->timeout_ns,
@@ -133,10 +142,11 @@ int plan_make(struct load_plan *plan, const struct arguments *arguments,
         return 0;
     TRY(plan_apply_flags(plan, arguments, diagnostics, problem));
     plan->workload = bare_workload(&plan->config, plan->options);
+    plan_target(plan);
     plan_ops(plan, diagnostics);
     plan_phases(plan, diagnostics);
     /* The op of a URL has no other use for its script, and is quicker without. */
-    if (!plan->options->file && op_is_constant(plan->workload.ops.items))
+    if (!plan->options->file && http_op_is_constant(plan->workload.ops.items))
         plan->workload.ops.items->script = NULL;
     plan_tls(plan, diagnostics);
     return plan_connections(plan, problem);
@@ -144,7 +154,7 @@ int plan_make(struct load_plan *plan, const struct arguments *arguments,
 
 void plan_release(struct load_plan *plan)
 {
-    tls_context_free(plan->workload.endpoint.tls);
+    tls_context_free(plan->target.endpoint.tls);
     text_release(&plan->source);
     text_release(&plan->body);
     arena_release(&plan->arena);
@@ -179,7 +189,7 @@ void plan_resolve(struct load_plan *plan)
 {
     const struct location *server = &plan->config.target.location;
     const struct resolution *resolution = find_resolution(plan->options, server);
-    struct address_list *addresses = &plan->workload.endpoint.addresses;
+    struct address_list *addresses = &plan->target.endpoint.addresses;
     struct problem problem;
     if (resolution) {
         *addresses = resolution->addresses;

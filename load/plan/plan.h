@@ -2,11 +2,13 @@
  * and the outcome is compiled. A URL alone is a config with one op and all the defaults. */
 #pragma once
 
+#include "load/http/transport.h"
 #include "load/plan/options.h"
 
 /* It points into itself and the arguments, and so must not be moved. Start with zeroes. */
 struct load_plan {
     struct workload workload;
+    struct http_target target;
     struct workload_config config;
     const struct load_options *options;
     struct text source; /* the file's text */

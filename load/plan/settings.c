@@ -3,10 +3,16 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "config/value/units.h"
+#include "load/http/message.h"
 #include "load/util/json_build.h"
 #include "load/util/redact.h"
 
 #include <inttypes.h>
+
+static const struct http_request *first_request(const struct workload *workload)
+{
+    return workload->ops.items->request;
+}
 
 /* The environment may have put a credential anywhere in the path of a file's target. */
 static void add_target(struct text *into, const struct load_plan *plan)
@@ -26,8 +32,8 @@ static void add_connections(struct text *into, const struct workload *workload,
         return;
     }
     text_format(into, "%s%u %sconnection%s", phase->elastic ? "up to " : "", connections,
-                workload_is_h2(workload) ? "HTTP/2 " : "", plural(connections));
-    if (workload_is_h2(workload))
+                workload_is_multiplexed(workload) ? "HTTP/2 " : "", plural(connections));
+    if (workload_is_multiplexed(workload))
         text_format(into, " of %u stream%s", workload->depth, plural(workload->depth));
     else if (workload->depth > 1)
         text_format(into, " pipelined %u deep", workload->depth);
@@ -54,7 +60,7 @@ static void add_pace(struct text *into, const struct workload *workload, const s
 static void announce_url(struct text *into, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
-    text_format(into, "%.*s ", SLICE_FORMAT(workload->ops.items->request.head.method));
+    text_format(into, "%.*s ", SLICE_FORMAT(first_request(workload)->head.method));
     add_target(into, plan);
     text_add(into, SLICE("\n"));
     add_pace(into, workload, workload_last_phase(workload));
@@ -77,7 +83,7 @@ static void announce_file(struct text *into, const struct load_plan *plan)
         add_pace(into, workload, phase);
         text_add(into, SLICE(", "));
         add_connections(into, workload, phase);
-        text_format(into, "%s%s%s", phase->is_flow ? ", a flow" : "",
+        text_format(into, "%s%s%s", phase->flow ? ", a flow" : "",
                     phase->background ? ", in the background" : "",
                     phase->recorded ? "" : ", not recorded");
     }
@@ -164,16 +170,16 @@ static void put_connections(json_t *json, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
     const struct phase *phase = workload_last_phase(workload);
-    bool h2 = workload_is_h2(workload), is_whole = workload->shard_count == 1;
+    bool h2 = workload_is_multiplexed(workload), is_whole = workload->shard_count == 1;
     uint64_t concurrency = is_whole && !phase->elastic
                                ? phase->concurrency
                                : plan->config.phases.items[plan_main_phase(plan)].concurrency;
     put(json, "keepalive",
-        json_boolean(workload->keeps_alive && !workload->ops.items->request.head.closes));
+        json_boolean(workload->keeps_alive && !first_request(workload)->head.closes));
     put(json, "insecure", json_boolean(!plan->config.tls.verify));
     put(json, "workers", count_if(is_whole ? workload->workers : 0));
     put(json, "connections", count_if((concurrency + workload->depth - 1) / workload->depth));
-    put(json, "protocol", json_string(http_version_name(workload->endpoint.version)));
+    put(json, "protocol", json_string(http_version_name(plan->target.endpoint.version)));
     put(json, "streams", count_if(h2 && !workload->streams_as_needed ? workload->depth : 0));
     put(json, "pipeline", count_if(h2 ? 0 : workload->depth));
 }
@@ -208,7 +214,7 @@ json_t *settings_json(const struct load_plan *plan)
     if (plan->options->file) {
         put_workload(json, plan);
     } else {
-        const struct http_request *request = &plan->workload.ops.items->request;
+        const struct http_request *request = first_request(&plan->workload);
         put(json, "method", json_stringn(request->head.method.data, request->head.method.size));
         put(json, "body_bytes", json_count(request->body.size));
         put_pace(json, &plan->config.phases.items[plan_main_phase(plan)]);

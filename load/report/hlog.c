@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/strings/base64.h"
+#include "base/strings/percent.h"
 
-#include <openssl/evp.h>
 #include <zlib.h>
 
 enum {
@@ -20,7 +21,6 @@ enum {
 struct scratch {
     uint8_t plain[PLAIN_LIMIT];
     uint8_t compressed[COMPRESSED_LIMIT];
-    uint8_t base64[(COMPRESSED_LIMIT + 2) / 3 * 4 + 1];
 };
 
 static uint8_t *put_big_endian(uint8_t *into, uint64_t value, unsigned size)
@@ -77,18 +77,19 @@ static void write_interval(struct text *into, const struct period_stats *figures
         return;
     }
     put_big_endian(put_big_endian(scratch->compressed, COMPRESSED_COOKIE, 4), size, 4);
-    EVP_EncodeBlock(scratch->base64, scratch->compressed, (int)size + COMPRESSED_HEADER_SIZE);
-    text_format(into, "%.3f,%.3f,%.3f,%s\n", (double)figures->start_ns / SECOND,
+    text_format(into, "%.3f,%.3f,%.3f,", (double)figures->start_ns / SECOND,
                 (double)period_stats_duration(figures) / SECOND,
-                (double)histogram->max_ns / MILLISECOND, (const char *)scratch->base64);
+                (double)histogram->max_ns / MILLISECOND);
+    struct slice bytes = {(const char *)scratch->compressed, size + COMPRESSED_HEADER_SIZE};
+    text_add_base64(into, bytes, BASE64_STANDARD);
+    text_add(into, SLICE("\n"));
 }
 
 /* Commas, spaces and line breaks would end the tag. */
 static void write_tag(struct text *into, const char *name)
 {
     text_add(into, SLICE("Tag="));
-    for (const unsigned char *at = (const unsigned char *)name; *at; at++)
-        text_format(into, *at <= ' ' || *at > '~' || strchr(",%", *at) ? "%%%02X" : "%c", *at);
+    text_add_percent_encoded(into, slice_of(name), PERCENT_LIST_ITEM);
     text_add(into, SLICE(","));
 }
 

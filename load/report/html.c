@@ -2,9 +2,8 @@
 
 #include "base/asset.h"
 #include "base/memory.h"
-
-#include <openssl/evp.h>
-#include <openssl/sha.h>
+#include "base/strings/base64.h"
+#include "tls/digest.h"
 
 ASSET(load_report_page_body_html);
 ASSET(load_report_page_report_css);
@@ -13,15 +12,16 @@ ASSET(load_report_page_chart_js);
 ASSET(load_report_page_report_js);
 
 struct digest {
-    unsigned char base64[(SHA256_DIGEST_LENGTH + 2) / 3 * 4 + 1];
+    char base64[BASE64_SIZE(SHA256_SIZE) + 1];
 };
 
 static struct digest digest_of(const char *source)
 {
-    unsigned char bytes[SHA256_DIGEST_LENGTH];
-    struct digest digest;
-    must(SHA256((const unsigned char *)source, strlen(source), bytes));
-    EVP_EncodeBlock(digest.base64, bytes, sizeof bytes);
+    char bytes[SHA256_SIZE];
+    struct digest digest = {0};
+    if (!digest_sha256(slice_of(source), bytes))
+        must(NULL);
+    base64_put(digest.base64, (struct slice){bytes, sizeof bytes}, BASE64_STANDARD);
     return digest;
 }
 

@@ -1,6 +1,7 @@
 #include "load/report/summary_errors.h"
 
 #include "config/value/units.h"
+#include "http/message.h"
 #include "load/report/summary_tables.h"
 
 #include <inttypes.h>

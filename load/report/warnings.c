@@ -16,8 +16,9 @@ static const char *remedy(const struct result *result, const struct phase_result
     if (phase->elastic)
         return "All the connections that weft opens unasked, 10,000 or as many as its limit on "
                "descriptors (ulimit -n) allows, were busy: lower -R, raise that limit, or give -c";
-    return result->is_h2 ? "All streams were busy: raise --streams or -c, or leave both out"
-                         : "All connections were busy: raise -c, or leave it out";
+    return result->is_multiplexed
+               ? "All streams were busy: raise --streams or -c, or leave both out"
+               : "All connections were busy: raise -c, or leave it out";
 }
 
 /* This goes by when ops were due, which holds whatever the ramp, throttle, think time or stop. */
@@ -140,14 +141,22 @@ static void check_skips(struct result *result)
                 reason->detail);
 }
 
+static bool reads_table(const struct op *op, size_t table_index)
+{
+    const struct symbol_use *use = op->tables;
+    while (use && use->index != table_index)
+        use = use->next;
+    return use;
+}
+
 static void check_rows(struct result *result, const struct per_op_stats *op)
 {
     const struct symbol_table *symbols = result->workload->symbols;
     uint64_t last_stanza = op->figures.stats.last_stanza;
-    for (size_t i = 0; op->op->script && i < symbols->tables.count; i++) {
+    for (size_t i = 0; i < symbols->tables.count; i++) {
         const struct op_table *data = &symbols->tables.items[i];
         size_t rows = data->table->row_count;
-        if (last_stanza >= rows && script_reads_table(op->op->script, i))
+        if (last_stanza >= rows && reads_table(op->op, i))
             result_warn(result, "data_wrapped",
                         "The data %.64s has %zu row%s, and the op %.64s needed %" PRIu64
                         ", so rows were used again. That may flatter a cache, or repeat what "

@@ -2,7 +2,15 @@
 #pragma once
 
 #include "load/expr/expression.h"
-#include "load/result/threshold.h"
+#include "load/result/result.h"
+
+/* The names that may stand before a dot. */
+struct metric_scopes {
+    ARRAY_OF(const char *) ops, phases;
+};
+
+/* The lists are in `arena`, and the names stay the result's. */
+struct metric_scopes metric_scopes_of(const struct result *result, struct arena *arena);
 
 enum metric_ref_kind {
     METRIC_REF_PERCENTILE,

@@ -177,3 +177,21 @@ bool metric_ref_find(struct metric_ref *metric, const char *name, const struct m
             offer_scope(&(struct offer){suggestion, arena, names->phases.items[i]});
     return false;
 }
+
+struct metric_scopes metric_scopes_of(const struct result *result, struct arena *arena)
+{
+    size_t op_count = 0;
+    for (size_t i = 0; i < result->phases.count; i++)
+        op_count += result->phases.items[i].ops.count;
+    struct metric_scopes names = {
+        .ops.items = must(arena_array(arena, op_count + 1, sizeof(char *))),
+        .phases.items = must(arena_array(arena, result->phases.count + 1, sizeof(char *))),
+    };
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        names.phases.items[names.phases.count++] = phase->name;
+        for (size_t j = 0; j < phase->ops.count; j++)
+            names.ops.items[names.ops.count++] = phase->ops.items[j].name;
+    }
+    return names;
+}

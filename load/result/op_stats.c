@@ -25,14 +25,14 @@ static void note_allowed_streams(struct op_stats *stats, unsigned allowed)
         stats->allowed_streams = allowed;
 }
 
-void op_stats_add_traffic(struct op_stats *stats, const struct attempt *attempt)
+void op_stats_add_traffic(struct op_stats *stats, const struct sample *sample)
 {
-    stats->bytes_sent += attempt->bytes_sent;
-    stats->body_bytes_received += attempt->body_bytes_received;
-    stats->connections_opened += attempt->connections_opened;
-    stats->resent += attempt->resends;
-    stats->held += attempt->held;
-    note_allowed_streams(stats, attempt->allowed_streams);
+    stats->bytes_sent += sample->bytes_sent;
+    stats->body_bytes_received += sample->body_bytes_received;
+    stats->connections_opened += sample->connections_opened;
+    stats->resent += sample->resends;
+    stats->held += sample->waited_for_stream;
+    note_allowed_streams(stats, sample->allowed_streams);
 }
 
 void op_stats_add_cause(struct op_stats *stats, enum error_kind cause, uint64_t count,
@@ -43,42 +43,31 @@ void op_stats_add_cause(struct op_stats *stats, enum error_kind cause, uint64_t 
         stats->causes[cause].detail = must(strdup(detail));
 }
 
-static void add_failure(struct op_stats *stats, const struct attempt *attempt)
+static void add_failure(struct op_stats *stats, const struct sample *sample)
 {
-    struct op_example example = {attempt->cause, .check = attempt->check, .detail = attempt->detail,
+    struct op_example example = {sample->cause, .check = sample->check, .detail = sample->detail,
                                  .count = 1};
-    if (attempt->cause == ERROR_KIND_NONE) {
-        example.status = attempt->status;
-        counts_add(&stats->bad_statuses, attempt->status, 1);
+    if (sample->cause == ERROR_KIND_NONE) {
+        example.status = sample->status;
+        counts_add(&stats->bad_statuses, sample->status, 1);
     } else {
-        op_stats_add_cause(stats, attempt->cause, 1, attempt->detail);
+        op_stats_add_cause(stats, sample->cause, 1, sample->detail);
     }
     if (example.detail)
         examples_add(&stats->failures, &example);
 }
 
-void op_stats_add_attempt(struct op_stats *stats, const struct attempt *attempt)
+void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample)
 {
-    if (attempt->is_whole)
-        counts_add(&stats->statuses, attempt->status, 1);
-    if (LIKELY(attempt_is_ok(attempt))) {
+    if (sample->is_complete)
+        counts_add(&stats->statuses, sample->status, 1);
+    if (LIKELY(sample_is_ok(sample))) {
         stats->attempts_ok++;
         return;
     }
     stats->attempts_failed++;
-    if (!attempt->ignored)
-        add_failure(stats, attempt);
-}
-
-void op_stats_add_server_timing(struct op_stats *stats, const struct http_fields *fields,
-                                uint64_t response_ns)
-{
-    struct timing_sums response = {.response_ns = (double)response_ns};
-    for (uint32_t i = 0; i < fields->count; i++)
-        if (fields->items[i].known == HTTP_SERVER_TIMING)
-            server_timing_parse(&stats->timing, fields->items[i].value, &response);
-    if (response.count > 0)
-        server_timing_add(&stats->timing, coarse_bucket_of(response_ns), &response);
+    if (!sample->is_ignored)
+        add_failure(stats, sample);
 }
 
 void op_stats_add_op(struct op_stats *stats, enum op_result result, struct op_times times,

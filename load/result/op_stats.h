@@ -2,7 +2,8 @@
  * it touches. Its memory grows with what is in use. Zeroes are an empty op_stats. */
 #pragma once
 
-#include "load/http/driver.h"
+#include "load/model/sample.h"
+#include "load/model/schedule.h"
 #include "load/result/examples.h"
 #include "load/stats/histogram.h"
 #include "load/stats/server_timing.h"
@@ -45,12 +46,8 @@ struct op_times {
 };
 
 /* For every attempt; and then for one that has ended, and so was not cut off. */
-void op_stats_add_traffic(struct op_stats *stats, const struct attempt *attempt);
-void op_stats_add_attempt(struct op_stats *stats, const struct attempt *attempt);
-
-/* The Server-Timing fields of a response that has taken so long since it was due. */
-void op_stats_add_server_timing(struct op_stats *stats, const struct http_fields *fields,
-                                uint64_t response_ns);
+void op_stats_add_traffic(struct op_stats *stats, const struct sample *sample);
+void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample);
 
 void op_stats_add_op(struct op_stats *stats, enum op_result result, struct op_times times,
                      unsigned attempts);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "load/report/warnings.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -66,7 +65,7 @@ struct result *result_create(const struct workload *workload)
     result->shard = workload->shard;
     result->shard_count = workload->shard_count;
     result->depth = workload->depth;
-    result->is_h2 = workload_is_h2(workload);
+    result->is_multiplexed = workload_is_multiplexed(workload);
     return result;
 }
 
@@ -225,7 +224,6 @@ void result_finish(struct result *result)
     add_up_phases(result);
     if (result->outcome < OUTCOME_FAILED && result->all.stats.ok == 0)
         result->outcome = OUTCOME_FAILED;
-    warnings_add(result);
 }
 
 bool result_meets_thresholds(const struct result *result)

@@ -2,6 +2,7 @@
  * recorded phase. The names in the result of a run point into its workload. */
 #pragma once
 
+#include "load/model/workload.h"
 #include "load/result/op_stats.h"
 #include "load/stats/series.h"
 
@@ -102,7 +103,7 @@ struct result {
     ARRAY_OF(struct result_part) parts;
     const struct workload *workload; /* NULL if it was read from a file */
     unsigned depth;
-    bool is_h2;
+    bool is_multiplexed;
     double busiest_cpu; /* the share of the time that the busiest worker ran for */
     struct result_warning warnings[WARNING_LIMIT];
     size_t warning_count;
@@ -129,7 +130,7 @@ struct phase_result *result_new_phase(struct result *result, const char *name, s
 /* Of the warnings with one code, the first is kept. The code is not copied. */
 PRINTF_LIKE(3) void result_warn(struct result *result, const char *code, const char *format, ...);
 
-/* Once all the phases are in: works out the totals, the outcome and the warnings. There may be no
+/* Once all the phases are in: works out the totals and the outcome. There may be no
  * phase, if the run was interrupted early. */
 void result_finish(struct result *result);
 

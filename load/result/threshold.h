@@ -1,17 +1,9 @@
 /* Thresholds and stop conditions: expressions over a run's figures, such as `read.p99 < 50ms`. */
 #pragma once
 
-#include "load/result/result.h"
+#include "load/result/metric_ref.h"
 
 struct threshold;
-
-/* The names that may stand before a dot. */
-struct metric_scopes {
-    ARRAY_OF(const char *) ops, phases;
-};
-
-/* The lists are in `arena`, and the names stay the result's. */
-struct metric_scopes metric_scopes_of(const struct result *result, struct arena *arena);
 
 /* Compiles into `arena`. NULL, with the reason in `problem`, if it is wrong. */
 const struct threshold *threshold_compile(const char *text, const struct metric_scopes *names,

@@ -1,10 +1,9 @@
 /* After RFC 6265, section 5. */
 #include "load/template/cookie_jar.h"
 
-#include "load/template/cookie_date.h"
+#include "http/cookie.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 
 struct cookie {
@@ -24,38 +23,6 @@ static struct slice folder_of(struct slice path)
     const char *slash = memrchr(path.data, '/', path.size);
     return slash && slash != path.data ? slice_first(path, (size_t)(slash - path.data))
                                        : SLICE("/");
-}
-
-/* This and cookie_date_parse leave `*expires_s` alone if the text is malformed. */
-static bool read_age(struct slice text, double now_s, double *expires_s)
-{
-    bool is_negative = slice_starts_with(text, SLICE("-"));
-    double age_s = 0;
-    for (size_t i = is_negative; i < text.size; i++) {
-        if (text.data[i] < '0' || text.data[i] > '9')
-            return false;
-        age_s = age_s * 10 + (text.data[i] - '0');
-    }
-    if (text.size == is_negative)
-        return false;
-    *expires_s = is_negative ? now_s : now_s + age_s;
-    return true;
-}
-
-static void read_attributes(struct cookie *cookie, struct slice rest, double now_s)
-{
-    struct slice usual_path = cookie->path;
-    bool has_age = false;
-    while (rest.size) {
-        struct slice value = slice_split(&rest, ';'), name = slice_trim(slice_split(&value, '='));
-        value = slice_trim(value);
-        if (slice_equals_ignoring_case(name, SLICE("Path")))
-            cookie->path = slice_starts_with(value, SLICE("/")) ? value : usual_path;
-        else if (slice_equals_ignoring_case(name, SLICE("Expires")) && !has_age)
-            cookie_date_parse(value, &cookie->expires_s);
-        else if (slice_equals_ignoring_case(name, SLICE("Max-Age")))
-            has_age |= read_age(value, now_s, &cookie->expires_s);
-    }
 }
 
 static struct cookie *copy_of(const struct cookie *cookie)
@@ -107,15 +74,13 @@ static int store(struct cookie_jar *jar, struct cookie *cookie, double now_s)
 int cookie_jar_take(struct cookie_jar *jar, struct slice set_cookie, struct slice target,
                     double now_s)
 {
-    struct slice attributes = set_cookie, pair = slice_split(&attributes, ';');
-    struct slice value = pair, name = slice_split(&value, '=');
-    struct cookie cookie = {.name = slice_trim(name),
-                            .value = slice_trim(value),
-                            .path = folder_of(path_of(target)),
-                            .expires_s = INFINITY};
-    if (name.size == pair.size || !cookie.name.size || set_cookie.size > COOKIE_SIZE_LIMIT)
+    struct http_set_cookie set;
+    if (set_cookie.size > COOKIE_SIZE_LIMIT || !http_set_cookie_parse(set_cookie, now_s, &set))
         return 0;
-    read_attributes(&cookie, attributes, now_s);
+    struct cookie cookie = {.name = set.name,
+                            .value = set.value,
+                            .path = set.path.size ? set.path : folder_of(path_of(target)),
+                            .expires_s = set.expires_s};
     return store(jar, &cookie, now_s);
 }
 

@@ -11,3 +11,15 @@ const struct predicate *predicate_compile(const char *text, struct template_scop
 bool predicate_holds(const struct predicate *predicate, const struct user_state *user);
 
 bool predicate_reads_status(const struct predicate *predicate);
+
+/* By the op's `if`. */
+static inline bool op_should_run(const struct op *op, const struct user_state *user)
+{
+    return !op->only_if || predicate_holds(op->only_if, user);
+}
+
+/* By the op's `while`. */
+static inline bool op_should_repeat(const struct op *op, const struct user_state *user)
+{
+    return op->repeat_while && predicate_holds(op->repeat_while, user);
+}

@@ -214,7 +214,7 @@ static void add_table(struct symbol_table *symbols, const struct op_table *table
     }
 }
 
-static struct symbol_table *allocate(const struct op_sources *sources, struct arena *arena)
+static struct symbol_table *allocate(const struct symbol_sources *sources, struct arena *arena)
 {
     size_t captures = 0, names = sources->params.count;
     for (size_t i = 0; i < sources->ops.count; i++)
@@ -233,7 +233,7 @@ static struct symbol_table *allocate(const struct op_sources *sources, struct ar
     return symbols;
 }
 
-const struct symbol_table *symbol_table_create(const struct op_sources *sources,
+const struct symbol_table *symbol_table_create(const struct symbol_sources *sources,
                                                struct arena *arena, struct diagnostics *diagnostics)
 {
     struct symbol_table *symbols = allocate(sources, arena);

@@ -1,8 +1,26 @@
 /* The names that templates and conditions may use. */
 #pragma once
 
-#include "load/http/compile.h"
+#include "config/load/op.h"
 #include "load/template/user_state.h"
+
+struct op_param {
+    const char *name, *text;
+};
+
+struct op_table {
+    const char *name;
+    const struct data_table *table; /* NULL if it could not be read, which has been told */
+};
+
+/* Where the names come from. The arrays need last only for the call; what they point to must
+ * outlive the workload. */
+struct symbol_sources {
+    ARRAY_OF(const struct op_config) ops; /* for their captures */
+    ARRAY_OF(const struct op_param) params;
+    ARRAY_OF(const struct op_table) tables;
+    ARRAY_OF(const struct slice) secrets; /* values that must not be shown, whatever their names */
+};
 
 struct symbol_table {
     ARRAY_OF(struct definition) definitions; /* of params, columns and captures, sorted by name */
@@ -29,7 +47,7 @@ struct symbol {
 };
 
 /* In `arena`. Adds a mistake for each name that is taken or could not be written. */
-const struct symbol_table *symbol_table_create(const struct op_sources *sources,
+const struct symbol_table *symbol_table_create(const struct symbol_sources *sources,
                                                struct arena *arena,
                                                struct diagnostics *diagnostics);
 

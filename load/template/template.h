@@ -34,12 +34,6 @@ struct template
     bool varies, is_random;
 };
 
-/* A list of the captures or the tables that an op uses. */
-struct symbol_use {
-    size_t index; /* in the symbol table */
-    const struct symbol_use *next;
-};
-
 /* What the templates of one op share while they are compiled. */
 struct template_scope {
     const struct symbol_table *symbols;

@@ -1,12 +1,10 @@
 #include "load/template/user_state.h"
 
-#include "load/template/symbol_table.h"
-
 #include <stdlib.h>
 
 struct user_memory *user_state_memory(struct user_state *user)
 {
-    size_t count = user->workload->symbols->captures.count;
+    size_t count = user->workload->capture_count;
     if (!user->memory)
         user->memory = calloc(1, sizeof *user->memory + count * sizeof(struct captured));
     return user->memory;
@@ -17,7 +15,7 @@ void user_state_release(struct user_state *user)
     struct user_memory *memory = user->memory;
     if (!memory)
         return;
-    for (size_t i = 0; i < user->workload->symbols->captures.count; i++)
+    for (size_t i = 0; i < user->workload->capture_count; i++)
         text_release(&memory->captures[i].text);
     text_release(&memory->detail);
     cookie_jar_release(&memory->jar);

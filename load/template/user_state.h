@@ -24,7 +24,6 @@ struct user_state {
     uint64_t cycle;  /* of the op at hand */
     unsigned repeat; /* of that op, by `while`, from 0 */
 
-    struct slice target;        /* of that op's request, while it is under way */
     unsigned status;            /* of the answer to the last request; 0 if none came */
     bool is_polling;            /* that answer did not meet its poll's `until` */
     struct user_memory *memory; /* NULL until there is a capture, a cookie or a detail */

@@ -1,5 +1,7 @@
 #include "load/util/redact.h"
 
+#include "base/strings/percent.h"
+
 static bool begins_with(struct slice text, const char *word)
 {
     return slice_equals_ignoring_case(slice_first(text, strlen(word)), slice_of(word));
@@ -33,10 +35,7 @@ bool redact_is_secret(struct slice name, struct slice value)
 
 static void add_ascii(struct text *into, struct slice text)
 {
-    for (size_t i = 0; i < text.size; i++) {
-        unsigned char byte = (unsigned char)text.data[i];
-        text_format(into, byte < 0x80 ? "%c" : "%%%02X", byte);
-    }
+    text_add_percent_encoded(into, text, PERCENT_NON_ASCII);
 }
 
 /* Takes the text up to and with the first of the separators. */

@@ -2,7 +2,9 @@
  * coding with which every request is answered. The first requests of each phase go out as HTTP/1.
  */
 #include "load/http/script.h"
+#include "load/model/driver.h"
 #include "load/plan/settings.h"
+#include "load/template/predicate.h"
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/relay.h"
 
@@ -29,22 +31,22 @@ static void perform(struct user_state *user, const struct answer *answer)
     REQUIRE(index < user->workload->ops.count);
     const struct op *op = &user->workload->ops.items[index];
     AT_EXIT(arena_release) struct arena arena = {0};
-    struct http_request request = op->request;
+    const void *rendered = op->request;
     const char *detail;
-    if (op->script && (!script_holds(op->script, SCRIPT_IF, user) ||
-                       script_render(op->script, user, &arena, &request, &detail) < 0))
+    if (op->script &&
+        (!op_should_run(op, user) || op->driver->render(op, user, &arena, &rendered, &detail) < 0))
         return;
-    if (request.body.size <= LARGEST_CHECKED && request.head.target.size <= LARGEST_CHECKED)
-        send_request(&request, &arena);
+    const struct http_request *request = rendered;
+    if (request->body.size <= LARGEST_CHECKED && request->head.target.size <= LARGEST_CHECKED)
+        send_request(request, &arena);
     if (!op->script)
         return;
     user->status = answer->head.status;
-    struct http_response response = {&request, &answer->head, &(struct http_fields){0},
+    struct http_response response = {request, &answer->head, &(struct http_fields){0},
                                      answer->body};
     detail = script_inspect(op->script, user, &response).detail;
     REQUIRE(!detail || (strlen(detail) <= LONGEST_DETAIL && !strpbrk(detail, "\r\n\33")));
-    script_holds(op->script, SCRIPT_UNTIL, user);
-    script_holds(op->script, SCRIPT_WHILE, user);
+    op_should_repeat(op, user);
 }
 
 static void try_phase(const struct workload *workload, const struct phase *phase,

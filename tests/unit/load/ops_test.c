@@ -3,10 +3,10 @@
 
 #include "config/yaml/schema.h"
 #include "load/data/table.h"
-#include "load/http/compile.h"
 #include "load/http/script.h"
 #include "load/plan/capture_check.h"
-#include "load/template/cookie_date.h"
+#include "load/plan/ops.h"
+#include "load/template/predicate.h"
 #include "load/template/random_values.h"
 
 #include <math.h>
@@ -23,7 +23,7 @@ static const struct schema file_schema = {sizeof(struct file), file_keys, .short
 static struct arena arena;
 static struct diagnostics diagnostics;
 static struct workload workload;
-static struct phase phase = {.name = "main", .is_flow = true};
+static struct phase phase = {.name = "main", .keeps_cookies = true};
 static struct user_state user;
 static struct http_request request;
 
@@ -54,7 +54,9 @@ static void compile_for(const char *target, const char *yaml)
     schema_decode(&decoder, document_parse("f", slice_of(yaml), &arena, &diagnostics), &file);
     struct url url = {.authority = "site", .target = target};
     struct op_sources sources = {
-        {file.ops.items, file.ops.count}, {&items, 1}, {&users, 1}, &url, .keeps_alive = true};
+        {{file.ops.items, file.ops.count}, {&items, 1}, .tables = {&users, 1}},
+        &url,
+        .keeps_alive = true};
     ops_compile(&sources, &workload, &arena, &diagnostics);
     user = (struct user_state){.workload = &workload, .phase = &phase};
 }
@@ -221,41 +223,6 @@ TEST(cookies_obey_path_expiry_and_deletion)
     assert_slice_equal(cookies_of(1), "own=1");
 }
 
-TEST(cookie_dates_are_read_as_browsers_read_them)
-{
-    static const struct {
-        const char *text;
-        int64_t time_s; /* -1 if it is no date */
-    } cases[] = {
-        {"Sun, 06 Nov 1994 08:49:37 GMT", 784111777},
-        {"Sunday, 06-Nov-94 08:49:37 GMT", 784111777},
-        {"Sun Nov  6 08:49:37 1994", 784111777},
-        {"1994 8:49:37pm 6th NOVEMBER +0200", 784111777},
-        {"\"6/nov/1994,08:49:37\"", 784111777},
-        {"1 Jan 69 0:0:0", 3124224000},
-        {"1 Jan 70 0:0:0", 0},
-        {"29 Feb 2024 00:00:00", 1709164800},
-        {"1 Jan 1601 00:00:00", -11644473600},
-        {"29 Feb 2023 00:00:00", -1},
-        {"0 Jan 2023 00:00:00", -1},
-        {"32 Dec 2023 00:00:00", -1},
-        {"1 Jan 1600 00:00:00", -1},
-        {"1 Jan 20230 00:00:00", -1},
-        {"1 Jan 2023 24:00:00", -1},
-        {"1 Jan 2023 00:00:60", -1},
-        {"1 Jan 2023 00:00:000", -1},
-        {"1 Jan 2023", -1},
-        {"2023-01-01 00:00:00", -1},
-        {"", -1},
-    };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        double time_s = -1;
-        cookie_date_parse(slice_of(cases[i].text), &time_s);
-        if ((int64_t)time_s != cases[i].time_s)
-            fail_msg("%s gives %.0f", cases[i].text, time_s);
-    }
-}
-
 TEST(the_last_valid_max_age_outranks_any_date)
 {
     compile("a: /");
@@ -301,9 +268,9 @@ TEST(conditions_tell_long_numbers_apart)
 {
     compile("{a: {capture: {n: {json: ''}}}, b: {if: 'n == 9007199254740993'}}");
     answer(0, 200, NULL, "9007199254740992");
-    assert_false(script_holds(workload.ops.items[1].script, SCRIPT_IF, &user));
+    assert_false(op_should_run(&workload.ops.items[1], &user));
     answer(0, 200, NULL, "9007199254740993");
-    assert_true(script_holds(workload.ops.items[1].script, SCRIPT_IF, &user));
+    assert_true(op_should_run(&workload.ops.items[1], &user));
 }
 
 TEST(conditions_see_captures_and_the_last_status)
@@ -311,17 +278,17 @@ TEST(conditions_see_captures_and_the_last_status)
     compile("a: {capture: {s: {json: /s}}, poll: {until: 's == \"done\"'}}\n"
             "b: {if: 'status == 201', while: 'cycle > 5'}\n"
             "c: '/{{s}}'");
-    const struct script *a = workload.ops.items[0].script, *b = workload.ops.items[1].script;
+    const struct op *b = &workload.ops.items[1];
     answer(0, 200, NULL, "{\"s\": \"busy\"}");
-    assert_false(script_holds(a, SCRIPT_UNTIL, &user));
-    assert_false(script_holds(b, SCRIPT_IF, &user));
+    assert_true(user.is_polling);
+    assert_false(op_should_run(b, &user));
     assert_int_equal(render(2), -ENODATA);
     answer(0, 201, NULL, "{\"s\": \"done\"}");
-    assert_true(script_holds(a, SCRIPT_UNTIL, &user));
-    assert_true(script_holds(b, SCRIPT_IF, &user));
-    assert_false(script_holds(b, SCRIPT_WHILE, &user));
+    assert_false(user.is_polling);
+    assert_true(op_should_run(b, &user));
+    assert_false(op_should_repeat(b, &user));
     user.cycle = 10;
-    assert_true(script_holds(b, SCRIPT_WHILE, &user));
+    assert_true(op_should_repeat(b, &user));
 }
 
 static void assert_told(const char *words)
@@ -380,7 +347,6 @@ int main(void)
         cmocka_unit_test(an_op_is_skipped_if_its_verify_lacks_a_capture),
         cmocka_unit_test(verify_judges_status_headers_text_and_json),
         cmocka_unit_test(cookies_obey_path_expiry_and_deletion),
-        cmocka_unit_test(cookie_dates_are_read_as_browsers_read_them),
         cmocka_unit_test(the_last_valid_max_age_outranks_any_date),
         cmocka_unit_test(numbers_are_compared_by_all_their_digits),
         cmocka_unit_test(conditions_tell_long_numbers_apart),

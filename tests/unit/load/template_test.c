@@ -19,7 +19,7 @@ static int render(const char *text, enum escaping escaping, uint64_t number, str
 {
     static const struct phase phase = {.name = "main"};
     DIAGNOSTICS(diagnostics);
-    struct op_sources sources = {.params = {&param, 1}, .tables = {&users, 1}};
+    struct symbol_sources sources = {.params = {&param, 1}, .tables = {&users, 1}};
     struct workload workload = {.symbols = symbol_table_create(&sources, &arena, &diagnostics)};
     struct template_scope scope = {workload.symbols, .arena = &arena};
     struct problem problem;

@@ -1,4 +1,4 @@
-#include "load/template/detail.h"
+#include "load/http/detail.h"
 
 #include "load/template/symbol_table.h"
 #include "load/util/printable.h"

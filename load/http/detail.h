@@ -2,6 +2,7 @@
  * stanza holds one detail at a time, until the next is ended or the stanza is. */
 #pragma once
 
+#include "load/http/message.h"
 #include "load/template/user_state.h"
 
 struct detail {

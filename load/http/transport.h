@@ -1,0 +1,35 @@
+/* Targets that are reached over HTTP/1.1 or HTTP/2. */
+#pragma once
+
+#include "http/client/client.h"
+#include "load/model/target.h"
+
+/* It points into itself, and so must not be moved. */
+struct http_target {
+    struct target target;
+    struct http_endpoint endpoint;
+    struct address_rotation rotation;
+};
+
+/* New connections take the addresses in turn, from that index on. The caller then fills in the
+ * endpoint's addresses and TLS. */
+void http_target_init(struct http_target *target, enum http_version version,
+                      unsigned first_address);
+
+struct http_target_connection {
+    struct load_connection connection;
+    struct http_pool *pool;
+    unsigned depth;                      /* the most attempts at a time */
+    uint64_t answers;                    /* so far, over all its sockets */
+    struct http_endpoint own_endpoint[]; /* one for HTTP/2, which names the client's supervisor */
+};
+
+static inline const struct http_target *http_target_of(const struct target *target)
+{
+    return CONTAINER_OF(target, const struct http_target, target);
+}
+
+static inline struct http_target_connection *http_connection_of(struct load_connection *connection)
+{
+    return CONTAINER_OF(connection, struct http_target_connection, connection);
+}

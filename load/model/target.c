@@ -1,0 +1,39 @@
+#include "load/model/target.h"
+
+#include "load/model/workload.h"
+
+#include <stdlib.h>
+
+struct connection_set *connection_set_open(const struct workload *workload,
+                                           const struct connection_options *options)
+{
+    size_t count = workload->targets.count;
+    struct connection_set *set = malloc(sizeof *set + count * sizeof(struct load_connection *));
+    if (!set)
+        return NULL;
+    for (set->count = 0; set->count < count; set->count++) {
+        const struct target *target = workload->targets.items[set->count];
+        set->items[set->count] = target->transport->open(target, options);
+        if (!set->items[set->count]) {
+            connection_set_close(set);
+            return NULL;
+        }
+    }
+    return set;
+}
+
+void connection_set_supervise(struct connection_set *set, struct supervisor *supervisor)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const struct target *target = set->items[i]->target;
+        if (target->is_multiplexed)
+            target->transport->supervise(set->items[i], supervisor);
+    }
+}
+
+void connection_set_close(struct connection_set *set)
+{
+    for (size_t i = 0; set && i < set->count; i++)
+        set->items[i]->target->transport->close(set->items[i]);
+    free(set);
+}

@@ -1,0 +1,56 @@
+#include "load/plan/ops.h"
+
+#include "base/memory.h"
+#include "load/template/predicate.h"
+
+static void compile_op(struct op_compiler *compiler, struct op *op)
+{
+    const struct op_config *config = compiler->config;
+    const struct backoff_config *backoff = &config->retries.backoff;
+    *op = (struct op){
+        .name = config->name,
+        .delay_ns = config->delay_ns,
+        .rate = config->rate,
+        .retries = {GIVEN(config, retries) ? (unsigned)config->retries.attempts : 1,
+                    {backoff->min_ns, backoff->max_ns, backoff->factor, JITTER_BELOW}},
+        .poll_interval_ns = config->poll.interval_ns,
+        .poll_timeout_ns = config->poll.until ? config->poll.timeout_ns : 0,
+        .daemon_limit = config->is_daemon ? (unsigned)config->daemon.limit : 0,
+    };
+    op_compile_http(compiler, op);
+    op->only_if = op_compile_condition(compiler, config->only_if, POSITION_OF(config, only_if));
+    op->repeat_while =
+        op_compile_condition(compiler, config->repeat_while, POSITION_OF(config, repeat_while));
+    op->needs = compiler->scope.needs;
+    op->tables = compiler->scope.tables;
+    /* Only in a flow is there an earlier op to pause after, or whose status an `if` could see. */
+    op->needs_flow |= op->delay_ns > 0 || (op->only_if && predicate_reads_status(op->only_if));
+}
+
+/* An empty scope for the next op. */
+static void reset_scope(struct template_scope *scope)
+{
+    for (const struct symbol_use *need = scope->needs; need; need = need->next)
+        scope->is_needed[need->index] = false;
+    *scope = (struct template_scope){scope->symbols, scope->arena, .is_needed = scope->is_needed};
+}
+
+void ops_compile(const struct op_sources *sources, struct workload *workload, struct arena *arena,
+                 struct diagnostics *diagnostics)
+{
+    const struct symbol_table *symbols = symbol_table_create(&sources->names, arena, diagnostics);
+    bool *is_needed = must(arena_array(arena, symbols->captures.count, sizeof *is_needed));
+    struct op_compiler compiler = {sources, diagnostics,
+                                   .scope = {symbols, arena, .is_needed = is_needed}};
+    op_compile_flag_headers(&compiler);
+
+    workload->symbols = symbols;
+    workload->capture_count = symbols->captures.count;
+    workload->ops.count = sources->names.ops.count;
+    workload->ops.items = must(arena_array(arena, workload->ops.count, sizeof(struct op)));
+    for (size_t i = 0; i < workload->ops.count; i++) {
+        reset_scope(&compiler.scope);
+        compiler.config = &sources->names.ops.items[i];
+        compile_op(&compiler, &workload->ops.items[i]);
+    }
+}
