@@ -11,7 +11,7 @@
 #include <stdio.h>
 
 struct compare_options {
-    ARRAY_OF(const char *) after, limit_rules;
+    ARRAY_OF(const char *) after, rules;
     const char *json_file;
 };
 
@@ -19,7 +19,7 @@ static const struct flag flags[] = {
     FLAG("vs", "AFTER...", &value_text, struct compare_options, after,
          "The results to compare with the first ones; three or more a side", .repeatable = true,
          .takes_operands = true),
-    FLAG("fail-if", "CHANGE", &value_text, struct compare_options, limit_rules,
+    FLAG("fail-if", "CHANGE", &value_text, struct compare_options, rules,
          "Exit with 3 on evidence of a change such as 'p99>+5%' or 'rate<-5%'", .repeatable = true),
     FLAG("json", "FILE", &value_text, struct compare_options, json_file,
          "Write the comparison as JSON; - is standard output"),
@@ -45,7 +45,7 @@ static const struct syntax syntax = {
 
 static const char *const usual_measures[] = {"rate", "error_rate", "p50", "p90", "p99", "p99.9"};
 
-struct compare_run {
+struct compare_state {
     struct run_sets runs;
     struct compare_report report;
     struct metric_scopes names;
@@ -53,61 +53,58 @@ struct compare_run {
     struct problem problem;
 };
 
-static void compare_run_release(struct compare_run *compare_run)
+static void compare_state_release(struct compare_state *state)
 {
-    run_sets_release(&compare_run->runs);
-    arena_release(&compare_run->arena);
+    run_sets_release(&state->runs);
+    arena_release(&state->arena);
 }
 
 /* Adds the measure to the report unless it is there. Returns its index. */
-static int include_measure(struct compare_run *compare_run, const char *name)
+static int include_measure(struct compare_state *state, const char *name)
 {
-    struct compare_report *report = &compare_run->report;
+    struct compare_report *report = &state->report;
     for (size_t i = 0; i < report->measures.count; i++)
         if (strcmp(report->measures.items[i].metric.name, name) == 0)
             return (int)i;
     struct metric_ref *metric = &report->measures.items[report->measures.count].metric;
     struct suggestion suggestion = {.word = name};
-    if (!metric_ref_find(metric, name, &compare_run->names, &compare_run->arena, &suggestion))
-        return problem_set(&compare_run->problem, -EINVAL,
-                           "--fail-if: unknown name %s; did you mean %s?", name,
-                           suggestion.best ? suggestion.best : "one such as p99 or rate");
+    if (!metric_ref_find(metric, name, &state->names, &state->arena, &suggestion))
+        return problem_set(&state->problem, -EINVAL, "--fail-if: unknown name %s; did you mean %s?",
+                           name, suggestion.best ? suggestion.best : "one such as p99 or rate");
     if (metric->kind > METRIC_REF_RATE)
-        return problem_set(&compare_run->problem, -EINVAL,
+        return problem_set(&state->problem, -EINVAL,
                            "--fail-if: %s is a count; compare a time, rate or error_rate", name);
     return (int)report->measures.count++;
 }
 
 /* ">+5%", ">5%" or "<-5%". */
-static bool parse_limit(struct regression_limit *limit_rule, const char *text)
+static bool parse_limit(struct regression_limit *rule, const char *text)
 {
-    limit_rule->direction = *text == '>' ? 1 : -1;
+    rule->direction = *text == '>' ? 1 : -1;
     struct slice amount = slice_trim(slice_after(slice_of(text), 1));
-    bool has_sign = slice_starts_with(amount, limit_rule->direction > 0 ? SLICE("+") : SLICE("-"));
-    if ((!has_sign && limit_rule->direction < 0) || !amount.size ||
-        amount.data[amount.size - 1] != '%')
+    bool has_sign = slice_starts_with(amount, rule->direction > 0 ? SLICE("+") : SLICE("-"));
+    if ((!has_sign && rule->direction < 0) || !amount.size || amount.data[amount.size - 1] != '%')
         return false;
     amount = slice_after(slice_first(amount, amount.size - 1), has_sign);
-    if (number_parse(amount, &limit_rule->limit, &(struct problem){0}) < 0)
+    if (number_parse(amount, &rule->limit, &(struct problem){0}) < 0)
         return false;
-    limit_rule->limit /= 100;
+    rule->limit /= 100;
     return true;
 }
 
-static int add_limit_rule(struct compare_run *compare_run, const char *text)
+static int add_fail_if(struct compare_state *state, const char *text)
 {
-    struct regression_limit *limit_rule =
-        &compare_run->report.limit_rules.items[compare_run->report.limit_rules.count++];
+    struct regression_limit *rule = &state->report.rules.items[state->report.rules.count++];
     size_t size = strcspn(text, "<>");
     struct slice name = slice_trim((struct slice){text, size});
-    if (!name.size || !parse_limit(limit_rule, text + size))
-        return problem_set(&compare_run->problem, -EINVAL,
+    if (!name.size || !parse_limit(rule, text + size))
+        return problem_set(&state->problem, -EINVAL,
                            "--fail-if: \"%s\" is not a change such as 'p99>+5%%' or 'rate<-5%%'",
                            text);
-    int index = include_measure(compare_run, must(arena_string(&compare_run->arena, name)));
+    int index = include_measure(state, must(arena_string(&state->arena, name)));
     TRY(index);
-    limit_rule->text = text;
-    limit_rule->compared = &compare_run->report.measures.items[index];
+    rule->text = text;
+    rule->compared = &state->report.measures.items[index];
     return 0;
 }
 
@@ -119,17 +116,17 @@ static double resolution_of(const struct metric_ref *metric, struct metric_value
     return metric_ref_dimension(metric) == DIMENSION_TIME ? 0 : 1 / (double)measured.ops;
 }
 
-static int add_side(struct compare_run *compare_run, const struct metric_change *compared,
+static int add_side(struct compare_state *state, const struct metric_change *compared,
                     enum side side, struct comparison *comparison)
 {
-    size_t count = compare_run->runs.sides[side].count;
-    double *values = must(arena_array(&compare_run->arena, count, sizeof *values));
+    size_t count = state->runs.sides[side].count;
+    double *values = must(arena_array(&state->arena, count, sizeof *values));
     for (size_t i = 0; i < count; i++) {
-        const struct saved_run *run = &compare_run->runs.sides[side].items[i];
+        const struct saved_run *run = &state->runs.sides[side].items[i];
         struct metric_value measured = metric_ref_read(&compared->metric, run->result->phases.items,
                                                        run->result->phases.count);
         if (isnan(measured.value) || (metric_change_is_ratio(compared) && measured.value <= 0))
-            return problem_set(&compare_run->problem, -EINVAL, "%s has no %s above 0 to compare",
+            return problem_set(&state->problem, -EINVAL, "%s has no %s above 0 to compare",
                                run->path, compared->metric.name);
         values[i] = measured.value;
         comparison->resolution =
@@ -140,52 +137,49 @@ static int add_side(struct compare_run *compare_run, const struct metric_change 
     return 0;
 }
 
-static int measure(struct compare_run *compare_run, struct metric_change *compared)
+static int measure(struct compare_state *state, struct metric_change *compared)
 {
     struct comparison comparison = {
         .scale = metric_change_is_ratio(compared) ? SCALE_RATIO : SCALE_DIFFERENCE,
-        .measure_count = compare_run->report.measures.count,
+        .measure_count = state->report.measures.count,
     };
-    TRY(add_side(compare_run, compared, SIDE_BEFORE, &comparison));
-    TRY(add_side(compare_run, compared, SIDE_AFTER, &comparison));
+    TRY(add_side(state, compared, SIDE_BEFORE, &comparison));
+    TRY(add_side(state, compared, SIDE_AFTER, &comparison));
     compared->change = change_between(&comparison);
     return 0;
 }
 
-static int choose_measures(struct compare_run *compare_run, const struct compare_options *options)
+static int choose_measures(struct compare_state *state, const struct compare_options *options)
 {
-    struct compare_report *report = &compare_run->report;
-    size_t room = COUNT_OF(usual_measures) + options->limit_rules.count;
-    report->measures.items =
-        must(arena_array(&compare_run->arena, room, sizeof(struct metric_change)));
-    report->limit_rules.items =
-        must(arena_array(&compare_run->arena, room, sizeof(struct regression_limit)));
-    compare_run->names =
-        metric_scopes_of(compare_run->runs.sides[SIDE_BEFORE].items[0].result, &compare_run->arena);
+    struct compare_report *report = &state->report;
+    size_t room = COUNT_OF(usual_measures) + options->rules.count;
+    report->measures.items = must(arena_array(&state->arena, room, sizeof(struct metric_change)));
+    report->rules.items = must(arena_array(&state->arena, room, sizeof(struct regression_limit)));
+    state->names = metric_scopes_of(state->runs.sides[SIDE_BEFORE].items[0].result, &state->arena);
     for (size_t i = 0; i < COUNT_OF(usual_measures); i++)
-        TRY(include_measure(compare_run, usual_measures[i]));
-    for (size_t i = 0; i < options->limit_rules.count; i++)
-        TRY(add_limit_rule(compare_run, options->limit_rules.items[i]));
+        TRY(include_measure(state, usual_measures[i]));
+    for (size_t i = 0; i < options->rules.count; i++)
+        TRY(add_fail_if(state, options->rules.items[i]));
     return 0;
 }
 
-static int conduct(struct compare_run *compare_run, const struct arguments *arguments)
+static int conduct(struct compare_state *state, const struct arguments *arguments)
 {
     const struct compare_options *options = arguments->options;
     if (!flag_given(arguments, "vs"))
-        return problem_set(&compare_run->problem, -EINVAL,
+        return problem_set(&state->problem, -EINVAL,
                            "missing --vs between the two sets of results");
-    TRY(run_sets_read(&compare_run->runs, SIDE_BEFORE, arguments->operands.items,
-                      arguments->operands.count, &compare_run->problem));
-    TRY(run_sets_read(&compare_run->runs, SIDE_AFTER, options->after.items, options->after.count,
-                      &compare_run->problem));
-    if (options->json_file && run_sets_include(&compare_run->runs, options->json_file))
-        return problem_set(&compare_run->problem, -EINVAL, "--json: %s is one of the results",
+    TRY(run_sets_read(&state->runs, SIDE_BEFORE, arguments->operands.items,
+                      arguments->operands.count, &state->problem));
+    TRY(run_sets_read(&state->runs, SIDE_AFTER, options->after.items, options->after.count,
+                      &state->problem));
+    if (options->json_file && run_sets_include(&state->runs, options->json_file))
+        return problem_set(&state->problem, -EINVAL, "--json: %s is one of the results",
                            options->json_file);
-    compare_run->report.runs = &compare_run->runs;
-    TRY(choose_measures(compare_run, options));
-    for (size_t i = 0; i < compare_run->report.measures.count; i++)
-        TRY(measure(compare_run, &compare_run->report.measures.items[i]));
+    state->report.runs = &state->runs;
+    TRY(choose_measures(state, options));
+    for (size_t i = 0; i < state->report.measures.count; i++)
+        TRY(measure(state, &state->report.measures.items[i]));
     return 0;
 }
 
@@ -204,22 +198,22 @@ static int publish(const struct compare_report *report, const struct output *jso
 static int run(const struct arguments *arguments)
 {
     const struct compare_options *options = arguments->options;
-    AT_EXIT(compare_run_release) struct compare_run compare_run = {0};
-    if (conduct(&compare_run, arguments) < 0)
-        return usage_error(arguments, "%s", compare_run.problem.text);
+    AT_EXIT(compare_state_release) struct compare_state state = {0};
+    if (conduct(&state, arguments) < 0)
+        return usage_error(arguments, "%s", state.problem.text);
 
     AT_EXIT(output_close) struct output json = {0};
     int error = options->json_file ? output_open(&json, options->json_file) : 0;
     if (error < 0)
         return usage_error(arguments, "--json: cannot write %s: %s", options->json_file,
                            error_text(error));
-    error = publish(&compare_run.report, &json);
+    error = publish(&state.report, &json);
     if (error < 0) {
         log_error("cannot write %s: %s", options->json_file, error_text(error));
         return EXIT_STATUS_FAILED;
     }
-    for (size_t i = 0; i < compare_run.report.limit_rules.count; i++)
-        if (regression_limit_fails(&compare_run.report.limit_rules.items[i]))
+    for (size_t i = 0; i < state.report.rules.count; i++)
+        if (regression_limit_fails(&state.report.rules.items[i]))
             return EXIT_STATUS_TRIPPED;
     return EXIT_STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* `weft load` */
+/* `weft load`. */
 #pragma once
 
 #include "config/cli/flags.h"

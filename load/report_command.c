@@ -56,8 +56,8 @@ static int read_inputs(struct report *report, const char *const *paths, size_t c
 }
 
 /* Replaces the result's verdicts; on failure, with none. */
-static int judge(struct report *report, struct result *result, const char *const *texts,
-                 size_t count)
+static int evaluate(struct report *report, struct result *result, const char *const *texts,
+                    size_t count)
 {
     struct metric_scopes names = metric_scopes_of(result, &report->arena);
     const struct threshold **thresholds =
@@ -81,7 +81,7 @@ static void evaluate_again(struct report *report, struct result *result)
     const char **texts = must(arena_array(&report->arena, count + 1, sizeof *texts));
     for (size_t i = 0; i < count; i++)
         texts[i] = result->threshold_results.items[i].threshold;
-    if (judge(report, result, texts, count) < 0)
+    if (evaluate(report, result, texts, count) < 0)
         log_warning("the runs' own thresholds are left out: %s", report->problem.text);
 }
 
@@ -92,7 +92,7 @@ static int prepare(struct report *report, const struct arguments *arguments)
     TRY(read_inputs(report, arguments->operands.items, arguments->operands.count));
     struct result *whole = report->inputs.items[0].result;
     if (options->thresholds.count > 0)
-        return judge(report, whole, options->thresholds.items, options->thresholds.count);
+        return evaluate(report, whole, options->thresholds.items, options->thresholds.count);
     if (report->inputs.count > 1)
         evaluate_again(report, whole);
     return 0;

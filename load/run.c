@@ -3,7 +3,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "load/admin/server.h"
-#include "load/engine/phase_runner.h"
+#include "load/engine/phase_execute.h"
+#include "load/engine/search.h"
 #include "load/report/live.h"
 #include "load/report/warnings.h"
 #include "sched/runtime.h"
@@ -66,7 +67,7 @@ static void await_start(struct engine *engine)
 static int run_phase(struct phase_runner *runner, const struct phase *phase)
 {
     struct phase_report report;
-    int result = phase_runner_run(runner, phase, &report);
+    int result = phase_execute(runner, phase, &report);
     phase_runner_commit(runner, phase, &report);
     return result;
 }

@@ -1,4 +1,4 @@
-/* Runs a workload. */
+/* Runs a workload from start to end: its phases, the signals that stop it, and the admin port. */
 #pragma once
 
 #include "load/result/result.h"

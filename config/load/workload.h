@@ -97,6 +97,6 @@ struct op_config *workload_config_add_op(struct workload_config *config, const c
                                          struct arena *arena, struct diagnostics *diagnostics);
 
 /* Lays a file's text over the defaults. Returns false if it is no map. Otherwise the config can be
- * walked, whatever mistakes were added, though a name that was refused is NULL. */
+ * walked, whatever errors were added, though a name that was refused is NULL. */
 MUST_CHECK bool workload_config_parse(struct workload_config *config, struct slice yaml,
                                       struct arena *arena, struct diagnostics *diagnostics);

@@ -39,14 +39,13 @@ static void write_row(struct text *into, const struct metric_change *compared, i
                 format_change(compared, change->high).text, verdict_of(compared));
 }
 
-static void write_limit_rule(struct text *into, const struct regression_limit *limit_rule)
+static void write_fail_if(struct text *into, const struct regression_limit *rule)
 {
-    const struct metric_change *compared = limit_rule->compared;
-    double worst = limit_rule->direction > 0 ? compared->change.high : compared->change.low;
-    text_format(into, "%s %s: the change is %s",
-                regression_limit_fails(limit_rule) ? "FAILED" : "Passed", limit_rule->text,
-                format_change(compared, compared->change.estimate).text);
-    if (!regression_limit_fails(limit_rule) && limit_rule->direction * worst > limit_rule->limit)
+    const struct metric_change *compared = rule->compared;
+    double worst = rule->direction > 0 ? compared->change.high : compared->change.low;
+    text_format(into, "%s %s: the change is %s", regression_limit_fails(rule) ? "FAILED" : "Passed",
+                rule->text, format_change(compared, compared->change.estimate).text);
+    if (!regression_limit_fails(rule) && rule->direction * worst > rule->limit)
         text_format(into, ", but these runs cannot rule out %s; more runs would narrow that",
                     format_change(compared, worst).text);
     text_add(into, SLICE("\n"));
@@ -68,8 +67,8 @@ void compare_report_write_text(struct text *into, const struct compare_report *r
     text_format(into, "\n%s\n",
                 any_is_evident(report) ? "The two sides differ."
                                        : "There is no evidence of a difference.");
-    for (size_t i = 0; i < report->limit_rules.count; i++)
-        write_limit_rule(into, &report->limit_rules.items[i]);
+    for (size_t i = 0; i < report->rules.count; i++)
+        write_fail_if(into, &report->rules.items[i]);
 }
 
 static json_t *metric_change_json(const struct metric_change *compared)
@@ -87,20 +86,19 @@ static json_t *metric_change_json(const struct metric_change *compared)
 
 void compare_report_write_json(struct text *into, const struct compare_report *report)
 {
-    json_t *measures = must(json_object()), *limit_rules = must(json_array());
+    json_t *measures = must(json_object()), *rules = must(json_array());
     for (size_t i = 0; i < report->measures.count; i++)
         json_object_set_new(measures, report->measures.items[i].metric.name,
                             metric_change_json(&report->measures.items[i]));
-    for (size_t i = 0; i < report->limit_rules.count; i++)
-        json_array_append_new(limit_rules,
-                              json_pack("{ss sb}", "condition", report->limit_rules.items[i].text,
-                                        "tripped",
-                                        regression_limit_fails(&report->limit_rules.items[i])));
+    for (size_t i = 0; i < report->rules.count; i++)
+        json_array_append_new(rules, json_pack("{ss sb}", "condition", report->rules.items[i].text,
+                                               "tripped",
+                                               regression_limit_fails(&report->rules.items[i])));
     json_t *json =
         must(json_pack("{si sf s{si si} sb so so}", "format", 1, "confidence", 1 - FALSE_ALARM_RATE,
                        "runs", "before", (int)report->runs->sides[SIDE_BEFORE].count, "after",
                        (int)report->runs->sides[SIDE_AFTER].count, "differs",
-                       any_is_evident(report), "measures", measures, "fail_if", limit_rules));
+                       any_is_evident(report), "measures", measures, "fail_if", rules));
     char *dump = must(json_dumps(json, JSON_REAL_PRECISION(6)));
     text_format(into, "%s\n", dump);
     free(dump);

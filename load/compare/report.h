@@ -1,4 +1,4 @@
-/* What a comparison found, for people and for programs. */
+/* The outcome of `weft compare`, as text and as JSON. */
 #pragma once
 
 #include "base/text.h"
@@ -22,7 +22,7 @@ struct regression_limit {
 struct compare_report {
     const struct run_sets *runs;
     ARRAY_OF(struct metric_change) measures;
-    ARRAY_OF(struct regression_limit) limit_rules;
+    ARRAY_OF(struct regression_limit) rules;
 };
 
 /* Error rates are often 0, so they change by points; all else changes by a ratio. */
@@ -31,15 +31,14 @@ static inline bool metric_change_is_ratio(const struct metric_change *compared)
     return compared->metric.kind != METRIC_REF_ERROR_RATE;
 }
 
-static inline bool regression_limit_is_exceeded(const struct regression_limit *limit_rule)
+static inline bool regression_limit_is_exceeded(const struct regression_limit *rule)
 {
-    return limit_rule->direction * limit_rule->compared->change.estimate > limit_rule->limit;
+    return rule->direction * rule->compared->change.estimate > rule->limit;
 }
 
-static inline bool regression_limit_fails(const struct regression_limit *limit_rule)
+static inline bool regression_limit_fails(const struct regression_limit *rule)
 {
-    return regression_limit_is_exceeded(limit_rule) &&
-           change_is_evident(&limit_rule->compared->change);
+    return regression_limit_is_exceeded(rule) && change_is_evident(&rule->compared->change);
 }
 
 void compare_report_write_text(struct text *into, const struct compare_report *report);

@@ -111,7 +111,7 @@ static int is_space(unsigned char byte)
     return byte == ' ';
 }
 
-/* Line by line, so that a mistake has a place. A quote inside a bare field is only a character, but
+/* Line by line, so that an error has a place. A quote inside a bare field is only a character, but
  * one that is never closed would swallow the rest of the file. */
 void data_read_csv(struct data_reader *reader, struct slice text)
 {

@@ -8,7 +8,7 @@
 struct json_rows {
     struct data_reader *reader;
     const char *text, *at;
-    const char *refusal;     /* how a mistake in the syntax begins */
+    const char *refusal;     /* how an error in the syntax begins */
     size_t count;            /* with the row at hand */
     struct name_map columns; /* to their places in `values` */
     yyjson_val **values;     /* of the row at hand */

@@ -16,7 +16,7 @@ struct data_table {
 #define DATA_NULL SLICE("\xff")
 
 /* Reads CSV with a header, JSON Lines or a JSON array of objects into `arena`. Returns NULL after
- * adding a mistake. */
+ * adding an error. */
 const struct data_table *data_read(const char *path, struct arena *arena,
                                    struct diagnostics *diagnostics);
 

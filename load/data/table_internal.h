@@ -23,6 +23,6 @@ struct position data_position_after(const struct data_reader *reader, struct sli
 
 bool data_is_json(const char *text);
 
-/* Both take UTF-8, set the columns and add the cells. They stop at the first mistake. */
+/* Both take UTF-8, set the columns and add the cells. They stop at the first error. */
 void data_read_csv(struct data_reader *reader, struct slice text);
 void data_read_json(struct data_reader *reader, const char *text);

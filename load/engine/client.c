@@ -1,4 +1,5 @@
-/* A connection and its users. They are the fibers of one strand, so they share sends. */
+/* A client: its connections and the users that share them. The users are fibers of one strand, so
+ * their requests can go out in one send. */
 #include "load/engine/worker.h"
 
 #include "base/memory.h"
@@ -183,7 +184,8 @@ static struct load_client *create_client(struct load_worker *worker)
         .keeps_alive = workload->keeps_alive,
     };
     client->worker = worker;
-    client->connections = connection_set_open(workload, &options);
+    client->connections =
+        connection_set_open(workload->targets.items, workload->targets.count, &options);
     queue_init(&client->unstarted);
     strand_pin(&client->strand);
     /* Clients keep their stacks to the end, so one that waited for a stack would wait for ever. */
@@ -222,7 +224,7 @@ static int choose_client(struct load_worker *worker, struct load_client **client
     return 0;
 }
 
-int load_worker_add_user(struct load_worker *worker, struct virtual_user **user_count)
+int load_worker_add_user(struct load_worker *worker, struct virtual_user **added)
 {
     struct load_client *client;
     struct virtual_user *user = memory_exclusive(sizeof *user);
@@ -237,6 +239,6 @@ int load_worker_add_user(struct load_worker *worker, struct virtual_user **user_
     if (client->user_count < client->worker->workload->depth)
         queue_append(&worker->clients_with_room, &client->link);
     worker->user_count++;
-    *user_count = user;
+    *added = user;
     return 0;
 }

@@ -39,8 +39,10 @@ static int prepare(struct daemon *daemon, const struct job *job, const char **de
     daemon->user = *job->user;
     daemon->user.memory = NULL;
     daemon->job.user = &daemon->user;
-    daemon->job.connections = connection_set_open(
-        job->worker->workload, &(struct connection_options){.depth = 1, .keeps_alive = true});
+    const struct workload *workload = job->worker->workload;
+    daemon->job.connections =
+        connection_set_open(workload->targets.items, workload->targets.count,
+                            &(struct connection_options){.depth = 1, .keeps_alive = true});
     if (!daemon->job.connections)
         return -ENOMEM;
     const struct op *op = job_op(job);

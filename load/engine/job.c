@@ -59,7 +59,8 @@ struct progress {
 };
 
 /* When to make another attempt, or NEVER. A poll that is out of time fails the one that it has. */
-static uint64_t evaluate(const struct job *job, struct sample *sample, struct progress *progress)
+static uint64_t decide_next_attempt(const struct job *job, struct sample *sample,
+                                    struct progress *progress)
 {
     const struct op *op = job_op(job);
     if (sample_is_ok(sample)) {
@@ -102,7 +103,7 @@ static int make_attempts(const struct job *job, struct sample *sample, struct pr
         int result = op->driver->attempt(&attempt, sample);
         op_stats_add_traffic(stats, sample);
         TRY(result);
-        uint64_t next_ns = evaluate(job, sample, progress);
+        uint64_t next_ns = decide_next_attempt(job, sample, progress);
         op_stats_add_attempt(stats, sample);
         if (LIKELY(next_ns == NEVER))
             return 0;

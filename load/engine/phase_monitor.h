@@ -1,5 +1,5 @@
-/* Watching over a runner's phase: its stop conditions, its throttle, the live view and the cut-off.
- * For a fiber of the run's main strand. */
+/* Monitors a running phase: checks its stop conditions, steps its throttle, updates the live view,
+ * and cuts off ops at the end of the grace period. It runs in a fiber of the main strand. */
 #pragma once
 
 #include "load/engine/phase_runner.h"

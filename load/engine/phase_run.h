@@ -1,6 +1,6 @@
-/* One run of a phase. It hands out the phase's units, each exactly once, to workers that share
- * little else. A unit is a cycle, or the whole stanza of a flow. It reads no clock and never
- * parks. */
+/* The state that all workers share while a phase runs. The phase's work is divided into numbered
+ * units: a unit is one cycle of a mix, or one whole stanza of a flow. Workers claim each unit
+ * exactly once, through schedule_cursor.h. Nothing here reads the clock or parks. */
 #pragma once
 
 #include "load/model/workload.h"
@@ -58,7 +58,7 @@ static inline bool phase_run_is_stopped(const struct phase_run *phase_run)
     return atomic_load_explicit(&phase_run->stop_ns, memory_order_relaxed) != NEVER;
 }
 
-/* The unit that is this shard's nth. */
+/* Shards take the units in turn. This is the number of this shard's unit in that slot. */
 static inline uint64_t phase_run_unit_of(const struct phase_run *phase_run, uint64_t slot)
 {
     return slot * phase_run->workload->shard_count + phase_run->workload->shard;

@@ -1,14 +1,9 @@
-/* Running one phase after another. */
 #include "load/engine/phase_runner.h"
 
 #include "base/memory.h"
-#include "load/engine/phase_monitor.h"
 #include "sched/runtime.h"
 
 #include <stdlib.h>
-
-/* A phase starts this much later for each worker, so that waking them delays no op. */
-#define SET_UP_NS (200 * MICROSECOND)
 
 void phase_runner_init(struct phase_runner *runner, struct load_run *run)
 {
@@ -60,105 +55,4 @@ void phase_runner_commit(struct phase_runner *runner, const struct phase *phase,
     } else {
         phase_result_release(&report->figures);
     }
-}
-
-/* Daemons are cancelled when the last dispatcher has ended. */
-static int run_dispatchers(struct phase_runner *runner)
-{
-    SUPERVISOR(daemons);
-    SUPERVISOR(dispatchers);
-    for (unsigned i = 0; i < runner->run->workload->workers; i++) {
-        runner->workers[i]->daemons = &daemons;
-        TRY(supervisor_spawn(&dispatchers, "dispatcher", load_worker_dispatch, runner->workers[i],
-                             i, PLACEMENT_PINNED));
-    }
-    return scope_join(&dispatchers.scope);
-}
-
-static int work(void *argument)
-{
-    struct phase_runner *runner = argument;
-    int result = fiber_sleep_until(runner->phase_run->start_ns);
-    if (result == 0)
-        result = run_dispatchers(runner);
-    runner->is_done = true;
-    condition_broadcast(&runner->changed);
-    return result == -ENOMEM ? result : 0;
-}
-
-static void begin_phase(struct phase_monitor *monitor, const struct phase *phase)
-{
-    struct phase_runner *runner = monitor->runner;
-    struct load_run *run = runner->run;
-    const struct workload *workload = run->workload;
-    struct phase_run *phase_run = runner->phase_run = phase_run_create(workload, phase);
-    phase_run->is_trial = runner->is_searching;
-    for (unsigned i = 0; i < workload->workers; i++)
-        recorder_init(&runner->workers[i]->recorder, phase_run, &runner->series[i]);
-
-    /* Only now, so that no op waits for the set-up above. */
-    phase_run_start(phase_run, clock_now() + workload->workers * SET_UP_NS);
-    runner->serial++;
-    runner->is_done = runner->needs_refresh = false;
-    runner->cut_off_ns = clock_after(phase_run->end_ns, workload->grace_ns);
-    if (phase->recorded && run->epoch_ns == 0)
-        run->epoch_ns = phase_run->start_ns;
-
-    phase_monitor_begin(monitor);
-    for (unsigned i = 0; i < workload->workers; i++) {
-        schedule_cursor_init(&runner->workers[i]->cursor, phase_run, i);
-        runner->workers[i]->recorder.epoch_ns = run->epoch_ns ? run->epoch_ns : phase_run->start_ns;
-    }
-}
-
-static void end_phase(struct phase_monitor *monitor, struct phase_report *report)
-{
-    struct phase_runner *runner = monitor->runner;
-    struct phase_run *phase_run = runner->phase_run;
-    runner->is_done = true;
-    recorder_add_backlog(&runner->workers[0]->recorder, clock_now());
-    phase_runner_collect(runner, COLLECT_BY_OP, &report->figures);
-    if (phase_run->has_error) {
-        result_add_stop(runner->run->result, phase_run->phase.name, phase_run->error.text, false);
-        run_halt(runner->run, OUTCOME_STOPPED, runner->run->workload->grace_ns);
-    }
-    phase_monitor_check_stops(monitor, &report->figures);
-
-    report->overdue = 0;
-    for (unsigned i = 0; i < runner->run->workload->workers; i++) {
-        report->overdue += runner->workers[i]->recorder.overdue;
-        recorder_release(&runner->workers[i]->recorder);
-    }
-    runner->phase_run = NULL;
-    phase_run_destroy(phase_run);
-}
-
-static int supervise(struct phase_monitor *monitor)
-{
-    SCOPE(phase, SCOPE_SUPERVISE, NEVER);
-    TRY(scope_spawn(&phase, "workers", work, monitor->runner, &monitor->workers));
-    phase_monitor_run(monitor);
-    return scope_join(&phase);
-}
-
-int phase_runner_run(struct phase_runner *runner, const struct phase *phase,
-                     struct phase_report *report)
-{
-    unsigned workers = runner->run->workload->workers;
-    uint64_t busy_before_ns[MAX_WORKERS], began_ns = clock_now();
-    for (unsigned i = 0; i < workers; i++)
-        busy_before_ns[i] = runtime_busy_ns(i);
-
-    struct phase_monitor monitor = {.runner = runner};
-    begin_phase(&monitor, phase);
-    int result = supervise(&monitor);
-
-    report->busiest_cpu = 0;
-    for (unsigned i = 0; i < workers; i++) {
-        double cpu =
-            (double)(runtime_busy_ns(i) - busy_before_ns[i]) / (double)(clock_now() - began_ns);
-        report->busiest_cpu = MAX(report->busiest_cpu, cpu);
-    }
-    end_phase(&monitor, report);
-    return result;
 }

@@ -1,5 +1,6 @@
-/* A run under way. All of this belongs to the main strand, whose fibers tell the workers what to do
- * by visiting them with short-lived strands. */
+/* The state of a run, and of the runners that carry out its phases. All of it belongs to the main
+ * strand. To read or change a worker's state, the main strand runs a short-lived strand on that
+ * worker's thread. */
 #pragma once
 
 #include "base/thread.h"
@@ -39,13 +40,8 @@ struct phase_report {
     double busiest_cpu;
 };
 
-/* runner.c */
 void phase_runner_init(struct phase_runner *runner, struct load_run *run);
 void phase_runner_release(struct phase_runner *runner);
-
-/* Runs a phase; parks. The caller hands the report to phase_runner_commit, also after a failure. */
-MUST_CHECK int phase_runner_run(struct phase_runner *runner, const struct phase *phase,
-                                struct phase_report *report);
 
 /* Starts no more ops, and cuts off those that are in flight after `drain_ns`. */
 void phase_runner_stop(struct phase_runner *runner, uint64_t drain_ns);
@@ -59,10 +55,9 @@ void run_halt(struct load_run *run, enum run_outcome outcome, uint64_t drain_ns)
 
 enum collect_depth { COLLECT_TOTALS, COLLECT_BY_OP };
 
-/* gather.c: the figures of a runner's phase, so far or, once it is done, in the end. These park. */
+/* These two are in stats_collect.c, and park. The first calls `visit` on each worker's thread. */
 void phase_runner_visit(struct phase_runner *runner, int (*visit)(void *worker));
+
+/* The statistics of the runner's phase: so far or, once it is done, in the end. */
 void phase_runner_collect(struct phase_runner *runner, enum collect_depth depth,
                           struct phase_result *figures);
-
-/* search.c: --find-max. */
-MUST_CHECK int search_max_rate(struct phase_runner *runner, const struct phase *phase);

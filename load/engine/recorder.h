@@ -1,5 +1,6 @@
-/* One worker's record of a phase. Only that worker touches it. The times that it takes are on the
- * monotonic clock, and those that it keeps count from the start of the run. */
+/* Records what became of one worker's ops in a phase. Only that worker touches it, so it needs no
+ * locks. It takes times on the monotonic clock, and stores them relative to the start of the run.
+ */
 #pragma once
 
 #include "base/memory.h"

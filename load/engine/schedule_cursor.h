@@ -1,4 +1,5 @@
-/* One worker's place in a phase, from which it claims units. Nothing here parks. */
+/* One worker's position in a phase's schedule. The worker claims units of work through it, and
+ * learns when each is due. Nothing here parks. */
 #pragma once
 
 #include "load/engine/phase_run.h"
@@ -6,11 +7,12 @@
 struct schedule_cursor {
     struct phase_run *phase_run;
     unsigned worker_index;
-    unsigned share; /* of the concurrency; it may be 0 */
+    unsigned share; /* this worker's part of the concurrency; it may be 0 */
     struct schedule schedule;
     uint64_t next_slot, slot_limit; /* claimed in advance, in a closed loop */
 };
 
+/* A unit that has been claimed. */
 struct work_item {
     uint64_t unit;
     uint64_t due_ns;

@@ -1,8 +1,7 @@
-/* --find-max: doubles the rate until a trial fails, halves the gap until it is small, and confirms
- * the best rate by a trial of twice the length. */
-#include "load/engine/phase_runner.h"
+#include "load/engine/search.h"
 
 #include "base/log.h"
+#include "load/engine/phase_execute.h"
 #include "load/report/live.h"
 #include "load/report/warnings.h"
 #include "load/result/threshold.h"
@@ -135,7 +134,7 @@ static int try_rate(struct search *search, double rate, enum purpose purpose)
         run->epoch_ns = 0; /* so the result's time starts with that trial */
 
     struct phase_report report;
-    int result = phase_runner_run(search->runner, &phase, &report);
+    int result = phase_execute(search->runner, &phase, &report);
     if (result == 0 && !run->halted)
         result = evaluate(search, &report, rate, purpose);
     phase.recorded =

@@ -1,4 +1,5 @@
-/* From the workers' recorders to a phase's figures. Each worker adds its own, without a lock. */
+/* Merges the workers' records into a phase's result. Each worker adds its own record on its own
+ * thread, so no lock is needed. */
 #include "load/engine/phase_runner.h"
 
 struct collector {

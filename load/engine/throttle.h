@@ -1,5 +1,5 @@
-/* Walks a rate or a concurrency up from a low start, and back whenever too many attempts fail. It
- * reads no clock. */
+/* A throttle raises a rate or a concurrency from a low start, and lowers it again whenever too many
+ * attempts fail. It reads no clock. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,13 +1,13 @@
-/* One worker's part in a runner of phases. It has a client for each of its connections, and a
- * client has a user for each op that it keeps in flight. They outlast a phase, so the next finds
- * its connections warm. For each phase the worker has a dispatcher.
+/* One worker thread's share of the load. A worker owns clients. A client owns one connection to
+ * each target, and runs one virtual user, which is a fiber, for each op that may be in flight on
+ * it. Clients and users outlast a phase, so the next phase finds its connections open.
  *
- * All their strands are pinned to the worker, so they share the worker without locks. Each turn of
- * a strand has a fresh fiber_now, so timing an op takes no clock reading of its own.
+ * During a phase the worker runs a dispatcher, which gives the users work. In a closed loop each
+ * user claims its next unit itself. With a rate, the dispatcher waits for a free user, claims the
+ * next unit and sleeps until it is due. So an op is late only when no worker has a free user.
  *
- * In a closed loop, users claim their own units. With a rate the dispatcher does: whenever it has a
- * user to spare, it claims the next unit and sleeps until that is due. So an op waits only when
- * no connection of any worker is free. */
+ * All of these strands are pinned to the worker's thread, so they need no locks. Each turn of a
+ * strand has a fresh fiber_now, so timing an op does not read the clock. */
 #pragma once
 
 #include "base/queue.h"
@@ -17,7 +17,7 @@
 struct virtual_user {
     struct load_worker *worker;
     struct load_client *client;
-    struct queue_link link; /* among the recruits, or the idle */
+    struct queue_link link; /* in its client's `unstarted`, or its worker's `idle` */
     struct link active;
     struct condition waking;
     struct scope *scope; /* while it works */
@@ -30,7 +30,7 @@ struct load_worker {
     const struct workload *workload;
     struct supervisor *clients;
     unsigned client_count, user_count;
-    struct queue clients_with_room; /* clients that have room for more users */
+    struct queue clients_with_room; /* for more users */
     struct queue idle;              /* users, the longest idle first */
     struct list active;
     unsigned busy;
@@ -53,12 +53,13 @@ struct load_worker *load_worker_create(const struct workload *workload, struct s
  * returns when the phase is over for this worker. Cancelling it cuts the ops in flight off. */
 int load_worker_dispatch(void *argument);
 
-/* On the worker's worker, after the phase has been changed or stopped. The argument is the worker.
- */
+/* Call on the worker's thread after the phase has been changed or stopped. The argument is the
+ * worker. */
 int load_worker_refresh(void *argument);
 
-/* client.c. A new user first runs when the dispatcher's turn is over. */
-MUST_CHECK int load_worker_add_user(struct load_worker *worker, struct virtual_user **user_count);
+/* In client.c. Adds a user, and a client if none has room. The user first runs once the dispatcher
+ * parks. */
+MUST_CHECK int load_worker_add_user(struct load_worker *worker, struct virtual_user **added);
 
 /* The user has finished what it was given. */
 void load_worker_user_done(struct virtual_user *user);

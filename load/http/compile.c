@@ -1,4 +1,4 @@
-#include "load/http/script_internal.h"
+#include "load/http/compile_internal.h"
 
 #include "load/http/detail.h"
 #include "load/http/driver.h"

@@ -1,5 +1,5 @@
 /* Compiles what an op sends. */
-#include "load/http/script_internal.h"
+#include "load/http/compile_internal.h"
 
 #include "base/file.h"
 #include "load/http/framing.h"

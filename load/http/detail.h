@@ -1,5 +1,6 @@
-/* Writes the detail of a failed or skipped op: one short line that may go into a shared result. A
- * stanza holds one detail at a time, until the next is ended or the stanza is. */
+/* Writes the detail of a failed or skipped op: one short line, with credentials removed, that may
+ * go into a shared result. A user holds one detail at a time; it lasts until the next is ended or
+ * the user's state is released. */
 #pragma once
 
 #include "load/http/message.h"

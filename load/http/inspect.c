@@ -1,4 +1,4 @@
-/* The way back: cookies, `verify` and captures. */
+/* Inspects a response: stores its cookies, applies `verify` and takes the captures. */
 #include "load/http/content_coding.h"
 #include "load/http/detail.h"
 #include "load/http/grpc_status.h"

@@ -1,4 +1,4 @@
-/* The way out: conditions, and requests. */
+/* Renders an op's request from its templates and the user's cookies. */
 #include "load/http/detail.h"
 #include "load/http/script_internal.h"
 

@@ -1,9 +1,7 @@
 /* The inside of a script, for the files that compile and run it. */
 #pragma once
 
-#include "base/memory.h"
 #include "config/value/value.h"
-#include "load/http/compile.h"
 #include "load/http/script.h"
 #include "load/template/template.h"
 
@@ -59,13 +57,3 @@ bool script_reaches(const struct script *script, const struct http_head *head, s
  * templates must be constant, and the path no URL. */
 MUST_CHECK int script_fill(const struct script *script, struct user_state *user,
                            struct arena *arena, struct http_request *request, const char **detail);
-
-#define NEW_ITEMS(arena, array, most) \
-    ((array).items = must(arena_array(arena, most, sizeof *(array).items)))
-
-/* NULL if there is no text, or after adding an error. */
-const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
-                                           enum escaping escaping, struct position position);
-
-/* The request of the op at hand, with all of it rendered that is the same every time. */
-void op_compile_request(struct op_compiler *compiler);

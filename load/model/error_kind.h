@@ -47,7 +47,7 @@ enum error_kind error_kind_named(const char *name);
 /* For a negative code. Every kind of timeout gives ERROR_KIND_TIMEOUT. */
 enum error_kind error_kind_of(int error);
 
-/* Whether the generator ran out of something, and the server is not to blame. */
+/* Whether the generator ran out of something, and the server is not at fault. */
 static inline bool error_kind_is_shortage(enum error_kind cause)
 {
     return cause == ERROR_KIND_DESCRIPTORS || cause == ERROR_KIND_PORTS ||

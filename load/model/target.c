@@ -1,18 +1,15 @@
 #include "load/model/target.h"
 
-#include "load/model/workload.h"
-
 #include <stdlib.h>
 
-struct connection_set *connection_set_open(const struct workload *workload,
+struct connection_set *connection_set_open(const struct target *const *targets, size_t count,
                                            const struct connection_options *options)
 {
-    size_t count = workload->targets.count;
     struct connection_set *set = malloc(sizeof *set + count * sizeof(struct load_connection *));
     if (!set)
         return NULL;
     for (set->count = 0; set->count < count; set->count++) {
-        const struct target *target = workload->targets.items[set->count];
+        const struct target *target = targets[set->count];
         set->items[set->count] = target->transport->open(target, options);
         if (!set->items[set->count]) {
             connection_set_close(set);

@@ -6,7 +6,6 @@
 #include <stddef.h>
 
 struct supervisor;
-struct workload;
 
 /* The first member of a transport's own struct. All workers share it. */
 struct target {
@@ -42,7 +41,7 @@ struct connection_set {
 };
 
 /* NULL when memory is out. */
-struct connection_set *connection_set_open(const struct workload *workload,
+struct connection_set *connection_set_open(const struct target *const *targets, size_t count,
                                            const struct connection_options *options);
 
 /* Gives multiplexed connections the supervisor for their strands. Call it before their first use,

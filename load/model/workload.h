@@ -73,7 +73,8 @@ struct stop_condition {
     bool ends_run; /* and not only its phase */
 };
 
-/* Walks up to the phase's own rate or concurrency, and back while too many attempts fail. */
+/* Raises the load towards the phase's own rate or concurrency, and lowers it while too many
+ * attempts fail. */
 struct throttle_plan {
     enum { THROTTLE_NOTHING, THROTTLE_RATE, THROTTLE_CONCURRENCY } walks;
     double most_failed; /* as a share of the attempts */

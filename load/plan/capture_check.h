@@ -7,6 +7,6 @@
 /* In `arena`, for any number of the workload's phases. */
 struct capture_check *capture_check_create(const struct workload *workload, struct arena *arena);
 
-/* Adds a mistake at `position` for each. It reads only the phase's name and sequence. */
+/* Adds an error at `position` for each. It reads only the phase's name and sequence. */
 void capture_check_run(struct capture_check *check, const struct phase *phase,
                        struct position position, struct diagnostics *diagnostics);

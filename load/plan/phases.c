@@ -307,11 +307,11 @@ static struct metric_scopes evaluated_names(struct planner *planner)
 }
 
 static const struct threshold *compile_threshold(struct planner *planner,
-                                                 const struct metric_scopes *judged,
+                                                 const struct metric_scopes *evaluated,
                                                  const char *text, struct position position)
 {
     const struct threshold *threshold = compile_condition(planner, text, position);
-    if (threshold && !threshold_compile(text, judged, planner->arena, &(struct problem){0}))
+    if (threshold && !threshold_compile(text, evaluated, planner->arena, &(struct problem){0}))
         diagnostics_error(planner->diagnostics, position, "\"%.200s\" can never be met: %s", text,
                           planner->workload->finds_max
                               ? "--find-max judges only the last phase and the ops in it"
@@ -324,14 +324,14 @@ static void plan_thresholds(struct planner *planner, const struct load_options *
     const struct workload_config *config = planner->config;
     size_t count = config->thresholds.count + options->thresholds.count;
     const struct threshold **next = new_array(planner, count, sizeof(void *));
-    struct metric_scopes judged = evaluated_names(planner);
+    struct metric_scopes evaluated = evaluated_names(planner);
     planner->workload->thresholds.items = next;
     planner->workload->thresholds.count = count;
     for (size_t i = 0; i < config->thresholds.count; i++)
-        *next++ = compile_threshold(planner, &judged, config->thresholds.items[i].text,
+        *next++ = compile_threshold(planner, &evaluated, config->thresholds.items[i].text,
                                     config->thresholds.items[i].section.position);
     for (size_t i = 0; i < options->thresholds.count; i++)
-        *next++ = compile_threshold(planner, &judged, options->thresholds.items[i],
+        *next++ = compile_threshold(planner, &evaluated, options->thresholds.items[i],
                                     (struct position){.source = "--threshold"});
 }
 

@@ -17,7 +17,7 @@ struct load_plan {
 };
 
 /* Reads the files that are named, but looks up no host. Returns a negative code for bad usage.
- * Otherwise the workload is fit to run if no mistake was added. Release the plan either way. */
+ * Otherwise the workload is fit to run if no error was added. Release the plan either way. */
 MUST_CHECK int plan_make(struct load_plan *plan, const struct arguments *arguments,
                          struct diagnostics *diagnostics, struct problem *problem);
 void plan_release(struct load_plan *plan);

@@ -1,4 +1,4 @@
-/* A plan, told without its credentials. */
+/* Describes a plan, for people and for the result file, with its credentials left out. */
 #pragma once
 
 #include "load/plan/plan.h"

@@ -5,6 +5,7 @@
 #include "load/report/hlog.h"
 #include "load/report/html.h"
 #include "load/report/summary.h"
+#include "load/report/summary_tables.h"
 #include "load/result/result_json.h"
 
 #include <stdio.h>

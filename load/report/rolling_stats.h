@@ -1,4 +1,5 @@
-/* What has happened lately, from the difference between two looks at a growing op_stats. */
+/* Rates and percentiles of the last few moments, for the live view. They come from the difference
+ * between two snapshots of a phase's statistics. */
 #pragma once
 
 #include "load/result/op_stats.h"

@@ -55,16 +55,6 @@ static void add_attempts(struct text *into, const struct op_stats *stats)
     summary_add_paragraph(into, "Attempts", text_slice(&words));
 }
 
-struct quantity target_rate_format(double rate)
-{
-    struct quantity quantity;
-    if (rate < 10 || rate >= 1e9)
-        (void)snprintf(quantity.text, sizeof quantity.text, "%.3g", rate);
-    else
-        (void)snprintf(quantity.text, sizeof quantity.text, "%.10g", round(rate * 10) / 10);
-    return quantity;
-}
-
 static void add_rate(struct text *into, const struct period_stats *figures)
 {
     text_format(into, LABEL " %.1f ok/s", "Rate", period_stats_ok_rate(figures));

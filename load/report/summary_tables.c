@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "config/value/units.h"
-#include "load/report/summary.h"
 #include "load/util/printable.h"
 
 #include <inttypes.h>
@@ -189,4 +188,14 @@ void summary_write_spectrum(struct text *into, const struct op_stats *stats)
         add_spectrum_row(into, stats, 100 * (1 - tail));
     }
     add_spectrum_row(into, stats, 100);
+}
+
+struct quantity target_rate_format(double rate)
+{
+    struct quantity quantity;
+    if (rate < 10 || rate >= 1e9)
+        (void)snprintf(quantity.text, sizeof quantity.text, "%.3g", rate);
+    else
+        (void)snprintf(quantity.text, sizeof quantity.text, "%.10g", round(rate * 10) / 10);
+    return quantity;
 }

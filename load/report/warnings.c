@@ -2,7 +2,7 @@
 
 #include "config/value/units.h"
 #include "load/data/table.h"
-#include "load/report/summary.h"
+#include "load/report/summary_tables.h"
 #include "load/template/symbol_table.h"
 #include "load/util/printable.h"
 
@@ -48,7 +48,7 @@ static void check_pacing(struct result *result, const struct phase_result *phase
 {
     const struct period_stats *all = &phase->all;
     uint64_t wait_ns = histogram_percentile(&all->stats.wait, 99);
-    const char *blame =
+    const char *advice =
         phase->ran_short ? "" : " weft itself was late: give it more CPU, or lower -R.";
     struct problem where = {""};
     if (result->phases.count > 1)
@@ -58,12 +58,12 @@ static void check_pacing(struct result *result, const struct phase_result *phase
         result_warn(result, "rate_missed",
                     "The rate was missed%s: %.1f ops/s were sent, of the %s asked for.%s",
                     where.text, period_stats_sent_rate(all),
-                    target_rate_format(all->target_rate).text, blame);
+                    target_rate_format(all->target_rate).text, advice);
     else if (wait_ns > TOLERATED_WAIT_NS)
         result_warn(result, "sends_late",
                     "1%% of the ops%s were sent %s late or more, which their response time "
                     "includes.%s",
-                    where.text, duration_format(wait_ns).text, blame);
+                    where.text, duration_format(wait_ns).text, advice);
     else
         return;
     if (phase->ran_short)

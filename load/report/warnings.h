@@ -1,4 +1,5 @@
-/* The reasons not to take a run's figures at face value. */
+/* Warnings that a result may mislead, as when the generator could not keep up or data was reused.
+ */
 #pragma once
 
 #include "base/clock.h"

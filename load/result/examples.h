@@ -1,6 +1,6 @@
-/* A few different examples of why ops failed or were skipped, and how often each was seen. There is
- * a limit for each check of each error, so that one whose text keeps changing cannot crowd out the
- * others. Zeroes are empty. */
+/* Examples of why ops failed or were skipped, with how often each was seen; a result calls them
+ * samples. Each check of each error has its own limit, so a message that keeps changing cannot
+ * crowd out the others. Zeroes are empty. */
 #pragma once
 
 #include "load/model/error_kind.h"

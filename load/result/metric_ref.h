@@ -1,4 +1,5 @@
-/* One number about a run, by its name: `p99`, `read.error_rate`, `main.read.service.p50`. */
+/* Names one number of a result, for a threshold or a comparison: `p99`, `read.error_rate`,
+ * `main.read.service.p50`. */
 #pragma once
 
 #include "load/expr/expression.h"
@@ -36,7 +37,7 @@ struct metric_ref {
     const char *name;
     const char *phase, *op; /* NULL for all */
     enum metric_ref_kind kind;
-    size_t histogram_offset; /* in op_stats */
+    size_t histogram_offset; /* in struct op_stats */
     double percent;
     const char *class_name;
     unsigned first_status, last_status;

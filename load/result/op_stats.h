@@ -1,5 +1,5 @@
-/* What became of some ops. A worker has op_stats for each op that it has met in a phase, which only
- * it touches. Its memory grows with what is in use. Zeroes are an empty op_stats. */
+/* Counters and latency histograms for some ops. Each worker keeps one for each op of a phase, and
+ * they are merged for the result. The memory grows with what is in use. Zeroes are empty. */
 #pragma once
 
 #include "load/model/sample.h"
@@ -45,7 +45,7 @@ struct op_times {
     uint64_t due_ns, sent_ns, ended_ns;
 };
 
-/* For every attempt; and then for one that has ended, and so was not cut off. */
+/* Call the first for every attempt, and the second unless the attempt was cut off. */
 void op_stats_add_traffic(struct op_stats *stats, const struct sample *sample);
 void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample);
 
@@ -88,6 +88,6 @@ static inline bool op_stats_has_ok_response(const struct op_stats *stats)
 /* The share of the ops that were neither ok nor skipped, among those not skipped. */
 static inline double op_stats_error_rate(const struct op_stats *stats)
 {
-    uint64_t judged = op_stats_total(stats) - stats->skipped;
-    return judged ? (double)(judged - stats->ok) / (double)judged : 0;
+    uint64_t counted = op_stats_total(stats) - stats->skipped;
+    return counted ? (double)(counted - stats->ok) / (double)counted : 0;
 }

@@ -11,7 +11,7 @@
 /* The later ones override the earlier. */
 enum run_outcome { OUTCOME_COMPLETED, OUTCOME_STOPPED, OUTCOME_FAILED, OUTCOME_INTERRUPTED };
 
-/* A op_stats with the time that it covers. */
+/* Statistics, with the period that they cover. */
 struct period_stats {
     struct op_stats stats;
     uint64_t start_ns;

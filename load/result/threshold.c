@@ -109,8 +109,8 @@ bool threshold_stops(const struct threshold *threshold, const struct phase_resul
     return true;
 }
 
-static bool judge(const struct threshold *threshold, const struct phase_result *phases,
-                  size_t count, struct result *result)
+static bool evaluate(const struct threshold *threshold, const struct phase_result *phases,
+                     size_t count, struct result *result)
 {
     struct evaluation evaluation = {threshold, phases, count, AS_THRESHOLD};
     bool met = holds(&evaluation);
@@ -135,7 +135,7 @@ static bool evaluate_implied(const struct phase_result *phases, size_t count, st
     struct problem none;
     const struct threshold *implied =
         threshold_compile("error_rate<1%", &(struct metric_scopes){0}, &arena, &none);
-    return implied && judge(implied, phases, count, result);
+    return implied && evaluate(implied, phases, count, result);
 }
 
 bool thresholds_evaluate(const struct threshold *const *thresholds, size_t threshold_count,
@@ -143,7 +143,7 @@ bool thresholds_evaluate(const struct threshold *const *thresholds, size_t thres
 {
     bool met = true, implies = threshold_count > 0;
     for (size_t i = 0; i < threshold_count; i++) {
-        met &= judge(thresholds[i], phases, count, result);
+        met &= evaluate(thresholds[i], phases, count, result);
         implies &= !names_an_error_rate(thresholds[i]);
     }
     return implies ? evaluate_implied(phases, count, result) && met : met;

@@ -32,12 +32,12 @@ double student_critical_value(double tails, double freedom)
     return sqrt(freedom) * tan(angle);
 }
 
-static struct moments moments_of(struct run_values sample, bool in_logarithms)
+static struct moments moments_of(struct run_values runs, bool in_logarithms)
 {
     struct moments moments = {0};
     double squares = 0;
-    for (size_t i = 0; i < sample.count; i++) {
-        double value = in_logarithms ? log(sample.values[i]) : sample.values[i];
+    for (size_t i = 0; i < runs.count; i++) {
+        double value = in_logarithms ? log(runs.values[i]) : runs.values[i];
         double distance = value - moments.mean;
         moments.count++;
         moments.mean += distance / moments.count;

@@ -88,7 +88,7 @@ bool symbol_table_has(const struct symbol_table *symbols, const char *name, stru
          symbol->kind++)
         if (strcmp(name, built_in[symbol->kind]) == 0)
             return true;
-    /* The columns of a table that could not be read are no further mistakes. */
+    /* The columns of a table that could not be read are no further errors. */
     const struct op_table *table = table_of(symbols, name);
     *symbol = (struct symbol){SYMBOL_CONSTANT, .text = SLICE("")};
     return table && !table->table;

@@ -1,4 +1,5 @@
-/* The names that templates and conditions may use. */
+/* The names that templates and conditions may use: params, columns of data, captures, and built-in
+ * names such as `cycle`. */
 #pragma once
 
 #include "config/load/op.h"
@@ -46,7 +47,7 @@ struct symbol {
     struct slice text; /* of a constant */
 };
 
-/* In `arena`. Adds a mistake for each name that is taken or could not be written. */
+/* In `arena`. Adds an error for each name that is taken or could not be written. */
 const struct symbol_table *symbol_table_create(const struct symbol_sources *sources,
                                                struct arena *arena,
                                                struct diagnostics *diagnostics);

@@ -1,4 +1,5 @@
-/* What the ops of one stanza share. One fiber owns it, and nothing here parks. */
+/* What a virtual user remembers from one op to the next: captures, cookies and the last status. It
+ * lasts for one stanza. One fiber owns it, and nothing here parks. */
 #pragma once
 
 #include "base/text.h"

@@ -48,14 +48,14 @@ function headlines() {
       `service ${latency(timeOf(result, 'service', key))}`,
       someFailed(result) && `ok only ${latency(timeOf(result, 'ok', key))}`,
     ]);
-  const {skipped} = result.ops, tally = count => count < 1e5 ? whole(count) : compact(count);
+  const {skipped} = result.ops, shortCount = count => count < 1e5 ? whole(count) : compact(count);
   return element('div', 'tiles',
     result.search && tile('Highest rate', result.max_rate ? perSecond(result.max_rate) : 'none',
       ['within thresholds'], result.max_rate ? 'green' : 'red'),
     tile('Ok rate', perSecond(result.rate.ok), [pace()]),
     tile('Errors', judged(result) ? percent(notOk(result) / judged(result)) : NONE,
-      [`${tally(notOk(result))} of ${tally(judged(result))} ops`,
-        skipped > 0 && element('span', 'amber', `${tally(skipped)} more skipped`)],
+      [`${shortCount(notOk(result))} of ${shortCount(judged(result))} ops`,
+        skipped > 0 && element('span', 'amber', `${shortCount(skipped)} more skipped`)],
       notOk(result) ? 'red' : ''),
     ['p50', 'p99', 'p99.9', 'max'].map(timeTile));
 }

@@ -1,0 +1,16 @@
+/* What compile.c and compile_request.c share. */
+#pragma once
+
+#include "base/memory.h"
+#include "load/http/compile.h"
+#include "load/http/script_internal.h"
+
+#define NEW_ITEMS(arena, array, most) \
+    ((array).items = must(arena_array(arena, most, sizeof *(array).items)))
+
+/* NULL if there is no text, or after adding an error. */
+const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
+                                           enum escaping escaping, struct position position);
+
+/* The request of the op at hand, with all of it rendered that is the same every time. */
+void op_compile_request(struct op_compiler *compiler);
