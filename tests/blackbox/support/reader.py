@@ -122,6 +122,7 @@ class Reader:
     def _run_serve(self, words: list[str]) -> None:
         if not words:
             return self._serve_the_default()
+        words = [word for word in words if word != "&"]
         port, admin_port = free_port(), 0 if "--admin" in words else free_port()
         admin = ("--admin", f"127.0.0.1:{admin_port}") if admin_port else ()
         self._served = self._launch.start("serve", *words, *admin, ports=[port],
