@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/log.h"
-#include "config/load/workload_file.h"
+#include "config/load/workload.h"
 #include "config/server/server.h"
 #include "load/compare_command.h"
 #include "load/load_command.h"

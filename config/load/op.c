@@ -57,7 +57,7 @@ static void check_capture(struct decoder *decoder, void *settings)
 static const struct key capture_keys[] = {
     VALUE_KEY("json", &value_pointer, struct capture_config, json, "A value in the JSON body"),
     VALUE_KEY("header", &value_header_name, struct capture_config, header,
-              "The first field with this name"),
+              "The first header with this name"),
     VALUE_KEY("regex", &value_optional_regex, struct capture_config, regex,
               "Its first match in the body, or the first group of that"),
     {0},
@@ -68,9 +68,9 @@ static const struct schema capture_schema = {
     .name = VALUE_KEY("name", &value_name, struct capture_config, name, NULL)};
 
 #define EXPECT(key, type, help) VALUE_KEY(#key, type, struct expectation_config, key, help)
-#define EXPECT_EQUALS EXPECT(equals, &value_text, "All of it; a template")
-#define EXPECT_CONTAINS EXPECT(contains, &value_text, "A part of it; a template")
-#define EXPECT_REGEX EXPECT(regex, &value_optional_regex, "Is found in it")
+#define EXPECT_EQUALS EXPECT(equals, &value_text, "The whole value; a template")
+#define EXPECT_CONTAINS EXPECT(contains, &value_text, "A part of the value; a template")
+#define EXPECT_REGEX EXPECT(regex, &value_optional_regex, "A pattern to search for in the value")
 
 static const struct key value_keys[] = {EXPECT_EQUALS, EXPECT_CONTAINS, EXPECT_REGEX, {0}};
 static const struct key body_keys[] = {EXPECT_CONTAINS, EXPECT_EQUALS, EXPECT_REGEX, {0}};
@@ -115,7 +115,7 @@ static const struct key verify_keys[] = {
               "Those that pass, such as `404` or `2xx`; by default all below 400",
               .shape = KEY_LIST),
     SECTION_KEY("header", &expected_header_schema, struct verify_config, headers,
-                "Fields that must be there, by name", .shape = KEY_NAMED),
+                "Headers that must be present, by name", .shape = KEY_NAMED),
     SECTION_KEY("body", &expected_body_schema, struct verify_config, body,
                 "What the body must hold", .shape = KEY_LIST),
     SECTION_KEY("json", &expected_json_schema, struct verify_config, json,
@@ -194,7 +194,7 @@ static void check_retries(struct decoder *decoder, void *settings)
 
 static const struct key retries_keys[] = {
     VALUE_KEY("attempts", VALUE_COUNT(1, 1000), struct op_retries_config, attempts,
-              "How many in all, with the first", .fallback = "3"),
+              "The most attempts, including the first", .fallback = "3"),
     SECTION_KEY("backoff", &backoff_schema, struct op_retries_config, backoff,
                 "The pause before a retry is between half and all of this"),
     {0},

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "config/load/workload_file.h"
 
 #include <sys/stat.h>
 
@@ -95,8 +94,9 @@ static const struct key workload_keys[] = {
     TOP_SECTION("errors", &placed_text_schema, errors,
                 "Rules of the form `patterns: verbs`, for phases that have none",
                 .shape = KEY_LIST),
-    TOP_SECTION("stop_when", &stop_schema, stops, "Judged on all that is recorded",
-                .shape = KEY_LIST, .most = MOST_LISTED),
+    TOP_SECTION("stop_when", &stop_schema, stops,
+                "Conditions that end the run early, on all recorded phases", .shape = KEY_LIST,
+                .most = MOST_LISTED),
     TOP_SECTION("thresholds", &placed_text_schema, thresholds,
                 "What the result must meet, or the exit status is 3", .shape = KEY_LIST,
                 .most = MOST_LISTED),

@@ -100,3 +100,9 @@ struct op_config *workload_config_add_op(struct workload_config *config, const c
  * walked, whatever errors were added, though a name that was refused is NULL. */
 MUST_CHECK bool workload_config_parse(struct workload_config *config, struct slice yaml,
                                       struct arena *arena, struct diagnostics *diagnostics);
+
+/* Whether the file's keys are those of a workload, rather than a configuration. A pipe cannot be
+ * read twice, and is taken for a configuration. */
+bool file_is_workload(const char *path);
+
+void workload_write_reference(struct text *page);

@@ -87,7 +87,8 @@ static void work(struct virtual_user *user)
     user->scope = NULL;
 }
 
-/* Clients are cancelled only when every phase is over, and nobody looks at the idle again. */
+/* Clients are cancelled only when every phase is over, so no dispatcher will read the idle queue
+ * again. */
 static int run_user(void *argument)
 {
     struct virtual_user *user = argument;
@@ -108,7 +109,8 @@ static struct virtual_user *take_unstarted(struct load_client *client)
     return CONTAINER_OF(queue_take_first(&client->unstarted), struct virtual_user, link);
 }
 
-/* There is no memory for its stack. The others carry on, and the result tells of the shortage. */
+/* For a user that has no memory for its stack. The other users carry on, and the result reports the
+ * shortage. */
 static void drop_user(struct virtual_user *user)
 {
     unsigned first_op = phase_run_op_of(user->worker->cursor.phase_run, 0);
@@ -212,7 +214,8 @@ static int start_client(struct load_worker *worker, struct load_client **started
     return 0;
 }
 
-/* A set number of connections fill up evenly. Otherwise one is full before the next is opened. */
+/* With a fixed number of connections, users are spread evenly over the clients. Otherwise a client
+ * is filled before the next is started. */
 static int choose_client(struct load_worker *worker, struct load_client **client)
 {
     bool spreads = !worker->cursor.phase_run->phase.elastic &&

@@ -58,7 +58,8 @@ struct progress {
     unsigned attempts, retries;
 };
 
-/* When to make another attempt, or NEVER. A poll that is out of time fails the one that it has. */
+/* When to make another attempt, or NEVER. If a poll is out of time, its last sample becomes a
+ * failure. */
 static uint64_t decide_next_attempt(const struct job *job, struct sample *sample,
                                     struct progress *progress)
 {

@@ -41,7 +41,8 @@ void phase_monitor_check_stops(struct phase_monitor *monitor, const struct phase
         return;
     check(monitor, phase->stops.items, phase->stops.count, so_far, 1);
     if (phase->recorded && run->workload->stops.count > 0) {
-        /* The result has room for every phase, so this one can stand behind the others. */
+        /* The result has room for every phase, so this one can be put after the finished ones for
+         * the check. */
         struct result *result = run->result;
         result->phases.items[result->phases.count] = *so_far;
         check(monitor, run->workload->stops.items, run->workload->stops.count, result->phases.items,

@@ -32,8 +32,8 @@ static bool slowed_down(const struct op_stats *stats, uint64_t duration_ns, unsi
     return stats->trend && trend_is_rising(stats->trend, duration_ns, least_count);
 }
 
-/* By Little's law, a steady server has its rate times its mean latency in hand at the end. One that
- * stalls late in the trial has far more. */
+/* By Little's law, a steady server ends the trial with rate times mean latency ops in flight. One
+ * that stalls late in the trial has far more. */
 static bool left_a_backlog(const struct phase_report *report, double rate)
 {
     const struct op_stats *stats = &report->figures.all.stats;

@@ -8,7 +8,7 @@ struct collector {
     uint64_t last_begun_ns;
 };
 
-/* Out of memory it tries again: a change that a worker never hears of would hang the run. */
+/* If memory is out it retries: a worker that missed a change would hang the run. */
 static void visit_worker(unsigned worker_index, int (*visit)(void *), void *argument)
 {
     SHIELD(visiting);

@@ -6,7 +6,8 @@
 
 enum { ARENA_SIZE = 4 << 10, REPEAT_LIMIT = 100000 };
 
-/* An op's own rate gives out starts, evenly spaced, to all who ask. It saves none up. */
+/* Reserves the op's next start time under its own rate limit. Starts are evenly spaced, and unused
+ * ones do not add up to a burst. */
 static uint64_t take_start(struct op_state *state, double rate, uint64_t earliest_ns)
 {
     uint64_t next_ns = atomic_load(&state->next_start_ns), start_ns;
@@ -25,7 +26,7 @@ static int await_due(struct job *job, const struct op *op)
     if (op->rate > 0)
         job->due_ns =
             take_start(job_state(job), op->rate / phase_run->workload->shard_count, job->due_ns);
-    /* Only a stanza that has begun runs on into the grace. */
+    /* Only the steps of a flow, whose stanza has begun, may start in the grace period. */
     if (!phase_run->phase.flow && job->due_ns >= phase_run->end_ns)
         return fiber_sleep_until(phase_run->end_ns) < 0 ? -ECANCELED : -ETIME;
     TRY(fiber_sleep_until(job->due_ns));
@@ -34,7 +35,7 @@ static int await_due(struct job *job, const struct op *op)
     return 0;
 }
 
-/* Work that sends nothing never parks, so it gives way here. */
+/* A skipped op never parks, so it yields here to let other fibers run. */
 static enum error_kind skip(const struct job *job, const char *reason)
 {
     recorder_add_skipped(&job->worker->recorder, job->op_index, reason);
@@ -71,8 +72,8 @@ static bool render_and_run(struct job *job, const struct op *op, enum error_kind
     return end.result == OP_OK && end.cause == ERROR_KIND_NONE;
 }
 
-/* The step of a flow is owed from when its stanza begins. Any other op, or a repeat, is not owed
- * until it is due. */
+/* Returns false if the phase ends first. A step of a flow then counts as unsent, since its stanza
+ * has begun. Any other op, or a repeat, was never due and is not counted. */
 static bool await_turn(struct job *job, const struct op *op)
 {
     if ((op->delay_ns == 0 && op->rate == 0) || await_due(job, op) == 0)

@@ -31,7 +31,7 @@ void load_worker_user_done(struct virtual_user *user)
 {
     struct load_worker *worker = user->worker;
     link_remove(&user->active);
-    /* The dispatcher cares only if it was out of users, or is waiting for the last. */
+    /* Wake the dispatcher only if it had no free user, or is waiting for the last to finish. */
     if (worker->busy-- >= MIN(worker->user_count, worker->cursor.share) || worker->busy == 0 ||
         worker->exhausted)
         condition_broadcast(&worker->waking);
@@ -43,8 +43,8 @@ static int await_change(struct load_worker *worker, const char *what, uint64_t u
     return result == -ETIME ? 0 : result;
 }
 
-/* A set number of connections take turns, so that all are used. Otherwise the one that was used
- * last goes again, so that as few are open as can be. */
+/* With a fixed number of connections, the user that has been idle longest goes next, so that all
+ * connections are used. Otherwise the most recent one does, so that few are open. */
 static int assign_work(struct load_worker *worker, struct work_item item)
 {
     bool elastic = worker->cursor.phase_run->phase.elastic;

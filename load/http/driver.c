@@ -163,8 +163,9 @@ static int transfer_once(struct transfer *transfer)
     return result;
 }
 
-/* A server that takes one request a connection turns the last of a line's away once for each of the
- * others. So that many resends are allowed, and more for as long as the others get answers. */
+/* A server that closes after each request may leave the last request on a shared connection
+ * unanswered once for each of the others. So that many resends are allowed, and more for as long as
+ * the others get answers. */
 static bool may_resend(const struct transfer *transfer, int error)
 {
     unsigned others = transfer->connection->depth - 1;

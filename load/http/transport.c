@@ -45,7 +45,7 @@ void http_target_init(struct http_target *target, enum http_version version, uns
     static const struct transport transport = {open_connection, supervise_connection,
                                                close_connection};
     *target = (struct http_target){
-        .target = {&transport, .is_multiplexed = version == HTTP_2},
+        .target = {&transport, .is_multiplexed = http_version_is_multiplexed(version)},
         .endpoint = {.rotation = &target->rotation, .version = version},
         .rotation.turn = first_address,
     };

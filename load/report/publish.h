@@ -39,7 +39,7 @@ void publisher_print(const struct publisher *publisher, const struct text *text)
 MUST_CHECK int publish_document(const struct publisher *publisher, const struct result *result,
                                 const json_t *document);
 
-/* The same for a run that has just ended, with its exit status. The caller has already set
- * `result->settings` and given it its verdicts, with thresholds_evaluate. A run cannot be had
- * again, so if a file fails, the JSON goes to a temporary file, or failing that is printed. */
+/* The same for a run that has just ended; returns its exit status. The caller has already set
+ * `result->settings` and called thresholds_evaluate. A run cannot be repeated exactly, so if a file
+ * fails, the JSON goes to a temporary file, or failing that is printed. */
 enum exit_status publish(const struct publisher *publisher, const struct result *result);

@@ -1,5 +1,4 @@
-/* Warnings that a result may mislead, as when the generator could not keep up or data was reused.
- */
+/* Warns when a result may mislead, as when the generator could not keep up. */
 #pragma once
 
 #include "base/clock.h"

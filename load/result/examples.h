@@ -25,7 +25,7 @@ struct examples {
 
 void examples_release(struct examples *examples);
 
-/* Copies the texts. Does nothing if the sample is new and there is no room for it. */
+/* Copies the texts. Does nothing if the example is new and there is no room for it. */
 void examples_add(struct examples *examples, const struct op_example *example);
 void examples_merge(struct examples *into, const struct examples *from);
 

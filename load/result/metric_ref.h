@@ -43,8 +43,8 @@ struct metric_ref {
     unsigned first_status, last_status;
 };
 
-/* The figure points to `name`, and to strings in `arena`. If there is none by that name,
- * `suggestion` is offered those that there are. */
+/* `metric` points to `name`, and to strings in `arena`. If there is no metric by that name, the
+ * valid names are offered to `suggestion`. */
 MUST_CHECK bool metric_ref_find(struct metric_ref *metric, const char *name,
                                 const struct metric_scopes *names, struct arena *arena,
                                 struct suggestion *suggestion);

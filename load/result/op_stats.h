@@ -10,7 +10,7 @@
 #include "load/stats/trend.h"
 #include "metrics/catalog.h"
 
-/* The last counts that many and more. */
+/* The size of `ops_by_attempts`, whose last element also counts ops with more attempts. */
 enum { ATTEMPT_COUNTS = 17 };
 
 struct op_stats {

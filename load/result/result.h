@@ -61,7 +61,7 @@ struct result_stop {
     bool fails;
 };
 
-/* Of a threshold. */
+/* Whether a threshold was met. */
 struct threshold_result {
     const char *threshold;
     const char *values; /* as in "p99 was 61.2ms" */
@@ -130,8 +130,8 @@ struct phase_result *result_new_phase(struct result *result, const char *name, s
 /* Of the warnings with one code, the first is kept. The code is not copied. */
 PRINTF_LIKE(3) void result_warn(struct result *result, const char *code, const char *format, ...);
 
-/* Once all the phases are in: works out the totals and the outcome. There may be no
- * phase, if the run was interrupted early. */
+/* Once all the phases are in: works out the totals and the outcome. There may be no phase, if the
+ * run was interrupted early. */
 void result_finish(struct result *result);
 
 bool result_meets_thresholds(const struct result *result);

@@ -9,7 +9,7 @@ enum { RESULT_FORMAT = 1 };
 /* The caller owns the document. */
 json_t *result_to_json(const struct result *result);
 
-/* Replaces a document's verdicts with the result's. */
+/* Replaces the outcomes of a document's thresholds with the result's. */
 void result_put_thresholds(json_t *document, const struct result *result);
 
 void result_document_write(struct text *into, const json_t *document);

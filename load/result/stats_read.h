@@ -1,4 +1,4 @@
-/* The reverse of figures_json.h. */
+/* Reads what stats_json.h writes. */
 #pragma once
 
 #include "load/result/result.h"

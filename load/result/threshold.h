@@ -17,7 +17,7 @@ bool threshold_names_an_op(const struct threshold *threshold);
 bool threshold_stops(const struct threshold *threshold, const struct phase_result *phases,
                      size_t count, struct problem *why);
 
-/* As thresholds, with the `error_rate<1%` that they imply. One with no samples is missed. Returns
- * whether all are met, and gives `result`, if that is not NULL, a verdict for each. */
+/* Evaluates thresholds, with the `error_rate<1%` that they imply. One with no samples is missed.
+ * Returns whether all are met, and adds each outcome to `result` unless that is NULL. */
 bool thresholds_evaluate(const struct threshold *const *thresholds, size_t threshold_count,
                          const struct phase_result *phases, size_t count, struct result *result);
