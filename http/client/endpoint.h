@@ -19,7 +19,7 @@ struct http_endpoint {
     struct address_rotation *rotation; /* which of them comes first; NULL for the first */
     struct tls_context *tls;           /* NULL for cleartext */
     const char *server_name;           /* for TLS */
-    enum http_version version; /* never HTTP_1_0 */
+    enum http_version version;         /* never HTTP_1_0 */
 
     /* HTTP/2 connections are shared, so each is a strand of its own under this supervisor, which
      * must have ended before a pool is destroyed. */
