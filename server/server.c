@@ -48,14 +48,14 @@ static int run_workers(struct service *service, const struct server_config *conf
 static int open_and_run(struct service *service, struct diagnostics *diagnostics)
 {
     const struct server_config *config = service->plan.next->config;
-    service->reloader.shared.cap = connection_limit_create(config->max_connections);
+    service->reloader.shared.limit = connection_limit_create(config->max_connections);
     tunnel_open_gauge();
     inheritance_open();
     bool is_open = reload_plan_open(&service->plan, &service->reloader.shared) &&
                    bind_admin(service, diagnostics) && privileges_drop(config, diagnostics);
     inheritance_close();
     int result = is_open ? run_workers(service, config) : -EINVAL;
-    connection_limit_destroy(service->reloader.shared.cap);
+    connection_limit_destroy(service->reloader.shared.limit);
     return result < 0 ? EXIT_STATUS_FAILED : EXIT_STATUS_OK;
 }
 

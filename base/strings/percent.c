@@ -10,6 +10,8 @@ static bool is_unreserved(unsigned char byte)
 
 static bool is_in_set(unsigned char byte, enum percent_set set)
 {
+    if (set == PERCENT_CONTROLS)
+        return (byte < ' ' && byte != '\t') || byte == 0x7f;
     if (byte < ' ' || byte > '~')
         return set != PERCENT_NON_ASCII || byte > 0x7f;
     if (is_unreserved(byte))

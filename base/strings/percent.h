@@ -15,6 +15,7 @@ enum percent_set {
     PERCENT_NON_ASCII, /* only bytes above 127 */
 
     /* For other formats that borrow the encoding. */
+    PERCENT_CONTROLS,     /* only what a header cannot hold: controls but the tab */
     PERCENT_GRPC_MESSAGE, /* controls, non-ASCII and % */
     PERCENT_LIST_ITEM,    /* the same, and the space and the comma */
 };

@@ -16,16 +16,4 @@ struct header_config {
     const char *name, *value;
 };
 
-/* They apply in this order. Host is only ever in a request's `set`. */
-struct header_rules {
-    struct section section;
-    ARRAY_OF(const char *) remove;
-    ARRAY_OF(struct header_config) set, add;
-};
-
-struct route_headers {
-    struct section section;
-    struct header_rules request, response;
-};
-
-extern const struct schema header_schema, route_headers_schema;
+extern const struct schema header_schema;

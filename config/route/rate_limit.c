@@ -62,6 +62,8 @@ static void check_rate_limit(struct decoder *decoder, void *settings)
     struct rate_limit_config *limit = settings;
     if (limit->section.faulty)
         return;
+    if (limit->header.name)
+        limit->key = variable_for_key_header(limit->header.name);
     if (!GIVEN(limit, burst))
         limit->burst = limit->rate.per_period;
     if (limit->burst > 100 * YEAR / limit->rate.interval_ns)

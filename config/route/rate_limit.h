@@ -1,7 +1,7 @@
 /* The settings of a route's rate limit. */
 #pragma once
 
-#include "config/yaml/section.h"
+#include "config/route/variable.h"
 
 #include <stdint.h>
 
@@ -23,6 +23,7 @@ struct rate_limit_config {
     uint64_t burst;       /* at least 1; so many intervals are at most a century */
     enum rate_subject by; /* for requests without the header, if there is one */
     struct rate_header_config header;
+    struct variable key; /* that header, if there is one */
 };
 
 extern const struct schema rate_limit_schema;

@@ -1,7 +1,7 @@
-/* The keys of a route. */
+#include "config/route/route.h"
+
 #include "base/strings/token.h"
-#include "config/common/header.h"
-#include "config/server/server_internal.h"
+#include "config/yaml/schema.h"
 
 #include <strings.h>
 
@@ -64,7 +64,8 @@ static void check_respond(struct decoder *decoder, void *settings)
 {
     struct respond_config *respond = settings;
     unsigned status = (unsigned)respond->status;
-    if (*respond->body && (status == 204 || status == 205 || status == 304))
+    bool has_body = respond->body.parts.count > 0 || respond->body.tail.size > 0;
+    if (has_body && (status == 204 || status == 205 || status == 304))
         diagnostics_error(decoder->diagnostics, POSITION_OF(respond, body),
                           "body has no effect: a response with status %u has none", status);
 }
@@ -72,8 +73,9 @@ static void check_respond(struct decoder *decoder, void *settings)
 static const struct key respond_keys[] = {
     VALUE_KEY("status", VALUE_COUNT(200, 599), struct respond_config, status, "From 200 to 599",
               .fallback = "200"),
-    VALUE_KEY("body", &value_text, struct respond_config, body, "Sent as it is", .fallback = ""),
-    SECTION_KEY("headers", &header_schema, struct respond_config, headers,
+    VALUE_KEY("body", &value_text_template, struct respond_config, body,
+              "Its variables are escaped to suit the `Content-Type`", .fallback = ""),
+    SECTION_KEY("headers", &header_rule_schema, struct respond_config, headers,
                 "Any but those that frame the message, such as `Content-Length`",
                 .shape = KEY_NAMED),
     {0},
@@ -202,6 +204,29 @@ static void warn_of_aimless_redirect(struct decoder *decoder, const struct route
             status);
 }
 
+static void check_groups_in_headers(struct decoder *decoder, const struct route_config *route,
+                                    const struct header_rule *headers, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        text_template_check_groups(&headers[i].value, route->match.regex,
+                                   POSITION_OF(&headers[i], value), decoder->diagnostics);
+}
+
+static void check_groups(struct decoder *decoder, const struct route_config *route)
+{
+    if (route->match.section.faulty)
+        return;
+    const struct header_rules *sides[] = {&route->headers.request, &route->headers.response};
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        check_groups_in_headers(decoder, route, sides[i]->set.items, sides[i]->set.count);
+        check_groups_in_headers(decoder, route, sides[i]->add.items, sides[i]->add.count);
+    }
+    const struct respond_config *respond = &route->respond;
+    check_groups_in_headers(decoder, route, respond->headers.items, respond->headers.count);
+    text_template_check_groups(&respond->body, route->match.regex, POSITION_OF(respond, body),
+                               decoder->diagnostics);
+}
+
 static void check_route(struct decoder *decoder, void *settings)
 {
     struct route_config *route = settings;
@@ -225,6 +250,7 @@ static void check_route(struct decoder *decoder, void *settings)
             "max_body: none");
     warn_of_aimless_redirect(decoder, route);
     check_split(decoder, route);
+    check_groups(decoder, route);
     check_new_prefix(decoder, route);
     if (route->action == ROUTE_REDIRECT)
         prevent_loop(decoder, route);

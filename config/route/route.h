@@ -1,16 +1,16 @@
 /* A route's settings. */
 #pragma once
 
-#include "config/common/header.h"
+#include "config/route/header_rules.h"
 #include "config/route/rate_limit.h"
 #include "config/route/redirect.h"
 #include "config/route/resilience.h"
 
 struct respond_config {
     struct section section;
-    uint64_t status;  /* 200 to 599 */
-    const char *body; /* never NULL; empty if the status allows none */
-    ARRAY_OF(struct header_config) headers;
+    uint64_t status;           /* 200 to 599 */
+    struct text_template body; /* empty if the status allows none */
+    ARRAY_OF(struct header_rule) headers;
 };
 
 struct origin_config {
@@ -30,7 +30,15 @@ struct share_config {
     uint64_t weight;
 };
 
-enum route_action { ROUTE_PROXY, ROUTE_RESPOND, ROUTE_REDIRECT, ROUTE_ORIGIN };
+#define VALUE_CAPACITY VALUE_COUNT(1, 1000000)
+
+enum route_action {
+    ROUTE_PROXY,
+    ROUTE_RESPOND,
+    ROUTE_REDIRECT,
+    ROUTE_ORIGIN,
+    ROUTE_UNMATCHED, /* only of the route that weft adds for requests that match no other */
+};
 
 struct route_config {
     struct section section;
@@ -56,3 +64,5 @@ struct route_config {
     struct hedge_config hedge;
     bool server_timing;
 };
+
+extern const struct schema route_schema;

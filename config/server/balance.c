@@ -38,9 +38,13 @@ static void check_hash(struct decoder *decoder, void *settings)
 {
     struct hash_config *hash = settings;
     hash->enabled = true;
-    if (GIVEN(hash, field))
-        hash->source = hash->field.header ? HASH_HEADER : HASH_COOKIE;
-    else if (!GIVEN(hash, source) && !hash->section.faulty)
+    if (hash->field.header)
+        hash->key = variable_for_key_header(hash->field.header);
+    else if (hash->field.cookie)
+        hash->key = (struct variable){VARIABLE_COOKIE, hash->field.cookie};
+    else
+        hash->key.kind = hash->source == HASH_PATH ? VARIABLE_REQUEST_PATH : VARIABLE_CLIENT_IP;
+    if (!GIVEN(hash, field) && !GIVEN(hash, source) && !hash->section.faulty)
         diagnostics_error(decoder->diagnostics, hash->section.position,
                           "the key \"hash\" is missing");
 }

@@ -1,13 +1,14 @@
 /* The settings that decide which of an upstream's servers gets a request. */
 #pragma once
 
+#include "config/route/variable.h"
 #include "config/value/status_range.h"
 #include "config/value/value.h"
 #include "config/yaml/section.h"
 
 enum balance_policy { BALANCE_LEAST_REQUESTS, BALANCE_ROUND_ROBIN };
 
-enum hash_source { HASH_CLIENT, HASH_PATH, HASH_HEADER, HASH_COOKIE };
+enum hash_source { HASH_CLIENT, HASH_PATH };
 
 struct hash_field {
     struct section section;
@@ -18,7 +19,8 @@ struct hash_config {
     struct section section;
     bool enabled;
     enum hash_source source;
-    struct hash_field field;
+    struct hash_field field; /* in place of `source` */
+    struct variable key;     /* whichever of those was given */
 };
 
 struct health_config {

@@ -5,11 +5,9 @@
 #include "config/yaml/schema.h"
 
 #define DEFAULT_ADMIN_ADDRESS "127.0.0.1:9901"
-#define VALUE_CAPACITY VALUE_COUNT(1, 1000000)
 
 extern const struct schema listener_schema, certificate_schema;
 extern const struct schema upstream_schema, upstream_server_schema;
-extern const struct schema route_schema;
 
 /* Nothing but the defaults. `source` is the file's path, or a name for its absence. */
 struct server_config *server_config_new(const char *source, struct diagnostics *diagnostics);

@@ -36,7 +36,7 @@ static enum state state_of(const struct exchange *exchange)
 {
     if (exchange->tunnel)
         return STATE_TUNNEL;
-    return exchange->status ? STATE_RESPONDING : STATE_WAITING;
+    return exchange->outcome.status ? STATE_RESPONDING : STATE_WAITING;
 }
 
 /* An empty value is null. */
@@ -83,14 +83,14 @@ static void describe(struct text *json, struct request_scope *request_scope)
 {
     const struct exchange *exchange = request_scope->exchange;
     text_format(json, "{\"id\": %" PRIu64, request_scope->id);
-    add_string(json, "route", slice_of(exchange->route_name ?: ""));
-    add_string(json, "method", exchange->asked.method);
-    add_string(json, "host", exchange->asked.authority);
-    add_string(json, "path", path_of(exchange->asked.target));
-    add_string(json, "protocol", slice_of(http_version_name(exchange->request.version)));
+    add_string(json, "route", slice_of(exchange->outcome.route_name ?: ""));
+    add_string(json, "method", exchange->original.method);
+    add_string(json, "host", exchange->original.authority);
+    add_string(json, "path", path_of(exchange->original.target));
+    add_string(json, "protocol", slice_of(http_version_name(exchange->original.version)));
     add_string(json, "client", exchange->forwarding.client_text);
-    add_string(json, "upstream", slice_of(exchange->upstream_name ?: ""));
-    add_string(json, "server", slice_of(exchange->server_name ?: ""));
+    add_string(json, "upstream", slice_of(exchange->outcome.upstream_name ?: ""));
+    add_string(json, "server", slice_of(exchange->outcome.server_name ?: ""));
     add_string(json, "state", slice_of(state_names[state_of(exchange)]));
     add_seconds(json, "age_s", clock_between(exchange->began_ns, fiber_now()));
     add_seconds(json, "deadline_left_s", inspect_view(&request_scope->scope).left_ns);

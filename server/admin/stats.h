@@ -2,6 +2,6 @@
  * /metrics it has the fine buckets of the histograms, and leaves out counters that are zero. */
 #pragma once
 
-#include "server/admin/admin.h"
+#include "server/admin/call.h"
 
 MUST_CHECK int admin_show_stats(const struct admin_call *call);

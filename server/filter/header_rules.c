@@ -1,25 +1,70 @@
-#include "server/filter/header_rules.h"
+/* A route's `headers`: those that it removes, sets and adds. Only `remove` applies to interim
+ * responses and to trailers. */
+#include "server/filter/filters.h"
 
-#include "base/strings/url_path.h"
-#include "server/request/exchange.h"
-#include "server/request/route.h"
+#include "server/request/variable.h"
 
-static int add_field(struct http_head *head, struct arena *arena, const struct header_config *rule)
+struct header_rules_filter {
+    struct filter filter;
+    const struct header_rules *rules;
+    uint64_t ruled_names; /* an HTTP_BIT for each known name that the rules remove or set */
+};
+
+static const struct header_rules_filter *own(const struct filter *filter)
 {
-    struct http_field field = http_field_of(slice_of(rule->name), slice_of(rule->value));
+    return (const struct header_rules_filter *)filter;
+}
+
+static int add_header(struct exchange *exchange, struct http_head *head,
+                      const struct header_rule *rule)
+{
+    struct slice value;
+    TRY(text_template_render(&rule->value, exchange, ESCAPE_FOR_HEADER, &value));
+    struct http_field field = http_field_of(slice_of(rule->name), value);
     if (field.known != HTTP_HOST)
-        return http_fields_append(&head->fields, arena, field);
-    head->authority = field.value;
+        return http_fields_append(&head->fields, exchange->arena, field);
+    if (rule->value.parts.count > 0 && !http_authority_is_valid(value))
+        return exchange_fail(exchange, FAILURE_BAD_REQUEST,
+                             "The Host that the route makes of this request is not a host");
+    head->authority = value;
     return 0;
 }
 
-void rewrite_remove(const struct header_rules *rules, struct http_fields *fields)
+static void remove_headers(const struct filter *filter, struct exchange *exchange,
+                           struct http_fields *fields)
 {
+    (void)exchange;
+    const struct header_rules *rules = own(filter)->rules;
     for (size_t i = 0; i < rules->remove.count; i++)
         http_fields_remove_named(fields, slice_of(rules->remove.items[i]));
 }
 
-uint64_t rewrite_ruled_names(const struct header_rules *rules)
+static int apply(const struct filter *filter, struct exchange *exchange, struct http_head *head)
+{
+    const struct header_rules *rules = own(filter)->rules;
+    remove_headers(filter, exchange, &head->fields);
+    for (size_t i = 0; i < rules->set.count; i++) {
+        http_fields_remove_named(&head->fields, slice_of(rules->set.items[i].name));
+        TRY(add_header(exchange, head, &rules->set.items[i]));
+    }
+    for (size_t i = 0; i < rules->add.count; i++)
+        TRY(add_header(exchange, head, &rules->add.items[i]));
+    return 0;
+}
+
+static int on_request(const struct filter *filter, struct exchange *exchange)
+{
+    exchange->ruled_names = own(filter)->ruled_names;
+    return apply(filter, exchange, &exchange->request);
+}
+
+static void on_interim_response(const struct filter *filter, struct exchange *exchange,
+                                struct http_head *response)
+{
+    remove_headers(filter, exchange, &response->fields);
+}
+
+static uint64_t find_ruled_names(const struct header_rules *rules)
 {
     uint64_t names = 0;
     for (size_t i = 0; i < rules->remove.count; i++)
@@ -29,71 +74,25 @@ uint64_t rewrite_ruled_names(const struct header_rules *rules)
     return names;
 }
 
-static int apply(const struct header_rules *rules, struct http_head *head, struct arena *arena)
+static const struct filter *create(struct route_builder *builder, struct filter hooks,
+                                   const struct header_rules *rules)
 {
-    rewrite_remove(rules, &head->fields);
-    for (size_t i = 0; i < rules->set.count; i++) {
-        http_fields_remove_named(&head->fields, slice_of(rules->set.items[i].name));
-        TRY(add_field(head, arena, &rules->set.items[i]));
-    }
-    for (size_t i = 0; i < rules->add.count; i++)
-        TRY(add_field(head, arena, &rules->add.items[i]));
-    return 0;
+    if (rules->remove.count + rules->set.count + rules->add.count == 0)
+        return NULL;
+    return &ROUTE_NEW(builder, struct header_rules_filter, hooks, rules, find_ruled_names(rules))
+                ->filter;
 }
 
-static size_t count_segments(const char *path)
+const struct filter *request_header_rules_filter(struct route_builder *builder)
 {
-    size_t count = 0;
-    for (; *path; path++)
-        count += path[0] == '/' && path[1];
-    return count;
+    struct filter hooks = {.on_request = on_request, .on_request_trailers = remove_headers};
+    return create(builder, hooks, &builder->config->headers.request);
 }
 
-static int replace_prefix(struct exchange *exchange, const struct route_config *route)
+const struct filter *response_header_rules_filter(struct route_builder *builder)
 {
-    struct slice target = exchange->request.target, query = target;
-    struct slice raw = slice_split(&query, '?');
-    char *storage = arena_allocate(exchange->arena, raw.size);
-    if (!storage)
-        return -ENOMEM;
-    struct slice rest = SLICE(""), start = slice_of(route->replace_prefix);
-    if (route->match.prefix)
-        rest =
-            path_after(raw, exchange->path_reading, storage, count_segments(route->match.prefix));
-    if (slice_starts_with(rest, SLICE("/")) && start.data[start.size - 1] == '/')
-        start.size--;
-    target = ARENA_JOIN(exchange->arena, start, rest, slice_after(target, raw.size));
-    if (!target.data)
-        return -ENOMEM;
-    exchange->request.target = target;
-    return 0;
-}
-
-/* Growing the fields moves them to a new array, and leaves the old one as it is. */
-static int keep_asked_fields(struct exchange *exchange)
-{
-    struct http_fields *kept = arena_allocate(exchange->arena, sizeof *kept);
-    if (!kept)
-        return -ENOMEM;
-    *kept = exchange->request.fields;
-    TRY(http_fields_grow(&exchange->request.fields, exchange->arena));
-    exchange->asked.fields = kept;
-    return 0;
-}
-
-int rewrite_request(struct exchange *exchange)
-{
-    const struct route_config *route = exchange->route->config;
-    if (route->replace_prefix)
-        TRY(replace_prefix(exchange, route));
-    const struct header_rules *rules = &route->headers.request;
-    if (LIKELY(rules->remove.count + rules->set.count + rules->add.count == 0))
-        return 0;
-    TRY(keep_asked_fields(exchange));
-    return apply(rules, &exchange->request, exchange->arena);
-}
-
-int rewrite_response(struct exchange *exchange, struct http_head *response)
-{
-    return apply(&exchange->route->config->headers.response, response, exchange->arena);
+    struct filter hooks = {.on_interim_response = on_interim_response,
+                           .on_response = apply,
+                           .on_response_trailers = remove_headers};
+    return create(builder, hooks, &builder->config->headers.response);
 }

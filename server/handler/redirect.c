@@ -1,23 +1,9 @@
-#include "server/handler/redirect.h"
+/* Sends the client elsewhere, as the route's `redirect` says. */
+#include "server/handler/handlers.h"
 
-#include "base/text.h"
-#include "server/filter/header_rules.h"
-#include "server/request/exchange.h"
-#include "server/request/route.h"
+#include "base/strings/percent.h"
 
 #include <inttypes.h>
-
-/* Escapes what a URL cannot hold. That includes the backslash, a slash to browsers. */
-static void add_escaped(struct text *location, struct slice part)
-{
-    for (size_t i = 0; i < part.size; i++) {
-        unsigned char byte = (unsigned char)part.data[i];
-        if (byte <= ' ' || byte > '~' || strchr("\"<>\\`", byte))
-            text_format(location, "%%%02X", byte);
-        else
-            text_add(location, (struct slice){part.data + i, 1});
-    }
-}
 
 static int add_origin(struct text *location, struct exchange *exchange)
 {
@@ -50,21 +36,21 @@ static void add_target(struct text *location, const struct redirect_config *conf
     /* At the start of a Location, two slashes would bring in a host of the client's choice. */
     while (location->size == 0 && slice_starts_with(path, SLICE("//")))
         path = slice_after(path, 1);
-    add_escaped(location, path);
+    text_add_percent_encoded(location, path, PERCENT_URL);
     if (query.size && config->keep_query && !memchr(path.data, '?', path.size)) {
         text_add(location, SLICE("?"));
-        add_escaped(location, query);
+        text_add_percent_encoded(location, query, PERCENT_URL);
     }
     if (fragment.size) {
         text_add(location, SLICE("#"));
-        add_escaped(location, fragment);
+        text_add_percent_encoded(location, fragment, PERCENT_URL);
     }
 }
 
-int redirect_answer(struct exchange *exchange)
+static int serve(const struct handler *handler, struct exchange *exchange)
 {
+    (void)handler;
     const struct redirect_config *config = &exchange->route->config->redirect;
-    TRY(rewrite_request(exchange));
     TEXT(location);
     if (config->scheme || config->host || config->port)
         TRY(add_origin(&location, exchange));
@@ -76,4 +62,11 @@ int redirect_answer(struct exchange *exchange)
     TRY(http_fields_add(&response.fields, exchange->arena, SLICE("Location"),
                         text_slice(&location)));
     return exchange_respond(exchange, &response, TEXT_PLAIN, SLICE(""));
+}
+
+const struct handler *redirect_handler(struct route_builder *builder)
+{
+    (void)builder;
+    static const struct handler handler = {serve};
+    return &handler;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "sched/offload.h"
 #include "sched/runtime.h"
+#include "server/lifecycle/route_build.h"
 #include "server/request/exchange.h"
 #include "server/request/failure_map.h"
 
@@ -13,52 +14,111 @@ static struct generation *generation_of(struct component *component)
     return CONTAINER_OF(component, struct generation, component);
 }
 
-/* Routes mostly keep their order, so each search starts where the last one ended. */
-static const struct route *find_twin(const struct generation *earlier,
-                                     const struct route_config *config, size_t *cursor)
+static int choose_route(const struct generation *generation, struct exchange *exchange,
+                        struct route_choice *choice)
 {
-    size_t count = earlier ? earlier->config->routes.count : 0;
-    for (size_t tries = 0; tries < count; tries++, ++*cursor)
-        if (route_is_like(&earlier->routes[*cursor % count], config))
-            return &earlier->routes[*cursor % count];
-    return NULL;
+    TRY(forwarding_begin(exchange, &generation->site));
+    if (generation->router.first_takes_all)
+        return 0;
+    struct route_query query = {&exchange->original, exchange->client->listener_index,
+                                exchange->forwarding.secure, exchange->arena};
+    return router_choose(&generation->router, &query, choice);
 }
 
-static void make_routes(struct generation *generation)
+static struct route *find_route(const struct site *site, struct exchange *exchange)
+{
+    const struct generation *generation = CONTAINER_OF(site, struct generation, site);
+    struct route_choice choice = {0};
+    int result = choose_route(generation, exchange, &choice);
+    if (UNLIKELY(result < 0)) {
+        exchange_fail(exchange, failure_of_request(result), choice.cause);
+        return site->unmatched;
+    }
+    exchange->match.path_interpretation = choice.interpretation;
+    return &generation->routes[choice.route];
+}
+
+static int by_settings(const void *left, const void *right)
+{
+    uint64_t a = (*(const struct route *const *)left)->config->section.digest,
+             b = (*(const struct route *const *)right)->config->section.digest;
+    return (a > b) - (a < b);
+}
+
+/* The routes of a generation that have state to pass on, in the order of by_settings. */
+struct stateful_routes {
+    const struct route **items;
+    size_t count;
+};
+
+static struct stateful_routes list_stateful(const struct generation *generation)
+{
+    size_t count = generation ? generation->config->routes.count : 0;
+    struct stateful_routes stateful = {must(calloc(count + 1, sizeof(struct route *))), 0};
+    for (size_t i = 0; i < count; i++)
+        if (generation->routes[i].states)
+            stateful.items[stateful.count++] = &generation->routes[i];
+    qsort(stateful.items, stateful.count, sizeof(struct route *), by_settings);
+    return stateful;
+}
+
+static const struct route *find_previous(const struct stateful_routes *stateful,
+                                         const struct route *route)
+{
+    const struct route **found =
+        bsearch(&route, stateful->items, stateful->count, sizeof(struct route *), by_settings);
+    return found ? *found : NULL;
+}
+
+void generation_build_routes(struct generation *generation, const struct generation *running,
+                             struct diagnostics *diagnostics)
 {
     struct server_config *config = generation->config;
+    struct stateful_routes stateful = list_stateful(running);
+    generation->route_count = config->routes.count + 1;
     generation->routes =
-        must(arena_array(&generation->arena, config->routes.count, sizeof(struct route)));
-    for (size_t i = 0, cursor = 0; i < config->routes.count; i++) {
-        const struct route_config *settings = &config->routes.items[i];
-        route_init(&generation->routes[i], settings, generation->upstreams);
-        if (route_needs_memory(settings))
-            route_give_memory(&generation->routes[i], config,
-                              find_twin(generation->predecessor, settings, &cursor));
-        IGNORE(fiber_safepoint());
+        must(arena_array(&generation->arena, generation->route_count, sizeof(struct route)));
+    generation->site.unmatched = &generation->routes[config->routes.count];
+
+    for (size_t i = 0; i < generation->route_count; i++) {
+        struct route *route = &generation->routes[i];
+        route->config =
+            i < config->routes.count ? &config->routes.items[i] : &route_config_unmatched;
+        route_build(&(struct route_builder){.server = config,
+                                            .config = route->config,
+                                            .route = route,
+                                            .previous = find_previous(&stateful, route),
+                                            .arena = &generation->arena,
+                                            .diagnostics = diagnostics,
+                                            .upstreams = generation->upstreams,
+                                            .log = generation->log});
     }
-    route_init_unmatched(&generation->unmatched);
+    free(stateful.items);
     router_init(&generation->router, config, &generation->arena);
 }
 
 static int unload(struct cleanup *cleanup)
 {
     struct generation *generation = CONTAINER_OF(cleanup, struct generation, unload);
-    route_destroy(&generation->unmatched);
-    for (size_t i = 0; i < generation->config->routes.count; i++) {
-        route_destroy(&generation->routes[i]);
+    for (size_t i = 0; i < generation->route_count; i++) {
+        route_close_metrics(&generation->routes[i]);
+        route_release_states(&generation->routes[i]);
         IGNORE(fiber_safepoint());
     }
-    free(generation->requests);
+    free(generation->site.requests);
     return 0;
 }
 
 static int load(struct component *component)
 {
     struct generation *generation = generation_of(component);
-    generation->requests = must(memory_exclusive(runtime_workers() * sizeof(struct request_count)));
-    make_routes(generation);
-    generation->predecessor = NULL;
+    generation->site.requests =
+        must(memory_exclusive(runtime_workers() * sizeof(struct request_count)));
+    for (size_t i = 0; i < generation->route_count; i++) {
+        route_open_metrics(&generation->routes[i]);
+        route_start_states(&generation->routes[i]);
+        IGNORE(fiber_safepoint());
+    }
     generation->unload = (struct cleanup){.name = "routes", .run = unload};
     return scope_add_cleanup(&component->work->scope, &generation->unload);
 }
@@ -67,12 +127,12 @@ static bool has_requests(const struct generation *generation)
 {
     int64_t sum = 0;
     for (unsigned worker = 0; worker < runtime_workers(); worker++)
-        sum += atomic_load_explicit(&generation->requests[worker].value, memory_order_acquire);
+        sum += atomic_load_explicit(&generation->site.requests[worker].value, memory_order_acquire);
     return sum > 0;
 }
 
-/* No listener leads here any more. After the roll call the counts only fall, so a sum that is read
- * piecemeal can only be too high. */
+/* No listener leads here any more. Once every worker has ended its turn the counts only fall, so a
+ * sum that is read piecemeal can only be too high. */
 static void drain(struct component *component)
 {
     workers_quiesce();
@@ -81,10 +141,14 @@ static void drain(struct component *component)
         IGNORE(fiber_sleep_until(fiber_after(pause_ns)));
 }
 
+/* A generation that was never loaded still has its routes' states. */
 static void release(struct component *component)
 {
-    arena_release(&generation_of(component)->arena);
-    server_config_free(generation_of(component)->config);
+    struct generation *generation = generation_of(component);
+    for (size_t i = 0; i < generation->route_count; i++)
+        route_release_states(&generation->routes[i]);
+    arena_release(&generation->arena);
+    server_config_free(generation->config);
 }
 
 struct generation *generation_create(struct server_config *config)
@@ -93,26 +157,13 @@ struct generation *generation_create(struct server_config *config)
     struct generation *generation = component_create(&kind, sizeof *generation, NULL);
     struct arena *arena = &generation->arena;
     size_t listeners = config->listeners.count, upstreams = config->upstreams.count;
+    generation->site = (struct site){
+        .find_route = find_route,
+        .trusted_proxies = {config->trusted_proxies.items, config->trusted_proxies.count}};
     generation->config = server_config_share(config);
     generation->bindings = must(arena_array(arena, listeners, sizeof(struct listener_binding)));
     generation->upstreams = must(arena_array(arena, upstreams, sizeof(struct upstream *)));
     generation->members.items =
         must(arena_array(arena, 2 * listeners + upstreams + 1, sizeof(struct component *)));
     return generation;
-}
-
-struct route *generation_route(struct generation *generation, struct exchange *exchange)
-{
-    if (generation->router.first_takes_all)
-        return generation->routes;
-    struct route_query query = {&exchange->request, exchange->binding->index,
-                                exchange->forwarding.secure, exchange->arena};
-    struct route_choice choice = {0};
-    int result = router_choose(&generation->router, &query, &choice);
-    if (UNLIKELY(result < 0))
-        exchange_fail(exchange, failure_of_request(result), choice.cause);
-    if (result < 0 || choice.route == generation->router.count)
-        return &generation->unmatched;
-    exchange->path_reading = choice.reading;
-    return &generation->routes[choice.route];
 }

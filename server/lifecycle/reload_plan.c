@@ -116,7 +116,7 @@ static void plan_binding(struct reload_plan *plan, size_t index)
     const struct listener_config *config = &plan->next->config->listeners.items[index];
     struct listener_binding *binding = &plan->next->bindings[index];
     *binding =
-        (struct listener_binding){.generation = plan->next, .config = config, .index = index};
+        (struct listener_binding){.site = &plan->next->site, .config = config, .index = index};
     if (config->tls.enabled) {
         binding->certificates = plan_certificates(plan, config);
         binding->tls = binding->certificates->context;
@@ -155,29 +155,41 @@ static void plan_token(struct reload_plan *plan)
     plan->next->admin_token = slice_of(must(arena_string(&plan->next->arena, token)));
 }
 
+static struct access_log *plan_log(struct reload_plan *plan, const struct access_log_config *config)
+{
+    struct component *old =
+        plan->current && plan->current->log ? &plan->current->log->component : NULL;
+    if (can_stay(plan, old, config->section.digest))
+        return use(plan, old);
+    size_t before = plan->diagnostics->error_count;
+    return succeed(plan, old, &access_log_create()->component, config->section.digest, before);
+}
+
 bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
 {
     struct generation *next = plan->next = generation_create(config);
     plan->fresh.items =
         must(arena_array(&next->arena, 2 * config->listeners.count + config->upstreams.count + 1,
                          sizeof(struct component *)));
-    next->predecessor = plan->current;
     list_upstream_files(next);
     next->files_stamp = reload_plan_stamp_files(next);
     plan_token(plan);
     plan_upstreams(plan);
     for (size_t i = 0; i < config->listeners.count; i++)
         plan_binding(plan, i);
+    if (config->access_log.to)
+        next->log = plan_log(plan, &config->access_log);
+    generation_build_routes(next, plan->current, plan->diagnostics);
     return plan->diagnostics->error_count == 0;
 }
 
 /* Several may have port 0. They are told apart by their order. */
-static size_t count_earlier_twins(const struct listener_binding *binding)
+static size_t count_earlier_alike(const struct listener_binding *binding)
 {
     size_t count = 0;
-    for (size_t i = 0; i < binding->index; i++)
-        count += location_equals(&binding->generation->bindings[i].config->address,
-                                 &binding->config->address);
+    for (const struct listener_binding *earlier = binding - binding->index; earlier < binding;
+         earlier++)
+        count += location_equals(&earlier->config->address, &binding->config->address);
     return count;
 }
 
@@ -187,7 +199,7 @@ static const struct listener_binding *find_binding(const struct generation *gene
     for (size_t i = 0; generation && i < generation->config->listeners.count; i++) {
         const struct listener_binding *binding = &generation->bindings[i];
         if (location_equals(&binding->config->address, &like->config->address) &&
-            count_earlier_twins(binding) == count_earlier_twins(like))
+            count_earlier_alike(binding) == count_earlier_alike(like))
             return binding;
     }
     return NULL;
@@ -212,25 +224,14 @@ static struct listener *plan_listener(struct reload_plan *plan, struct listener_
     return succeed(plan, NULL, &fresh->component, 0, before);
 }
 
-static struct access_log *plan_log(struct reload_plan *plan, const struct access_log_config *config)
-{
-    struct component *old =
-        plan->current && plan->current->log ? &plan->current->log->component : NULL;
-    if (can_stay(plan, old, config->section.digest))
-        return use(plan, old);
-    size_t before = plan->diagnostics->error_count;
-    return succeed(plan, old, &access_log_open(config, plan->diagnostics)->component,
-                   config->section.digest, before);
-}
-
 bool reload_plan_open(struct reload_plan *plan, struct listener_shared *shared)
 {
     struct generation *next = plan->next;
     size_t before = plan->diagnostics->error_count;
     for (size_t i = 0; i < next->config->listeners.count; i++)
         next->bindings[i].listener = plan_listener(plan, &next->bindings[i], shared);
-    if (next->config->access_log.to)
-        next->log = plan_log(plan, &next->config->access_log);
+    if (next->log && !next->log->sink)
+        access_log_open(next->log, &next->config->access_log, plan->diagnostics);
     return plan->diagnostics->error_count == before;
 }
 

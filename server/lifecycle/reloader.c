@@ -99,6 +99,8 @@ static int commit(struct reloader *reloader, struct reload_plan *plan)
     for (size_t i = 0; i < next->members.count; i++)
         next->members.items[i]->epoch = reloader->epoch;
     reloader->shared.drain_ns = next->config->shutdown.drain_ns;
+    for (size_t i = 0; i < next->config->listeners.count; i++)
+        next->bindings[i].listener->next_binding = &next->bindings[i];
     if (old) {
         retire_unused(reloader, old);
         component_replace(&old->component, &next->component);

@@ -7,9 +7,7 @@
 #include "server/listener/connection_limit.h"
 #include "server/listener/connection_setup.h"
 #include "server/listener/listener.h"
-#include "server/proxy/bound_connection.h"
-#include "server/request/exchange.h"
-#include "server/request/request_scope.h"
+#include "server/request/dispatch.h"
 #include "server/request/tunnel.h"
 
 #include <stdlib.h>
@@ -23,12 +21,11 @@ static const struct listener_timeouts *timeouts_of(const struct connection *conn
 }
 
 /* A cancel drops what is unsent, and a reset keeps that from looking like the end of a body. */
-static int hang_up(struct connection *connection, enum stream_ending ending)
+static int close_connection(struct connection *connection, enum stream_ending ending)
 {
     if (connection->h2)
         h2_server_destroy(connection->h2);
-    if (connection->extras)
-        bound_connections_close(&connection->extras->bound);
+    client_extras_close_resources(connection->extras);
     if (scope_check() < 0 && ending != STREAM_RESET)
         ending = stream_has_backlog(connection->stream) ? STREAM_RESET : STREAM_DROP;
     stream_close(connection->stream, ending);
@@ -37,40 +34,48 @@ static int hang_up(struct connection *connection, enum stream_ending ending)
     return 0;
 }
 
-/* From its head to its end, a request holds the generation that was current at its head. */
-static void take_binding(struct exchange *exchange)
+static struct client describe_client(struct connection *connection,
+                                     const struct listener_binding *binding)
 {
-    struct connection *connection = exchange->connection;
-    exchange->binding = listener_binding(connection->listener);
-    if (exchange->binding->generation)
-        generation_count_request(exchange->binding->generation, 1);
-    connection->trusted =
-        !connection->nameless && listener_trusts(connection->listener, &connection->peer.ip);
+    return (struct client){.peer = connection->peer,
+                           .is_unknown = connection->has_unknown_peer,
+                           .fd = connection->socket.fd,
+                           .tls = stream_is_layered(connection->stream) ? connection->stream : NULL,
+                           .listener_name = binding->config->name,
+                           .listener_index = binding->index,
+                           .idle_until_ns = &connection->listener->idle_until_ns,
+                           .extras = &connection->extras};
 }
 
-static void drop_binding(struct exchange *exchange)
+/* From its head to its end, a request holds the site that was current at its head. `read` is what
+ * came of reading that head. */
+static void dispatch(struct exchange *exchange, const struct listener_binding *binding, int read)
 {
-    if (exchange->binding && exchange->binding->generation)
-        generation_count_request(exchange->binding->generation, -1);
+    site_count_request(binding->site, 1);
+    if (LIKELY(read == 0)) {
+        dispatch_request(exchange, binding->site);
+    } else {
+        struct quantity limit = duration_format(binding->config->timeouts.head_ns);
+        dispatch_refusal(exchange, binding->site, read,
+                         read == -ETIME ? exchange_name_limit(exchange, "timeouts.head", limit)
+                                        : exchange->channel->cause);
+    }
+    site_count_request(binding->site, -1);
 }
 
-static void serve_watched(struct connection *connection, struct exchange *exchange)
+static void dispatch_watched(struct connection *connection, struct exchange *exchange,
+                             const struct listener_binding *binding)
 {
     HANGUP_WATCH(watch, connection->stream,
-                 exchange->binding->config->half_close ? HANGUP_ON_RESET : HANGUP_ON_FIN);
+                 binding->config->half_close ? HANGUP_ON_RESET : HANGUP_ON_FIN);
     exchange->watch = &watch;
-    exchange_serve(exchange);
+    dispatch(exchange, binding, 0);
     exchange->watch = NULL;
 }
 
-static void carry_tunnel(struct exchange *exchange)
+static bool ends_in_reset(enum failure failure)
 {
-    drop_binding(exchange);
-    exchange->binding = NULL;
-    exchange->route = NULL;
-    exchange->upstream = NULL;
-    REQUEST_SCOPE(tunnel, exchange, NEVER);
-    tunnel_run(exchange);
+    return failure == FAILURE_CLIENT_STALLED || failure == FAILURE_INJECTED_RESET;
 }
 
 /* Returns whether the connection goes on, and otherwise how it ends. */
@@ -79,18 +84,19 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
     ARENA(arena, ARENA_STORAGE);
     struct h1 h1;
     h1_init(&h1, H1_SERVER, connection->stream, &arena);
-    AT_EXIT(drop_binding)
-    struct exchange exchange = {.connection = connection, .client = &h1.channel, .arena = &arena};
+    struct client client;
+    struct exchange exchange = {.arena = &arena, .client = &client, .channel = &h1.channel};
 
-    int result = http_read_head(&h1.channel, &exchange.request,
+    int result = http_read_head(&h1.channel, &exchange.original,
                                 fiber_after(timeouts_of(connection)->head_ns));
-    take_binding(&exchange);
+    const struct listener_binding *binding = listener_binding(connection->listener);
+    client = describe_client(connection, binding);
     if (LIKELY(result == 0)) {
-        serve_watched(connection, &exchange);
+        dispatch_watched(connection, &exchange, binding);
         if (UNLIKELY(exchange.tunnel))
-            carry_tunnel(&exchange);
+            tunnel_run(&exchange);
     } else if (result != -ECANCELED && h1_has_begun(&h1)) {
-        exchange_refuse(&exchange, result);
+        dispatch(&exchange, binding, result);
     } else {
         *ending = STREAM_FINISH;
         return false;
@@ -98,10 +104,7 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
 
     if (LIKELY(h1_finish(&h1)))
         return true;
-    *ending =
-        exchange.failure == FAILURE_CLIENT_STALLED || exchange.failure == FAILURE_INJECTED_RESET
-            ? STREAM_RESET
-            : h1_ending(&h1);
+    *ending = ends_in_reset(exchange.outcome.failure) ? STREAM_RESET : h1_ending(&h1);
     return false;
 }
 
@@ -120,22 +123,20 @@ static int serve_requests(struct connection *connection)
             return 0;
         /* The next request is here already. */
         if (fiber_safepoint() < 0)
-            return hang_up(connection, STREAM_DROP);
+            return close_connection(connection, STREAM_DROP);
     }
-    return hang_up(connection, ending);
+    return close_connection(connection, ending);
 }
 
-static void serve_stream(struct http_channel *channel, void *connection)
+static void serve_stream(struct http_channel *channel, void *argument)
 {
-    AT_EXIT(drop_binding)
-    struct exchange exchange = {
-        .connection = connection, .client = channel, .arena = channel->arena};
-    int result = http_read_head(channel, &exchange.request, NEVER);
-    take_binding(&exchange);
-    if (LIKELY(result == 0))
-        exchange_serve(&exchange);
-    else
-        exchange_refuse(&exchange, result);
+    struct connection *connection = argument;
+    struct client client;
+    struct exchange exchange = {.arena = channel->arena, .client = &client, .channel = channel};
+    int result = http_read_head(channel, &exchange.original, NEVER);
+    const struct listener_binding *binding = listener_binding(connection->listener);
+    client = describe_client(connection, binding);
+    dispatch(&exchange, binding, result);
 }
 
 static int choose_protocol(struct connection *connection)
@@ -154,7 +155,7 @@ static int choose_protocol(struct connection *connection)
     return -ENOMEM;
 }
 
-/* Runs at the start, and then whenever a doze ends. */
+/* Runs at the start, and then whenever the strand resumes. */
 static int run(struct strand *strand, int resumed)
 {
     struct connection *connection = CONTAINER_OF(strand, struct connection, strand);
@@ -165,18 +166,19 @@ static int run(struct strand *strand, int resumed)
     } else if (UNLIKELY(resumed < 0)) {
         if (resumed == -ETIME)
             connection_setup_note_timeout(connection);
-        return hang_up(connection, STREAM_FINISH);
+        return close_connection(connection, STREAM_FINISH);
     }
     if (UNLIKELY(connection->phase != CONNECTION_OPEN)) {
-        enum setup_result opening = connection_setup_advance(connection);
-        if (opening == SETUP_HIBERNATES)
+        enum setup_result setup = connection_setup_advance(connection);
+        if (setup == SETUP_HIBERNATES)
             return 0;
-        if (opening != SETUP_DONE || choose_protocol(connection) < 0)
-            return hang_up(connection, opening == SETUP_REFUSED ? STREAM_LINGER : STREAM_DROP);
+        if (setup != SETUP_DONE || choose_protocol(connection) < 0)
+            return close_connection(connection,
+                                    setup == SETUP_REFUSED ? STREAM_LINGER : STREAM_DROP);
     }
     if (!connection->h2)
         return serve_requests(connection);
-    return h2_server_run(connection->h2) ? 0 : hang_up(connection, STREAM_LINGER);
+    return h2_server_run(connection->h2) ? 0 : close_connection(connection, STREAM_LINGER);
 }
 
 static void release(struct strand *strand)
@@ -207,21 +209,4 @@ void connection_start(struct listener *listener, int fd, const struct address *p
         connection_limit_release(listener);
         free(connection);
     }
-}
-
-int connection_make_extras(struct connection *connection)
-{
-    if (!connection->extras)
-        connection->extras = calloc(1, sizeof *connection->extras);
-    return connection->extras ? 0 : -ENOMEM;
-}
-
-struct ip_port connection_destination(const struct connection *connection)
-{
-    if (connection->extras && connection->extras->destination.ip.family != IP_NONE)
-        return connection->extras->destination;
-    struct address local;
-    if (getsockname(connection->socket.fd, &local.any, &(socklen_t){sizeof local}) < 0)
-        return (struct ip_port){0};
-    return address_ip_port(&local);
 }

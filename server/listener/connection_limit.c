@@ -11,16 +11,16 @@ struct semaphore *connection_limit_create(uint64_t max_connections)
 {
     if (max_connections == 0)
         return NULL;
-    struct semaphore *cap = must(memory_exclusive(sizeof *cap));
-    semaphore_init(cap, max_connections);
-    return cap;
+    struct semaphore *limit = must(memory_exclusive(sizeof *limit));
+    semaphore_init(limit, max_connections);
+    return limit;
 }
 
-void connection_limit_destroy(struct semaphore *cap)
+void connection_limit_destroy(struct semaphore *limit)
 {
-    if (cap)
-        semaphore_destroy(cap);
-    free(cap);
+    if (limit)
+        semaphore_destroy(limit);
+    free(limit);
 }
 
 bool connection_limit_applies(const struct listener *listener)
@@ -28,10 +28,10 @@ bool connection_limit_applies(const struct listener *listener)
     return listener->own_limit || listener->shared_limit;
 }
 
-static void give_place(struct semaphore *cap)
+static void give_place(struct semaphore *limit)
 {
-    if (cap)
-        semaphore_release(cap);
+    if (limit)
+        semaphore_release(limit);
 }
 
 void connection_limit_release(struct listener *listener)
@@ -40,17 +40,17 @@ void connection_limit_release(struct listener *listener)
     give_place(listener->own_limit);
 }
 
-static int take_place(struct listener *listener, struct semaphore *cap)
+static int take_place(struct listener *listener, struct semaphore *limit)
 {
-    int result = cap ? semaphore_acquire(cap, fiber_now()) : 0;
+    int result = limit ? semaphore_acquire(limit, fiber_now()) : 0;
     if (result != -ETIME)
         return result;
     metric_add(listener_binding(listener)->metrics->connections_limited, 1);
-    if (log_limit_allows(&listener->connection_limit_log_limit))
+    if (log_limit_allows(&listener->full_log_limit))
         log_warning("listener %s is at %s max_connections: new clients have to wait",
                     listener_settings(listener)->name,
-                    cap == listener->own_limit ? "its" : "the top-level");
-    return semaphore_acquire(cap, NEVER);
+                    limit == listener->own_limit ? "its" : "the top-level");
+    return semaphore_acquire(limit, NEVER);
 }
 
 /* Its own comes first, so that a full listener keeps no place from the others. */

@@ -10,7 +10,7 @@ struct listener;
 /* A cap with that many places. 0 gives NULL, which is no cap, and which connection_limit_destroy
  * takes too. */
 struct semaphore *connection_limit_create(uint64_t max_connections);
-void connection_limit_destroy(struct semaphore *cap);
+void connection_limit_destroy(struct semaphore *limit);
 
 bool connection_limit_applies(const struct listener *listener);
 

@@ -51,10 +51,10 @@ void connection_setup_note_timeout(const struct connection *connection)
 static enum setup_result adopt_header(struct connection *connection,
                                       const struct proxy_header *header)
 {
-    connection->nameless = header->kind == PROXY_UNKNOWN;
+    connection->has_unknown_peer = header->kind == PROXY_UNKNOWN;
     if (header->kind != PROXY_RELAYED)
         return SETUP_DONE;
-    if (connection_make_extras(connection) < 0)
+    if (client_extras_ensure(&connection->extras) < 0)
         return SETUP_FAILED;
     connection->extras->destination = header->destination;
     connection->peer = header->source;
@@ -72,8 +72,8 @@ static enum setup_result read_proxy_header(struct connection *connection)
         warn_of_header(connection, "the header is missing or invalid");
     if (result < 0)
         return SETUP_FAILED;
-    if (listener_trusts(connection->listener, &connection->peer.ip) ||
-        !listener_has_trusted_proxies(connection->listener))
+    const struct site *site = listener_binding(connection->listener)->site;
+    if (site->trusted_proxies.count == 0 || site_trusts(site, &connection->peer.ip))
         return adopt_header(connection, &header);
     warn_of_header(connection, "it is not among trusted_proxies");
     return SETUP_FAILED;
@@ -95,7 +95,7 @@ static int expect_tls(struct stream *stream, uint64_t until_ns)
 }
 
 /* A reload may have taken TLS from the listener since the client connected. */
-static enum setup_result shake_hands(struct connection *connection)
+static enum setup_result accept_tls(struct connection *connection)
 {
     uint64_t began_ns = fiber_now(), until_ns = deadline_of_phase(connection);
     const char *cause;
@@ -127,7 +127,7 @@ static enum setup_result take_step(struct connection *connection)
     if (connection->phase == CONNECTION_PROXY_HEADER)
         return read_proxy_header(connection);
     if (connection->phase == CONNECTION_HANDSHAKE)
-        return shake_hands(connection);
+        return accept_tls(connection);
     const struct listener_metrics *metrics = listener_binding(connection->listener)->metrics;
     if (metrics) {
         connection->open_gauge = metrics->connections_open;

@@ -27,20 +27,6 @@ static struct listener *listener_of(struct component *component)
     return CONTAINER_OF(component, struct listener, component);
 }
 
-bool listener_has_trusted_proxies(const struct listener *listener)
-{
-    const struct generation *generation = listener_binding(listener)->generation;
-    return generation && generation->config->trusted_proxies.count > 0;
-}
-
-bool listener_trusts(const struct listener *listener, const struct ip *peer)
-{
-    if (!listener_has_trusted_proxies(listener))
-        return false;
-    const struct server_config *config = listener_binding(listener)->generation->config;
-    return ip_ranges_have(config->trusted_proxies.items, config->trusted_proxies.count, peer);
-}
-
 /* Clients wait in the backlog meanwhile. */
 static int pause_accepting(const struct listener *listener, int error)
 {
@@ -55,7 +41,7 @@ static int pause_accepting(const struct listener *listener, int error)
 static void await_descriptors(const struct acceptor *acceptor)
 {
     const struct listener *listener = acceptor->listener;
-    while (!listener->only_route && listener->component.work->strands > 0 &&
+    while (!listener->is_admin && listener->component.work->strands > 0 &&
            !descriptors_remain_for(acceptor->fd, DESCRIPTOR_TO_ACCEPT) &&
            pause_accepting(listener, -EMFILE) == 0) {
     }
@@ -98,12 +84,12 @@ void listener_warn_of_memory(const struct listener *listener)
 static int supervise_acceptors(struct listener *listener)
 {
     SUPERVISOR(acceptors);
-    bool capped = connection_limit_applies(listener);
+    bool is_limited = connection_limit_applies(listener);
     for (unsigned i = 0; i < listener->sockets.count; i++) {
         listener->acceptors[i] = (struct acceptor){listener, listener->sockets.fds[i]};
-        for (unsigned worker = 0; worker < (capped ? 1 : runtime_workers()); worker++)
+        for (unsigned worker = 0; worker < (is_limited ? 1 : runtime_workers()); worker++)
             TRY(supervisor_spawn(&acceptors, "accept", accept_connections, &listener->acceptors[i],
-                                 worker, capped ? PLACEMENT_STEALABLE : PLACEMENT_PINNED));
+                                 worker, is_limited ? PLACEMENT_STEALABLE : PLACEMENT_PINNED));
     }
     return scope_join(&acceptors.scope);
 }
@@ -167,8 +153,8 @@ static void close_metrics(struct listener_metrics *metrics)
 static void announce(const struct listener *listener)
 {
     const char *scheme = listener_binding(listener)->tls ? "https" : "http",
-               *words = listener->only_route ? "metrics at" : "listening on",
-               *path = listener->only_route ? "/metrics" : "";
+               *words = listener->is_admin ? "metrics at" : "listening on",
+               *path = listener->is_admin ? "/metrics" : "";
     struct location_text address = location_format(&listener->sockets.bound);
     if (listener->sockets.bound.kind == HOST_UNIX)
         log_info("%s %s, as %s://localhost%s", words, address.text, scheme, path);
@@ -191,7 +177,7 @@ static void take_over_file(struct listener *listener)
 static int load(struct component *component)
 {
     struct listener *listener = listener_of(component);
-    if (!listener->only_route)
+    if (!listener->is_admin)
         give_metrics(listener, listener->binding);
     TRY(scope_spawn(&component->work->scope, "accepting", accept_everywhere, listener,
                     &listener->accepting));
@@ -203,10 +189,8 @@ static int load(struct component *component)
 static void follow(struct component *component, struct component *successor)
 {
     struct listener *listener = listener_of(component);
-    struct listener_binding *binding =
-        CONTAINER_OF(successor, struct generation, component)->bindings;
-    while (binding->listener != listener)
-        binding++;
+    (void)successor;
+    struct listener_binding *binding = listener->next_binding;
     const struct listener_config *config = binding->config;
     if (config->mode && listener->sockets.file.inode &&
         chmod(config->address.host, config->mode) < 0)
@@ -234,14 +218,14 @@ static void drain(struct component *component)
     struct supervisor *connections = component->work;
     uint64_t began_ns = fiber_now();
     stop_accepting(listener);
-    atomic_store(&listener->idle_until_ns, fiber_after(listener->only_route ? 0 : IDLE_GRACE_NS));
+    atomic_store(&listener->idle_until_ns, fiber_after(listener->is_admin ? 0 : IDLE_GRACE_NS));
     supervisor_resume(connections);
     while (connections->strands > 0 &&
            fiber_now() < clock_after(began_ns, listener->shared->drain_ns))
         IGNORE(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));
 
     size_t left = connections->strands;
-    if (left > 0 && !listener->only_route)
+    if (left > 0 && !listener->is_admin)
         log_warning("%s: cutting %zu connection%s short", component->name, left,
                     left == 1 ? "" : "s");
     scope_cancel(&connections->scope, CANCEL_SHUTDOWN);
@@ -269,10 +253,11 @@ struct listener *listener_create(struct listener_binding *binding, struct listen
 {
     struct listener *listener = component_create(&kind, sizeof *listener, binding->config->name);
     listener->binding = binding;
+    listener->is_admin = binding->is_admin;
     listener->idle_until_ns = NEVER;
     listener->shared = shared;
     listener->own_limit = connection_limit_create(binding->config->max_connections);
-    listener->shared_limit = binding->generation ? shared->cap : NULL;
+    listener->shared_limit = binding->is_admin ? NULL : shared->limit;
     return listener;
 }
 

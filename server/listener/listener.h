@@ -2,14 +2,30 @@
  * address is in the configuration, and takes everything else from its current binding. */
 #pragma once
 
+#include "base/log.h"
+#include "config/server/listener.h"
+#include "metrics/metric.h"
 #include "net/listening.h"
-#include "server/lifecycle/generation.h"
+#include "server/core/component.h"
+#include "server/request/site.h"
 
-/* What a server's listeners share. Only `cap` is for workers other than 0. */
+/* What one listener does in one generation of the configuration. */
+struct listener_binding {
+    const struct site *site;
+    const struct listener_config *config;
+    size_t index; /* among the configuration's listeners */
+    struct listener *listener;
+    struct certificates *certificates; /* NULL for cleartext, as is `tls` */
+    struct tls_context *tls;
+    struct listener_metrics *metrics; /* NULL on the admin port */
+    bool is_admin;
+};
+
+/* What a server's listeners share. Only `limit` is for workers other than 0. */
 struct listener_shared {
-    struct semaphore *cap; /* the top-level max_connections, or NULL */
-    uint64_t drain_ns;     /* how long requests may go on; it can be cut while they do */
-    bool handed_over;      /* another process has the sockets */
+    struct semaphore *limit; /* the top-level max_connections, or NULL */
+    uint64_t drain_ns;       /* how long requests may go on; it can be cut while they do */
+    bool handed_over;        /* another process has the sockets */
 };
 
 /* A listener keeps these for each name that it has had, as connections outlive a renaming. */
@@ -23,8 +39,9 @@ struct listener_metrics {
 struct listener {
     struct component component;
     _Atomic(struct listener_binding *) binding;
-    _Atomic uint64_t idle_until_ns; /* NEVER, or it drains and idle connections then close */
-    struct route *only_route;       /* NULL where the generation's routes apply */
+    _Atomic uint64_t idle_until_ns;        /* NEVER, or it drains and idle connections then close */
+    struct listener_binding *next_binding; /* that it takes when it follows a new generation */
+    bool is_admin;
     struct listener_shared *shared;
     struct semaphore *own_limit, *shared_limit; /* NULL for none */
 
@@ -37,7 +54,7 @@ struct listener {
     struct scope *accepting; /* NULL once it does not */
     struct condition stopped_accepting;
     struct listener_metrics *metrics;
-    struct log_limit header_log_limit, connection_limit_log_limit;
+    struct log_limit header_log_limit, full_log_limit;
 };
 
 /* These two need no runtime. Clients wait in the sockets' backlog until it is loaded. */
@@ -47,7 +64,7 @@ MUST_CHECK int listener_bind(struct listener *listener, struct listener *predece
 
 bool component_is_listener(const struct component *component);
 
-/* Valid until the caller next parks, or while it holds the binding's generation. */
+/* Valid until the caller next parks, or while it holds the binding's site. */
 static inline const struct listener_binding *listener_binding(const struct listener *listener)
 {
     return atomic_load_explicit(&listener->binding, memory_order_acquire);
@@ -72,7 +89,3 @@ static inline bool listener_is_draining(const struct listener *listener)
 
 /* For when that is why a connection ends before its first request. */
 void listener_warn_of_memory(const struct listener *listener);
-
-/* By the configuration's `trusted_proxies`. The admin port trusts nobody. */
-bool listener_has_trusted_proxies(const struct listener *listener);
-bool listener_trusts(const struct listener *listener, const struct ip *peer);

@@ -1,22 +1,20 @@
-/* A line for each request, as a component. */
+/* A line for each request: a component that holds the file, and a filter that writes to it. */
 #pragma once
 
-#include "config/server/server.h"
 #include "server/core/component.h"
-
-struct exchange;
+#include "server/request/filter.h"
 
 struct access_log {
     struct component component;
-    enum log_format format;
-    struct log_sink *sink;
+    struct log_sink *sink; /* NULL until it is opened */
 };
 
-/* Needs no runtime. The result is a component also after a mistake. */
-struct access_log *access_log_open(const struct access_log_config *config,
-                                   struct diagnostics *diagnostics);
+/* These two need no runtime. If the file cannot be opened, the component has failed. */
+struct access_log *access_log_create(void);
+void access_log_open(struct access_log *log, const struct access_log_config *config,
+                     struct diagnostics *diagnostics);
 
-/* Neither of these parks. */
-void access_log_record(struct access_log *log, const struct exchange *exchange,
-                       uint64_t duration_ns);
+/* Does not park. */
 void access_log_reopen(struct access_log *log);
+
+const struct filter *access_log_filter(struct route_builder *builder);

@@ -31,7 +31,7 @@ struct log_sink {
     char *path;
     struct lane *lanes;
     unsigned lane_count;
-    int doorbell;
+    int wakeup_fd;
     atomic_bool reopens;
     _Atomic uint64_t stop_ns; /* NEVER while it runs */
     struct metric *too_slow, *unwritable;
@@ -61,10 +61,10 @@ int log_sink_open(struct log_sink **result, const char *path)
 {
     struct log_sink *sink = *result = must(malloc(sizeof *sink));
     *sink = (struct log_sink){.path = path ? must(strdup(path)) : NULL,
-                              .doorbell = eventfd(0, EFD_CLOEXEC),
+                              .wakeup_fd = eventfd(0, EFD_CLOEXEC),
                               .stop_ns = NEVER,
                               .fd = -1};
-    return sink->doorbell < 0 ? last_error() : open_file(sink);
+    return sink->wakeup_fd < 0 ? last_error() : open_file(sink);
 }
 
 /* A pipe that has any room takes this much without blocking, and without mixing it with the lines
@@ -137,7 +137,7 @@ static void *write_until_stopped(void *argument)
     struct log_sink *sink = argument;
     TEXT(spare);
     for (bool is_last = false; !is_last;) {
-        eventfd_read(sink->doorbell, &(eventfd_t){0});
+        eventfd_read(sink->wakeup_fd, &(eventfd_t){0});
         int result = atomic_exchange(&sink->reopens, false) ? open_file(sink) : 0;
         if (result < 0)
             log_error("cannot reopen the access log: %s; it goes on in the old file",
@@ -195,13 +195,13 @@ void log_sink_end_line(struct log_sink *sink)
     if (has_failed)
         count_drop(sink, error_text(-ENOMEM));
     if (is_first)
-        eventfd_write(sink->doorbell, 1);
+        eventfd_write(sink->wakeup_fd, 1);
 }
 
 void log_sink_reopen(struct log_sink *sink)
 {
     sink->reopens = true;
-    eventfd_write(sink->doorbell, 1);
+    eventfd_write(sink->wakeup_fd, 1);
 }
 
 static void do_nothing(int number)
@@ -228,7 +228,7 @@ void log_sink_stop(struct log_sink *sink)
     if (!sink->has_thread)
         return;
     sink->stop_ns = clock_now() + LAST_WORDS_NS;
-    eventfd_write(sink->doorbell, 1);
+    eventfd_write(sink->wakeup_fd, 1);
     join_writer(sink);
     sink->has_thread = false;
 }
@@ -244,8 +244,8 @@ void log_sink_free(struct log_sink *sink)
     metric_close(sink->unwritable);
     if (sink->fd >= 0)
         close(sink->fd);
-    if (sink->doorbell >= 0)
-        close(sink->doorbell);
+    if (sink->wakeup_fd >= 0)
+        close(sink->wakeup_fd);
     free(sink->lanes);
     free(sink->path);
     free(sink);

@@ -6,8 +6,6 @@
 #include "server/origin/json.h"
 #include "server/origin/query.h"
 #include "server/origin/websocket.h"
-#include "server/request/exchange.h"
-#include "server/request/route.h"
 
 #define GREETING SLICE("Hello, World!")
 #define FILLER_LINE "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-\n"
@@ -23,6 +21,17 @@ static void make_filler(void)
     for (size_t at = 0; at < sizeof filler; at += FILLER_LINE_SIZE)
         slice_put(filler + at, SLICE(FILLER_LINE));
 }
+
+/* How many requests may work at once. */
+struct capacity {
+    struct semaphore slots;
+    struct metric *queue_wait;
+};
+
+struct origin {
+    struct handler handler;
+    struct capacity *capacity; /* NULL for no limit */
+};
 
 struct answer {
     struct exchange *exchange;
@@ -75,7 +84,7 @@ static int write_head(struct answer *answer, struct slice content_type)
 
 static int write_up_to(struct answer *answer, uint64_t end)
 {
-    while (answer->written < end && !answer->exchange->client->write_ended) {
+    while (answer->written < end && !answer->exchange->channel->write_ended) {
         struct slice piece =
             answer->content.data
                 ? slice_after(answer->content, answer->written % answer->content.size)
@@ -90,12 +99,14 @@ static int write_up_to(struct answer *answer, uint64_t end)
 static int write_drip(struct answer *answer, uint64_t size)
 {
     uint64_t chunks = answer->query.chunks, next_ns = fiber_now();
-    for (uint64_t i = 1; i <= chunks && !answer->exchange->client->write_ended; i++) {
+    for (uint64_t i = 1; i <= chunks && !answer->exchange->channel->write_ended; i++) {
         TRY(write_up_to(answer, (uint64_t)((unsigned __int128)size * i / chunks)));
         next_ns = clock_after(next_ns, answer->query.interval_ns);
+        if (i == chunks)
+            break;
         /* Ending the turn sends the chunk on its own. */
-        if (i < chunks)
-            TRY(next_ns > fiber_now() ? fiber_sleep_until(next_ns) : fiber_yield());
+        TRY(exchange_flush(answer->exchange));
+        TRY(next_ns > fiber_now() ? fiber_sleep_until(next_ns) : fiber_yield());
     }
     return 0;
 }
@@ -147,10 +158,12 @@ static int echo(struct answer *answer)
 
     struct slice piece;
     ssize_t size;
-    while ((size = exchange_read_body(exchange, &piece)) > 0)
+    while ((size = exchange_read_body(exchange, &piece)) > 0) {
         TRY(exchange_write_body(exchange, piece));
+        TRY(exchange_flush(exchange));
+    }
     TRY(size);
-    return cut ? finish(answer) : exchange_write_end(exchange, &exchange->client->trailers);
+    return cut ? finish(answer) : exchange_write_end(exchange, &exchange->channel->trailers);
 }
 
 static int work_and_send(struct answer *answer, bool echoes)
@@ -182,7 +195,7 @@ static int parse_query(struct answer *answer)
                          arena_string(exchange->arena, slice_of(problem.text)));
 }
 
-int origin_answer(struct exchange *exchange)
+static int serve(const struct handler *handler, struct exchange *exchange)
 {
     struct answer answer = {.exchange = exchange};
     TRY(parse_query(&answer));
@@ -190,14 +203,37 @@ int origin_answer(struct exchange *exchange)
     if (!echoes)
         TRY(exchange_discard_body(exchange));
 
-    struct route *route = exchange->route;
-    if (!route->capacity)
+    struct capacity *capacity = ((const struct origin *)handler)->capacity;
+    if (!capacity)
         return work_and_send(&answer, echoes);
     uint64_t queued_ns = fiber_now();
-    TRY(semaphore_acquire(route->capacity, NEVER));
-    exchange->timing.queue_ns = clock_between(queued_ns, fiber_now());
-    metric_observe(route->queue_wait, exchange->timing.queue_ns);
+    TRY(semaphore_acquire(&capacity->slots, NEVER));
+    exchange->outcome.timing.queue_ns = clock_between(queued_ns, fiber_now());
+    metric_observe(capacity->queue_wait, exchange->outcome.timing.queue_ns);
     int result = work_and_send(&answer, echoes);
-    semaphore_release(route->capacity);
+    semaphore_release(&capacity->slots);
     return result;
+}
+
+static void start_capacity(void *state, const struct route_config *config)
+{
+    struct capacity *capacity = state;
+    semaphore_init(&capacity->slots, config->origin.capacity);
+    capacity->queue_wait = METRIC_OPEN(METRIC_STAGE_DURATION, "queue", "");
+}
+
+static void stop_capacity(void *state)
+{
+    struct capacity *capacity = state;
+    semaphore_destroy(&capacity->slots);
+    metric_close(capacity->queue_wait);
+}
+
+const struct handler *origin_handler(struct route_builder *builder)
+{
+    static const struct route_state_type type = {sizeof(struct capacity), start_capacity,
+                                                 stop_capacity};
+    struct capacity *capacity =
+        builder->config->origin.capacity > 0 ? route_builder_state(builder, &type) : NULL;
+    return &ROUTE_NEW(builder, struct origin, {serve}, capacity)->handler;
 }

@@ -1,6 +1,6 @@
 /* The benchmark target: a handler whose cost and behaviour each request chooses for itself. */
 #pragma once
 
-struct exchange;
+#include "server/request/handler.h"
 
-int origin_answer(struct exchange *exchange);
+const struct handler *origin_handler(struct route_builder *builder);

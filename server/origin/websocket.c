@@ -36,7 +36,7 @@ static ssize_t give_output(wslay_event_context_ptr context, const uint8_t *bytes
     (void)flags;
     struct echo *echo = argument;
     echo->error =
-        http_write_body(echo->exchange->client, (struct slice){(const char *)bytes, size});
+        http_write_body(echo->exchange->channel, (struct slice){(const char *)bytes, size});
     if (echo->error == 0)
         return (ssize_t)size;
     wslay_event_set_error(context, WSLAY_ERR_CALLBACK_FAILURE);
@@ -59,7 +59,7 @@ static void echo_message(wslay_event_context_ptr context,
 static int converse(wslay_event_context_ptr context, struct echo *echo)
 {
     while (wslay_event_want_read(context)) {
-        ssize_t size = tunnel_read(echo->exchange, echo->exchange->client, &echo->unread);
+        ssize_t size = tunnel_read(echo->exchange, echo->exchange->channel, &echo->unread);
         if (size < 0)
             tunnel_close_if_going_away(echo->exchange);
         if (size <= 0)
@@ -71,8 +71,9 @@ static int converse(wslay_event_context_ptr context, struct echo *echo)
     return 0;
 }
 
-static int echo_messages(struct exchange *exchange)
+static void echo_messages(struct tunnel *tunnel, struct exchange *exchange)
 {
+    (void)tunnel;
     static const struct wslay_event_callbacks callbacks = {
         .recv_callback = take_input,
         .send_callback = give_output,
@@ -81,11 +82,10 @@ static int echo_messages(struct exchange *exchange)
     struct echo echo = {.exchange = exchange};
     wslay_event_context_ptr context;
     if (wslay_event_context_server_init(&context, &callbacks, &echo) < 0)
-        return -ENOMEM;
+        return;
     wslay_event_config_set_max_recv_msg_length(context, MESSAGE_LIMIT);
-    int result = converse(context, &echo);
+    IGNORE(converse(context, &echo));
     wslay_event_context_free(context);
-    return result;
 }
 
 int origin_websocket(struct exchange *exchange)
@@ -108,5 +108,9 @@ int origin_websocket(struct exchange *exchange)
     struct http_head response = {.status = 101, .upgrades = true, .protocols = SLICE("websocket")};
     TRY(http_fields_add(&response.fields, exchange->arena, SLICE("Sec-WebSocket-Accept"),
                         slice_of(accept)));
-    return tunnel_accept(exchange, &response, echo_messages);
+    struct tunnel *tunnel = arena_allocate(exchange->arena, sizeof *tunnel);
+    if (!tunnel)
+        return -ENOMEM;
+    tunnel->carry = echo_messages;
+    return tunnel_accept(exchange, &response, tunnel);
 }

@@ -1,8 +1,6 @@
 #include "server/proxy/attempt.h"
 
 #include "http/deadline.h"
-#include "server/filter/header_rules.h"
-#include "server/listener/connection.h"
 #include "server/request/failure_map.h"
 #include "server/request/route.h"
 
@@ -26,7 +24,7 @@ static const struct route_timeouts *timeouts_of(const struct proxy_attempt *atte
 static void observe(const struct proxy_attempt *attempt, enum upstream_stage stage,
                     uint64_t duration_ns)
 {
-    metric_observe(attempt->exchange->upstream->stages[stage], duration_ns);
+    metric_observe(attempt->request->upstream->stages[stage], duration_ns);
 }
 
 static bool is_at(uint64_t limit_ns)
@@ -69,24 +67,27 @@ static const char *find_cause(const struct proxy_attempt *attempt)
 }
 
 /* Returns a negative code. An interruption is not the server's fault. */
-static int blame(struct proxy_attempt *attempt, int error, enum failure failure)
+static int fail(struct proxy_attempt *attempt, int error, enum failure failure)
 {
     if (error == -ECANCELED || error == -ETIMEDOUT || attempt->failure)
         return error;
     if (is_at(attempt->scope.deadline_ns))
         return -ETIMEDOUT;
     attempt->error = error;
+    if (!attempt->answered_ns)
+        attempt->call_failure = http_call_classify(&attempt->call, error);
     attempt->failure = failure;
     attempt->cause = find_cause(attempt);
     return error;
 }
 
-void attempt_begin(struct proxy_attempt *attempt, struct replay_buffer *body, struct timing *timing)
+void attempt_begin(struct proxy_attempt *attempt, struct proxy_request *request,
+                   struct timing *timing)
 {
     memset(attempt, 0, offsetof(struct proxy_attempt, permit));
-    attempt->exchange = body->exchange;
-    attempt->number = ++body->exchange->attempt_count;
-    attempt->body = body;
+    attempt->request = request;
+    attempt->exchange = request->exchange;
+    attempt->number = ++request->attempt_count;
     attempt->timing = timing;
     attempt->request_ended_ns = NEVER;
     attempt->permit.concurrency = NULL;
@@ -110,9 +111,9 @@ static enum server_outcome server_outcome_of(const struct proxy_attempt *attempt
 {
     const struct exchange *exchange = attempt->exchange;
     if (attempt->failure) {
-        bool is_blameless = attempt->stale || attempt->error == -ERROR_GOING_AWAY ||
-                            attempt->failure == FAILURE_INTERNAL;
-        return is_blameless ? SERVER_IGNORED : SERVER_GATEWAY_ERROR;
+        return attempt_met_routine_close(attempt) || attempt->failure == FAILURE_INTERNAL
+                   ? SERVER_IGNORED
+                   : SERVER_GATEWAY_ERROR;
     }
     if (attempt->answered_ns) {
         unsigned status = attempt->response.status;
@@ -135,7 +136,7 @@ void attempt_end(struct proxy_attempt *attempt)
     scope_leave(&attempt->scope);
     http_call_close(&attempt->call);
     if (UNLIKELY(attempt->bound))
-        bound_connection_keep(&attempt->exchange->connection->extras->bound, attempt->bound);
+        bound_connection_keep(attempt->exchange->client, attempt->bound);
     permit_report(&attempt->permit, OUTCOME_IGNORED);
     permit_release(&attempt->permit);
     if (!attempt->server)
@@ -144,13 +145,13 @@ void attempt_end(struct proxy_attempt *attempt)
     metric_count(attempt->server->attempts, result_of(attempt));
     if (attempt->done)
         observe(attempt, STAGE_TRANSFER, clock_between(attempt->answered_ns, fiber_now()));
-    upstream_release(attempt->exchange->upstream, attempt->server, outcome);
+    upstream_release(attempt->request->upstream, attempt->server, outcome);
 }
 
 static const char *name_queue_limit(const struct proxy_attempt *attempt, uint64_t waited_ns)
 {
     struct exchange *exchange = attempt->exchange;
-    uint64_t timeout_ns = exchange->upstream->config->queue.timeout_ns;
+    uint64_t timeout_ns = attempt->request->upstream->config->queue.timeout_ns;
     return waited_ns >= timeout_ns
                ? exchange_name_limit(exchange, "queue.timeout", duration_format(timeout_ns))
                : NULL;
@@ -160,51 +161,29 @@ int attempt_await_turn(struct proxy_attempt *attempt)
 {
     uint64_t began_ns = fiber_now();
     int result =
-        concurrency_limit_acquire(attempt->exchange->upstream->concurrency, &attempt->permit);
+        concurrency_limit_acquire(attempt->request->upstream->concurrency, &attempt->permit);
     attempt->timing->queue_ns += clock_between(began_ns, fiber_now());
     if (result == -EBUSY || result == -ETIME) {
         attempt->failure = result == -EBUSY ? FAILURE_QUEUE_FULL : FAILURE_OVERLOADED;
         attempt->cause = name_queue_limit(attempt, clock_between(began_ns, fiber_now()));
-        attempt->exchange->retry_after_s = 1;
+        attempt->exchange->outcome.retry_after_s = 1;
     }
     return result;
 }
 
-/* Goes back to a server that the client has signed in to, if the upstream has one. */
-static bool resume_bound_connection(struct proxy_attempt *attempt,
-                                    const struct balance_context *context)
+static int pick_server(struct proxy_attempt *attempt, uint64_t until_ns)
 {
-    const struct connection *client = attempt->exchange->connection;
-    if (LIKELY(!connection_has_bound(client)))
-        return false;
-    LIST_FOR_EACH(link, &client->extras->bound) {
-        struct bound_connection *bound = CONTAINER_OF(link, struct bound_connection, link);
-        attempt->server =
-            upstream_pick_by_handle(attempt->exchange->upstream, context, bound->server);
-        if (attempt->server) {
-            link_remove(link);
-            attempt->bound = bound;
-            return true;
-        }
-    }
-    return false;
-}
-
-static int bind_connection(struct proxy_attempt *attempt)
-{
-    TRY(connection_make_extras(attempt->exchange->connection));
-    attempt->bound = bound_connection_create(attempt->server->handle);
-    return attempt->bound ? 0 : -ENOMEM;
-}
-
-static int pick_server(struct proxy_attempt *attempt, const struct balance_context *context,
-                       uint64_t until_ns)
-{
-    if (resume_bound_connection(attempt, context))
+    const struct proxy_request *request = attempt->request;
+    const struct client *client = attempt->exchange->client;
+    attempt->bound =
+        bound_connection_take(client, request->upstream, request->balancing, &attempt->server);
+    if (attempt->bound)
         return 0;
-    int result = upstream_pick(attempt->exchange->upstream, context, until_ns, &attempt->server);
-    if (result == 0 && UNLIKELY(request_signs_in_connection(&attempt->exchange->request)))
-        return bind_connection(attempt);
+    int result = upstream_pick(request->upstream, request->balancing, until_ns, &attempt->server);
+    if (result == 0 && UNLIKELY(request_signs_in_connection(&attempt->exchange->request))) {
+        attempt->bound = bound_connection_create(client, attempt->server->handle);
+        return attempt->bound ? 0 : -ENOMEM;
+    }
     if (result == -ERROR_DNS || result == -ETIME) {
         attempt->failure = FAILURE_DNS;
         attempt->cause = result == -ETIME ? "No name server has answered yet" : NULL;
@@ -223,7 +202,7 @@ static int open_call(struct proxy_attempt *attempt, const struct http_call_optio
     attempt->timing->tls_ns += MIN(opening_ns, call->report.handshake_ns);
     attempt->timing->connect_ns += clock_between(call->report.handshake_ns, opening_ns);
     if (result < 0)
-        return blame(attempt, result, failure_of_connecting(result));
+        return fail(attempt, result, failure_of_connecting(result));
     if (call->report.connect_ns)
         observe(attempt, STAGE_CONNECT, call->report.connect_ns);
     if (call->report.handshake_ns)
@@ -238,17 +217,13 @@ static int end_upload(struct proxy_attempt *attempt, int written)
 {
     attempt->request_ended_ns = fiber_now();
     if (written == -ETIME && !attempt->answered_ns)
-        return blame(attempt, written, FAILURE_WRITE_TIMEOUT);
-    return written == -ENOMEM ? blame(attempt, written, FAILURE_INTERNAL) : 0;
+        return fail(attempt, written, FAILURE_WRITE_TIMEOUT);
+    return written == -ENOMEM ? fail(attempt, written, FAILURE_INTERNAL) : 0;
 }
 
 static int write_trailers(struct proxy_attempt *attempt)
 {
-    struct exchange *exchange = attempt->exchange;
-    struct http_fields *trailers = &exchange->client->trailers;
-    if (UNLIKELY(trailers->count > 0))
-        rewrite_remove(&exchange->route->config->headers.request, trailers);
-    return http_write_end(attempt->call.channel, trailers);
+    return http_write_end(attempt->call.channel, &attempt->exchange->channel->trailers);
 }
 
 static int upload(void *argument)
@@ -258,7 +233,7 @@ static int upload(void *argument)
     struct slice piece;
     ssize_t size;
     for (uint64_t position = 0;
-         (size = replay_buffer_read(attempt->body, &position, &piece)) > 0;) {
+         (size = replay_buffer_read(attempt->request->body, &position, &piece)) > 0;) {
         int written = http_write_body(server, piece);
         if (written < 0)
             return end_upload(attempt, written);
@@ -273,7 +248,7 @@ static int upload(void *argument)
 
 static int write_whole_body(struct proxy_attempt *attempt)
 {
-    TRY(http_write_body(attempt->call.channel, buffer_slice(attempt->body->kept)));
+    TRY(http_write_body(attempt->call.channel, buffer_slice(attempt->request->body->kept)));
     return write_trailers(attempt);
 }
 
@@ -282,11 +257,11 @@ static int send_request(struct proxy_attempt *attempt)
     struct exchange *exchange = attempt->exchange;
     uint64_t limit_ns = MIN(attempt->scope.deadline_ns, attempt->try_ends_ns);
     if (limit_ns != NEVER) {
-        int result = http_timeout_set_except(&exchange->request.fields, exchange->arena,
-                                             clock_between(fiber_now(), limit_ns),
-                                             exchange->route->ruled_names);
+        int result =
+            http_timeout_set_except(&exchange->request.fields, exchange->arena,
+                                    clock_between(fiber_now(), limit_ns), exchange->ruled_names);
         if (result < 0)
-            return result == -ETIMEDOUT ? blame(attempt, -ETIME, FAILURE_CONNECTION_TIMEOUT)
+            return result == -ETIMEDOUT ? fail(attempt, -ETIME, FAILURE_CONNECTION_TIMEOUT)
                                         : result;
     }
     struct http_head request = exchange->request;
@@ -298,14 +273,14 @@ static int send_request(struct proxy_attempt *attempt)
     int written = http_write_head(attempt->call.channel, &request);
     if (written < 0 || !request.has_body)
         return end_upload(attempt, written);
-    if (replay_buffer_is_whole(attempt->body) &&
-        buffer_size(attempt->body->kept) <= INLINE_BODY_LIMIT)
+    if (replay_buffer_is_whole(attempt->request->body) &&
+        buffer_size(attempt->request->body->kept) <= INLINE_BODY_LIMIT)
         return end_upload(attempt, write_whole_body(attempt));
     return scope_spawn(&attempt->scope, "upload", upload, attempt, NULL);
 }
 
 /* The response timeout runs from the request's last byte, which may be yet to come. */
-static uint64_t patience_ends_ns(const struct proxy_attempt *attempt)
+static uint64_t response_due_ns(const struct proxy_attempt *attempt)
 {
     uint64_t from_ns = attempt->request_ended_ns == NEVER ? fiber_now() : attempt->request_ended_ns;
     return MIN(attempt->try_ends_ns, clock_after(from_ns, timeouts_of(attempt)->response_ns));
@@ -328,7 +303,7 @@ static uint64_t next_look_ns(const struct proxy_attempt *attempt)
 }
 
 /* Under an adaptive limit, what takes far longer than usual must not starve the rest. */
-static uint64_t place_ends_ns(const struct proxy_attempt *attempt)
+static uint64_t permit_ends_ns(const struct proxy_attempt *attempt)
 {
     const struct permit *permit = &attempt->permit;
     if (LIKELY(!permit->concurrency) || !permit->holds_place ||
@@ -342,39 +317,38 @@ static int read_head(struct proxy_attempt *attempt)
 {
     int result;
     do {
-        if (place_ends_ns(attempt) <= fiber_now()) {
+        if (permit_ends_ns(attempt) <= fiber_now()) {
             if (attempt->request_ended_ns == NEVER)
                 permit_report(&attempt->permit, OUTCOME_IGNORED);
             permit_release(&attempt->permit);
         }
-        uint64_t patience_ns = patience_ends_ns(attempt), place_ns = place_ends_ns(attempt);
+        uint64_t due_ns = response_due_ns(attempt), permit_ns = permit_ends_ns(attempt);
         uint64_t look_ns = next_look_ns(attempt);
         result = http_read_head(attempt->call.channel, &attempt->response,
-                                MIN(MIN(patience_ns, place_ns), look_ns));
+                                MIN(MIN(due_ns, permit_ns), look_ns));
         if (result == -ETIME)
             look_at_delivery(attempt);
-    } while (result == -ETIME && patience_ends_ns(attempt) > fiber_now());
+    } while (result == -ETIME && response_due_ns(attempt) > fiber_now());
     if (LIKELY(result == 0))
         return 0;
-    attempt->stale = http_call_was_stale(&attempt->call, result);
-    return blame(attempt, result,
-                 is_at(attempt->try_ends_ns) ? FAILURE_RESPONSE_TIMEOUT
-                                             : failure_of_response_head(result));
+    return fail(attempt, result,
+                is_at(attempt->try_ends_ns) ? FAILURE_RESPONSE_TIMEOUT
+                                            : failure_of_response_head(result));
 }
 
 /* The client hears from one attempt only, but gets its 100 from any. */
 static int relay_interim(struct proxy_attempt *attempt)
 {
-    struct exchange *exchange = attempt->exchange;
+    struct proxy_request *request = attempt->request;
     bool continues = attempt->response.status == 100;
-    if (!exchange->interim_attempt)
-        exchange->interim_attempt = attempt->number;
+    if (!request->interim_attempt)
+        request->interim_attempt = attempt->number;
     bool is_wanted =
-        exchange->interim_attempt == attempt->number || (continues && !exchange->has_continued);
-    if (!is_wanted || exchange->status != 0)
+        request->interim_attempt == attempt->number || (continues && !request->has_continued);
+    if (!is_wanted || attempt->exchange->outcome.status != 0)
         return 0;
-    exchange->has_continued |= continues;
-    return exchange_write_head(exchange, &attempt->response);
+    request->has_continued |= continues;
+    return exchange_write_head(attempt->exchange, &attempt->response);
 }
 
 static int read_final_head(struct proxy_attempt *attempt)
@@ -383,7 +357,7 @@ static int read_final_head(struct proxy_attempt *attempt)
     for (unsigned count = 0; http_status_is_interim(attempt->response.status); count++) {
         if (count == INTERIM_RESPONSE_LIMIT) {
             attempt->call.channel->cause = "Too many interim responses";
-            return blame(attempt, -ERROR_MALFORMED, FAILURE_PROTOCOL);
+            return fail(attempt, -ERROR_MALFORMED, FAILURE_PROTOCOL);
         }
         TRY(relay_interim(attempt));
         TRY(read_head(attempt));
@@ -391,7 +365,7 @@ static int read_final_head(struct proxy_attempt *attempt)
     /* A server that obeys the time it was told has timed out, as if it had said nothing. */
     if (UNLIKELY(attempt->response.status == 504) &&
         is_at(MIN(attempt->scope.deadline_ns, attempt->try_ends_ns)))
-        return blame(attempt, -ETIME, FAILURE_RESPONSE_TIMEOUT);
+        return fail(attempt, -ETIME, FAILURE_RESPONSE_TIMEOUT);
     return 0;
 }
 
@@ -406,7 +380,7 @@ static enum outcome_kind outcome_of(const struct proxy_attempt *attempt, int res
     return gave_up ? OUTCOME_ABANDONED : OUTCOME_IGNORED;
 }
 
-static int converse(struct proxy_attempt *attempt)
+static int send_and_await_head(struct proxy_attempt *attempt)
 {
     uint64_t began_ns = fiber_now();
     int result = send_request(attempt);
@@ -422,24 +396,23 @@ static int converse(struct proxy_attempt *attempt)
     return 0;
 }
 
-int attempt_await_head(struct proxy_attempt *attempt, const struct balance_context *context,
-                       struct http_call_options *options)
+int attempt_await_head(struct proxy_attempt *attempt, struct http_call_options *options)
 {
     attempt->try_ends_ns = fiber_after(attempt->exchange->route->config->retries.per_try_ns);
     options->connect_until_ns =
         MIN(attempt->try_ends_ns, fiber_after(timeouts_of(attempt)->connect_ns));
-    TRY(pick_server(attempt, context, options->connect_until_ns));
+    TRY(pick_server(attempt, options->connect_until_ns));
     attempt->server_name =
         arena_string(attempt->exchange->arena, slice_of(attempt->server->name.text));
     if (!attempt->server_name)
         return -ENOMEM;
-    attempt->exchange->server_name = attempt->server_name;
+    attempt->exchange->outcome.server_name = attempt->server_name;
     attempt->timing->attempts++;
     options->private_connection = attempt->bound ? &attempt->bound->connection : NULL;
 
     int result = open_call(attempt, options);
     if (result == 0)
-        result = converse(attempt);
+        result = send_and_await_head(attempt);
     if (attempt->permit.concurrency)
         permit_report(&attempt->permit, outcome_of(attempt, result));
     return result;
@@ -448,11 +421,17 @@ int attempt_await_head(struct proxy_attempt *attempt, const struct balance_conte
 static ssize_t note_piece(struct proxy_attempt *attempt, ssize_t size)
 {
     attempt->done = attempt->call.channel->read_ended;
-    return size < 0 ? blame(attempt, (int)size, failure_of_response_body((int)size)) : size;
+    return size < 0 ? fail(attempt, (int)size, failure_of_response_body((int)size)) : size;
 }
 
 ssize_t attempt_read_body(struct proxy_attempt *attempt, struct slice *piece)
 {
+    if (UNLIKELY(exchange_has_writer(attempt->exchange))) {
+        ssize_t size = http_read_body(attempt->call.channel, piece, 0);
+        if (size != -ETIME)
+            return note_piece(attempt, size);
+        TRY(exchange_flush(attempt->exchange));
+    }
     return note_piece(attempt, exchange_await_piece(attempt->exchange, attempt->call.channel, piece,
                                                     timeouts_of(attempt)->idle_ns));
 }
@@ -468,8 +447,8 @@ void attempt_finish_upload(struct proxy_attempt *attempt)
     if (LIKELY(attempt->request_ended_ns != NEVER))
         return;
     const struct exchange *exchange = attempt->exchange;
-    bool withheld =
-        http_expects_continue(&exchange->request) && !attempt->body->kept && !attempt->body->lost;
+    bool withheld = http_expects_continue(&exchange->request) && !attempt->request->body->kept &&
+                    !attempt->request->body->lost;
     if (attempt->response.status < 300 && !attempt->response.closes && !withheld)
         IGNORE(scope_join(&attempt->scope));
 }

@@ -25,42 +25,71 @@ bool request_signs_in_connection(const struct http_head *request)
     return false;
 }
 
-struct bound_connection *bound_connection_create(struct server_handle *server)
+static void destroy(struct client_resource *resource)
 {
-    struct bound_connection *bound = malloc(sizeof *bound);
-    if (bound)
-        *bound = (struct bound_connection){.server = server_handle_share(server)};
-    return bound;
-}
-
-void bound_connection_destroy(struct bound_connection *bound)
-{
-    link_remove(&bound->link);
+    struct bound_connection *bound = CONTAINER_OF(resource, struct bound_connection, resource);
+    link_remove(&resource->link);
     if (bound->connection)
         http_close_private_connection(bound->connection);
     server_handle_release(bound->server);
     free(bound);
 }
 
-static void close_after(struct list *of_client, unsigned kept_count)
+/* NULL if that resource of a client is of another kind. */
+static struct bound_connection *as_bound(struct link *link)
 {
-    unsigned count = 0;
-    LIST_FOR_EACH(link, of_client)
-        if (++count > kept_count)
-            bound_connection_destroy(CONTAINER_OF(link, struct bound_connection, link));
+    struct client_resource *resource = CONTAINER_OF(link, struct client_resource, link);
+    return resource->close == destroy ? CONTAINER_OF(resource, struct bound_connection, resource)
+                                      : NULL;
 }
 
-void bound_connection_keep(struct list *of_client, struct bound_connection *bound)
+bool client_has_bound_connection(const struct client *client)
+{
+    if (*client->extras)
+        LIST_FOR_EACH(link, &(*client->extras)->resources)
+            if (as_bound(link))
+                return true;
+    return false;
+}
+
+struct bound_connection *bound_connection_create(const struct client *client,
+                                                 struct server_handle *server)
+{
+    struct bound_connection *bound =
+        client_extras_ensure(client->extras) == 0 ? malloc(sizeof *bound) : NULL;
+    if (bound)
+        *bound = (struct bound_connection){.resource.close = destroy,
+                                           .server = server_handle_share(server)};
+    return bound;
+}
+
+struct bound_connection *bound_connection_take(const struct client *client,
+                                               struct upstream *upstream,
+                                               const struct balance_context *context,
+                                               struct upstream_server **server)
+{
+    if (LIKELY(!*client->extras))
+        return NULL;
+    LIST_FOR_EACH(link, &(*client->extras)->resources) {
+        struct bound_connection *bound = as_bound(link);
+        if (bound && (*server = upstream_pick_by_handle(upstream, context, bound->server))) {
+            link_remove(link);
+            return bound;
+        }
+    }
+    return NULL;
+}
+
+void bound_connection_keep(const struct client *client, struct bound_connection *bound)
 {
     if (!bound->connection) {
-        bound_connection_destroy(bound);
+        destroy(&bound->resource);
         return;
     }
-    list_push(of_client, &bound->link);
-    close_after(of_client, MOST_FOR_A_CLIENT);
-}
-
-void bound_connections_close(struct list *of_client)
-{
-    close_after(of_client, 0);
+    struct list *resources = &(*client->extras)->resources;
+    list_push(resources, &bound->resource.link);
+    unsigned count = 0;
+    LIST_FOR_EACH(link, resources)
+        if (as_bound(link) && ++count > MOST_FOR_A_CLIENT)
+            destroy(&as_bound(link)->resource);
 }

@@ -7,18 +7,14 @@ enum { MOST_KEPT = 16 };
 
 static void keep(struct exchange *exchange, struct failed_attempt failed)
 {
-    if (!exchange->failed_attempts.items)
-        exchange->failed_attempts.items = arena_array(exchange->arena, MOST_KEPT, sizeof failed);
-    if (!exchange->failed_attempts.items)
+    if (!exchange->outcome.failed_attempts.items)
+        exchange->outcome.failed_attempts.items =
+            arena_array(exchange->arena, MOST_KEPT, sizeof failed);
+    if (!exchange->outcome.failed_attempts.items)
         return;
-    exchange->failed_attempts.count = MIN(exchange->failed_attempts.count + 1, MOST_KEPT);
-    exchange->failed_attempts.items[exchange->failed_attempts.count - 1] = failed;
-}
-
-/* A server that closes a connection between requests has done nothing wrong. */
-static bool is_routine(const struct proxy_attempt *attempt)
-{
-    return attempt->stale || attempt->error == -ERROR_GOING_AWAY;
+    exchange->outcome.failed_attempts.count =
+        MIN(exchange->outcome.failed_attempts.count + 1, MOST_KEPT);
+    exchange->outcome.failed_attempts.items[exchange->outcome.failed_attempts.count - 1] = failed;
 }
 
 void failed_attempts_add(const struct proxy_attempt *attempt, int result)
@@ -27,7 +23,7 @@ void failed_attempts_add(const struct proxy_attempt *attempt, int result)
     bool is_retried = result > 0;
     struct failed_attempt failed = {attempt->server_name, attempt->failure, attempt->cause, 0};
     if (!failed.server_name || failed.failure == FAILURE_INTERNAL ||
-        (is_retried && is_routine(attempt)))
+        (is_retried && attempt_met_routine_close(attempt)))
         return;
     if (!failed.failure && is_retried) {
         failed.status = attempt->response.status;
@@ -52,18 +48,17 @@ static void describe(struct text *line, const struct failed_attempt *attempt)
         text_format(line, ": %s", attempt->cause);
 }
 
-/* Requests that were saved have a limit of their own, so that they hide none that was lost. */
-void failed_attempts_log(struct exchange *exchange, bool was_answered)
+void failed_attempts_log(struct failed_attempts_log *log, const struct exchange_outcome *outcome,
+                         bool was_answered)
 {
-    struct route *route = exchange->route;
-    if (!log_limit_allows(was_answered ? &route->recovery_log_limit : &route->failure_log_limit))
+    if (!log_limit_allows(was_answered ? &log->recoveries : &log->failures))
         return;
     TEXT(line);
-    for (size_t i = 0; i < exchange->failed_attempts.count; i++) {
+    for (size_t i = 0; i < outcome->failed_attempts.count; i++) {
         text_add(&line, i > 0 ? SLICE("; then ") : SLICE(""));
-        describe(&line, &exchange->failed_attempts.items[i]);
+        describe(&line, &outcome->failed_attempts.items[i]);
     }
     if (was_answered)
-        text_format(&line, "; then server %s answered %u", exchange->server_name, exchange->status);
-    log_warning("route %s, %.*s", exchange->route_name, SLICE_FORMAT(text_slice(&line)));
+        text_format(&line, "; then server %s answered %u", outcome->server_name, outcome->status);
+    log_warning("route %s, %.*s", outcome->route_name, SLICE_FORMAT(text_slice(&line)));
 }

@@ -1,7 +1,6 @@
-/* The handler of routes that proxy. It is written once, for every version of HTTP on either side.
- */
+/* The handler that passes a request to an upstream, and relays the response. */
 #pragma once
 
-struct exchange;
+#include "server/request/handler.h"
 
-int proxy_request(struct exchange *exchange);
+const struct handler *proxy_handler(struct route_builder *builder);

@@ -32,5 +32,5 @@ MUST_CHECK ssize_t replay_buffer_read(struct replay_buffer *replay, uint64_t *po
 
 static inline bool replay_buffer_is_whole(const struct replay_buffer *replay)
 {
-    return replay->exchange->client->read_ended && !replay->lost;
+    return replay->exchange->channel->read_ended && !replay->lost;
 }

@@ -1,29 +1,40 @@
 #include "server/proxy/retry.h"
 
+#include "base/backoff.h"
 #include "base/thread.h"
+#include "net/proxy_protocol.h"
 #include "server/overload/retry_budget.h"
 #include "server/request/route.h"
 
 /* A server that closes its connections after a few requests turns a request away many times. */
-enum { REFUSAL_LIMIT = 6, GOODBYE_LIMIT = 200, BACKOFF_DOUBLINGS = 4 };
+enum { REFUSAL_LIMIT = 6, UNPROCESSED_LIMIT = 200, BACKOFF_GROWTH = 16 };
 
-int retry_begin(struct retry *retry, const struct replay_buffer *body,
-                struct balance_context *context)
+static int make_proxy_protocol_header(struct exchange *exchange, unsigned version,
+                                      struct slice *header)
 {
-    struct exchange *exchange = body->exchange;
-    bool repeatable =
-        replay_buffer_is_whole(body) && http_method_is_idempotent(exchange->request.method);
+    char *storage = arena_allocate(exchange->arena, PROXY_HEADER_SIZE);
+    if (!storage)
+        return -ENOMEM;
+    *header = proxy_header_format(version, exchange->forwarding.client,
+                                  client_destination(exchange->client), storage);
+    return 0;
+}
+
+int retry_begin(struct retry *retry, struct proxy_request *request)
+{
+    struct exchange *exchange = request->exchange;
+    bool repeatable = replay_buffer_is_whole(request->body) &&
+                      http_method_is_idempotent(exchange->request.method);
     *retry = (struct retry){
-        .exchange = exchange,
-        .context = context,
+        .request = request,
         .options = {.arena = exchange->arena,
                     .upgrades = exchange->request.upgrades,
                     .reuse = repeatable ? HTTP_REUSE_FREELY : HTTP_REUSE_CHECKED},
     };
-    enum proxy_protocol_version version = exchange->upstream->config->proxy_protocol;
+    enum proxy_protocol_version version = request->upstream->config->proxy_protocol;
     return version == PROXY_PROTOCOL_OFF
                ? 0
-               : forwarding_proxy_protocol_header(exchange, version, &retry->options.proxy_header);
+               : make_proxy_protocol_header(exchange, version, &retry->options.proxy_header);
 }
 
 static bool reached_no_server(const struct proxy_attempt *attempt)
@@ -33,32 +44,32 @@ static bool reached_no_server(const struct proxy_attempt *attempt)
 
 static bool was_not_processed(const struct proxy_attempt *attempt)
 {
-    return reached_no_server(attempt) || attempt->error == -ERROR_GOING_AWAY ||
-           attempt->error == -ERROR_REFUSED;
+    return reached_no_server(attempt) || attempt->call_failure == HTTP_CALL_UNPROCESSED ||
+           attempt->call_failure == HTTP_CALL_REFUSED;
 }
 
 /* These add nothing to any server's work, so they need no `retries` and cost no budget. */
 static bool is_free(struct retry *retry, const struct proxy_attempt *attempt)
 {
-    if (attempt->error == -ERROR_GOING_AWAY)
-        return retry->goodbyes++ < GOODBYE_LIMIT;
-    if (attempt->stale && retry->options.reuse != HTTP_REUSE_NEVER) {
+    if (attempt->call_failure == HTTP_CALL_UNPROCESSED)
+        return retry->unprocessed++ < UNPROCESSED_LIMIT;
+    if (attempt->call_failure == HTTP_CALL_STALE && retry->options.reuse != HTTP_REUSE_NEVER) {
         retry->options.reuse = HTTP_REUSE_NEVER;
         return true;
     }
-    balance_context_avoid(retry->context, attempt->server);
+    balance_context_avoid(retry->request->balancing, attempt->server);
     /* A server that is dying may accept one more connection, and drop that too. */
     if (retry->options.reuse == HTTP_REUSE_NEVER &&
         attempt->failure == FAILURE_CONNECTION_TERMINATED && !retry->has_moved_on) {
         retry->has_moved_on = true;
-        if (upstream_count_servers(retry->exchange->upstream) > 1)
+        if (upstream_count_servers(retry->request->upstream) > 1)
             return true;
     }
-    if (attempt->error == -ERROR_REFUSED && retry->refusals < REFUSAL_LIMIT) {
+    if (attempt->call_failure == HTTP_CALL_REFUSED && retry->refusals < REFUSAL_LIMIT) {
         retry->pause_ns = (MILLISECOND << 2 * retry->refusals++) - MILLISECOND;
         return true;
     }
-    size_t servers = upstream_count_servers(retry->exchange->upstream);
+    size_t servers = upstream_count_servers(retry->request->upstream);
     return reached_no_server(attempt) && ++retry->unreached < MIN(servers, AVOIDED_LIMIT);
 }
 
@@ -97,33 +108,35 @@ bool retry_afford(struct upstream *upstream)
 
 static bool is_paid_for(struct retry *retry, const struct proxy_attempt *attempt)
 {
-    const struct retries_config *config = &retry->exchange->route->config->retries;
+    const struct retries_config *config = &retry->request->exchange->route->config->retries;
     if (retry->retries + 1 >= config->attempts || !is_configured(config, attempt))
         return false;
-    /* Clients that failed together must not come back together. */
-    double mean_ns = (double)config->backoff_ns * (1U << MIN(retry->retries, BACKOFF_DOUBLINGS));
-    double pause_ns = mean_ns * (0.5 + random_fraction(thread_random()));
+    struct backoff backoff = {config->backoff_ns,
+                              BACKOFF_GROWTH * MIN(config->backoff_ns, NEVER / BACKOFF_GROWTH), 2,
+                              JITTER_AROUND};
+    uint64_t pause_ns = backoff_ns(&backoff, retry->retries, thread_random());
     /* The failure that is in hand says more than a deadline that passes during the pause. */
-    if (pause_ns + MILLISECOND >= (double)clock_between(fiber_now(), attempt->scope.deadline_ns) ||
-        !retry_afford(retry->exchange->upstream))
+    if (clock_after(pause_ns, MILLISECOND) >=
+            clock_between(fiber_now(), attempt->scope.deadline_ns) ||
+        !retry_afford(retry->request->upstream))
         return false;
-    retry->pause_ns = (uint64_t)pause_ns;
+    retry->pause_ns = pause_ns;
     retry->retries++;
     return true;
 }
 
 bool retry_wanted(struct retry *retry, const struct proxy_attempt *attempt)
 {
-    const struct exchange *exchange = retry->exchange;
+    const struct exchange *exchange = retry->request->exchange;
     if (!attempt->failure && LIKELY(!attempt->answered_ns || attempt->response.status < 400))
         return false;
     bool is_safe =
         was_not_processed(attempt) || http_method_is_idempotent(exchange->request.method);
-    if (!is_safe || !attempt->server || exchange->failure || attempt->body->lost)
+    if (!is_safe || !attempt->server || exchange->outcome.failure || retry->request->body->lost)
         return false;
     retry->pause_ns = 0;
     bool wanted = is_free(retry, attempt) || is_paid_for(retry, attempt);
-    metric_add(exchange->upstream->counters[UPSTREAM_RETRIES], wanted);
+    metric_add(retry->request->upstream->counters[UPSTREAM_RETRIES], wanted);
     return wanted;
 }
 

@@ -3,19 +3,17 @@
 
 #include "server/proxy/attempt.h"
 
-/* One line of attempts. A hedged request has two, which share `context`. */
+/* The state of one chain of attempts. */
 struct retry {
-    struct exchange *exchange;
-    struct balance_context *context;
+    struct proxy_request *request;
     struct http_call_options options; /* for the next attempt */
     uint64_t pause_ns;                /* before it */
-    unsigned retries, refusals, goodbyes, unreached;
+    unsigned retries, refusals, unprocessed, unreached;
     bool has_moved_on; /* from the server whose reused connection died */
 };
 
 /* Returns 0 or -ENOMEM. */
-MUST_CHECK int retry_begin(struct retry *retry, const struct replay_buffer *body,
-                           struct balance_context *context);
+MUST_CHECK int retry_begin(struct retry *retry, struct proxy_request *request);
 
 /* For an attempt that has failed, or has a response that was not relayed. If it says yes, it has
  * charged the budget and made the retry ready. */

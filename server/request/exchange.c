@@ -1,23 +1,16 @@
 #include "server/request/exchange.h"
 
-#include "base/log.h"
-#include "base/text.h"
-#include "http/deadline.h"
-#include "server/filter/rate_limit.h"
-#include "server/lifecycle/generation.h"
-#include "server/listener/connection.h"
-#include "server/listener/listener.h"
-#include "server/log/access_log.h"
+#include "net/hangup.h"
+#include "server/request/body_writer.h"
 #include "server/request/failure_map.h"
-#include "server/request/grpc.h"
-#include "server/request/request_scope.h"
-#include "server/upstream/upstream.h"
+#include "server/request/filter.h"
+#include "server/request/route.h"
 
 int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause)
 {
-    if (!exchange->failure) {
-        exchange->failure = failure;
-        exchange->cause = cause;
+    if (!exchange->outcome.failure) {
+        exchange->outcome.failure = failure;
+        exchange->outcome.cause = cause;
     }
     return -ECANCELED;
 }
@@ -29,171 +22,234 @@ const char *exchange_name_limit(struct exchange *exchange, const char *key, stru
     return words.data;
 }
 
-/* As a structured field's string, which holds only printable ASCII. */
-static void add_quoted(struct text *text, const char *words)
+/* A wait that its scope cut short is nobody's fault here: whoever owns that scope knows why. */
+static bool is_interruption(long result)
 {
-    text_add(text, SLICE("\""));
-    for (const char *at = words; *at; at++) {
-        if (*at == '"' || *at == '\\')
-            text_add(text, SLICE("\\"));
-        text_add(text, *at >= ' ' && *at <= '~' ? (struct slice){at, 1} : SLICE("?"));
-    }
-    text_add(text, SLICE("\""));
+    return result == -ECANCELED || result == -ETIMEDOUT;
 }
 
-static int add_grpc_status(struct exchange *exchange, struct http_fields *fields)
+int exchange_refuse_body(struct exchange *exchange)
 {
-    const char *words =
-        exchange->cause ? exchange->cause : failure_info(exchange->failure)->meaning;
-    return grpc_add_status(fields, exchange->arena, exchange->failure, slice_of(words));
+    struct quantity limit = size_format(exchange->route->config->max_body);
+    return exchange_fail(exchange, FAILURE_BODY_TOO_LARGE,
+                         exchange_name_limit(exchange, "max_body", limit));
 }
 
-static int answer_grpc(struct exchange *exchange, struct http_head *response)
+static int fail_as_idle(struct exchange *exchange, enum failure failure)
 {
-    response->status = 200;
-    TRY(http_fields_set(&response->fields, exchange->arena, HTTP_CONTENT_TYPE,
-                        SLICE("application/grpc")));
-    TRY(add_grpc_status(exchange, &response->fields));
-    return exchange_write_head(exchange, response);
+    struct quantity limit = duration_format(exchange->route->config->timeouts.idle_ns);
+    return exchange_fail(exchange, failure, exchange_name_limit(exchange, "timeouts.idle", limit));
 }
 
-/* A gRPC response can still say what went wrong after it has begun. */
-static int end_grpc(struct exchange *exchange)
+static void filter_request_trailers(struct exchange *exchange)
 {
-    struct http_fields trailers = {0};
-    TRY(add_grpc_status(exchange, &trailers));
-    return exchange_write_end(exchange, &trailers);
+    exchange->has_read_trailers = true;
+    FOR_EACH_FILTER(filter, exchange->route->filters)
+    if (filter->on_request_trailers)
+        filter->on_request_trailers(filter, exchange, &exchange->channel->trailers);
 }
 
-static int tell_client(struct exchange *exchange, const struct failure_info *failure)
+static ssize_t count_piece(struct exchange *exchange, ssize_t size)
 {
-    TEXT(field);
-    text_format(&field, "weft; error=%s; details=", failure->name);
-    add_quoted(&field, exchange->cause ? exchange->cause : failure->meaning);
+    if (UNLIKELY(exchange->channel->trailers.count > 0) && exchange->channel->read_ended &&
+        !exchange->has_read_trailers)
+        filter_request_trailers(exchange);
+    exchange->outcome.received_size += (uint64_t)size;
+    if (UNLIKELY(exchange->outcome.received_size > exchange->route->config->max_body))
+        return exchange_refuse_body(exchange);
+    return size;
+}
 
-    TEXT(body);
-    text_format(&body, "%u %.*s\n%s", failure->status,
-                SLICE_FORMAT(http_status_reason(failure->status)), failure->meaning);
-    text_format(&body, exchange->cause ? ": %s\n" : ".\n", exchange->cause);
-    if (field.failed || body.failed)
+static ssize_t check_read(struct exchange *exchange, ssize_t result)
+{
+    if (result >= 0)
+        return count_piece(exchange, result);
+    if (result == -ETIME)
+        fail_as_idle(exchange, FAILURE_REQUEST_TIMEOUT);
+    else if (!is_interruption(result))
+        exchange_fail(exchange, failure_of_request((int)result), exchange->channel->cause);
+    return result;
+}
+
+static int check_write(struct exchange *exchange, int result)
+{
+    if (LIKELY(result >= 0) || is_interruption(result))
+        return result;
+    if (result == -ENOMEM)
+        return exchange_fail(exchange, FAILURE_INTERNAL, error_text(result));
+    return result == -ETIME ? fail_as_idle(exchange, FAILURE_CLIENT_STALLED)
+                            : exchange_fail(exchange, FAILURE_CLIENT_CLOSED, NULL);
+}
+
+ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
+                             struct slice *piece, uint64_t idle_ns)
+{
+    exchange->last_activity_ns = fiber_now();
+    ssize_t size;
+    do
+        size = http_read_body(channel, piece, clock_after(exchange->last_activity_ns, idle_ns));
+    while (size == -ETIME && clock_after(exchange->last_activity_ns, idle_ns) > fiber_now());
+    return size;
+}
+
+ssize_t exchange_read_body(struct exchange *exchange, struct slice *piece)
+{
+    uint64_t idle_ns = exchange->route->config->timeouts.idle_ns;
+    return check_read(exchange, exchange_await_piece(exchange, exchange->channel, piece, idle_ns));
+}
+
+ssize_t exchange_poll_body(struct exchange *exchange, struct slice *piece)
+{
+    ssize_t size = http_read_body(exchange->channel, piece, 0);
+    return size == -ETIME ? size : check_read(exchange, size);
+}
+
+int exchange_invite_body(struct exchange *exchange)
+{
+    if (exchange->channel->read_ended || !http_expects_continue(&exchange->request))
+        return 0;
+    return exchange_write_head(exchange, &(struct http_head){.status = 100});
+}
+
+int exchange_discard_body(struct exchange *exchange)
+{
+    TRY(exchange_invite_body(exchange));
+    for (struct slice piece; !exchange->channel->read_ended;)
+        TRY(exchange_read_body(exchange, &piece));
+    return 0;
+}
+
+static int add_date(struct exchange *exchange, struct http_head *response)
+{
+    char *date = arena_allocate(exchange->arena, HTTP_DATE_SIZE);
+    if (!date)
         return -ENOMEM;
-
-    struct http_head response = {.status = failure->status};
-    TRY(http_fields_set(&response.fields, exchange->arena, HTTP_PROXY_STATUS, text_slice(&field)));
-    char digits[DECIMAL_SIZE];
-    if (exchange->retry_after_s && (failure->status == 429 || failure->status == 503))
-        TRY(http_fields_add(&response.fields, exchange->arena, SLICE("Retry-After"),
-                            slice_from_number(digits, exchange->retry_after_s)));
-    if (http_is_grpc(&exchange->request.fields))
-        return answer_grpc(exchange, &response);
-    return exchange_respond(exchange, &response, TEXT_PLAIN, text_slice(&body));
+    http_date(date);
+    return http_fields_set(&response->fields, exchange->arena, HTTP_DATE,
+                           (struct slice){date, HTTP_DATE_SIZE});
 }
 
-static void report_failure(struct exchange *exchange)
+static int write_interim_head(struct exchange *exchange, struct http_head *response)
 {
-    const struct failure_info *failure = failure_info(exchange->failure);
-    if (exchange->failure == FAILURE_INTERNAL &&
-        log_limit_allows(&exchange->route->failure_log_limit))
-        log_warning("route %s: %s: %s", exchange->route_name, failure->meaning,
-                    exchange->cause ? exchange->cause : error_text(-ENOMEM));
-    bool is_told = failure->status != STATUS_NEVER_SENT;
-    if (exchange->status == 0) {
-        if (is_told)
-            IGNORE(tell_client(exchange, failure));
-        exchange->status = failure->status;
-    } else if (is_told && exchange->ends_with_grpc_status) {
-        IGNORE(end_grpc(exchange));
-    }
+    FOR_EACH_FILTER_REVERSED(filter, exchange->route->filters)
+    if (filter->on_interim_response)
+        filter->on_interim_response(filter, exchange, response);
+    return check_write(exchange, http_write_head(exchange->channel, response));
 }
 
-static void conclude(struct exchange *exchange)
+int exchange_write_head(struct exchange *exchange, struct http_head *response)
 {
-    if (UNLIKELY(exchange->failure))
-        report_failure(exchange);
-    uint64_t duration_ns = clock_between(exchange->began_ns, clock_now());
-    route_count_end(exchange->route, exchange->status, exchange->failure, duration_ns);
-    const struct generation *generation = exchange->binding->generation;
-    if (generation && generation->log)
-        access_log_record(generation->log, exchange, duration_ns);
+    if (UNLIKELY(http_status_is_interim(response->status)))
+        return write_interim_head(exchange, response);
+    if (!http_fields_has(&response->fields, HTTP_DATE))
+        TRY(add_date(exchange, response));
+    FOR_EACH_FILTER_REVERSED(filter, exchange->route->response_filters)
+    TRY(filter->on_response(filter, exchange, response));
+
+    response->closes = response->status != 101 && client_is_draining(exchange->client);
+    exchange->outcome.status = response->status;
+    exchange->ends_with_grpc_status = exchange->original.version == HTTP_2 &&
+                                      !response->has_length && http_is_grpc(&response->fields);
+    int result = http_write_head(exchange->channel, response);
+    if (exchange->channel->write_ended || response->status == 101)
+        exchange->writer = NULL;
+    return check_write(exchange, result);
 }
 
-static void begin(struct exchange *exchange, struct route *route)
+int exchange_push_writer(struct exchange *exchange, struct body_writer *writer)
 {
-    exchange->route = route;
-    exchange->route_name = route->config->name;
-    exchange->upstream = route_pick_upstream(route);
-    if (exchange->upstream)
-        exchange->upstream_name = exchange->upstream->config->name;
-    exchange->began_ns = fiber_now();
-    route_count_begin(route);
-    http_set_write_timeout(exchange->client, route->config->timeouts.idle_ns);
+    if (writer->cleanup.run)
+        TRY(scope_add_cleanup(exchange->scope, &writer->cleanup));
+    writer->exchange = exchange;
+    writer->next = NULL;
+    struct body_writer **end = &exchange->writer;
+    while (*end)
+        end = &(*end)->next;
+    *end = writer;
+    return 0;
 }
 
-void exchange_refuse(struct exchange *exchange, int error)
+/* These three go to `writer`, or to the client if that is NULL. */
+static int write_to(struct exchange *exchange, struct body_writer *writer, struct slice piece)
 {
-    struct listener *listener = exchange->connection->listener;
-    begin(exchange,
-          listener->only_route ? listener->only_route : &exchange->binding->generation->unmatched);
-    uint64_t head_ns = exchange->binding->config->timeouts.head_ns;
-    exchange_fail(exchange, failure_of_request(error),
-                  error == -ETIME
-                      ? exchange_name_limit(exchange, "timeouts.head", duration_format(head_ns))
-                      : exchange->client->cause);
-    conclude(exchange);
+    if (UNLIKELY(writer))
+        return piece.size > 0 ? writer->write(writer, piece) : 0;
+    exchange->outcome.sent_size += piece.size;
+    return check_write(exchange, http_write_body(exchange->channel, piece));
 }
 
-static void fail_at_deadline(struct exchange *exchange, uint64_t timeout_ns)
+static int flush(struct body_writer *writer)
 {
-    bool is_own = !exchange->has_client_deadline;
-    exchange_fail(exchange, is_own ? FAILURE_DEADLINE : FAILURE_CLIENT_DEADLINE,
-                  exchange_name_limit(exchange, is_own ? "deadline" : "the client's deadline",
-                                      duration_format(timeout_ns)));
+    return writer ? writer->flush(writer) : 0;
 }
 
-static void handle_in_scope(struct exchange *exchange)
+static int end_at(struct exchange *exchange, struct body_writer *writer,
+                  const struct http_fields *trailers)
 {
-    uint64_t allowed_ns = exchange->route->config->deadline_ns;
-    uint64_t asked_ns = http_timeout_of(&exchange->request.fields);
-    uint64_t timeout_ns = MIN(allowed_ns, asked_ns);
-
-    exchange->has_client_deadline = asked_ns < allowed_ns;
-
-    REQUEST_SCOPE(request, exchange, clock_after(exchange->began_ns, timeout_ns));
-    int result = timeout_ns < MILLISECOND ? -ETIMEDOUT : exchange->route->handle(exchange);
-    if (LIKELY(result >= 0))
-        return;
-    if (result == -ETIMEDOUT)
-        fail_at_deadline(exchange, timeout_ns);
-    else if (request.scope.reason)
-        exchange_fail(exchange,
-                      request.scope.reason == CANCEL_PEER_LEFT ? FAILURE_CLIENT_CLOSED
-                                                               : FAILURE_CANCELLED,
-                      NULL);
-    else
-        exchange_fail(exchange, FAILURE_INTERNAL, error_text(result));
+    return UNLIKELY(writer) ? writer->end(writer, trailers)
+                            : check_write(exchange, http_write_end(exchange->channel, trailers));
 }
 
-void exchange_serve(struct exchange *exchange)
+int body_writer_pass(struct body_writer *writer, struct slice piece)
 {
-    struct listener *listener = exchange->connection->listener;
-    exchange->asked.method = exchange->request.method;
-    exchange->asked.authority = exchange->request.authority;
-    exchange->asked.target = exchange->request.target;
-    exchange->asked.fields = &exchange->request.fields;
-    /* The admin port's access rule has to see the forwarding fields that this would drop. */
-    int result = listener->only_route ? 0 : forwarding_begin(exchange);
-    if (UNLIKELY(result < 0)) {
-        exchange_refuse(exchange, result);
-        return;
-    }
-    begin(exchange, listener->only_route
-                        ? listener->only_route
-                        : generation_route(exchange->binding->generation, exchange));
-    if (exchange->route->rate_limit && !exchange->failure)
-        rate_limit_apply(exchange->route->rate_limit, exchange);
-    if (UNLIKELY(exchange->request.length > exchange->route->config->max_body))
-        exchange_refuse_body(exchange);
-    if (LIKELY(!exchange->failure))
-        handle_in_scope(exchange);
-    conclude(exchange);
+    return write_to(writer->exchange, writer->next, piece);
+}
+
+int body_writer_pass_flush(struct body_writer *writer)
+{
+    return flush(writer->next);
+}
+
+int body_writer_pass_end(struct body_writer *writer, const struct http_fields *trailers)
+{
+    return end_at(writer->exchange, writer->next, trailers);
+}
+
+int exchange_write_body(struct exchange *exchange, struct slice piece)
+{
+    return write_to(exchange, exchange->writer, piece);
+}
+
+int exchange_flush(struct exchange *exchange)
+{
+    return flush(exchange->writer);
+}
+
+int exchange_write_spliced(struct exchange *exchange, struct splice *splice)
+{
+    exchange->outcome.sent_size += splice->held;
+    return check_write(exchange, h1_splice_write(splice, exchange->channel));
+}
+
+int exchange_write_end(struct exchange *exchange, struct http_fields *trailers)
+{
+    if (UNLIKELY(trailers && trailers->count > 0))
+        FOR_EACH_FILTER_REVERSED(filter, exchange->route->filters)
+    if (filter->on_response_trailers)
+        filter->on_response_trailers(filter, exchange, trailers);
+    return end_at(exchange, exchange->writer, trailers);
+}
+
+int exchange_drain(struct exchange *exchange)
+{
+    return check_write(exchange, http_drain(exchange->channel));
+}
+
+int exchange_respond(struct exchange *exchange, struct http_head *response,
+                     struct slice content_type, struct slice body)
+{
+    if (http_status_allows_body(response->status))
+        http_head_set_length(response, body.size);
+    if (response->has_body && !http_fields_has(&response->fields, HTTP_CONTENT_TYPE))
+        TRY(http_fields_set(&response->fields, exchange->arena, HTTP_CONTENT_TYPE, content_type));
+    TRY(exchange_write_head(exchange, response));
+    TRY(exchange_write_body(exchange, body));
+    return exchange_write_end(exchange, NULL);
+}
+
+int exchange_safepoint(struct exchange *exchange)
+{
+    if (exchange->watch)
+        hangup_watch_look(exchange->watch);
+    return fiber_safepoint();
 }

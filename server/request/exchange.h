@@ -1,65 +1,48 @@
 /* One request from a client, from its head to its outcome. It lives on its fiber's stack.
  *
- * A route's handler answers through the calls below, which may all park. They put a failure down to
- * the client. A handler that fails returns a negative code, after exchange_fail if it knows the
- * cause better; the client is then told, unless the response has begun. */
+ * Handlers and filters answer through the calls below, which may all park, and which put a failure
+ * down to the client. A handler that fails returns a negative code, after exchange_fail if it knows
+ * the cause better. The client is then told, unless the response has begun. */
 #pragma once
 
 #include "config/value/units.h"
-#include "config/value/value.h"
 #include "http/h1/splice.h"
-#include "metrics/failure.h"
+#include "sched/scope.h"
+#include "server/request/client.h"
 #include "server/request/forwarding.h"
-#include "server/request/timing.h"
+#include "server/request/outcome.h"
 
-/* An attempt that failed, or whose answer was not taken. */
-struct failed_attempt {
-    const char *server_name;
-    enum failure failure; /* FAILURE_NONE if the server answered */
-    const char *cause;
-    unsigned status; /* of that answer */
+/* How the route came to match. */
+struct route_match {
+    unsigned path_interpretation; /* see base/strings/url_path.h */
+    struct slice *groups;         /* of its regex; NULL until a variable asks for one */
 };
 
 struct exchange {
-    struct connection *connection;
-    const struct listener_binding *binding; /* whose generation it holds */
-    struct http_channel *client;
     struct arena *arena;
-    struct hangup_watch *watch; /* NULL where the codec itself sees the client leave */
-    struct http_head request;
-    struct {
-        struct slice method, authority, target;
-        const struct http_fields *fields; /* the request's own, until a rule changes those */
-    } asked;                              /* before any rewriting; empty if the head was refused */
+    const struct client *client;
+    struct http_channel *channel;
+    struct route *route; /* NULL in a tunnel */
+    /* The request as it came, less the headers that its peer is not trusted with. Nothing changes
+     * it. Its method, target and authority are empty if the head could not be read. */
+    struct http_head original;
+    struct http_head request; /* a copy, which filters change for the handler */
+    uint64_t ruled_names;     /* HTTP_BITs of its fields that the route has set or removed */
     struct forwarding forwarding;
-    struct route *route;
-    struct upstream *upstream; /* if the route proxies */
-    /* These last as long as the exchange. NULL for none; the server is the latest attempt's. */
-    const char *route_name, *upstream_name, *server_name;
-    struct tunnel *tunnel; /* what goes on after the response, if that was an upgrade */
-    unsigned path_reading; /* in which the route matched; see base/strings/url_path.h */
-    uint64_t body_size;    /* of the request, so far */
-    uint64_t sent_size;    /* of the response's body */
+    struct route_match match;
     uint64_t began_ns;
-    uint64_t last_activity_ns; /* when either body last did */
-    unsigned status;           /* 0 until the final head is written */
-    struct timing timing;
-    ARRAY_OF(struct failed_attempt) failed_attempts; /* the first few, and the last */
-    unsigned attempt_count;                          /* hedges included */
-    unsigned interim_attempt; /* the number of the one whose interim responses are relayed */
-    bool has_continued;       /* the client was sent a 100 */
-    unsigned retry_after_s;   /* for the answer to a failure; 0 for none */
     bool has_client_deadline; /* which is shorter than the route's */
+    struct exchange_outcome outcome;
+    struct tunnel *tunnel; /* what goes on after the response, if that was an upgrade */
+
+    /* The rest is private to server/request/. */
+    struct scope *scope;        /* of the request, or of the answer to its failure */
+    struct hangup_watch *watch; /* NULL where the codec itself sees the client leave */
+    struct body_writer *writer; /* the first; NULL for none */
+    uint64_t last_activity_ns;  /* of either body */
+    bool has_read_trailers;
     bool ends_with_grpc_status;
-    enum failure failure;
-    const char *cause;
 };
-
-/* Routes the request and answers it, in a scope of its own. */
-void exchange_serve(struct exchange *exchange);
-
-/* Answers a request whose head could not be read, with that error. */
-void exchange_refuse(struct exchange *exchange, int error);
 
 /* The first failure stays. `cause` is NULL, or says more and outlives the exchange. Returns a
  * negative code. */
@@ -85,11 +68,20 @@ int exchange_refuse_body(struct exchange *exchange);
 MUST_CHECK int exchange_invite_body(struct exchange *exchange);
 MUST_CHECK int exchange_discard_body(struct exchange *exchange);
 
-/* Adds a Date to a final head that has none. */
+/* Adds a Date to a final head that has none, and shows the head to the route's filters. */
 MUST_CHECK int exchange_write_head(struct exchange *exchange, struct http_head *response);
 MUST_CHECK int exchange_write_body(struct exchange *exchange, struct slice piece);
-MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct splice *splice);
 MUST_CHECK int exchange_write_end(struct exchange *exchange, struct http_fields *trailers);
+
+/* Whether the response's body passes through writers (body_writer.h). If so, the handler may not
+ * splice, and calls exchange_flush before it waits for more of the body. */
+static inline bool exchange_has_writer(const struct exchange *exchange)
+{
+    return exchange->writer;
+}
+
+MUST_CHECK int exchange_flush(struct exchange *exchange);
+MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct splice *splice);
 
 /* Waits until what was written has left weft. */
 MUST_CHECK int exchange_drain(struct exchange *exchange);

@@ -6,6 +6,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+enum { REQUEST_ID_SIZE = 32, REQUEST_ID_LIMIT = 200 };
+
 #define EACH_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 /* Neither half repeats on its thread, and 128 bits of seed set threads and processes apart. */
@@ -33,7 +35,7 @@ static char *put_digits(char *at, uint64_t bits)
     return at + sizeof digits;
 }
 
-PER_THREAD_ACCESSOR void request_id_make(char into[static REQUEST_ID_SIZE])
+PER_THREAD_ACCESSOR static void make_id(char into[static REQUEST_ID_SIZE])
 {
     if (UNLIKELY(!source.seeded))
         seed();
@@ -43,7 +45,7 @@ PER_THREAD_ACCESSOR void request_id_make(char into[static REQUEST_ID_SIZE])
     }
 }
 
-bool request_id_is_sane(struct slice id)
+bool request_id_is_valid(struct slice id)
 {
     if (id.size == 0 || id.size > REQUEST_ID_LIMIT)
         return false;
@@ -51,4 +53,21 @@ bool request_id_is_sane(struct slice id)
         if (id.data[i] <= ' ' || id.data[i] > '~' || id.data[i] == '"' || id.data[i] == '\\')
             return false;
     return true;
+}
+
+struct slice request_id_of(struct exchange *exchange)
+{
+    struct slice *id = &exchange->forwarding.request_id;
+    char *digits = id->size == 0 ? arena_allocate(exchange->arena, REQUEST_ID_SIZE) : NULL;
+    if (digits) {
+        make_id(digits);
+        *id = (struct slice){digits, REQUEST_ID_SIZE};
+    }
+    return *id;
+}
+
+int request_id_set_field(struct exchange *exchange, struct http_fields *fields)
+{
+    struct slice id = request_id_of(exchange);
+    return id.data ? http_fields_set(fields, exchange->arena, HTTP_REQUEST_ID, id) : -ENOMEM;
 }

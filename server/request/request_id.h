@@ -1,12 +1,14 @@
 /* The values of X-Request-Id. */
 #pragma once
 
-#include "base/slice.h"
-
-enum { REQUEST_ID_SIZE = 32, REQUEST_ID_LIMIT = 200 };
-
-/* Hexadecimal digits that no other request has. They are not secret: one tells the next. */
-void request_id_make(char into[static REQUEST_ID_SIZE]);
+#include "server/request/exchange.h"
 
 /* Whether an id that came is fit to pass on: visible ASCII, with no quote or backslash. */
-bool request_id_is_sane(struct slice id);
+bool request_id_is_valid(struct slice id);
+
+/* The id that came; or else one that is made at the first call, of hexadecimal digits that no other
+ * request has. They are not secret: one tells the next. Its data is NULL when memory is out. */
+struct slice request_id_of(struct exchange *exchange);
+
+/* Sets X-Request-Id to that. Returns 0 or -ENOMEM. */
+MUST_CHECK int request_id_set_field(struct exchange *exchange, struct http_fields *fields);

@@ -1,6 +1,7 @@
 #include "server/request/tunnel.h"
 
 #include "http/websocket.h"
+#include "server/request/request_scope.h"
 #include "server/request/route.h"
 
 /* For the frame under way, the Close frame and the peer's answer together. */
@@ -8,14 +9,6 @@
 
 /* The stream copies a piece this small whole, so a cancel cannot leave it half written. */
 enum { FRAMES_PIECE_SIZE = 16 << 10 };
-
-struct tunnel {
-    tunnel_carrier *carry;
-    uint64_t timeout_ns;
-    bool is_websocket;
-    struct server_handle *server; /* NULL where weft itself is the far end */
-    struct http_call upstream;
-};
 
 struct direction {
     struct exchange *exchange;
@@ -93,7 +86,7 @@ static int send_close(struct direction *direction)
 {
     char storage[WEBSOCKET_CLOSE_LIMIT];
     enum websocket_sender sender =
-        direction->to == direction->exchange->client ? WEBSOCKET_SERVER : WEBSOCKET_CLIENT;
+        direction->to == direction->exchange->channel ? WEBSOCKET_SERVER : WEBSOCKET_CLIENT;
     TRY(finish_frame(direction));
     if (!direction->frames.has_closed)
         TRY(http_write_body(direction->to,
@@ -116,11 +109,11 @@ static void close_if_going_away(struct direction *direction)
 void tunnel_close_if_going_away(struct exchange *exchange)
 {
     close_if_going_away(&(struct direction){
-        .exchange = exchange, .from = exchange->client, .to = exchange->client});
+        .exchange = exchange, .from = exchange->channel, .to = exchange->channel});
 }
 
 /* The end of one direction is passed on, and the other carries on. */
-static int pump(void *argument)
+static int relay_direction(void *argument)
 {
     struct direction *direction = argument;
     http_set_write_timeout(direction->to, direction->exchange->tunnel->timeout_ns);
@@ -130,15 +123,14 @@ static int pump(void *argument)
     return result;
 }
 
-static int relay_both_ways(struct exchange *exchange)
+void tunnel_relay(struct exchange *exchange, struct http_channel *other)
 {
-    struct http_channel *upstream = exchange->tunnel->upstream.channel;
-    struct direction up = {.exchange = exchange, .from = exchange->client, .to = upstream},
-                     down = {.exchange = exchange, .from = upstream, .to = exchange->client};
+    struct direction up = {.exchange = exchange, .from = exchange->channel, .to = other},
+                     down = {.exchange = exchange, .from = other, .to = exchange->channel};
     SCOPE(directions, SCOPE_FAIL_FAST, NEVER);
-    TRY(scope_spawn(&directions, "upload", pump, &up, NULL));
-    TRY(pump(&down));
-    return scope_join(&directions);
+    if (scope_spawn(&directions, "upload", relay_direction, &up, NULL) == 0 &&
+        relay_direction(&down) == 0)
+        IGNORE(scope_join(&directions));
 }
 
 static int keep_name(struct exchange *exchange, const char **name)
@@ -150,40 +142,22 @@ static int keep_name(struct exchange *exchange, const char **name)
     return 0;
 }
 
-int tunnel_accept(struct exchange *exchange, struct http_head *response, tunnel_carrier *carry)
+int tunnel_accept(struct exchange *exchange, struct http_head *response, struct tunnel *tunnel)
 {
-    struct tunnel *tunnel = arena_array(exchange->arena, 1, sizeof *tunnel);
-    if (!tunnel)
-        return -ENOMEM;
-    TRY(keep_name(exchange, &exchange->route_name));
-    TRY(keep_name(exchange, &exchange->upstream_name));
+    TRY(keep_name(exchange, &exchange->outcome.route_name));
+    TRY(keep_name(exchange, &exchange->outcome.upstream_name));
     TRY(exchange_write_head(exchange, response));
-    tunnel->carry = carry;
     tunnel->timeout_ns = exchange->route->config->timeouts.tunnel_ns;
     tunnel->is_websocket = http_is_websocket(response);
     exchange->tunnel = tunnel;
     return 0;
 }
 
-int tunnel_relay(struct exchange *exchange, struct http_head *response, struct http_call *call,
-                 struct server_handle *server)
-{
-    TRY(tunnel_accept(exchange, response, relay_both_ways));
-    http_call_move(&exchange->tunnel->upstream, call);
-    exchange->tunnel->server = server_handle_share(server);
-    server->tunnels++;
-    return 0;
-}
-
 void tunnel_run(struct exchange *exchange)
 {
-    struct tunnel *tunnel = exchange->tunnel;
+    exchange->route = NULL;
+    REQUEST_SCOPE(scope, exchange, NEVER);
     metric_add(tunnels_open, 1);
-    tunnel->carry(exchange);
-    if (tunnel->server) {
-        http_call_close(&tunnel->upstream);
-        tunnel->server->tunnels--;
-        server_handle_release(tunnel->server);
-    }
+    exchange->tunnel->carry(exchange->tunnel, exchange);
     metric_add(tunnels_open, -1);
 }

@@ -2,8 +2,8 @@
 
 #include "base/strings/url_path.h"
 
-/* The search under one reading of the path. */
-struct inquiry {
+/* The search under one interpretation of the path. */
+struct search {
     const struct router *router;
     const struct route_query *query;
     struct slice path;
@@ -48,32 +48,32 @@ static int test_header(const struct header_condition *condition, const struct ht
 {
     struct slice name = slice_of(condition->name);
     int found = 0;
-    for (uint32_t i = 0; i < fields->count && !found; i++)
-        if (slice_equals_ignoring_case(fields->items[i].name, name))
-            found = test_value(condition, fields->items[i].value);
+    struct slice value;
+    for (uint32_t index = 0; !found && (value = http_fields_next(fields, name, &index)).data;)
+        found = test_value(condition, value);
     return condition->present ? found : !found;
 }
 
 /* What the index does not cover. */
-static int test_route(const struct match_config *match, const struct inquiry *inquiry)
+static int test_route(const struct match_config *match, const struct search *search)
 {
-    const struct route_query *query = inquiry->query;
+    const struct route_query *query = search->query;
     int holds = (!match->listener || match->listener_index == query->listener_index) &&
                 match->scheme != (query->secure ? SCHEME_HTTP : SCHEME_HTTPS) &&
                 has_method(match, query->request->method);
     for (size_t i = 0; i < match->headers.count && holds > 0; i++)
         holds = test_header(&match->headers.items[i], &query->request->fields);
-    return holds > 0 && match->regex ? regex_find(match->regex, inquiry->path) : holds;
+    return holds > 0 && match->regex ? regex_find(match->regex, search->path) : holds;
 }
 
 static void consider(const struct candidate *candidate, void *argument)
 {
-    struct inquiry *inquiry = argument;
-    for (; candidate && candidate->route < inquiry->earliest; candidate = candidate->next) {
-        int holds = test_route(&inquiry->router->routes[candidate->route].match, inquiry);
+    struct search *search = argument;
+    for (; candidate && candidate->route < search->earliest; candidate = candidate->next) {
+        int holds = test_route(&search->router->routes[candidate->route].match, search);
         if (holds) {
-            inquiry->earliest = candidate->route;
-            inquiry->is_undecided = holds < 0;
+            search->earliest = candidate->route;
+            search->is_undecided = holds < 0;
         }
     }
 }
@@ -98,41 +98,43 @@ static bool forbids_path(const struct router *router, size_t index)
            route->respond.status >= 400 && reads_path(&route->match);
 }
 
-/* Between the routes of two readings. */
+/* Between the routes of two interpretations. */
 static bool outranks(const struct router *router, size_t route, size_t other)
 {
     bool forbids = forbids_path(router, route);
     return forbids == forbids_path(router, other) ? route < other : forbids;
 }
 
-static int try_reading(const struct router *router, const struct route_query *query,
-                       struct slice path, unsigned reading, struct route_choice *choice)
+static int try_interpretation(const struct router *router, const struct route_query *query,
+                              struct slice path, unsigned interpretation,
+                              struct route_choice *choice)
 {
-    struct inquiry inquiry = {router, query, path, .earliest = router->count};
+    struct search search = {router, query, path, .earliest = router->count};
     struct slice host = router->index.hosts ? host_of(query->request) : SLICE("");
-    route_index_search(&router->index, host, path, consider, &inquiry);
-    if (inquiry.is_undecided)
+    route_index_search(&router->index, host, path, consider, &search);
+    if (search.is_undecided)
         return refuse(choice, "A route's regex takes too much work on this request");
-    if (reading == 0 || outranks(router, inquiry.earliest, choice->route))
-        *choice = (struct route_choice){inquiry.earliest, .reading = reading};
+    if (interpretation == 0 || outranks(router, search.earliest, choice->route))
+        *choice = (struct route_choice){search.earliest, .interpretation = interpretation};
     return 0;
 }
 
 /* weft cannot know how the upstream reads the path, so it tries every way that could differ. */
-static int try_all_readings(const struct router *router, const struct route_query *query,
-                            struct slice raw, struct route_choice *choice)
+static int try_all_interpretations(const struct router *router, const struct route_query *query,
+                                   struct slice raw, struct route_choice *choice)
 {
     char *storage = arena_allocate(query->arena, raw.size);
     if (!storage)
         return -ENOMEM;
-    for (unsigned reading = 0, doubts = 0; reading < PATH_INTERPRETATIONS; reading++) {
-        if (reading & ~doubts)
+    for (unsigned interpretation = 0, ambiguities = 0; interpretation < PATH_INTERPRETATIONS;
+         interpretation++) {
+        if (interpretation & ~ambiguities)
             continue;
         struct path path;
-        if (path_normalise(raw, reading, storage, &path) < 0)
+        if (path_normalise(raw, interpretation, storage, &path) < 0)
             return refuse(choice, path.cause);
-        doubts |= path.ambiguities;
-        TRY(try_reading(router, query, path.text, reading, choice));
+        ambiguities |= path.ambiguities;
+        TRY(try_interpretation(router, query, path.text, interpretation, choice));
     }
     return 0;
 }
@@ -143,6 +145,6 @@ int router_choose(const struct router *router, const struct route_query *query,
     struct slice target = query->request->target;
     bool has_path = router->reads_paths && slice_starts_with(target, SLICE("/"));
     struct slice raw = has_path ? slice_split(&target, '?') : SLICE("");
-    return LIKELY(path_is_plain(raw)) ? try_reading(router, query, raw, 0, choice)
-                                      : try_all_readings(router, query, raw, choice);
+    return LIKELY(path_is_plain(raw)) ? try_interpretation(router, query, raw, 0, choice)
+                                      : try_all_interpretations(router, query, raw, choice);
 }

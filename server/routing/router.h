@@ -21,9 +21,9 @@ struct route_query {
 };
 
 struct route_choice {
-    size_t route;      /* the router's count if none matches */
-    unsigned reading;  /* of the path, in which it matched; see base/strings/url_path.h */
-    const char *cause; /* of a refusal; static */
+    size_t route;            /* the router's count if none matches */
+    unsigned interpretation; /* of the path, in which it matched; see base/strings/url_path.h */
+    const char *cause;       /* of a refusal; static */
 };
 
 /* The router lives in `arena`, and points into `config`. */

@@ -3,11 +3,12 @@
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/target.h"
 
-static void check_headers(const struct header_config *headers, size_t count)
+static void check_headers(const struct header_rule *headers, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         REQUIRE(*headers[i].name && is_printable(slice_of(headers[i].name), "") &&
-                !strpbrk(headers[i].name, " :") && is_field_value(slice_of(headers[i].value)));
+                !strpbrk(headers[i].name, " :") &&
+                is_field_value(slice_trim(headers[i].value.tail)));
 }
 
 static void check_rules(const struct header_rules *rules)

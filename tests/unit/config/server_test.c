@@ -99,7 +99,7 @@ TEST(keys_reach_their_members)
     assert_int_equal(routes[0].timeouts.idle_ns, NEVER);
     assert_int_equal(routes[1].action, ROUTE_RESPOND);
     assert_string_equal(routes[1].respond.headers.items->name, "X-Why");
-    assert_string_equal(routes[1].respond.headers.items->value, "old");
+    assert_slice_equal(routes[1].respond.headers.items->value.tail, "old");
     assert_string_equal(routes[2].name, "route-3");
     assert_int_equal(routes[2].action, ROUTE_ORIGIN);
     assert_int_equal(routes[2].origin.capacity, 8);

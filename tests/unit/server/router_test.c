@@ -142,13 +142,13 @@ TEST(a_search_among_ten_thousand_routes_meets_only_those_that_fit)
 }
 
 /* What is left when a prefix is stripped means what it did behind that prefix. */
-static void check_rests(struct slice raw, unsigned reading, struct slice normal)
+static void check_rests(struct slice raw, unsigned interpretation, struct slice normal)
 {
     char storage[64];
     for (size_t depth = 0; normal.size > 1; depth++) {
-        struct slice rest = path_after(raw, reading, storage, depth);
+        struct slice rest = path_after(raw, interpretation, storage, depth);
         struct path path;
-        assert_int_equal(path_normalise(rest, reading, storage, &path), 0);
+        assert_int_equal(path_normalise(rest, interpretation, storage, &path), 0);
         if (!slice_equals(path.text, normal))
             fail_msg("%.*s after %zu is %.*s", SLICE_FORMAT(raw), depth, SLICE_FORMAT(rest));
         do
@@ -166,9 +166,9 @@ PROPERTY(a_normal_path_is_no_longer_than_the_raw_one_and_a_plain_one_is_normal, 
         text_add(&raw, slice_of(PICK(random, pieces)));
     char *storage = must(malloc(raw.size));
     struct path path;
-    unsigned reading = (unsigned)random_below(random, PATH_INTERPRETATIONS);
-    if (path_normalise(text_slice(&raw), reading, storage, &path) == 0) {
-        check_rests(text_slice(&raw), reading, path.text);
+    unsigned interpretation = (unsigned)random_below(random, PATH_INTERPRETATIONS);
+    if (path_normalise(text_slice(&raw), interpretation, storage, &path) == 0) {
+        check_rests(text_slice(&raw), interpretation, path.text);
         assert_in_range(path.text.size, 1, raw.size);
         assert_null(memmem(storage, path.text.size, "//", 2));
         assert_null(memmem(storage, path.text.size, "/../", 4));

@@ -1,4 +1,4 @@
-#include "server/proxy/upgrade_offer.h"
+#include "server/filter/upgrade_offer.h"
 
 #include "http/upgrade.h"
 

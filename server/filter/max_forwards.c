@@ -1,7 +1,6 @@
-#include "server/proxy/max_forwards.h"
+#include "server/filter/max_forwards.h"
 
 #include "base/text.h"
-#include "server/request/exchange.h"
 
 /* With any other method, or a value that is no number, the field is passed on unread. */
 static bool read_hops(const struct http_head *request, uint64_t *hops)
@@ -10,12 +9,6 @@ static bool read_hops(const struct http_head *request, uint64_t *hops)
            (slice_equals(request->method, SLICE("OPTIONS")) ||
             slice_equals(request->method, SLICE("TRACE"))) &&
            slice_to_number(http_fields_get(&request->fields, HTTP_MAX_FORWARDS), hops);
-}
-
-bool max_forwards_is_spent(const struct http_head *request)
-{
-    uint64_t hops;
-    return read_hops(request, &hops) && hops == 0;
 }
 
 /* Any other field may hold a secret: the client's, or one that a proxy on the way has added. */
@@ -32,7 +25,7 @@ static void reflect(const struct http_head *request, struct text *into)
     text_add(into, SLICE("\r\n"));
 }
 
-int max_forwards_answer(struct exchange *exchange)
+static int answer(struct exchange *exchange)
 {
     TRY(exchange_discard_body(exchange));
     TEXT(body);
@@ -44,14 +37,18 @@ int max_forwards_answer(struct exchange *exchange)
                             text_slice(&body));
 }
 
-int max_forwards_count_hop(struct http_head *request, struct arena *arena)
+int max_forwards_apply(struct exchange *exchange)
 {
     uint64_t hops;
-    if (!read_hops(request, &hops) || hops == 0)
-        return 0;
-    char *digits = arena_allocate(arena, DECIMAL_SIZE);
+    if (!read_hops(&exchange->request, &hops))
+        return FILTER_CONTINUE;
+    if (hops == 0) {
+        TRY(answer(exchange));
+        return FILTER_ANSWERED;
+    }
+    char *digits = arena_allocate(exchange->arena, DECIMAL_SIZE);
     if (!digits)
         return -ENOMEM;
-    return http_fields_set(&request->fields, arena, HTTP_MAX_FORWARDS,
+    return http_fields_set(&exchange->request.fields, exchange->arena, HTTP_MAX_FORWARDS,
                            slice_from_number(digits, hops - 1));
 }

@@ -1,0 +1,8 @@
+/* Passing on the response of the attempt that has been chosen. */
+#pragma once
+
+#include "server/proxy/attempt.h"
+
+/* Parks until the client has been given all of it. After a 101, the exchange's tunnel has taken the
+ * attempt's connection. */
+MUST_CHECK int relay_response(struct proxy_attempt *attempt);

@@ -1,0 +1,69 @@
+#include "server/request/route_builder.h"
+
+#include "base/memory.h"
+
+struct route_state {
+    const struct route_state_type *type;
+    atomic_uint holders;
+    bool has_started;
+    struct server_config *source; /* its share of what `config` points into */
+    const struct route_config *config;
+    CACHE_ALIGNED char contents[];
+};
+
+struct route_state_use {
+    struct route_state *state;
+    struct route_state_use *next;
+};
+
+void *route_builder_copy(struct route_builder *builder, const void *from, size_t size)
+{
+    return memcpy(must(arena_allocate(builder->arena, size)), from, size);
+}
+
+static struct route_state *find_state(const struct route *route,
+                                      const struct route_state_type *type)
+{
+    for (const struct route_state_use *use = route ? route->states : NULL; use; use = use->next)
+        if (use->state->type == type)
+            return use->state;
+    return NULL;
+}
+
+void *route_builder_state(struct route_builder *builder, const struct route_state_type *type)
+{
+    struct route_state *state = find_state(builder->previous, type);
+    if (!state) {
+        state = must(memory_exclusive(sizeof *state + type->size));
+        state->type = type;
+        state->source = server_config_share(builder->server);
+        state->config = builder->config;
+    }
+    state->holders++;
+    builder->route->states =
+        ROUTE_NEW(builder, struct route_state_use, state, builder->route->states);
+    return state->contents;
+}
+
+void route_start_states(struct route *route)
+{
+    for (const struct route_state_use *use = route->states; use; use = use->next) {
+        struct route_state *state = use->state;
+        if (!state->has_started)
+            state->type->start(state->contents, state->config);
+        state->has_started = true;
+    }
+}
+
+void route_release_states(struct route *route)
+{
+    for (; route->states; route->states = route->states->next) {
+        struct route_state *state = route->states->state;
+        if (--state->holders > 0)
+            continue;
+        if (state->has_started)
+            state->type->stop(state->contents);
+        server_config_free(state->source);
+        free(state);
+    }
+}
