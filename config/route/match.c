@@ -78,11 +78,11 @@ static void check_condition(struct decoder *decoder, void *settings)
 
 static const struct key condition_keys[] = {
     VALUE_KEY("equals", &value_header_value, struct header_condition, equals,
-              "A field of that name has exactly this value"),
+              "A header of that name has exactly this value"),
     VALUE_KEY("regex", &value_regex, struct header_condition, regex,
-              "Or this is found in the value of one"),
+              "Or this pattern is found in the header's value"),
     VALUE_KEY("present", &value_bool, struct header_condition, present,
-              "Or there is such a field; with `false`, there is none", .fallback = "true"),
+              "Or the header is present; with `false`, it is absent", .fallback = "true"),
     {0},
 };
 
@@ -165,17 +165,18 @@ static const struct key match_keys[] = {
     VALUE_KEY("host", &value_host_pattern, struct match_config, hosts,
               "The request's host, with no port; `*.example.com` is every name below that one",
               .shape = KEY_LIST),
-    VALUE_KEY("path", &value_url_path, struct match_config, path, "Its whole path"),
+    VALUE_KEY("path", &value_url_path, struct match_config, path, "The request's whole path"),
     VALUE_KEY("prefix", &value_url_path, struct match_config, prefix,
-              "Or the first segments of its path"),
-    VALUE_KEY("regex", &value_regex, struct match_config, regex, "Found in its path"),
-    VALUE_KEY("method", &value_method, struct match_config, methods, "Its method",
+              "Or the first segments of the path"),
+    VALUE_KEY("regex", &value_regex, struct match_config, regex,
+              "A pattern to search for in the path"),
+    VALUE_KEY("method", &value_method, struct match_config, methods, "The request's method",
               .shape = KEY_LIST),
-    SECTION_KEY("header", &condition_schema, struct match_config, headers, "Its fields",
+    SECTION_KEY("header", &condition_schema, struct match_config, headers, "The request's headers",
                 .shape = KEY_NAMED),
     VALUE_KEY("scheme", &value_scheme, struct match_config, scheme, "What the client used"),
     VALUE_KEY("listener", &value_name, struct match_config, listener,
-              "The listener that it came to"),
+              "The listener that received the request"),
     {0},
 };
 

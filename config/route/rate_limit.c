@@ -50,7 +50,7 @@ static const struct value_type value_subject = {"`client` or `route`", sizeof(en
 
 static const struct key header_keys[] = {
     VALUE_KEY("header", &value_header_name, struct rate_header_config, name,
-              "A request without it counts by its client", .required = true),
+              "A request without this header counts by its client address", .required = true),
     {0},
 };
 
@@ -77,10 +77,9 @@ static const struct key rate_limit_keys[] = {
     VALUE_KEY("burst", VALUE_COUNT(1, 1000000000), struct rate_limit_config, burst,
               "How many may come at once; by default the number in `rate`"),
     VALUE_KEY("by", &value_subject, struct rate_limit_config, by,
-              "An allowance for each client address, or one for the whole route",
-              .fallback = "client"),
+              "A bucket for each client address, or one for the whole route", .fallback = "client"),
     SECTION_KEY("by", &by_header_schema, struct rate_limit_config, header,
-                "Or one for each value of a header"),
+                "Or a bucket for each value of a header"),
     {0},
 };
 

@@ -40,7 +40,7 @@ static void check_retries(struct decoder *decoder, void *settings)
 
 static const struct key retries_keys[] = {
     VALUE_KEY("attempts", VALUE_COUNT(1, 100), struct retries_config, attempts,
-              "How many in all, with the first", .fallback = "3"),
+              "The most attempts, including the first", .fallback = "3"),
     VALUE_KEY("when", &value_condition, struct retries_config, when,
               "`connect`, `reset`, `timeout`, `5xx` or statuses; by default the first three",
               .shape = KEY_LIST),

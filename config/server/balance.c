@@ -116,7 +116,7 @@ static const struct key health_keys[] = {
     VALUE_KEY("unhealthy", VALUE_COUNT(1, 100), struct health_config, unhealthy,
               "Failed checks in a row that take a server out", .fallback = "2"),
     VALUE_KEY("healthy", VALUE_COUNT(1, 100), struct health_config, healthy,
-              "Passed checks in a row that bring it back", .fallback = "2"),
+              "Passed checks in a row that bring a server back", .fallback = "2"),
     {0},
 };
 
@@ -138,9 +138,9 @@ static const struct key ejection_keys[] = {
     VALUE_KEY("failures", VALUE_COUNT(1, EJECTION_FAILURES_LIMIT), struct ejection_config, failures,
               "Failed attempts in a row that eject a server", .fallback = "5"),
     VALUE_KEY("duration", &value_period, struct ejection_config, duration_ns,
-              "Of the first ejection; each repeat doubles it", .fallback = "1s"),
+              "The length of the first ejection; each repeat doubles it", .fallback = "1s"),
     VALUE_KEY("max_duration", &value_period, struct ejection_config, max_duration_ns,
-              "Where the doubling stops", .fallback = "30s"),
+              "The longest ejection", .fallback = "30s"),
     {0},
 };
 

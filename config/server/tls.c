@@ -42,7 +42,7 @@ static const struct key listener_tls_keys[] = {
     VALUE_KEY("client_ca", &value_path, struct listener_tls_config, client_ca,
               "A PEM file of authorities; clients are asked for a certificate from one of them"),
     VALUE_KEY("client_auth", VALUE_CHOICE("required", "optional"), struct listener_tls_config,
-              client_auth, "Whether a client must have one; a bad one is always refused",
+              client_auth, "Whether a client needs a certificate; a bad one is always refused",
               .fallback = "required"),
     {0},
 };

@@ -8,7 +8,7 @@ static const struct key server_keys[] = {
     VALUE_KEY("weight", VALUE_COUNT(1, 10000), struct upstream_server_config, weight,
               "Its share of the requests; each address of a name has this much", .fallback = "1"),
     VALUE_KEY("backup", &value_bool, struct upstream_server_config, backup,
-              "Use it only when no other can serve", .fallback = "false"),
+              "Use this server only when no other can serve", .fallback = "false"),
     {0},
 };
 

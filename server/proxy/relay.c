@@ -60,7 +60,7 @@ int relay_response(struct proxy_attempt *attempt)
         if (size > 0)
             TRY(exchange_write_body(exchange, piece));
         /* Reading on would open the stream's window, and hold a backlog behind the client's. */
-        if (!attempt->done && attempt->response.version == HTTP_2)
+        if (!attempt->done && http_version_is_multiplexed(attempt->response.version))
             TRY(exchange_drain(exchange));
         if (!attempt->done)
             TRY(splice_rest(exchange, attempt));

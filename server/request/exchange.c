@@ -1,5 +1,6 @@
 #include "server/request/exchange.h"
 
+#include "http/date.h"
 #include "net/hangup.h"
 #include "server/request/body_writer.h"
 #include "server/request/failure_map.h"
@@ -148,7 +149,7 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
 
     response->closes = response->status != 101 && client_is_draining(exchange->client);
     exchange->outcome.status = response->status;
-    exchange->ends_with_grpc_status = exchange->original.version == HTTP_2 &&
+    exchange->ends_with_grpc_status = http_version_has_trailers(exchange->original.version) &&
                                       !response->has_length && http_is_grpc(&response->fields);
     int result = http_write_head(exchange->channel, response);
     if (exchange->channel->write_ended || response->status == 101)

@@ -53,7 +53,7 @@ FIBER_TEST(a_value_stays_text_in_a_header_a_page_and_json)
 {
     const char *request = "GET /?q=+%3Cb%3E%22%0D%0ASet-Cookie:+a";
     assert_renders("headers: {Content-Type: Text/HTML}}", "${query.q}", "GET /?q=%3Cb%3E",
-                   "&lt;b&gt;");
+                   "&#x3C;b&#x3E;");
     assert_renders("headers: {Content-Type: application/json}}", "${query.q}", "GET /?q=%22%0A",
                    "\\\"\\n");
     TEST_SITE(site, "routes: {respond: {headers: {X-Echo: '${query.q}'}}}");
