@@ -16,6 +16,7 @@ from support.waiting import eventually
 from support.weft import ROOT, run_weft
 
 COMMANDS = "serve", "proxy", "origin", "load", "report", "compare", "check"
+FOLDERS = "base", "config", "metrics", "sched", "net", "tls", "http", "load", "server"
 
 
 def quoted(*names):
@@ -25,8 +26,7 @@ def quoted(*names):
 
 
 def sources():
-    folders = "base", "config", "metrics", "sched", "net", "tls", "http", "load", "server"
-    return [path.read_text() for folder in folders for path in (ROOT / folder).rglob("*.[ch]")]
+    return [path.read_text() for folder in FOLDERS for path in (ROOT / folder).rglob("*.[ch]")]
 
 
 def members(value, opaque=()):
@@ -60,6 +60,23 @@ def test_links_lead_somewhere(name):
 def test_the_index_lists_every_page():
     listed = set(re.findall(r"\((\w+/[\w-]+\.md)\)", page("README.md")))
     assert listed == {*PAGES} - {"README.md", "../README.md"}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_source_files_and_folders_that_a_page_names_exist(name):
+    tops = [*FOLDERS, "tests"]
+    paths = [f"/{path.relative_to(ROOT)}{'/' if path.is_dir() else ''}"
+             for top in tops for path in [ROOT / top, *(ROOT / top).rglob("*")]] + ["/main.c"]
+    named = re.findall(r"`([a-z][a-z\d_/]*(?:\.[ch]|\.py|/))`", prose(name))
+    assert [each for each in named if not each.startswith(("build/", "docs/", "scripts/"))
+            and not any(path.endswith(f"/{each}") for path in paths)] == []
+
+
+def test_the_page_on_request_variables_has_every_one():
+    spellings = re.findall(r'\[VARIABLE_\w+\] = "([\w.]+)"',
+                           (ROOT / "config/route/variable.c").read_text())
+    table = re.findall(r"^\| `\$\{.*?\|", page("proxy/variables.md"), re.M)
+    assert set(re.findall(r"\$\{([a-z]+\.[a-z_]*)", "".join(table))) == set(spellings) != set()
 
 
 def test_the_reference_has_every_command_and_flag():

@@ -123,6 +123,11 @@ def test_a_file_is_valid_and_runs(block, folder, reader, launch, upstream):
         assert weft.connect(tls=tls).ask(request()).status in (200, 308)
 
 
+@pytest.mark.parametrize("block", blocks("c"), ids=str)
+def test_code_is_quoted_from_the_source(block):
+    assert any(block.text in path.read_text() for path in (ROOT / "server").rglob("*.[ch]"))
+
+
 def shape(text):
     """Without what differs from one run to the next."""
     return re.sub(r"\d+(\.\d+)*", "0", text)
@@ -198,8 +203,8 @@ SHOWN = {"127.0.0.1 - -": combined_log, "weft.yaml:": mistakes, "main  ": live_v
          "HTTP/1.1 502": refusal, "weft_tls_": alert, "2030-01-31T": failed_attempt}
 
 
-@pytest.mark.parametrize("block", [each for each in BLOCKS if each.language not in ("sh", "yaml")],
-                         ids=str)
+@pytest.mark.parametrize(
+    "block", [each for each in BLOCKS if each.language not in ("sh", "yaml", "c")], ids=str)
 def test_output_is_as_shown(block, folder, launch, upstream, authority):
     checks = [check for start, check in SHOWN.items() if block.text.startswith(start)]
     assert checks, "no test produces this block"
