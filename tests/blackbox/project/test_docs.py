@@ -111,7 +111,7 @@ def test_the_reference_has_every_metric_and_label_of_a_scrape(launch):
 
 def test_the_reference_has_every_environment_variable():
     readers = [text for text in sources()
-               if re.search(r"getenv\(|variable_get\(|\.environment =|_VARIABLE ", text)]
+               if re.search(r"getenv\(|environment_get\(|\.environment =|_VARIABLE ", text)]
     names = {name for text in readers for name in re.findall(r'"([A-Z][A-Z_]{3,})"', text)}
     assert "WEFT_IO" in names
     described = quoted("reference/environment.md", "load/workloads.md")
