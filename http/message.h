@@ -2,7 +2,6 @@
  * concerns one hop is not among its fields: codecs take that out, and write it afresh. */
 #pragma once
 
-#include "http/date.h"
 #include "http/fields.h"
 
 enum { HTTP_HEAD_LIMIT = 64 << 10, HTTP_FIELD_LIMIT = 4096 };

@@ -19,15 +19,17 @@ void admin_reply_say(struct admin_reply *reply, unsigned status, const char *wor
     admin_reply_write(reply, status, "text/plain; charset=utf-8", words);
 }
 
-void admin_reply_list(struct admin_reply *reply, const struct admin_route *route)
+/* Called for each route in turn, it makes a 404 that lists them. */
+static void list_route(struct admin_reply *reply, const struct admin_route *route)
 {
     if (!reply->status)
         admin_reply_say(reply, 404, "This is weft's admin port. It has:");
     text_format(&reply->body, "  %s %s\n", route->method, route->path);
 }
 
-bool admin_route_fits(const struct admin_route *route, const struct http_head *request,
-                      struct slice *name)
+/* `*name` becomes what stood for the *, still encoded. */
+static bool matches_path(const struct admin_route *route, const struct http_head *request,
+                         struct slice *name)
 {
     struct slice target = request->target, path = slice_split(&target, '?');
     struct slice after = slice_of(route->path), before = slice_split(&after, '*');
@@ -53,8 +55,9 @@ static bool takes_method(const struct admin_route *route, struct slice method,
     return false;
 }
 
-bool admin_route_admits(const struct admin_route *route, const struct admin_access *access,
-                        const struct http_head *request, struct admin_reply *reply)
+/* If not, `reply` becomes the 401, 403 or 405. */
+static bool admits(const struct admin_route *route, const struct admin_access *access,
+                   const struct http_head *request, struct admin_reply *reply)
 {
     struct admin_refusal refusal = route->access == ADMIN_OPEN
                                        ? (struct admin_refusal){0}
@@ -90,15 +93,15 @@ const void *admin_dispatch(struct admin_table table, const struct admin_access *
     for (size_t i = 0; i < table.count; i++) {
         const struct admin_route *route = route_at(table, i);
         struct slice encoded = {0};
-        if (!admin_route_fits(route, request, &encoded))
+        if (!matches_path(route, request, &encoded))
             continue;
         if (!access && route->access == ADMIN_GUARDED)
             admin_reply_say(reply, 503, "weft is shutting down.");
-        else if (admin_route_admits(route, access, request, reply) && name)
+        else if (admits(route, access, request, reply) && name)
             decode_name(encoded, name, reply);
         return route;
     }
     for (size_t i = 0; i < table.count; i++)
-        admin_reply_list(reply, route_at(table, i));
+        list_route(reply, route_at(table, i));
     return NULL;
 }

@@ -33,18 +33,6 @@ void admin_reply_write(struct admin_reply *reply, unsigned status, const char *t
                        const char *body);
 void admin_reply_say(struct admin_reply *reply, unsigned status, const char *words);
 
-/* Called for each route in turn, it makes a 404 that lists them. */
-void admin_reply_list(struct admin_reply *reply, const struct admin_route *route);
-
-/* By its path alone. `*name` becomes what stood for the *, still encoded. */
-bool admin_route_fits(const struct admin_route *route, const struct http_head *request,
-                      struct slice *name);
-
-/* If not, `reply` becomes the 401, 403 or 405. An open route does not look at `access`. */
-MUST_CHECK bool admin_route_admits(const struct admin_route *route,
-                                   const struct admin_access *access,
-                                   const struct http_head *request, struct admin_reply *reply);
-
 /* A port's routes: an array of structs of the port's own, each with a `route` as first member. */
 struct admin_table {
     const void *entries;

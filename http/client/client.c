@@ -429,17 +429,13 @@ bool http_call_is_first(const struct http_call *call)
     return call->transport->is_first(call);
 }
 
-bool http_call_was_stale(const struct http_call *call, int error)
-{
-    bool was_closed = error == -ERROR_CLOSED || error == -ECONNRESET || error == -EPIPE;
-    return call->reused && was_closed && !call->transport->response_has_begun(call);
-}
-
 enum http_call_failure http_call_classify(const struct http_call *call, int error)
 {
     if (error == -ERROR_GOING_AWAY)
         return HTTP_CALL_UNPROCESSED;
     if (error == -ERROR_REFUSED)
         return HTTP_CALL_REFUSED;
-    return http_call_was_stale(call, error) ? HTTP_CALL_STALE : HTTP_CALL_OTHER;
+    bool was_closed = error == -ERROR_CLOSED || error == -ECONNRESET || error == -EPIPE;
+    bool is_stale = call->reused && was_closed && !call->transport->response_has_begun(call);
+    return is_stale ? HTTP_CALL_STALE : HTTP_CALL_OTHER;
 }

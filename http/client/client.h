@@ -95,10 +95,6 @@ size_t http_call_undelivered(const struct http_call *call);
 /* For a call that is open and has not written yet: whether it is the first on its connection. */
 bool http_call_is_first(const struct http_call *call);
 
-/* Whether `error`, from writing the request or reading the response's head, is what comes of
- * reusing a connection that the server had given up. */
-bool http_call_was_stale(const struct http_call *call, int error);
-
 /* What a failed call says about sending the request again. */
 enum http_call_failure {
     HTTP_CALL_OTHER,       /* the server may have acted on the request */
