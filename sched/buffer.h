@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/slice.h"
-#include "sched/freelist.h"
+#include "sched/primitives/freelist.h"
 
 /* A small buffer holds a TLS record with its framing. */
 enum { BUFFER_SMALL = (16 << 10) + 512, BUFFER_LARGE = (128 << 10) + 512 };

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "metrics/metric.h"
-#include "sched/context.h"
-#include "sched/freelist.h"
 #include "sched/offload.h"
-#include "sched/runqueue.h"
+#include "sched/primitives/context.h"
+#include "sched/primitives/freelist.h"
+#include "sched/primitives/runqueue.h"
 #include "sched/runtime.h"
 #include "sched/strand.h"
 #include "sched/thread_pool.h"

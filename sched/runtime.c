@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/thread.h"
-#include "sched/cpus.h"
 #include "sched/internal.h"
+#include "sched/primitives/cpus.h"
 #include "sched/ring.h"
 
 #include <fcntl.h>

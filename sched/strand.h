@@ -5,8 +5,8 @@
  * new root fiber when it is resumed. */
 #pragma once
 
+#include "sched/primitives/wheel.h"
 #include "sched/scope.h"
-#include "sched/wheel.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 #include "load/plan/plan_internal.h"
 
 #include "base/thread.h"
-#include "sched/cpus.h"
+#include "sched/primitives/cpus.h"
 
 #include <sys/resource.h>
 

@@ -2,8 +2,8 @@
 
 #include "load/result/stats_json.h"
 #include "load/util/json_build.h"
-#include "sched/cpus.h"
 #include "sched/io.h"
+#include "sched/primitives/cpus.h"
 
 #include <inttypes.h>
 #include <sys/utsname.h>

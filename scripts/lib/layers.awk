@@ -7,7 +7,7 @@ BEGIN {
     add_rows("", "base; config metrics; sched; net; tls; http; load server; main.c; scripts tests")
     add_rows("base/", ".; hash strings")
     add_rows("config/", "value; cli yaml; common; load route; server")
-    add_rows("sched/", ".; backend inspect")
+    add_rows("sched/", "primitives; .; backend inspect")
     add_rows("net/", ".; dns")
     add_rows("http/", ".; h1 h2; admin client")
     add_rows("server/", "core overload; request routing upstream;" \

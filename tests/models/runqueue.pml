@@ -1,4 +1,4 @@
-/* sched/runqueue.c: an owner that pushes and takes back, and two thieves. The ring is small, so that
+/* sched/primitives/runqueue.c: an owner that pushes and takes back, and two thieves. The ring is small, so that
  * its slots are reused while a thief still copies them. Every strand must be taken exactly once. */
 
 #define SIZE 3

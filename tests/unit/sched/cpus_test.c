@@ -1,6 +1,6 @@
 #include "tests/unit/support/unit.h"
 
-#include "sched/cpus.h"
+#include "sched/primitives/cpus.h"
 
 #include <ftw.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "tests/unit/support/unit.h"
 
-#include "sched/runqueue.h"
+#include "sched/primitives/runqueue.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 #include "tests/unit/support/property.h"
 
 #include "base/clock.h"
-#include "sched/wheel.h"
+#include "sched/primitives/wheel.h"
 
 struct probe {
     struct timer timer;

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/random.h"
-#include "sched/wheel.h"
+#include "sched/primitives/wheel.h"
 #include "server/overload/admission_queue.h"
 
 #include <math.h>

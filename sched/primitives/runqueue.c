@@ -1,4 +1,4 @@
-#include "sched/runqueue.h"
+#include "sched/primitives/runqueue.h"
 
 #include <assert.h>
 

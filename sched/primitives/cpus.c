@@ -1,4 +1,4 @@
-#include "sched/cpus.h"
+#include "sched/primitives/cpus.h"
 
 #include "base/slice.h"
 

@@ -1,4 +1,4 @@
-#include "sched/wheel.h"
+#include "sched/primitives/wheel.h"
 
 #include "base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "sched/context.h"
+#include "sched/primitives/context.h"
 
 #include "base/macros.h"
 #include "base/thread.h"
