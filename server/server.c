@@ -61,7 +61,7 @@ static int open_and_run(struct service *service, struct diagnostics *diagnostics
 
 /* A signal that comes during the start waits for it, and a log that cannot be written is an error
  * like any other. */
-static void tame_signals(void)
+static void set_up_signals(void)
 {
     signals_block(service_signals);
     signal(SIGPIPE, SIG_IGN);
@@ -85,7 +85,7 @@ static int serve(configurer *configure, const struct arguments *arguments)
     if (prepare(&service.plan, reloader_read_config(&service.reloader, &diagnostics))) {
         diagnostics_print(&diagnostics);
         diagnostics_release(&diagnostics);
-        tame_signals();
+        set_up_signals();
         status = open_and_run(&service, &diagnostics);
     }
     diagnostics_print(&diagnostics);

@@ -23,7 +23,7 @@ static void dump_fibers(void)
 }
 
 /* The signals that mean the same while it serves and while it stops. */
-static void obey_any_time(struct service *service, int number)
+static void handle_common_signal(struct service *service, int number)
 {
     struct generation *current = reloader_current(&service->reloader);
     if (number == SIGUSR1 && current && current->log)
@@ -33,7 +33,7 @@ static void obey_any_time(struct service *service, int number)
 }
 
 /* No change may open or close a socket meanwhile. */
-static bool hand_over(struct reloader *reloader)
+static bool upgrade_binary(struct reloader *reloader)
 {
     log_info("handing over to a new binary");
     reloader_close(reloader);
@@ -43,37 +43,38 @@ static bool hand_over(struct reloader *reloader)
 }
 
 /* Returns the signal that ends the serving. */
-static int obey_signals(struct service *service)
+static int handle_signals(struct service *service)
 {
     SCOPE(serving, SCOPE_SUPERVISE, NEVER);
     TRY(scope_spawn(&serving, "watch", file_watch_run, &service->reloader, NULL));
     for (;;) {
         int number = signals_wait(&service->signals, NEVER);
         if (number < 0 || number == SIGINT || number == SIGTERM ||
-            (number == SIGUSR2 && hand_over(&service->reloader)))
+            (number == SIGUSR2 && upgrade_binary(&service->reloader)))
             return number;
         DIAGNOSTICS(diagnostics);
         if (number == SIGHUP)
             IGNORE(reloader_reload(&service->reloader, &diagnostics));
-        obey_any_time(service, number);
+        handle_common_signal(service, number);
     }
 }
 
 /* A second request to stop ends the delay and the draining. */
-static int await_impatience(void *argument)
+static int await_second_signal(void *argument)
 {
     struct service *service = argument;
     int number;
     while ((number = signals_wait(&service->signals, NEVER)) != SIGINT && number != SIGTERM) {
         TRY(number);
-        obey_any_time(service, number);
+        handle_common_signal(service, number);
     }
     log_info("cancelling what is left, on SIG%s", sigabbrev_np(number));
     service->reloader.shared.drain_ns = 0;
     return 0;
 }
 
-/* After a handover the admin port is the new process's at once. Otherwise it stays to the end. */
+/* After a binary upgrade the admin port is the new process's at once. Otherwise it stays to the
+ * end. */
 static void stop(struct service *service, int number)
 {
     struct reloader *reloader = &service->reloader;
@@ -89,11 +90,11 @@ static void stop(struct service *service, int number)
     {
         SCOPE(delay, SCOPE_RACE, NEVER);
         if (number == SIGTERM &&
-            scope_spawn(&delay, "signals", await_impatience, service, NULL) == 0)
+            scope_spawn(&delay, "signals", await_second_signal, service, NULL) == 0)
             IGNORE(fiber_sleep_until(
                 fiber_after(reloader_current(reloader)->config->shutdown.delay_ns)));
     }
-    IGNORE(scope_spawn(&stopping, "signals", await_impatience, service, NULL));
+    IGNORE(scope_spawn(&stopping, "signals", await_second_signal, service, NULL));
     reloader_stop(reloader);
     reloader->shared.drain_ns = MIN(reloader->shared.drain_ns, SECOND);
     if (!reloader->shared.handed_over && admin)
@@ -115,7 +116,7 @@ static int serve(struct service *service, struct supervisor *components)
              runtime_workers() == 1 ? "" : "s");
     systemd_notify("READY=1");
     inheritance_confirm();
-    return obey_signals(service);
+    return handle_signals(service);
 }
 
 int service_run(void *argument)

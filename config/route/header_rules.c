@@ -53,9 +53,9 @@ static const struct key rule_keys[] = {
     VALUE_KEY("remove", &value_header_name, struct header_rules, remove,
               "Drop every header with one of these names", .shape = KEY_LIST),
     SECTION_KEY("set", &header_rule_schema, struct header_rules, set,
-                "Then put these in place of any with their names", .shape = KEY_NAMED),
+                "Then set these headers, replacing any of the same name", .shape = KEY_NAMED),
     SECTION_KEY("add", &header_rule_schema, struct header_rules, add,
-                "Then add these after any with their names", .shape = KEY_NAMED),
+                "Then add these headers, keeping any of the same name", .shape = KEY_NAMED),
     {0},
 };
 

@@ -194,7 +194,7 @@ struct server_config *server_config_for_serve(const struct arguments *arguments,
     return server_config_finish(config, diagnostics);
 }
 
-/* An array of sections with their defaults, whose mistakes are laid at the door of `flag`. */
+/* An array of sections with their defaults, whose errors are reported against `flag`. */
 static void *new_sections(struct decoder *decoder, const struct schema *schema, size_t count,
                           const char *flag)
 {

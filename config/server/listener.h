@@ -19,7 +19,7 @@ struct listener_config {
     unsigned mode; /* of a Unix socket; 0 leaves it to the umask */
     bool proxy_protocol;
     bool half_close;
-    uint64_t max_connections; /* 0 for no cap */
+    uint64_t max_connections; /* 0 for no limit */
     struct listener_timeouts timeouts;
 };
 

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "config/value/name_map.h"
 
-/* Looking for the nearest name visits every name, so a file full of mistakes gets only some. */
+/* Looking for the nearest name visits every name, so a file full of errors gets only some. */
 enum { SUGGESTION_LIMIT = 50 };
 
 /* The things of one kind that others refer to by name. */

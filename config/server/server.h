@@ -23,7 +23,7 @@ struct server_config {
     bool server_timing;
     struct dns_config dns;
     ARRAY_OF(struct ip_range) trusted_proxies;
-    uint64_t max_connections;                   /* 0 for no cap */
+    uint64_t max_connections;                   /* 0 for no limit */
     ARRAY_OF(struct listener_config) listeners; /* at least one */
     ARRAY_OF(struct upstream_config) upstreams;
     ARRAY_OF(struct route_config) routes; /* at least one */
@@ -47,7 +47,7 @@ struct server_config *server_config_for_origin(const struct arguments *arguments
 /* The file that those arguments name, or NULL. */
 const char *server_config_file(const struct arguments *arguments);
 
-/* Adds a mistake for each setting of the whole process in which `next` differs. */
+/* Adds an error for each setting of the whole process in which `next` differs. */
 void server_config_check_change(const struct server_config *running,
                                 const struct server_config *next, struct diagnostics *diagnostics);
 

@@ -21,6 +21,6 @@ void server_config_decode(struct server_config *config, struct slice yaml,
 void server_config_resolve(struct server_config *config, struct decoder *decoder);
 
 /* Links, and checks the rules that span sections.
- * Returns `config`; if there is any mistake by then, frees it and returns NULL. */
+ * Returns `config`; if there is any error by then, frees it and returns NULL. */
 struct server_config *server_config_finish(struct server_config *config,
                                            struct diagnostics *diagnostics);

@@ -4,7 +4,7 @@
 #include "config/server/server.h"
 
 /* For `weft check`: what would stop a server from starting on this machine. The file may be meant
- * for another, so these are no mistakes. */
+ * for another, so these are not errors. */
 void preflight_check_machine(const struct server_config *config, struct diagnostics *diagnostics);
 
 /* Routes that depend on a header which is dropped before they can see it. */

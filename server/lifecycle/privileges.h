@@ -3,6 +3,6 @@
 
 #include "config/server/server.h"
 
-/* Does nothing without `user`, or for that user. Returns false after adding a mistake. */
+/* Does nothing without `user`, or for that user. Returns false after adding an error. */
 MUST_CHECK bool privileges_drop(const struct server_config *config,
                                 struct diagnostics *diagnostics);

@@ -37,7 +37,7 @@ static void list_upstream_files(struct generation *generation)
     }
 }
 
-static void *use(struct reload_plan *plan, struct component *component)
+static void *add_member(struct reload_plan *plan, struct component *component)
 {
     plan->next->members.items[plan->next->members.count++] = component;
     return component;
@@ -48,16 +48,16 @@ static bool can_stay(const struct reload_plan *plan, const struct component *old
     return old && old != plan->restarted && !old->cause && old->digest == digest;
 }
 
-/* Returns the one of the two that is to serve. `fresh` has failed if there are more mistakes than
+/* Returns the one of the two that is to serve. `fresh` has failed if there are more errors than
  * `errors_before`. */
-static void *succeed(struct reload_plan *plan, struct component *old, struct component *fresh,
-                     uint64_t digest, size_t errors_before)
+static void *choose_successor(struct reload_plan *plan, struct component *old,
+                              struct component *fresh, uint64_t digest, size_t errors_before)
 {
     fresh->digest = digest;
     plan->fresh.items[plan->fresh.count++] = fresh;
     if (plan->diagnostics->error_count > errors_before)
         component_set_failure(fresh, diagnostics_newest_error(plan->diagnostics));
-    return use(plan, fresh->cause && old && plan->keeps_on_failure ? old : fresh);
+    return add_member(plan, fresh->cause && old && plan->keeps_on_failure ? old : fresh);
 }
 
 static struct upstream *plan_upstream(struct reload_plan *plan,
@@ -67,11 +67,11 @@ static struct upstream *plan_upstream(struct reload_plan *plan,
     struct component *old = predecessor ? &predecessor->component : NULL;
     uint64_t digest = upstream_digest(config, &plan->next->config->dns);
     if (can_stay(plan, old, digest))
-        return use(plan, old);
+        return add_member(plan, old);
     size_t before = plan->diagnostics->error_count;
     struct upstream *fresh = upstream_prepare(plan->next->config, config, plan->diagnostics);
     fresh->predecessor = old == plan->restarted ? NULL : predecessor;
-    return succeed(plan, old, &fresh->component, digest, before);
+    return choose_successor(plan, old, &fresh->component, digest, before);
 }
 
 static void plan_upstreams(struct reload_plan *plan)
@@ -105,10 +105,10 @@ static struct certificates *plan_certificates(struct reload_plan *plan,
     struct component *old = find_certificates(plan->current, config->name);
     uint64_t digest = certificates_digest(config);
     if (can_stay(plan, old, digest))
-        return use(plan, old);
+        return add_member(plan, old);
     size_t before = plan->diagnostics->error_count;
-    return succeed(plan, old, &certificates_prepare(config, plan->diagnostics)->component, digest,
-                   before);
+    return choose_successor(plan, old, &certificates_prepare(config, plan->diagnostics)->component,
+                            digest, before);
 }
 
 static void plan_binding(struct reload_plan *plan, size_t index)
@@ -123,7 +123,7 @@ static void plan_binding(struct reload_plan *plan, size_t index)
     }
 }
 
-/* Empty after a mistake. */
+/* Empty after an error. */
 static struct slice read_token(const struct admin_config *admin, struct text *contents,
                                struct diagnostics *diagnostics)
 {
@@ -160,9 +160,10 @@ static struct access_log *plan_log(struct reload_plan *plan, const struct access
     struct component *old =
         plan->current && plan->current->log ? &plan->current->log->component : NULL;
     if (can_stay(plan, old, config->section.digest))
-        return use(plan, old);
+        return add_member(plan, old);
     size_t before = plan->diagnostics->error_count;
-    return succeed(plan, old, &access_log_create()->component, config->section.digest, before);
+    return choose_successor(plan, old, &access_log_create()->component, config->section.digest,
+                            before);
 }
 
 bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
@@ -214,14 +215,14 @@ static struct listener *plan_listener(struct reload_plan *plan, struct listener_
         diagnostics_error(plan->diagnostics, POSITION_OF(config, max_connections),
                           "a change of max_connections " NEEDS_RESTART);
     if (old && can_stay(plan, &old->listener->component, 0))
-        return use(plan, &old->listener->component);
+        return add_member(plan, &old->listener->component);
 
     size_t before = plan->diagnostics->error_count;
     struct listener *fresh = listener_create(binding, shared);
     struct problem problem;
     if (listener_bind(fresh, old ? old->listener : NULL, &problem) < 0)
         diagnostics_error(plan->diagnostics, POSITION_OF(config, address), "%s", problem.text);
-    return succeed(plan, NULL, &fresh->component, 0, before);
+    return choose_successor(plan, NULL, &fresh->component, 0, before);
 }
 
 bool reload_plan_open(struct reload_plan *plan, struct listener_shared *shared)

@@ -17,10 +17,10 @@ struct reload_plan {
     ARRAY_OF(struct component *) fresh; /* none is started; those that failed have a cause */
 };
 
-/* Reads the files that `config` names. Returns false after adding a mistake. */
+/* Reads the files that `config` names. Returns false after adding an error. */
 bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config);
 
-/* Then opens the sockets and the log. Returns false after adding a mistake. */
+/* Then opens the sockets and the log. Returns false after adding an error. */
 MUST_CHECK bool reload_plan_open(struct reload_plan *plan, struct listener_shared *shared);
 
 /* For a plan whose components will never be started, prepared or not. */

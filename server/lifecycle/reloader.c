@@ -108,7 +108,7 @@ static int commit(struct reloader *reloader, struct reload_plan *plan)
     return result;
 }
 
-/* The caller has the turn. */
+/* The caller has the lock. */
 static int transact(struct change *change)
 {
     struct reloader *reloader = change->reloader;
@@ -138,16 +138,16 @@ static void log_errors(const struct diagnostics *diagnostics)
     }
 }
 
-static int take_turn(struct reloader *reloader)
+static int acquire_lock(struct reloader *reloader)
 {
-    TRY(semaphore_acquire(&reloader->turn, NEVER));
+    TRY(semaphore_acquire(&reloader->lock, NEVER));
     if (!reloader->closed)
         return 0;
-    semaphore_release(&reloader->turn);
+    semaphore_release(&reloader->lock);
     return -ESHUTDOWN;
 }
 
-/* Gives the turn back. A change that has begun is seen through. */
+/* Releases the lock. A change that has begun is seen through. */
 static int make_change(struct change *change)
 {
     SHIELD(changing);
@@ -159,7 +159,7 @@ static int make_change(struct change *change)
         diagnostics_log_warnings(change->plan.diagnostics);
         log_errors(change->plan.diagnostics);
     }
-    semaphore_release(&change->reloader->turn);
+    semaphore_release(&change->reloader->lock);
     return result;
 }
 
@@ -179,7 +179,7 @@ static void record_reload(struct reloader *reloader, int result,
 
 int reloader_reload(struct reloader *reloader, struct diagnostics *diagnostics)
 {
-    TRY(take_turn(reloader));
+    TRY(acquire_lock(reloader));
     systemd_notify_reloading();
     int result = make_change(&(struct change){reloader, true, {.diagnostics = diagnostics}});
     record_reload(reloader, result, diagnostics);
@@ -211,10 +211,10 @@ static const struct component *find_component(struct generation *generation, str
 
 int reloader_restart(struct reloader *reloader, struct slice name, struct diagnostics *diagnostics)
 {
-    TRY(take_turn(reloader));
+    TRY(acquire_lock(reloader));
     const struct component *component = find_component(reloader_current(reloader), name);
     if (!component) {
-        semaphore_release(&reloader->turn);
+        semaphore_release(&reloader->lock);
         return -ENOENT;
     }
     log_info("restarting %s", component->name);
@@ -224,7 +224,7 @@ int reloader_restart(struct reloader *reloader, struct slice name, struct diagno
 
 void reloader_refresh_files(struct reloader *reloader)
 {
-    if (take_turn(reloader) < 0)
+    if (acquire_lock(reloader) < 0)
         return;
     DIAGNOSTICS(diagnostics);
     int result = make_change(&(struct change){
@@ -239,7 +239,7 @@ int reloader_start(struct reloader *reloader, struct supervisor *supervisor,
                    struct reload_plan *plan)
 {
     reloader->components.supervisor = supervisor;
-    semaphore_init(&reloader->turn, 1);
+    semaphore_init(&reloader->lock, 1);
     reloader->reloads = metric_open(METRIC_CONFIG_RELOADS, NULL);
     reloader->last_reload_ok = metric_open(METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL, NULL);
     metric_set(reloader->last_reload_ok, 1);
@@ -250,10 +250,10 @@ int reloader_start(struct reloader *reloader, struct supervisor *supervisor,
 void reloader_close(struct reloader *reloader)
 {
     SHIELD(closing);
-    if (take_turn(reloader) < 0)
+    if (acquire_lock(reloader) < 0)
         return;
     reloader->closed = true;
-    semaphore_release(&reloader->turn);
+    semaphore_release(&reloader->lock);
 }
 
 /* The admin port is of no generation, and has no cause. */

@@ -1,7 +1,8 @@
 /* What a running server consists of, and changing it. Each change is a transaction: all is prepared
  * while the old generation serves, and then either committed or rolled back.
  *
- * Calls are for fibers that are pinned to worker 0, unless they say otherwise. Changes take turns.
+ * Calls are for fibers that are pinned to worker 0, unless they say otherwise. One change runs at a
+ * time.
  */
 #pragma once
 
@@ -22,11 +23,11 @@ struct reloader {
     atomic_bool ready; /* to take traffic */
     bool closed;       /* to further changes */
     uint64_t epoch;    /* counts the generations */
-    struct semaphore turn;
+    struct semaphore lock;
     struct metric *reloads, *last_reload_ok;
     struct {
         uint64_t at_ns;      /* 0 if there was none */
-        struct text refusal; /* its mistakes; empty if it succeeded */
+        struct text refusal; /* its errors; empty if it succeeded */
     } last_reload;
 };
 

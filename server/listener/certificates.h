@@ -9,7 +9,7 @@ struct certificates {
     struct tls_context *context;
 };
 
-/* Both read files, and need no runtime. The result is a component also after a mistake. */
+/* Both read files, and need no runtime. The result is a component also after an error. */
 uint64_t certificates_digest(const struct listener_config *listener);
 struct certificates *certificates_prepare(const struct listener_config *listener,
                                           struct diagnostics *diagnostics);

@@ -1,5 +1,5 @@
-/* Caps on connections: a listener's own, and the one that all listeners share. A connection holds a
- * place under each that applies to it. */
+/* Limits on connections: a listener's own, and the one that all listeners share. A connection holds
+ * a place under each that applies to it. */
 #pragma once
 
 #include "net/address.h"
@@ -7,7 +7,7 @@
 
 struct listener;
 
-/* A cap with that many places. 0 gives NULL, which is no cap, and which connection_limit_destroy
+/* A limit of that many places. 0 gives NULL, which is no limit, and which connection_limit_destroy
  * takes too. */
 struct semaphore *connection_limit_create(uint64_t max_connections);
 void connection_limit_destroy(struct semaphore *limit);

@@ -6,7 +6,7 @@
 
 enum setup_result {
     SETUP_DONE,
-    SETUP_HIBERNATES, /* call again when the doze ends with input */
+    SETUP_HIBERNATES, /* call again when input resumes the strand */
     SETUP_REFUSED,    /* the client has been sent the reason, which a reset must not destroy */
     SETUP_FAILED,
 };

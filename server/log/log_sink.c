@@ -21,7 +21,7 @@ enum { BUFFER_LIMIT = 2 << 20, GATHERING_MS = 10, STALL_CHECK_MS = 100 };
 #define LAST_WORDS_NS SECOND
 
 /* The writer holds the lock only to swap the text for an empty one. */
-struct lane {
+struct worker_lines {
     CACHE_ALIGNED pthread_mutex_t lock;
     struct text lines;
     size_t whole_size; /* before the line that has begun */
@@ -29,7 +29,7 @@ struct lane {
 
 struct log_sink {
     char *path;
-    struct lane *lanes;
+    struct worker_lines *by_worker;
     unsigned lane_count;
     int wakeup_fd;
     atomic_bool reopens;
@@ -118,12 +118,12 @@ static void count_loss(struct log_sink *sink, struct slice lines, int error)
     warn_of_loss(error == -ETIME ? "its reader has stalled" : error_text(error));
 }
 
-static void flush(struct log_sink *sink, struct lane *lane, struct text *spare)
+static void flush(struct log_sink *sink, struct worker_lines *pending, struct text *spare)
 {
-    pthread_mutex_lock(&lane->lock);
-    struct text full = lane->lines;
-    lane->lines = (struct text){spare->data, 0, spare->capacity, false};
-    pthread_mutex_unlock(&lane->lock);
+    pthread_mutex_lock(&pending->lock);
+    struct text full = pending->lines;
+    pending->lines = (struct text){spare->data, 0, spare->capacity, false};
+    pthread_mutex_unlock(&pending->lock);
     *spare = full;
 
     struct slice lines = text_slice(&full);
@@ -144,7 +144,7 @@ static void *write_until_stopped(void *argument)
                       error_text(result));
         is_last = sink->stop_ns != NEVER;
         for (unsigned i = 0; i < sink->lane_count; i++)
-            flush(sink, &sink->lanes[i], &spare);
+            flush(sink, &sink->by_worker[i], &spare);
         poll(NULL, 0, is_last ? 0 : GATHERING_MS);
     }
     return NULL;
@@ -155,9 +155,9 @@ void log_sink_start(struct log_sink *sink)
     sink->too_slow = METRIC_OPEN(METRIC_ACCESS_LOG_DROPPED, "slow");
     sink->unwritable = METRIC_OPEN(METRIC_ACCESS_LOG_DROPPED, "error");
     sink->lane_count = runtime_workers();
-    sink->lanes = must(memory_exclusive(sink->lane_count * sizeof *sink->lanes));
+    sink->by_worker = must(memory_exclusive(sink->lane_count * sizeof *sink->by_worker));
     for (unsigned i = 0; i < sink->lane_count; i++)
-        pthread_mutex_init(&sink->lanes[i].lock, NULL);
+        pthread_mutex_init(&sink->by_worker[i].lock, NULL);
     int error = pthread_create(&sink->thread, NULL, write_until_stopped, sink);
     sink->has_thread = error == 0;
     if (error)
@@ -172,26 +172,26 @@ static void count_drop(struct log_sink *sink, const char *cause)
 
 struct text *log_sink_begin_line(struct log_sink *sink)
 {
-    struct lane *lane = &sink->lanes[thread_index()];
-    pthread_mutex_lock(&lane->lock);
-    lane->whole_size = lane->lines.size;
-    if (lane->lines.size < BUFFER_LIMIT)
-        return &lane->lines;
-    pthread_mutex_unlock(&lane->lock);
+    struct worker_lines *pending = &sink->by_worker[thread_index()];
+    pthread_mutex_lock(&pending->lock);
+    pending->whole_size = pending->lines.size;
+    if (pending->lines.size < BUFFER_LIMIT)
+        return &pending->lines;
+    pthread_mutex_unlock(&pending->lock);
     count_drop(sink, "they come faster than they can be written");
     return NULL;
 }
 
 void log_sink_end_line(struct log_sink *sink)
 {
-    struct lane *lane = &sink->lanes[thread_index()];
-    bool is_first = lane->whole_size == 0;
-    bool has_failed = lane->lines.failed;
+    struct worker_lines *pending = &sink->by_worker[thread_index()];
+    bool is_first = pending->whole_size == 0;
+    bool has_failed = pending->lines.failed;
     if (has_failed) {
-        lane->lines.size = lane->whole_size;
-        lane->lines.failed = false;
+        pending->lines.size = pending->whole_size;
+        pending->lines.failed = false;
     }
-    pthread_mutex_unlock(&lane->lock);
+    pthread_mutex_unlock(&pending->lock);
     if (has_failed)
         count_drop(sink, error_text(-ENOMEM));
     if (is_first)
@@ -239,14 +239,14 @@ void log_sink_free(struct log_sink *sink)
         return;
     log_sink_stop(sink);
     for (unsigned i = 0; i < sink->lane_count; i++)
-        text_release(&sink->lanes[i].lines);
+        text_release(&sink->by_worker[i].lines);
     metric_close(sink->too_slow);
     metric_close(sink->unwritable);
     if (sink->fd >= 0)
         close(sink->fd);
     if (sink->wakeup_fd >= 0)
         close(sink->wakeup_fd);
-    free(sink->lanes);
+    free(sink->by_worker);
     free(sink->path);
     free(sink);
 }
