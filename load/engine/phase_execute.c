@@ -86,7 +86,7 @@ static int supervise(struct phase_monitor *monitor)
 }
 
 int phase_execute(struct phase_runner *runner, const struct phase *phase,
-                     struct phase_report *report)
+                  struct phase_report *report)
 {
     unsigned workers = runner->run->workload->workers;
     uint64_t busy_before_ns[MAX_WORKERS], began_ns = clock_now();
