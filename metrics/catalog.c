@@ -33,6 +33,14 @@ static const char *reload_result_name(unsigned result)
     return result == RELOAD_SUCCESS ? "success" : "failure";
 }
 
+static const char *auth_result_name(unsigned result)
+{
+    static const char *const names[AUTH_RESULT_COUNT] = {"allowed", "denied", "error"};
+    return names[result];
+}
+
+static const struct variant_label by_auth_result = {"result", AUTH_RESULT_COUNT, AUTH_RESULT_COUNT,
+                                                    auth_result_name};
 static const struct variant_label by_reload_result = {"result", RELOAD_RESULT_COUNT,
                                                       RELOAD_RESULT_COUNT, reload_result_name};
 static const struct variant_label by_op_result = {"result", OP_RESULT_COUNT, OP_RESULT_COUNT,
@@ -90,6 +98,35 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
     [METRIC_UPSTREAM_HEALTH_CHECKS] = {COUNTER("upstream_health_checks"),
                                        .labels = {"upstream", "server"}, .variant = &by_io_result,
                                        .help = "Health checks that have ended."},
+    [METRIC_FILE_RESPONSES] = {COUNTER("file_responses"), .labels = {"route", "source"},
+                               .help = "Files that were served, from `memory` or from `disk`."},
+    [METRIC_FILE_CACHE_BYTES] = {GAUGE("file_cache_bytes"),
+                                 .help = "Memory that holds small files."},
+    [METRIC_COMPRESSED_RESPONSES] = {COUNTER("compressed_responses"), .labels = {"route", "coding"},
+                                     .help = "Responses that weft has compressed."},
+    [METRIC_COMPRESSION_INPUT] = {COUNTER("compression_input_bytes"), .labels = {"route", "coding"},
+                                  .help = "Bytes of bodies before compression."},
+    [METRIC_COMPRESSION_OUTPUT] = {COUNTER("compression_output_bytes"),
+                                   .labels = {"route", "coding"},
+                                   .help = "Bytes of bodies after compression."},
+    [METRIC_AUTH_CHECKS] = {COUNTER("auth_checks"), .labels = {"route", "method"},
+                            .variant = &by_auth_result,
+                            .help = "Checks of access, by `address`, `basic`, `jwt` or `forward`."},
+    [METRIC_AUTH_KEY_FETCHES] = {COUNTER("auth_key_fetches"), .labels = {"url"},
+                                 .variant = &by_io_result,
+                                 .help = "Times that a JWKS was fetched."},
+    [METRIC_CORS_REQUESTS] =
+        {COUNTER("cors_requests"), .labels = {"route", "result"},
+         .help = "Requests and preflights from an origin that was `allowed` or `denied`."},
+    [METRIC_PHP_REQUESTS] =
+        {COUNTER("php_requests"), .labels = {"route", "kind"},
+         .help = "Requests that went to a `file`, a `script` or the `front_controller`."},
+    [METRIC_BUFFERED_BODIES] =
+        {COUNTER("buffered_bodies"), .labels = {"upstream", "direction", "place"},
+         .help = "Bodies that were buffered in `memory`, in a `file`, or only `partly`."},
+    [METRIC_BUFFERED_BYTES] = {GAUGE("buffered_bytes"), .labels = {"place"},
+                               .help =
+                                   "Bytes of bodies that are buffered in `memory` or in a `file`."},
     [METRIC_CONNECTIONS_LIMITED] =
         {COUNTER("connections_limited"), .labels = {"listener"},
          .help = "Times that a client had to wait at the cap on connections."},

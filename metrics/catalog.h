@@ -23,6 +23,17 @@ enum metric_family {
     METRIC_UPSTREAM_SERVER_UP,     /* upstream, server */
     METRIC_UPSTREAM_EJECTIONS,     /* upstream, server */
     METRIC_UPSTREAM_HEALTH_CHECKS, /* upstream, server; variant: enum io_result */
+    METRIC_FILE_RESPONSES,         /* route, source */
+    METRIC_FILE_CACHE_BYTES,       /* none */
+    METRIC_COMPRESSED_RESPONSES,   /* route, coding */
+    METRIC_COMPRESSION_INPUT,      /* route, coding */
+    METRIC_COMPRESSION_OUTPUT,     /* route, coding */
+    METRIC_AUTH_CHECKS,            /* route, method; variant: enum auth_result */
+    METRIC_AUTH_KEY_FETCHES,       /* url; variant: enum io_result */
+    METRIC_CORS_REQUESTS,          /* route, result */
+    METRIC_PHP_REQUESTS,           /* route, kind */
+    METRIC_BUFFERED_BODIES,        /* upstream, direction, place */
+    METRIC_BUFFERED_BYTES,         /* place */
     METRIC_CONNECTIONS_LIMITED,    /* listener */
     METRIC_CONNECTIONS,            /* listener */
     METRIC_CONNECTIONS_OPEN,       /* listener */
@@ -57,6 +68,8 @@ enum attempt_result {
     ATTEMPT_RESULT_CANCELLED,
     ATTEMPT_RESULT_COUNT,
 };
+
+enum auth_result { AUTH_ALLOWED, AUTH_DENIED, AUTH_ERROR, AUTH_RESULT_COUNT };
 
 enum reload_result { RELOAD_SUCCESS, RELOAD_FAILURE, RELOAD_RESULT_COUNT };
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "config/common/header.h"
+#include "config/route/route.h"
 #include "config/yaml/schema.h"
 
 static void refuse_twice(struct decoder *decoder, const struct redirect_config *redirect)
@@ -72,3 +73,17 @@ static const struct key redirect_keys[] = {
 
 const struct schema redirect_schema = {sizeof(struct redirect_config), redirect_keys,
                                        .shorthand = true, .check = check_redirect};
+
+/* A redirect to the same host and path must change something else, or it would never end. */
+void redirect_check_route(struct decoder *decoder, struct route_config *route)
+{
+    const struct redirect_config *redirect = &route->redirect;
+    if (route->action != ROUTE_REDIRECT || redirect->host || redirect->target ||
+        route->replace_prefix || route->section.faulty)
+        return;
+    if (redirect->scheme && !route->match.scheme)
+        route->match.scheme = redirect->scheme == SCHEME_HTTPS ? SCHEME_HTTP : SCHEME_HTTPS;
+    else if (!redirect->port && (!redirect->scheme || redirect->scheme == route->match.scheme))
+        diagnostics_error(decoder->diagnostics, POSITION_OF(route, redirect),
+                          "this redirect leads back to the same URL");
+}

@@ -16,3 +16,9 @@ struct redirect_config {
 };
 
 extern const struct schema redirect_schema;
+
+struct decoder;
+struct route_config;
+
+/* The rules that span the route's keys. */
+void redirect_check_route(struct decoder *decoder, struct route_config *route);

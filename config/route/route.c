@@ -1,19 +1,10 @@
 #include "config/route/route.h"
 
+#include "base/clock.h"
 #include "base/strings/token.h"
 #include "config/yaml/schema.h"
 
 #include <strings.h>
-
-static VALUE_PARSER(parse_replacement)
-{
-    if (*source->text != '/')
-        return value_refuse(source, "must start with a slash");
-    for (const unsigned char *at = (const unsigned char *)source->text; *at; at++)
-        if (*at <= ' ' || *at > '~' || *at == '?' || *at == '#')
-            return value_refuse(source, "must have spaces, ?, # and all but ASCII percent-encoded");
-    return value_text.parse(&value_text, source, into);
-}
 
 static VALUE_PARSER(parse_limit)
 {
@@ -35,8 +26,6 @@ static VALUE_PARSER(parse_protocol)
 
 static const struct value_type value_protocol = {"protocol or `any`", sizeof(char *),
                                                  .parse = parse_protocol};
-static const struct value_type value_replacement = {"text", sizeof(char *),
-                                                    .parse = parse_replacement};
 static const struct value_type value_limit = {"size or `none`", sizeof(uint64_t),
                                               .parse = parse_limit};
 
@@ -139,55 +128,20 @@ static void check_split(struct decoder *decoder, struct route_config *route)
                           "proxy needs an upstream with a weight above 0");
 }
 
-static void check_new_prefix(struct decoder *decoder, struct route_config *route)
-{
-    if (!route->strip_prefix && !route->replace_prefix)
-        return;
-    const char *key = route->strip_prefix ? "strip_prefix" : "replace_prefix", *reason = NULL;
-    if (route->strip_prefix && route->replace_prefix)
-        reason = "beside replace_prefix";
-    else if (!GIVEN(&route->match, prefix) && !GIVEN(&route->match, path))
-        reason = "without a prefix or a path to match";
-    else if (route->action == ROUTE_RESPOND)
-        reason = "on a route with respond";
-    else if (route->redirect.target)
-        reason = "on a redirect that has a path of its own";
-    if (reason)
-        diagnostics_error(decoder->diagnostics,
-                          route->strip_prefix ? POSITION_OF(route, strip_prefix)
-                                              : POSITION_OF(route, replace_prefix),
-                          "%s has no effect %s", key, reason);
-    if (route->strip_prefix)
-        route->replace_prefix = "/";
-}
-
-/* A redirect to the same host and path must change something else, or it would never end. */
-static void prevent_loop(struct decoder *decoder, struct route_config *route)
-{
-    const struct redirect_config *redirect = &route->redirect;
-    if (redirect->host || redirect->target || route->replace_prefix || route->section.faulty)
-        return;
-    if (redirect->scheme && !route->match.scheme)
-        route->match.scheme = redirect->scheme == SCHEME_HTTPS ? SCHEME_HTTP : SCHEME_HTTPS;
-    else if (!redirect->port && (!redirect->scheme || redirect->scheme == route->match.scheme))
-        diagnostics_error(decoder->diagnostics, POSITION_OF(route, redirect),
-                          "this redirect leads back to the same URL");
-}
-
 static void refuse_idle_keys(struct decoder *decoder, const struct route_config *route)
 {
-    if (route->action != ROUTE_PROXY)
+    if (!route_has_upstream(route))
         refuse_proxy_timeouts(decoder, &route->timeouts);
-    if (route->action != ROUTE_PROXY && GIVEN(route, retries))
+    if (!route_has_upstream(route) && GIVEN(route, retries))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, retries),
                           "retries has no effect on a route without proxy");
-    if (route->action != ROUTE_PROXY && GIVEN(route, hedge))
+    if (!route_has_upstream(route) && GIVEN(route, hedge))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, hedge),
                           "hedge has no effect on a route without proxy");
-    if (route->action != ROUTE_PROXY && GIVEN(route, upgrades))
+    if (!route_has_upstream(route) && GIVEN(route, upgrades))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, upgrades),
                           "upgrades has no effect on a route without proxy");
-    bool passes_request = route->action == ROUTE_PROXY || route->action == ROUTE_ORIGIN;
+    bool passes_request = route_has_upstream(route) || route->action == ROUTE_ORIGIN;
     if (!passes_request && GIVEN(&route->headers, request))
         diagnostics_error(decoder->diagnostics, POSITION_OF(&route->headers, request),
                           "request has no effect on a route without proxy or origin");
@@ -227,33 +181,46 @@ static void check_groups(struct decoder *decoder, const struct route_config *rou
                                decoder->diagnostics);
 }
 
-static void check_route(struct decoder *decoder, void *settings)
+static bool choose_action(struct decoder *decoder, struct route_config *route)
 {
-    struct route_config *route = settings;
-    int actions = (GIVEN(route, proxy) || GIVEN(route, split)) + GIVEN(route, respond) +
+    bool proxies = GIVEN(route, proxy) || GIVEN(route, split);
+    int actions = (proxies || GIVEN(route, files)) + GIVEN(route, php) + GIVEN(route, respond) +
                   GIVEN(route, redirect) + GIVEN(route, origin);
     if (actions != 1) {
         diagnostics_error(decoder->diagnostics, route->section.position,
-                          "a route %s one of proxy, respond, redirect and origin",
+                          "a route %s one of proxy, files, php, respond, redirect and origin",
                           actions ? "takes only" : "needs");
-        return;
+        return false;
     }
-    route->action = GIVEN(route, respond)    ? ROUTE_RESPOND
+    route->action = proxies                  ? ROUTE_PROXY
+                    : GIVEN(route, files)    ? ROUTE_FILES
+                    : GIVEN(route, php)      ? ROUTE_PHP
+                    : GIVEN(route, respond)  ? ROUTE_RESPOND
                     : GIVEN(route, redirect) ? ROUTE_REDIRECT
-                    : GIVEN(route, origin)   ? ROUTE_ORIGIN
-                                             : ROUTE_PROXY;
+                                             : ROUTE_ORIGIN;
+    return true;
+}
+
+static void check_route(struct decoder *decoder, void *settings)
+{
+    static void (*const checks[])(struct decoder * decoder, struct route_config * route) = {
+        check_split,          rewrite_check_route, redirect_check_route,
+        files_check_route,    php_check_route,     auth_check_route,
+        compress_check_route, cors_check_route,    errors_check_route,
+    };
+    struct route_config *route = settings;
+    if (!choose_action(decoder, route))
+        return;
     refuse_idle_keys(decoder, route);
+    check_groups(decoder, route);
     if (route->max_body == 0)
         diagnostics_warning(
             decoder->diagnostics, POSITION_OF(route, max_body),
             "max_body: 0 refuses every request that has a body; for no limit, write "
             "max_body: none");
     warn_of_aimless_redirect(decoder, route);
-    check_split(decoder, route);
-    check_groups(decoder, route);
-    check_new_prefix(decoder, route);
-    if (route->action == ROUTE_REDIRECT)
-        prevent_loop(decoder, route);
+    for (size_t i = 0; i < COUNT_OF(checks); i++)
+        checks[i](decoder, route);
 }
 
 static const struct key route_keys[] = {
@@ -265,6 +232,9 @@ static const struct key route_keys[] = {
               "Forward the request to this upstream"),
     SECTION_KEY("proxy", &share_schema, struct route_config, split,
                 "Or to one of these, drawn by weight", .shape = KEY_NAMED),
+    SECTION_KEY("files", &files_schema, struct route_config, files,
+                "Or serve files; beside `proxy`, the file if there is one, and else the upstream"),
+    SECTION_KEY("php", &php_schema, struct route_config, php, "Or run a PHP application"),
     SECTION_KEY("respond", &respond_schema, struct route_config, respond,
                 "Or answer with a fixed response"),
     SECTION_KEY("redirect", &redirect_schema, struct route_config, redirect,
@@ -275,6 +245,24 @@ static const struct key route_keys[] = {
               "Take the matched `prefix` or `path` off the path", .fallback = "false"),
     VALUE_KEY("replace_prefix", &value_replacement, struct route_config, replace_prefix,
               "Or replace the matched part with this"),
+    VALUE_KEY("rewrite", &value_rewrite, struct route_config, rewrite,
+              "Or replace the whole path with this; the query is kept unless this has one"),
+    VALUE_KEY("sub_path", &value_bool, struct route_config, sub_path,
+              "Or run an application under the matched `prefix`: strip the prefix, send "
+              "`X-Forwarded-Prefix`, and mend `Location` and cookie paths",
+              .fallback = "false"),
+    VALUE_KEY("allow", &value_ip_range, struct route_config, allow,
+              "Only clients with these addresses, CIDR ranges or `unix` get in; others get 403",
+              .shape = KEY_LIST),
+    VALUE_KEY("deny", &value_ip_range, struct route_config, deny,
+              "Clients with these get 403, even if `allow` has them", .shape = KEY_LIST),
+    SECTION_KEY("auth", &auth_schema, struct route_config, auth, "Who may use the route"),
+    SECTION_KEY("cors", &cors_schema, struct route_config, cors,
+                "Let scripts from other origins use the route"),
+    SECTION_KEY("compress", &compress_schema, struct route_config, compress,
+                "Compress responses for clients that accept it"),
+    SECTION_KEY("errors", &errors_schema, struct route_config, errors,
+                "How weft's own errors look"),
     VALUE_KEY("max_body", &value_limit, struct route_config, max_body,
               "A request with a larger body gets 413", .fallback = "none"),
     VALUE_KEY("upgrades", &value_protocol, struct route_config, upgrades,
@@ -299,3 +287,10 @@ static const struct key route_keys[] = {
 };
 
 const struct schema route_schema = {sizeof(struct route_config), route_keys, .check = check_route};
+
+const struct route_config route_config_unmatched = {.name = "unmatched",
+                                                    .action = ROUTE_UNMATCHED,
+                                                    .max_body = UINT64_MAX,
+                                                    .deadline_ns = NEVER,
+                                                    .timeouts.idle_ns = 60 * SECOND,
+                                                    .errors.details = true};

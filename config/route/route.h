@@ -1,10 +1,17 @@
 /* A route's settings. */
 #pragma once
 
+#include "config/route/auth.h"
+#include "config/route/compress.h"
+#include "config/route/cors.h"
+#include "config/route/errors.h"
+#include "config/route/files.h"
 #include "config/route/header_rules.h"
+#include "config/route/php.h"
 #include "config/route/rate_limit.h"
 #include "config/route/redirect.h"
 #include "config/route/resilience.h"
+#include "config/route/rewrite.h"
 
 struct respond_config {
     struct section section;
@@ -34,6 +41,8 @@ struct share_config {
 
 enum route_action {
     ROUTE_PROXY,
+    ROUTE_FILES,
+    ROUTE_PHP,
     ROUTE_RESPOND,
     ROUTE_REDIRECT,
     ROUTE_ORIGIN,
@@ -46,14 +55,23 @@ struct route_config {
     struct match_config match;
     enum route_action action; /* says which of the next members count */
     const char *proxy;
-    size_t upstream_index;               /* of `proxy` */
+    size_t upstream_index;               /* of `proxy`, or of `php` */
     ARRAY_OF(struct share_config) split; /* in place of `proxy` */
     uint64_t total_weight;               /* of `split`; above 0 if there is one */
+    struct files_config files;           /* also beside `proxy` */
+    struct php_config php;
     struct respond_config respond;
     struct redirect_config redirect;
     struct origin_config origin;
     bool strip_prefix;
     const char *replace_prefix; /* for the matched prefix or path; "/" with `strip_prefix` */
+    struct text_template rewrite;
+    bool sub_path;
+    ARRAY_OF(struct ip_range) allow, deny;
+    struct auth_config auth;
+    struct cors_config cors;
+    struct compress_config compress;
+    struct errors_config errors;
     uint64_t max_body;
     ARRAY_OF(const char *) upgrades; /* protocols, or "any"; with none given, websocket */
     struct rate_limit_config rate_limit;
@@ -65,4 +83,12 @@ struct route_config {
     bool server_timing;
 };
 
+static inline bool route_has_upstream(const struct route_config *route)
+{
+    return route->action == ROUTE_PROXY || route->action == ROUTE_PHP;
+}
+
 extern const struct schema route_schema;
+
+/* The settings of a route of weft's own: no limits, and the default timeouts. */
+extern const struct route_config route_config_unmatched;

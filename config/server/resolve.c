@@ -66,6 +66,11 @@ static void link_upstreams(struct route_config *route, const struct directory *u
     const struct upstream_config *upstream = look_up(upstreams, &route->section, &route->proxy);
     if (upstream)
         route->upstream_index = (size_t)(upstream - first);
+    if ((upstream = look_up(upstreams, &route->php.section, &route->php.upstream)))
+        route->upstream_index = (size_t)(upstream - first);
+    struct forward_auth_config *forward = &route->auth.forward;
+    if ((upstream = look_up(upstreams, &forward->section, &forward->upstream)))
+        forward->upstream_index = (size_t)(upstream - first);
     for (size_t i = 0; i < route->split.count; i++) {
         struct share_config *share = &route->split.items[i];
         upstream = look_up(upstreams, &share->section, &share->upstream);

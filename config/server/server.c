@@ -76,6 +76,7 @@ struct server_config *server_config_new(const char *source, struct diagnostics *
     struct server_config *config = must(calloc(1, sizeof *config));
     struct position position = {.source = must(arena_string(&config->arena, slice_of(source)))};
     schema_init(&server_schema, &(struct decoder){&config->arena, diagnostics}, position, config);
+    config->unmatched = route_config_unmatched;
     config->holders = 1;
     return config;
 }

@@ -27,6 +27,7 @@ struct server_config {
     ARRAY_OF(struct listener_config) listeners; /* at least one */
     ARRAY_OF(struct upstream_config) upstreams;
     ARRAY_OF(struct route_config) routes; /* at least one */
+    struct route_config unmatched;        /* for the requests that none of those matches */
     struct arena arena;                   /* holds all that the members point to */
     atomic_uint holders;
 };

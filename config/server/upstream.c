@@ -81,7 +81,7 @@ static const struct key upstream_keys[] = {
               "Take out, for a while, a server that keeps failing requests", .fallback = "on"),
     SECTION_KEY("ejection", &ejection_schema, struct upstream_config, ejection,
                 "The same, with other numbers"),
-    VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2"), struct upstream_config, protocol,
+    VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2", "fastcgi"), struct upstream_config, protocol,
               "What the servers speak; gRPC needs `h2`", .fallback = "http1"),
     VALUE_KEY("proxy_protocol", VALUE_CHOICE("off", "v1", "v2"), struct upstream_config,
               proxy_protocol,

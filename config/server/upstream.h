@@ -18,7 +18,7 @@ struct pool_config {
     uint64_t max_idle; /* for each worker and server; may be 0 */
 };
 
-enum upstream_protocol { UPSTREAM_HTTP1, UPSTREAM_H2 };
+enum upstream_protocol { UPSTREAM_HTTP1, UPSTREAM_H2, UPSTREAM_FASTCGI };
 
 /* Each has its version's number. */
 enum proxy_protocol_version { PROXY_PROTOCOL_OFF, PROXY_PROTOCOL_V1, PROXY_PROTOCOL_V2 };

@@ -11,7 +11,8 @@ BEGIN {
     add_rows("net/", ".; dns")
     add_rows("http/", ".; h1 h2; admin client")
     add_rows("server/", "core overload; request routing upstream;" \
-                        "filter handler listener log origin proxy; lifecycle; admin; .")
+                        "auth compress files filter handler listener log origin proxy; php;" \
+                        "lifecycle; admin; .")
     add_rows("load/", "stats util; data expr; model; result template; compare report; engine http;" \
                       "admin plan; .")
 }

@@ -5,7 +5,7 @@ build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
     libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev libcsv-dev zlib1g-dev
-    libbrotli-dev libzstd-dev xz-utils
+    libbrotli-dev libzstd-dev libdeflate-dev libcrypt-dev xz-utils
 )
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
@@ -14,6 +14,7 @@ test_packages=(
     python3-h11 python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
     libhdrhistogram-java default-jre-headless openmpi-bin
     "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd time
+    apache2-utils python3-jwt python3-cryptography gunicorn
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 

@@ -12,3 +12,5 @@ const struct filter *request_header_rules_filter(struct route_builder *builder);
 const struct filter *request_id_filter(struct route_builder *builder);
 const struct filter *response_header_rules_filter(struct route_builder *builder);
 const struct filter *server_timing_filter(struct route_builder *builder);
+const struct filter *cors_filter(struct route_builder *builder);
+const struct filter *sub_path_filter(struct route_builder *builder);

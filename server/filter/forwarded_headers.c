@@ -102,5 +102,5 @@ static int on_request(const struct filter *filter, struct exchange *exchange)
 const struct filter *forwarded_headers_filter(struct route_builder *builder)
 {
     static const struct filter filter = {.on_request = on_request};
-    return builder->config->action == ROUTE_PROXY ? &filter : NULL;
+    return route_has_upstream(builder->config) ? &filter : NULL;
 }

@@ -21,7 +21,8 @@ static int choose_route(const struct generation *generation, struct exchange *ex
     if (generation->router.first_takes_all)
         return 0;
     struct route_query query = {&exchange->original, exchange->client->listener_index,
-                                exchange->forwarding.secure, exchange->arena};
+                                exchange->forwarding.secure, exchange->arena,
+                                &exchange->forwarding.client.ip};
     return router_choose(&generation->router, &query, choice);
 }
 
@@ -82,8 +83,7 @@ void generation_build_routes(struct generation *generation, const struct generat
 
     for (size_t i = 0; i < generation->route_count; i++) {
         struct route *route = &generation->routes[i];
-        route->config =
-            i < config->routes.count ? &config->routes.items[i] : &route_config_unmatched;
+        route->config = i < config->routes.count ? &config->routes.items[i] : &config->unmatched;
         route_build(&(struct route_builder){.server = config,
                                             .config = route->config,
                                             .route = route,

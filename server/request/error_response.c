@@ -59,7 +59,7 @@ static int tell_client(struct exchange *exchange, const struct failure_info *fai
     if (field.failed || body.failed)
         return -ENOMEM;
 
-    struct http_head response = {.status = failure->status};
+    struct http_head response = {.status = failure->status, .fields = exchange->error_fields};
     TRY(http_fields_set(&response.fields, exchange->arena, HTTP_PROXY_STATUS, text_slice(&field)));
     char digits[DECIMAL_SIZE];
     if (exchange->outcome.retry_after_s && (failure->status == 429 || failure->status == 503))

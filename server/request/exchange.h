@@ -18,6 +18,15 @@ struct route_match {
     struct slice *groups;         /* of its regex; NULL until a variable asks for one */
 };
 
+/* Who the route's `auth` has found the client to be. */
+struct identity {
+    struct slice user; /* empty for nobody */
+    /* A claim of the request's token, as text in the exchange's arena; empty if it has none of that
+     * name. Returns 0 or -ENOMEM. NULL if there is no token. */
+    int (*read_claim)(struct exchange *exchange, const char *name, struct slice *value);
+    const void *token;
+};
+
 struct exchange {
     struct arena *arena;
     const struct client *client;
@@ -30,6 +39,8 @@ struct exchange {
     uint64_t ruled_names;     /* HTTP_BITs of its fields that the route has set or removed */
     struct forwarding forwarding;
     struct route_match match;
+    const struct identity *identity; /* NULL for none */
+    struct http_fields error_fields; /* that the answer to a failure has too, as WWW-Authenticate */
     uint64_t began_ns;
     bool has_client_deadline; /* which is shorter than the route's */
     struct exchange_outcome outcome;

@@ -1,14 +1,7 @@
 #include "server/request/route.h"
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "server/request/filter.h"
-
-const struct route_config route_config_unmatched = {.name = "unmatched",
-                                                    .action = ROUTE_UNMATCHED,
-                                                    .max_body = UINT64_MAX,
-                                                    .deadline_ns = NEVER,
-                                                    .timeouts.idle_ns = 60 * SECOND};
 
 static struct filter_list new_list(size_t capacity, struct arena *arena)
 {

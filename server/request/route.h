@@ -24,14 +24,12 @@ struct route {
     struct filter_list request_filters, response_filters, finish_filters; /* those with that hook */
     struct filter_list filters;                                           /* all */
     const struct handler *handler;
+    const struct error_pages *error_pages; /* NULL for none */
     struct metric *requests, *errors, *failed, *duration,
         *in_flight; /* NULL if it is not counted */
     struct log_limit log_limit;
     struct route_state_use *states; /* see route_builder.h */
 };
-
-/* The settings of a route of weft's own: no limits, and the default timeouts. */
-extern const struct route_config route_config_unmatched;
 
 /* For set-up. The filters are in the order in which a request meets them. */
 void route_set_filters(struct route *route, const struct filter *const *filters, size_t count,

@@ -100,6 +100,8 @@ static struct slice read_in_place(const struct variable *variable, const struct 
         return slice_of(request->method.size > 0 ? http_version_name(request->version) : "");
     case VARIABLE_HEADER:
         return http_fields_find(&request->fields, slice_of(variable->name));
+    case VARIABLE_AUTH_USER:
+        return exchange->identity ? exchange->identity->user : SLICE("");
     case VARIABLE_COOKIE:
         return http_cookie_find(&request->fields, slice_of(variable->name));
     default:
@@ -119,6 +121,10 @@ int variable_read(const struct variable *variable, struct exchange *exchange,
         return value->data ? 0 : -ENOMEM;
     case VARIABLE_QUERY:
         return read_parameter(exchange, query_of(request->target), slice_of(variable->name), value);
+    case VARIABLE_JWT:
+        return exchange->identity && exchange->identity->read_claim
+                   ? exchange->identity->read_claim(exchange, variable->name, value)
+                   : 0;
     case VARIABLE_MATCH:
         return read_group(exchange, variable->name, value);
     default:

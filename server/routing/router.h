@@ -18,6 +18,7 @@ struct route_query {
     size_t listener_index;
     bool secure;
     struct arena *arena;
+    const struct ip *client;
 };
 
 struct route_choice {

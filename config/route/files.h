@@ -1,0 +1,17 @@
+/* The settings of a route that serves files. */
+#pragma once
+
+#include "config/route/variable.h"
+
+struct decoder;
+struct route_config;
+
+struct files_config {
+    struct section section;
+    const char *root;
+};
+
+extern const struct schema files_schema;
+
+/* The rules that span the route's keys. */
+void files_check_route(struct decoder *decoder, struct route_config *route);
