@@ -84,14 +84,17 @@ void generation_build_routes(struct generation *generation, const struct generat
     for (size_t i = 0; i < generation->route_count; i++) {
         struct route *route = &generation->routes[i];
         route->config = i < config->routes.count ? &config->routes.items[i] : &config->unmatched;
-        route_build(&(struct route_builder){.server = config,
-                                            .config = route->config,
-                                            .route = route,
-                                            .previous = find_previous(&stateful, route),
-                                            .arena = &generation->arena,
-                                            .diagnostics = diagnostics,
-                                            .upstreams = generation->upstreams,
-                                            .log = generation->log});
+        route_build(
+            &(struct route_builder){.server = config,
+                                    .config = route->config,
+                                    .route = route,
+                                    .previous = find_previous(&stateful, route),
+                                    .arena = &generation->arena,
+                                    .diagnostics = diagnostics,
+                                    .upstreams = generation->upstreams,
+                                    .log = generation->log,
+                                    .files = &generation->route_files,
+                                    .running_files = running ? &running->route_files : NULL});
     }
     free(stateful.items);
     router_init(&generation->router, config, &generation->arena);
@@ -147,6 +150,7 @@ static void release(struct component *component)
     struct generation *generation = generation_of(component);
     for (size_t i = 0; i < generation->route_count; i++)
         route_release_states(&generation->routes[i]);
+    route_files_release(&generation->route_files);
     arena_release(&generation->arena);
     server_config_free(generation->config);
 }

@@ -5,6 +5,7 @@
 
 #include "server/listener/listener.h"
 #include "server/request/route.h"
+#include "server/request/route_file.h"
 #include "server/routing/router.h"
 
 struct generation {
@@ -21,6 +22,7 @@ struct generation {
 
     struct route *routes; /* for each in the configuration, and then the one for no match */
     size_t route_count;
+    struct route_files route_files;
     struct router router;
     struct cleanup unload;
     struct arena arena;

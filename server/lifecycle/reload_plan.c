@@ -19,7 +19,7 @@ uint64_t reload_plan_stamp_files(const struct generation *generation)
             listener_tls_add_files(&config->listeners.items[i].tls, stamp, fingerprint_add_stamp);
     for (size_t i = 0; i < generation->upstream_files.count; i++)
         stamp = fingerprint_add_stamp(stamp, generation->upstream_files.items[i]);
-    return stamp;
+    return stamp + route_files_stamp(&generation->route_files);
 }
 
 static void list_upstream_files(struct generation *generation)
@@ -181,6 +181,7 @@ bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
     if (config->access_log.to)
         next->log = plan_log(plan, &config->access_log);
     generation_build_routes(next, plan->current, plan->diagnostics);
+    next->files_stamp += next->route_files.stamp;
     return plan->diagnostics->error_count == 0;
 }
 

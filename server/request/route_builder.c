@@ -21,6 +21,13 @@ void *route_builder_copy(struct route_builder *builder, const void *from, size_t
     return memcpy(must(arena_allocate(builder->arena, size)), from, size);
 }
 
+void *route_builder_file(struct route_builder *builder, const struct route_file_type *type,
+                         const char *path, struct position position)
+{
+    return route_files_load(builder->files, builder->running_files, type, path, position,
+                            builder->diagnostics);
+}
+
 static struct route_state *find_state(const struct route *route,
                                       const struct route_state_type *type)
 {

@@ -7,6 +7,7 @@
 
 #include "config/server/server.h"
 #include "server/request/route.h"
+#include "server/request/route_file.h"
 
 struct route_builder {
     struct server_config *server;
@@ -17,12 +18,21 @@ struct route_builder {
     struct diagnostics *diagnostics;
     struct upstream *const *upstreams; /* for each in the configuration */
     struct access_log *log;            /* NULL for none */
+    struct route_files *files;
+    const struct route_files *running_files; /* NULL at the start */
 };
 
 /* A copy, in the builder's arena, of the struct whose members are given. */
 #define ROUTE_NEW(builder, type, ...) \
     ((type *)route_builder_copy(builder, &(type){__VA_ARGS__}, sizeof(type)))
 void *route_builder_copy(struct route_builder *builder, const void *from, size_t size);
+
+/* The parsed contents of a file, which last as long as the route. All the routes that name the file
+ * share them, and so do later generations while its bytes stay the same. The file is watched, and
+ * the routes are built again when it changes. A file that is bad adds an error, at `position` if it
+ * cannot be read, and gives what it held before; or NULL, and then the route will never serve. */
+void *route_builder_file(struct route_builder *builder, const struct route_file_type *type,
+                         const char *path, struct position position);
 
 /* What a filter or a handler remembers between requests, or has to give back. */
 struct route_state_type {
