@@ -1,5 +1,7 @@
 #include "http/accept.h"
 
+#include "base/text.h"
+
 enum { FULL_QUALITY = 1000 };
 
 enum exactness { NO_MATCH, ANYTHING, SAME_TYPE, SAME_NAME, SAME_PARAMETERS, EXACTNESS_COUNT };
@@ -104,4 +106,21 @@ unsigned http_preference(const struct http_fields *fields, struct slice name, st
         if (slice_equals_ignoring_case(fields->items[i].name, name))
             match_list(&best, fields->items[i].value, offer);
     return best.quality ? best.quality * EXACTNESS_COUNT + best.exactness : 0;
+}
+
+int http_vary_add(struct http_fields *fields, struct arena *arena, struct slice name)
+{
+    TEXT(names);
+    struct slice list;
+    for (uint32_t index = 0; (list = http_fields_next(fields, SLICE("Vary"), &index)).data;) {
+        if (http_list_has(list, name) || http_list_has(list, SLICE("*")))
+            return 0;
+        if (list.size > 0)
+            text_format(&names, "%.*s, ", SLICE_FORMAT(list));
+    }
+    struct slice value = names.size > 0 ? ARENA_JOIN(arena, text_slice(&names), name) : name;
+    if (names.failed || !value.data)
+        return -ENOMEM;
+    http_fields_remove_named(fields, SLICE("Vary"));
+    return http_fields_add(fields, arena, SLICE("Vary"), value);
 }

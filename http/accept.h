@@ -7,3 +7,7 @@
  * The most exact member that matches decides; a parameter that the offer lacks is ignored.
  * Returns 0 for not at all. Otherwise only the order means anything: by q, then by exactness. */
 unsigned http_preference(const struct http_fields *fields, struct slice name, struct slice offer);
+
+/* Says in a response's Vary that it depends on the request's header `name`, unless Vary says so
+ * already. Leaves one field, since some caches read only one. Returns 0 or -ENOMEM. */
+MUST_CHECK int http_vary_add(struct http_fields *fields, struct arena *arena, struct slice name);
