@@ -9,6 +9,10 @@ struct route_config;
 struct files_config {
     struct section section;
     const char *root;
+    ARRAY_OF(const char *) index; /* index.html unless it is GIVEN */
+    const char *fallback;         /* a path in normal form, or NULL */
+    bool listing;
+    bool precompressed;
 };
 
 extern const struct schema files_schema;
