@@ -43,6 +43,13 @@ bool upstream_uses_tls(const struct upstream_config *upstream)
     return false;
 }
 
+bool upstream_buffers(const struct upstream_config *upstream)
+{
+    if (GIVEN(upstream, buffer))
+        return true;
+    return GIVEN(upstream, buffers) ? upstream->buffers : upstream->protocol == UPSTREAM_FASTCGI;
+}
+
 size_t upstream_count_names(const struct upstream_config *upstream)
 {
     size_t count = 0;
@@ -95,6 +102,11 @@ static const struct key upstream_keys[] = {
               .fallback = "unlimited"),
     SECTION_KEY("queue", &queue_schema, struct upstream_config, queue,
                 "For the requests over `concurrency`"),
+    VALUE_KEY("buffer", &value_bool, struct upstream_config, buffers,
+              "Hold bodies in weft, so that slow clients keep no server busy; by default only with "
+              "`protocol: fastcgi`"),
+    SECTION_KEY("buffer", &buffer_schema, struct upstream_config, buffer,
+                "The same, with other bounds"),
     {0},
 };
 

@@ -3,6 +3,7 @@
 
 #include "config/route/resilience.h"
 #include "config/server/balance.h"
+#include "config/server/buffer.h"
 #include "config/server/tls.h"
 
 struct upstream_server_config {
@@ -39,9 +40,14 @@ struct upstream_config {
     struct ejection_config ejection;
     uint64_t concurrency; /* 0 for no limit, or CONCURRENCY_AUTO */
     struct queue_config queue;
+    bool buffers; /* as written; see upstream_buffers */
+    struct buffer_config buffer;
 };
 
 bool upstream_uses_tls(const struct upstream_config *upstream);
+
+/* Whether `buffer` applies. */
+bool upstream_buffers(const struct upstream_config *upstream);
 
 /* How many of its servers have a name to look up. */
 size_t upstream_count_names(const struct upstream_config *upstream);
