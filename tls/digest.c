@@ -24,6 +24,11 @@ bool digest_sha256(struct slice bytes, char into[static SHA256_SIZE])
     return hash(EVP_sha256(), bytes, into);
 }
 
+bool digest_md5(struct slice bytes, char into[static MD5_SIZE])
+{
+    return hash(EVP_md5(), bytes, into);
+}
+
 bool digest_hmac_sha256(struct slice key, struct slice bytes, char into[static SHA256_SIZE])
 {
     return succeeded(EVP_Q_mac(NULL, "HMAC", NULL, "SHA256", NULL, key.size ? key.data : "",

@@ -6,6 +6,12 @@
 struct decoder;
 struct route_config;
 
+struct basic_auth_config {
+    struct section section;
+    const char *file; /* NULL if there is none */
+    const char *realm;
+};
+
 struct forward_auth_config {
     struct section section;
     const char *upstream;  /* NULL if there is none */
@@ -14,6 +20,8 @@ struct forward_auth_config {
 
 struct auth_config {
     struct section section;
+    bool is_off;
+    struct basic_auth_config basic;
     struct forward_auth_config forward;
 };
 

@@ -37,19 +37,43 @@ static struct route_state *find_state(const struct route *route,
     return NULL;
 }
 
-void *route_builder_state(struct route_builder *builder, const struct route_state_type *type)
+static struct route_state *create_state(struct route_builder *builder,
+                                        const struct route_state_type *type)
 {
-    struct route_state *state = find_state(builder->previous, type);
-    if (!state) {
-        state = must(memory_exclusive(sizeof *state + type->size));
-        state->type = type;
-        state->source = server_config_share(builder->server);
-        state->config = builder->config;
-    }
+    struct route_state *state = must(memory_exclusive(sizeof *state + type->size));
+    state->type = type;
+    state->source = server_config_share(builder->server);
+    state->config = builder->config;
+    return state;
+}
+
+static void *hold_state(struct route_builder *builder, struct route_state *state)
+{
     state->holders++;
     builder->route->states =
         ROUTE_NEW(builder, struct route_state_use, state, builder->route->states);
     return state->contents;
+}
+
+void *route_builder_state(struct route_builder *builder, const struct route_state_type *type)
+{
+    return hold_state(builder, find_state(builder->previous, type) ?: create_state(builder, type));
+}
+
+static void close_metric(void *state)
+{
+    metric_close(*(struct metric **)state);
+}
+
+/* It is never the previous route's, as a route with the same settings may have another name. */
+struct metric *route_builder_metric(struct route_builder *builder, enum metric_family family,
+                                    const char *const *values)
+{
+    static const struct route_state_type type = {sizeof(struct metric *), .stop = close_metric};
+    struct route_state *state = create_state(builder, &type);
+    state->has_started = true;
+    struct metric **metric = hold_state(builder, state);
+    return *metric = metric_open(family, values);
 }
 
 void route_start_states(struct route *route)

@@ -47,6 +47,12 @@ struct route_state_type {
  * leaves the route unchanged; or else zeroes. */
 void *route_builder_state(struct route_builder *builder, const struct route_state_type *type);
 
+/* metric_open, for a metric that is closed with the route. */
+#define ROUTE_METRIC(builder, family, ...) \
+    route_builder_metric(builder, family, (const char *const[]){__VA_ARGS__})
+struct metric *route_builder_metric(struct route_builder *builder, enum metric_family family,
+                                    const char *const *values);
+
 /* On worker 0, as the route begins to serve. */
 void route_start_states(struct route *route);
 
