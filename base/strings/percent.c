@@ -21,6 +21,8 @@ static bool is_in_set(unsigned char byte, enum percent_set set)
         return true;
     case PERCENT_PATH:
         return !strchr("/:@!$&'()*+,=", byte);
+    case PERCENT_NORMAL_PATH:
+        return !strchr("/:@!$&'()*+,=%", byte);
     case PERCENT_URL:
         return strchr(" \"<>\\`", byte);
     case PERCENT_TARGET:

@@ -10,7 +10,8 @@ enum percent_set {
     PERCENT_PATH,      /* a whole path: as above, but / : @ and !$&'()*+,= stay */
 
     /* For text that is a URL already. These leave its escapes alone. */
-    PERCENT_URL,       /* controls, space, non-ASCII, "<>` and \, which browsers take for a slash */
+    PERCENT_URL, /* controls, space, non-ASCII, "<>` and \, which browsers take for a slash */
+    PERCENT_NORMAL_PATH, /* as PERCENT_PATH; for a path in the normal form of url_path.h */
     PERCENT_TARGET,    /* only what a request line cannot hold: controls, space, non-ASCII and # */
     PERCENT_NON_ASCII, /* only bytes above 127 */
 

@@ -23,6 +23,25 @@ bool path_is_plain(struct slice raw)
     return true;
 }
 
+bool path_has_dot_segment(struct slice raw)
+{
+    size_t size = 0, dots = 0; /* of the segment's name, so far */
+    for (size_t i = 0; i < raw.size; i++) {
+        int byte = raw.data[i];
+        if (byte == '%' && i + 2 < raw.size && ascii_hex_value(raw.data[i + 1]) >= 0 &&
+            ascii_hex_value(raw.data[i + 2]) >= 0) {
+            byte = ascii_hex_value(raw.data[i + 1]) << 4 | ascii_hex_value(raw.data[i + 2]);
+            i += 2;
+        }
+        bool is_slash = byte == '/' || byte == '\\';
+        if ((is_slash || byte == ';' || byte == '\0') && dots == size && (size == 1 || size == 2))
+            return true;
+        size = is_slash ? 0 : size + 1;
+        dots = is_slash ? 0 : dots + (byte == '.');
+    }
+    return dots == size && (size == 1 || size == 2);
+}
+
 static int refuse(struct walk *walk, const char *cause)
 {
     walk->path->cause = cause;

@@ -22,6 +22,9 @@ struct path {
 /* A quick test: true only if `raw` is already in normal form under every interpretation. */
 bool path_is_plain(struct slice raw);
 
+/* Whether some interpretation finds a . or a .. among the segments of `raw`, which has no query. */
+bool path_has_dot_segment(struct slice raw);
+
 /* `raw` starts with a slash and has no query; `storage` is as large. Gives -EINVAL for a bad
  * escape, a NUL, or a ".." whose effect depends on the server. */
 MUST_CHECK int path_normalise(struct slice raw, unsigned interpretation, char *storage,

@@ -4,12 +4,18 @@
 #include "config/value/value.h"
 #include "config/yaml/section.h"
 
-struct header_condition {
+/* On a header, a query parameter or a cookie. */
+struct named_condition {
     struct section section;
     const char *name;
     const char *equals; /* at most one of these two */
     const struct regex *regex;
     bool present;
+};
+
+struct named_conditions {
+    struct named_condition *items;
+    size_t count;
 };
 
 enum scheme { SCHEME_ANY, SCHEME_HTTP, SCHEME_HTTPS };
@@ -20,13 +26,20 @@ struct match_config {
     struct section section;
     /* In lower case, with no port, brackets or trailing dot. The first label may be "*". */
     ARRAY_OF(const char *) hosts;
-    const char *path, *prefix; /* at most one; in the normal form of base/strings/url_path.h */
+    /* At most one has items. Sorted, and in the normal form of base/strings/url_path.h. */
+    ARRAY_OF(const char *) paths, prefixes;
     const struct regex *regex;
     ARRAY_OF(const char *) methods;
-    ARRAY_OF(struct header_condition) headers;
+    struct named_conditions headers, parameters, cookies;
+    ARRAY_OF(struct ip_range) clients;
     enum scheme scheme;
     const char *listener;
     size_t listener_index; /* if there is a `listener` */
 };
 
 extern const struct schema match_schema;
+
+/* These take a path in normal form. The first gives the index of the longest prefix that covers the
+ * path, or -ENOENT. */
+long match_find_prefix(const struct match_config *match, struct slice path);
+bool match_has_path(const struct match_config *match, struct slice path);

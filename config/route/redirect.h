@@ -1,16 +1,14 @@
 /* Where a route sends its clients instead of answering. */
 #pragma once
 
-#include "config/route/match.h"
+#include "config/route/url_template.h"
 
 /* What is left at zero stays as it was in the request. `to` has been spread over the rest. */
 struct redirect_config {
     struct section section;
-    const char *to;
-    enum scheme scheme;
-    const char *host; /* an IPv6 address has no brackets */
+    struct text_template to;
+    struct url_template url; /* a fixed host has its port in `port` */
     uint64_t port;
-    const char *target; /* a path, and perhaps a query and a fragment */
     bool keep_query;
     uint64_t status;
 };

@@ -1,6 +1,7 @@
-/* What a route matches is split into cases, each with one host, path, method, scheme and listener.
- * The cases of earlier routes are kept in a trie, with a level for each of those and then one for
- * each further condition. A route is hidden if each of its cases is within one in the trie. */
+/* What a route matches is split into cases, each with one host, path, method, scheme, listener and
+ * range of clients. The cases of earlier routes are kept in a trie, with a level for each of those
+ * and then one for each further condition. A route is hidden if each of its cases is within one in
+ * the trie. */
 #include "config/server/hidden_routes.h"
 
 #include "base/memory.h"
@@ -8,15 +9,17 @@
 #include <limits.h>
 #include <search.h>
 
-/* A route with more methods or headers is left out. Only so many regexes are tried on paths. */
-enum { METHOD_LIMIT = 64, HEADER_LIMIT = 16, REGEX_LIMIT = 32 };
+/* A route with more methods, named conditions or cases from its lists is left out. Only so many
+ * regexes are tried on paths. */
+enum { METHOD_LIMIT = 64, NAMED_LIMIT = 16, CASE_LIMIT = 16384, REGEX_LIMIT = 32 };
 
 /* An empty word stands for anything. A host that starts with a dot stands for all that end with it,
- * and a path for all that start with it: a whole path includes its NUL. */
-enum level { HOST, PATH, METHOD, SCHEME, LISTENER, LEVEL_COUNT };
+ * and a path for all that start with it: a whole path includes its NUL. A range of clients is its
+ * family and then its bits, a byte for each, so it too stands for all that start with it. */
+enum level { HOST, PATH, METHOD, SCHEME, LISTENER, CLIENT, LEVEL_COUNT };
 
 struct conditions {
-    struct slice words[2 * HEADER_LIMIT + REGEX_LIMIT + 1];
+    struct slice words[2 * NAMED_LIMIT + REGEX_LIMIT + 1];
     size_t count;
 };
 
@@ -81,7 +84,7 @@ static struct trie_node *ensure_child(struct finder *finder, const struct trie_n
 /* Steps to the next word that stands for more. */
 static struct slice widen(enum level level, struct slice word)
 {
-    if (level == PATH)
+    if (level == PATH || level == CLIENT)
         return slice_first(word, word.size - 1);
     do
         word = slice_after(word, level == HOST ? 1 : word.size);
@@ -164,6 +167,28 @@ static bool add_case(struct finder *finder)
     return true;
 }
 
+static struct slice client_word(struct finder *finder, const struct ip_range *range)
+{
+    char *word = must(arena_allocate(&finder->arena, 1 + (size_t)range->bits)), *end = word;
+    *end++ = (char)range->first.family;
+    unsigned start = range->first.family == IP_V6 ? 0 : CHAR_BIT * IP_V4_OFFSET;
+    for (unsigned bit = start; bit < range->bits; bit++)
+        *end++ = (char)(range->first.bytes[bit / CHAR_BIT] >> (CHAR_BIT - 1 - bit % CHAR_BIT) & 1);
+    return (struct slice){word, (size_t)(end - word)};
+}
+
+static bool for_all_clients(struct finder *finder, bool (*visit)(struct finder *))
+{
+    const struct match_config *match = &finder->route->match;
+    for (size_t i = 0; i < MAX(match->clients.count, 1); i++) {
+        finder->words[CLIENT] =
+            match->clients.count ? client_word(finder, &match->clients.items[i]) : SLICE("");
+        if (!visit(finder))
+            return false;
+    }
+    return true;
+}
+
 /* Stops at the first case of which `visit` says no. */
 static bool for_all_cases(struct finder *finder, struct slice path, bool (*visit)(struct finder *))
 {
@@ -176,7 +201,7 @@ static bool for_all_cases(struct finder *finder, struct slice path, bool (*visit
             finder->words[METHOD] = slice_of(match->methods.count ? match->methods.items[j] : "");
             finder->words[SCHEME] = schemes[match->scheme];
             finder->words[LISTENER] = slice_of(match->listener ?: "");
-            if (!visit(finder))
+            if (!for_all_clients(finder, visit))
                 return false;
         }
     }
@@ -188,18 +213,27 @@ static struct slice whole_path(const char *path)
     return (struct slice){path, strlen(path) + 1};
 }
 
+static bool for_all_below(struct finder *finder, const char *prefix, bool (*visit)(struct finder *))
+{
+    if (prefix[strlen(prefix) - 1] == '/')
+        return for_all_cases(finder, slice_of(prefix), visit);
+    return for_all_cases(finder, whole_path(prefix), visit) &&
+           for_all_cases(finder, WORD(finder, slice_of(prefix), SLICE("/")), visit);
+}
+
 /* `otherwise` is for a route with neither a path nor a prefix. */
 static bool for_all_paths(struct finder *finder, struct slice otherwise,
                           bool (*visit)(struct finder *))
 {
     const struct match_config *match = &finder->route->match;
-    if (!match->prefix)
-        return for_all_cases(finder, match->path ? whole_path(match->path) : otherwise, visit);
-    struct slice prefix = slice_of(match->prefix);
-    if (prefix.data[prefix.size - 1] == '/')
-        return for_all_cases(finder, prefix, visit);
-    return for_all_cases(finder, whole_path(match->prefix), visit) &&
-           for_all_cases(finder, WORD(finder, prefix, SLICE("/")), visit);
+    for (size_t i = 0; i < match->paths.count; i++)
+        if (!for_all_cases(finder, whole_path(match->paths.items[i]), visit))
+            return false;
+    for (size_t i = 0; i < match->prefixes.count; i++)
+        if (!for_all_below(finder, match->prefixes.items[i], visit))
+            return false;
+    return match->paths.count + match->prefixes.count > 0 ||
+           for_all_cases(finder, otherwise, visit);
 }
 
 static void imply(struct finder *finder, struct slice condition)
@@ -216,21 +250,43 @@ static void demand(struct finder *finder, struct slice condition)
     imply(finder, condition);
 }
 
-/* A name has no space, so no two conditions share a word. */
-static void demand_header(struct finder *finder, const struct header_condition *header)
+/* A name has no line break, so no two conditions share a word. */
+static void demand_named(struct finder *finder, struct slice kind, struct slice name,
+                         const struct named_condition *condition)
+{
+    struct slice present = WORD(finder, kind, name, SLICE("\n"));
+    if (condition->equals)
+        demand(finder, WORD(finder, present, SLICE("is "), slice_of(condition->equals)));
+    else if (condition->regex)
+        demand(finder,
+               WORD(finder, present, SLICE("has "), slice_of(regex_text(condition->regex))));
+    else
+        demand(finder, condition->present ? present : WORD(finder, present, SLICE("absent")));
+    if (condition->equals || condition->regex)
+        imply(finder, present);
+}
+
+static void demand_header(struct finder *finder, const struct named_condition *header)
 {
     char *lower = must(arena_string(&finder->arena, slice_of(header->name)));
     for (char *at = lower; *at; at++)
         *at = ascii_lower(*at);
-    struct slice name = slice_of(lower);
-    if (header->equals)
-        demand(finder, WORD(finder, name, SLICE(" is "), slice_of(header->equals)));
-    else if (header->regex)
-        demand(finder, WORD(finder, name, SLICE(" has "), slice_of(regex_text(header->regex))));
-    else
-        demand(finder, header->present ? name : WORD(finder, name, SLICE(" absent")));
-    if (header->equals || header->regex)
-        imply(finder, name);
+    demand_named(finder, SLICE("header "), slice_of(lower), header);
+}
+
+static void demand_each(struct finder *finder, struct slice kind,
+                        const struct named_conditions *conditions)
+{
+    for (size_t i = 0; i < conditions->count; i++)
+        demand_named(finder, kind, slice_of(conditions->items[i].name), &conditions->items[i]);
+}
+
+static bool is_in_all_paths(const struct regex *regex, const struct match_config *match)
+{
+    for (size_t i = 0; i < match->paths.count; i++)
+        if (regex_find(regex, slice_of(match->paths.items[i])) <= 0)
+            return false;
+    return match->paths.count > 0;
 }
 
 static struct slice regex_condition(struct finder *finder, const struct regex *regex)
@@ -244,8 +300,10 @@ static void list_conditions(struct finder *finder, bool regex_is_path)
     finder->demanded.count = finder->implied.count = 0;
     for (size_t i = 0; i < match->headers.count; i++)
         demand_header(finder, &match->headers.items[i]);
-    for (size_t i = 0; match->path && i < finder->regex_count; i++)
-        if (regex_find(finder->regexes[i], slice_of(match->path)) > 0)
+    demand_each(finder, SLICE("query "), &match->parameters);
+    demand_each(finder, SLICE("cookie "), &match->cookies);
+    for (size_t i = 0; i < finder->regex_count; i++)
+        if (is_in_all_paths(finder->regexes[i], match))
             imply(finder, regex_condition(finder, finder->regexes[i]));
     if (!match->regex || regex_is_path)
         return;
@@ -275,7 +333,7 @@ static void examine(struct finder *finder, struct diagnostics *diagnostics)
 {
     const struct match_config *match = &finder->route->match;
     struct regex_start start = {.text = SLICE("")};
-    if (match->regex && !match->path && !match->prefix)
+    if (match->regex && match->paths.count + match->prefixes.count == 0)
         start = regex_start_of(match->regex, &finder->arena);
     struct slice path = start.rest == REGEX_NOTHING ? whole_path(start.text.data) : start.text;
     bool regex_is_path = start.rest != REGEX_UNKNOWN;
@@ -289,6 +347,16 @@ static void examine(struct finder *finder, struct diagnostics *diagnostics)
         for_all_paths(finder, regex_is_path ? path : SLICE(""), add_case);
 }
 
+static bool is_within_limits(const struct match_config *match)
+{
+    size_t methods = MAX(match->methods.count, 1);
+    size_t lists =
+        MAX(match->paths.count + match->prefixes.count, 1) * MAX(match->clients.count, 1);
+    return methods <= METHOD_LIMIT &&
+           match->headers.count + match->parameters.count + match->cookies.count <= NAMED_LIMIT &&
+           (lists == 1 || lists * methods * MAX(match->hosts.count, 1) <= CASE_LIMIT);
+}
+
 static void leave_to_arena(__attribute__((unused)) void *node)
 {
 }
@@ -298,8 +366,7 @@ void hidden_routes_warn(const struct server_config *config, struct diagnostics *
     struct finder finder = {.config = config};
     for (size_t i = 0; i < config->routes.count; i++) {
         finder.route = &config->routes.items[i];
-        const struct match_config *match = &finder.route->match;
-        if (match->methods.count <= METHOD_LIMIT && match->headers.count <= HEADER_LIMIT)
+        if (is_within_limits(&finder.route->match))
             examine(&finder, diagnostics);
     }
     tdestroy(finder.nodes, leave_to_arena);

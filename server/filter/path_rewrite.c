@@ -1,32 +1,33 @@
-/* Changes the path that the handler sees: `strip_prefix` and `replace_prefix`. */
+/* Changes the path that the handler sees: `strip_prefix`, `replace_prefix` and `rewrite`. */
 #include "server/filter/filters.h"
 
-#include "base/strings/url_path.h"
-
-static size_t count_segments(const char *path)
-{
-    size_t count = 0;
-    for (; *path; path++)
-        count += path[0] == '/' && path[1];
-    return count;
-}
+#include "server/request/matched_prefix.h"
+#include "server/request/url_template.h"
 
 static int replace_prefix(const struct filter *filter, struct exchange *exchange)
 {
     (void)filter;
-    const struct route_config *route = exchange->route->config;
-    struct slice target = exchange->request.target, query = target;
-    struct slice raw = slice_split(&query, '?');
-    char *storage = arena_allocate(exchange->arena, raw.size);
-    if (!storage)
-        return -ENOMEM;
-    struct slice rest = SLICE(""), start = slice_of(route->replace_prefix);
-    if (route->match.prefix)
-        rest = path_after(raw, exchange->match.path_interpretation, storage,
-                          count_segments(route->match.prefix));
+    struct matched_prefix prefix;
+    TRY(matched_prefix_find(exchange, &prefix));
+    struct slice rest = prefix.rest, start = slice_of(exchange->route->config->replace_prefix);
     if (slice_starts_with(rest, SLICE("/")) && start.data[start.size - 1] == '/')
         start.size--;
-    target = ARENA_JOIN(exchange->arena, start, rest, slice_after(target, raw.size));
+    struct slice target = ARENA_JOIN(exchange->arena, start, rest, prefix.query);
+    if (!target.data)
+        return -ENOMEM;
+    exchange->request.target = target;
+    return 0;
+}
+
+static int rewrite(const struct filter *filter, struct exchange *exchange)
+{
+    (void)filter;
+    struct slice query = exchange->request.target;
+    if (!slice_starts_with(slice_split(&query, '?'), SLICE("/")))
+        return 0;
+    TEXT(text);
+    TRY(url_template_add_target(&text, &exchange->route->config->rewrite, query, exchange));
+    struct slice target = ARENA_JOIN(exchange->arena, text_slice(&text));
     if (!target.data)
         return -ENOMEM;
     exchange->request.target = target;
@@ -35,6 +36,8 @@ static int replace_prefix(const struct filter *filter, struct exchange *exchange
 
 const struct filter *path_rewrite_filter(struct route_builder *builder)
 {
-    static const struct filter filter = {.on_request = replace_prefix};
-    return builder->config->replace_prefix ? &filter : NULL;
+    static const struct filter of_prefix = {.on_request = replace_prefix};
+    static const struct filter of_whole = {.on_request = rewrite};
+    const struct route_config *config = builder->config;
+    return config->replace_prefix ? &of_prefix : GIVEN(config, rewrite) ? &of_whole : NULL;
 }

@@ -2,17 +2,32 @@
 #include "server/handler/handlers.h"
 
 #include "base/strings/percent.h"
+#include "server/request/url_template.h"
 
 #include <inttypes.h>
+
+/* The route's port takes the place of one that came with the host. */
+static int add_host_of_request(struct text *location, const struct redirect_config *config,
+                               struct exchange *exchange)
+{
+    TEXT(authority);
+    TRY(url_template_add_authority(&authority, &config->url.authority, exchange));
+    text_add(location,
+             config->port ? http_authority_host(text_slice(&authority)) : text_slice(&authority));
+    return 0;
+}
 
 static int add_origin(struct text *location, struct exchange *exchange)
 {
     const struct redirect_config *config = &exchange->route->config->redirect;
-    bool secure = config->scheme ? config->scheme == SCHEME_HTTPS : exchange->forwarding.secure;
+    const struct url_template *url = &config->url;
+    bool secure = url->scheme ? url->scheme == SCHEME_HTTPS : exchange->forwarding.secure;
     struct slice authority = exchange->request.authority;
     text_add(location, secure ? SLICE("https://") : SLICE("http://"));
-    if (config->host)
-        text_format(location, strchr(config->host, ':') ? "[%s]" : "%s", config->host);
+    if (url->authority.parts.count > 0)
+        TRY(add_host_of_request(location, config, exchange));
+    else if (text_template_is_set(&url->authority))
+        text_add(location, url->authority.tail);
     else if (!http_authority_is_valid(authority))
         return exchange_fail(exchange, FAILURE_BAD_REQUEST, "There is no host to redirect to");
     else if (config->port || secure != exchange->forwarding.secure)
@@ -24,12 +39,12 @@ static int add_origin(struct text *location, struct exchange *exchange)
     return 0;
 }
 
-static void add_target(struct text *location, const struct redirect_config *config,
-                       struct slice requested)
+static void add_fixed_target(struct text *location, const struct redirect_config *config,
+                             struct slice requested)
 {
     struct slice query = requested, path = slice_split(&query, '?');
-    struct slice fragment = config->target ? slice_of(config->target) : SLICE("");
-    if (config->target)
+    struct slice fragment = config->url.target.tail;
+    if (text_template_is_set(&config->url.target))
         path = slice_split(&fragment, '#');
     else if (!slice_starts_with(path, SLICE("/")))
         path = SLICE("/");
@@ -47,14 +62,30 @@ static void add_target(struct text *location, const struct redirect_config *conf
     }
 }
 
+static int add_target(struct text *location, const struct redirect_config *config,
+                      struct exchange *exchange)
+{
+    struct slice query = exchange->request.target;
+    if (config->url.target.parts.count == 0) {
+        add_fixed_target(location, config, query);
+        return 0;
+    }
+    slice_split(&query, '?');
+    TEXT(target);
+    TRY(url_template_add_target(&target, &config->url.target,
+                                config->keep_query ? query : SLICE(""), exchange));
+    text_add_percent_encoded(location, text_slice(&target), PERCENT_URL);
+    return 0;
+}
+
 static int serve(const struct handler *handler, struct exchange *exchange)
 {
     (void)handler;
     const struct redirect_config *config = &exchange->route->config->redirect;
     TEXT(location);
-    if (config->scheme || config->host || config->port)
+    if (config->url.scheme || text_template_is_set(&config->url.authority) || config->port)
         TRY(add_origin(&location, exchange));
-    add_target(&location, config, exchange->request.target);
+    TRY(add_target(&location, config, exchange));
     if (location.failed)
         return -ENOMEM;
 

@@ -63,7 +63,7 @@ void preflight_check_headers(const struct server_config *config, struct diagnost
     for (size_t i = 0; config->trusted_proxies.count == 0 && i < config->routes.count; i++) {
         const struct route_config *route = &config->routes.items[i];
         for (size_t j = 0; j < route->match.headers.count; j++) {
-            const struct header_condition *header = &route->match.headers.items[j];
+            const struct named_condition *header = &route->match.headers.items[j];
             check_header(header->name, header->section.position, diagnostics);
         }
         const struct rate_header_config *key = &route->rate_limit.header;

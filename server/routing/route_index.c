@@ -87,19 +87,30 @@ static void enlist(struct builder *builder, struct candidate **list)
     *list = candidate;
 }
 
-static void add_path(struct builder *builder, struct index_node **root,
-                     const struct match_config *match)
+static void add_path(struct builder *builder, struct index_node **root, const char *path,
+                     bool is_prefix)
 {
-    struct slice rest = slice_of(match->path ? match->path : match->prefix ? match->prefix : "");
-    bool only_below = match->prefix && rest.data[rest.size - 1] == '/';
+    struct slice rest = slice_of(path);
+    bool only_below = is_prefix && rest.size > 0 && rest.data[rest.size - 1] == '/';
     rest.size -= only_below;
     struct index_node *node = ensure(builder, root);
     while (rest.size)
         node = ensure_child(builder, node, take_segment(&rest));
     if (!only_below)
         enlist(builder, &node->routes[HERE]);
-    if (!match->path)
+    if (is_prefix)
         enlist(builder, &node->routes[BELOW]);
+}
+
+static void add_paths(struct builder *builder, struct index_node **root,
+                      const struct match_config *match)
+{
+    for (size_t i = 0; i < match->paths.count; i++)
+        add_path(builder, root, match->paths.items[i], false);
+    for (size_t i = 0; i < match->prefixes.count; i++)
+        add_path(builder, root, match->prefixes.items[i], true);
+    if (match->paths.count + match->prefixes.count == 0)
+        add_path(builder, root, "", true);
 }
 
 static struct index_node **add_host(struct builder *builder, struct slice host)
@@ -117,8 +128,10 @@ void route_index_init(struct route_index *index, const struct server_config *con
                       struct arena *arena)
 {
     size_t entries = 0, size = 16;
-    for (size_t i = 0; i < config->routes.count; i++)
-        entries += 1 + config->routes.items[i].match.hosts.count;
+    for (size_t i = 0; i < config->routes.count; i++) {
+        const struct match_config *match = &config->routes.items[i].match;
+        entries += (1 + match->hosts.count) * MAX(match->paths.count + match->prefixes.count, 1);
+    }
     while (size < 4 * entries)
         size *= 2;
     *index = (struct route_index){must(arena_array(arena, size, sizeof(void *))),
@@ -128,9 +141,9 @@ void route_index_init(struct route_index *index, const struct server_config *con
     for (struct builder builder = {index, arena, config->routes.count}; builder.route--;) {
         const struct match_config *match = &config->routes.items[builder.route].match;
         if (match->hosts.count == 0)
-            add_path(&builder, &index->any_host, match);
+            add_paths(&builder, &index->any_host, match);
         for (size_t i = 0; i < match->hosts.count; i++)
-            add_path(&builder, add_host(&builder, slice_of(match->hosts.items[i])), match);
+            add_paths(&builder, add_host(&builder, slice_of(match->hosts.items[i])), match);
     }
 }
 

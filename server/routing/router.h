@@ -2,7 +2,7 @@
  * any thread may ask. */
 #pragma once
 
-#include "http/message.h"
+#include "server/routing/conditions.h"
 #include "server/routing/route_index.h"
 
 struct router {
@@ -11,14 +11,6 @@ struct router {
     bool first_takes_all; /* so there is no need to ask */
     bool reads_paths;
     struct route_index index;
-};
-
-struct route_query {
-    const struct http_head *request;
-    size_t listener_index;
-    bool secure;
-    struct arena *arena;
-    const struct ip *client;
 };
 
 struct route_choice {
@@ -33,3 +25,8 @@ void router_init(struct router *router, const struct server_config *config, stru
 /* Gives -ERROR_MALFORMED if it cannot be told where the request belongs, or -ENOMEM. */
 MUST_CHECK int router_choose(const struct router *router, const struct route_query *query,
                              struct route_choice *choice);
+
+/* Why the route with that index was not the `choice` for the query. Returns 0 or -ENOMEM. */
+MUST_CHECK int router_explain(const struct router *router, const struct route_query *query,
+                              const struct route_choice *choice, size_t route,
+                              struct mismatch *mismatch);

@@ -42,8 +42,12 @@ static size_t scan(const struct router *router, const char *method, const char *
         bool has_host = match->hosts.count == 0;
         for (size_t j = 0; j < match->hosts.count; j++)
             has_host |= fits_host(match->hosts.items[j], host);
-        if (has_host && (!match->path || strcmp(match->path, path) == 0) &&
-            (!match->prefix || fits_prefix(match->prefix, path)) &&
+        bool has_path = match->paths.count + match->prefixes.count == 0;
+        for (size_t j = 0; j < match->paths.count; j++)
+            has_path |= strcmp(match->paths.items[j], path) == 0;
+        for (size_t j = 0; j < match->prefixes.count; j++)
+            has_path |= fits_prefix(match->prefixes.items[j], path);
+        if (has_host && has_path &&
             (!match->methods.count || strcmp(match->methods.items[0], method) == 0))
             return i;
     }
@@ -63,7 +67,8 @@ static void add_random_route(struct text *routes, struct random *random)
         text_format(routes, "host: ['%s%s', '%s'], ", PICK(random, wildcards), PICK(random, hosts),
                     random_below(random, 20) ? PICK(random, hosts) : "*");
     if (random_below(random, 8))
-        text_format(routes, "%s: %s, ", PICK(random, keys), PICK(random, paths));
+        text_format(routes, "%s: [%s, %s], ", PICK(random, keys), PICK(random, paths),
+                    PICK(random, paths));
     if (random_below(random, 2))
         text_format(routes, "method: %s", PICK(random, methods));
     text_add(routes, SLICE("}}\n"));
