@@ -66,7 +66,8 @@ def test_malformed_credentials_get_401(launch, users):
         assert status_of(weft, *fields) == 401, fields
 
 
-@pytest.mark.parametrize("end, encoding", [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")])
+@pytest.mark.parametrize("end, encoding", [
+    ("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\n", "utf-16")])
 def test_a_file_as_editors_save_it(launch, users, end, encoding):
     ada, bob, eve = (password_line(name, "pw").strip() for name in ("ada", "bob", "eve"))
     lines = [f"{ada} ", "", "# the staff", "#" + eve, eve.replace(":", ":!"), f"  {bob}:Bob B."]
@@ -106,7 +107,7 @@ def test_a_changed_file_is_taken_up_and_a_bad_one_is_not(launch, users):
     eventually(lambda: status_of(weft, basic("ada", "secret")) == 401)
     replace(users, "ada:plain\n")
     eventually(lambda: "is plain text" in weft.log)
-    reload(weft, 400)
+    reload(weft, 422)
     assert [status_of(weft, basic("ada", word)) for word in ("new", "plain")] == [200, 401]
     replace(users, "")
     eventually(lambda: status_of(weft, basic("ada", "new")) == 401)
