@@ -16,6 +16,7 @@ struct buffer_storage_config {
     struct section section;
     const char *directory; /* NULL for the default */
     uint64_t memory, disk; /* for all bodies together */
+    bool is_checked;       /* the directory, by the first route that needs it */
 };
 
 extern const struct schema buffer_schema, buffer_storage_schema;

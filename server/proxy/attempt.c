@@ -1,6 +1,7 @@
 #include "server/proxy/attempt.h"
 
 #include "http/deadline.h"
+#include "server/request/body_writer.h"
 #include "server/request/failure_map.h"
 #include "server/request/route.h"
 
@@ -105,6 +106,13 @@ static enum attempt_result result_of(const struct proxy_attempt *attempt)
     return succeeded ? ATTEMPT_RESULT_SUCCESS : ATTEMPT_RESULT_CANCELLED;
 }
 
+/* Whether the client has used up more than a tenth of the deadline, sending a buffered body. */
+static bool had_short_deadline(const struct proxy_attempt *attempt)
+{
+    return attempt->request->receiving_ns >
+           clock_between(attempt->exchange->began_ns, attempt->scope.deadline_ns) / 10;
+}
+
 /* What the attempt shows of the server's health. A client's leaving or its own deadline does not
  * count, nor a deadline of which the request has spent some in weft. */
 static enum server_outcome server_outcome_of(const struct proxy_attempt *attempt)
@@ -125,7 +133,7 @@ static enum server_outcome server_outcome_of(const struct proxy_attempt *attempt
     }
     bool kept_waiting = !attempt->sent || attempt->request_ended_ns != NEVER;
     return kept_waiting && is_at(attempt->scope.deadline_ns) && !exchange->has_client_deadline &&
-                   !attempt->timing->queue_ns
+                   !attempt->timing->queue_ns && !had_short_deadline(attempt)
                ? SERVER_GATEWAY_ERROR
                : SERVER_IGNORED;
 }
@@ -232,8 +240,8 @@ static int upload(void *argument)
     struct http_channel *server = attempt->call.channel;
     struct slice piece;
     ssize_t size;
-    for (uint64_t position = 0;
-         (size = replay_buffer_read(attempt->request->body, &position, &piece)) > 0;) {
+    AT_EXIT(spool_reader_release) struct spool_reader reader = {0};
+    while ((size = replay_buffer_read(attempt->request->body, &reader, &piece)) > 0) {
         int written = http_write_body(server, piece);
         if (written < 0)
             return end_upload(attempt, written);
@@ -246,9 +254,9 @@ static int upload(void *argument)
     return end_upload(attempt, written);
 }
 
-static int write_whole_body(struct proxy_attempt *attempt)
+static int write_whole_body(struct proxy_attempt *attempt, struct slice body)
 {
-    TRY(http_write_body(attempt->call.channel, buffer_slice(attempt->request->body->kept)));
+    TRY(http_write_body(attempt->call.channel, body));
     return write_trailers(attempt);
 }
 
@@ -273,9 +281,9 @@ static int send_request(struct proxy_attempt *attempt)
     int written = http_write_head(attempt->call.channel, &request);
     if (written < 0 || !request.has_body)
         return end_upload(attempt, written);
-    if (replay_buffer_is_whole(attempt->request->body) &&
-        buffer_size(attempt->request->body->kept) <= INLINE_BODY_LIMIT)
-        return end_upload(attempt, write_whole_body(attempt));
+    struct slice body;
+    if (replay_buffer_in_memory(attempt->request->body, &body) && body.size <= INLINE_BODY_LIMIT)
+        return end_upload(attempt, write_whole_body(attempt, body));
     return scope_spawn(&attempt->scope, "upload", upload, attempt, NULL);
 }
 
@@ -375,6 +383,8 @@ static enum outcome_kind outcome_of(const struct proxy_attempt *attempt, int res
         return attempt->response.status == 429 || attempt->response.status >= 500
                    ? OUTCOME_IGNORED
                    : OUTCOME_ANSWERED;
+    if (is_at(attempt->scope.deadline_ns) && had_short_deadline(attempt))
+        return OUTCOME_IGNORED;
     bool gave_up = result == 0 || result == -ETIME || result == -ETIMEDOUT ||
                    attempt->scope.reason == CANCEL_PEER_LEFT;
     return gave_up ? OUTCOME_ABANDONED : OUTCOME_IGNORED;
@@ -427,11 +437,17 @@ static ssize_t note_piece(struct proxy_attempt *attempt, ssize_t size)
 ssize_t attempt_read_body(struct proxy_attempt *attempt, struct slice *piece)
 {
     if (UNLIKELY(exchange_has_writer(attempt->exchange))) {
-        ssize_t size = http_read_body(attempt->call.channel, piece, 0);
+        ssize_t size =
+            http_read_body(attempt->call.channel, piece, exchange_flush_due_ns(attempt->exchange));
         if (size != -ETIME)
             return note_piece(attempt, size);
         TRY(exchange_flush(attempt->exchange));
     }
+    return attempt_await_piece(attempt, piece);
+}
+
+ssize_t attempt_await_piece(struct proxy_attempt *attempt, struct slice *piece)
+{
     return note_piece(attempt, exchange_await_piece(attempt->exchange, attempt->call.channel, piece,
                                                     timeouts_of(attempt)->idle_ns));
 }

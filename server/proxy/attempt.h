@@ -60,5 +60,8 @@ MUST_CHECK int attempt_await_head(struct proxy_attempt *attempt, struct http_cal
 MUST_CHECK ssize_t attempt_read_body(struct proxy_attempt *attempt, struct slice *piece);
 MUST_CHECK ssize_t attempt_splice_body(struct proxy_attempt *attempt, struct splice *splice);
 
+/* attempt_read_body without the flush, for when another fiber writes to the client. */
+MUST_CHECK ssize_t attempt_await_piece(struct proxy_attempt *attempt, struct slice *piece);
+
 /* After the response: waits for the rest of the upload, if the server still wants it. */
 void attempt_finish_upload(struct proxy_attempt *attempt);

@@ -17,6 +17,11 @@ static struct hedged_chain *hedged(struct attempt_chain *chain)
     return CONTAINER_OF(chain, struct hedged_chain, chain);
 }
 
+static uint64_t ready_ns(const struct proxy_request *request)
+{
+    return request->exchange->began_ns + request->receiving_ns;
+}
+
 /* A second server would not know who the client has signed in as. */
 bool hedging_is_safe(const struct exchange *exchange)
 {
@@ -44,7 +49,7 @@ static int claim(struct attempt_chain *chain, const struct proxy_attempt *attemp
     exchange->outcome.server_name = attempt->server_name;
     metric_add(chain->request->upstream->counters[UPSTREAM_HEDGE_WINS], own->starts_ns > 0);
     hedge_observe(own->hedge,
-                  clock_between(exchange->began_ns + chain->timing->queue_ns, fiber_now()));
+                  clock_between(ready_ns(chain->request) + chain->timing->queue_ns, fiber_now()));
     return 0;
 }
 
@@ -66,9 +71,8 @@ static int admit_hedge(struct attempt_chain *chain, struct proxy_attempt *attemp
     /* Until now, the request has been waiting for the first attempt. */
     struct timing *timing = chain->timing;
     *timing = *first->timing;
-    timing->upstream_ns = clock_between(request->exchange->began_ns + timing->queue_ns +
-                                            timing->connect_ns + timing->tls_ns,
-                                        fiber_now());
+    timing->upstream_ns = clock_between(
+        ready_ns(request) + timing->queue_ns + timing->connect_ns + timing->tls_ns, fiber_now());
     return 0;
 }
 

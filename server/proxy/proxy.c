@@ -4,6 +4,8 @@
 #include "server/overload/retry_budget.h"
 #include "server/proxy/failed_attempts.h"
 #include "server/proxy/hedging.h"
+#include "server/proxy/request_buffer.h"
+#include "server/proxy/response_buffer.h"
 #include "server/request/variable.h"
 
 struct proxy {
@@ -11,19 +13,17 @@ struct proxy {
     struct upstream *const *upstreams; /* all that the configuration has */
     struct hedge *const *hedge;        /* NULL if the route does not hedge */
     struct failed_attempts_log *log;
+    const struct buffer_policy *buffering; /* for each share; NULL if the route never buffers */
 };
 
 /* A split draws one by weight. */
-static struct upstream *choose_upstream(const struct proxy *proxy,
-                                        const struct route_config *config)
+static size_t choose_share(const struct route_config *config)
 {
-    if (LIKELY(config->split.count == 0))
-        return proxy->upstreams[config->upstream_index];
-    const struct share_config *share = config->split.items;
-    uint64_t draw = random_below(thread_random(), config->total_weight);
-    for (; draw >= share->weight; share++)
-        draw -= share->weight;
-    return proxy->upstreams[share->upstream_index];
+    size_t share = 0;
+    for (uint64_t draw = random_below(thread_random(), config->total_weight);
+         draw >= config->split.items[share].weight; share++)
+        draw -= config->split.items[share].weight;
+    return share;
 }
 
 /* Empty for none. The clients of a Unix socket have no addresses to tell them apart. */
@@ -37,24 +37,64 @@ static int read_hash_key(const struct hash_config *hash, struct exchange *exchan
     return variable_read(&hash->key, exchange, &exchange->request, key);
 }
 
+static int run_attempts(const struct proxy *proxy, struct attempt_chain *chain)
+{
+    struct proxy_request *request = chain->request;
+    struct exchange *exchange = request->exchange;
+    TRY(replay_buffer_gather(request->body));
+    struct slice hash_key;
+    TRY(read_hash_key(&request->upstream->config->hash, exchange, &hash_key));
+    balance_context_init(request->balancing, hash_key);
+    retry_budget_earn(request->upstream->budget, thread_index());
+    return proxy->hedge && hedging_is_safe(exchange) ? hedging_run(chain, *proxy->hedge)
+                                                     : attempt_chain_run(chain);
+}
+
+/* The body is released as soon as no attempt needs it, however long the response then takes. */
+static int run_with_buffered_request(const struct proxy *proxy, struct attempt_chain *chain,
+                                     const struct buffer_policy *policy)
+{
+    struct proxy_request *request = chain->request;
+    uint64_t limit = buffer_policy_request_limit(policy, &request->exchange->request);
+    if (limit == 0)
+        return run_attempts(proxy, chain);
+
+    AT_EXIT(spool_release) struct spool spool = spool_of(policy);
+    uint64_t began_ns = fiber_now();
+    TRY(request_buffer_fill(&spool, request->exchange, limit));
+    request->receiving_ns = clock_between(began_ns, fiber_now());
+    request->body->spool = &spool;
+    int result = run_attempts(proxy, chain);
+    request->body->spool = NULL;
+    return result;
+}
+
+static int run_buffered(const struct proxy *proxy, struct attempt_chain *chain,
+                        const struct buffer_policy *policy)
+{
+    RESPONSE_BUFFER(response, chain->request->exchange, policy);
+    chain->request->response = &response;
+    int result = run_with_buffered_request(proxy, chain, policy);
+    chain->request->response = NULL;
+    return response_buffer_finish(&response, result);
+}
+
 static int serve(const struct handler *handler, struct exchange *exchange)
 {
     const struct proxy *proxy = (const struct proxy *)handler;
-    struct upstream *upstream = choose_upstream(proxy, exchange->route->config);
+    const struct route_config *config = exchange->route->config;
+    bool splits = UNLIKELY(config->split.count > 0);
+    size_t share = splits ? choose_share(config) : 0;
+    struct upstream *upstream = proxy->upstreams[splits ? config->split.items[share].upstream_index
+                                                        : config->upstream_index];
     exchange->outcome.upstream_name = upstream->config->name;
 
     REPLAY_BUFFER(body, exchange);
-    TRY(replay_buffer_gather(&body));
-    struct slice hash_key;
-    TRY(read_hash_key(&upstream->config->hash, exchange, &hash_key));
     struct balance_context balancing;
-    balance_context_init(&balancing, hash_key);
-    retry_budget_earn(upstream->budget, thread_index());
-
     struct proxy_request request = {exchange, upstream, &body, .balancing = &balancing};
     struct attempt_chain chain = {.request = &request, .timing = &exchange->outcome.timing};
-    int result = proxy->hedge && hedging_is_safe(exchange) ? hedging_run(&chain, *proxy->hedge)
-                                                           : attempt_chain_run(&chain);
+    int result = proxy->buffering ? run_buffered(proxy, &chain, &proxy->buffering[share])
+                                  : run_attempts(proxy, &chain);
     if (UNLIKELY(exchange->outcome.failed_attempts.count > 0))
         failed_attempts_log(proxy->log, &exchange->outcome, result == 0);
     return result < 0 && chain.failure ? exchange_fail(exchange, chain.failure, chain.cause)
@@ -79,6 +119,7 @@ const struct handler *proxy_handler(struct route_builder *builder)
     bool hedges = hedge->delay_ns > 0 || hedge->quantile > 0;
     return &ROUTE_NEW(builder, struct proxy, {serve}, builder->upstreams,
                       hedges ? route_builder_state(builder, &hedge_type) : NULL,
-                      ROUTE_NEW(builder, struct failed_attempts_log, .failures = {0}))
+                      ROUTE_NEW(builder, struct failed_attempts_log, .failures = {0}),
+                      buffer_policies_build(builder))
                 ->handler;
 }

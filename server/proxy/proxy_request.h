@@ -9,7 +9,9 @@ struct proxy_request {
     struct upstream *upstream;
     struct replay_buffer *body;
     struct balance_context *balancing;
-    unsigned attempt_count;   /* hedges included */
+    struct response_buffer *response; /* NULL if the route never buffers */
+    uint64_t receiving_ns;            /* spent on buffering the body, before the first attempt */
+    unsigned attempt_count;           /* hedges included */
     unsigned interim_attempt; /* the number of the one whose interim responses are relayed */
     bool has_continued;       /* the client was sent a 100 */
 };

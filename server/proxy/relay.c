@@ -1,5 +1,6 @@
 #include "server/proxy/relay.h"
 
+#include "server/proxy/response_buffer.h"
 #include "server/request/tunnel.h"
 
 /* It counts as a request of its server, and holds nothing else. */
@@ -46,11 +47,29 @@ static int splice_rest(struct exchange *exchange, struct proxy_attempt *attempt)
     return (int)result;
 }
 
+static int relay_through_buffer(struct proxy_attempt *attempt, const struct http_head *response)
+{
+    struct response_buffer *buffer = attempt->request->response;
+    TRY(response_buffer_begin(buffer, response));
+    for (struct slice piece; !attempt->done;) {
+        ssize_t size = attempt_await_piece(attempt, &piece);
+        TRY(size);
+        if (size > 0)
+            TRY(response_buffer_add(buffer, piece));
+    }
+    response_buffer_end(buffer, &attempt->call.channel->trailers);
+    attempt_finish_upload(attempt);
+    return 0;
+}
+
 int relay_response(struct proxy_attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
     struct http_head response = attempt->response;
     response.closes = false;
+    const struct response_buffer *buffer = attempt->request->response;
+    if (UNLIKELY(buffer) && buffer_policy_takes_response(buffer->spool.policy, &response))
+        return relay_through_buffer(attempt, &response);
     if (response.upgrades)
         return become_tunnel(attempt, &response);
     TRY(exchange_write_head(exchange, &response));

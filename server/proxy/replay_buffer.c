@@ -21,15 +21,29 @@ static void keep(struct replay_buffer *replay, struct slice piece)
     }
 }
 
-ssize_t replay_buffer_read(struct replay_buffer *replay, uint64_t *position, struct slice *piece)
+static ssize_t read_spool(struct replay_buffer *replay, struct spool_reader *reader,
+                          struct slice *piece)
 {
-    *piece = slice_after(buffer_slice(replay->kept), *position);
+    ssize_t size = spool_read(replay->spool, reader);
+    *piece = buffer_slice(reader->buffer);
+    if (size >= 0)
+        return size;
+    TRY(scope_check());
+    return exchange_fail(replay->exchange, FAILURE_INTERNAL, error_text((int)size));
+}
+
+ssize_t replay_buffer_read(struct replay_buffer *replay, struct spool_reader *reader,
+                           struct slice *piece)
+{
+    if (replay->spool)
+        return read_spool(replay, reader, piece);
+    *piece = slice_after(buffer_slice(replay->kept), reader->position);
     if (piece->size == 0) {
         ssize_t size = exchange_read_body(replay->exchange, piece);
         if (size <= 0)
             return size;
         keep(replay, *piece);
     }
-    *position += piece->size;
+    reader->position += piece->size;
     return (ssize_t)piece->size;
 }

@@ -1,15 +1,16 @@
 /* A request's body on its way upstream. The start of it is kept, so that a short one can be sent
- * again. Each attempt reads from a position of its own, and only one at a time beyond what is kept.
- */
+ * again; or all of it, if it is buffered. Each attempt has a reader of its own, and only one at a
+ * time reads beyond what is kept. */
 #pragma once
 
-#include "sched/buffer.h"
+#include "server/proxy/spool.h"
 #include "server/request/exchange.h"
 
 enum { REPLAY_LIMIT = 64 << 10 };
 
 struct replay_buffer {
     struct exchange *exchange;
+    struct spool *spool; /* the whole body, if it is buffered; otherwise NULL */
     struct buffer *kept;
     bool lost; /* some of the body was read and not kept */
 };
@@ -26,11 +27,19 @@ static inline void replay_buffer_release(struct replay_buffer *replay)
  * the request. Does not park. */
 MUST_CHECK int replay_buffer_gather(struct replay_buffer *replay);
 
-/* As exchange_read_body. `*position` starts at 0, which is allowed until the body is lost. */
-MUST_CHECK ssize_t replay_buffer_read(struct replay_buffer *replay, uint64_t *position,
+/* As exchange_read_body. A new reader is allowed until the body is lost. */
+MUST_CHECK ssize_t replay_buffer_read(struct replay_buffer *replay, struct spool_reader *reader,
                                       struct slice *piece);
 
 static inline bool replay_buffer_is_whole(const struct replay_buffer *replay)
 {
     return replay->exchange->channel->read_ended && !replay->lost;
+}
+
+/* Whether all of the body is in memory, and so in `body`. */
+static inline bool replay_buffer_in_memory(const struct replay_buffer *replay, struct slice *body)
+{
+    const struct spool *spool = replay->spool;
+    *body = spool ? (struct slice){spool->memory, spool->memory_size} : buffer_slice(replay->kept);
+    return spool ? spool->file_size == 0 : replay_buffer_is_whole(replay);
 }
