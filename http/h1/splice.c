@@ -1,6 +1,7 @@
 #include "http/h1/splice.h"
 
 #include "http/h1/h1.h"
+#include "net/sendfile.h"
 
 /* Below this, setting up a pipe costs more than the copies that it saves. */
 enum { LEAST_SIZE = 128 << 10 };
@@ -36,4 +37,24 @@ int h1_splice_write(struct splice *splice, struct http_channel *to)
     h1_of(to)->out.remaining -= splice->held;
     to->bytes_written += splice->held;
     return splice_drain(splice);
+}
+
+bool h1_can_send_file(struct http_channel *to, uint64_t size)
+{
+    if (!is_h1(to))
+        return false;
+    const struct h1 *writer = h1_of(to);
+    return writer->out.framing == H1_LENGTH && writer->out.remaining >= size &&
+           !stream_is_layered(writer->stream);
+}
+
+ssize_t h1_send_file(struct http_channel *to, int fd, uint64_t offset, size_t size)
+{
+    struct h1 *h1 = h1_of(to);
+    ssize_t sent = socket_send_file(h1->stream->socket, fd, offset, size);
+    if (sent > 0) {
+        h1->out.remaining -= (uint64_t)sent;
+        to->bytes_written += (uint64_t)sent;
+    }
+    return sent;
 }

@@ -46,3 +46,14 @@ MUST_CHECK int file_server_serve(const struct file_server *server, struct exchan
 /* Redirects to the URL that the client used, with a slash after its path. Returns FILTER_ANSWERED;
  * or FILTER_CONTINUE if that URL has the slash, or would not lead to the same folder with one. */
 MUST_CHECK int file_redirect_to_folder(struct exchange *exchange);
+
+/* As file_server_serve, for a regular file that stands in for a missing one. Caches are told to ask
+ * again each time, since the missing file may appear. */
+MUST_CHECK int file_server_serve_fallback(const struct file_server *server,
+                                          struct exchange *exchange, struct slice path);
+
+/* Whether the method is GET or HEAD. */
+bool file_request_only_reads(const struct exchange *exchange);
+
+/* Fails the exchange with 405 if it is not. */
+MUST_CHECK int file_require_reading(struct exchange *exchange);

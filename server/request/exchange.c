@@ -222,6 +222,15 @@ int exchange_write_spliced(struct exchange *exchange, struct splice *splice)
     return check_write(exchange, h1_splice_write(splice, exchange->channel));
 }
 
+ssize_t exchange_send_file(struct exchange *exchange, int fd, uint64_t offset, size_t size)
+{
+    ssize_t sent = h1_send_file(exchange->channel, fd, offset, size);
+    if (sent < 0)
+        return sent == -ENODATA || sent == -EIO ? sent : check_write(exchange, (int)sent);
+    exchange->outcome.sent_size += (uint64_t)sent;
+    return sent;
+}
+
 int exchange_write_end(struct exchange *exchange, struct http_fields *trailers)
 {
     if (UNLIKELY(trailers && trailers->count > 0))

@@ -94,6 +94,10 @@ static inline bool exchange_has_writer(const struct exchange *exchange)
 MUST_CHECK int exchange_flush(struct exchange *exchange);
 MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct splice *splice);
 
+/* h1_send_file, for exchange_write_file (file_body.h). */
+MUST_CHECK ssize_t exchange_send_file(struct exchange *exchange, int fd, uint64_t offset,
+                                      size_t size);
+
 /* Waits until what was written has left weft. */
 MUST_CHECK int exchange_drain(struct exchange *exchange);
 
