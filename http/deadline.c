@@ -55,6 +55,11 @@ uint64_t http_timeout_of(const struct http_fields *fields)
     return least_ns;
 }
 
+void http_timeout_remove(struct http_fields *fields)
+{
+    http_fields_remove(fields, TIMEOUT_NAMES);
+}
+
 static int set_number(struct http_fields *fields, struct arena *arena, enum http_name name,
                       uint64_t number, struct slice unit)
 {

@@ -8,6 +8,8 @@
  * in range is ignored. */
 uint64_t http_timeout_of(const struct http_fields *fields);
 
+void http_timeout_remove(struct http_fields *fields);
+
 /* Sets X-Timeout-Ms. Also updates the other two headers if they are present, and adds grpc-timeout
  * to a gRPC call. Returns 0, -ENOMEM, or -ETIMEDOUT if less than a millisecond is left. */
 MUST_CHECK int http_timeout_set(struct http_fields *fields, struct arena *arena, uint64_t left_ns);

@@ -57,7 +57,7 @@ static void write_section(struct text *page, const struct schema *schema, const 
             write_row(page, key);
 
     for (const struct key *key = schema->keys; key->name; key++) {
-        if (!has_table(key->schema))
+        if (!has_table(key->schema) || key->schema->is_defaults)
             continue;
         TEXT(inner);
         text_format(&inner, "%s%s%s%s", path, *path ? "." : "", key->name, steps[key->shape]);

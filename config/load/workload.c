@@ -134,7 +134,7 @@ static void add_usual_phase(struct workload_config *config, struct decoder *deco
 void workload_config_init(struct workload_config *config, const char *source, struct arena *arena,
                           struct diagnostics *diagnostics)
 {
-    struct decoder decoder = {arena, diagnostics};
+    struct decoder decoder = {arena, .diagnostics = diagnostics};
     schema_init(&workload_schema, &decoder, (struct position){.source = source}, config);
     add_usual_phase(config, &decoder);
 }
@@ -143,7 +143,8 @@ struct op_config *workload_config_add_op(struct workload_config *config, const c
                                          struct arena *arena, struct diagnostics *diagnostics)
 {
     struct op_config *op = must(arena_array(arena, 1, sizeof *op));
-    schema_init(&op_schema, &(struct decoder){arena, diagnostics}, config->section.position, op);
+    schema_init(&op_schema, &(struct decoder){arena, .diagnostics = diagnostics},
+                config->section.position, op);
     op->name = name;
     config->ops.items = op;
     config->ops.count = 1;
@@ -205,7 +206,7 @@ bool workload_config_parse(struct workload_config *config, struct slice yaml, st
         document_parse(config->section.position.source, yaml, arena, diagnostics);
     if (!root)
         return false;
-    struct decoder decoder = {arena, diagnostics};
+    struct decoder decoder = {arena, .diagnostics = diagnostics};
     flatten_all_errors(root, arena);
     config->section.position = config->phases.items->section.position = root->position;
     schema_decode(&decoder, root, config);

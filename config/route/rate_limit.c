@@ -39,14 +39,20 @@ static const struct value_type value_rate = {"rate", sizeof(struct rate), .parse
 
 static VALUE_PARSER(parse_subject)
 {
+    struct rate_key *key = into;
+    *key = (struct rate_key){0};
+    if (source->variables.count > 0)
+        return text_template_parse(source, slice_of(source->text), &key->text);
     const struct value_type *word = VALUE_CHOICE("client", "route");
-    if (word->parse(word, source, into) < 0)
-        return value_refuse(source, "is not client, route or a map such as {header: X-Api-Key}");
+    if (word->parse(word, source, &key->subject) < 0)
+        return value_refuse(source, "is not client, route, a text with variables or a map such as "
+                                    "{header: X-Api-Key}");
     return 0;
 }
 
-static const struct value_type value_subject = {"`client` or `route`", sizeof(enum rate_subject),
-                                                .parse = parse_subject};
+static const struct value_type value_subject = {"`client`, `route` or text with variables",
+                                                sizeof(struct rate_key), .parse = parse_subject,
+                                                .takes_variables = true};
 
 static const struct key header_keys[] = {
     VALUE_KEY("header", &value_header_name, struct rate_header_config, name,
@@ -77,7 +83,9 @@ static const struct key rate_limit_keys[] = {
     VALUE_KEY("burst", VALUE_COUNT(1, 1000000000), struct rate_limit_config, burst,
               "How many may come at once; by default the number in `rate`"),
     VALUE_KEY("by", &value_subject, struct rate_limit_config, by,
-              "A bucket for each client address, or one for the whole route", .fallback = "client"),
+              "A bucket for each client address, one for the whole route, or one for each value of "
+              "the text",
+              .fallback = "client"),
     SECTION_KEY("by", &by_header_schema, struct rate_limit_config, header,
                 "Or a bucket for each value of a header"),
     {0},

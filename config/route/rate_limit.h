@@ -12,6 +12,11 @@ struct rate {
 
 enum rate_subject { RATE_BY_CLIENT, RATE_BY_ROUTE };
 
+struct rate_key {
+    enum rate_subject subject; /* for requests with no value for the text or the header */
+    struct text_template text; /* with no parts if there is none */
+};
+
 struct rate_header_config {
     struct section section;
     const char *name;
@@ -20,8 +25,8 @@ struct rate_header_config {
 struct rate_limit_config {
     struct section section;
     struct rate rate;
-    uint64_t burst;       /* at least 1; so many intervals are at most a century */
-    enum rate_subject by; /* for requests without the header, if there is one */
+    uint64_t burst; /* at least 1; so many intervals are at most a century */
+    struct rate_key by;
     struct rate_header_config header;
     struct variable key; /* that header, if there is one */
 };

@@ -128,21 +128,25 @@ static void check_split(struct decoder *decoder, struct route_config *route)
                           "proxy needs an upstream with a weight above 0");
 }
 
+static bool passes_request(const struct route_config *route)
+{
+    return route_has_upstream(route) || route->action == ROUTE_ORIGIN;
+}
+
 static void refuse_idle_keys(struct decoder *decoder, const struct route_config *route)
 {
-    if (!route_has_upstream(route))
+    if (!route_has_upstream(route) && WRITTEN(route, timeouts))
         refuse_proxy_timeouts(decoder, &route->timeouts);
-    if (!route_has_upstream(route) && GIVEN(route, retries))
+    if (!route_has_upstream(route) && WRITTEN(route, retries))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, retries),
                           "retries has no effect on a route without proxy");
-    if (!route_has_upstream(route) && GIVEN(route, hedge))
+    if (!route_has_upstream(route) && WRITTEN(route, hedge))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, hedge),
                           "hedge has no effect on a route without proxy");
-    if (!route_has_upstream(route) && GIVEN(route, upgrades))
+    if (!route_has_upstream(route) && WRITTEN(route, upgrades))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, upgrades),
                           "upgrades has no effect on a route without proxy");
-    bool passes_request = route_has_upstream(route) || route->action == ROUTE_ORIGIN;
-    if (!passes_request && GIVEN(&route->headers, request))
+    if (!passes_request(route) && WRITTEN(route, headers) && GIVEN(&route->headers, request))
         diagnostics_error(decoder->diagnostics, POSITION_OF(&route->headers, request),
                           "request has no effect on a route without proxy or origin");
 }
@@ -171,10 +175,13 @@ static void check_groups(struct decoder *decoder, const struct route_config *rou
     if (route->match.section.faulty)
         return;
     const struct header_rules *sides[] = {&route->headers.request, &route->headers.response};
-    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+    for (size_t i = 0; WRITTEN(route, headers) && i < COUNT_OF(sides); i++) {
         check_groups_in_headers(decoder, route, sides[i]->set.items, sides[i]->set.count);
         check_groups_in_headers(decoder, route, sides[i]->add.items, sides[i]->add.count);
     }
+    if (WRITTEN(route, rate_limit))
+        text_template_check_groups(&route->rate_limit.by.text, route->match.regex,
+                                   POSITION_OF(&route->rate_limit, by), decoder->diagnostics);
     const struct respond_config *respond = &route->respond;
     check_groups_in_headers(decoder, route, respond->headers.items, respond->headers.count);
     text_template_check_groups(&respond->body, route->match.regex, POSITION_OF(respond, body),
@@ -212,6 +219,8 @@ static void check_route(struct decoder *decoder, void *settings)
     if (!choose_action(decoder, route))
         return;
     refuse_idle_keys(decoder, route);
+    if (!passes_request(route))
+        route->headers.request = (struct header_rules){0};
     check_groups(decoder, route);
     if (route->max_body == 0)
         diagnostics_warning(
@@ -253,44 +262,75 @@ static const struct key route_keys[] = {
               .fallback = "false"),
     VALUE_KEY("allow", &value_ip_range, struct route_config, allow,
               "Only clients with these addresses, CIDR ranges or `unix` get in; others get 403",
-              .shape = KEY_LIST),
+              .shape = KEY_LIST, .inherits = true, .may_be_off = true),
     VALUE_KEY("deny", &value_ip_range, struct route_config, deny,
-              "Clients with these get 403, even if `allow` has them", .shape = KEY_LIST),
-    SECTION_KEY("auth", &auth_schema, struct route_config, auth, "Who may use the route"),
+              "Clients with these get 403, even if `allow` has them", .shape = KEY_LIST,
+              .inherits = true, .may_be_off = true),
+    SECTION_KEY("auth", &auth_schema, struct route_config, auth, "Who may use the route",
+                .inherits = true, .may_be_off = true),
     SECTION_KEY("cors", &cors_schema, struct route_config, cors,
-                "Let scripts from other origins use the route"),
+                "Let scripts from other origins use the route", .inherits = true,
+                .may_be_off = true),
     SECTION_KEY("compress", &compress_schema, struct route_config, compress,
-                "Compress responses for clients that accept it"),
-    SECTION_KEY("errors", &errors_schema, struct route_config, errors,
-                "How weft's own errors look"),
+                "Compress responses for clients that accept it", .inherits = true,
+                .may_be_off = true),
+    SECTION_KEY("errors", &errors_schema, struct route_config, errors, "How weft's own errors look",
+                .inherits = true),
     VALUE_KEY("max_body", &value_limit, struct route_config, max_body,
-              "A request with a larger body gets 413", .fallback = "none"),
+              "A request with a larger body gets 413", .fallback = "none", .inherits = true),
     VALUE_KEY("upgrades", &value_protocol, struct route_config, upgrades,
               "The protocols that a request may switch to; by default only `websocket`",
-              .shape = KEY_LIST),
+              .shape = KEY_LIST, .inherits = true),
     SECTION_KEY("rate_limit", &rate_limit_schema, struct route_config, rate_limit,
-                "Requests that come faster than this get 429"),
+                "Requests that come faster than this get 429", .inherits = true,
+                .may_be_off = true),
     SECTION_KEY("headers", &route_headers_schema, struct route_config, headers,
-                "Changes to the headers of requests and responses"),
+                "Changes to the headers of requests and responses", .inherits = true,
+                .may_be_off = true),
     VALUE_KEY("deadline", &value_timeout, struct route_config, deadline_ns,
-              "For the whole exchange; a client can only shorten it", .fallback = "none"),
+              "For the whole exchange; a client can only shorten it", .fallback = "none",
+              .inherits = true),
+    VALUE_KEY("client_deadline", &value_bool, struct route_config, client_deadline,
+              "Obey `X-Timeout-Ms` and the like; if not, the client's are dropped",
+              .fallback = "true", .inherits = true),
     SECTION_KEY("timeouts", &timeouts_schema, struct route_config, timeouts,
-                "Limits on each step; a transfer that keeps moving is never cut"),
+                "Limits on each step; a transfer that keeps moving is never cut", .inherits = true),
     SECTION_KEY("retries", &retries_schema, struct route_config, retries,
-                "Send a request that failed again, within its deadline"),
+                "Send a request that failed again, within its deadline", .inherits = true,
+                .may_be_off = true),
     VALUE_KEY("hedge", &value_hedge, struct route_config, hedge,
               "Send an idempotent request a second time after this long, as in `20ms` or `p95`",
-              .fallback = "off"),
+              .fallback = "off", .inherits = true),
+    VALUE_KEY("access_log", &value_bool, struct route_config, access_log,
+              "`off` keeps the route's requests out of the access log", .fallback = "on",
+              .inherits = true),
     VALUE_KEY("server_timing", &value_bool, struct route_config, server_timing,
-              "Add a `Server-Timing` header to responses; by default as at the top level"),
+              "Add a `Server-Timing` header to responses; by default as at the top level",
+              .inherits = true),
     {0},
 };
 
 const struct schema route_schema = {sizeof(struct route_config), route_keys, .check = check_route};
 
-const struct route_config route_config_unmatched = {.name = "unmatched",
+const struct schema route_defaults_schema = {sizeof(struct route_config), route_keys,
+                                             .is_defaults = true};
+
+const struct route_config route_config_unmatched = {.section.schema = &route_schema,
+                                                    .name = "unmatched",
                                                     .action = ROUTE_UNMATCHED,
                                                     .max_body = UINT64_MAX,
                                                     .deadline_ns = NEVER,
+                                                    .client_deadline = true,
+                                                    .access_log = true,
                                                     .timeouts.idle_ns = 60 * SECOND,
                                                     .errors.details = true};
+
+void route_inherit_for_unmatched(struct decoder *decoder, struct route_config *unmatched)
+{
+    const void *members[] = {&unmatched->errors, &unmatched->headers, &unmatched->server_timing,
+                             &unmatched->access_log};
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        schema_inherit(decoder, &unmatched->section, members[i]);
+    unmatched->headers.request = (struct header_rules){0};
+    errors_check_route(decoder, unmatched);
+}

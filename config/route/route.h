@@ -81,6 +81,8 @@ struct route_config {
     struct retries_config retries;
     struct hedge_config hedge;
     bool server_timing;
+    bool access_log;
+    bool client_deadline; /* is obeyed */
 };
 
 static inline bool route_has_upstream(const struct route_config *route)
@@ -88,7 +90,11 @@ static inline bool route_has_upstream(const struct route_config *route)
     return route->action == ROUTE_PROXY || route->action == ROUTE_PHP;
 }
 
-extern const struct schema route_schema;
+extern const struct schema route_schema, route_defaults_schema;
 
 /* The settings of a route of weft's own: no limits, and the default timeouts. */
 extern const struct route_config route_config_unmatched;
+
+/* Gives a copy of those settings the defaults for errors, response headers and the log. */
+struct decoder;
+void route_inherit_for_unmatched(struct decoder *decoder, struct route_config *unmatched);

@@ -39,19 +39,34 @@ static void check_hash(struct decoder *decoder, void *settings)
     struct hash_config *hash = settings;
     hash->enabled = true;
     if (hash->field.header)
-        hash->key = variable_for_key_header(hash->field.header);
+        hash->variable = variable_for_key_header(hash->field.header);
     else if (hash->field.cookie)
-        hash->key = (struct variable){VARIABLE_COOKIE, hash->field.cookie};
+        hash->variable = (struct variable){VARIABLE_COOKIE, hash->field.cookie};
     else
-        hash->key.kind = hash->source == HASH_PATH ? VARIABLE_REQUEST_PATH : VARIABLE_CLIENT_IP;
+        hash->variable.kind =
+            hash->source.kind == HASH_PATH ? VARIABLE_REQUEST_PATH : VARIABLE_CLIENT_IP;
     if (!GIVEN(hash, field) && !GIVEN(hash, source) && !hash->section.faulty)
         diagnostics_error(decoder->diagnostics, hash->section.position,
                           "the key \"hash\" is missing");
 }
 
+static VALUE_PARSER(parse_hash_source)
+{
+    struct hash_source *hash = into;
+    *hash = (struct hash_source){.kind = HASH_TEXT};
+    if (source->variables.count > 0)
+        return text_template_parse(source, slice_of(source->text), &hash->text);
+    const struct value_type *word = VALUE_CHOICE("client", "path");
+    return word->parse(word, source, &hash->kind);
+}
+
+static const struct value_type value_hash_source = {
+    "`client`, `path` or text with variables", sizeof(struct hash_source),
+    .parse = parse_hash_source, .takes_variables = true};
+
 static const struct key hash_keys[] = {
-    VALUE_KEY("hash", VALUE_CHOICE("client", "path"), struct hash_config, source,
-              "The key is the client's address, or the path without its query"),
+    VALUE_KEY("hash", &value_hash_source, struct hash_config, source,
+              "The key is the client's address, the path without its query, or the text"),
     SECTION_KEY("hash", &hash_field_schema, struct hash_config, field,
                 "The key is a header or a cookie"),
     {0},

@@ -8,7 +8,10 @@
 
 enum balance_policy { BALANCE_LEAST_REQUESTS, BALANCE_ROUND_ROBIN };
 
-enum hash_source { HASH_CLIENT, HASH_PATH };
+struct hash_source {
+    enum { HASH_CLIENT, HASH_PATH, HASH_TEXT } kind;
+    struct text_template text;
+};
 
 struct hash_field {
     struct section section;
@@ -18,9 +21,9 @@ struct hash_field {
 struct hash_config {
     struct section section;
     bool enabled;
-    enum hash_source source;
-    struct hash_field field; /* in place of `source` */
-    struct variable key;     /* whichever of those was given */
+    struct hash_source source;
+    struct hash_field field;  /* in place of `source` */
+    struct variable variable; /* whichever of those was given, unless that is a text */
 };
 
 struct health_config {

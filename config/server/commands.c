@@ -246,7 +246,7 @@ static struct server_config *begin_from_flags(const struct arguments *arguments,
 {
     const char *name = arguments->syntax->name;
     struct server_config *config = server_config_new(name, diagnostics);
-    struct decoder decoder = {&config->arena, diagnostics};
+    struct decoder decoder = {&config->arena, .diagnostics = diagnostics};
     apply_runtime_flags(config, arguments);
     add_listeners(config, &decoder, arguments->options);
     config->routes.items = new_sections(&decoder, &route_schema, 1, name);
@@ -300,7 +300,7 @@ struct server_config *server_config_for_proxy(const struct arguments *arguments,
 {
     const struct options *options = arguments->options;
     struct server_config *config = begin_from_flags(arguments, diagnostics);
-    struct decoder decoder = {&config->arena, diagnostics};
+    struct decoder decoder = {&config->arena, .diagnostics = diagnostics};
     struct upstream_config *upstream = new_sections(&decoder, &upstream_schema, 1, "UPSTREAM");
     upstream->name = "upstream";
     upstream->concurrency = options->concurrency;

@@ -33,10 +33,12 @@ static void enter(struct directory *directory, const struct section *section, co
         *name = must(arena_string(directory->decoder->arena, text_slice(&derived)));
     }
     const struct section *earlier = name_map_put(&directory->names, *name, section);
-    if (earlier)
-        diagnostics_error(directory->decoder->diagnostics, section_position(section, name),
-                          "the name \"%s\" is taken by the %s on line %u", *name, directory->noun,
-                          earlier->position.line);
+    if (!earlier)
+        return;
+    struct position position = section_position(section, name);
+    diagnostics_error(directory->decoder->diagnostics, position,
+                      "the name \"%s\" is taken by the %s on %s", *name, directory->noun,
+                      position_describe(earlier->position, position).text);
 }
 
 /* What the member `name` of `section` refers to, or NULL. */
@@ -89,6 +91,7 @@ void server_config_resolve(struct server_config *config, struct decoder *decoder
     for (size_t i = 0; i < config->upstreams.count; i++)
         enter(&upstreams, &config->upstreams.items[i].section, &config->upstreams.items[i].name, i);
 
+    link_upstreams(&config->defaults, &upstreams, config->upstreams.items);
     for (size_t i = 0; i < config->routes.count; i++) {
         struct route_config *route = &config->routes.items[i];
         enter(&routes, &route->section, &route->name, i);

@@ -4,10 +4,14 @@
 #include "base/memory.h"
 #include "config/server/foreign_variables.h"
 #include "config/server/hidden_routes.h"
+#include "config/server/include.h"
 
 enum { MOST_LISTENERS = 4096 };
 
 static const struct key server_keys[] = {
+    VALUE_KEY("include", &value_path, struct server_config, include,
+              "Files with more listeners, upstreams and routes, as in `sites/*.yaml`",
+              .shape = KEY_LIST),
     VALUE_KEY("workers", &value_workers, struct server_config, workers,
               "Threads; `auto` is one for each CPU that weft may use. `--workers` and "
               "`WEFT_WORKERS` win over this",
@@ -36,6 +40,8 @@ static const struct key server_keys[] = {
                 .required = true),
     SECTION_KEY("upstreams", &upstream_schema, struct server_config, upstreams,
                 "Groups of servers to proxy to", .shape = KEY_NAMED),
+    SECTION_KEY("defaults", &route_defaults_schema, struct server_config, defaults,
+                "Keys of a route, for each route that does not set them"),
     SECTION_KEY("routes", &route_schema, struct server_config, routes,
                 "The first that matches takes the request; with none, the answer is 404",
                 .shape = KEY_LIST, .required = true),
@@ -75,7 +81,8 @@ struct server_config *server_config_new(const char *source, struct diagnostics *
 {
     struct server_config *config = must(calloc(1, sizeof *config));
     struct position position = {.source = must(arena_string(&config->arena, slice_of(source)))};
-    schema_init(&server_schema, &(struct decoder){&config->arena, diagnostics}, position, config);
+    schema_init(&server_schema, &(struct decoder){&config->arena, .diagnostics = diagnostics},
+                position, config);
     config->unmatched = route_config_unmatched;
     config->holders = 1;
     return config;
@@ -85,12 +92,13 @@ void server_config_decode(struct server_config *config, struct slice yaml,
                           struct diagnostics *diagnostics)
 {
     AT_EXIT(arena_release) struct arena tree = {0};
-    const struct node *root =
-        document_parse(config->section.position.source, yaml, &tree, diagnostics);
+    struct decoder decoder = {&config->arena, diagnostics, &config->defaults.section};
+    const struct node *root = include_parse(config->section.position.source, yaml, &tree, &decoder);
     if (!root)
         return;
     config->section.position = root->position;
-    schema_decode(&(struct decoder){&config->arena, diagnostics}, root, config);
+    schema_decode(&decoder, root, config);
+    route_inherit_for_unmatched(&decoder, &config->unmatched);
     foreign_variables_warn(root, diagnostics);
     config->admin.given = GIVEN(&config->admin, address);
 }
@@ -105,7 +113,7 @@ void server_config_read(struct server_config *config, struct diagnostics *diagno
 struct server_config *server_config_finish(struct server_config *config,
                                            struct diagnostics *diagnostics)
 {
-    server_config_resolve(config, &(struct decoder){&config->arena, diagnostics});
+    server_config_resolve(config, &(struct decoder){&config->arena, .diagnostics = diagnostics});
     check_addresses(config, diagnostics);
     if (diagnostics->error_count > 0) {
         server_config_free(config);

@@ -13,13 +13,14 @@
 
 struct server_config {
     struct section section;
-    unsigned workers; /* 0 for auto */
+    ARRAY_OF(const char *) include; /* the patterns, of all the files */
+    unsigned workers;               /* 0 for auto */
     enum io_backend io;
     struct admin_config admin;
     struct access_log_config access_log;
     struct shutdown_config shutdown;
     const char *user;
-    bool watches; /* its own file, to reload when that changes */
+    bool watches; /* its own files, to reload when they change */
     bool server_timing;
     struct dns_config dns;
     ARRAY_OF(struct ip_range) trusted_proxies;
@@ -27,6 +28,7 @@ struct server_config {
     ARRAY_OF(struct listener_config) listeners; /* at least one */
     ARRAY_OF(struct upstream_config) upstreams;
     ARRAY_OF(struct route_config) routes; /* at least one */
+    struct route_config defaults;         /* which the routes have taken on already */
     struct route_config unmatched;        /* for the requests that none of those matches */
     struct arena arena;                   /* holds all that the members point to */
     atomic_uint holders;

@@ -15,69 +15,85 @@ struct diagnostic {
     const char *message;
 };
 
-__attribute__((format(printf, 3, 0))) static struct diagnostic *
-record(struct arena *arena, struct diagnostic diagnostic, const char *format, va_list arguments)
+struct position_words position_describe(struct position other, struct position here)
 {
+    struct position_words words;
+    bool is_elsewhere = strcmp(other.source, here.source) != 0;
+    snprintf(words.text, sizeof words.text, "line %u%s%s", other.line, is_elsewhere ? " of " : "",
+             is_elsewhere ? other.source : "");
+    return words;
+}
+
+static const char *keep(struct arena *arena, const char *string)
+{
+    return must(arena_string(arena, slice_of(string)));
+}
+
+/* Returns the one that stands for it in the list. */
+__attribute__((format(printf, 4, 0))) static const struct diagnostic *
+record(struct diagnostic_list *list, struct arena *arena, struct position position,
+       const char *format, va_list arguments)
+{
+    if (list->kept_count == KEPT_LIMIT) {
+        list->dropped_count++;
+        return list->newest;
+    }
     char message[MESSAGE_LIMIT];
     vsnprintf(message, sizeof message, format, arguments);
-    diagnostic.message = must(arena_string(arena, slice_of(message)));
-    diagnostic.position.source = must(arena_string(arena, slice_of(diagnostic.position.source)));
+    TEXT(line);
+    text_format(&line, "%s:%u:%u: %s", position.source, position.line, position.column, message);
+    const struct diagnostic *earlier = name_map_get(&list->lines, must(line.data));
+    if (earlier)
+        return earlier;
+
     struct diagnostic *kept = must(arena_allocate(arena, sizeof *kept));
-    *kept = diagnostic;
-    return kept;
+    position.source = keep(arena, position.source);
+    *kept = (struct diagnostic){list->newest, position, list->kept_count++, keep(arena, message)};
+    name_map_put(&list->lines, keep(arena, line.data), kept);
+    return list->newest = kept;
 }
 
 void diagnostics_error(struct diagnostics *diagnostics, struct position position,
                        const char *format, ...)
 {
-    struct diagnostic diagnostic = {diagnostics->newest, position,
-                                    .number = diagnostics->error_count++};
-    if (diagnostic.number >= KEPT_LIMIT) {
+    if (diagnostics->error_count++ >= KEPT_LIMIT)
         diagnostics->past_limit = true;
-        return;
-    }
     va_list arguments;
     va_start(arguments, format);
-    diagnostics->newest = record(&diagnostics->arena, diagnostic, format, arguments);
+    diagnostics->newest_error =
+        record(&diagnostics->errors, &diagnostics->arena, position, format, arguments)->message;
     va_end(arguments);
 }
 
 void diagnostics_warning(struct diagnostics *diagnostics, struct position position,
                          const char *format, ...)
 {
-    struct diagnostic warning = {diagnostics->newest_warning, position,
-                                 .number = diagnostics->warning_count++};
-    if (warning.number >= KEPT_LIMIT)
-        return;
+    diagnostics->warning_count++;
     va_list arguments;
     va_start(arguments, format);
-    diagnostics->newest_warning = record(&diagnostics->arena, warning, format, arguments);
+    record(&diagnostics->warnings, &diagnostics->arena, position, format, arguments);
     va_end(arguments);
 }
 
 const char *diagnostics_newest_error(const struct diagnostics *diagnostics)
 {
-    return diagnostics->newest->message;
+    return diagnostics->newest_error;
 }
 
 static int compare(const void *left, const void *right)
 {
     const struct diagnostic *a = left, *b = right;
+    int by_file = strcmp(a->position.source, b->position.source);
+    if (a->position.line && b->position.line && by_file)
+        return by_file;
     if (a->position.line != b->position.line)
         return a->position.line < b->position.line ? -1 : 1;
     if (a->position.column != b->position.column)
         return a->position.column < b->position.column ? -1 : 1;
-    /* Equal ones must end up side by side; flags keep the order in which they were found. */
+    /* Flags keep the order in which they were found. */
     if (a->position.line)
         return strcmp(a->message, b->message);
     return a->number < b->number ? -1 : 1;
-}
-
-static bool is_repeat(const struct diagnostic *a, const struct diagnostic *b)
-{
-    return a->position.line == b->position.line && a->position.column == b->position.column &&
-           strcmp(a->position.source, b->position.source) == 0 &&
-           strcmp(a->message, b->message) == 0;
 }
 
 static void write_escaped(struct text *into, const char *words)
@@ -101,31 +117,27 @@ static void write_line(struct text *into, const struct diagnostic *diagnostic, c
     text_add(into, SLICE("\n"));
 }
 
-static void write_list(struct text *into, const struct diagnostic *newest, size_t total,
-                       const char *label)
+static void write_list(struct text *into, const struct diagnostic_list *list, const char *label)
 {
-    size_t count = MIN(total, KEPT_LIMIT);
-    struct diagnostic *sorted = must(calloc(count + 1, sizeof *sorted));
-    for (const struct diagnostic *diagnostic = newest; diagnostic; diagnostic = diagnostic->older)
-        sorted[diagnostic->number] = *diagnostic;
-    qsort(sorted, count, sizeof *sorted, compare);
-    /* An error under an anchor is found again at each alias. */
-    for (size_t i = 0; i < count; i++)
-        if (i == 0 || !is_repeat(&sorted[i - 1], &sorted[i]))
-            write_line(into, &sorted[i], label);
+    struct diagnostic *sorted = must(calloc(list->kept_count + 1, sizeof *sorted));
+    for (const struct diagnostic *each = list->newest; each; each = each->older)
+        sorted[each->number] = *each;
+    qsort(sorted, list->kept_count, sizeof *sorted, compare);
+    for (size_t i = 0; i < list->kept_count; i++)
+        write_line(into, &sorted[i], label);
     free(sorted);
-    if (total > count)
-        text_format(into, "%sand at least %zu more\n", label, total - count);
+    if (list->dropped_count > 0)
+        text_format(into, "%sand at least %zu more\n", label, list->dropped_count);
 }
 
 void diagnostics_write_errors(const struct diagnostics *diagnostics, struct text *into)
 {
-    write_list(into, diagnostics->newest, diagnostics->error_count, "");
+    write_list(into, &diagnostics->errors, "");
 }
 
 void diagnostics_write_warnings(const struct diagnostics *diagnostics, struct text *into)
 {
-    write_list(into, diagnostics->newest_warning, diagnostics->warning_count, "warning: ");
+    write_list(into, &diagnostics->warnings, "warning: ");
 }
 
 void diagnostics_print(const struct diagnostics *diagnostics)
@@ -148,6 +160,9 @@ void diagnostics_log_warnings(const struct diagnostics *diagnostics)
 
 void diagnostics_release(struct diagnostics *diagnostics)
 {
+    name_map_release(&diagnostics->errors.lines);
+    name_map_release(&diagnostics->warnings.lines);
+    file_set_release(&diagnostics->included);
     arena_release(&diagnostics->arena);
     *diagnostics = (struct diagnostics){0};
 }

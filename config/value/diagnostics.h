@@ -5,6 +5,8 @@
 
 #include "base/arena.h"
 #include "base/text.h"
+#include "config/value/file_set.h"
+#include "config/value/name_map.h"
 
 /* Where a setting came from. Lines and columns count from 1; a flag or a whole file has none. */
 struct position {
@@ -12,11 +14,26 @@ struct position {
     unsigned line, column;
 };
 
-/* Zeroes are an empty list. It keeps its own copy of everything. */
+/* For a message at `here` that refers to `other`: "line 5", or "line 5 of FILE". */
+struct position_words {
+    char text[512];
+};
+struct position_words position_describe(struct position other, struct position here);
+
+struct diagnostic_list {
+    struct name_map lines; /* of those that are kept, to tell a repeat */
+    struct diagnostic *newest;
+    size_t kept_count, dropped_count;
+};
+
+/* Zeroes are an empty list. It keeps its own copy of everything. A mistake under an anchor or in
+ * `defaults` is found again at each use, and is told once. */
 struct diagnostics {
-    struct diagnostic *newest, *newest_warning;
-    size_t error_count, warning_count; /* these include the ones that were too many to keep */
-    bool past_limit; /* the settings are too large, or too wrong, to check further */
+    struct diagnostic_list errors, warnings;
+    const char *newest_error;
+    size_t error_count, warning_count; /* with repeats, and those too many to keep */
+    bool past_limit;          /* the settings are too large, or too wrong, to check further */
+    struct file_set included; /* the files that the settings include, good or bad */
     struct arena arena;
 };
 
@@ -35,7 +52,7 @@ void diagnostics_warning(struct diagnostics *diagnostics, struct position positi
 /* The last error that was kept, without its position. There must be one. */
 const char *diagnostics_newest_error(const struct diagnostics *diagnostics);
 
-/* A line for each error, in the file's order: "FILE:LINE:COLUMN: what is wrong". Control
+/* A line for each error, by file and line: "FILE:LINE:COLUMN: what is wrong". Control
  * characters are escaped. */
 void diagnostics_write_errors(const struct diagnostics *diagnostics, struct text *into);
 

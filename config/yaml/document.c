@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "config/value/environment.h"
-#include "config/value/name_map.h"
 #include "config/yaml/input.h"
 
 enum {
@@ -27,9 +26,9 @@ struct builder {
     struct arena *arena;
     struct diagnostics *diagnostics;
     struct position position; /* of the current event */
-    struct name_map anchors;
+    struct document_scope *scope;
     struct frame frames[DEPTH_LIMIT];
-    size_t depth, weight;
+    size_t depth;
     const struct node *root;
 };
 
@@ -58,8 +57,8 @@ static struct node *new_node(struct builder *builder, enum node_kind kind, const
 
 static int charge(struct builder *builder, size_t weight)
 {
-    builder->weight += weight;
-    if (builder->weight > WEIGHT_LIMIT)
+    *builder->scope->weight += weight;
+    if (*builder->scope->weight > WEIGHT_LIMIT)
         return give_up(builder, "too many values: over 2 million, with aliases expanded");
     return 0;
 }
@@ -98,7 +97,7 @@ static void add_pair(struct builder *builder, struct frame *frame, const struct 
 static void place(struct builder *builder, const struct node *node, const char *anchor)
 {
     if (anchor)
-        name_map_put(&builder->anchors, anchor, node);
+        name_map_put(&builder->scope->anchors, anchor, node);
     if (!builder->depth) {
         builder->root = node;
         return;
@@ -187,7 +186,9 @@ static int take_scalar(struct builder *builder, const yaml_event_t *event)
 /* An anchor counts only once its node has ended, so no node can hold itself. */
 static int take_alias(struct builder *builder, const char *anchor)
 {
-    const struct node *node = name_map_get(&builder->anchors, anchor);
+    const struct node *node = NULL;
+    for (const struct document_scope *scope = builder->scope; scope && !node; scope = scope->parent)
+        node = name_map_get(&scope->anchors, anchor);
     if (!node) {
         diagnostics_error(builder->diagnostics, builder->position,
                           "*%s needs an anchor &%s on a value that ends before it", anchor, anchor);
@@ -275,20 +276,40 @@ static int take_events(struct builder *builder, struct yaml_input *input)
         TRY(take_event(builder, &event));
     }
     builder->position.line = builder->position.column = 1;
-    return has_content(builder) ? 0 : give_up(builder, "the file is empty");
+    if (has_content(builder))
+        return 0;
+    builder->root = new_node(builder, NODE_NULL, NULL);
+    return builder->scope->parent ? 0 : give_up(builder, "the file is empty");
+}
+
+const struct node *document_parse_in(struct document_scope *scope, const char *path,
+                                     struct slice yaml, struct arena *arena,
+                                     struct diagnostics *diagnostics)
+{
+    AT_EXIT(yaml_input_close) struct yaml_input input;
+    yaml_input_open(&input, path, yaml);
+    struct builder builder = {.arena = arena, .diagnostics = diagnostics, .scope = scope};
+    int result = take_events(&builder, &input);
+    while (builder.depth)
+        name_map_release(&builder.frames[--builder.depth].keys);
+    return result < 0 ? NULL : builder.root;
 }
 
 const struct node *document_parse(const char *path, struct slice yaml, struct arena *arena,
                                   struct diagnostics *diagnostics)
 {
-    AT_EXIT(yaml_input_close) struct yaml_input input;
-    yaml_input_open(&input, path, yaml);
-    struct builder builder = {.arena = arena, .diagnostics = diagnostics};
-    int result = take_events(&builder, &input);
-    while (builder.depth)
-        name_map_release(&builder.frames[--builder.depth].keys);
-    name_map_release(&builder.anchors);
-    return result < 0 ? NULL : builder.root;
+    struct document_scope scope = {.weight = &(size_t){0}};
+    const struct node *root = document_parse_in(&scope, path, yaml, arena, diagnostics);
+    name_map_release(&scope.anchors);
+    return root;
+}
+
+const struct entry *document_find(const struct node *map, const char *key)
+{
+    for (const struct entry *entry = map->first; entry && entry->key; entry = entry->next)
+        if (strcmp(entry->key->text, key) == 0)
+            return entry;
+    return NULL;
 }
 
 bool document_read(const char *path, struct text *into, struct diagnostics *diagnostics)

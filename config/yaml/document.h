@@ -5,6 +5,7 @@
 #pragma once
 
 #include "config/value/diagnostics.h"
+#include "config/value/name_map.h"
 #include "config/value/value.h"
 
 enum node_kind {
@@ -39,3 +40,19 @@ MUST_CHECK bool document_read(const char *path, struct text *into, struct diagno
  * still return one. The positions point to `path`. */
 const struct node *document_parse(const char *path, struct slice yaml, struct arena *arena,
                                   struct diagnostics *diagnostics);
+
+/* What a file shares with the files that it includes. */
+struct document_scope {
+    const struct document_scope *parent; /* NULL for the main file */
+    struct name_map anchors;             /* the file's own; the caller releases them */
+    size_t *weight;                      /* of all the files so far */
+};
+
+/* As document_parse. The file may use the anchors of its parents; if it has a parent, it may be
+ * empty, which gives a NODE_NULL. */
+const struct node *document_parse_in(struct document_scope *scope, const char *path,
+                                     struct slice yaml, struct arena *arena,
+                                     struct diagnostics *diagnostics);
+
+/* The entry of a map with that key, or NULL. */
+const struct entry *document_find(const struct node *map, const char *key);

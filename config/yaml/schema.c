@@ -18,6 +18,13 @@ bool section_given(const struct section *section, const void *member)
     return written_position(section, member);
 }
 
+bool section_written(const struct section *section, const void *member)
+{
+    const struct position *position = written_position(section, member);
+    return position &&
+           !(section->inherited && section->inherited >> (position - section->key_positions) & 1);
+}
+
 struct position section_position(const struct section *section, const void *member)
 {
     const struct position *position = written_position(section, member);
@@ -78,7 +85,7 @@ void schema_init(const struct schema *schema, struct decoder *decoder, struct po
     }
 }
 
-static void refuse_kind(struct decoder *decoder, const char *label, const struct node *node,
+void schema_refuse_kind(struct decoder *decoder, const char *label, const struct node *node,
                         const char *wanted)
 {
     static const char *const found[] = {
@@ -94,7 +101,7 @@ static void decode_value(struct decoder *decoder, const struct key *key, const c
                          const struct node *node, void *into)
 {
     if (node->kind != NODE_SCALAR) {
-        refuse_kind(decoder, label, node, "a single value");
+        schema_refuse_kind(decoder, label, node, "a single value");
         return;
     }
     struct node kept = *node;
@@ -139,7 +146,7 @@ static void decode_array(struct decoder *decoder, const struct key *key, const c
     if (key->shape == KEY_LIST && node->kind != NODE_LIST) {
         node = &lone;
     } else if (key->shape == KEY_NAMED && node->kind != NODE_MAP) {
-        refuse_kind(decoder, label, node, "a map from names");
+        schema_refuse_kind(decoder, label, node, "a map from names");
         return;
     }
     if (key->required && !node->count)
@@ -193,7 +200,7 @@ static void refuse_unknown(struct decoder *decoder, const struct node *name,
     struct suggestion suggestion = {.word = name->text};
     TEXT(valid);
     for (const struct key *key = schema->keys; key->name; key++) {
-        if (has_map_form(key))
+        if (has_map_form(key) || (schema->is_defaults && !key->inherits))
             continue;
         suggestion_offer(&suggestion, key->name);
         text_format(&valid, "%s%s", valid.size ? ", " : "", key->name);
@@ -212,13 +219,25 @@ static void refuse_unknown(struct decoder *decoder, const struct node *name,
         *meant = name->position;
 }
 
+static bool is_off(const struct node *node)
+{
+    return node->kind == NODE_SCALAR &&
+           (strcmp(node->text, "off") == 0 || strcmp(node->text, "false") == 0 ||
+            strcmp(node->text, "none") == 0);
+}
+
 static void decode_map(struct decoder *decoder, const struct node *map, struct section *section)
 {
     for (const struct entry *entry = map->first; entry; entry = entry->next) {
         const struct key *key = find_key(section->schema, entry->key->text);
         if (key && entry->value->kind == NODE_MAP && has_map_form(key))
             key++;
-        if (key)
+        if (key && key->may_be_off && is_off(entry->value))
+            continue;
+        if (key && section->schema->is_defaults && !key->inherits)
+            diagnostics_error(decoder->diagnostics, entry->key->position,
+                              "%s cannot be a default: write it in each route", key->name);
+        else if (key)
             decode_key(decoder, key, key->name, entry, section);
         else if (!decoder->diagnostics->past_limit)
             refuse_unknown(decoder, entry->key, section);
@@ -231,6 +250,49 @@ static size_t count_keys(const struct schema *schema)
     while (schema->keys[count].name)
         count++;
     return count;
+}
+
+/* Only the member is copied: all who inherit share what it points to. */
+static void inherit_row(struct section *section, const struct section *defaults, size_t row)
+{
+    const struct key *key = &section->schema->keys[row];
+    memcpy(member_of(section, key), (const char *)defaults + key->offset,
+           key->shape == KEY_SINGLE ? item_size(key) : sizeof(struct array));
+    section->key_positions[row] = defaults->key_positions[row];
+    section->inherited |= UINT64_C(1) << row;
+}
+
+void schema_inherit(struct decoder *decoder, struct section *section, const void *member)
+{
+    const struct section *defaults = decoder->defaults;
+    size_t count = count_keys(section->schema);
+    if (!section->key_positions)
+        section->key_positions = must(arena_array(decoder->arena, count, sizeof(struct position)));
+    for (size_t i = 0; defaults->key_positions && i < count; i++)
+        if (member_of(section, &section->schema->keys[i]) == member &&
+            defaults->key_positions[i].source)
+            inherit_row(section, defaults, i);
+}
+
+static void inherit_missing(const struct section *defaults, const struct node *map,
+                            struct section *section)
+{
+    const struct key *keys = section->schema->keys;
+    if (!defaults || !defaults->key_positions || defaults == section ||
+        defaults->schema->keys != keys)
+        return;
+    for (size_t i = 0; keys[i].name; i++)
+        if (defaults->key_positions[i].source && !document_find(map, keys[i].name))
+            inherit_row(section, defaults, i);
+    section->digest = fingerprint_add_number(section->digest, defaults->digest);
+    section->faulty |= defaults->faulty;
+}
+
+/* The same relative path names another file in another folder. */
+static uint64_t add_folder(uint64_t digest, const char *file)
+{
+    const char *slash = strrchr(file, '/');
+    return fingerprint_add(digest, (struct slice){file, slash ? (size_t)(slash - file) : 0});
 }
 
 static uint64_t digest_of(const struct node *node)
@@ -262,11 +324,11 @@ static void decode_section(struct decoder *decoder, const char *label, const str
     size_t count = count_keys(schema);
     bool as_map = node->kind == NODE_MAP && (count > 1 || *schema->keys[0].name);
     if (!as_map && !schema->shorthand) {
-        refuse_kind(decoder, label, node, "a map");
+        schema_refuse_kind(decoder, label, node, "a map");
         return;
     }
     section->key_positions = must(arena_array(decoder->arena, count, sizeof(struct position)));
-    section->digest = digest_of(node);
+    section->digest = add_folder(digest_of(node), node->position.source);
     size_t earlier_count = decoder->diagnostics->error_count;
     if (as_map)
         decode_map(decoder, node, section);
@@ -279,6 +341,7 @@ static void decode_section(struct decoder *decoder, const char *label, const str
                               schema->keys[i].name);
     section->faulty = decoder->diagnostics->error_count > earlier_count ||
                       (earlier_count > 0 && contains_error(node));
+    inherit_missing(decoder->defaults, node, section);
     if (schema->check)
         schema->check(decoder, section);
 }

@@ -24,6 +24,8 @@ struct key {
     const char *fallback; /* the default of a single value, as it would be written; or zeroes */
     size_t most;          /* the limit on items in a list or a map of names; 0 for none */
     bool required;        /* and if it is a list or a map of names, not empty */
+    bool inherits;        /* may be given in defaults; only one of the first 64 rows can */
+    bool may_be_off; /* `off`, `false` or `none` is as if neither it nor its default were given */
 };
 
 /* Rows. After the help may come more members: `.fallback = "10s"`, `.required = true`. */
@@ -39,6 +41,7 @@ struct key {
 struct decoder {
     struct arena *arena; /* for the settings, and all that they point to */
     struct diagnostics *diagnostics;
+    const struct section *defaults; /* for the sections with the same keys that follow; or NULL */
 };
 
 /* Describes a struct that starts with a `struct section section`. */
@@ -46,6 +49,7 @@ struct schema {
     size_t size;
     const struct key *keys; /* ends with a row of zeroes */
     bool shorthand;         /* the first key's value may stand in place of the whole map */
+    bool is_defaults;       /* takes only the keys that are inherited */
     struct key name;        /* under KEY_NAMED: the name's type, and where it goes */
     /* For rules that span keys; optional. Runs for a section that the user wrote, after those
      * inside it. A key whose value was refused, or whose name was mistyped, is GIVEN and has its
@@ -56,6 +60,13 @@ struct schema {
 /* Reports that there are more than `most` of something. */
 void schema_refuse_excess(struct decoder *decoder, struct position position, const char *label,
                           size_t most);
+
+/* Reports that `node` is not what is `wanted`, such as "a map". */
+void schema_refuse_kind(struct decoder *decoder, const char *label, const struct node *node,
+                        const char *wanted);
+
+/* Gives `section` the key in `member` from the decoder's defaults, if they have it. */
+void schema_inherit(struct decoder *decoder, struct section *section, const void *member);
 
 /* Fills in the defaults, at every depth. */
 void schema_init(const struct schema *schema, struct decoder *decoder, struct position position,

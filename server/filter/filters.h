@@ -8,6 +8,7 @@ const struct filter *forwarded_headers_filter(struct route_builder *builder);
 const struct filter *max_body_filter(struct route_builder *builder);
 const struct filter *path_rewrite_filter(struct route_builder *builder);
 const struct filter *rate_limit_filter(struct route_builder *builder);
+const struct filter *rate_limit_by_identity_filter(struct route_builder *builder);
 const struct filter *request_header_rules_filter(struct route_builder *builder);
 const struct filter *request_id_filter(struct route_builder *builder);
 const struct filter *response_header_rules_filter(struct route_builder *builder);

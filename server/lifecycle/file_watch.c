@@ -2,7 +2,6 @@
  * and works on every file system. */
 #include "server/lifecycle/file_watch.h"
 
-#include "base/hash/fingerprint.h"
 #include "base/log.h"
 #include "server/core/resource_check.h"
 #include "server/lifecycle/reloader.h"
@@ -26,20 +25,28 @@ static bool is_due(uint64_t stamp, uint64_t *last_seen, uint64_t in_use)
     return has_settled && stamp != in_use && can_take_up();
 }
 
+static bool config_is_due(struct reloader *reloader, uint64_t *last_seen)
+{
+    uint64_t now, last_read;
+    return reloader_current(reloader)->config->watches &&
+           reloader_stamp_config(reloader, &now, &last_read) == 0 &&
+           is_due(now, last_seen, last_read);
+}
+
+static bool other_files_are_due(const struct generation *current, uint64_t *last_seen)
+{
+    return current && is_due(reload_plan_stamp_files(current), last_seen, current->files_stamp);
+}
+
 int file_watch_run(void *argument)
 {
     struct reloader *reloader = argument;
-    const char *source = reloader_current(reloader)->config->watches
-                             ? server_config_file(reloader->arguments)
-                             : NULL;
-    uint64_t source_seen = 0, files_seen = 0;
+    uint64_t config_seen = 0, files_seen = 0;
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0) {
-        const struct generation *current = reloader_current(reloader);
         DIAGNOSTICS(diagnostics);
-        if (source &&
-            is_due(fingerprint_add_stamp(0, source), &source_seen, reloader->source_stamp))
+        if (config_is_due(reloader, &config_seen))
             IGNORE(reloader_reload(reloader, &diagnostics));
-        else if (is_due(reload_plan_stamp_files(current), &files_seen, current->files_stamp))
+        else if (other_files_are_due(reloader_current(reloader), &files_seen))
             reloader_refresh_files(reloader);
     }
     return 0;

@@ -19,7 +19,14 @@ struct server_config *reloader_read_config(struct reloader *reloader,
                                            struct diagnostics *diagnostics)
 {
     reloader->source_stamp = fingerprint_add_stamp(0, server_config_file(reloader->arguments));
-    return reloader->configure(reloader->arguments, diagnostics);
+    struct server_config *config = reloader->configure(reloader->arguments, diagnostics);
+    const struct generation *current = reloader_current(reloader);
+    if (current ? current->config->watches : config && config->watches) {
+        file_set_release(&reloader->included);
+        reloader->included = diagnostics->included;
+        diagnostics->included = (struct file_set){0};
+    }
+    return config;
 }
 
 /* On a thread. Returns 0 if the plan may be committed. */
@@ -145,6 +152,30 @@ static int acquire_lock(struct reloader *reloader)
         return 0;
     semaphore_release(&reloader->lock);
     return -ESHUTDOWN;
+}
+
+struct stamping {
+    const struct file_set *files;
+    uint64_t stamp;
+};
+
+static int stamp_files(void *argument)
+{
+    struct stamping *stamping = argument;
+    stamping->stamp = file_set_stamp_now(stamping->files);
+    return 0;
+}
+
+/* Included files may be thousands, which is too many for a worker. */
+int reloader_stamp_config(struct reloader *reloader, uint64_t *now, uint64_t *last_read)
+{
+    TRY(acquire_lock(reloader));
+    struct stamping included = {&reloader->included, 0};
+    int result = reloader->included.patterns.size > 0 ? run_on_thread(stamp_files, &included) : 0;
+    *now = fingerprint_add_stamp(0, server_config_file(reloader->arguments)) ^ included.stamp;
+    *last_read = reloader->source_stamp ^ reloader->included.stamp;
+    semaphore_release(&reloader->lock);
+    return result;
 }
 
 /* Releases the lock. A change that has begun is seen through. */
@@ -292,4 +323,5 @@ void reloader_stop(struct reloader *reloader)
     metric_close(reloader->reloads);
     metric_close(reloader->last_reload_ok);
     text_release(&reloader->last_reload.refusal);
+    file_set_release(&reloader->included);
 }

@@ -16,7 +16,9 @@ typedef struct server_config *configurer(const struct arguments *arguments,
 struct reloader {
     configurer *configure;
     const struct arguments *arguments;
-    _Atomic uint64_t source_stamp; /* of the configuration's file, when it was last read */
+    /* Of the configuration when it was last read, whether it was good or not. Under `lock`. */
+    uint64_t source_stamp;
+    struct file_set included; /* empty without --watch */
     struct listener_shared shared;
     struct components components;
     _Atomic(struct generation *) current;
@@ -40,6 +42,9 @@ static inline struct generation *reloader_current(struct reloader *reloader)
 /* For any thread. NULL after adding to `diagnostics`. */
 struct server_config *reloader_read_config(struct reloader *reloader,
                                            struct diagnostics *diagnostics);
+
+/* A stamp of the configuration's files as they are now, and one of them as they were last read. */
+MUST_CHECK int reloader_stamp_config(struct reloader *reloader, uint64_t *now, uint64_t *last_read);
 
 /* Commits the first plan. reloader_stop follows, whatever the result. */
 MUST_CHECK int reloader_start(struct reloader *reloader, struct supervisor *supervisor,

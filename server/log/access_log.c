@@ -72,7 +72,7 @@ static void on_finish(const struct filter *filter, struct exchange *exchange)
 
 const struct filter *access_log_filter(struct route_builder *builder)
 {
-    if (!builder->log)
+    if (!builder->log || !builder->config->access_log)
         return NULL;
     bool is_json = builder->server->access_log.format == LOG_FORMAT_JSON;
     return &ROUTE_NEW(builder, struct access_log_filter, {.on_finish = on_finish}, builder->log,

@@ -31,10 +31,14 @@ static int read_hash_key(const struct hash_config *hash, struct exchange *exchan
                          struct slice *key)
 {
     *key = SLICE("");
-    if (LIKELY(!hash->enabled) ||
-        (hash->key.kind == VARIABLE_CLIENT_IP && exchange->forwarding.client.ip.family == IP_NONE))
+    if (LIKELY(!hash->enabled))
         return 0;
-    return variable_read(&hash->key, exchange, &exchange->request, key);
+    if (hash->source.kind == HASH_TEXT)
+        return text_template_render_key(&hash->source.text, exchange, key);
+    if (hash->variable.kind == VARIABLE_CLIENT_IP &&
+        exchange->forwarding.client.ip.family == IP_NONE)
+        return 0;
+    return variable_read(&hash->variable, exchange, &exchange->request, key);
 }
 
 static int run_attempts(const struct proxy *proxy, struct attempt_chain *chain)

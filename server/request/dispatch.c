@@ -42,6 +42,8 @@ static int run_route(struct exchange *exchange, uint64_t timeout_ns)
     const struct route *route = exchange->route;
     exchange->request = exchange->original;
     TRY(http_fields_copy(&exchange->request.fields, &exchange->original.fields, exchange->arena));
+    if (UNLIKELY(!route->config->client_deadline))
+        http_timeout_remove(&exchange->request.fields);
     FOR_EACH_FILTER(filter, route->request_filters)
     {
         int result = filter->on_request(filter, exchange);
@@ -62,7 +64,9 @@ static void fail_at_deadline(struct exchange *exchange, uint64_t timeout_ns)
 static void run_in_scope(struct exchange *exchange)
 {
     uint64_t allowed_ns = exchange->route->config->deadline_ns;
-    uint64_t asked_ns = http_timeout_of(&exchange->original.fields);
+    uint64_t asked_ns = exchange->route->config->client_deadline
+                            ? http_timeout_of(&exchange->original.fields)
+                            : NEVER;
     uint64_t timeout_ns = MIN(allowed_ns, asked_ns);
     exchange->has_client_deadline = asked_ns < allowed_ns;
 

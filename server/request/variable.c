@@ -113,6 +113,10 @@ int variable_read(const struct variable *variable, struct exchange *exchange,
                   const struct http_head *request, struct slice *value)
 {
     *value = SLICE("");
+    /* A head that could not be read has no fields to go by. */
+    if (UNLIKELY(request->method.size == 0) &&
+        (variable->kind == VARIABLE_HEADER || variable->kind == VARIABLE_COOKIE))
+        return 0;
     switch (variable->kind) {
     case VARIABLE_REQUEST_HOST:
         return read_host(exchange, request->authority, value);
@@ -183,5 +187,17 @@ int text_template_render(const struct text_template *template, struct exchange *
         return -ENOMEM;
     if (escaping == ESCAPE_FOR_HEADER)
         *text = slice_trim(*text);
+    return 0;
+}
+
+int text_template_render_key(const struct text_template *template, struct exchange *exchange,
+                             struct slice *key)
+{
+    TRY(text_template_render(template, exchange, ESCAPE_NOTHING, key));
+    size_t fixed_size = template->tail.size;
+    for (size_t i = 0; i < template->parts.count; i++)
+        fixed_size += template->parts.items[i].text.size;
+    if (key->size == fixed_size)
+        *key = SLICE("");
     return 0;
 }

@@ -27,3 +27,7 @@ enum escaping { ESCAPE_NOTHING, ESCAPE_FOR_HEADER, ESCAPE_FOR_HTML, ESCAPE_FOR_J
 /* With the values of the original request. */
 MUST_CHECK int text_template_render(const struct text_template *template, struct exchange *exchange,
                                     enum escaping escaping, struct slice *text);
+
+/* The same, with nothing escaped. The key is empty if none of its variables has a value. */
+MUST_CHECK int text_template_render_key(const struct text_template *template,
+                                        struct exchange *exchange, struct slice *key);

@@ -49,7 +49,7 @@ static void compile_for(const char *target, const char *yaml)
     static const struct op_param items = {"items", "1k"};
     release(NULL);
     struct file file;
-    struct decoder decoder = {&arena, &diagnostics};
+    struct decoder decoder = {&arena, .diagnostics = &diagnostics};
     schema_init(&file_schema, &decoder, (struct position){0}, &file);
     schema_decode(&decoder, document_parse("f", slice_of(yaml), &arena, &diagnostics), &file);
     struct url url = {.authority = "site", .target = target};
