@@ -29,6 +29,8 @@ static const struct key server_keys[] = {
               .fallback = "false"),
     SECTION_KEY("dns", &dns_schema, struct server_config, dns,
                 "How the names of upstream servers are looked up"),
+    SECTION_KEY("buffers", &buffer_storage_schema, struct server_config, buffers,
+                "Where buffered bodies are kept, and how much of them in all"),
     VALUE_KEY("trusted_proxies", &value_ip_range, struct server_config, trusted_proxies,
               "Proxies whose forwarding headers are trusted: addresses, CIDR ranges, or `unix`",
               .shape = KEY_LIST),

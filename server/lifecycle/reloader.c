@@ -261,7 +261,7 @@ void reloader_refresh_files(struct reloader *reloader)
     int result = make_change(&(struct change){
         reloader, .plan = {.keeps_on_failure = true, .diagnostics = &diagnostics}});
     if (result == 0 && diagnostics.error_count == 0)
-        log_info("took up the certificates and tokens that have changed");
+        log_info("took up the files that have changed");
     else
         log_warning("a file has changed and cannot be used: what it held before keeps serving");
 }

@@ -57,7 +57,7 @@ MUST_CHECK int reloader_reload(struct reloader *reloader, struct diagnostics *di
 MUST_CHECK int reloader_restart(struct reloader *reloader, struct slice name,
                                 struct diagnostics *diagnostics);
 
-/* Takes up certificates and tokens that have changed. Where one is bad, the old one stays. */
+/* Takes up certificates, tokens and routes' files that have changed. A bad one's old copy stays. */
 void reloader_refresh_files(struct reloader *reloader);
 
 /* Parks until a change that is under way has ended, and refuses later ones. */
