@@ -1,7 +1,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "config/load/workload.h"
-#include "config/server/server.h"
+#include "config/server/commands.h"
 #include "load/compare_command.h"
 #include "load/load_command.h"
 #include "load/report_command.h"
@@ -10,8 +10,15 @@
 
 static int check_either(const struct arguments *arguments)
 {
-    const char *path = arguments->operands.items[0];
-    return file_is_workload(path) ? load_check(arguments) : command_check(arguments);
+    static const char *const of_request[] = {"header", "client", "listener"};
+    bool explains = flag_given(arguments, "explain");
+    for (size_t i = 0; i < COUNT_OF(of_request); i++)
+        if (!explains && flag_given(arguments, of_request[i]))
+            return usage_error(arguments, "--%s has no effect without --explain", of_request[i]);
+    if (!file_is_workload(arguments->operands.items[0]))
+        return command_check(arguments);
+    return explains ? usage_error(arguments, "--explain is for a configuration, not a workload")
+                    : load_check(arguments);
 }
 
 /* A server that is told to stop gives up on a stalled reader of its log. A load run waits. */
@@ -28,6 +35,7 @@ int main(int count, char **words)
     const struct command commands[] = {
         {&serve_syntax, command_serve},
         {&proxy_syntax, command_proxy},
+        {&files_syntax, command_files},
         {&origin_syntax, command_origin},
         {load_command.syntax, load_and_flush},
         report_command,

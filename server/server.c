@@ -3,8 +3,10 @@
 
 #include "base/exit.h"
 #include "base/log.h"
+#include "config/server/commands.h"
 #include "net/inheritance.h"
 #include "sched/runtime.h"
+#include "server/explain/explain.h"
 #include "server/lifecycle/preflight.h"
 #include "server/lifecycle/privileges.h"
 #include "server/listener/connection_limit.h"
@@ -116,6 +118,11 @@ int command_proxy(const struct arguments *arguments)
     return serve(server_config_for_proxy, arguments);
 }
 
+int command_files(const struct arguments *arguments)
+{
+    return serve(server_config_for_files, arguments);
+}
+
 int command_origin(const struct arguments *arguments)
 {
     return serve(server_config_for_origin, arguments);
@@ -132,11 +139,14 @@ int command_check(const struct arguments *arguments)
         preflight_check_machine(config, &diagnostics);
     }
     bool is_good = prepare(&plan, config);
-    reload_plan_discard(&plan);
     diagnostics_print(&diagnostics);
+    int status = is_good ? EXIT_STATUS_OK : EXIT_STATUS_USAGE;
     if (diagnostics.warning_count > 0 && flag_given(arguments, "strict"))
-        return EXIT_STATUS_USAGE;
-    if (is_good)
+        status = EXIT_STATUS_USAGE;
+    else if (is_good && flag_given(arguments, "explain"))
+        status = explain_request(plan.next, arguments);
+    else if (is_good)
         printf("%s is a valid configuration\n", path);
-    return is_good ? EXIT_STATUS_OK : EXIT_STATUS_USAGE;
+    reload_plan_discard(&plan);
+    return status;
 }

@@ -219,7 +219,7 @@ static void sort_paths(const char **paths, size_t count)
 
 static void check_match(struct decoder *decoder, void *settings)
 {
-    const struct match_config *match = settings;
+    struct match_config *match = settings;
     if (GIVEN(match, paths) && GIVEN(match, prefixes))
         diagnostics_error(decoder->diagnostics, POSITION_OF(match, prefixes),
                           "prefix has no effect beside path");
@@ -234,6 +234,8 @@ static void check_match(struct decoder *decoder, void *settings)
                           "%zu hosts with %zu paths each are more than the %d that a route takes",
                           match->hosts.count, paths, HOST_PATH_LIMIT);
     warn_of_habits(decoder, match);
+    if (match->clients.count > 0)
+        ip_set_init(&match->client_set, match->clients.items, match->clients.count, decoder->arena);
     sort_paths(match->paths.items, match->paths.count);
     sort_paths(match->prefixes.items, match->prefixes.count);
 }

@@ -1,6 +1,7 @@
 /* The conditions under which a route takes a request. */
 #pragma once
 
+#include "base/ip_set.h"
 #include "config/value/value.h"
 #include "config/yaml/section.h"
 
@@ -32,6 +33,7 @@ struct match_config {
     ARRAY_OF(const char *) methods;
     struct named_conditions headers, parameters, cookies;
     ARRAY_OF(struct ip_range) clients;
+    struct ip_set client_set; /* the same, for look-ups */
     enum scheme scheme;
     const char *listener;
     size_t listener_index; /* if there is a `listener` */

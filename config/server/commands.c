@@ -1,7 +1,10 @@
 /* The flags of the commands that serve, and the configurations that they stand for. */
-#include "config/server/server_internal.h"
+#include "config/server/commands.h"
 
 #include "base/memory.h"
+#include "config/server/server_internal.h"
+
+#include <sys/stat.h>
 
 static const char default_configuration[] =
     "listeners:\n"
@@ -21,7 +24,7 @@ struct options {
     ARRAY_OF(struct location) listen;
     ARRAY_OF(struct ip_range) trusted_proxies;
     const char *cert, *key, *cacert;
-    bool self_signed, insecure, h2, watches;
+    bool self_signed, insecure, h2, watches, spa, listing;
     uint64_t deadline_ns, capacity, concurrency;
 };
 
@@ -101,6 +104,32 @@ const struct syntax proxy_syntax = {
     .examples = proxy_examples,
 };
 
+static const struct flag files_flags[] = {
+    LISTENER_FLAGS("127.0.0.1:8080"),
+    SWITCH("spa", struct options, spa,
+           "Answer with /index.html where there is no file, as a single-page app needs"),
+    SWITCH("listing", struct options, listing, "List the folders that have no index.html"),
+    RUNTIME_FLAGS(DEFAULT_ADMIN_ADDRESS),
+    {0},
+};
+
+static const struct example files_examples[] = {
+    {"weft files .", "Serve this folder on 127.0.0.1:8080"},
+    {"weft files dist --spa --listen :8080", "A single-page app, on every interface"},
+    {0},
+};
+
+const struct syntax files_syntax = {
+    .name = "files",
+    .summary = "Serve the files in a folder, with no configuration file",
+    .usage = "DIR",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = files_flags,
+    .options_size = sizeof(struct options),
+    .examples = files_examples,
+};
+
 static const struct flag origin_flags[] = {
     LISTENER_FLAGS("127.0.0.1:8081"),
     FLAG("capacity", "N", VALUE_CAPACITY, struct options, capacity,
@@ -124,18 +153,24 @@ const struct syntax origin_syntax = {
     .examples = origin_examples,
 };
 
-struct check_options {
-    bool is_strict;
-};
-
 static const struct flag check_flags[] = {
     SWITCH("strict", struct check_options, is_strict, "Exit with status 2 for a warning too"),
+    FLAG("explain", "REQUEST", &value_text, struct check_options, request,
+         "Say which route takes this 'METHOD URL', and what would be sent upstream"),
+    FLAG("header", "LINE", &value_text, struct check_options, headers,
+         "A header of that request, as 'Name: value'", .letter = 'H', .repeatable = true),
+    FLAG("client", "IP", &value_text, struct check_options, client,
+         "The address that it comes from, or unix", .fallback = "127.0.0.1"),
+    FLAG("listener", "NAME", &value_name, struct check_options, listener,
+         "The listener that it comes to; by default the one that fits the URL best"),
     {0},
 };
 
 static const struct example check_examples[] = {
     {"weft check weft.yaml", "List every mistake, and exit with status 2 if there is one"},
     {"weft check --strict weft.yaml", "Also fail on what is valid, but can hardly be meant"},
+    {"weft check weft.yaml --explain 'GET https://example.com/api/users'",
+     "Follow one request through the routes"},
     {0},
 };
 
@@ -315,6 +350,28 @@ struct server_config *server_config_for_proxy(const struct arguments *arguments,
     route->action = ROUTE_PROXY;
     route->proxy = upstream->name;
     route->deadline_ns = options->deadline_ns;
+    return server_config_finish(config, diagnostics);
+}
+
+struct server_config *server_config_for_files(const struct arguments *arguments,
+                                              struct diagnostics *diagnostics)
+{
+    const struct options *options = arguments->options;
+    struct server_config *config = begin_from_flags(arguments, diagnostics);
+    struct decoder decoder = {&config->arena, diagnostics};
+    struct route_config *route = config->routes.items;
+    route->action = ROUTE_FILES;
+    route->files.root = keep(&decoder, arguments->operands.items[0]);
+    route->files.fallback = options->spa ? "/index.html" : NULL;
+    route->files.listing = options->listing;
+
+    struct stat status;
+    int error = stat(route->files.root, &status) < 0 ? errno
+                : S_ISDIR(status.st_mode)            ? 0
+                                                     : ENOTDIR;
+    if (error)
+        diagnostics_error(diagnostics, flag_position("DIR"), "cannot serve \"%s\": %s",
+                          route->files.root, error_text(-error));
     return server_config_finish(config, diagnostics);
 }
 

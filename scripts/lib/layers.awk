@@ -12,7 +12,7 @@ BEGIN {
     add_rows("http/", ".; h1 h2; admin client")
     add_rows("server/", "core overload; request routing upstream;" \
                         "auth compress files filter handler listener log origin proxy; php;" \
-                        "lifecycle; admin; .")
+                        "lifecycle; admin explain; .")
     add_rows("load/", "stats util; data expr; model; result template; compare report; engine http;" \
                       "admin plan; .")
 }

@@ -66,7 +66,7 @@ static int add_target(struct text *location, const struct redirect_config *confi
                       struct exchange *exchange)
 {
     struct slice query = exchange->request.target;
-    if (config->url.target.parts.count == 0) {
+    if (config->to.parts.count == 0 || !text_template_is_set(&config->url.target)) {
         add_fixed_target(location, config, query);
         return 0;
     }

@@ -81,14 +81,14 @@ static int count_cookies(struct trial *trial, struct tally *tally)
     return 0;
 }
 
-static int fail(struct trial *trial, const char *key, const struct named_condition *named)
+static int fail(struct trial *trial, enum match_key key, const struct named_condition *named)
 {
     trial->mismatch = (struct mismatch){key, named};
     return HOLDS_NOT;
 }
 
 /* `holds` is the result for the route's other conditions so far. */
-static int test_named(struct trial *trial, int holds, const char *key,
+static int test_named(struct trial *trial, int holds, enum match_key key,
                       const struct named_conditions *conditions,
                       int (*count)(struct trial *trial, struct tally *tally))
 {
@@ -115,21 +115,21 @@ int conditions_test(struct trial *trial, const struct match_config *match)
 {
     const struct route_query *query = trial->query;
     if (match->listener && match->listener_index != query->listener_index)
-        return fail(trial, "listener", NULL);
+        return fail(trial, MATCH_LISTENER, NULL);
     if (match->scheme == (query->secure ? SCHEME_HTTP : SCHEME_HTTPS))
-        return fail(trial, "scheme", NULL);
+        return fail(trial, MATCH_SCHEME, NULL);
     if (!has_method(match, query->request->method))
-        return fail(trial, "method", NULL);
+        return fail(trial, MATCH_METHOD, NULL);
     if (match->clients.count > 0 &&
-        !ip_ranges_have(match->clients.items, match->clients.count, query->client))
-        return fail(trial, "client", NULL);
+        !(query->client && ip_set_has(&match->client_set, query->client)))
+        return fail(trial, MATCH_CLIENT, NULL);
 
-    int holds = test_named(trial, HOLDS, "header", &match->headers, count_headers);
-    holds = test_named(trial, holds, "query", &match->parameters, count_parameters);
-    holds = test_named(trial, holds, "cookie", &match->cookies, count_cookies);
+    int holds = test_named(trial, HOLDS, MATCH_HEADER, &match->headers, count_headers);
+    holds = test_named(trial, holds, MATCH_QUERY, &match->parameters, count_parameters);
+    holds = test_named(trial, holds, MATCH_COOKIE, &match->cookies, count_cookies);
     if (holds <= 0 || !match->regex)
         return holds;
     int found = regex_find(match->regex, trial->path);
     TRY(found);
-    return found ? holds : fail(trial, "regex", NULL);
+    return found ? holds : fail(trial, MATCH_REGEX, NULL);
 }

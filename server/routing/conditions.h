@@ -9,12 +9,27 @@ struct route_query {
     size_t listener_index;
     bool secure;
     struct arena *arena;
-    const struct ip *client;
+    const struct ip *client; /* NULL if it is unknown */
+};
+
+enum match_key {
+    MATCH_NONE,
+    MATCH_HOST,
+    MATCH_PATH,
+    MATCH_PREFIX,
+    MATCH_REGEX,
+    MATCH_METHOD,
+    MATCH_HEADER,
+    MATCH_QUERY,
+    MATCH_COOKIE,
+    MATCH_CLIENT,
+    MATCH_SCHEME,
+    MATCH_LISTENER,
 };
 
 /* A condition that does not hold. */
 struct mismatch {
-    const char *key;                     /* under `match`; NULL for no such condition */
+    enum match_key key;
     const struct named_condition *named; /* for a header, a parameter or a cookie */
 };
 

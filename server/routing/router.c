@@ -70,7 +70,7 @@ static enum strictness strictness_of(const struct search *search, size_t index)
         (reads_path(&route->match) || reads_values(&route->match) ||
          (has_maybes && route->respond.status != 404)))
         return BLOCKING;
-    return route->allow.count || route->deny.count || GIVEN(route, auth) ? GUARDED : OPEN;
+    return GIVEN(route, allow) || route->deny.count || GIVEN(route, auth) ? GUARDED : OPEN;
 }
 
 static bool same_ranges(const struct ip_range *a, const struct ip_range *b, size_t count)
@@ -80,8 +80,8 @@ static bool same_ranges(const struct ip_range *a, const struct ip_range *b, size
 
 static bool admit_the_same(const struct route_config *a, const struct route_config *b)
 {
-    return a->auth.section.digest == b->auth.section.digest && a->allow.count == b->allow.count &&
-           a->deny.count == b->deny.count &&
+    return a->auth.section.digest == b->auth.section.digest && GIVEN(a, allow) == GIVEN(b, allow) &&
+           a->allow.count == b->allow.count && a->deny.count == b->deny.count &&
            same_ranges(a->allow.items, b->allow.items, a->allow.count) &&
            same_ranges(a->deny.items, b->deny.items, a->deny.count);
 }
@@ -208,11 +208,11 @@ int router_explain(const struct router *router, const struct route_query *query,
 
     struct trial trial = {query, .path = path.text};
     if (!has_host(match, host_of(query->request)))
-        trial.mismatch.key = "host";
+        trial.mismatch.key = MATCH_HOST;
     else if (match->paths.count && !match_has_path(match, path.text))
-        trial.mismatch.key = "path";
+        trial.mismatch.key = MATCH_PATH;
     else if (match->prefixes.count && match_find_prefix(match, path.text) < 0)
-        trial.mismatch.key = "prefix";
+        trial.mismatch.key = MATCH_PREFIX;
     else if (conditions_test(&trial, match) == -ENOMEM)
         return -ENOMEM;
     *mismatch = trial.mismatch;

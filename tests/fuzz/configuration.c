@@ -41,9 +41,7 @@ static void route_request(const struct server_config *config, const struct http_
     struct router router;
     struct route_choice choice = {0};
     router_init(&router, config, &arena);
-    int result = router_choose(
-        &router, &(struct route_query){request, .arena = &arena, .client = &(struct ip){0}},
-        &choice);
+    int result = router_choose(&router, &(struct route_query){request, .arena = &arena}, &choice);
     REQUIRE(result == 0 ? choice.route <= router.count : choice.cause != NULL);
 }
 
