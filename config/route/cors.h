@@ -6,9 +6,21 @@
 struct decoder;
 struct route_config;
 
+/* An origin as a browser writes it, or a pattern with labels of a host between its two parts. */
+struct origin_pattern {
+    struct slice start, end; /* `end` is empty for an exact origin */
+};
+
+typedef ARRAY_OF(const char *) cors_names;
+
 struct cors_config {
     struct section section;
     bool enabled;
+    bool allows_any_origin; /* never with `credentials` */
+    ARRAY_OF(struct origin_pattern) origins;
+    bool credentials;
+    cors_names methods, headers, expose_headers; /* tokens; in the first two, * is any */
+    uint64_t max_age_ns;
 };
 
 extern const struct schema cors_schema;

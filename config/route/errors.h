@@ -2,16 +2,19 @@
 #pragma once
 
 #include "config/route/variable.h"
+#include "config/value/status_range.h"
 
-struct decoder;
-struct route_config;
+struct error_page_config {
+    struct section section;
+    struct status_range statuses; /* within 400 to 599 */
+    const char *path;
+};
 
 struct errors_config {
     struct section section;
+    /* Of two that share a status, one lies within the other. */
+    ARRAY_OF(struct error_page_config) pages;
     bool details;
 };
 
 extern const struct schema errors_schema;
-
-/* The rules that span the route's keys. */
-void errors_check_route(struct decoder *decoder, struct route_config *route);

@@ -211,9 +211,8 @@ static bool choose_action(struct decoder *decoder, struct route_config *route)
 static void check_route(struct decoder *decoder, void *settings)
 {
     static void (*const checks[])(struct decoder * decoder, struct route_config * route) = {
-        check_split,          rewrite_check_route, redirect_check_route,
-        files_check_route,    php_check_route,     auth_check_route,
-        compress_check_route, cors_check_route,    errors_check_route,
+        check_split,     rewrite_check_route, redirect_check_route, files_check_route,
+        php_check_route, auth_check_route,    cors_check_route,
     };
     struct route_config *route = settings;
     if (!choose_action(decoder, route))
