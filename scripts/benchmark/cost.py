@@ -10,10 +10,11 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import median
+from urllib.request import ProxyHandler, Request, build_opener
 
 import servers
 from measuring import TLS, cpu_per_request, heading, in_turns, output_of, ratio, row, weft_load
-from servers import MEASURED_CPU, OTHER_CPU, PEERS, Server
+from servers import MEASURED_CPU, OTHER_CPU, PAGE, PEERS, Server
 
 Samples = dict[str, list[float]]
 
@@ -25,6 +26,37 @@ def proxying(client: str, count: int, rounds: int, body_size: int = 13,
             subjects["floor"] = stack.enter_context(servers.bare(MEASURED_CPU, "to", upstream.port))
         samples = in_turns(rounds, subjects, lambda server: cpu_per_request(server, client, count))
     return samples
+
+
+def serving_files(client: str, count: int, size: int, rounds: int) -> Samples:
+    root = servers.site(size)
+    with contextlib.ExitStack() as stack:
+        subjects = {name: stack.enter_context(servers.file_server(name, root))
+                    for name in ("weft", "nginx", "h2o")}
+        return in_turns(rounds, subjects,
+                        lambda server: cpu_per_request(server, client, count, PAGE))
+
+
+def gzipped_size(server: Server) -> int:
+    asked = Request(server.url() + PAGE, headers={"Accept-Encoding": "gzip"})
+    with build_opener(ProxyHandler({})).open(asked) as reply:
+        if reply.headers["Content-Encoding"] != "gzip":
+            raise RuntimeError("a proxy did not compress the page")
+        return len(reply.read())
+
+
+def compressing(rounds: int) -> Samples:
+    """Time can be bought with size, so the sizes have to be close."""
+    with contextlib.ExitStack() as stack:
+        upstream = stack.enter_context(
+            servers.file_server("nginx", servers.site(64 << 10), OTHER_CPU))
+        subjects = {name: stack.enter_context(servers.compressing_proxy(name, upstream.port))
+                    for name in ("weft", "nginx")}
+        sizes = {name: gzipped_size(server) for name, server in subjects.items()}
+        if sizes["weft"] > 1.05 * sizes["nginx"]:
+            raise RuntimeError(f"weft's page is over 5% larger than nginx's: {sizes}")
+        return in_turns(rounds, subjects, lambda server: cpu_per_request(
+            server, "h2load --h1 -c8 -HAccept-Encoding:gzip", 300, PAGE))
 
 
 def answering(rounds: int) -> Samples:
@@ -88,6 +120,11 @@ SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
     "1mb": ("1 MiB bodies", "µs", partial(proxying, "h2load --h1 -c8", 200, body_size=1 << 20)),
     "1mb-tls": ("the same with TLS", "µs",
                 partial(proxying, f"h2load --h1 -c8 {TLS}", 100, body_size=1 << 20)),
+    "file": ("a file of 4 KiB", "µs", partial(serving_files, "h2load --h1 -c64", 15000, 4 << 10)),
+    "file-h2": ("of 30 KiB, on HTTP/2 with TLS", "µs",
+                partial(serving_files, f"h2load -c8 -m16 {TLS}", 6000, 30 << 10)),
+    "file-1mb": ("of 1 MiB", "µs", partial(serving_files, "h2load --h1 -c8", 500, 1 << 20)),
+    "gzip": ("compressing a proxied page of 64 KiB", "µs", compressing),
     "connect": ("a connection a request", "µs", partial(proxying, "ab -c32", 2000)),
     "handshake": ("the same with TLS", "µs", partial(proxying, f"h2load --h1 -c200 {TLS}", 200)),
     "idle": ("each of 9,000 idle connections", "B", partial(idling, 9000, False)),

@@ -15,6 +15,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ["BUILD"])
 WEFT = BUILD / "weft"
+PAGE = "/static/page.html"
 PEERS = ("nginx", "haproxy", "h2o")
 MEASURED_CPU, OTHER_CPU = (str(cpu) for cpu in sorted(os.sched_getaffinity(0))[:2])
 BOTH_CPUS = f"{MEASURED_CPU},{OTHER_CPU}"
@@ -118,18 +119,52 @@ def weft(routes: Sequence[object], upstream: int = 0, cpus: str = MEASURED_CPU,
                    stealing=stealing)
 
 
-def proxy(name: str, upstream: int) -> contextlib.AbstractContextManager[Server]:
-    if name == "weft":
-        return weft([{"proxy": "app"}], upstream)
+def peer(name: str, upstream: int, cpu: str = MEASURED_CPU,
+         extra: str = "") -> contextlib.AbstractContextManager[Server]:
+    """`extra` holds directives for the place that the peer's configuration keeps for them."""
     port, tls_port = free_port(), free_port()
-    text = (Path(__file__).parent / f"{name}.conf").read_text()
+    text = (Path(__file__).parent / f"{name}.conf").read_text().replace("@EXTRA@", extra)
     for key, value in {"TLS_PORT": tls_port, "PORT": port, "UPSTREAM": upstream,
                        "IDENTITY": identity(), "FOLDER": FOLDER}.items():
         text = text.replace(f"@{key}@", str(value))
     path = FOLDER / f"{port}.conf"
     path.write_text(text)
     flags = {"nginx": ("-e", "stderr", "-c"), "haproxy": ("-db", "-f"), "h2o": ("-c",)}[name]
-    return running(on(MEASURED_CPU, name, *flags, path), port, tls_port)
+    return running(on(cpu, name, *flags, path), port, tls_port)
+
+
+def proxy(name: str, upstream: int) -> contextlib.AbstractContextManager[Server]:
+    return weft([{"proxy": "app"}], upstream) if name == "weft" else peer(name, upstream)
+
+
+def site(size: int) -> Path:
+    """A folder in which PAGE is that much English prose."""
+    licences = sorted(Path("/usr/share/common-licenses").glob("*-*"))
+    prose = b"".join(licence.read_bytes() for licence in licences)
+    root = FOLDER / f"site-{size}"
+    (root / "static").mkdir(parents=True, exist_ok=True)
+    (root / PAGE.lstrip("/")).write_bytes((prose * (size // len(prose) + 1))[:size])
+    return root
+
+
+def file_server(name: str, root: Path,
+                cpu: str = MEASURED_CPU) -> contextlib.AbstractContextManager[Server]:
+    """Serves PAGE from `root`, and has no upstream that could answer in its place."""
+    if name == "weft":
+        return weft([{"files": str(root)}], cpus=cpu)
+    return peer(name, free_port(), cpu, {
+        "nginx": f"location /static/ {{ root {root}; sendfile on; tcp_nopush on; "
+                 "open_file_cache max=100; }",
+        "h2o": f"/static: {{file.dir: {root}/static}}"}[name])
+
+
+def compressing_proxy(name: str, upstream: int) -> contextlib.AbstractContextManager[Server]:
+    if name == "weft":
+        return weft([{"proxy": "app", "compress": True}], upstream)
+    return peer(name, upstream, extra=(
+        "gzip on; gzip_comp_level 4; location /static/ { proxy_pass http://app; "
+        'proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffer_size 64k; '
+        "proxy_buffers 4 64k; }"))
 
 
 @contextlib.contextmanager

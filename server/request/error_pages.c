@@ -1,10 +1,10 @@
 #include "server/request/error_pages.h"
 
 #include "base/memory.h"
+#include "http/media_type.h"
 #include "server/request/route_file.h"
 
 #include <limits.h>
-#include <strings.h>
 
 enum { PAGE_SIZE_LIMIT = 1 << 20 };
 
@@ -12,23 +12,6 @@ struct error_pages {
     const struct errors_config *config;
     const struct error_page **pages; /* for each in the configuration */
 };
-
-static struct slice content_type_of(const char *path)
-{
-    static const struct {
-        const char *extension, *type;
-    } types[] = {
-        {".json", "application/json"},
-        {".txt", "text/plain; charset=utf-8"},
-        {".xml", "application/xml"},
-        {".svg", "image/svg+xml"},
-    };
-    const char *extension = strrchr(path, '.') ?: "";
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (strcasecmp(extension, types[i].extension) == 0)
-            return slice_of(types[i].type);
-    return SLICE("text/html; charset=utf-8");
-}
 
 static void parse_page(void *contents, const struct route_file_source *source)
 {
@@ -38,7 +21,8 @@ static void parse_page(void *contents, const struct route_file_source *source)
         return;
     }
     struct slice body = {must(arena_string(source->arena, source->bytes)), source->bytes.size};
-    *(struct error_page *)contents = (struct error_page){content_type_of(source->path), body};
+    *(struct error_page *)contents =
+        (struct error_page){media_type_of_file(slice_of(source->path)), body};
 }
 
 const struct error_pages *error_pages_build(struct route_builder *builder)

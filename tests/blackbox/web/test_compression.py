@@ -290,3 +290,17 @@ def test_a_bad_setting_is_refused(tmp_path, setting, words):
                                 "routes": [{"respond": 200, "compress": setting}]}))
     result = run_weft("check", path)
     assert result.returncode != 0 and words in result.stderr
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+def test_a_file_is_compressed_revalidated_and_sent_plain_in_ranges(launch, tmp_path, coding):
+    (tmp_path / "site").mkdir()
+    weft = launch.serve({"routes": [{"files": tmp_path / "site", **ON}]})
+    for name, body in {"small.html": PAGE, "large.html": TEXT}.items():
+        (tmp_path / "site" / name).write_bytes(body)
+        answer = weft.ask(get(coding, start=f"GET /{name}"))
+        assert answer.get("Content-Encoding") == coding and decoded(answer) == body
+        tag = answer.get("ETag")
+        again = weft.ask(get(coding, f"If-None-Match: {tag}", start=f"GET /{name}"))
+        assert (again.status, again.get("ETag"), again.get("Vary")) == (304, tag, "Accept-Encoding")
+        assert weft.ask(get(coding, "Range: bytes=5-", start=f"GET /{name}")).body == body[5:]
