@@ -215,7 +215,7 @@ def test_streams_of_one_http2_connection_do_not_mix(proxied):
     def script(far, asked):
         far.send(response(200, HTML, body=TEXT[:int(asked.target[1:])]))
     weft, _ = proxied(script, route=ON)
-    peer = http2.client(weft.connect(), {http2.Setting.INITIAL_WINDOW_SIZE: 1 << 24})
+    peer = http2.client(weft.connect(), {http2.Setting.WINDOW: 1 << 24})
     peer.send(http2.frame(http2.Kind.WINDOW_UPDATE, 0, http2.number(1 << 24)))
     asked = {2 * n + 1: (CODINGS[n % 3], 2000 + 30_000 * n) for n in range(15)}
     for stream, (coding, size) in asked.items():
