@@ -331,5 +331,4 @@ void route_inherit_for_unmatched(struct decoder *decoder, struct route_config *u
     for (size_t i = 0; i < COUNT_OF(members); i++)
         schema_inherit(decoder, &unmatched->section, members[i]);
     unmatched->headers.request = (struct header_rules){0};
-    errors_check_route(decoder, unmatched);
 }
