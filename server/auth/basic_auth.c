@@ -146,6 +146,7 @@ const struct filter *basic_auth_filter(struct route_builder *builder)
                       auth_filter_init(builder, "basic", (struct filter){.on_request = on_request}),
                       route_builder_file(builder, &htpasswd_file, config->file,
                                          POSITION_OF(config, file)),
-                      make_challenge(config->realm, builder->arena), .takes_tokens = false)
+                      make_challenge(config->realm, builder->arena),
+                      .takes_tokens = GIVEN(auth, jwt))
                 ->base.filter;
 }

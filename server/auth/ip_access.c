@@ -26,16 +26,26 @@ static int on_request(const struct filter *filter, struct exchange *exchange)
                                                     "The client's address may not use this route");
 }
 
+static struct ip_set make_set(struct route_builder *builder, const struct ip_range *ranges,
+                              size_t count)
+{
+    if (count == 0)
+        return (struct ip_set){0};
+    struct ip_set *set = route_builder_shared(builder, ranges, sizeof *set);
+    if (set->count == 0)
+        ip_set_init(set, ranges, count, builder->arena);
+    return *set;
+}
+
 const struct filter *ip_access_filter(struct route_builder *builder)
 {
     const struct route_config *config = builder->config;
     if (!GIVEN(config, allow) && config->deny.count == 0)
         return NULL;
-    struct ip_access *access =
-        ROUTE_NEW(builder, struct ip_access,
-                  auth_filter_init(builder, "address", (struct filter){.on_request = on_request}),
-                  .has_allow = GIVEN(config, allow));
-    ip_set_init(&access->allow, config->allow.items, config->allow.count, builder->arena);
-    ip_set_init(&access->deny, config->deny.items, config->deny.count, builder->arena);
-    return &access->base.filter;
+    return &ROUTE_NEW(
+                builder, struct ip_access,
+                auth_filter_init(builder, "address", (struct filter){.on_request = on_request}),
+                GIVEN(config, allow), make_set(builder, config->allow.items, config->allow.count),
+                make_set(builder, config->deny.items, config->deny.count))
+                ->base.filter;
 }

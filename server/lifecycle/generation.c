@@ -20,9 +20,9 @@ static int choose_route(const struct generation *generation, struct exchange *ex
     TRY(forwarding_begin(exchange, &generation->site));
     if (generation->router.first_takes_all)
         return 0;
-    struct route_query query = {&exchange->original, exchange->client->listener_index,
-                                exchange->forwarding.secure, exchange->arena,
-                                &exchange->forwarding.client.ip};
+    struct route_query query = {
+        &exchange->original, exchange->client->listener_index, exchange->forwarding.secure,
+        exchange->arena, exchange->client->is_unknown ? NULL : &exchange->forwarding.client.ip};
     return router_choose(&generation->router, &query, choice);
 }
 
@@ -76,6 +76,7 @@ void generation_build_routes(struct generation *generation, const struct generat
 {
     struct server_config *config = generation->config;
     struct stateful_routes stateful = list_stateful(running);
+    NAME_MAP(shared);
     generation->route_count = config->routes.count + 1;
     generation->routes =
         must(arena_array(&generation->arena, generation->route_count, sizeof(struct route)));
@@ -93,6 +94,8 @@ void generation_build_routes(struct generation *generation, const struct generat
                                     .diagnostics = diagnostics,
                                     .upstreams = generation->upstreams,
                                     .log = generation->log,
+                                    .remote_keys = &generation->remote_keys,
+                                    .shared = &shared,
                                     .files = &generation->route_files,
                                     .running_files = running ? &running->route_files : NULL});
     }
@@ -150,9 +153,15 @@ static void release(struct component *component)
     struct generation *generation = generation_of(component);
     for (size_t i = 0; i < generation->route_count; i++)
         route_release_states(&generation->routes[i]);
+    name_map_release(&generation->remote_keys);
     route_files_release(&generation->route_files);
     arena_release(&generation->arena);
     server_config_free(generation->config);
+}
+
+size_t generation_member_limit(const struct server_config *config)
+{
+    return 2 * config->listeners.count + config->upstreams.count + config->routes.count + 1;
 }
 
 struct generation *generation_create(struct server_config *config)
@@ -168,6 +177,6 @@ struct generation *generation_create(struct server_config *config)
     generation->bindings = must(arena_array(arena, listeners, sizeof(struct listener_binding)));
     generation->upstreams = must(arena_array(arena, upstreams, sizeof(struct upstream *)));
     generation->members.items =
-        must(arena_array(arena, 2 * listeners + upstreams + 1, sizeof(struct component *)));
+        must(arena_array(arena, generation_member_limit(config), sizeof(struct component *)));
     return generation;
 }

@@ -1,6 +1,6 @@
 /* One configuration, made ready to serve: the component of the routes, which depends on the
- * certificates, the upstreams and the log. Workers only read it. Requests hold its site and are not
- * its children, so replacing it cancels nothing. */
+ * certificates, the upstreams, the keys and the log. Workers only read it. Requests hold its site
+ * and are not its children, so replacing it cancels nothing. */
 #pragma once
 
 #include "server/listener/listener.h"
@@ -14,6 +14,7 @@ struct generation {
     struct server_config *config;
     struct listener_binding *bindings; /* for each listener */
     struct upstream **upstreams;       /* for each in the configuration */
+    struct name_map remote_keys;       /* from each JWKS URL to its component */
     struct access_log *log;            /* NULL for none */
     struct slice admin_token;          /* empty for none */
     uint64_t files_stamp; /* from before the files that the configuration names were read */
@@ -28,10 +29,13 @@ struct generation {
     struct arena arena;
 };
 
+/* The most members that a generation of `config` has. */
+size_t generation_member_limit(const struct server_config *config);
+
 /* With empty places for its members. It takes a share of `config`. */
 struct generation *generation_create(struct server_config *config);
 
-/* Once its upstreams and its log are in place. Routes that `running`, which may be NULL, has with
- * the same settings keep their state. Needs no runtime, and may block. */
+/* Once its upstreams, its keys and its log are in place. Routes that `running`, which may be NULL,
+ * has with the same settings keep their state. Needs no runtime, and may block. */
 void generation_build_routes(struct generation *generation, const struct generation *running,
                              struct diagnostics *diagnostics);

@@ -5,6 +5,7 @@
 #include "base/strings/encoding.h"
 #include "config/value/name_map.h"
 #include "config/yaml/document.h"
+#include "server/auth/remote_keys.h"
 #include "server/listener/certificates.h"
 #include "server/listener/listener.h"
 #include "server/log/access_log.h"
@@ -22,18 +23,25 @@ uint64_t reload_plan_stamp_files(const struct generation *generation)
     return stamp + route_files_stamp(&generation->route_files);
 }
 
+static void list_once(struct generation *generation, struct name_map *listed, const char *path)
+{
+    if (path && !name_map_put(listed, path, path))
+        generation->upstream_files.items[generation->upstream_files.count++] = path;
+}
+
 static void list_upstream_files(struct generation *generation)
 {
     const struct server_config *config = generation->config;
     NAME_MAP(listed);
-    generation->upstream_files.items =
-        must(arena_array(&generation->arena, 3 * config->upstreams.count, sizeof(const char *)));
+    generation->upstream_files.items = must(arena_array(
+        &generation->arena, 3 * config->upstreams.count + config->routes.count, sizeof(char *)));
+    for (size_t i = 0; i < config->routes.count; i++)
+        list_once(generation, &listed, config->routes.items[i].auth.jwt.ca);
     for (size_t i = 0; i < config->upstreams.count; i++) {
         const struct upstream_tls_config *tls = &config->upstreams.items[i].tls;
-        const char *paths[] = {tls->ca, tls->cert, tls->key};
-        for (const char **path = paths; path < paths + COUNT_OF(paths); path++)
-            if (*path && !name_map_put(&listed, *path, *path))
-                generation->upstream_files.items[generation->upstream_files.count++] = *path;
+        list_once(generation, &listed, tls->ca);
+        list_once(generation, &listed, tls->cert);
+        list_once(generation, &listed, tls->key);
     }
 }
 
@@ -86,6 +94,38 @@ static void plan_upstreams(struct reload_plan *plan)
         struct upstream *const *old = name_map_get(&running, config->upstreams.items[i].name);
         plan->next->upstreams[i] =
             plan_upstream(plan, &config->upstreams.items[i], old ? *old : NULL);
+    }
+}
+
+static struct component *plan_remote_keys(struct reload_plan *plan, const struct jwt_config *config)
+{
+    struct component *old =
+        plan->current ? (void *)name_map_get(&plan->current->remote_keys, config->keys.text) : NULL;
+    uint64_t digest = remote_keys_digest(config, &plan->next->config->dns);
+    if (can_stay(plan, old, digest))
+        return add_member(plan, old);
+    size_t before = plan->diagnostics->error_count;
+    struct component *fresh = remote_keys_prepare(
+        plan->next->config, config, old == plan->restarted ? NULL : old, plan->diagnostics);
+    return choose_successor(plan, old, fresh, digest, before);
+}
+
+static void plan_all_remote_keys(struct reload_plan *plan)
+{
+    const struct server_config *config = plan->next->config;
+    NAME_MAP(planned);
+    for (size_t i = 0; i < config->routes.count; i++) {
+        const struct jwt_config *jwt = &config->routes.items[i].auth.jwt;
+        if (!jwt->keys.is_url)
+            continue;
+        const struct jwt_config *earlier = name_map_put(&planned, jwt->keys.text, jwt);
+        if (!earlier)
+            name_map_put(&plan->next->remote_keys, jwt->keys.text, plan_remote_keys(plan, jwt));
+        else if (earlier->refresh_ns != jwt->refresh_ns ||
+                 strcmp(earlier->ca ?: "", jwt->ca ?: "") != 0)
+            diagnostics_error(plan->diagnostics, POSITION_OF(jwt, keys),
+                              "line %u has this URL with another refresh or ca",
+                              POSITION_OF(earlier, keys).line);
     }
 }
 
@@ -169,13 +209,13 @@ static struct access_log *plan_log(struct reload_plan *plan, const struct access
 bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
 {
     struct generation *next = plan->next = generation_create(config);
-    plan->fresh.items =
-        must(arena_array(&next->arena, 2 * config->listeners.count + config->upstreams.count + 1,
-                         sizeof(struct component *)));
+    plan->fresh.items = must(
+        arena_array(&next->arena, generation_member_limit(config), sizeof(struct component *)));
     list_upstream_files(next);
     next->files_stamp = reload_plan_stamp_files(next);
     plan_token(plan);
     plan_upstreams(plan);
+    plan_all_remote_keys(plan);
     for (size_t i = 0; i < config->listeners.count; i++)
         plan_binding(plan, i);
     if (config->access_log.to)

@@ -21,6 +21,17 @@ void *route_builder_copy(struct route_builder *builder, const void *from, size_t
     return memcpy(must(arena_allocate(builder->arena, size)), from, size);
 }
 
+void *route_builder_shared(struct route_builder *builder, const void *settings, size_t size)
+{
+    char digits[DECIMAL_SIZE];
+    const char *name =
+        must(arena_string(builder->arena, slice_from_number(digits, (uintptr_t)settings)));
+    void *place = (void *)name_map_get(builder->shared, name);
+    if (!place)
+        name_map_put(builder->shared, name, place = must(arena_array(builder->arena, 1, size)));
+    return place;
+}
+
 void *route_builder_file(struct route_builder *builder, const struct route_file_type *type,
                          const char *path, struct position position)
 {

@@ -16,8 +16,10 @@ struct route_builder {
     const struct route *previous; /* the running route with the same settings, or NULL */
     struct arena *arena;          /* lasts as long as the route */
     struct diagnostics *diagnostics;
-    struct upstream *const *upstreams; /* for each in the configuration */
-    struct access_log *log;            /* NULL for none */
+    struct upstream *const *upstreams;  /* for each in the configuration */
+    struct access_log *log;             /* NULL for none */
+    const struct name_map *remote_keys; /* from each JWKS URL to its component */
+    struct name_map *shared;            /* for route_builder_shared */
     struct route_files *files;
     const struct route_files *running_files; /* NULL at the start */
 };
@@ -26,6 +28,10 @@ struct route_builder {
 #define ROUTE_NEW(builder, type, ...) \
     ((type *)route_builder_copy(builder, &(type){__VA_ARGS__}, sizeof(type)))
 void *route_builder_copy(struct route_builder *builder, const void *from, size_t size);
+
+/* A place for what is made from `settings`, which many routes may have from `defaults`. It is the
+ * same for all that ask with that address, and starts as zeroes. */
+void *route_builder_shared(struct route_builder *builder, const void *settings, size_t size);
 
 /* The parsed contents of a file, which last as long as the route. All the routes that name the file
  * share them, and so do later generations while its bytes stay the same. The file is watched, and
