@@ -121,9 +121,10 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
     [METRIC_PHP_REQUESTS] =
         {COUNTER("php_requests"), .labels = {"route", "kind"},
          .help = "Requests that went to a `file`, a `script` or the `front_controller`."},
-    [METRIC_BUFFERED_BODIES] =
-        {COUNTER("buffered_bodies"), .labels = {"upstream", "direction", "place"},
-         .help = "Bodies that were buffered in `memory`, in a `file`, or only `partly`."},
+    [METRIC_BUFFERED_BODIES] = {COUNTER("buffered_bodies"),
+                                .labels = {"upstream", "direction", "place"},
+                                .help = "Bodies that were buffered in `memory`, in a `file`, or "
+                                        "only `partly` for lack of room."},
     [METRIC_BUFFERED_BYTES] = {GAUGE("buffered_bytes"), .labels = {"place"},
                                .help =
                                    "Bytes of bodies that are buffered in `memory` or in a `file`."},

@@ -27,6 +27,7 @@ static const struct filter *(*const filters[])(struct route_builder *builder) = 
     basic_auth_filter,
     jwt_filter,
     forward_auth_filter,
+    rate_limit_by_identity_filter, /* a limit whose key needs the user */
     forwarded_headers_filter,
     path_rewrite_filter,
     sub_path_filter,
