@@ -42,6 +42,14 @@ struct tls_context *tls_client_context(const struct tls_client_options *options,
 /* Hands a client's context, which has no identity yet, a certificate to show to servers. */
 void tls_client_present(struct tls_context *context, struct tls_certificate *certificate);
 
+/* These narrow what a new context agrees on. Each of the `words` may be several, with colons
+ * between them. They return 0, or -EINVAL with a problem that names the bad word. */
+void tls_context_require_1_3(struct tls_context *context);
+MUST_CHECK int tls_context_set_ciphers(struct tls_context *context, const char *const *words,
+                                       size_t count, struct problem *problem);
+MUST_CHECK int tls_context_set_groups(struct tls_context *context, const char *const *words,
+                                      size_t count, struct problem *problem);
+
 /* Exposes the expiry metric of each of its certificates, until tls_context_free. If several
  * contexts have a certificate with the same file and name, the last one published is shown. */
 void tls_context_publish(struct tls_context *context);

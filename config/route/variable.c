@@ -28,6 +28,25 @@ static const char *const spellings[VARIABLE_KIND_COUNT] = {
     [VARIABLE_TLS_CIPHER] = "tls.cipher",
     [VARIABLE_TLS_SERVER_NAME] = "tls.server_name",
     [VARIABLE_TLS_CLIENT_SUBJECT] = "tls.client_subject",
+    [VARIABLE_REQUEST_SIZE] = "request.size",
+    [VARIABLE_RESPONSE_STATUS] = "response.status",
+    [VARIABLE_RESPONSE_SIZE] = "response.size",
+    [VARIABLE_RESPONSE_ERROR] = "response.error",
+    [VARIABLE_RESPONSE_CAUSE] = "response.cause",
+    [VARIABLE_LISTENER_NAME] = "listener.name",
+    [VARIABLE_ROUTE_NAME] = "route.name",
+    [VARIABLE_UPSTREAM_NAME] = "upstream.name",
+    [VARIABLE_UPSTREAM_SERVER] = "upstream.server",
+    [VARIABLE_UPSTREAM_ATTEMPTS] = "upstream.attempts",
+    [VARIABLE_UPSTREAM_FAILED_ATTEMPTS] = "upstream.failed_attempts",
+    [VARIABLE_TIME_ISO] = "time.iso",
+    [VARIABLE_TIME_CLF] = "time.clf",
+    [VARIABLE_TIME_UNIX_MS] = "time.unix_ms",
+    [VARIABLE_TIME_DURATION_MS] = "time.duration_ms",
+    [VARIABLE_TIME_QUEUE_MS] = "time.queue_ms",
+    [VARIABLE_TIME_CONNECT_MS] = "time.connect_ms",
+    [VARIABLE_TIME_TLS_MS] = "time.tls_ms",
+    [VARIABLE_TIME_UPSTREAM_MS] = "time.upstream_ms",
 };
 
 static bool takes_name(const char *spelling)
@@ -96,8 +115,8 @@ static int parse_variable(const char *word, const struct value_source *source,
     return refuse_unknown(word, source);
 }
 
-int text_template_parse(const struct value_source *source, struct slice text,
-                        struct text_template *template)
+int text_template_parse_for_log(const struct value_source *source, struct slice text,
+                                struct text_template *template)
 {
     size_t count = source->variables.count;
     struct template_part *parts =
@@ -110,6 +129,19 @@ int text_template_parse(const struct value_source *source, struct slice text,
         text = slice_after(text, parts[i].text.size + word.size + strlen("${}"));
     }
     *template = (struct text_template){{parts, count}, text};
+    return 0;
+}
+
+int text_template_parse(const struct value_source *source, struct slice text,
+                        struct text_template *template)
+{
+    TRY(text_template_parse_for_log(source, text, template));
+    for (size_t i = 0; i < template->parts.count; i++) {
+        enum variable_kind kind = template->parts.items[i].variable.kind;
+        if (kind >= VARIABLE_FIRST_FOR_LOG)
+            return problem_set(source->problem, -EINVAL,
+                               "${%s} works only in the access log's format", spellings[kind]);
+    }
     return 0;
 }
 

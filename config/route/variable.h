@@ -26,7 +26,28 @@ enum variable_kind {
     VARIABLE_TLS_CIPHER,
     VARIABLE_TLS_SERVER_NAME,
     VARIABLE_TLS_CLIENT_SUBJECT,
+    /* The rest are only for the access log, which gives them their values. */
+    VARIABLE_REQUEST_SIZE,
+    VARIABLE_RESPONSE_STATUS,
+    VARIABLE_RESPONSE_SIZE,
+    VARIABLE_RESPONSE_ERROR,
+    VARIABLE_RESPONSE_CAUSE,
+    VARIABLE_LISTENER_NAME,
+    VARIABLE_ROUTE_NAME,
+    VARIABLE_UPSTREAM_NAME,
+    VARIABLE_UPSTREAM_SERVER,
+    VARIABLE_UPSTREAM_ATTEMPTS,
+    VARIABLE_UPSTREAM_FAILED_ATTEMPTS,
+    VARIABLE_TIME_ISO,
+    VARIABLE_TIME_CLF,
+    VARIABLE_TIME_UNIX_MS,
+    VARIABLE_TIME_DURATION_MS,
+    VARIABLE_TIME_QUEUE_MS,
+    VARIABLE_TIME_CONNECT_MS,
+    VARIABLE_TIME_TLS_MS,
+    VARIABLE_TIME_UPSTREAM_MS,
     VARIABLE_KIND_COUNT,
+    VARIABLE_FIRST_FOR_LOG = VARIABLE_REQUEST_SIZE,
 };
 
 struct variable {
@@ -51,6 +72,10 @@ struct text_template {
  * Returns 0, or -EINVAL with the reason in the source's problem. */
 MUST_CHECK int text_template_parse(const struct value_source *source, struct slice text,
                                    struct text_template *template);
+
+/* The same, and it takes the access log's variables too. */
+MUST_CHECK int text_template_parse_for_log(const struct value_source *source, struct slice text,
+                                           struct text_template *template);
 
 /* Adds an error for each ${match.NAME} that is no group of `regex`, which may be NULL. */
 void text_template_check_groups(const struct text_template *template, const struct regex *regex,

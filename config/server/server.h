@@ -4,6 +4,7 @@
 #pragma once
 
 #include "config/route/route.h"
+#include "config/server/access_log.h"
 #include "config/server/dns.h"
 #include "config/server/listener.h"
 #include "config/server/service.h"

@@ -1,6 +1,16 @@
 /* The keys under `tls`. */
 #include "config/server/server_internal.h"
 
+#define ALGORITHM_KEYS(settings)                                                                   \
+    VALUE_KEY("min_version", VALUE_CHOICE("1.2", "1.3"), settings, algorithms.min_version,         \
+              "The oldest version of TLS to speak", .fallback = "1.2"),                            \
+        VALUE_KEY("ciphers", &value_name, settings, algorithms.ciphers,                            \
+                  "The cipher suites to allow, the favourite first, by OpenSSL's or IANA's names", \
+                  .shape = KEY_LIST),                                                              \
+        VALUE_KEY("groups", &value_name, settings, algorithms.groups,                              \
+                  "The groups to allow for the key exchange, such as `X25519` and `P-256`",        \
+                  .shape = KEY_LIST)
+
 static void check_certificate(__attribute__((unused)) struct decoder *decoder, void *settings)
 {
     struct certificate_config *certificate = settings;
@@ -44,6 +54,7 @@ static const struct key listener_tls_keys[] = {
     VALUE_KEY("client_auth", VALUE_CHOICE("required", "optional"), struct listener_tls_config,
               client_auth, "Whether a client needs a certificate; a bad one is always refused",
               .fallback = "required"),
+    ALGORITHM_KEYS(struct listener_tls_config),
     {0},
 };
 
@@ -78,6 +89,7 @@ static const struct key upstream_tls_keys[] = {
     VALUE_KEY("renegotiate", &value_bool, struct upstream_tls_config, renegotiate,
               "Let a TLS 1.2 server start a new handshake, as to ask for a client certificate",
               .fallback = "false"),
+    ALGORITHM_KEYS(struct upstream_tls_config),
     {0},
 };
 

@@ -12,6 +12,15 @@ struct certificate_config {
 
 enum client_auth { CLIENT_AUTH_REQUIRED, CLIENT_AUTH_OPTIONAL };
 
+enum tls_min_version { TLS_MIN_VERSION_1_2, TLS_MIN_VERSION_1_3 };
+
+/* What a handshake may agree on. An empty list leaves the default. A word may be several, with
+ * colons between them; only the TLS library can tell whether they are good. */
+struct tls_algorithms {
+    enum tls_min_version min_version;
+    ARRAY_OF(const char *) ciphers, groups;
+};
+
 /* When enabled, it has either certificates or self_signed. */
 struct listener_tls_config {
     struct section section;
@@ -20,6 +29,7 @@ struct listener_tls_config {
     ARRAY_OF(struct certificate_config) certificates;
     const char *client_ca; /* NULL if clients are not asked for certificates */
     enum client_auth client_auth;
+    struct tls_algorithms algorithms;
 };
 
 /* For the servers whose scheme is https. */
@@ -31,6 +41,7 @@ struct upstream_tls_config {
     const char *cert, *key;  /* NULL for none, and for a key in the certificate's file */
     bool resume;
     bool renegotiate;
+    struct tls_algorithms algorithms;
 };
 
 extern const struct schema listener_tls_schema, upstream_tls_schema;

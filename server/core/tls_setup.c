@@ -33,6 +33,27 @@ static size_t load_all(const struct listener_tls_config *config, struct tls_cert
     return count;
 }
 
+/* `algorithms` is a member of the section's struct. Returns false after adding to `diagnostics`. */
+static bool set_algorithms(struct tls_context *context, const struct section *section,
+                           const struct tls_algorithms *algorithms, struct diagnostics *diagnostics)
+{
+    size_t errors_before = diagnostics->error_count;
+    struct problem problem;
+    if (algorithms->min_version == TLS_MIN_VERSION_1_3)
+        tls_context_require_1_3(context);
+    if (algorithms->ciphers.count > 0 &&
+        tls_context_set_ciphers(context, algorithms->ciphers.items, algorithms->ciphers.count,
+                                &problem) < 0)
+        diagnostics_error(diagnostics, section_position(section, &algorithms->ciphers),
+                          "ciphers: %s", problem.text);
+    if (algorithms->groups.count > 0 &&
+        tls_context_set_groups(context, algorithms->groups.items, algorithms->groups.count,
+                               &problem) < 0)
+        diagnostics_error(diagnostics, section_position(section, &algorithms->groups), "groups: %s",
+                          problem.text);
+    return diagnostics->error_count == errors_before;
+}
+
 /* A context is made even when a certificate is bad, to find the mistakes in the rest. */
 static struct tls_context *keep_if(bool complete, struct tls_context *context)
 {
@@ -69,7 +90,9 @@ struct tls_context *tls_setup_listener(const struct listener_config *listener,
     if (!context)
         diagnostics_error(diagnostics, POSITION_OF(config, client_ca), "%s", problem.text);
     free(certificates);
-    return keep_if(options.certificate_count == config->certificates.count, context);
+    bool is_set =
+        context && set_algorithms(context, &config->section, &config->algorithms, diagnostics);
+    return keep_if(is_set && options.certificate_count == config->certificates.count, context);
 }
 
 struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
@@ -94,5 +117,6 @@ struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
     }
     if (certificate)
         tls_client_present(context, certificate);
-    return keep_if(certificate || !config->cert, context);
+    bool is_set = set_algorithms(context, &config->section, &config->algorithms, diagnostics);
+    return keep_if(is_set && (certificate || !config->cert), context);
 }

@@ -7,7 +7,7 @@
 struct access_log_filter {
     struct filter filter;
     struct access_log *log;
-    void (*format)(struct text *line, struct exchange *exchange);
+    const struct access_log_config *config;
 };
 
 static struct log_sink *sink_of(struct component *component)
@@ -66,7 +66,7 @@ static void on_finish(const struct filter *filter, struct exchange *exchange)
     struct text *line = log_sink_begin_line(own->log->sink);
     if (!line)
         return;
-    own->format(line, exchange);
+    log_format_line(line, own->config, exchange);
     log_sink_end_line(own->log->sink);
 }
 
@@ -74,8 +74,7 @@ const struct filter *access_log_filter(struct route_builder *builder)
 {
     if (!builder->log || !builder->config->access_log)
         return NULL;
-    bool is_json = builder->server->access_log.format == LOG_FORMAT_JSON;
     return &ROUTE_NEW(builder, struct access_log_filter, {.on_finish = on_finish}, builder->log,
-                      is_json ? log_format_json : log_format_combined)
+                      &builder->server->access_log)
                 ->filter;
 }

@@ -1,155 +1,311 @@
 #include "server/log/log_format.h"
 
 #include "base/strings/json_text.h"
+#include "server/log/redact.h"
 #include "server/request/variable.h"
 
 #include <inttypes.h>
 #include <time.h>
 
-/* In UTC. Returns the milliseconds. */
-static long add_time(struct text *line, const char *format)
-{
+/* A line that is being written. */
+struct entry {
+    struct text *line;
+    const struct access_log_config *config;
+    struct exchange *exchange;
     struct timespec now;
-    struct tm parts;
-    char words[40];
-    clock_gettime(CLOCK_REALTIME, &now);
-    size_t size = strftime(words, sizeof words, format, gmtime_r(&now.tv_sec, &parts));
-    text_add(line, (struct slice){words, size});
-    return now.tv_nsec / (long)MILLISECOND;
-}
-
-/* Empty if the request's head could not be read. */
-static struct slice value_of(struct exchange *exchange, enum variable_kind kind, const char *name)
-{
-    struct slice value = SLICE("");
-    if (exchange->original.method.size > 0)
-        IGNORE(
-            variable_read(&(struct variable){kind, name}, exchange, &exchange->original, &value));
-    return value;
-}
+};
 
 static struct slice or_empty(const char *string)
 {
     return slice_of(string ? string : "");
 }
 
-static void add_key(struct text *line, const char *key)
+/* The value of any variable that add_plain does not know. Empty for none. */
+static struct slice text_of(const struct entry *entry, enum variable_kind kind, const char *name)
 {
-    text_add(line, SLICE(",\""));
-    text_add(line, slice_of(key));
-    text_add(line, SLICE("\":"));
+    struct exchange *exchange = entry->exchange;
+    const struct exchange_outcome *outcome = &exchange->outcome;
+    switch (kind) {
+    case VARIABLE_RESPONSE_ERROR:
+        return or_empty(outcome->failure ? failure_info(outcome->failure)->name : NULL);
+    case VARIABLE_RESPONSE_CAUSE:
+        return or_empty(outcome->cause);
+    case VARIABLE_LISTENER_NAME:
+        return slice_of(exchange->client->listener_name);
+    case VARIABLE_ROUTE_NAME:
+        return slice_of(outcome->route_name);
+    case VARIABLE_UPSTREAM_NAME:
+        return or_empty(outcome->upstream_name);
+    case VARIABLE_UPSTREAM_SERVER:
+        return or_empty(outcome->server_name);
+    default:
+        break;
+    }
+    struct variable variable = {kind, name};
+    struct slice value = exchange->forwarding.request_id;
+    /* An id that is made only now would be one that nobody else has seen. */
+    if (kind != VARIABLE_REQUEST_ID &&
+        variable_read(&variable, exchange, &exchange->original, &value) < 0)
+        return SLICE("");
+    return redact(&entry->config->redact, &variable, value, exchange->arena);
 }
 
-static void add_string(struct text *line, const char *key, struct slice value)
+/* In UTC. */
+static void add_time(const struct entry *entry, const char *format)
 {
-    add_key(line, key);
+    struct tm parts;
+    char words[40];
+    size_t size = strftime(words, sizeof words, format, gmtime_r(&entry->now.tv_sec, &parts));
+    text_add(entry->line, (struct slice){words, size});
+}
+
+static void add_count(struct text *line, uint64_t value)
+{
+    char digits[DECIMAL_SIZE];
+    text_add(line, slice_from_number(digits, value));
+}
+
+static void add_thousandths(struct text *line, uint64_t count)
+{
+    unsigned rest = (unsigned)(count % 1000);
+    char fraction[] = {'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
+                       (char)('0' + rest % 10)};
+    text_add(line, (struct slice){fraction, sizeof fraction});
+}
+
+static void add_milliseconds(struct text *line, uint64_t duration_ns)
+{
+    add_count(line, duration_ns / MILLISECOND);
+    add_thousandths(line, duration_ns / MICROSECOND);
+}
+
+/* Adds a number or a time, which needs no escaping. Returns false for any other variable. */
+static bool add_plain(const struct entry *entry, enum variable_kind kind)
+{
+    struct text *line = entry->line;
+    const struct exchange_outcome *outcome = &entry->exchange->outcome;
+    uint64_t now_ms =
+        (uint64_t)entry->now.tv_sec * 1000 + (uint64_t)entry->now.tv_nsec / MILLISECOND;
+    switch (kind) {
+    case VARIABLE_REQUEST_SIZE:
+        add_count(line, outcome->received_size);
+        return true;
+    case VARIABLE_RESPONSE_STATUS:
+        add_count(line, outcome->status);
+        return true;
+    case VARIABLE_RESPONSE_SIZE:
+        add_count(line, outcome->sent_size);
+        return true;
+    case VARIABLE_UPSTREAM_ATTEMPTS:
+        add_count(line, outcome->timing.attempts);
+        return true;
+    case VARIABLE_TIME_ISO:
+        add_time(entry, "%FT%T");
+        add_thousandths(line, now_ms);
+        text_add(line, SLICE("Z"));
+        return true;
+    case VARIABLE_TIME_CLF:
+        add_time(entry, "%d/%b/%Y:%T +0000");
+        return true;
+    case VARIABLE_TIME_UNIX_MS:
+        add_count(line, now_ms);
+        return true;
+    case VARIABLE_TIME_DURATION_MS:
+        add_milliseconds(line, outcome->duration_ns);
+        return true;
+    case VARIABLE_TIME_QUEUE_MS:
+        add_milliseconds(line, outcome->timing.queue_ns);
+        return true;
+    case VARIABLE_TIME_CONNECT_MS:
+        add_milliseconds(line, outcome->timing.connect_ns);
+        return true;
+    case VARIABLE_TIME_TLS_MS:
+        add_milliseconds(line, outcome->timing.tls_ns);
+        return true;
+    case VARIABLE_TIME_UPSTREAM_MS:
+        add_milliseconds(line, outcome->timing.upstream_ns);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void add_string(struct text *line, struct slice value)
+{
     if (value.size > 0)
         text_add_json(line, value);
     else
         text_add(line, SLICE("null"));
 }
 
-static void add_count(struct text *line, const char *key, uint64_t value)
+static void add_failed_attempts(struct text *line, const struct exchange_outcome *outcome)
 {
-    char digits[DECIMAL_SIZE];
-    add_key(line, key);
-    text_add(line, slice_from_number(digits, value));
-}
-
-static void add_milliseconds(struct text *line, const char *key, uint64_t duration_ns)
-{
-    unsigned rest = (unsigned)(duration_ns / MICROSECOND % 1000);
-    char fraction[] = {'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
-                       (char)('0' + rest % 10)};
-    add_count(line, key, duration_ns / MILLISECOND);
-    text_add(line, (struct slice){fraction, sizeof fraction});
-}
-
-static struct slice error_of(const struct exchange *exchange)
-{
-    return or_empty(exchange->outcome.failure ? failure_info(exchange->outcome.failure)->name
-                                              : NULL);
-}
-
-static void add_failed_attempts(struct text *line, const struct exchange *exchange)
-{
-    add_key(line, "failed_attempts");
     text_add(line, SLICE("["));
-    for (size_t i = 0; i < exchange->outcome.failed_attempts.count; i++) {
-        const struct failed_attempt *attempt = &exchange->outcome.failed_attempts.items[i];
+    for (size_t i = 0; i < outcome->failed_attempts.count; i++) {
+        const struct failed_attempt *attempt = &outcome->failed_attempts.items[i];
         text_add(line, i > 0 ? SLICE(",{\"server\":") : SLICE("{\"server\":"));
         text_add_json(line, slice_of(attempt->server_name));
         if (attempt->failure) {
-            add_string(line, "error", slice_of(failure_info(attempt->failure)->name));
-            add_string(line, "cause", or_empty(attempt->cause));
+            text_format(line, ",\"error\":\"%s\",\"cause\":", failure_info(attempt->failure)->name);
+            add_string(line, or_empty(attempt->cause));
         } else {
-            add_count(line, "status", attempt->status);
+            text_format(line, ",\"status\":%u", attempt->status);
         }
         text_add(line, SLICE("}"));
     }
     text_add(line, SLICE("]"));
 }
 
-void log_format_json(struct text *line, struct exchange *exchange)
+static void add_json_value(const struct entry *entry, const struct variable *variable)
 {
-    text_format(line, ".%03ldZ\"", add_time(line, "{\"time\":\"%FT%T"));
-    add_string(line, "client", exchange->forwarding.client_text);
-    add_string(line, "method", exchange->original.method);
-    add_string(line, "host", exchange->original.authority);
-    add_string(line, "target", exchange->original.target);
-    add_string(line, "protocol", value_of(exchange, VARIABLE_REQUEST_PROTOCOL, NULL));
-    add_count(line, "status", exchange->outcome.status);
-    add_string(line, "error", error_of(exchange));
-    add_string(line, "cause", or_empty(exchange->outcome.cause));
-    add_count(line, "bytes_received", exchange->outcome.received_size);
-    add_count(line, "bytes_sent", exchange->outcome.sent_size);
-    add_string(line, "listener", slice_of(exchange->client->listener_name));
-    add_string(line, "route", slice_of(exchange->outcome.route_name));
-    add_string(line, "upstream", or_empty(exchange->outcome.upstream_name));
-    add_string(line, "server", or_empty(exchange->outcome.server_name));
-    add_count(line, "attempts", exchange->outcome.timing.attempts);
-    add_failed_attempts(line, exchange);
-    add_milliseconds(line, "duration_ms", exchange->outcome.duration_ns);
-    add_milliseconds(line, "queue_ms", exchange->outcome.timing.queue_ns);
-    add_milliseconds(line, "connect_ms", exchange->outcome.timing.connect_ns);
-    add_milliseconds(line, "tls_ms", exchange->outcome.timing.tls_ns);
-    add_milliseconds(line, "upstream_ms", exchange->outcome.timing.upstream_ns);
-    add_string(line, "request_id", exchange->forwarding.request_id);
-    add_string(line, "referer", value_of(exchange, VARIABLE_HEADER, "referer"));
-    add_string(line, "user_agent", value_of(exchange, VARIABLE_HEADER, "user-agent"));
-    text_add(line, SLICE("}\n"));
+    if (variable->kind == VARIABLE_TIME_ISO || variable->kind == VARIABLE_TIME_CLF) {
+        text_add(entry->line, SLICE("\""));
+        add_plain(entry, variable->kind);
+        text_add(entry->line, SLICE("\""));
+    } else if (variable->kind == VARIABLE_UPSTREAM_FAILED_ATTEMPTS) {
+        add_failed_attempts(entry->line, &entry->exchange->outcome);
+    } else if (!add_plain(entry, variable->kind)) {
+        add_string(entry->line, text_of(entry, variable->kind, variable->name));
+    }
 }
 
-/* As nginx writes text, and then `after`. */
-static void add_escaped(struct text *line, struct slice words, const char *after)
+#define FIELD(key, ...)              \
+    {                                \
+        SLICE_INIT(",\"" key "\":"), \
+        {                            \
+            __VA_ARGS__              \
+        }                            \
+    }
+
+static void add_json(const struct entry *entry)
+{
+    static const struct template_part fields[] = {
+        {SLICE_INIT("{\"time\":"), {.kind = VARIABLE_TIME_ISO}},
+        FIELD("client", .kind = VARIABLE_CLIENT_IP),
+        FIELD("user", .kind = VARIABLE_AUTH_USER),
+        FIELD("method", .kind = VARIABLE_REQUEST_METHOD),
+        FIELD("host", .kind = VARIABLE_REQUEST_AUTHORITY),
+        FIELD("target", .kind = VARIABLE_REQUEST_TARGET),
+        FIELD("protocol", .kind = VARIABLE_REQUEST_PROTOCOL),
+        FIELD("status", .kind = VARIABLE_RESPONSE_STATUS),
+        FIELD("error", .kind = VARIABLE_RESPONSE_ERROR),
+        FIELD("cause", .kind = VARIABLE_RESPONSE_CAUSE),
+        FIELD("bytes_received", .kind = VARIABLE_REQUEST_SIZE),
+        FIELD("bytes_sent", .kind = VARIABLE_RESPONSE_SIZE),
+        FIELD("listener", .kind = VARIABLE_LISTENER_NAME),
+        FIELD("route", .kind = VARIABLE_ROUTE_NAME),
+        FIELD("upstream", .kind = VARIABLE_UPSTREAM_NAME),
+        FIELD("server", .kind = VARIABLE_UPSTREAM_SERVER),
+        FIELD("attempts", .kind = VARIABLE_UPSTREAM_ATTEMPTS),
+        FIELD("failed_attempts", .kind = VARIABLE_UPSTREAM_FAILED_ATTEMPTS),
+        FIELD("duration_ms", .kind = VARIABLE_TIME_DURATION_MS),
+        FIELD("queue_ms", .kind = VARIABLE_TIME_QUEUE_MS),
+        FIELD("connect_ms", .kind = VARIABLE_TIME_CONNECT_MS),
+        FIELD("tls_ms", .kind = VARIABLE_TIME_TLS_MS),
+        FIELD("upstream_ms", .kind = VARIABLE_TIME_UPSTREAM_MS),
+        FIELD("request_id", .kind = VARIABLE_REQUEST_ID),
+        FIELD("referer", .kind = VARIABLE_HEADER, .name = "referer"),
+        FIELD("user_agent", .kind = VARIABLE_HEADER, .name = "user-agent"),
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        text_add(entry->line, fields[i].text);
+        add_json_value(entry, &fields[i].variable);
+    }
+    text_add(entry->line, SLICE("}"));
+}
+
+/* As nginx writes text, and with the `separators` of fields escaped too. */
+static void add_escaped(struct text *line, struct slice words, const char *separators)
 {
     size_t plain_from = 0;
     for (size_t i = 0; i < words.size; i++) {
         unsigned char byte = (unsigned char)words.data[i];
-        if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\')
+        if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' &&
+            !(*separators && strchr(separators, byte)))
             continue;
         text_format(line, "%.*s\\x%02X", (int)(i - plain_from), words.data + plain_from, byte);
         plain_from = i + 1;
     }
-    text_add(line, words.size ? (struct slice){words.data + plain_from, words.size - plain_from}
-                              : SLICE("-"));
-    text_add(line, slice_of(after));
+    text_add(line, words.size ? slice_after(words, plain_from) : SLICE("-"));
 }
 
-void log_format_combined(struct text *line, struct exchange *exchange)
+static void add_field(const struct entry *entry, enum variable_kind kind, const char *name,
+                      const char *after)
 {
-    add_escaped(line, exchange->forwarding.client_text, " - - ");
-    add_time(line, "[%d/%b/%Y:%T +0000] \"");
-    if (exchange->original.method.size > 0) {
-        add_escaped(line, exchange->original.method, " ");
-        add_escaped(line, exchange->original.target, " ");
+    add_escaped(entry->line, text_of(entry, kind, name), kind == VARIABLE_AUTH_USER ? " " : "");
+    text_add(entry->line, slice_of(after));
+}
+
+static void add_combined(const struct entry *entry)
+{
+    const struct exchange_outcome *outcome = &entry->exchange->outcome;
+    add_field(entry, VARIABLE_CLIENT_IP, NULL, " - ");
+    add_field(entry, VARIABLE_AUTH_USER, NULL, " ");
+    add_time(entry, "[%d/%b/%Y:%T +0000] \"");
+    if (entry->exchange->original.method.size > 0) {
+        add_field(entry, VARIABLE_REQUEST_METHOD, NULL, " ");
+        add_field(entry, VARIABLE_REQUEST_TARGET, NULL, " ");
     }
-    add_escaped(line, value_of(exchange, VARIABLE_REQUEST_PROTOCOL, NULL), "\" ");
-    text_format(line, "%u %" PRIu64 " \"", exchange->outcome.status, exchange->outcome.sent_size);
-    add_escaped(line, value_of(exchange, VARIABLE_HEADER, "referer"), "\" \"");
-    add_escaped(line, value_of(exchange, VARIABLE_HEADER, "user-agent"), "\" ");
-    text_format(line, "%.3f %.3f %u ", (double)exchange->outcome.duration_ns / SECOND,
-                (double)exchange->outcome.timing.upstream_ns / SECOND,
-                exchange->outcome.timing.attempts);
-    add_escaped(line, error_of(exchange), "\n");
+    add_field(entry, VARIABLE_REQUEST_PROTOCOL, NULL, "\" ");
+    text_format(entry->line, "%u %" PRIu64 " \"", outcome->status, outcome->sent_size);
+    add_field(entry, VARIABLE_HEADER, "referer", "\" \"");
+    add_field(entry, VARIABLE_HEADER, "user-agent", "\" ");
+    text_format(entry->line, "%.3f %.3f %u ", (double)outcome->duration_ns / SECOND,
+                (double)outcome->timing.upstream_ns / SECOND, outcome->timing.attempts);
+    add_field(entry, VARIABLE_RESPONSE_ERROR, NULL, "");
+}
+
+/* For a place within the quotes of a JSON string. */
+static void add_json_inside(struct text *line, struct slice value)
+{
+    size_t start = line->size;
+    text_add_json(line, value);
+    if (line->failed)
+        return;
+    line->size -= strlen("\"\"");
+    memmove(line->data + start, line->data + start + 1, line->size - start);
+    line->data[line->size] = '\0';
+}
+
+static void add_own_text(const struct entry *entry, const struct variable *variable, bool is_quoted)
+{
+    const struct log_format *format = &entry->config->format;
+    TEXT(attempts);
+    if (variable->kind == VARIABLE_UPSTREAM_FAILED_ATTEMPTS)
+        add_failed_attempts(&attempts, &entry->exchange->outcome);
+    struct slice value = variable->kind == VARIABLE_UPSTREAM_FAILED_ATTEMPTS
+                             ? text_slice(&attempts)
+                             : text_of(entry, variable->kind, variable->name);
+    if (format->kind == LOG_FORMAT_OWN_JSON)
+        add_json_inside(entry->line, value);
+    else
+        add_escaped(entry->line, value, is_quoted ? "" : format->separators);
+}
+
+static void add_own(const struct entry *entry)
+{
+    const struct log_format *format = &entry->config->format;
+    for (size_t i = 0; i < format->text.parts.count; i++) {
+        const struct template_part *part = &format->text.parts.items[i];
+        text_add(entry->line, part->text);
+        if (format->kind == LOG_FORMAT_OWN_JSON && !format->is_quoted[i])
+            add_json_value(entry, &part->variable);
+        else if (!add_plain(entry, part->variable.kind))
+            add_own_text(entry, &part->variable, format->is_quoted[i]);
+    }
+    text_add(entry->line, format->text.tail);
+}
+
+void log_format_line(struct text *line, const struct access_log_config *config,
+                     struct exchange *exchange)
+{
+    struct entry entry = {line, config, .exchange = exchange};
+    clock_gettime(CLOCK_REALTIME, &entry.now);
+    if (config->format.kind == LOG_FORMAT_JSON)
+        add_json(&entry);
+    else if (config->format.kind == LOG_FORMAT_COMBINED)
+        add_combined(&entry);
+    else
+        add_own(&entry);
+    text_add(line, SLICE("\n"));
 }

@@ -1,8 +1,9 @@
-/* The forms of a line in the access log. Each adds one whole line for a request that has ended. */
+/* The forms of a line in the access log. */
 #pragma once
 
-#include "base/text.h"
+#include "config/server/access_log.h"
 #include "server/request/exchange.h"
 
-void log_format_json(struct text *line, struct exchange *exchange);
-void log_format_combined(struct text *line, struct exchange *exchange);
+/* Adds one whole line for a request that has ended. */
+void log_format_line(struct text *line, const struct access_log_config *config,
+                     struct exchange *exchange);
