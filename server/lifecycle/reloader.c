@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "sched/offload.h"
 #include "server/core/resource_check.h"
+#include "server/files/files.h"
 #include "server/lifecycle/systemd.h"
 #include "server/upstream/idle_reaper.h"
 
@@ -275,6 +276,7 @@ int reloader_start(struct reloader *reloader, struct supervisor *supervisor,
     reloader->last_reload_ok = metric_open(METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL, NULL);
     metric_set(reloader->last_reload_ok, 1);
     idle_reaper_start(supervisor);
+    file_cache_start(supervisor);
     return commit(reloader, plan);
 }
 
