@@ -29,11 +29,13 @@ int jose_decode(struct slice base64url, struct arena *arena, struct slice *bytes
     return base64_decode(base64url, BASE64_URL, storage, bytes) ? 0 : -EINVAL;
 }
 
-int jose_parse(struct slice json, struct arena *arena, yyjson_val **object)
+int jose_parse(struct slice json, struct arena *arena, yyjson_val **object, size_t *fault_at)
 {
     yyjson_read_err error;
     yyjson_doc *document = yyjson_read_opts((char *)json.data, json.size, YYJSON_READ_NUMBER_AS_RAW,
                                             ALLOCATOR(arena), &error);
+    if (!document && fault_at)
+        *fault_at = error.pos;
     if (!document)
         return error.code == YYJSON_READ_ERROR_MEMORY_ALLOCATION ? -ENOMEM : -EINVAL;
     *object = yyjson_doc_get_root(document);

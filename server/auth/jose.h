@@ -8,8 +8,10 @@
 /* These return 0, -EINVAL or -ENOMEM. */
 MUST_CHECK int jose_decode(struct slice base64url, struct arena *arena, struct slice *bytes);
 
-/* Takes only an object. Its numbers are raw values, which keep their digits. */
-MUST_CHECK int jose_parse(struct slice json, struct arena *arena, yyjson_val **object);
+/* Takes only an object. Its numbers are raw values, which keep their digits. `fault_at` may be
+ * NULL, and gets the offset of a syntax error. */
+MUST_CHECK int jose_parse(struct slice json, struct arena *arena, yyjson_val **object,
+                          size_t *fault_at);
 
 /* Of two members with one name it takes the last, as RFC 7519 asks. NULL if there is none, or
  * `object` is no object. */

@@ -75,20 +75,27 @@ static int on_request(const struct filter *filter, struct exchange *exchange)
     return auth_deny(&auth->base, exchange, FAILURE_UNAUTHORIZED, fault);
 }
 
+static int parse_keys(struct key_set **keys, const struct text *text, struct key_fault *fault)
+{
+    if (text->size > 0 && text->data[strspn(text->data, " \t\r\n")] == '{')
+        return key_set_parse_jwks(keys, text_slice(text), fault);
+    if (text->size > 0 && strstr(text->data, "-----BEGIN "))
+        return key_set_parse_pem(keys, text_slice(text), fault);
+    return problem_set(&fault->problem, -EINVAL, "it is neither a JWKS nor PEM");
+}
+
 static void parse_key_file(void *contents, const struct route_file_source *source)
 {
     TEXT(text);
-    struct problem problem;
-    int result = problem_set(&problem, -EINVAL, "it is neither a JWKS nor PEM");
-    if (encoding_decode(source->bytes, &text) && text.size > 0) {
-        if (text.data[strspn(text.data, " \t\r\n")] == '{')
-            result = key_set_parse_jwks(contents, text_slice(&text), &problem);
-        else if (strstr(text.data, "-----BEGIN "))
-            result = key_set_parse_pem(contents, text_slice(&text), &problem);
+    struct key_fault fault = {.problem = {"it is not text"}};
+    if (encoding_decode(source->bytes, &text) && parse_keys(contents, &text, &fault) == 0)
+        return;
+    struct position position = {source->path, 1, 1};
+    for (size_t i = 0; i < fault.offset; i++) {
+        position.line += text.data[i] == '\n';
+        position.column = text.data[i] == '\n' ? 1 : position.column + 1;
     }
-    if (result < 0)
-        diagnostics_error(source->diagnostics, (struct position){.source = source->path}, "%s",
-                          problem.text);
+    diagnostics_error(source->diagnostics, position, "%s", fault.problem.text);
 }
 
 static void release_key_file(void *contents)

@@ -43,11 +43,11 @@ void key_set_release(struct key_set *set)
     free(set);
 }
 
-static int add_key(struct key_set *set, struct key key, struct problem *problem)
+static int add_key(struct key_set *set, struct key key, struct key_fault *fault)
 {
     if (set->count == KEY_LIMIT) {
         public_key_free(key.key);
-        return problem_set(problem, -EINVAL, "it has more than %d keys", KEY_LIMIT);
+        return problem_set(&fault->problem, -EINVAL, "it has more than %d keys", KEY_LIMIT);
     }
     set->keys[set->count++] = key;
     return 0;
@@ -74,7 +74,7 @@ static struct public_key *make_key(yyjson_val *jwk, struct arena *arena)
     return slice_equals(type, SLICE("OKP")) ? public_key_from_edwards(curve, first) : NULL;
 }
 
-static int add_jwk(struct key_set *set, yyjson_val *jwk, struct problem *problem)
+static int add_jwk(struct key_set *set, yyjson_val *jwk, struct key_fault *fault)
 {
     yyjson_val *use = jose_member(jwk, SLICE("use"));
     yyjson_val *operations = jose_member(jwk, SLICE("key_ops"));
@@ -82,25 +82,25 @@ static int add_jwk(struct key_set *set, yyjson_val *jwk, struct problem *problem
         return 0;
     struct key key = {make_key(jwk, &set->arena), jose_string(jwk, SLICE("kid")),
                       jose_string(jwk, SLICE("alg"))};
-    return key.key ? add_key(set, key, problem) : 0;
+    return key.key ? add_key(set, key, fault) : 0;
 }
 
 #define USABLE_KEYS "RSA of 2048 to 8192 bits, P-256, P-384, P-521, Ed25519 or Ed448"
 
-static int add_jwks(struct key_set *set, struct slice json, struct problem *problem)
+static int add_jwks(struct key_set *set, struct slice json, struct key_fault *fault)
 {
     yyjson_val *root;
-    int result = jose_parse(json, &set->arena, &root);
+    int result = jose_parse(json, &set->arena, &root, &fault->offset);
     if (result < 0)
-        return problem_set(problem, result, "%s",
+        return problem_set(&fault->problem, result, "%s",
                            result == -ENOMEM ? error_text(result) : "it is not a JSON object");
     if (jose_member(root, SLICE("jwks_uri")))
-        return problem_set(problem, -EINVAL,
+        return problem_set(&fault->problem, -EINVAL,
                            "it is an OpenID configuration; the keys are at its jwks_uri");
-    TRY(add_jwk(set, root, problem));
+    TRY(add_jwk(set, root, fault));
     yyjson_arr_iter jwks = yyjson_arr_iter_with(jose_member(root, SLICE("keys")));
     for (yyjson_val *jwk; (jwk = yyjson_arr_iter_next(&jwks));)
-        TRY(add_jwk(set, jwk, problem));
+        TRY(add_jwk(set, jwk, fault));
     return 0;
 }
 
@@ -111,36 +111,39 @@ static struct slice from_mark(struct slice text, const char *mark)
     return slice_after(text, found ? (size_t)(found - text.data) : text.size);
 }
 
-static int add_pem(struct key_set *set, struct slice pem, struct problem *problem)
+static int add_pem(struct key_set *set, struct slice text, struct key_fault *fault)
 {
-    for (pem = from_mark(pem, "-----BEGIN "); pem.size > 0;) {
+    for (struct slice pem = from_mark(text, "-----BEGIN "); pem.size > 0;) {
+        fault->offset = text.size - pem.size;
         struct slice rest = from_mark(slice_after(pem, 1), "-----BEGIN ");
         struct slice block = slice_first(pem, pem.size - rest.size);
         if (from_mark(block, "PRIVATE KEY-----").size > 0)
             return problem_set(
-                problem, -EINVAL,
+                &fault->problem, -EINVAL,
                 "it holds a private key; openssl pkey -pubout writes the public one");
         struct key key = {.key = public_key_from_pem(block)};
         if (!key.key)
-            return problem_set(problem, -EINVAL, "key %zu is damaged, or is not " USABLE_KEYS,
-                               set->count + 1);
-        TRY(add_key(set, key, problem));
+            return problem_set(&fault->problem, -EINVAL,
+                               "key %zu is damaged, or is not " USABLE_KEYS, set->count + 1);
+        TRY(add_key(set, key, fault));
         pem = rest;
     }
     return 0;
 }
 
-static int parse(struct key_set **into, struct slice text, struct problem *problem,
-                 int (*add_keys)(struct key_set *set, struct slice text, struct problem *problem))
+static int parse(struct key_set **into, struct slice text, struct key_fault *fault,
+                 int (*add_keys)(struct key_set *set, struct slice text, struct key_fault *fault))
 {
+    fault->offset = 0;
     struct key_set *set = memory_exclusive(sizeof *set);
     if (!set)
-        return problem_set(problem, -ENOMEM, "%s", error_text(-ENOMEM));
+        return problem_set(&fault->problem, -ENOMEM, "%s", error_text(-ENOMEM));
     set->holders = 1;
     arc4random_buf(&set->secrets, sizeof set->secrets);
-    int result = add_keys(set, text, problem);
+    int result = add_keys(set, text, fault);
     if (result == 0 && set->count == 0)
-        result = problem_set(problem, -EINVAL, "it has no public key for signatures: " USABLE_KEYS);
+        result = problem_set(&fault->problem, -EINVAL,
+                             "it has no public key for signatures: " USABLE_KEYS);
     if (result == 0)
         *into = set;
     else
@@ -148,14 +151,14 @@ static int parse(struct key_set **into, struct slice text, struct problem *probl
     return result;
 }
 
-int key_set_parse_jwks(struct key_set **set, struct slice json, struct problem *problem)
+int key_set_parse_jwks(struct key_set **set, struct slice json, struct key_fault *fault)
 {
-    return parse(set, json, problem, add_jwks);
+    return parse(set, json, fault, add_jwks);
 }
 
-int key_set_parse_pem(struct key_set **set, struct slice pem, struct problem *problem)
+int key_set_parse_pem(struct key_set **set, struct slice pem, struct key_fault *fault)
 {
-    return parse(set, pem, problem, add_pem);
+    return parse(set, pem, fault, add_pem);
 }
 
 static bool agree(struct slice a, struct slice b)

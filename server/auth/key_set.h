@@ -8,12 +8,17 @@ enum { KEY_LIMIT = 256 };
 
 struct key_set;
 
+struct key_fault {
+    struct problem problem;
+    size_t offset; /* in the text; 0 if it concerns the whole */
+};
+
 /* A JWKS (RFC 7517) or one JWK. Keys that are not for signatures, or of an unknown kind, are left
- * out. Returns 0 if one or more remain, or else a negative code with the reason in `problem`. */
-MUST_CHECK int key_set_parse_jwks(struct key_set **set, struct slice json, struct problem *problem);
+ * out. Returns 0 if one or more remain, or else a negative code with the reason in `fault`. */
+MUST_CHECK int key_set_parse_jwks(struct key_set **set, struct slice json, struct key_fault *fault);
 
 /* The same for PEM blocks, of which none may be left out. */
-MUST_CHECK int key_set_parse_pem(struct key_set **set, struct slice pem, struct problem *problem);
+MUST_CHECK int key_set_parse_pem(struct key_set **set, struct slice pem, struct key_fault *fault);
 
 /* Both allow NULL. */
 struct key_set *key_set_share(struct key_set *set);

@@ -21,10 +21,15 @@ static const struct {
     {"$6$", 86},  {"$y$", 43},  {"$1$", 22},  {APR1, 22},
 };
 
+static bool is_digit(char byte)
+{
+    return byte && strchr(digits, byte);
+}
+
 static size_t count_final_digits(struct slice text)
 {
     size_t count = 0;
-    while (count < text.size && memchr(digits, text.data[text.size - 1 - count], 64))
+    while (count < text.size && is_digit(text.data[text.size - 1 - count]))
         count++;
     return count;
 }

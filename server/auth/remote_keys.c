@@ -66,7 +66,9 @@ static int download(const struct remote_keys *remote, struct key_set **keys,
         return problem_set(problem, result, "%s", fetch.cause);
     if (fetch.response.status != 200)
         return problem_set(problem, -EPROTO, "status %u", fetch.response.status);
-    return key_set_parse_jwks(keys, text_slice(&fetch.body), problem);
+    struct key_fault fault;
+    result = key_set_parse_jwks(keys, text_slice(&fetch.body), &fault);
+    return result < 0 ? problem_set(problem, result, "%s", fault.problem.text) : 0;
 }
 
 /* `keys` is NULL after a failure. */

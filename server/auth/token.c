@@ -20,7 +20,7 @@ static int decode_object(struct slice part, struct arena *arena, yyjson_val **ob
 {
     struct slice json;
     TRY(jose_decode(part, arena, &json));
-    return jose_parse(json, arena, object);
+    return jose_parse(json, arena, object, NULL);
 }
 
 /* Padding is refused, so that it cannot make a second spelling of a token. */

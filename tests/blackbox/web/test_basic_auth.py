@@ -131,3 +131,18 @@ def test_wrong_passwords_hold_up_nobody_else(launch, users):
     assert first.recv(12) == b"HTTP/1.1 200"
     assert weft.ask(request("GET /", basic("slow", "x"), "X-Timeout-Ms: 5")).status == 504
     assert weft.metrics().total("weft_requests_in_flight") > 100
+
+
+def test_defaults_close_every_route_but_those_that_say_otherwise(launch, users):
+    weft = launch.serve({"defaults": {"auth": {"basic": users}, "deny": "10.0.0.0/8"}, "routes": [
+        {"match": {"path": "/open"}, "auth": "off", "respond": 200}, {"respond": 200}]})
+    assert weft.ask(request("GET /open")).status == 200
+    assert [status_of(weft), status_of(weft, basic("ada", "secret"))] == [401, 200]
+
+
+def test_checks_count_under_the_name_that_a_route_has_now(launch, users):
+    closed = {"auth": {"basic": str(users)}, "respond": 200}
+    weft = launch.serve({"routes": [closed]})
+    reload(weft, routes=[{"match": {"path": "/open"}, "respond": 200}, closed])
+    assert status_of(weft) == 401
+    weft.await_metric("weft_auth_checks_total", 1, route="route-2")

@@ -92,6 +92,8 @@ def test_a_401_can_lead_to_the_sign_in_page(serve, upstream):
     answer = weft.ask(request("GET /a?b&rd=c"))
     assert (answer.status, answer.get("Set-Cookie")) == (302, "s=")
     assert answer.get("Location") == "https://sso.test/start?rd=https://weft.test%2Fa%3Fb%26rd%3Dc"
+    weft = serve(sso.address, on_401={"redirect": "/start?rd=${request.target}"})
+    assert weft.ask(request("GET /a?b")).get("Location").endswith("/start?rd=%2Fa%3Fb")
 
 
 def test_a_renewed_session_reaches_the_client(serve, upstream):

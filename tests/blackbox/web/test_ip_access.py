@@ -43,6 +43,13 @@ def test_a_client_cannot_name_its_own_address(proxied):
     assert not server.connections
 
 
+def test_a_proxy_that_does_not_know_its_client_lends_it_nothing(launch):
+    weft = launch.serve({"listeners": [{"proxy_protocol": True}], "trusted_proxies": ["127.0.0.1"],
+                         "routes": [{"allow": ["127.0.0.1", "unix"], "respond": 200}]})
+    assert weft.ask(b"PROXY TCP4 127.0.0.1 127.0.0.1 1 2\r\n" + request()).status == 200
+    assert weft.ask(b"PROXY UNKNOWN\r\n" + request()).status == 403
+
+
 def test_thousands_of_ranges_that_overlap(launch):
     draw = random.Random(1)
     ranges = [ipaddress.ip_network((10 << 24 | draw.getrandbits(24), draw.randint(19, 32)), False)

@@ -144,7 +144,9 @@ def test_a_changed_file_withdraws_a_key_and_a_bad_one_does_not(launch, key, keys
 def test_files_that_hold_no_usable_key(tmp_path, keys, authority):
     (tmp_path / "weft.yaml").write_text(json.dumps({"listeners": 8080, "routes": [route("keys")]}))
     weak = Key("RS256", bits=1024)
-    for text, words in [("", "neither a JWKS nor PEM"), ('{"keys": []}', "no public key"),
+    for text, words in [("", "neither a JWKS nor PEM"), ('{"keys":\n [}', ":2:3: it is not a JSON"),
+                        (Key().pem() + Key().pem()[:90], ":5:1: key 2 is damaged"),
+                        ('{"keys": []}', "no public key"),
                         (jwks(weak), "2048"), (weak.pem(), "2048"),
                         (json.dumps(Key("RS256").jwk(e="AQ")), "no public key"),
                         (json.dumps(Key().jwk(x="AQ")), "no public key"),
@@ -152,7 +154,7 @@ def test_files_that_hold_no_usable_key(tmp_path, keys, authority):
                         (authority.localhost.key.read_text(), "private key")]:
         replace(keys, text)
         result = run_weft("check", tmp_path / "weft.yaml")
-        assert result.returncode == 2 and f"{keys}: " in result.stderr and words in result.stderr
+        assert result.returncode == 2 and f"{keys}:" in result.stderr and words in result.stderr
 
 
 class Issuer:
