@@ -4,7 +4,7 @@
 #include "config/route/compress.h"
 #include "sched/buffer.h"
 
-/* The most input for one call, which is about a millisecond's work. */
+/* The most input for one call, which takes a few milliseconds at most. */
 enum { ENCODER_BLOCK_SIZE = 128 << 10 };
 
 enum block_kind { BLOCK_INNER, BLOCK_LAST };
