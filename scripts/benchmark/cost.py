@@ -33,8 +33,9 @@ def serving_files(client: str, count: int, size: int, rounds: int) -> Samples:
     with contextlib.ExitStack() as stack:
         subjects = {name: stack.enter_context(servers.file_server(name, root))
                     for name in ("weft", "nginx", "h2o")}
-        return in_turns(rounds, subjects,
-                        lambda server: cpu_per_request(server, client, count, PAGE))
+        samples = in_turns(rounds, subjects,
+                           lambda server: cpu_per_request(server, client, count, PAGE))
+    return samples
 
 
 def gzipped_size(server: Server) -> int:
@@ -55,8 +56,9 @@ def compressing(rounds: int) -> Samples:
         sizes = {name: gzipped_size(server) for name, server in subjects.items()}
         if sizes["weft"] > 1.05 * sizes["nginx"]:
             raise RuntimeError(f"weft's page is over 5% larger than nginx's: {sizes}")
-        return in_turns(rounds, subjects, lambda server: cpu_per_request(
+        samples = in_turns(rounds, subjects, lambda server: cpu_per_request(
             server, "h2load --h1 -c8 -HAccept-Encoding:gzip", 300, PAGE))
+    return samples
 
 
 def answering(rounds: int) -> Samples:

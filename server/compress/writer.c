@@ -98,7 +98,7 @@ int compress_writer_push(struct exchange *exchange, const struct http_head *resp
     if (!compress)
         return -ENOMEM;
     *compress = (struct compress_writer){
-        .writer = {write_piece, flush, end, .cleanup = {"compression", clean_up},
+        .writer = {write_piece, flush, end, .cleanup = {.name = "compression", .run = clean_up},
                    .gathers_until_ns = is_short ? clock_after(clock_now(), GATHER_NS) : 0},
         .encoder.coding = coding,
         .metrics = metrics,
