@@ -304,3 +304,12 @@ def test_a_file_is_compressed_revalidated_and_sent_plain_in_ranges(launch, tmp_p
         again = weft.ask(get(coding, f"If-None-Match: {tag}", start=f"GET /{name}"))
         assert (again.status, again.get("ETag"), again.get("Vary")) == (304, tag, "Accept-Encoding")
         assert weft.ask(get(coding, "Range: bytes=5-", start=f"GET /{name}")).body == body[5:]
+
+
+def test_false_undoes_the_defaults(launch):
+    answer = {"respond": {"body": PAGE.decode()}}
+    weft = launch.serve({"defaults": {**ON, "cors": True}, "routes": [
+        {"match": {"prefix": "/off"}, "compress": False, "cors": False, **answer}, answer]})
+    names = ("Content-Encoding", "Access-Control-Allow-Origin")
+    assert list(map(weft.ask(get()).get, names)) == ["gzip", "*"]
+    assert list(map(weft.ask(get(start="GET /off")).get, names)) == [None, None]

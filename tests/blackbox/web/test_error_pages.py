@@ -87,3 +87,11 @@ def test_a_bad_page_is_refused(tmp_path, pages, words):
                                 "routes": [{"respond": 200, "errors": {"pages": pages}}]}))
     result = run_weft("check", path)
     assert result.returncode != 0 and words in result.stderr
+
+
+def test_the_defaults_cover_requests_that_reach_no_route(launch, tmp_path):
+    (tmp_path / "lost.html").write_bytes(PAGE)
+    weft = launch.serve({"defaults": {"errors": {"pages": {"404": "lost.html"}, "details": False}},
+                         "routes": [{"match": {"prefix": "/a"}, "respond": 200}]})
+    assert weft.ask().body == PAGE
+    assert weft.ask(request("GET /", "no colon")).body == b"400 Bad Request\n"
