@@ -6,12 +6,19 @@
 
 enum { HTTP_HEAD_LIMIT = 64 << 10, HTTP_FIELD_LIMIT = 4096 };
 
-enum http_version { HTTP_1_1, HTTP_2, HTTP_1_0 };
+enum http_version {
+    HTTP_1_1,
+    HTTP_2,
+    HTTP_1_0,
+    HTTP_FASTCGI, /* only as what a server is spoken to in; no head has it */
+};
 
 static inline const char *http_version_name(enum http_version version)
 {
-    static const char *const names[] = {
-        [HTTP_1_0] = "HTTP/1.0", [HTTP_1_1] = "HTTP/1.1", [HTTP_2] = "HTTP/2"};
+    static const char *const names[] = {[HTTP_1_0] = "HTTP/1.0",
+                                        [HTTP_1_1] = "HTTP/1.1",
+                                        [HTTP_2] = "HTTP/2",
+                                        [HTTP_FASTCGI] = "FastCGI"};
     return names[version];
 }
 
@@ -30,6 +37,8 @@ static inline bool http_version_has_trailers(enum http_version version)
 struct http_head {
     /* A request's. The target is a path with its query, or "*". */
     struct slice method, target, authority;
+    /* What a FastCGI server is told beyond what the head says; or NULL. */
+    const struct http_fields *cgi_variables;
     /* A response's. With no reason, the usual one is written. */
     unsigned status;
     struct slice reason;

@@ -1,5 +1,6 @@
 #include "http/client/client.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/queue.h"
 #include "base/thread.h"
@@ -39,7 +40,8 @@ struct http_pool {
         struct queue arriving, open; /* calls, the oldest first */
         unsigned arriving_count, open_count;
         struct pipeline pipeline;
-    } single; /* for HTTP_POOL_ONE_CONNECTION */
+    } single;                      /* for HTTP_POOL_ONE_CONNECTION */
+    atomic_uint new_fastcgi_calls; /* that are open on connections made for them, on any worker */
     unsigned worker_count;
     struct worker_pool worker_pools[];
 };
@@ -305,12 +307,63 @@ static const struct http_transport h2_transport = {
     .stream_limit = h2_stream_limit,
 };
 
+static int open_fastcgi(struct http_call *call, const struct http_call_options *options)
+{
+    TRY(acquire_connection(call, options));
+    bool keeps = call->pool->max_idle > 0 && options->proxy_header.size == 0;
+    fastcgi_init(&call->state.fastcgi, call->connection->base.stream, options->arena,
+                 keeps ? FASTCGI_KEEP_CONNECTION : FASTCGI_CLOSE_CONNECTION);
+    if (keeps && !call->reused)
+        call->pool->new_fastcgi_calls++;
+    call->channel = &call->state.fastcgi.channel;
+    return 0;
+}
+
+/* In parts, since a line of the log is short. */
+static void log_script_errors(const struct fastcgi *fastcgi)
+{
+    enum { PATH_SHOWN = 160, PART_SIZE = 700 };
+    struct slice text = {fastcgi->errors.data, fastcgi->errors.size};
+    for (text = slice_chop(text, '\n'); text.size > 0; text = slice_after(text, PART_SIZE))
+        log_warning("FastCGI stderr for %.*s: %.*s%s",
+                    SLICE_FORMAT(slice_first(fastcgi->path, PATH_SHOWN)),
+                    SLICE_FORMAT(slice_first(text, PART_SIZE)),
+                    text.size > PART_SIZE || fastcgi->errors.is_cut ? "..." : "");
+}
+
+/* A process of php-fpm stays with its connection. So none is kept while another call may be waiting
+ * in the server's backlog for a process to come free. */
+static void close_fastcgi(struct http_call *call)
+{
+    struct fastcgi *fastcgi = &call->state.fastcgi;
+    if (fastcgi->reuse == FASTCGI_KEEP_CONNECTION && !call->reused)
+        call->pool->new_fastcgi_calls--;
+    if (fastcgi_finish(fastcgi) && call->pool->new_fastcgi_calls == 0)
+        release_connection(call);
+    else
+        disconnect(call->connection);
+    log_script_errors(fastcgi);
+}
+
+static bool fastcgi_response_has_begun(const struct http_call *call)
+{
+    return call->state.fastcgi.has_begun;
+}
+
+static const struct http_transport fastcgi_transport = {
+    .open = open_fastcgi,
+    .close = close_fastcgi,
+    .is_first = is_not_reused,
+    .response_has_begun = fastcgi_response_has_begun,
+};
+
 /* A protocol that an endpoint may speak is one row here. */
 static const struct {
     const struct http_transport *usual, *for_upgrade, *on_one_connection;
 } transports[] = {
     [HTTP_1_1] = {&h1_transport, &h1_transport, &pipelined_transport},
     [HTTP_2] = {&h2_transport, &h1_transport, &h2_transport},
+    [HTTP_FASTCGI] = {&fastcgi_transport, &fastcgi_transport, NULL},
 };
 
 static struct http_call *call_of(struct queue_link *link)

@@ -4,13 +4,14 @@
 
 #include "http/client/h2_client.h"
 #include "http/client/pipeline.h"
+#include "http/fastcgi/fastcgi.h"
 #include "http/h1/h1.h"
 
 enum http_pool_sharing {
     HTTP_POOL_PER_WORKER, /* for any strand: each worker has connections of its own */
     HTTP_POOL_PRIVATE,    /* for strands that are pinned to one worker */
     /* For the fibers of one pinned strand, whose calls all go on one connection: pipelined, or as
-     * streams, for which they queue if the server allows too few. */
+     * streams, for which they queue if the server allows too few. Not for FastCGI. */
     HTTP_POOL_ONE_CONNECTION,
 };
 
@@ -33,12 +34,12 @@ struct http_call_options {
     struct arena *arena;
     uint64_t connect_until_ns; /* for TCP and TLS together */
     struct slice proxy_header; /* PROXY protocol; the connection is then not shared */
-    bool upgrades;             /* an upgrade uses HTTP/1, whatever the endpoint's version */
+    bool upgrades;             /* an upgrade uses HTTP/1 where the endpoint has HTTP/2 */
     enum {
         HTTP_REUSE_FREELY,  /* the request can be sent again if the connection dies under it */
         HTTP_REUSE_CHECKED, /* it cannot, so check first that the connection is open */
         HTTP_REUSE_NEVER,
-    } reuse; /* of HTTP/1 connections; HTTP/2 ones are always shared */
+    } reuse; /* HTTP/2 connections are always shared */
     /* For a client that must keep one upstream connection to itself; otherwise NULL. The call takes
      * its HTTP/1 connection from this place and not from the pool, or makes one if the place is
      * empty, and leaves the connection there when it closes. */
@@ -67,6 +68,7 @@ struct http_call {
             struct h1 h1;
             struct h2_call h2;
             struct pipelined_call pipelined;
+            struct fastcgi fastcgi;
         };
         struct queue_link link; /* these two are for a pool of one connection */
         struct condition turn;

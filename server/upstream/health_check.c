@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/thread.h"
+#include "http/fastcgi/cgi.h"
 #include "net/proxy_protocol.h"
 #include "sched/supervisor.h"
 #include "server/upstream/outlier.h"
@@ -37,6 +38,14 @@ static int check_connection(struct check *check)
     return result < 0 ? fail(check, result, NULL) : 0;
 }
 
+/* php-fpm knows its ping.path by SCRIPT_NAME, and looks at that only if there is a file name. */
+static int name_script(struct http_fields *variables, struct arena *arena, struct slice target)
+{
+    struct slice path = slice_split(&target, '?');
+    TRY(cgi_set(variables, arena, "SCRIPT_NAME", path));
+    return cgi_set(variables, arena, "SCRIPT_FILENAME", path);
+}
+
 static int ask(const struct check *check, struct http_channel *channel, struct http_head *response)
 {
     const char *host = check->config->host;
@@ -46,6 +55,11 @@ static int ask(const struct check *check, struct http_channel *channel, struct h
                                 .closes = true};
     TRY(http_fields_add(&request.fields, channel->arena, SLICE("User-Agent"),
                         SLICE("weft-health-check")));
+    struct http_fields variables = {0};
+    if (check->server->endpoint.version == HTTP_FASTCGI) {
+        TRY(name_script(&variables, channel->arena, request.target));
+        request.cgi_variables = &variables;
+    }
     TRY(http_write_head(channel, &request));
     do
         TRY(http_read_head(channel, response, check->until_ns));

@@ -35,6 +35,16 @@ static void open_metrics(struct upstream_server *server)
     observed_gauge_open(&server->up, METRIC_UPSTREAM_SERVER_UP, labels, read_up);
 }
 
+static const enum http_version versions[] = {
+    [UPSTREAM_HTTP1] = HTTP_1_1, [UPSTREAM_H2] = HTTP_2, [UPSTREAM_FASTCGI] = HTTP_FASTCGI};
+
+/* An idle connection holds one of php-fpm's few processes, and only the user knows how few. */
+static size_t max_idle_of(const struct upstream_config *upstream)
+{
+    const struct pool_config *pool = &upstream->pool;
+    return upstream->protocol == UPSTREAM_FASTCGI && !GIVEN(pool, max_idle) ? 0 : pool->max_idle;
+}
+
 struct upstream_server *upstream_server_create(const struct upstream_config *upstream,
                                                const struct upstream_server_config *config,
                                                struct tls_context *tls, const atomic_bool *retired,
@@ -49,7 +59,7 @@ struct upstream_server *upstream_server_create(const struct upstream_config *ups
     server->retired = retired;
     server->handle = server_handle_create();
     server->endpoint = (struct http_endpoint){
-        .version = upstream->protocol == UPSTREAM_H2 ? HTTP_2 : HTTP_1_1,
+        .version = versions[upstream->protocol],
         .tls = url->scheme == URL_HTTPS ? tls : NULL,
         .server_name = upstream->tls.server_name ? upstream->tls.server_name : url->location.host,
     };
@@ -60,7 +70,7 @@ struct upstream_server *upstream_server_create(const struct upstream_config *ups
         locate(server, &url->location);
     }
     server->pool =
-        must(http_pool_create(&server->endpoint, HTTP_POOL_PER_WORKER, upstream->pool.max_idle));
+        must(http_pool_create(&server->endpoint, HTTP_POOL_PER_WORKER, max_idle_of(upstream)));
     open_metrics(server);
     return server;
 }
