@@ -88,6 +88,16 @@ provide_programs() {
     done
 }
 
+# provide_files PACKAGE...: unpacks each into a folder of its name in $downloads.
+provide_files() {
+    local package
+    for package; do
+        [[ ! -d $downloads/$package ]] || continue
+        have apt-get || die "the files of Debian's $package are needed in $downloads/$package"
+        "$root/scripts/lib/unpack-package" "$package" "$downloads/$package"
+    done
+}
+
 # configure TREE [CMAKE_OPTION...]. A tree that exists keeps the generator that it has.
 # WEFT_WERROR=ON in the environment makes warnings errors.
 configure() {
