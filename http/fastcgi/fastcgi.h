@@ -30,9 +30,10 @@ struct fastcgi {
     struct http_channel channel;
     struct stream *stream;
     enum fastcgi_reuse reuse;
-    struct slice path; /* of the request */
-    bool answers_head; /* the request's method is HEAD */
-    bool has_begun;    /* some of the answer has come */
+    struct slice path;  /* of the request */
+    bool answers_head;  /* the request's method is HEAD */
+    bool owes_continue; /* the request expects a 100, which no script can send */
+    bool has_begun;     /* some of the answer has come */
 
     /* The start of what the server has written to its standard error, without NULs. */
     struct {

@@ -149,6 +149,11 @@ static int gather_head(struct fastcgi *fastcgi, struct slice *lines, uint64_t un
 int fastcgi_read_head(struct http_channel *channel, struct http_head *head, uint64_t until_ns)
 {
     struct fastcgi *fastcgi = fastcgi_of(channel);
+    if (fastcgi->owes_continue) {
+        fastcgi->owes_continue = false;
+        *head = (struct http_head){.status = 100};
+        return 0;
+    }
     struct slice lines = {0};
     TRY(gather_head(fastcgi, &lines, until_ns));
     TRY(fastcgi->in.error = cgi_parse_response(lines, channel->arena, head, &channel->cause));

@@ -65,6 +65,7 @@ int fastcgi_write_head(struct http_channel *channel, const struct http_head *hea
     struct slice target = head->target;
     fastcgi->path = slice_split(&target, '?');
     fastcgi->answers_head = slice_equals(head->method, SLICE("HEAD"));
+    fastcgi->owes_continue = head->has_body && http_expects_continue(head);
 
     struct http_fields variables;
     TRY(cgi_describe_request(head, channel->arena, &variables));

@@ -64,6 +64,16 @@ def test_a_chunked_request_gets_a_length(fastcgi):
     assert (asked.variables["CONTENT_LENGTH"], asked.body) == ("4", b"abcd")
 
 
+@pytest.mark.parametrize("buffer", [True, False])
+def test_a_client_that_waits_is_told_to_continue(fastcgi, buffer):
+    weft, server = fastcgi(buffer=buffer)
+    client = weft.connect()
+    client.send(request("PUT /", "Expect: 100-continue", "Content-Length: 2"))
+    assert client.read_head().status == 100
+    client.send("ab")
+    assert read_request(server.accept()).body == b"ab"
+
+
 def test_records_may_be_cut_padded_and_mixed_with_errors(fastcgi):
     weft, server = fastcgi()
     text = b"Status: 404 Gone Fishing\nSet-Cookie: a=1\r\nSet-Cookie: b=2\nX-Empty:\n\r\nbody"

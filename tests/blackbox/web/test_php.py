@@ -66,7 +66,8 @@ def test_files_scripts_folders_and_the_front_controller(site, root):
     for target, name, info in [
             ("/a.php?x", "/a.php", None), ("/a.php/b%20c/d.php", "/a.php", "/b c/d.php"),
             ("/a.php/b%2Fc", "/a.php", "/b/c"), ("/x/..//%61.php", "/a.php", None),
-            ("/blog/b%20c.php", "/blog/b c.php", None), ("/lib.php/in.php", "/lib.php/in.php", None),
+            ("/blog/b%20c.php", "/blog/b c.php", None),
+            ("/lib.php/in.php", "/lib.php/in.php", None),
             ("/", "/index.php", None), ("/blog/", "/blog/index.php", None),
             ("/posts/1?x", "/index.php", None), ("/a%2Fb", "/index.php", None),
             ("/" + "long/" * 2000, "/index.php", None)]:
@@ -213,8 +214,8 @@ def test_a_small_pool_serves_a_crowd_through_checks_and_reloads(site):
 def test_kept_connections_starve_no_request(site):
     weft = site(upstream={"pool": {"max_idle": 100, "idle_timeout": "1h"}})
     with concurrent.futures.ThreadPoolExecutor(12) as crowd:
-        statuses = crowd.map(lambda _: weft.ask(request("POST /a.php", body="a")).status, range(200))
-        assert set(statuses) == {200}
+        answers = crowd.map(weft.ask, [request("POST /a.php", body="a")] * 200)
+        assert {answer.status for answer in answers} == {200}
 
 
 def test_a_unix_socket_beside_a_server_that_is_down(launch, root, tmp_path):
