@@ -110,7 +110,7 @@ def test_heads_of_scripts(fastcgi):
 
 
 def test_what_is_no_response_gives_502(fastcgi):
-    weft, server = fastcgi(route={"retries": 0})
+    weft, server = fastcgi()
     for answer in [
             b"HTTP/1.1 200 OK\r\n\r\n", b"", end_request(), end_request(status=3),
             output(b"X: unended\n"), output(b"no colon\n\n"), output(b"X: a\rb\n\n"),
