@@ -183,12 +183,16 @@ static int take_scalar(struct builder *builder, const yaml_event_t *event)
     return charge(builder, node->weight);
 }
 
+static const struct node *find_anchor(const struct document_scope *scope, const char *anchor)
+{
+    const struct node *node = name_map_get(&scope->anchors, anchor);
+    return node || !scope->parent ? node : find_anchor(scope->parent, anchor);
+}
+
 /* An anchor counts only once its node has ended, so no node can hold itself. */
 static int take_alias(struct builder *builder, const char *anchor)
 {
-    const struct node *node = NULL;
-    for (const struct document_scope *scope = builder->scope; scope && !node; scope = scope->parent)
-        node = name_map_get(&scope->anchors, anchor);
+    const struct node *node = find_anchor(builder->scope, anchor);
     if (!node) {
         diagnostics_error(builder->diagnostics, builder->position,
                           "*%s needs an anchor &%s on a value that ends before it", anchor, anchor);

@@ -28,7 +28,7 @@ endforeach()
 # The fuzz targets. fuzz_corpus_test replays their corpora, and scripts/fuzz builds `fuzzer`.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 list(FILTER fuzz_sources EXCLUDE REGEX /libfuzzer.c$)
-set(wrapped open fopen stat access getenv socket getaddrinfo)
+set(wrapped open fopen stat access glob getenv socket getaddrinfo)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 
 add_library(fuzz_targets OBJECT ${fuzz_sources})

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <netdb.h>
 #include <stdarg.h>
 #include <sys/mman.h>
@@ -87,6 +88,11 @@ WRAP(int, stat, const char *path, struct stat *status)
 WRAP(int, access, const char *path, int mode)
 {
     return sealed ? __wrap_stat(path, &(struct stat){0}) : __real_access(path, mode);
+}
+
+WRAP(int, glob, const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found)
+{
+    return sealed ? GLOB_NOMATCH : __real_glob(pattern, flags, on_error, found);
 }
 
 WRAP(char *, getenv, const char *name)

@@ -27,6 +27,7 @@ void fuzz_h2_request(struct slice input);
 void fuzz_h2_response(struct slice input);
 void fuzz_proxy_protocol(struct slice input);
 void fuzz_configuration(struct slice input);
+void fuzz_redact(struct slice input);
 void fuzz_workload(struct slice input);
 void fuzz_expression(struct slice input);
 void fuzz_result(struct slice input);

@@ -100,3 +100,11 @@ def test_clients_deadlines_can_be_ignored(launch, upstream):
     assert [weft.ask(request(f"GET {path}", "X-Timeout-Ms: 0", "grpc-timeout: 1n")).status
             for path in ("/obeys", "/", "/own")] == [504, 200, 200]
     assert seen[0] == [None, None] and int(seen[1][0]) > 3_000_000 and seen[1][1] is None
+
+
+def test_requests_that_match_no_route_get_the_default_error_pages(launch, tmp_path):
+    (tmp_path / "lost.html").write_text("lost")
+    weft = launch.serve({"defaults": {"errors": {"pages": {"404": "lost.html"}}},
+                         "routes": [route("/a")]})
+    answer = weft.ask(request("GET /", "Accept: text/html"))
+    assert (answer.status, answer.body) == (404, b"lost")

@@ -112,26 +112,27 @@ TEST(keys_reach_their_members)
 
 TEST(every_mistake_is_told_once_and_in_the_files_order)
 {
-    from_text("routes:\n"
-              "  - {name: a, proxy: ap, timeouts: &slow {idle: 5}}\n"
-              "  - {name: a, orign: true, timeouts: *slow}\n"
-              "  - {deadline: [1s]}\n"
-              "upstreams: {app: {sevrers: [1]}}\n"
-              "listeners: [80, ':80', {name: }]\n"
-              "\"\\e[2J\": 1\n",
-              "etc/f:2:22: no upstream is named \"ap\"; did you mean \"app\"?\n"
-              "etc/f:2:49: idle: \"5\" needs a unit, as in 5s or 5ms\n"
-              "etc/f:3:12: the name \"a\" is taken by the route on line 2\n"
-              "etc/f:3:15: unknown key \"orign\"; did you mean \"origin\"?\n"
-              "etc/f:4:5: a route needs one of proxy, respond, redirect and origin\n"
-              "etc/f:4:16: deadline must be a single value, not a list\n"
-              "etc/f:5:19: unknown key \"sevrers\"; did you mean \"servers\"?\n"
-              "etc/f:6:17: :80 is already taken by the listener on 127.0.0.1:80\n"
-              "etc/f:6:24: the key \"address\" is missing\n"
-              "etc/f:6:31: name has no value\n"
-              "etc/f:7:1: unknown key \"\\x1b[2J\"; valid here: workers, admin, access_log, "
-              "shutdown, user, server_timing, dns, trusted_proxies, max_connections, listeners, "
-              "upstreams, routes\n");
+    from_text(
+        "routes:\n"
+        "  - {name: a, proxy: ap, timeouts: &slow {idle: 5}}\n"
+        "  - {name: a, orign: true, timeouts: *slow}\n"
+        "  - {deadline: [1s]}\n"
+        "upstreams: {app: {sevrers: [1]}}\n"
+        "listeners: [80, ':80', {name: }]\n"
+        "\"\\e[2J\": 1\n",
+        "etc/f:2:22: no upstream is named \"ap\"; did you mean \"app\"?\n"
+        "etc/f:2:49: idle: \"5\" needs a unit, as in 5s or 5ms\n"
+        "etc/f:3:12: the name \"a\" is taken by the route on line 2\n"
+        "etc/f:3:15: unknown key \"orign\"; did you mean \"origin\"?\n"
+        "etc/f:4:5: a route needs one of proxy, files, php, respond, redirect and origin\n"
+        "etc/f:4:16: deadline must be a single value, not a list\n"
+        "etc/f:5:19: unknown key \"sevrers\"; did you mean \"servers\"?\n"
+        "etc/f:6:17: :80 is already taken by the listener on 127.0.0.1:80\n"
+        "etc/f:6:24: the key \"address\" is missing\n"
+        "etc/f:6:31: name has no value\n"
+        "etc/f:7:1: unknown key \"\\x1b[2J\"; valid here: include, workers, admin, access_log, "
+        "shutdown, user, server_timing, dns, buffers, trusted_proxies, max_connections, listeners, "
+        "upstreams, defaults, routes\n");
 }
 
 TEST(a_value_that_could_not_be_read_is_not_judged_as_a_zero)
