@@ -7,9 +7,6 @@
 
 #define ACCEL_BUFFERING SLICE("X-Accel-Buffering")
 
-static struct buffer_storage_config storage_ = {
-    .memory = 256 << 20, .disk = UINT64_C(4) << 30, .is_checked = true};
-
 /* It outlives a reload that leaves its route unchanged. */
 struct buffer_state {
     const struct server_config *server; /* that the route was first built from */
@@ -71,7 +68,7 @@ static void stop(void *contents)
 /* Only a mistake in the file is an error: `weft check` may run as a user who cannot write there. */
 static void check_directory(struct route_builder *builder)
 {
-    struct buffer_storage_config *storage = &storage_;
+    struct buffer_storage_config *storage = &builder->server->buffers;
     if (storage->is_checked || storage->disk == 0)
         return;
     storage->is_checked = true;
@@ -122,8 +119,8 @@ const struct buffer_policy *buffer_policies_build(struct route_builder *builder)
             .upstream = upstream,
             .limits = {[BUFFER_REQUEST] = buffers ? upstream->buffer.request : 0,
                        [BUFFER_RESPONSE] = buffers ? upstream->buffer.response : 0},
-            .storage = &storage_,
-            .directory = buffer_storage_directory(&storage_),
+            .storage = &builder->server->buffers,
+            .directory = buffer_storage_directory(&builder->server->buffers),
             .state = state,
             .index = i,
         };
