@@ -95,6 +95,7 @@ static int serve(configurer *configure, const struct arguments *arguments)
         component_discard(&service.admin.listener->component);
     if (!service.has_run)
         reload_plan_discard(&service.plan);
+    file_set_release(&service.reloader.included);
     return status;
 }
 

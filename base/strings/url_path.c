@@ -27,7 +27,7 @@ bool path_has_dot_segment(struct slice raw)
 {
     size_t size = 0, dots = 0; /* of the segment's name, so far */
     for (size_t i = 0; i < raw.size; i++) {
-        int byte = raw.data[i];
+        int byte = (unsigned char)raw.data[i];
         if (byte == '%' && i + 2 < raw.size && ascii_hex_value(raw.data[i + 1]) >= 0 &&
             ascii_hex_value(raw.data[i + 2]) >= 0) {
             byte = ascii_hex_value(raw.data[i + 1]) << 4 | ascii_hex_value(raw.data[i + 2]);

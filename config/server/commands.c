@@ -358,7 +358,7 @@ struct server_config *server_config_for_files(const struct arguments *arguments,
 {
     const struct options *options = arguments->options;
     struct server_config *config = begin_from_flags(arguments, diagnostics);
-    struct decoder decoder = {.arena = &config->arena, .diagnostics = diagnostics};
+    struct decoder decoder = {&config->arena, .diagnostics = diagnostics};
     struct route_config *route = config->routes.items;
     route->action = ROUTE_FILES;
     route->files.root = keep(&decoder, arguments->operands.items[0]);

@@ -39,8 +39,8 @@ struct finder {
     /* Of the route in hand. */
     const struct route_config *route;
     struct slice words[LEVEL_COUNT];
-    struct conditions demanded, implied; /* what it asks of a request; all that then holds */
-    unsigned first_line, last_line;      /* of the routes that take its cases */
+    struct conditions demanded, implied;     /* what it asks of a request; all that then holds */
+    const struct route_config *first, *last; /* of the routes that take its cases */
 };
 
 #define WORD(finder, ...) checked(ARENA_JOIN(&(finder)->arena, __VA_ARGS__))
@@ -117,8 +117,8 @@ static bool is_taken(struct finder *finder)
     const struct route_config *hider = search(finder, NULL, HOST);
     if (!hider)
         return false;
-    finder->first_line = MIN(finder->first_line, hider->section.position.line);
-    finder->last_line = MAX(finder->last_line, hider->section.position.line);
+    finder->first = MIN(finder->first, hider);
+    finder->last = MAX(finder->last, hider);
     return true;
 }
 
@@ -315,18 +315,18 @@ static void list_conditions(struct finder *finder, bool regex_is_path)
 static void warn(const struct finder *finder, struct diagnostics *diagnostics)
 {
     struct position position = finder->route->section.position;
-    unsigned first = finder->first_line, last = finder->last_line;
-    if (first == last)
-        diagnostics_warning(
-            diagnostics, position,
-            "this route is never used: the route on line %u takes all its requests; the "
-            "first match wins, so move this one above it",
-            first);
+    struct position_words first = position_describe(finder->first->section.position, position);
+    struct position_words last = position_describe(finder->last->section.position, position);
+    if (strcmp(first.text, last.text) == 0)
+        diagnostics_warning(diagnostics, position,
+                            "this route is never used: the route on %s takes all its requests; the "
+                            "first match wins, so move this one above it",
+                            first.text);
     else
         diagnostics_warning(diagnostics, position,
-                            "this route is never used: routes from line %u to line %u take all its "
+                            "this route is never used: routes from %s to %s take all its "
                             "requests; the first match wins, so move this one above them",
-                            first, last);
+                            first.text, last.text);
 }
 
 static void examine(struct finder *finder, struct diagnostics *diagnostics)
@@ -339,8 +339,8 @@ static void examine(struct finder *finder, struct diagnostics *diagnostics)
     bool regex_is_path = start.rest != REGEX_UNKNOWN;
 
     list_conditions(finder, regex_is_path);
-    finder->first_line = UINT_MAX;
-    finder->last_line = 0;
+    finder->first = finder->route;
+    finder->last = finder->config->routes.items;
     if (for_all_paths(finder, path, is_case_hidden))
         warn(finder, diagnostics);
     else

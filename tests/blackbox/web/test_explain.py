@@ -100,3 +100,13 @@ def test_it_shows_what_the_upstream_gets(explain, proxied):
     assert report.split("Sent to upstream app:\n")[1].splitlines() == [
         f"  GET {seen.target}", *(f"  {name}: {value}" for name, value in seen.fields)]
     assert len(server.requests) == 1
+
+
+def test_auth_is_assumed_to_pass_and_asks_nobody(explain, upstream):
+    server = upstream(replies())
+    report = explain("/a", config=json.dumps({
+        "listeners": 8080, "upstreams": {"app": server.address},
+        "defaults": {"auth": {"forward": {"upstream": "app", "path": "/verify"}}},
+        "routes": [{"compress": True, "proxy": "app"}]}))
+    assert "The route has auth" in report and "Sent to upstream app:\n  GET /a\n" in report
+    assert server.requests == []

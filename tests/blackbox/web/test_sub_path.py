@@ -4,6 +4,7 @@ import asyncio
 import random
 import subprocess
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pytest
 import websockets
@@ -96,6 +97,22 @@ def test_the_prefix_of_a_trusted_proxy_goes_first(launch, upstream):
     assert mended(weft, "Location", "/out/wiki/a", "GET /wiki/",
                   "X-Forwarded-Prefix: /out") == "/out/wiki/a"
     assert server.requests[0].get("X-Forwarded-Prefix") == "/out/wiki"
+
+
+def test_the_redirect_of_forward_auth_is_not_the_applications(launch, upstream):
+    sso = upstream(replies(response(302, "Location: /login")))
+    weft = launch.proxy(sso.address, route={
+        **WIKI, "auth": {"forward": {"upstream": "app", "path": "/verify"}}})
+    assert weft.ask(request("GET /wiki/a")).get("Location") == "/login"
+
+
+def test_files_under_the_prefix(launch, tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/index.html").write_text("docs")
+    weft = launch.serve({"routes": [{**WIKI, "files": tmp_path}]})
+    location = weft.ask(request("GET /wiki/docs")).get("Location")
+    assert urljoin("/wiki/docs", location) == "/wiki/docs/"
+    assert weft.ask(request("GET /wiki/docs/")).body == b"docs"
 
 
 def test_a_websocket_works_under_the_prefix(launch):
