@@ -100,11 +100,13 @@ static void build_route(struct run *run, const struct generation *generation,
                         const struct route *real, struct arena *arena)
 {
     DIAGNOSTICS(repeated);
+    AT_EXIT(name_map_release) struct name_map shared = {0};
     struct route_builder builder = {.server = generation->config,
                                     .config = run->route.config = real->config,
                                     .route = &run->route,
                                     .arena = arena,
-                                    .diagnostics = &repeated};
+                                    .diagnostics = &repeated,
+                                    .shared = &shared};
     const struct filter *used[COUNT_OF(filters)];
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(filters); i++)
