@@ -22,15 +22,15 @@ static uint64_t nanoseconds_of(struct timespec time)
 
 static int read_whole(int fd, struct file_variant *variant)
 {
-    variant->bytes = malloc(variant->size + 1);
+    variant->bytes = malloc(variant->file.size + 1);
     if (!variant->bytes)
         return -ENOMEM;
-    for (size_t done = 0; done < variant->size;) {
-        ssize_t size = read(fd, variant->bytes + done, variant->size - done);
+    for (size_t done = 0; done < variant->file.size;) {
+        ssize_t size = read(fd, variant->bytes + done, variant->file.size - done);
         if (size < 0)
             return last_error();
         if (size == 0)
-            variant->size = done;
+            variant->file.size = done;
         done += (size_t)size;
     }
     return 0;
@@ -42,7 +42,7 @@ static int read_whole(int fd, struct file_variant *variant)
 static uint64_t version_of(const struct file_variant *variant, const struct stat *status)
 {
     if (variant->bytes)
-        return siphash((struct siphash_key){0}, (struct slice){variant->bytes, variant->size});
+        return siphash((struct siphash_key){0}, (struct slice){variant->bytes, variant->file.size});
     return nanoseconds_of(status->st_mtim.tv_sec > 1 ? status->st_mtim : status->st_ctim);
 }
 
@@ -51,13 +51,12 @@ static void describe(struct file_variant *variant, const struct stat *status,
 {
     struct slice suffix = slice_after(file_codings[coding].suffix, 1);
     int size = snprintf(variant->etag, sizeof variant->etag, "\"%" PRIx64 "-%" PRIx64 "%s%.*s\"",
-                        version_of(variant, status), variant->size, suffix.size ? "-" : "",
+                        version_of(variant, status), variant->file.size, suffix.size ? "-" : "",
                         SLICE_FORMAT(suffix));
     int64_t now_s = (int64_t)(clock_read(CLOCK_REALTIME_COARSE) / SECOND);
     variant->validators.etag = (struct slice){variant->etag, (size_t)size};
     variant->validators.modified_s = MAX(0, MIN(status->st_mtim.tv_sec, now_s));
     http_date_format(variant->validators.modified_s, variant->last_modified);
-    variant->modified = status->st_mtim;
     variant->exists = true;
 }
 
@@ -67,10 +66,11 @@ static int read_variant(struct file_entry *entry, enum file_coding coding, int r
     struct file_variant *variant = &entry->variants[coding];
     AT_EXIT(close_descriptor) int fd = root_open_found(root_fd, found);
     TRY(fd);
-    variant->size = (uint64_t)found->status.st_size;
-    if (variant->size <= SMALL_FILE_LIMIT) {
+    variant->file.size = (uint64_t)found->status.st_size;
+    variant->file.modified = found->status.st_mtim;
+    if (variant->file.size <= SMALL_FILE_LIMIT) {
         TRY(read_whole(fd, variant));
-        entry->memory_size += variant->size;
+        entry->memory_size += variant->file.size;
     } else {
         if (!descriptor_is_for(fd, DESCRIPTOR_TO_CONNECT))
             return -EMFILE;
@@ -87,9 +87,9 @@ static int read_variant(struct file_entry *entry, enum file_coding coding, int r
  * write the copy first, or cut its time to whole seconds. */
 static bool is_outdated(const struct stat *copy, const struct file_variant *original)
 {
-    return copy->st_mtim.tv_sec < original->modified.tv_sec - 1 ||
-           (copy->st_mtim.tv_sec < original->modified.tv_sec &&
-            copy->st_mtim.tv_nsec < original->modified.tv_nsec);
+    return copy->st_mtim.tv_sec < original->file.modified.tv_sec - 1 ||
+           (copy->st_mtim.tv_sec < original->file.modified.tv_sec &&
+            copy->st_mtim.tv_nsec < original->file.modified.tv_nsec);
 }
 
 /* A copy that cannot be read is no failure: the file itself will do. */
@@ -159,19 +159,11 @@ static bool is_open(const struct file_variant *variant)
     return variant->exists && !variant->bytes;
 }
 
-static bool has_changed(const struct file_variant *variant)
-{
-    struct statx now;
-    return statx(variant->file.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE | STATX_MTIME,
-                 &now) < 0 ||
-           now.stx_size != variant->size || now.stx_mtime.tv_sec != variant->modified.tv_sec ||
-           now.stx_mtime.tv_nsec != variant->modified.tv_nsec;
-}
-
 bool file_entry_is_intact(const struct file_entry *entry)
 {
     for (size_t i = 0; entry->descriptor_count > 0 && i < CODING_COUNT; i++)
-        if (is_open(&entry->variants[i]) && has_changed(&entry->variants[i]))
+        if (is_open(&entry->variants[i]) &&
+            open_file_change(&entry->variants[i].file) != FILE_UNCHANGED)
             return false;
     return true;
 }

@@ -14,10 +14,8 @@ enum { SMALL_FILE_LIMIT = 64 << 10 };
 
 struct file_variant {
     bool exists;
-    uint64_t size;
-    char *bytes;           /* NULL for a large file... */
-    struct open_file file; /* ...which has this */
-    struct timespec modified;
+    char *bytes;           /* NULL for a large file */
+    struct open_file file; /* a small one has no descriptor */
     struct http_validators validators;
     char etag[sizeof "\"0123456789abcdef-0123456789abcdef-identity\""];
     char last_modified[HTTP_DATE_SIZE];

@@ -85,7 +85,7 @@ static int add_content_range(struct file_response *response, struct http_range r
     if (!text)
         return -ENOMEM;
     return add(response, SLICE("Content-Range"),
-               format_range(text, range, response->variant->size));
+               format_range(text, range, response->variant->file.size));
 }
 
 static int send_multipart(struct file_response *response, const struct http_ranges *ranges)
@@ -103,7 +103,7 @@ static int send_multipart(struct file_response *response, const struct http_rang
     for (size_t i = 0; i < ranges->count; i++) {
         heads[i] = ARENA_JOIN(arena, SLICE("\r\n--"), boundary, SLICE("\r\nContent-Type: "),
                               response->type, SLICE("\r\nContent-Range: "),
-                              format_range(text, ranges->items[i], response->variant->size),
+                              format_range(text, ranges->items[i], response->variant->file.size),
                               SLICE("\r\n\r\n"));
         if (!heads[i].data)
             return -ENOMEM;
@@ -139,7 +139,7 @@ static unsigned choose_status(const struct http_fields *request, struct slice ra
 {
     unsigned status = http_check_preconditions(request, &variant->validators);
     if (status == 200 && range.data && http_check_if_range(request, &variant->validators))
-        return http_ranges_parse(range, variant->size, ranges);
+        return http_ranges_parse(range, variant->file.size, ranges);
     return status;
 }
 
@@ -168,7 +168,7 @@ int file_respond(struct exchange *exchange, struct file_entry *entry, struct htt
             ? add(&response, SLICE("Accept-Ranges"), SLICE("bytes"))
             : add(&response, SLICE("Content-Encoding"), file_codings[coding].name));
     if (head->status == 200)
-        return send_range(&response, (struct http_range){0, variant->size});
+        return send_range(&response, (struct http_range){0, variant->file.size});
     if (ranges.count > 1)
         return send_multipart(&response, &ranges);
     TRY(add_content_range(&response, ranges.items[0]));

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -24,11 +25,28 @@ struct file_read {
     char *into;
 };
 
+enum file_change open_file_change(const struct open_file *file)
+{
+    struct statx now;
+    if (statx(file->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE | STATX_MTIME, &now) < 0)
+        return FILE_REWRITTEN;
+    if (now.stx_size == file->size && now.stx_mtime.tv_sec == file->modified.tv_sec &&
+        now.stx_mtime.tv_nsec == file->modified.tv_nsec)
+        return FILE_UNCHANGED;
+    return now.stx_size > file->size ? FILE_GROWN : FILE_REWRITTEN;
+}
+
+/* A file that has grown is taken for a log, whose earlier bytes stay. */
+static int check_not_rewritten(struct exchange *exchange, const struct open_file *file)
+{
+    return open_file_change(file) == FILE_REWRITTEN ? exchange_fail_on_file(exchange, -ENODATA) : 0;
+}
+
 int exchange_fail_on_file(struct exchange *exchange, int error)
 {
     if (error == -ECANCELED || error == -ETIMEDOUT)
         return error;
-    const char *cause = error == -ENODATA ? "The file shrank while it was sent"
+    const char *cause = error == -ENODATA ? "The file changed while it was sent"
                         : error == -EBUSY ? "Too many requests wait for the disk"
                                           : error_text(error);
     log_warning_limited("route %s: cannot read a file: %s", exchange->outcome.route_name, cause);
@@ -56,7 +74,8 @@ static int read_piece(struct file_read *read)
     return size > 0 ? (int)size : offload(OFFLOAD_DISK, read_blocking, read);
 }
 
-static int write_copied(struct exchange *exchange, int fd, uint64_t offset, uint64_t end)
+static int write_copied(struct exchange *exchange, const struct open_file *file, uint64_t offset,
+                        uint64_t end)
 {
     AT_EXIT(buffer_give) struct buffer *buffer = buffer_take(MIN(end - offset, PIECE_SIZE));
     if (!buffer)
@@ -64,9 +83,10 @@ static int write_copied(struct exchange *exchange, int fd, uint64_t offset, uint
     while (offset < end) {
         TRY(fiber_safepoint());
         int size = read_piece(
-            &(struct file_read){fd, offset, MIN(end - offset, PIECE_SIZE), buffer->data});
+            &(struct file_read){file->fd, offset, MIN(end - offset, PIECE_SIZE), buffer->data});
         if (size < 0)
             return exchange_fail_on_file(exchange, size);
+        TRY(check_not_rewritten(exchange, file));
         TRY(exchange_write_body(exchange, (struct slice){buffer->data, (size_t)size}));
         offset += (uint64_t)size;
     }
@@ -117,6 +137,7 @@ static int write_uncopied(struct exchange *exchange, struct open_file *file, uin
         for (uint64_t window_end = *offset + (uint64_t)cached_size;
              *offset < window_end && fiber_now() < until_ns;) {
             TRY(fiber_safepoint());
+            TRY(check_not_rewritten(exchange, file));
             ssize_t sent = exchange_send_file(exchange, file->fd, *offset, window_end - *offset);
             if (sent < 0)
                 return exchange_fail_on_file(exchange, (int)sent);
@@ -135,5 +156,5 @@ int exchange_write_file(struct exchange *exchange, struct open_file *file, uint6
     if (size >= SENDFILE_LEAST_SIZE && !exchange_has_writer(exchange) &&
         h1_can_send_file(exchange->channel, size))
         TRY(write_uncopied(exchange, file, &offset, end));
-    return offset < end ? write_copied(exchange, file->fd, offset, end) : 0;
+    return offset < end ? write_copied(exchange, file, offset, end) : 0;
 }
