@@ -1,17 +1,10 @@
 #include "server/explain/dry_run.h"
 
-#include "server/auth/filters.h"
-#include "server/filter/filters.h"
+#include "server/lifecycle/route_build.h"
 #include "server/request/dispatch.h"
 #include "server/request/handler.h"
 
 #include <inttypes.h>
-
-/* In the order of server/lifecycle/route_build.c. */
-static const struct filter *(*const filters[])(struct route_builder *builder) = {
-    response_header_rules_filter, ip_access_filter,    cors_filter,     max_body_filter,
-    forwarded_headers_filter,     path_rewrite_filter, sub_path_filter, request_header_rules_filter,
-};
 
 /* It stands in for the client's connection, the routes and the handler. */
 struct run {
@@ -107,12 +100,7 @@ static void build_route(struct run *run, const struct generation *generation,
                                     .arena = arena,
                                     .diagnostics = &repeated,
                                     .shared = &shared};
-    const struct filter *used[COUNT_OF(filters)];
-    size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(filters); i++)
-        if ((used[count] = filters[i](&builder)))
-            count++;
-    route_set_filters(&run->route, used, count, arena);
+    route_build_filters(&builder, FILTERS_FOR_DRY_RUN);
     enum route_action action = real->config->action;
     bool answers = action == ROUTE_RESPOND || action == ROUTE_REDIRECT || action == ROUTE_UNMATCHED;
     run->route.handler = answers ? real->handler : &run->handler;

@@ -5,3 +5,8 @@
 
 /* Fills in `builder->route`. */
 void route_build(struct route_builder *builder);
+
+enum filter_selection { FILTERS_ALL, FILTERS_FOR_DRY_RUN };
+
+/* Gives `builder->route` only its filters. */
+void route_build_filters(struct route_builder *builder, enum filter_selection selection);

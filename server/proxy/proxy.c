@@ -6,7 +6,7 @@
 #include "server/proxy/hedging.h"
 #include "server/proxy/request_buffer.h"
 #include "server/proxy/response_buffer.h"
-#include "server/request/variable.h"
+#include "server/request/hash_key.h"
 
 struct proxy {
     struct handler handler;
@@ -26,28 +26,13 @@ static size_t choose_share(const struct route_config *config)
     return share;
 }
 
-/* Empty for none. The clients of a Unix socket have no addresses to tell them apart. */
-static int read_hash_key(const struct hash_config *hash, struct exchange *exchange,
-                         struct slice *key)
-{
-    *key = SLICE("");
-    if (LIKELY(!hash->enabled))
-        return 0;
-    if (hash->source.kind == HASH_TEXT)
-        return text_template_render_key(&hash->source.text, exchange, key);
-    if (hash->variable.kind == VARIABLE_CLIENT_IP &&
-        exchange->forwarding.client.ip.family == IP_NONE)
-        return 0;
-    return variable_read(&hash->variable, exchange, &exchange->request, key);
-}
-
 static int run_attempts(const struct proxy *proxy, struct attempt_chain *chain)
 {
     struct proxy_request *request = chain->request;
     struct exchange *exchange = request->exchange;
     TRY(replay_buffer_gather(request->body));
     struct slice hash_key;
-    TRY(read_hash_key(&request->upstream->config->hash, exchange, &hash_key));
+    TRY(hash_key_read(&request->upstream->config->hash, exchange, &hash_key));
     balance_context_init(request->balancing, hash_key);
     retry_budget_earn(request->upstream->budget, thread_index());
     return proxy->hedge && hedging_is_safe(exchange) ? hedging_run(chain, *proxy->hedge)

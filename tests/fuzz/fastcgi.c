@@ -5,8 +5,6 @@
 #include "tests/fuzz/target.h"
 #include "tests/fuzz/wire.h"
 
-void fuzz_fastcgi_response(struct slice input);
-
 static void describe_head(const struct http_head *head, struct text *reading)
 {
     REQUIRE(head->status >= 200 && head->status <= 999 && is_printable(head->reason, "\t"));

@@ -3,8 +3,6 @@
 #include "http/range.h"
 #include "tests/fuzz/target.h"
 
-void fuzz_file_request(struct slice input);
-
 static void check_ranges(struct slice value, uint64_t file_size)
 {
     struct http_ranges ranges;

@@ -25,6 +25,8 @@ void fuzz_h1_request(struct slice input);
 void fuzz_h1_response(struct slice input);
 void fuzz_h2_request(struct slice input);
 void fuzz_h2_response(struct slice input);
+void fuzz_fastcgi_response(struct slice input);
+void fuzz_file_request(struct slice input);
 void fuzz_proxy_protocol(struct slice input);
 void fuzz_configuration(struct slice input);
 void fuzz_redact(struct slice input);

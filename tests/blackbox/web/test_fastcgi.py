@@ -36,7 +36,8 @@ def test_a_plain_proxy_names_no_script(fastcgi):
         "SCRIPT_NAME": "", "PATH_INFO": "/a b/c.php", "QUERY_STRING": "d=%20",
         "REQUEST_URI": "/a%20b/c.php?d=%20", "REQUEST_METHOD": "POST", "CONTENT_LENGTH": "3",
         "CONTENT_TYPE": "text/x", "HTTP_X_A": "1, 2", "HTTP_HOST": "weft.test:81",
-        "SERVER_NAME": "weft.test", "SERVER_PROTOCOL": "HTTP/1.1"}.items()
+        "SERVER_NAME": "weft.test", "SERVER_PROTOCOL": "HTTP/1.1",
+        "REMOTE_ADDR": "127.0.0.1"}.items()
     assert "SCRIPT_FILENAME" not in asked.variables and "forged" not in str(asked.variables)
 
 
