@@ -13,7 +13,7 @@ from support.seccomp import deny_io_uring
 from support.waiting import PATIENCE
 from support.weft import WEFT, run_weft
 
-COMMANDS = ["serve", "proxy", "origin", "load", "check"]
+COMMANDS = ["serve", "proxy", "files", "origin", "load", "check"]
 
 VALID = """\
 listeners:
@@ -55,6 +55,7 @@ def test_version_is_printed():
     ("origin --key only.key", "--cert"),
     ("proxy", "UPSTREAM"),
     ("proxy ftp://127.0.0.1:1", "ftp"),
+    ("files", "DIR"),
     ("check", "FILE"),
     ("check absent.yaml", "absent.yaml"),
     ("serve absent.yaml", "absent.yaml"),

@@ -7,11 +7,14 @@ import re
 import pytest
 import yaml
 
+from support.access import basic
 from support.http1 import request, response
 from support.manual import BLOCKS, PAGES, blocks, prose, words_of
 from support.ports import free_port
-from support.reader import Reader, furnish, unverified
+from support.reader import ISSUER, PASSWORD, USER, unverified
+from support.reader import folder_fixture, reader_fixture  # noqa: F401
 from support.terminal import Run
+from support.tokens import bearer
 from support.tools import run_tool
 from support.upstream import replies
 from support.waiting import eventually
@@ -26,20 +29,6 @@ NOT_RUN = {
     "kubectl": "it needs a cluster; test_packaging.py checks the configuration in the manifest",
     "prometheus": "its ports are fixed; test_monitoring.py runs the same file on free ones",
 }
-
-
-@pytest.fixture
-def folder(tmp_path, authority, monkeypatch):
-    furnish(tmp_path, authority)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("PORT", raising=False)
-    return tmp_path
-
-
-@pytest.fixture
-def reader(folder, launch, authority):
-    with contextlib.ExitStack() as cleanups:
-        yield Reader(launch, authority, cleanups)
 
 
 def check_without_running(words):
@@ -91,21 +80,19 @@ def completed(block):
     return text + "".join(f"{key}: {json.dumps(usual[key])}\n" for key in usual.keys() - keys)
 
 
-def on_loopback(config, reader):
-    """For Launcher.serve, which gives the listeners their ports."""
-    listeners = config["listeners"] if isinstance(config["listeners"], list) else [{}]
-    config["listeners"] = [
-        {key: each[key] for key in each.keys() - {"address", "mode"}} if isinstance(each, dict)
-        else {} for each in listeners]
-    for name, upstream in config.get("upstreams", {}).items():
-        upstream = upstream if isinstance(upstream, dict) else {}
-        url = "https://app.internal" if "https:" in str(upstream) else "3000"
-        config["upstreams"][name] = {**upstream, "servers": reader.reachable(url)}
-    return {**config, "dns": {**config.get("dns", {}), "servers": []}}
+def request_for(routes):
+    """One that the last route takes and admits."""
+    route = routes[-1] if isinstance(routes, list) else routes
+    auth, fields = route.get("auth", {}), []
+    if "basic" in auth:
+        fields = [basic(USER, PASSWORD)]
+    elif "jwt" in auth:
+        fields = [bearer(ISSUER.token(iss=auth["jwt"]["issuer"], aud=auth["jwt"]["audience"]))]
+    return request(f"GET {route.get('match', {}).get('prefix', '').rstrip('/')}/", *fields)
 
 
 @pytest.mark.parametrize("block", blocks("yaml"), ids=str)
-def test_a_file_is_valid_and_runs(block, folder, reader, launch, upstream):
+def test_a_file_is_valid_and_runs(block, folder, reader, upstream):
     (file := folder / "example.yaml").write_text(completed(block))
     done = run_weft("check", file)
     assert done.returncode == 0, done.stderr
@@ -118,9 +105,9 @@ def test_a_file_is_valid_and_runs(block, folder, reader, launch, upstream):
         done = run_weft("load", "-f", file, server.url, "-n", 10, "--json", "-")
         assert json.loads(done.stdout)["ops"]["ok"] == 10, done.stderr
     else:
-        weft = launch.serve(on_loopback(document, reader), env={"SSL_CERT_FILE": "ca.pem"})
+        weft = reader.serve(document)
         tls = unverified() if "tls" in document["listeners"][0] else None
-        assert weft.connect(tls=tls).ask(request()).status in (200, 308)
+        assert weft.connect(tls=tls).ask(request_for(document["routes"])).status in (200, 308)
 
 
 @pytest.mark.parametrize("block", blocks("c"), ids=str)
@@ -197,10 +184,19 @@ def alert(shown, folder, **_):
     run_tool("promtool", "check", "rules", "rules.yml")
 
 
+def explanation(shown, folder, **_):
+    (folder / "weft.yaml").write_text(
+        next(block.text for block in blocks("yaml") if block.page == "proxy/routing.md"))
+    command, _, output = shown.partition("\n")
+    done = run_weft(*words_of(command)[2:])
+    assert re.sub(r"(?<=X-Request-Id: )\w+", "...", done.stdout) == output
+
+
 # What is shown and not typed, by how it begins.
 SHOWN = {"127.0.0.1 - -": combined_log, "weft.yaml:": mistakes, "main  ": live_view,
          "Server-Timing:": server_timing, '"server_timing"': server_timing_in_a_result,
-         "HTTP/1.1 502": refusal, "weft_tls_": alert, "2030-01-31T": failed_attempt}
+         "HTTP/1.1 502": refusal, "weft_tls_": alert, "2030-01-31T": failed_attempt,
+         "$ weft check": explanation}
 
 
 @pytest.mark.parametrize(

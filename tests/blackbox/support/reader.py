@@ -18,17 +18,25 @@ from pathlib import Path
 
 import pytest
 
+from support.access import password_line
 from support.certificates import Authority
+from support.file_roots import fill
 from support.http1 import request
+from support.php import php_fpm
 from support.ports import free_port, is_listening
+from support.tokens import Key, jwks
 from support.tools import curl, mpirun, run_tool
 from support.waiting import eventually
-from support.weft import ROOT, WEFT, Launcher, Weft, assert_no_trouble, run_weft
+from support.weft import ROOT, WEFT, Config, Launcher, Weft, assert_no_trouble, run_weft
 
 _ADDRESS = re.compile(r"(?:(https?)://)?(?:[\w.]+:(\d+)|(\d+)$|app\.internal)(.*)")
 _PROXY_PORT, _ORIGIN_PORT, _TLS_PORT, _ADMIN_PORT = "8080", "8081", "8443", "9901"
 _BRIEFLY = {"--warmup": "10ms", "--deadline": "15s"}  # a deadline could fail on a busy machine
 
+USER, PASSWORD = "ada", "secret"  # in users.htpasswd
+ISSUER = Key()  # in jwks.json
+
+_GREETING = b"Hello, World!"  # the origin's, so that one check fits every server
 _CONFIGURATION = 'listeners: ${PORT:-8080}\nroutes: [{origin: true}]\n'
 _WORKLOAD = """target: http://127.0.0.1:8080
 params: {items: 10}
@@ -63,6 +71,11 @@ def furnish(folder: Path, authority: Authority) -> None:
     (folder / "weft.yaml").write_text(_CONFIGURATION)
     (folder / "shop.yaml").write_text(_WORKLOAD)
     (folder / "users.csv").write_text("name\nada\n")
+    (folder / "users.htpasswd").write_text(password_line(USER, PASSWORD))
+    (folder / "jwks.json").write_text(jwks(ISSUER))
+    fill(folder, dict.fromkeys(["index.html", "maintenance.html", "refused.html", "dist/index.html",
+                                "dist/assets/index.html", "downloads/a.txt", "public/a.txt"],
+                               _GREETING))
     shutil.copytree(ROOT / "docs/examples", folder / "docs/examples")
     for example in folder.glob("docs/examples/*.yaml"):
         example.write_text(re.sub(r"duration: \w+", "duration: 20ms", example.read_text()))
@@ -97,6 +110,34 @@ class Reader:
             self._ports[port] = self._launch.command("origin", *tls).port
         return f"{address[1] + '://' if address[1] else ''}127.0.0.1:{self._ports[port]}{rest}"
 
+    def serve(self, config: Config, **servers: str) -> Weft:
+        """Runs an example's configuration. `servers` has addresses for some of its upstreams."""
+        listeners = config["listeners"] if isinstance(config["listeners"], list) else [{}]
+        config["listeners"] = [
+            {key: each[key] for key in each.keys() - {"address", "mode"}} if isinstance(each, dict)
+            else {} for each in listeners]
+        for name, upstream in config.get("upstreams", {}).items():
+            upstream = upstream if isinstance(upstream, dict) else {}
+            config["upstreams"][name] = {
+                **upstream, "servers": servers.get(name) or self._stand_in(upstream)}
+        for route in config["routes"]:
+            if "php" in route:
+                self._install(route["php"])
+        return self._launch.serve({**config, "dns": {**config.get("dns", {}), "servers": []}},
+                                  env={"SSL_CERT_FILE": "ca.pem"})
+
+    def _stand_in(self, upstream: Config) -> str:
+        if upstream.get("protocol") == "fastcgi":
+            return self._cleanups.enter_context(php_fpm(Path.cwd()))
+        return self.reachable("https://app.internal" if "https:" in str(upstream) else "3000")
+
+    @staticmethod
+    def _install(php: Config) -> None:
+        """Moves the application's roots under the current folder, and gives each a script."""
+        for key in php.keys() & {"root", "remote_root"}:
+            php[key] = fill(Path.cwd() / php[key].lstrip("/"),
+                            {"index.php": b"<?php echo 'ran for ', $_SERVER['REQUEST_URI'];"})
+
     def _with_urls(self, words: list[str]) -> list[str]:
         assert any("://" in word for word in words), f"no URL to replace in {words}"
         return [self.reachable(word) if "://" in word else word for word in words]
@@ -109,11 +150,14 @@ class Reader:
         if command == "proxy" and not admin:
             self._ports[_ADMIN_PORT] = weft.admin_port
         tls = unverified() if {"--cert", "--self-signed"} & set(words) else None
-        assert weft.connect(tls=tls).ask(request()).body == b"Hello, World!"
+        assert weft.connect(tls=tls).ask(request()).body == _GREETING
         return weft
 
     def _run_origin(self, words: list[str]) -> None:
         self._start("origin", words, _ORIGIN_PORT)
+
+    def _run_files(self, words: list[str]) -> None:
+        self._start("files", words, _PROXY_PORT)
 
     def _run_proxy(self, words: list[str]) -> None:
         count = next((at for at, word in enumerate(words) if word[0] in "-&"), len(words))
@@ -226,3 +270,17 @@ class Reader:
 
     def _run_java(self, words: list[str]) -> None:
         assert re.search(r"Total count *= *20\b", run_tool("java", *self._with_results(words)))
+
+
+@pytest.fixture(name="folder")
+def folder_fixture(tmp_path: Path, authority: Authority, monkeypatch: pytest.MonkeyPatch) -> Path:
+    furnish(tmp_path, authority)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("PORT", raising=False)
+    return tmp_path
+
+
+@pytest.fixture(name="reader")
+def reader_fixture(folder: Path, launch: Launcher, authority: Authority) -> Iterator[Reader]:
+    with contextlib.ExitStack() as cleanups:
+        yield Reader(launch, authority, cleanups)
