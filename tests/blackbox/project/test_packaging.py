@@ -164,6 +164,14 @@ def test_a_restart_keeps_the_sockets_in_the_runtime_directory():
     assert {"RuntimeDirectory=weft", "RuntimeDirectoryPreserve=yes"} <= set(unit)
 
 
+def test_the_sandboxes_allow_what_files_and_buffers_need():
+    unit = (ROOT / "scripts/packaging/weft.service").read_text()
+    assert not re.search(r"^(RestrictSUIDSGID|DynamicUser)=", unit, re.M)  # they deny openat2
+    profile = json.loads((ROOT / "scripts/deploy/seccomp.json").read_text())
+    allowed = {name for rule in profile["syscalls"] for name in rule["names"]}
+    assert {"fallocate", "openat2", "preadv2", "readahead", "sendfile", "statx"} <= allowed
+
+
 def test_the_shipped_configurations_are_valid(tmp_path):
     config_map, *_ = yaml.safe_load_all((ROOT / "scripts/deploy/deployment.yaml").read_text())
     (tmp_path / "weft.yaml").write_text(config_map["data"]["weft.yaml"])
