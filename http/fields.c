@@ -13,11 +13,15 @@ static bool is_punctuation(char byte)
     return (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9');
 }
 
+static int fold(char byte)
+{
+    return is_punctuation(byte) ? '-' : ascii_lower(byte);
+}
+
 static bool is_lookalike(struct slice name, const char *spelling)
 {
     for (size_t i = 0; i < name.size; i++)
-        if ((is_punctuation(name.data[i]) ? '-' : ascii_lower(name.data[i])) !=
-            ascii_lower(spelling[i]))
+        if (fold(name.data[i]) != fold(spelling[i]))
             return false;
     return true;
 }
@@ -125,18 +129,34 @@ void http_fields_remove(struct http_fields *fields, uint64_t names)
     fields->present &= ~names;
 }
 
-void http_fields_remove_named(struct http_fields *fields, struct slice name)
+static inline void remove_where(struct http_fields *fields, struct slice name,
+                                bool (*is_same)(struct slice a, struct slice b))
 {
     uint32_t kept = 0;
     fields->present = 0;
     for (uint32_t i = 0; i < fields->count; i++) {
         struct http_field field = fields->items[i];
-        if (!slice_equals_ignoring_case(field.name, name)) {
+        if (!is_same(field.name, name)) {
             fields->items[kept++] = field;
             fields->present |= HTTP_BIT(field.known);
         }
     }
     fields->count = kept;
+}
+
+void http_fields_remove_named(struct http_fields *fields, struct slice name)
+{
+    remove_where(fields, name, slice_equals_ignoring_case);
+}
+
+static bool are_alike(struct slice a, struct slice b)
+{
+    return a.size == b.size && is_lookalike(a, b.data);
+}
+
+void http_fields_remove_alike(struct http_fields *fields, struct slice name)
+{
+    remove_where(fields, name, are_alike);
 }
 
 bool http_list_has(struct slice list, struct slice member)

@@ -143,5 +143,8 @@ struct slice http_fields_next(const struct http_fields *fields, struct slice nam
 void http_fields_remove(struct http_fields *fields, uint64_t names);
 void http_fields_remove_named(struct http_fields *fields, struct slice name);
 
+/* Also with any other punctuation: to a CGI-style server, Remote_User is Remote-User. */
+void http_fields_remove_alike(struct http_fields *fields, struct slice name);
+
 /* Whether a comma-separated value has that member, in any case. */
 bool http_list_has(struct slice list, struct slice member);

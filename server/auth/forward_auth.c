@@ -1,6 +1,7 @@
 /* A route's `auth.forward`: another service decides, from the head of each request. */
 #include "server/auth/check.h"
 
+#include "base/strings/url_path.h"
 #include "net/proxy_protocol.h"
 #include "server/request/hash_key.h"
 #include "server/request/request_id.h"
@@ -28,36 +29,10 @@ static const struct forward_auth *own(const struct filter *filter)
     return (const struct forward_auth *)filter;
 }
 
-static char fold(char byte)
-{
-    char letter = ascii_lower(byte);
-    return (char)((letter >= 'a' && letter <= 'z') || (byte >= '0' && byte <= '9') ? letter : '-');
-}
-
-/* To a CGI-style server, Remote_User and Remote.User are Remote-User. */
-static bool looks_like_any(struct slice name, const char *const *others, size_t count)
-{
-    for (const char *const *other = others; other < others + count; other++) {
-        size_t same = 0;
-        while (same < name.size && (*other)[same] && fold(name.data[same]) == fold((*other)[same]))
-            same++;
-        if (same == name.size && !(*other)[same])
-            return true;
-    }
-    return false;
-}
-
 static void remove_alike(struct http_fields *fields, const char *const *names, size_t count)
 {
-    uint32_t kept = 0;
-    fields->present = 0;
-    for (uint32_t i = 0; i < fields->count; i++) {
-        if (!looks_like_any(fields->items[i].name, names, count)) {
-            fields->present |= HTTP_BIT(fields->items[i].known);
-            fields->items[kept++] = fields->items[i];
-        }
-    }
-    fields->count = kept;
+    for (size_t i = 0; i < count; i++)
+        http_fields_remove_alike(fields, slice_of(names[i]));
 }
 
 static void remove_copied(const struct filter *filter, struct exchange *exchange,
@@ -206,11 +181,21 @@ static int refuse(const struct forward_auth *auth, struct exchange *exchange,
     return FILTER_ANSWERED;
 }
 
+/* The service's rules may take /public/../admin for a path under /public, while the application
+ * does not, or the other way round. So neither spelling is safe to ask about. */
+static bool has_dot_segment(struct slice target)
+{
+    return path_has_dot_segment(slice_split(&target, '?'));
+}
+
 /* What `copy` names changes in the original request too, or ${header.Remote-User} would be the
  * client's to choose. */
 static int on_request(const struct filter *filter, struct exchange *exchange)
 {
     const struct forward_auth *auth = own(filter);
+    if (has_dot_segment(exchange->original.target))
+        return auth_deny(&auth->base, exchange, FAILURE_BAD_REQUEST,
+                         "Forward auth cannot ask about a path with a . or .. segment");
     FETCH(fetch, .arena = exchange->arena, .until_ns = fiber_after(auth->config->timeout_ns),
           .body_limit = ANSWER_LIMIT);
     int result = ask(auth, exchange, &fetch);

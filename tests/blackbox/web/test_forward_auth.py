@@ -64,6 +64,15 @@ def test_only_the_service_can_set_what_is_copied(serve, upstream, app):
     assert (seen.get("X-Seen"), seen.get("X-Other")) == ("ada/ada/", None)
 
 
+def test_a_path_that_the_service_could_misread_is_refused(serve, upstream, app):
+    sso = upstream(replies(APPROVAL))
+    weft = serve(sso.address)
+    for path in "/open/../a", "/open/%2e%2E/a", "/open/..%2Fa", "/open/..;/a", "/./a":
+        assert weft.ask(request(f"GET {path}")).status == 400, path
+    assert not sso.requests and not app.requests
+    assert weft.ask(request("GET /.well-known/a..b?next=/../a")).status == 200
+
+
 def test_the_service_can_exchange_the_credentials(serve, upstream, app):
     sso = upstream(replies(response(202, "Authorization: Bearer inner")))
     serve(sso.address, copy="Authorization").ask(request("GET /", "Authorization: Bearer outer"))
