@@ -15,7 +15,8 @@ static bool is_allowed(const struct ip_access *access, const struct exchange *ex
     const struct ip *ip = &exchange->forwarding.client.ip;
     if (ip_set_has(&access->deny, ip))
         return false;
-    return !access->has_allow || (!exchange->client->is_unknown && ip_set_has(&access->allow, ip));
+    return !access->has_allow ||
+           (!exchange->forwarding.is_unknown && ip_set_has(&access->allow, ip));
 }
 
 static int on_request(const struct filter *filter, struct exchange *exchange)

@@ -22,7 +22,7 @@ static int choose_route(const struct generation *generation, struct exchange *ex
         return 0;
     struct route_query query = {
         &exchange->original, exchange->client->listener_index, exchange->forwarding.secure,
-        exchange->arena, exchange->client->is_unknown ? NULL : &exchange->forwarding.client.ip};
+        exchange->arena, exchange->forwarding.is_unknown ? NULL : &exchange->forwarding.client.ip};
     return router_choose(&generation->router, &query, choice);
 }
 

@@ -37,8 +37,10 @@ static bool walk_hops(struct exchange *exchange, const struct site *site, struct
         struct ip ip;
         if (hop.size == 0)
             continue;
-        if (!parse_hop(hop, &ip))
+        if (!parse_hop(hop, &ip)) {
+            exchange->forwarding.is_unknown = true;
             return false;
+        }
         exchange->forwarding.client = (struct ip_port){.ip = ip};
         if (!site_trusts(site, &ip))
             return false;
@@ -65,6 +67,7 @@ static void believe_proxy(struct exchange *exchange, const struct site *site)
 static void take_peer_as_client(struct exchange *exchange)
 {
     exchange->forwarding.client = exchange->client->peer;
+    exchange->forwarding.is_unknown = exchange->client->is_unknown;
     exchange->forwarding.secure = exchange->client->tls;
 }
 

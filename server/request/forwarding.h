@@ -8,6 +8,7 @@
 /* The text is in the exchange's arena. */
 struct forwarding {
     struct ip_port client;    /* the port is 0 where a trusted proxy has named the client */
+    bool is_unknown;          /* `client` is only a proxy, which has not said whom it serves */
     bool secure;              /* the client used https */
     struct slice client_text; /* the address alone, or "unix" */
     struct slice request_id;  /* if none came, empty until one is needed */
