@@ -176,10 +176,21 @@ static void check_auth(struct decoder *decoder, void *settings)
 const struct schema auth_schema = {sizeof(struct auth_config), keys, .shorthand = true,
                                    .check = check_auth};
 
+/* As when `defaults` has `auth`, and the first route is `redirect: https`. */
+static void warn_of_password_in_the_clear(struct decoder *decoder, const struct route_config *route)
+{
+    if (route->auth.basic.file && route->action == ROUTE_REDIRECT &&
+        route->redirect.url.scheme == SCHEME_HTTPS && route->match.scheme == SCHEME_HTTP)
+        diagnostics_warning(decoder->diagnostics, route->section.position,
+                            "this route asks for a password over http before it redirects to "
+                            "https; write auth: off");
+}
+
 void auth_check_route(struct decoder *decoder, struct route_config *route)
 {
     if (route->match.section.faulty)
         return;
+    warn_of_password_in_the_clear(decoder, route);
     const struct on_401_config *on_401 = &route->auth.forward.on_401;
     struct position position = POSITION_OF(on_401, redirect);
     const struct regex *regex = route->match.regex;

@@ -24,6 +24,16 @@ static VALUE_PARSER(parse_protocol)
     return value_text.parse(&value_text, source, into);
 }
 
+static VALUE_PARSER(parse_allowed)
+{
+    if (strcmp(source->text, "none") == 0 || strcmp(source->text, "false") == 0)
+        return value_refuse(source,
+                            "is ambiguous: write [] to let nobody in, or off for everybody");
+    return value_ip_range.parse(&value_ip_range, source, into);
+}
+
+static const struct value_type value_allowed = {"IP range", sizeof(struct ip_range),
+                                                .parse = parse_allowed};
 static const struct value_type value_protocol = {"protocol or `any`", sizeof(char *),
                                                  .parse = parse_protocol};
 static const struct value_type value_limit = {"size or `none`", sizeof(uint64_t),
@@ -259,9 +269,9 @@ static const struct key route_keys[] = {
               "Or run an application under the matched `prefix`: strip the prefix, send "
               "`X-Forwarded-Prefix`, and mend `Location` and cookie paths",
               .fallback = "false"),
-    VALUE_KEY("allow", &value_ip_range, struct route_config, allow,
+    VALUE_KEY("allow", &value_allowed, struct route_config, allow,
               "Only clients with these addresses, CIDR ranges or `unix` get in; others get 403",
-              .shape = KEY_LIST, .inherits = true, .may_be_off = true),
+              .shape = KEY_LIST, .inherits = true, .may_be_off = true, .needs_word_off = true),
     VALUE_KEY("deny", &value_ip_range, struct route_config, deny,
               "Clients with these get 403, even if `allow` has them", .shape = KEY_LIST,
               .inherits = true, .may_be_off = true),

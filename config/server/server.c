@@ -2,6 +2,7 @@
 #include "config/server/server_internal.h"
 
 #include "base/memory.h"
+#include "config/server/exposed_secrets.h"
 #include "config/server/foreign_variables.h"
 #include "config/server/hidden_routes.h"
 #include "config/server/include.h"
@@ -122,6 +123,7 @@ struct server_config *server_config_finish(struct server_config *config,
         return NULL;
     }
     hidden_routes_warn(config, diagnostics);
+    exposed_secrets_warn(config, diagnostics);
     return config;
 }
 

@@ -27,7 +27,8 @@ static const struct key pool_keys[] = {
     VALUE_KEY("idle_timeout", &value_timeout, struct pool_config, idle_timeout_ns,
               "How long an unused connection is kept", .fallback = "30s"),
     VALUE_KEY("max_idle", VALUE_COUNT(0, 1000000), struct pool_config, max_idle,
-              "Unused connections kept, for each worker and server; 0 turns reuse off",
+              "Unused connections kept, for each worker and server; 0 turns reuse off, and is the "
+              "default with `protocol: fastcgi`",
               .fallback = "8192"),
     {0},
 };

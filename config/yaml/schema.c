@@ -219,11 +219,13 @@ static void refuse_unknown(struct decoder *decoder, const struct node *name,
         *meant = name->position;
 }
 
-static bool is_off(const struct node *node)
+static bool is_off(const struct key *key, const struct node *node)
 {
-    return node->kind == NODE_SCALAR &&
-           (strcmp(node->text, "off") == 0 || strcmp(node->text, "false") == 0 ||
-            strcmp(node->text, "none") == 0);
+    if (!key->may_be_off || node->kind != NODE_SCALAR)
+        return false;
+    return strcmp(node->text, "off") == 0 ||
+           (!key->needs_word_off &&
+            (strcmp(node->text, "false") == 0 || strcmp(node->text, "none") == 0));
 }
 
 static void decode_map(struct decoder *decoder, const struct node *map, struct section *section)
@@ -232,7 +234,7 @@ static void decode_map(struct decoder *decoder, const struct node *map, struct s
         const struct key *key = find_key(section->schema, entry->key->text);
         if (key && entry->value->kind == NODE_MAP && has_map_form(key))
             key++;
-        if (key && key->may_be_off && is_off(entry->value))
+        if (key && is_off(key, entry->value))
             continue;
         if (key && section->schema->is_defaults && !key->inherits)
             diagnostics_error(decoder->diagnostics, entry->key->position,

@@ -26,6 +26,7 @@ struct key {
     bool required;        /* and if it is a list or a map of names, not empty */
     bool inherits;        /* may be given in defaults; only one of the first 64 rows can */
     bool may_be_off; /* `off`, `false` or `none` is as if neither it nor its default were given */
+    bool needs_word_off; /* ...but not the other two, which could mean the opposite */
 };
 
 /* Rows. After the help may come more members: `.fallback = "10s"`, `.required = true`. */

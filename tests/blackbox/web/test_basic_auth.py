@@ -146,3 +146,38 @@ def test_checks_count_under_the_name_that_a_route_has_now(launch, users):
     reload(weft, routes=[{"match": {"path": "/open"}, "respond": 200}, closed])
     assert status_of(weft) == 401
     weft.await_metric("weft_auth_checks_total", 1, route="route-2")
+
+
+def warnings_for(tmp_path, **config):
+    (tmp_path / "weft.yaml").write_text(json.dumps({"listeners": 8080, **config}))
+    result = run_weft("check", tmp_path / "weft.yaml")
+    assert result.returncode == 0, result.stderr
+    return result.stderr
+
+
+def test_a_password_before_the_redirect_to_https_gets_a_warning(tmp_path, users):
+    def warnings(**keys):
+        return warnings_for(tmp_path, defaults={"auth": {"basic": "users"}},
+                            routes=[{"redirect": "https", **keys}, {"respond": 200}])
+    assert "asks for a password over http" in warnings()
+    assert warnings(auth="off") == ""
+
+
+@pytest.mark.parametrize("name, is_exposed", [
+    ("www/users", True), ("www/a/users", True), ("current/users", True), ("www/.htpasswd", False),
+    ("www/.private/users", False), ("www-users", False)])
+def test_a_password_file_that_a_route_serves_gets_a_warning(tmp_path, users, name, is_exposed):
+    (tmp_path / "www").mkdir()
+    (tmp_path / "current").symlink_to("www")
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    users.rename(tmp_path / name)
+    warnings = warnings_for(tmp_path, routes=[
+        {"match": {"prefix": "/a"}, "auth": {"basic": name}, "respond": 200}, {"files": "www/"}])
+    assert f"{name} is secret" in warnings if is_exposed else warnings == ""
+
+
+def test_a_private_key_that_a_route_serves_gets_a_warning(tmp_path, authority):
+    cert, key = str(authority.localhost.cert), str(authority.localhost.key)
+    listener = {"address": 8443, "tls": {"certificates": {"cert": cert, "key": key}}}
+    assert f"{key} is secret" in warnings_for(
+        tmp_path, listeners=listener, routes={"files": str(authority.localhost.key.parent)})

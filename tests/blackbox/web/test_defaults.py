@@ -78,6 +78,8 @@ def test_a_default_may_have_no_effect_on_some_routes(check):
     ({"match": {"prefix": "/"}}, "match cannot be a default"),
     ({"proxy": {"a": 1}}, "proxy cannot be a default"),
     ({"deadline": 5}, "needs a unit"),
+    ({"allow": "none"}, "[] to let nobody in"),
+    ({"allow": False}, "[] to let nobody in"),
     ({"retrys": 2}, 'did you mean "retries"'),
     ({"auth": {"forward": {"upstream": "sso"}}}, 'no upstream is named "sso"'),
 ])
