@@ -19,6 +19,7 @@ struct http_codec {
     int (*write_head)(struct http_channel *channel, const struct http_head *head);
     int (*write_body)(struct http_channel *channel, struct slice piece);
     int (*write_end)(struct http_channel *channel, const struct http_fields *trailers);
+    int (*write_last)(struct http_channel *channel, struct slice piece); /* may be NULL */
     int (*drain)(struct http_channel *channel);
     void (*set_write_timeout)(struct http_channel *channel, uint64_t timeout_ns);
 };
@@ -68,6 +69,15 @@ MUST_CHECK static inline int http_write_end(struct http_channel *channel,
                                             const struct http_fields *trailers)
 {
     return channel->write_ended ? 0 : channel->codec->write_end(channel, trailers);
+}
+
+/* The last piece and an end with no trailers, which can then share a frame. */
+MUST_CHECK static inline int http_write_last(struct http_channel *channel, struct slice piece)
+{
+    if (channel->codec->write_last && !channel->write_ended && piece.size > 0)
+        return channel->codec->write_last(channel, piece);
+    TRY(http_write_body(channel, piece));
+    return http_write_end(channel, NULL);
 }
 
 /* Waits until what was written has left weft. */

@@ -83,7 +83,7 @@ struct h2_stream {
         struct buffer *copied;
         struct slice lent; /* not copied: its writer is parked until it is sent */
         struct http_fields trailers;
-        uint64_t timeout_ns;
+        uint64_t timeout_ns, last_sent_ns;
         bool owes_end; /* the writer has ended the message, and nghttp2 is yet to be told */
         bool sent;     /* the whole message has been sent */
     } out;
@@ -126,6 +126,7 @@ void h2_stream_destroy(struct h2_stream *stream, uint32_t code);
 /* send.c */
 int h2_write_head(struct http_channel *channel, const struct http_head *head);
 int h2_write_body(struct http_channel *channel, struct slice piece);
+int h2_write_last(struct http_channel *channel, struct slice piece);
 int h2_write_end(struct http_channel *channel, const struct http_fields *trailers);
 int h2_drain(struct http_channel *channel);
 

@@ -83,7 +83,9 @@ static int send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8
     (void)source;
     struct h2_session *session = argument;
     struct h2_stream *stream = nghttp2_session_get_stream_user_data(nghttp2, frame->hd.stream_id);
-    char *at = stream_reserve(session->stream, FRAME_HEADER_SIZE + size);
+    /* Room for the frames to come saves moving this one to a larger buffer. */
+    size_t expected = MAX(size, MIN(unsent_size(stream), 2 * size));
+    char *at = stream_reserve(session->stream, FRAME_HEADER_SIZE + expected);
     if (!at)
         return NGHTTP2_ERR_CALLBACK_FAILURE;
 
@@ -99,7 +101,9 @@ static int send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8
     else
         stream->out.copied->start += (uint32_t)copied.size;
     stream->out.lent = slice_after(stream->out.lent, lent.size);
-    condition_broadcast(&stream->out.changed);
+    stream->out.last_sent_ns = fiber_now();
+    if (unsent_size(stream) == 0)
+        condition_broadcast(&stream->out.changed);
     return stream_backlog(session->stream) > STREAM_BACKLOG_LIMIT ? NGHTTP2_ERR_PAUSE : 0;
 }
 
@@ -208,13 +212,18 @@ static void resume(struct h2_stream *stream)
     h2_session_schedule_send(stream->session);
 }
 
-/* Waiting for the socket, and not for the peer's window, is timed by the session. */
+/* The timeout starts again with each frame. Waiting for the socket, and not for the peer's window,
+ * is timed by the session. */
 static int await_progress(struct h2_stream *stream)
 {
     const struct h2_session *session = stream->session;
     TRY(check_open(stream));
-    int result =
-        condition_wait(&stream->out.changed, "stream window", fiber_after(stream->out.timeout_ns));
+    int result;
+    uint64_t since_ns = fiber_now();
+    while ((result = condition_wait(&stream->out.changed, "stream window",
+                                    clock_after(since_ns, stream->out.timeout_ns))) == -ETIME &&
+           stream->out.last_sent_ns > since_ns)
+        since_ns = stream->out.last_sent_ns;
     bool only_congested =
         result == -ETIME && session->congested &&
         nghttp2_session_get_stream_remote_window_size(session->nghttp2, stream->id) > 0;
@@ -238,6 +247,17 @@ int h2_write_body(struct http_channel *channel, struct slice piece)
     bool all_taken = stream->out.lent.size == 0;
     stream->out.lent = (struct slice){0};
     return all_taken ? 0 : result;
+}
+
+int h2_write_last(struct http_channel *channel, struct slice piece)
+{
+    struct h2_stream *stream = h2_stream_of(channel);
+    stream->out.owes_end = true;
+    int result = h2_write_body(channel, piece);
+    if (result < 0)
+        stream->out.owes_end = false;
+    channel->write_ended = result == 0;
+    return result;
 }
 
 int h2_write_end(struct http_channel *channel, const struct http_fields *trailers)

@@ -159,6 +159,7 @@ static const struct http_codec codec = {
     .write_head = h2_write_head,
     .write_body = h2_write_body,
     .write_end = h2_write_end,
+    .write_last = h2_write_last,
     .drain = h2_drain,
     .set_write_timeout = set_write_timeout,
 };

@@ -65,6 +65,10 @@ static int write_range(struct file_response *response, struct http_range range)
 static int send_range(struct file_response *response, struct http_range range)
 {
     TRY(write_head(response, response->type, range.size));
+    const char *bytes = response->variant->bytes;
+    if (bytes && !response->exchange->channel->write_ended)
+        return exchange_write_last(response->exchange,
+                                   (struct slice){bytes + range.offset, range.size});
     TRY(write_range(response, range));
     return exchange_write_end(response->exchange, NULL);
 }

@@ -240,6 +240,16 @@ int exchange_write_end(struct exchange *exchange, struct http_fields *trailers)
     return end_at(exchange, exchange->writer, trailers);
 }
 
+int exchange_write_last(struct exchange *exchange, struct slice piece)
+{
+    if (UNLIKELY(exchange->writer)) {
+        TRY(exchange_write_body(exchange, piece));
+        return exchange_write_end(exchange, NULL);
+    }
+    exchange->outcome.sent_size += piece.size;
+    return check_write(exchange, http_write_last(exchange->channel, piece));
+}
+
 int exchange_drain(struct exchange *exchange)
 {
     return check_write(exchange, http_drain(exchange->channel));
@@ -253,8 +263,7 @@ int exchange_respond(struct exchange *exchange, struct http_head *response,
     if (response->has_body && !http_fields_has(&response->fields, HTTP_CONTENT_TYPE))
         TRY(http_fields_set(&response->fields, exchange->arena, HTTP_CONTENT_TYPE, content_type));
     TRY(exchange_write_head(exchange, response));
-    TRY(exchange_write_body(exchange, body));
-    return exchange_write_end(exchange, NULL);
+    return exchange_write_last(exchange, body);
 }
 
 int exchange_safepoint(struct exchange *exchange)

@@ -84,6 +84,9 @@ MUST_CHECK int exchange_write_head(struct exchange *exchange, struct http_head *
 MUST_CHECK int exchange_write_body(struct exchange *exchange, struct slice piece);
 MUST_CHECK int exchange_write_end(struct exchange *exchange, struct http_fields *trailers);
 
+/* The last piece and an end with no trailers. It costs HTTP/2 less than the two calls do. */
+MUST_CHECK int exchange_write_last(struct exchange *exchange, struct slice piece);
+
 /* Whether the response's body passes through writers (body_writer.h). If so, the handler may not
  * splice, and calls exchange_flush before it waits for more of the body. */
 static inline bool exchange_has_writer(const struct exchange *exchange)
