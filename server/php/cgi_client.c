@@ -22,6 +22,19 @@ static uint64_t port_of_url(const struct exchange *exchange)
     return exchange->forwarding.secure ? 443 : 80;
 }
 
+/* Without a Host, the script would make URLs of the FastCGI server's own address. */
+static int supply_host(struct exchange *exchange, struct ip_port destination, struct slice address)
+{
+    char digits[DECIMAL_SIZE];
+    bool is_v6 = destination.ip.family == IP_V6;
+    exchange->request.authority =
+        destination.ip.family == IP_NONE
+            ? SLICE("localhost")
+            : ARENA_JOIN(exchange->arena, slice_of(is_v6 ? "[" : ""), address,
+                         slice_of(is_v6 ? "]:" : ":"), slice_from_number(digits, destination.port));
+    return exchange->request.authority.data ? 0 : -ENOMEM;
+}
+
 static int describe_server(struct exchange *exchange, struct http_fields *variables)
 {
     struct arena *arena = exchange->arena;
@@ -29,9 +42,11 @@ static int describe_server(struct exchange *exchange, struct http_fields *variab
     char *storage = arena_allocate(arena, IP_TEXT_SIZE);
     if (!storage)
         return -ENOMEM;
-    TRY(cgi_set(variables, arena, "SERVER_ADDR", ip_text(&destination.ip, storage)));
-    TRY(set_port(variables, arena, "SERVER_PORT",
-                 exchange->request.authority.size > 0 ? port_of_url(exchange) : destination.port));
+    struct slice address = ip_text(&destination.ip, storage);
+    if (exchange->request.authority.size == 0)
+        TRY(supply_host(exchange, destination, address));
+    TRY(cgi_set(variables, arena, "SERVER_ADDR", address));
+    TRY(set_port(variables, arena, "SERVER_PORT", port_of_url(exchange)));
     if (exchange->forwarding.secure)
         TRY(cgi_set(variables, arena, "HTTPS", SLICE("on")));
     return cgi_set(variables, arena, "REQUEST_SCHEME",

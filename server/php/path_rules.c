@@ -19,10 +19,12 @@ static struct slice leading_letters(struct slice text)
     return slice_first(text, size);
 }
 
-/* Any extension counts, and only by its letters: a.php5, a.php~, a.php_old and a.php.gz. */
+/* PHP's own extensions count anywhere, and only by their letters: a.php5, a.php~ and a.php.gz.
+ * Drupal's count only at the end, since a.module.css is a style sheet. */
 bool php_path_is_source(struct slice path)
 {
     static const char *const code[] = {"php", "phps", "phpt", "pht", "phtml", "phar", "inc", NULL};
+    static const char *const drupal[] = {"module", "install", "theme", "profile", "engine", NULL};
     static const char *const copies[] = {"bak", "old", "orig", "save", "swp", NULL};
     path = slice_chop(path, '/');
     const char *slash = path.size > 0 ? memrchr(path.data, '/', path.size) : NULL;
@@ -33,7 +35,7 @@ bool php_path_is_source(struct slice path)
         if (is_among(leading_letters(extension), code))
             return true;
     }
-    return is_among(extension, copies);
+    return is_among(slice_chop(extension, '~'), drupal) || is_among(extension, copies);
 }
 
 /* A pattern that matches a folder matches all that is in it. */

@@ -5,6 +5,9 @@
 /* A request can be read in several ways, which may lead to several routes. The strictest wins. */
 enum strictness { OPEN, GUARDED, BLOCKING };
 
+/* Each part of a path that may be a script costs a search. */
+enum { SCRIPT_LIMIT = 8 };
+
 struct search {
     const struct router *router;
     struct trial trial;
@@ -160,6 +163,46 @@ static int try_all_interpretations(struct search *search, struct slice raw)
     return 0;
 }
 
+static int weigh_script(struct search *search, struct slice script)
+{
+    struct route_choice choice = {.route = search->router->count};
+    struct search own = {search->router, {.query = search->trial.query}, .choice = &choice};
+    int result = try_interpretation(&own, script, 0);
+    if (result < 0)
+        return result == -ENOMEM ? result : refuse(search->choice, choice.cause);
+    if (own.strictness > OPEN && choice.route < search->choice->route) {
+        search->interpretation = 0;
+        search->is_contested |= own.is_contested;
+        weigh(search, choice.route);
+    }
+    return 0;
+}
+
+/* A `php` route runs /a.php for /a.php/b, so an earlier route that guards /a.php has its say. */
+static int try_scripts(struct search *search, struct slice raw)
+{
+    char *storage = arena_allocate(search->trial.query->arena, raw.size);
+    if (!storage)
+        return -ENOMEM;
+    struct path path;
+    if (path_normalise(raw, 0, storage, &path) < 0)
+        return refuse(search->choice, path.cause);
+    for (size_t end = 1, count = 0; end < path.text.size; end++) {
+        struct slice start = slice_first(path.text, end);
+        if (path.text.data[end] != '/' || !php_is_script_name(start))
+            continue;
+        if (++count > SCRIPT_LIMIT)
+            return refuse(search->choice, "The path has too many parts that end in .php");
+        TRY(weigh_script(search, start));
+    }
+    return 0;
+}
+
+static bool runs_scripts(const struct router *router, size_t route)
+{
+    return route < router->count && router->routes[route].action == ROUTE_PHP;
+}
+
 static struct slice raw_path_of(const struct router *router, const struct route_query *query)
 {
     struct slice target = query->request->target;
@@ -175,6 +218,8 @@ int router_choose(const struct router *router, const struct route_query *query,
     struct slice raw = raw_path_of(router, query);
     TRY(LIKELY(path_is_plain(raw)) ? try_interpretation(&search, raw, 0)
                                    : try_all_interpretations(&search, raw));
+    if (UNLIKELY(runs_scripts(router, choice->route)) && raw.size > 0)
+        TRY(try_scripts(&search, raw));
     if (UNLIKELY(search.is_contested) && search.strictness == GUARDED)
         return refuse(choice,
                       "The request is ambiguous, and fits routes with different access rules");

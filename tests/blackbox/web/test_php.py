@@ -8,7 +8,7 @@ import json
 import pytest
 
 from support import http2
-from support.http1 import request
+from support.http1 import head, request
 from support.lifecycle import reload
 from support.php import php_fpm
 from support.tools import run_tool
@@ -87,8 +87,10 @@ def test_the_front_controller_may_be_another_or_none(site):
 
 def test_no_source_is_ever_sent(site, root):
     names = ["b.PHP", "b.phtml", "b.phar", "b.inc", "b.php5", "a.php~", "a.php.bak", "a.php.",
-             "a.php_old", "a.bak", "#a.php#", ".a.php.swp", "b.inc.txt"]
+             "a.php_old", "a.bak", "#a.php#", ".a.php.swp", "b.inc.txt", "b.module",
+             "b.install", "b.theme~"]
     fill(root, *names)
+    fill(root, "b.module.css", text="static")
     (root / "a.php.gz").write_bytes(gzip.compress(SCRIPT.encode(), compresslevel=0))
     (root / "link.txt").symlink_to("a.php")
     weft = site(index=["b.phtml", "index.php"])
@@ -96,6 +98,7 @@ def test_no_source_is_ever_sent(site, root):
                  "a%2Ephp", "a.php%20", "a.php%00", "a.php;x", "a.php%2F", "b.inc/", "b.inc/.", ""]:
         response = get(weft, "/" + name.replace("#", "%23"), "Accept-Encoding: gzip")
         assert b"SOURCE" not in response.body, name
+    assert get(weft, "/b.module.css").body == b"static"
 
 
 def test_no_upload_is_run(site, root):
@@ -145,6 +148,29 @@ def test_a_script_knows_its_client(site, tmp_path):
     assert server.items() >= {"REMOTE_ADDR": "192.0.2.7", "HTTPS": "on", "SERVER_PORT": "443",
                               "SERVER_NAME": "weft.test", "REMOTE_USER": "ann"}.items()
     assert "HTTP_PROXY" not in server
+
+
+def test_without_a_host_the_script_gets_the_listeners_address(site):
+    weft = site()
+    server = json.loads(weft.ask(head("GET /a.php HTTP/1.0")).body)
+    assert server.items() >= {"HTTP_HOST": f"127.0.0.1:{weft.port}", "SERVER_NAME": "127.0.0.1",
+                              "SERVER_PORT": str(weft.port)}.items()
+
+
+@pytest.mark.parametrize("match", [{"path": "/a.php"}, {"regex": r"\.php$"}])
+@pytest.mark.parametrize("guard", ["allow", "respond"])
+def test_path_info_does_not_get_past_the_guard_of_a_script(launch, fpm, root, match, guard):
+    php = {"php": {"upstream": "fpm", "root": root}}
+    keys = {"allow": {"allow": "192.0.2.7", **php}, "respond": {"respond": 403}}[guard]
+    weft = launch.serve({
+        "trusted_proxies": "127.0.0.1", "upstreams": {"fpm": {"servers": fpm, "protocol": "fastcgi"}},
+        "routes": [{"match": {"path": "/index.php"}, **php}, {"match": match, **keys}, php]})
+    for target in ["/a.php", "/a.php/", "/a.php/x?y", "//a%2Ephp/x;y", "/a.php/index.php/x"]:
+        assert get(weft, target).status == 403, target
+    assert seen(weft, "/index.php/x")["PATH_INFO"] == "/x"
+    assert get(weft, "/index.php" * 10 + "/").status == 400
+    if guard == "allow":
+        assert seen(weft, "/a.php/x", "X-Forwarded-For: 192.0.2.7")["PATH_INFO"] == "/x"
 
 
 def test_params_and_a_remote_root(site, tmp_path):
