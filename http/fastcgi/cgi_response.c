@@ -49,7 +49,10 @@ static int parse_line(struct slice line, struct arena *arena, struct http_head *
                       const char **cause)
 {
     struct slice rest = line, name = slice_split(&rest, ':');
-    if (name.size == line.size || !is_token(name))
+    bool has_colon = name.size < line.size;
+    /* PHP passes on header("Name : value") as it is written. A blank at the start is a fold. */
+    name = slice_trim(name);
+    if (!has_colon || name.data != line.data || !is_token(name))
         return refuse(cause, "The script's head has a line that is no header");
     struct slice value = rest.size > 0 ? slice_trim(rest) : SLICE("");
     if (has_controls(value))

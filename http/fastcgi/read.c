@@ -54,9 +54,11 @@ static int take_end(struct fastcgi *fastcgi, struct slice content)
     fastcgi->in.has_ended = true;
     if (status == REQUEST_COMPLETE)
         return 0;
+    /* Only an overload may pass, so only that is worth sending the request again for. */
+    if (status != OVERLOADED)
+        return fail(fastcgi, -ERROR_TRUNCATED, "The FastCGI server has rejected the request");
     return fail(fastcgi, fastcgi->in.head.size == 0 ? -ERROR_REFUSED : -ERROR_TRUNCATED,
-                status == OVERLOADED ? "The FastCGI server is overloaded"
-                                     : "The FastCGI server has rejected the request");
+                "The FastCGI server is overloaded");
 }
 
 /* Consumes the input up to the next output, or as far as it is whole. */

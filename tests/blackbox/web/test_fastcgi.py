@@ -92,6 +92,7 @@ def test_heads_of_scripts(fastcgi):
     for text, status, body in [
             (b"Location: /x\n\n", 302, b""),
             (b"Location: /x\nStatus: 201\n\n", 201, b""),
+            (b"Status : 202\nX-Typed\t: 1\n\n", 202, b""),
             (b"Status: 204\n\nstray", 204, b""),
             (b"Status: 304\nContent-Length: 5\n\nstray", 304, b""),
             (b"Content-Length: 2\n\nabcd", 200, b"ab"),
@@ -123,6 +124,15 @@ def test_what_is_no_response_gives_502(fastcgi):
             read_request(connection)
             connection.send(answer)
         assert client.read().status == 502, answer[:40]
+
+
+def test_what_an_overloaded_server_turns_away_is_sent_again(fastcgi):
+    weft, server = fastcgi()
+    client, _ = exchange(weft, server, end_request(status=2), request("POST /", body="once"))
+    with server.accept() as connection:
+        assert read_request(connection).body == b"once"
+        connection.send(output(b"\nok"))
+    assert client.read().body == b"ok"
 
 
 @pytest.mark.parametrize("ending", [b"", record(STDOUT), record(STDOUT, b"abcd")[:10]])
