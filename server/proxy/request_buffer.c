@@ -6,13 +6,18 @@ static int refuse_size(struct exchange *exchange, uint64_t limit)
                          exchange_name_limit(exchange, "buffer.request", size_format(limit)));
 }
 
-static int keep(struct spool *spool, struct exchange *exchange, struct slice piece)
+static int refuse_for_room(struct spool *spool, struct exchange *exchange)
 {
-    int result = spool_append_in_memory(spool, piece) ? 0 : spool_append_to_file(spool, piece);
-    if (result != -ENOSPC)
-        return result;
     spool_count(spool, BUFFER_REQUEST, true);
     return exchange_fail(exchange, FAILURE_BUFFER_FULL, spool->cause);
+}
+
+static int keep(struct spool *spool, struct exchange *exchange, struct slice piece)
+{
+    if (spool_append_in_memory(spool, piece))
+        return 0;
+    int result = spool_append_to_file(spool, BUFFER_REQUEST, piece);
+    return result == -ENOSPC ? refuse_for_room(spool, exchange) : result;
 }
 
 /* HTTP/1 has trailers only after a chunked body, so there they cost the request its length. */
@@ -33,6 +38,8 @@ int request_buffer_fill(struct spool *spool, struct exchange *exchange, uint64_t
 {
     if (exchange->request.has_length && exchange->request.length > limit)
         return refuse_size(exchange, limit);
+    if (exchange->request.has_length && spool_check_size(spool, exchange->request.length) < 0)
+        return refuse_for_room(spool, exchange);
     TRY(exchange_invite_body(exchange));
     struct slice piece;
     ssize_t size;

@@ -101,7 +101,7 @@ static int try_to_add(struct response_buffer *response, struct slice piece, uint
     spool_trim_memory(spool, &response->reader);
     if (spool_append_in_memory(spool, piece))
         return 0;
-    return fiber_now() < spills_ns ? -ENOSPC : spool_append_to_file(spool, piece);
+    return fiber_now() < spills_ns ? -ENOSPC : spool_append_to_file(spool, BUFFER_RESPONSE, piece);
 }
 
 static int add(struct response_buffer *response, struct slice piece)

@@ -12,10 +12,9 @@ enum { READ_SIZE = 64 << 10, TRIM_STEP = 256 << 10 };
 /* Of the whole process, so that the bounds hold across reloads. */
 static _Atomic uint64_t bytes_in_use[BUFFER_PARTLY];
 
-static bool reserve(const struct spool *spool, enum buffer_place place, uint64_t size)
+static bool reserve(const struct spool *spool, enum buffer_place place, uint64_t size,
+                    uint64_t limit)
 {
-    const struct buffer_storage_config *storage = spool->policy->storage;
-    uint64_t limit = place == BUFFER_IN_MEMORY ? storage->memory : storage->disk;
     uint64_t used = bytes_in_use[place];
     do {
         if (used + size > limit)
@@ -38,7 +37,7 @@ static bool grow_memory(struct spool *spool, size_t needed)
     uint64_t limit = spool->policy->upstream->buffer.memory;
     size_t capacity = MIN(MAX(needed, 2 * spool->memory_capacity), limit);
     size_t growth = capacity - spool->memory_capacity;
-    if (needed > limit || !reserve(spool, BUFFER_IN_MEMORY, growth))
+    if (needed > limit || !reserve(spool, BUFFER_IN_MEMORY, growth, spool->policy->storage->memory))
         return false;
     char *memory = realloc(spool->memory, capacity);
     if (!memory) {
@@ -109,11 +108,28 @@ static int refuse(struct spool *spool, const char *cause)
     return -ENOSPC;
 }
 
+int spool_check_size(struct spool *spool, uint64_t size)
+{
+    const struct buffer_policy *policy = spool->policy;
+    uint64_t in_memory = MIN(policy->upstream->buffer.memory, policy->storage->memory);
+    return size > in_memory && size - in_memory > policy->storage->disk
+               ? refuse(spool, "The body is larger than buffers.disk")
+               : 0;
+}
+
+/* A request that finds no room fails, while a response only slows down. So slow readers cannot
+ * take the last quarter. */
+static uint64_t disk_limit(const struct spool *spool, enum buffer_direction direction)
+{
+    uint64_t disk = spool->policy->storage->disk;
+    return direction == BUFFER_RESPONSE ? disk - disk / 4 : disk;
+}
+
 /* The memory is written too and then used again, so that small pieces share a write. */
-int spool_append_to_file(struct spool *spool, struct slice piece)
+int spool_append_to_file(struct spool *spool, enum buffer_direction direction, struct slice piece)
 {
     uint64_t size = spool->memory_size + piece.size;
-    if (!reserve(spool, BUFFER_IN_FILE, size))
+    if (!reserve(spool, BUFFER_IN_FILE, size, disk_limit(spool, direction)))
         return refuse(spool, "The limit of buffers.disk is reached");
     struct write_job job = {spool->policy->directory,
                             spool->fd,

@@ -48,7 +48,11 @@ MUST_CHECK bool spool_append_in_memory(struct spool *spool, struct slice piece);
 
 /* Adds all of the piece or none. Gives -ENOSPC, with a line on standard error, if the file cannot
  * take it for whatever reason. */
-MUST_CHECK int spool_append_to_file(struct spool *spool, struct slice piece);
+MUST_CHECK int spool_append_to_file(struct spool *spool, enum buffer_direction direction,
+                                    struct slice piece);
+
+/* Gives -ENOSPC likewise if a whole body of that size could never be held. Does not park. */
+MUST_CHECK int spool_check_size(struct spool *spool, uint64_t size);
 
 /* Replaces the reader's buffer with the next bytes, and returns their count: 0 if there are no more
  * yet. */

@@ -253,12 +253,27 @@ def test_what_the_client_has_read_leaves_the_disk(buffered, tmp_path):
     ({"env": {"TMPDIR": "/nonexistent"}}, "No such file")], ids=["bound", "full", "missing"])
 def test_a_request_that_finds_no_room_gets_a_clear_error(buffered, options, cause):
     weft, server = buffered(echoes, {"memory": "1KiB"}, **options)
-    answer = weft.ask(request("POST /", body=bytes(40_000)))
+    answer = weft.ask(request("POST /", CHUNKED) + chunk(bytes(40_000)) + last_chunk())
     assert (answer.status, answer.proxy_error) == (507, "buffer_full")
     assert cause in answer.body.decode() and not server.connections
     eventually(lambda: "upstream app: cannot buffer a body in " in weft.log)
     await_counted(weft, "request", "partly")
     assert weft.ask(request("POST /", body="small")).body == b"small"
+
+
+def test_a_request_that_could_never_fit_is_refused_before_its_body(buffered):
+    weft, _ = buffered(echoes, storage={"disk": "1MiB"})
+    answer = weft.ask(request("POST /", "Expect: 100-continue", f"Content-Length: {2 * MIB}"))
+    assert answer.status == 507 and b"larger than buffers.disk" in answer.body
+    assert weft.ask(request("POST /", body=LARGE[:MIB])).body == LARGE[:MIB]
+
+
+def test_slow_readers_leave_room_for_an_upload(buffered):
+    weft, _ = buffered(replies(response(body=LARGE)), storage={"disk": "4MiB"})
+    weft.connect().send(request())
+    eventually(lambda: "limit of buffers.disk" in weft.log)
+    assert settled(lambda: held(weft, place="file")) <= 3 * MIB
+    assert weft.ask(request("POST /", body=LARGE[:MIB])).status == 200
 
 
 def test_bodies_go_to_files_when_all_memory_is_taken(buffered):
