@@ -1,5 +1,5 @@
-/* A route's `headers`: those that it removes, sets and adds. Only `remove` applies to interim
- * responses and to trailers. */
+/* A route's `headers`: those that it removes, sets and adds. Nothing is added to interim
+ * responses or to trailers. */
 #include "server/filter/filters.h"
 
 #include "server/request/variable.h"
@@ -52,9 +52,27 @@ static int apply(const struct filter *filter, struct exchange *exchange, struct 
     return 0;
 }
 
+/* A header that is set from variables vouches for something, such as the client's address. So no
+ * header or trailer of the client's may pass for it. */
+static void remove_forgeries(const struct filter *filter, struct http_fields *fields)
+{
+    const struct header_rules *rules = own(filter)->rules;
+    for (size_t i = 0; i < rules->set.count; i++)
+        if (rules->set.items[i].value.parts.count > 0)
+            http_fields_remove_alike(fields, slice_of(rules->set.items[i].name));
+}
+
+static void on_request_trailers(const struct filter *filter, struct exchange *exchange,
+                                struct http_fields *trailers)
+{
+    remove_headers(filter, exchange, trailers);
+    remove_forgeries(filter, trailers);
+}
+
 static int on_request(const struct filter *filter, struct exchange *exchange)
 {
     exchange->ruled_names = own(filter)->ruled_names;
+    remove_forgeries(filter, &exchange->request.fields);
     return apply(filter, exchange, &exchange->request);
 }
 
@@ -85,7 +103,7 @@ static const struct filter *create(struct route_builder *builder, struct filter 
 
 const struct filter *request_header_rules_filter(struct route_builder *builder)
 {
-    struct filter hooks = {.on_request = on_request, .on_request_trailers = remove_headers};
+    struct filter hooks = {.on_request = on_request, .on_request_trailers = on_request_trailers};
     return create(builder, hooks, &builder->config->headers.request);
 }
 

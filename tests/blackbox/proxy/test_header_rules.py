@@ -46,6 +46,16 @@ def test_removed_headers_are_in_no_interim_response_or_trailer(proxied):
     assert client.read().trailers == server.requests[0].trailers == [("X-Sum", "1")]
 
 
+def test_nothing_of_the_clients_passes_for_a_header_that_is_set_from_variables(proxied):
+    weft, server = proxied(replies(), route={"headers": {"request": {
+        "set": {"X-Client": "${client.ip}", "X-Fixed": "1"}}}})
+    forged = ("X-Client: forged", "X_Client: forged", "x.client: forged")
+    weft.ask(request("POST /", CHUNKED, "X_Fixed: kept", *forged) + last_chunk(*forged, "X-Sum: 1"))
+    seen = server.requests[0]
+    assert (seen.get("X-Client"), seen.get("X_Fixed")) == ("127.0.0.1", "kept")
+    assert "forged" not in dict(seen.fields).values() and seen.trailers == [("X-Sum", "1")]
+
+
 def test_a_hedged_request_relays_the_hints_of_one_attempt(proxied):
     weft, server = proxied(route={"hedge": "10ms"})
     client = weft.connect()
