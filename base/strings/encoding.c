@@ -46,7 +46,7 @@ static bool decode(struct slice bytes, struct text *into)
         return convert(without(bytes, SLICE("\xff\xfe")), "UTF-16LE", into);
     if (slice_starts_with(bytes, SLICE("\xfe\xff")) || (bytes.size > 1 && !bytes.data[0]))
         return convert(without(bytes, SLICE("\xfe\xff")), "UTF-16BE", into);
-    struct slice unmarked = without(bytes, SLICE("\xef\xbb\xbf"));
+    struct slice unmarked = without(bytes, UTF8_MARK);
     if (convert(unmarked, "UTF-8", into))
         return true;
     /* What has shown itself to be UTF-8 would be garbled as anything else. */

@@ -63,9 +63,12 @@ static void add_user(struct htpasswd *file, struct slice line, struct position p
     }
 }
 
-/* A line ends in LF, CR LF or CR. `rest` ends in a NUL. */
+/* A line ends in LF, CR LF or CR. `rest` ends in a NUL. Each of several files that were joined may
+ * have brought a byte order mark. */
 static struct slice take_line(struct slice *rest)
 {
+    if (slice_starts_with(*rest, UTF8_MARK))
+        *rest = slice_after(*rest, UTF8_MARK.size);
     struct slice line = slice_first(*rest, strcspn(rest->data, "\r\n"));
     *rest = slice_after(*rest, line.size);
     *rest = slice_after(*rest, slice_starts_with(*rest, SLICE("\r\n")) ? 2 : 1);

@@ -88,9 +88,14 @@ static void parse_key_file(void *contents, const struct route_file_source *sourc
 {
     TEXT(text);
     struct key_fault fault = {.problem = {"it is not text"}};
-    if (encoding_decode(source->bytes, &text) && parse_keys(contents, &text, &fault) == 0)
-        return;
     struct position position = {source->path, 1, 1};
+    if (encoding_decode(source->bytes, &text) && parse_keys(contents, &text, &fault) == 0) {
+        if (fault.unusable_count > 0)
+            diagnostics_warning(source->diagnostics, position,
+                                "%zu of its keys cannot be used: damaged, or not " USABLE_KEYS,
+                                fault.unusable_count);
+        return;
+    }
     for (size_t i = 0; i < fault.offset; i++) {
         position.line += text.data[i] == '\n';
         position.column = text.data[i] == '\n' ? 1 : position.column + 1;

@@ -2,6 +2,8 @@
 
 #include "base/hash/siphash.h"
 #include "base/memory.h"
+#include "base/strings/base64.h"
+#include "base/strings/encoding.h"
 #include "sched/fiber.h"
 
 #include <stdatomic.h>
@@ -56,7 +58,10 @@ static int add_key(struct key_set *set, struct key key, struct key_fault *fault)
 static bool read_number(yyjson_val *jwk, const char *name, struct arena *arena, struct slice *bytes)
 {
     struct slice text = jose_string(jwk, slice_of(name));
-    return text.size > 0 && jose_decode(text, arena, bytes) == 0;
+    char *storage = text.size > 0 ? arena_allocate(arena, text.size) : NULL;
+    /* RFC 7518 asks for the first, but some issuers write the second. */
+    return storage && (base64_decode(text, BASE64_URL, storage, bytes) ||
+                       base64_decode(text, BASE64_STANDARD, storage, bytes));
 }
 
 static struct public_key *make_key(yyjson_val *jwk, struct arena *arena)
@@ -82,13 +87,17 @@ static int add_jwk(struct key_set *set, yyjson_val *jwk, struct key_fault *fault
         return 0;
     struct key key = {make_key(jwk, &set->arena), jose_string(jwk, SLICE("kid")),
                       jose_string(jwk, SLICE("alg"))};
-    return key.key ? add_key(set, key, fault) : 0;
+    if (key.key)
+        return add_key(set, key, fault);
+    if (jose_member(jwk, SLICE("kty")))
+        fault->unusable_count++;
+    return 0;
 }
-
-#define USABLE_KEYS "RSA of 2048 to 8192 bits, P-256, P-384, P-521, Ed25519 or Ed448"
 
 static int add_jwks(struct key_set *set, struct slice json, struct key_fault *fault)
 {
+    if (slice_starts_with(json, UTF8_MARK))
+        json = slice_after(json, UTF8_MARK.size);
     yyjson_val *root;
     int result = jose_parse(json, &set->arena, &root, &fault->offset);
     if (result < 0)
@@ -111,6 +120,28 @@ static struct slice from_mark(struct slice text, const char *mark)
     return slice_after(text, found ? (size_t)(found - text.data) : text.size);
 }
 
+/* A pasted key may have been indented, or have lost its line ends to spaces or to a written \n. */
+static struct public_key *make_pasted_key(struct slice block)
+{
+    struct slice end = from_mark(block, "-----END ");
+    size_t dashes = strlen("-----");
+    struct slice body = slice_after(from_mark(slice_after(block, dashes), "-----"), dashes);
+    if (end.size == 0 || body.size <= end.size)
+        return NULL;
+    struct slice start = slice_first(block, block.size - body.size);
+    TEXT(tidy);
+    text_format(&tidy, "%.*s\n", SLICE_FORMAT(start));
+    for (size_t i = 0; i < body.size - end.size; i++) {
+        if (body.data[i] == '\\')
+            i++;
+        else if (!strchr(" \t\r\n", body.data[i]))
+            text_add(&tidy, (struct slice){body.data + i, 1});
+    }
+    struct slice label = slice_after(start, strlen("-----BEGIN "));
+    text_format(&tidy, "\n-----END %.*s\n", SLICE_FORMAT(label));
+    return tidy.failed ? NULL : public_key_from_pem(text_slice(&tidy));
+}
+
 static int add_pem(struct key_set *set, struct slice text, struct key_fault *fault)
 {
     for (struct slice pem = from_mark(text, "-----BEGIN "); pem.size > 0;) {
@@ -121,7 +152,7 @@ static int add_pem(struct key_set *set, struct slice text, struct key_fault *fau
             return problem_set(
                 &fault->problem, -EINVAL,
                 "it holds a private key; openssl pkey -pubout writes the public one");
-        struct key key = {.key = public_key_from_pem(block)};
+        struct key key = {.key = make_pasted_key(block)};
         if (!key.key)
             return problem_set(&fault->problem, -EINVAL,
                                "key %zu is damaged, or is not " USABLE_KEYS, set->count + 1);
@@ -134,7 +165,7 @@ static int add_pem(struct key_set *set, struct slice text, struct key_fault *fau
 static int parse(struct key_set **into, struct slice text, struct key_fault *fault,
                  int (*add_keys)(struct key_set *set, struct slice text, struct key_fault *fault))
 {
-    fault->offset = 0;
+    fault->offset = fault->unusable_count = 0;
     struct key_set *set = memory_exclusive(sizeof *set);
     if (!set)
         return problem_set(&fault->problem, -ENOMEM, "%s", error_text(-ENOMEM));

@@ -6,11 +6,14 @@
 
 enum { KEY_LIMIT = 256 };
 
+#define USABLE_KEYS "RSA of 2048 to 8192 bits, P-256, P-384, P-521, Ed25519 or Ed448"
+
 struct key_set;
 
 struct key_fault {
     struct problem problem;
-    size_t offset; /* in the text; 0 if it concerns the whole */
+    size_t offset;         /* in the text; 0 if it concerns the whole */
+    size_t unusable_count; /* keys for signatures that were left out; also after a success */
 };
 
 /* A JWKS (RFC 7517) or one JWK. Keys that are not for signatures, or of an unknown kind, are left

@@ -44,6 +44,8 @@ static bool is_des(struct slice hash)
 const char *password_hash_fault(struct slice hash)
 {
     static const char damaged[] = "has a hash that is cut short or damaged";
+    if (slice_starts_with(hash, SLICE("$$")) || slice_starts_with(hash, SLICE("\\$")))
+        return "has each $ escaped, as for Compose or a shell";
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         struct slice prefix = slice_of(kinds[i].prefix);
         if (slice_starts_with(hash, prefix))

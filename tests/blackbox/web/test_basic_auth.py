@@ -181,3 +181,15 @@ def test_a_private_key_that_a_route_serves_gets_a_warning(tmp_path, authority):
     listener = {"address": 8443, "tls": {"certificates": {"cert": cert, "key": key}}}
     assert f"{key} is secret" in warnings_for(
         tmp_path, listeners=listener, routes={"files": str(authority.localhost.key.parent)})
+
+
+def test_files_with_byte_order_marks_may_be_joined(launch, users):
+    users.write_bytes(b"".join(password_line(user, "pw").encode("utf-8-sig") for user in "ab"))
+    weft = serve(launch, users)
+    assert [status_of(weft, basic(user, "pw")) for user in "ab"] == [200, 200]
+
+
+@pytest.mark.parametrize("dollar", ["$$", "\\$"])
+def test_a_hash_with_escaped_dollars_is_called_that(tmp_path, users, dollar):
+    users.write_text(users.read_text().replace("$", dollar))
+    assert "has each $ escaped" in check(tmp_path, {"basic": "users"}).stderr

@@ -313,3 +313,17 @@ def test_false_undoes_the_defaults(launch):
     names = ("Content-Encoding", "Access-Control-Allow-Origin")
     assert list(map(weft.ask(get()).get, names)) == ["gzip", "*"]
     assert list(map(weft.ask(get(start="GET /off")).get, names)) == [None, None]
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+def test_a_buffered_body_that_is_cut_stays_cut(proxied, coding):
+    weft, server = proxied(route=ON, upstream={"buffer": {"memory": "4KiB"}})
+    client, far = begin_stream(weft, server, coding)
+    far.send(chunk(TEXT))
+    pieces = client.pieces(client.read_head())
+    received = next(pieces)
+    far.close()
+    with pytest.raises((EOFError, ConnectionResetError)):
+        for piece in pieces:
+            received += piece
+    assert not is_complete(coding, received)

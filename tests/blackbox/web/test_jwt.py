@@ -157,6 +157,29 @@ def test_files_that_hold_no_usable_key(tmp_path, keys, authority):
         assert result.returncode == 2 and f"{keys}:" in result.stderr and words in result.stderr
 
 
+def test_keys_as_they_are_pasted(launch, keys):
+    signers = [Key(kid=None) for _ in range(6)]
+    ends = ["\r", "\n    ", "\n\n", " ", "\\n", "\\r\\n"]
+    keys.write_text("".join(each.pem().replace("\n", end) for each, end in zip(signers, ends)))
+    weft = serve(launch, keys)
+    assert [ask(weft, signer.token()).status for signer in signers] == [200] * 6
+
+
+def test_a_key_that_is_left_out_gets_a_warning(launch, keys, key):
+    others = [Key().jwk(x="!"), Key("RS256", bits=1024).jwk(), Key().jwk(use="enc")]
+    keys.write_text(json.dumps({"keys": [*others, key.jwk()]}))
+    weft = serve(launch, keys)
+    assert ask(weft, key.token()).status == 200
+    assert "warning: 2 of its keys cannot be used" in weft.log
+
+
+def test_an_issuer_may_write_a_byte_order_mark_and_plain_base64(launch, upstream):
+    key, issuer = Key("RS256"), Issuer(upstream)
+    jwk = key.jwk(n=key.jwk()["n"].replace("-", "+").replace("_", "/") + "==")
+    issuer.answer = response(body=json.dumps({"keys": [jwk]}).encode("utf-8-sig"))
+    assert ask(serve(launch, issuer.url), key.token()).status == 200
+
+
 class Issuer:
     def __init__(self, upstream, *keys, **options):
         self.answer = response(body=jwks(*keys))
