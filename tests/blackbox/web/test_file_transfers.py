@@ -64,7 +64,7 @@ def test_pipelined_files_of_every_size_arrive_whole_from_a_cold_disk(downloading
 def test_streams_of_http2_share_a_connection(serve_files):
     sizes = [0, 30_000, 70_000, 1_000_000]
     weft, _ = serve_files({str(size): HUGE[:size] for size in sizes})
-    peer = http2.client(weft.connect(), {http2.Setting.INITIAL_WINDOW_SIZE: 1 << 24})
+    peer = http2.client(weft.connect(), {http2.Setting.WINDOW: 1 << 24})
     peer.send(http2.frame(http2.Kind.WINDOW_UPDATE, 0, http2.number(1 << 24)))
     for index, size in enumerate(sizes):
         peer.send(http2.headers(2 * index + 1, http2.request_fields(f"/{size}")))

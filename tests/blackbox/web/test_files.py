@@ -48,7 +48,8 @@ def test_head_has_the_headers_of_get_and_other_methods_are_refused(serve_files, 
     client = serve_files({"a": noise(size)})[0].connect()
     head, whole = client.ask(request("HEAD /a", "Range: bytes=0-0")), client.ask(request("GET /a"))
     assert whole.body == noise(size)
-    assert {**dict(head.fields), "Date": ""} == {**dict(whole.fields), "Date": ""}
+    varying = {"Date": "", "X-Request-Id": ""}
+    assert dict(head.fields) | varying == dict(whole.fields) | varying
     refused = client.ask(request("POST /a", body="x"))
     assert (refused.status, refused.get("Allow")) == (405, "GET, HEAD")
 

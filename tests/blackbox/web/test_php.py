@@ -163,7 +163,8 @@ def test_path_info_does_not_get_past_the_guard_of_a_script(launch, fpm, root, ma
     php = {"php": {"upstream": "fpm", "root": root}}
     keys = {"allow": {"allow": "192.0.2.7", **php}, "respond": {"respond": 403}}[guard]
     weft = launch.serve({
-        "trusted_proxies": "127.0.0.1", "upstreams": {"fpm": {"servers": fpm, "protocol": "fastcgi"}},
+        "trusted_proxies": "127.0.0.1",
+        "upstreams": {"fpm": {"servers": fpm, "protocol": "fastcgi"}},
         "routes": [{"match": {"path": "/index.php"}, **php}, {"match": match, **keys}, php]})
     for target in ["/a.php", "/a.php/", "/a.php/x?y", "//a%2Ephp/x;y", "/a.php/index.php/x"]:
         assert get(weft, target).status == 403, target
