@@ -163,8 +163,8 @@ def test_ranges(serve_files, size):
         assert (whole.status, whole.body) == (200, body)
 
     several = ask("bytes=500-,0-9")
-    parts = email.message_from_bytes(
-        f"Content-Type: {several.get('Content-Type')}\r\n\r\n".encode() + several.body).get_payload()
+    heading = f"Content-Type: {several.get('Content-Type')}\r\n\r\n".encode()
+    parts = email.message_from_bytes(heading + several.body).get_payload()
     assert [(part.get_content_type(), part["Content-Range"]) for part in parts] == [
         ("text/plain", f"bytes 500-{size - 1}/{size}"), ("text/plain", f"bytes 0-9/{size}")]
     assert body[500:] + b"\r\n--" in several.body and body[:10] + b"\r\n--" in several.body
@@ -273,7 +273,8 @@ def test_the_fallback_stands_in_for_what_is_missing(serve_files):
     weft, root = serve_files({"index.html": b"app", "d/a": b"a"}, {"fallback": "/index.html"})
     for path in ("/orders/7", "/d", "/d/", "/d/a/b"):
         answer = get(weft, path)
-        assert (answer.status, answer.body, answer.get("Cache-Control")) == (200, b"app", "no-cache")
+        assert (answer.status, answer.body) == (200, b"app")
+        assert answer.get("Cache-Control") == "no-cache"
     assert get(weft, "/d/a").body == b"a"
     (root / "index.html").unlink()
     eventually(lambda: get(weft, "/orders/7").status == 404)
