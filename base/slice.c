@@ -23,6 +23,16 @@ static bool is_blank(char byte)
     return byte == ' ' || byte == '\t';
 }
 
+char *slice_put_large(char *into, struct slice slice)
+{
+    enum { STEP = 2 << 10 };
+    /* Told the size, the compiler would put its own `rep movs` in place of the call. */
+    volatile size_t step = STEP;
+    for (; slice.size > 0; slice = slice_after(slice, STEP))
+        into = slice_put(into, slice_first(slice, step));
+    return into;
+}
+
 struct slice slice_trim(struct slice slice)
 {
     while (slice.size && is_blank(slice.data[0]))

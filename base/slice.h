@@ -77,6 +77,10 @@ static inline char *slice_put(char *into, struct slice slice)
     return into + slice.size;
 }
 
+/* The same for a body's bytes. Above 2 KiB glibc copies with `rep movsb`, which runs at half speed
+ * on AMD's Zen 3 and 4 unless both ends are aligned alike. Behind a frame's header they are not. */
+char *slice_put_large(char *into, struct slice slice);
+
 /* Without spaces and tabs at either end. */
 struct slice slice_trim(struct slice slice);
 

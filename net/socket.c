@@ -139,6 +139,24 @@ static void sent(struct io_op *op)
     }
 }
 
+void socket_send_now(struct socket *socket)
+{
+    struct buffer *output = socket->stream.output;
+    if (buffer_size(output) == 0 || socket->send_error || io_is_pending(&socket->send))
+        return;
+    ssize_t size = send(socket->fd, output->data + output->start, buffer_size(output),
+                        MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (size < 0) {
+        if (last_error() != -EAGAIN)
+            socket->send_error = (int16_t)last_error();
+        return;
+    }
+    socket_count_sent(socket, (size_t)size);
+    output->start += (uint32_t)size;
+    if (buffer_size(output) == 0)
+        buffer_give(&socket->stream.output);
+}
+
 /* The kernel takes more only once a third of its buffer is free, which a slow reader may need
  * minutes for. So progress is judged by what the kernel still holds. */
 int socket_await_send(struct socket *socket)

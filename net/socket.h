@@ -57,6 +57,8 @@ void socket_discard_input(struct socket *socket);
 bool socket_input_has_ended(const struct socket *socket);
 /* What the kernel still holds: unsent or unacknowledged over TCP, and unread over a Unix socket. */
 size_t socket_undelivered(const struct socket *socket);
+/* Gives the kernel as much of the output as it takes at once, unless a send is under way. */
+void socket_send_now(struct socket *socket);
 void socket_count_sent(struct socket *socket, size_t size);
 void socket_cork(struct socket *socket);
 void socket_reset_on_close(struct socket *socket);

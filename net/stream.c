@@ -53,7 +53,7 @@ int stream_append(struct stream *stream, struct slice bytes)
     char *room = stream_reserve(stream, bytes.size);
     if (!room)
         return -ENOMEM;
-    slice_put(room, bytes);
+    slice_put_large(room, bytes);
     stream_commit(stream, bytes.size);
     return 0;
 }
@@ -63,6 +63,13 @@ size_t stream_backlog(const struct stream *stream)
     const struct socket *socket = stream->socket;
     size_t above = stream_is_layered(stream) ? buffer_size(stream->output) : 0;
     return above + buffer_size(socket->stream.output) + buffer_size(socket->send.buffer);
+}
+
+void stream_send_now(struct stream *stream)
+{
+    if (stream_is_layered(stream))
+        push(stream);
+    socket_send_now(stream->socket);
 }
 
 static int await_backlog(struct stream *stream, size_t limit)

@@ -75,6 +75,10 @@ MUST_CHECK int stream_append(struct stream *stream, struct slice bytes);
 /* What was written and is not yet with the kernel. */
 size_t stream_backlog(const struct stream *stream);
 
+/* Tries to shrink the backlog with a system call of its own, and does not park. For a writer of
+ * much data, whose buffers then stay in the CPU's cache. */
+void stream_send_now(struct stream *stream);
+
 /* Back-pressure: these park while the backlog is large, and give -ETIME if the peer takes nothing
  * for the write timeout. A write that fails may have written a part. */
 MUST_CHECK int stream_write(struct stream *stream, struct slice bytes);

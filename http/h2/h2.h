@@ -89,6 +89,9 @@ struct h2_stream {
     } out;
 };
 
+/* With one more frame, this fills a large buffer and two of the kernel's largest packets. */
+enum { H2_BACKLOG_LIMIT = 110 << 10 };
+
 struct h2_head {
     struct h2_head *next;
     struct http_head head;
@@ -105,6 +108,9 @@ MUST_CHECK int h2_session_read(struct h2_session *session, uint64_t until_ns);
 
 /* Sends what was submitted, when the session's strand next ends a turn. */
 void h2_session_schedule_send(struct h2_session *session);
+
+/* Makes room for that many bytes if the kernel takes the backlog, and writes frames at once. */
+void h2_session_send_now(struct h2_session *session, size_t coming_size);
 
 /* Closes every stream with that error. */
 void h2_session_fail(struct h2_session *session, int error);

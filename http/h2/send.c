@@ -91,9 +91,8 @@ static int send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8
 
     struct slice copied = slice_first(buffer_slice(stream->out.copied), size);
     struct slice lent = slice_first(stream->out.lent, size - copied.size);
-    slice_put(
-        slice_put(slice_put(at, (struct slice){(const char *)header, FRAME_HEADER_SIZE}), copied),
-        lent);
+    memcpy(at, header, FRAME_HEADER_SIZE);
+    slice_put_large(slice_put_large(at + FRAME_HEADER_SIZE, copied), lent);
     stream_commit(session->stream, FRAME_HEADER_SIZE + size);
 
     if (copied.size == buffer_size(stream->out.copied))
@@ -104,7 +103,7 @@ static int send_data(nghttp2_session *nghttp2, nghttp2_frame *frame, const uint8
     stream->out.last_sent_ns = fiber_now();
     if (unsent_size(stream) == 0)
         condition_broadcast(&stream->out.changed);
-    return stream_backlog(session->stream) > STREAM_BACKLOG_LIMIT ? NGHTTP2_ERR_PAUSE : 0;
+    return stream_backlog(session->stream) > H2_BACKLOG_LIMIT ? NGHTTP2_ERR_PAUSE : 0;
 }
 
 static void note_reset_sent(struct h2_session *session, struct h2_stream *stream, uint32_t code)
@@ -242,6 +241,7 @@ int h2_write_body(struct http_channel *channel, struct slice piece)
 
     int result = 0;
     stream->out.lent = piece;
+    h2_session_send_now(stream->session, piece.size);
     while (result == 0 && stream->out.lent.size > 0)
         result = await_progress(stream);
     bool all_taken = stream->out.lent.size == 0;

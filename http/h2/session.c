@@ -121,7 +121,7 @@ static void pump(struct deferred *deferred)
     struct h2_session *session = CONTAINER_OF(deferred, struct h2_session, pump);
     if (session->congested || !session->scope)
         return;
-    int result = send_frames(session, STREAM_BACKLOG_LIMIT);
+    int result = send_frames(session, H2_BACKLOG_LIMIT);
     if (result > 0) {
         result = scope_spawn(session->scope, "congestion", await_room, session, NULL);
         session->congested = result == 0;
@@ -133,6 +133,13 @@ static void pump(struct deferred *deferred)
 void h2_session_schedule_send(struct h2_session *session)
 {
     strand_defer(session->strand, &session->pump);
+}
+
+void h2_session_send_now(struct h2_session *session, size_t coming_size)
+{
+    if (!session->congested && stream_backlog(session->stream) + coming_size > H2_BACKLOG_LIMIT)
+        stream_send_now(session->stream);
+    pump(&session->pump);
 }
 
 /* nghttp2 ends the connection when a client opens too many streams, where RFC 9113 5.1.2 refuses
