@@ -17,6 +17,7 @@ enum {
 
 /* How long pages that were just read are taken to stay in the page cache. */
 #define CACHED_NS SECOND
+#define APPEND_NS (100 * MILLISECOND)
 
 struct file_read {
     int fd;
@@ -36,9 +37,13 @@ enum file_change open_file_change(const struct open_file *file)
     return now.stx_size > file->size ? FILE_GROWN : FILE_REWRITTEN;
 }
 
-/* A file that has grown is taken for a log, whose earlier bytes stay. */
+/* A file that has grown is taken for a log, whose earlier bytes stay. An append changes the time
+ * before the size, so a file that seems rewritten gets a moment to grow. */
 static int check_not_rewritten(struct exchange *exchange, const struct open_file *file)
 {
+    if (LIKELY(open_file_change(file) != FILE_REWRITTEN))
+        return 0;
+    TRY(fiber_sleep_until(fiber_after(APPEND_NS)));
     return open_file_change(file) == FILE_REWRITTEN ? exchange_fail_on_file(exchange, -ENODATA) : 0;
 }
 

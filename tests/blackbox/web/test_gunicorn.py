@@ -18,8 +18,9 @@ def application(environ, start_response):
     pathlib.Path(f"{{os.getpid()}}.busy").touch()
     received = len(environ["wsgi.input"].read())
     body = bytes({SIZE}) if environ["PATH_INFO"] == "/large" else b"%d" % received
-    start_response("200 OK", [("Content-Length", str(len(body)))])
-    return [body]
+    pieces = [body] * int(environ["QUERY_STRING"] or 1)
+    start_response("200 OK", [("Content-Length", str(len(body) * len(pieces)))])
+    return pieces
 """
 
 UPLOAD, DOWNLOAD = request("POST /", body=bytes(100_000))[:-1], request("GET /large")
@@ -50,9 +51,12 @@ def slow_clients(weft, start, count):
 @SLOW_CLIENTS
 def test_two_slow_clients_stop_it_without_a_buffer(gunicorn, launch, tmp_path, start):
     weft = launch.proxy(gunicorn)
-    slow_clients(weft, start, 2)
+    # More than the kernel's buffers can take.
+    clients = slow_clients(weft, start.replace(b"/large", b"/large?10"), 2)
     eventually(lambda: len(list(tmp_path.glob("*.busy"))) == 2, "both workers to be busy")
     assert weft.ask(request("GET /", "X-Timeout-Ms: 500")).status == 504
+    for client in clients:
+        client.reset()
 
 
 @SLOW_CLIENTS
