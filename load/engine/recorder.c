@@ -51,6 +51,22 @@ void recorder_add_op(struct recorder *recorder, unsigned op_index, enum op_resul
     export(recorder, op_index, result, response_ns);
 }
 
+void recorder_add_attempt(struct recorder *recorder, unsigned op_index, const struct sample *sample)
+{
+    op_stats_add_attempt(recorder_stats(recorder, op_index), sample);
+}
+
+void recorder_count_in_flight(struct recorder *recorder, unsigned op_index, int change)
+{
+    (void)recorder, (void)op_index, (void)change;
+}
+
+void recorder_add_stanza(struct recorder *recorder, const char *journey, enum stanza_result result,
+                         uint64_t due_ns, uint64_t ended_ns)
+{
+    (void)recorder, (void)journey, (void)result, (void)due_ns, (void)ended_ns;
+}
+
 void recorder_add_skipped(struct recorder *recorder, unsigned op_index, const char *reason)
 {
     struct op_stats *stats = recorder_stats(recorder, op_index);

@@ -31,6 +31,20 @@ static inline struct op_stats *recorder_stats(struct recorder *recorder, unsigne
 void recorder_add_op(struct recorder *recorder, unsigned op_index, enum op_result result,
                      struct op_times times, unsigned attempts);
 
+/* For each attempt that was not cut off. */
+void recorder_add_attempt(struct recorder *recorder, unsigned op_index,
+                          const struct sample *sample);
+
+/* Call with 1 before an op's first attempt, and with -1 after its last. */
+void recorder_count_in_flight(struct recorder *recorder, unsigned op_index, int change);
+
+enum stanza_result { STANZA_OK, STANZA_FAILED, STANZA_CUT_OFF };
+
+/* A stanza of a flow, which has ended. `journey` outlives the run, and is NULL in a phase that has
+ * no journeys. */
+void recorder_add_stanza(struct recorder *recorder, const char *journey, enum stanza_result result,
+                         uint64_t due_ns, uint64_t ended_ns);
+
 /* The reason is copied. */
 void recorder_add_skipped(struct recorder *recorder, unsigned op_index, const char *reason);
 

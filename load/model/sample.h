@@ -6,6 +6,12 @@
 
 #include <stdint.h>
 
+/* One value of a figure that the workload defines with `measure`. */
+struct measurement {
+    const char *name; /* outlives the run */
+    double value;     /* finite */
+};
+
 struct sample {
     enum error_kind cause;
     const char *detail;  /* says more than the cause, and lasts until the user's next op; or NULL */
@@ -20,6 +26,13 @@ struct sample {
     unsigned connections_opened;
     unsigned resends; /* after the server had closed the connection, or refused the request */
     uint64_t bytes_sent, body_bytes_received;
+
+    /* Each is 0 if the attempt did not get that far, or found its connection open. */
+    uint64_t connect_ns, tls_ns; /* the TCP handshake, and the TLS handshake after it */
+    uint64_t first_byte_ns;      /* from the start of the attempt to the head of the response */
+
+    const struct measurement *measurements; /* they last as long as `detail` */
+    unsigned measurement_count;
 };
 
 static inline bool sample_is_ok(const struct sample *sample)

@@ -7,7 +7,7 @@
 
 /* The names that may stand before a dot. */
 struct metric_scopes {
-    ARRAY_OF(const char *) ops, phases;
+    ARRAY_OF(const char *) ops, phases, journeys, measures;
 };
 
 /* The lists are in `arena`, and the names stay the result's. */
