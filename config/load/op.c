@@ -1,6 +1,6 @@
 #include "config/load/op.h"
 
-#include "config/yaml/schema.h"
+#include "config/value/units.h"
 
 static VALUE_PARSER(parse_method)
 {
@@ -28,6 +28,19 @@ static VALUE_PARSER(parse_regex)
     return value_text.parse(&value_text, source, &regex->text);
 }
 
+static VALUE_PARSER(parse_chance)
+{
+    struct slice text = slice_of(source->text), number = slice_chop(text, '%');
+    double *chance = into;
+    bool is_number = number_parse(slice_trim(number), chance, source->problem) == 0;
+    if (is_number && number.size < text.size)
+        *chance /= 100;
+    return is_number && *chance <= 1
+               ? 0
+               : value_refuse(source, "is not a share from 0% to 100%, such as 30%");
+}
+
+static const struct value_type value_chance = {"percentage", sizeof(double), .parse = parse_chance};
 const struct value_type value_http_method = {"word", sizeof(char *), .parse = parse_method};
 static const struct value_type value_pointer = {"JSON Pointer", sizeof(char *),
                                                 .parse = parse_pointer};
@@ -43,25 +56,41 @@ static void warn_of_placeholder(struct decoder *decoder, struct position positio
                             "%s is not a template, so {{ stands for itself here", kind);
 }
 
+static const struct schema measure_schema;
+
 static void check_capture(struct decoder *decoder, void *settings)
 {
     const struct capture_config *capture = settings;
     int sources = GIVEN(capture, json) + GIVEN(capture, header) + GIVEN(capture, regex);
     if (sources != 1 && !capture->section.faulty)
         diagnostics_error(decoder->diagnostics, capture->section.position,
-                          "a capture needs exactly one of json, header and regex");
+                          "a %s needs exactly one of json, header and regex",
+                          capture->section.schema == &measure_schema ? "measure" : "capture");
     warn_of_placeholder(decoder, POSITION_OF(capture, json), capture->json, "a JSON Pointer");
     warn_of_placeholder(decoder, POSITION_OF(capture, regex), capture->regex.text, "a regex");
 }
 
+#define CAPTURE(name, type, ...) VALUE_KEY(name, type, struct capture_config, __VA_ARGS__)
+#define CAPTURE_SOURCES                                                                   \
+    CAPTURE("json", &value_pointer, json, "A value in the JSON body"),                    \
+        CAPTURE("header", &value_header_name, header, "The first header with this name"), \
+        CAPTURE("regex", &value_optional_regex, regex,                                    \
+                "Its first match in the body, or the first group of that")
+
 static const struct key capture_keys[] = {
-    VALUE_KEY("json", &value_pointer, struct capture_config, json, "A value in the JSON body"),
-    VALUE_KEY("header", &value_header_name, struct capture_config, header,
-              "The first header with this name"),
-    VALUE_KEY("regex", &value_optional_regex, struct capture_config, regex,
-              "Its first match in the body, or the first group of that"),
+    CAPTURE_SOURCES,
+    CAPTURE("required", &value_bool, is_required, "The op fails if the value is not there",
+            .fallback = "false"),
+    CAPTURE("pick", VALUE_CHOICE("first", "last", "random", "all"), pick,
+            "Which of several matches; with it, `*` in a JSON Pointer stands for every item"),
     {0},
 };
+
+static const struct key measure_keys[] = {CAPTURE_SOURCES, {0}};
+
+static const struct schema measure_schema = {sizeof(struct capture_config), measure_keys,
+                                             .check = check_capture,
+                                             .name = CAPTURE("name", &value_name, name, NULL)};
 
 static const struct schema capture_schema = {
     sizeof(struct capture_config), capture_keys, .check = check_capture,
@@ -203,6 +232,71 @@ static const struct key retries_keys[] = {
 static const struct schema op_retries_schema = {sizeof(struct op_retries_config), retries_keys,
                                                 .shorthand = true, .check = check_retries};
 
+static const struct key let_keys[] = {VALUE_KEY("", &value_text, struct let_config, text, NULL),
+                                      {0}};
+
+static const struct schema let_schema = {
+    sizeof(struct let_config), let_keys, .shorthand = true,
+    .name = VALUE_KEY("name", &value_name, struct let_config, name, NULL)};
+
+static void check_delay(struct decoder *decoder, void *settings)
+{
+    const struct delay_config *delay = settings;
+    bool has_max = GIVEN(delay, max_ns), has_mean = GIVEN(delay, mean_ns);
+    if (delay->section.faulty)
+        return;
+    if (!has_max && !has_mean)
+        diagnostics_error(decoder->diagnostics, delay->section.position,
+                          "a random delay needs max or mean");
+    else if (has_max && delay->max_ns < delay->min_ns)
+        diagnostics_error(decoder->diagnostics, POSITION_OF(delay, max_ns),
+                          "max cannot be below min");
+    else if (has_mean &&
+             (delay->mean_ns < delay->min_ns || (has_max && delay->mean_ns > delay->max_ns)))
+        diagnostics_error(decoder->diagnostics, POSITION_OF(delay, mean_ns),
+                          "mean must be between min and max");
+}
+
+static const struct key delay_keys[] = {
+    VALUE_KEY("min", &value_duration, struct delay_config, min_ns, "The shortest pause",
+              .fallback = "0"),
+    VALUE_KEY("max", &value_duration, struct delay_config, max_ns, "The longest pause"),
+    VALUE_KEY("mean", &value_duration, struct delay_config, mean_ns,
+              "With it, pauses are exponential; without it, uniform"),
+    {0},
+};
+
+static const struct schema delay_schema = {sizeof(struct delay_config), delay_keys,
+                                           .check = check_delay};
+
+static const struct key op_name_keys[] = {
+    VALUE_KEY("", &value_name, struct op_name_config, name, NULL), {0}};
+
+static const struct schema op_name_schema = {sizeof(struct op_name_config), op_name_keys,
+                                             .shorthand = true};
+
+static void check_one_body(struct decoder *decoder, const struct op_config *op)
+{
+    const struct {
+        const char *key;
+        const void *member;
+    } bodies[] = {{"body", &op->body},
+                  {"body_file", &op->body_file},
+                  {"form", &op->form},
+                  {"json", &op->json},
+                  {"multipart", &op->multipart}};
+    const char *first = NULL;
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        if (!section_given(&op->section, bodies[i].member))
+            continue;
+        if (first)
+            diagnostics_error(decoder->diagnostics,
+                              section_position(&op->section, bodies[i].member),
+                              "give either %s or %s", first, bodies[i].key);
+        first = first ?: bodies[i].key;
+    }
+}
+
 static void refuse_on_daemon(struct decoder *decoder, const struct op_config *op,
                              const void *member, const char *key)
 {
@@ -220,9 +314,7 @@ static void check_op(struct decoder *decoder, void *settings)
         refuse_on_daemon(decoder, op, &op->poll, "poll");
         refuse_on_daemon(decoder, op, &op->repeat_while, "while");
     }
-    if (op->body && op->body_file)
-        diagnostics_error(decoder->diagnostics, POSITION_OF(op, body_file),
-                          "give either body or body_file");
+    check_one_body(decoder, op);
     if (GIVEN(op, rate) && op->rate < 1e-6 && !op->section.faulty)
         diagnostics_error(decoder->diagnostics, POSITION_OF(op, rate), "rate must be above 0");
 }
@@ -237,6 +329,20 @@ static const struct key op_keys[] = {
                .most = MOST_HEADERS),
     OP_VALUE("body", &value_text, body, "A template"),
     OP_VALUE("body_file", &value_path, body_file, "A file that is sent as it is"),
+    OP_SECTION("form", &form_field_schema, form, "A URL-encoded body; its values are templates",
+               .shape = KEY_NAMED, .most = MOST_LISTED),
+    OP_SECTION("json", &json_body_schema, json, "A JSON body; its strings are templates"),
+    OP_SECTION("multipart", &part_schema, multipart, "A `multipart/form-data` body",
+               .shape = KEY_NAMED, .most = MOST_LISTED),
+    OP_VALUE("target", &value_name, target, "One of `targets`; by default the workload's `target`"),
+    OP_VALUE("redirects", VALUE_COUNT(0, MOST_REDIRECTS), redirects,
+             "How many it follows; by default as the workload says"),
+    OP_VALUE("compressed", &value_bool, is_compressed,
+             "Send `Accept-Encoding`; by default as the workload says"),
+    OP_SECTION("let", &let_schema, lets, "Templates that are rendered once, before the request",
+               .shape = KEY_NAMED, .most = MOST_LISTED),
+    OP_SECTION("measure", &measure_schema, measures, "Numbers in the response, kept as figures",
+               .shape = KEY_NAMED, .most = MOST_LISTED),
     OP_VALUE("ratio", VALUE_COUNT(0, 1000000), ratio, "How many times it is in a stanza",
              .fallback = "1"),
     OP_SECTION("capture", &capture_schema, captures, "Values for the later ops of the stanza",
@@ -246,6 +352,14 @@ static const struct key op_keys[] = {
     OP_VALUE("while", &value_text, repeat_while,
              "A condition; the op runs once, and again while it holds"),
     OP_VALUE("delay", &value_duration, delay_ns, "A pause before the op"),
+    OP_SECTION("delay", &delay_schema, delay, "The same, of a random length"),
+    OP_VALUE("chance", &value_chance, chance, "How often the op runs when its turn comes",
+             .fallback = "100%"),
+    OP_VALUE("timeout", &value_timeout, timeout_ns,
+             "The limit of an attempt; by default the workload's"),
+    OP_SECTION("parallel", &op_name_schema, parallel,
+               "Ops that run side by side, in place of a request", .shape = KEY_LIST,
+               .most = MOST_LISTED),
     OP_VALUE("rate", &value_number, rate, "The most times that it may start in a second"),
     OP_SECTION("poll", &poll_schema, poll,
                "Repeat the request, as one op, until a condition holds"),

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "config/common/header.h"
+#include "config/load/body.h"
+#include "config/load/target.h"
 #include "config/value/status_range.h"
 #include "config/value/value.h"
 
@@ -17,6 +19,25 @@ struct capture_config {
     const char *name;
     const char *json, *header;
     struct optional_regex regex;
+    bool is_required;
+    enum capture_pick { PICK_FIRST, PICK_LAST, PICK_RANDOM, PICK_ALL } pick; /* if it is GIVEN */
+};
+
+/* One name of `let`, with its template. */
+struct let_config {
+    struct section section;
+    const char *name, *text;
+};
+
+/* Either `mean_ns` is GIVEN, with bounds or without, or `max_ns` is. */
+struct delay_config {
+    struct section section;
+    uint64_t min_ns, max_ns, mean_ns;
+};
+
+struct op_name_config {
+    struct section section;
+    const char *name;
 };
 
 /* A workload's lists are set against one another, so the work grows with their products. */
@@ -66,10 +87,21 @@ struct op_config {
     const char *method, *path, *body, *body_file; /* each NULL unless given */
     struct slice fixed_body; /* what flags give in place of those two; its data is NULL if not */
     ARRAY_OF(struct header_config) headers;
-    ARRAY_OF(struct capture_config) captures;
+    ARRAY_OF(struct form_field_config) form;
+    struct json_body_config json;
+    ARRAY_OF(struct part_config) multipart;
+    const char *target; /* the name of one; NULL unless given */
+    uint64_t redirects; /* these two are in force only if they are GIVEN */
+    bool is_compressed;
+    ARRAY_OF(struct let_config) lets;
+    ARRAY_OF(struct capture_config) captures, measures;
     struct verify_config verify;
     const char *only_if, *repeat_while;
     uint64_t delay_ns;
+    struct delay_config delay;                /* in force only if it is GIVEN */
+    double chance;                            /* from 0 to 1 */
+    uint64_t timeout_ns;                      /* 0 unless given */
+    ARRAY_OF(struct op_name_config) parallel; /* with these, the op has no request of its own */
     double rate;
     struct poll_config poll;
     bool is_daemon;

@@ -20,31 +20,6 @@ static const struct key table_keys[] = {VALUE_KEY("", &value_path, struct named_
 static const struct schema param_schema = NAMED_TEXT_SCHEMA(param_keys);
 static const struct schema table_schema = NAMED_TEXT_SCHEMA(table_keys);
 
-static void check_tls(struct decoder *decoder, void *settings)
-{
-    const struct client_tls_config *tls = settings;
-    if (tls->key && !GIVEN(tls, cert))
-        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, key),
-                          "key has no effect without cert");
-    if (tls->ca && !tls->verify)
-        diagnostics_error(decoder->diagnostics, POSITION_OF(tls, ca),
-                          "ca has no effect with verify: false");
-}
-
-static const struct key tls_keys[] = {
-    VALUE_KEY("ca", &value_path, struct client_tls_config, ca,
-              "The authorities to trust, in place of the system's"),
-    VALUE_KEY("verify", &value_bool, struct client_tls_config, verify,
-              "`false` accepts any certificate", .fallback = "true"),
-    VALUE_KEY("cert", &value_path, struct client_tls_config, cert, "A client certificate"),
-    VALUE_KEY("key", &value_path, struct client_tls_config, key,
-              "Its key, if that is another file"),
-    {0},
-};
-
-static const struct schema tls_schema = {sizeof(struct client_tls_config), tls_keys,
-                                         .check = check_tls};
-
 static void count_captures(struct decoder *decoder, const struct workload_config *config)
 {
     size_t count = 0;
@@ -117,7 +92,13 @@ static const struct key workload_keys[] = {
               "Requests outstanding on each HTTP/1.1 connection"),
     TOP_VALUE("keepalive", &value_bool, keeps_alive, "`false` opens a connection for each op",
               .fallback = "true"),
-    TOP_SECTION("tls", &tls_schema, tls, "For an https target"),
+    TOP_SECTION("tls", &client_tls_schema, tls, "For an https target"),
+    TOP_SECTION("targets", &target_schema, targets, "More servers, for ops and redirects",
+                .shape = KEY_NAMED, .most = MOST_TARGETS),
+    TOP_VALUE("redirects", VALUE_COUNT(0, MOST_REDIRECTS), redirects,
+              "How many an op follows, to the workload's targets only", .fallback = "0"),
+    TOP_VALUE("compressed", &value_bool, is_compressed, "Send `Accept-Encoding`, as browsers do",
+              .fallback = "false"),
     {0},
 };
 

@@ -63,12 +63,6 @@ struct phase_config {
     struct throttle_config throttle; /* in force if `most_failed` is above 0 */
 };
 
-struct client_tls_config {
-    struct section section;
-    const char *ca, *cert, *key;
-    bool verify;
-};
-
 struct workload_config {
     struct section section;
     struct url target;
@@ -79,10 +73,14 @@ struct workload_config {
     ARRAY_OF(struct placed_text) errors, thresholds;
     ARRAY_OF(struct stop_config) stops;
     uint64_t seed, timeout_ns, deadline_ns, grace_ns;
-    enum { SPEAKS_HTTP1, SPEAKS_H2 } protocol;
+    enum target_protocol protocol;
     uint64_t streams, pipeline; /* each 0 unless given */
     bool keeps_alive;
     struct client_tls_config tls;
+    ARRAY_OF(struct target_config) targets;
+    uint64_t redirects;
+    bool is_compressed;
+    const char *sources; /* local addresses, with commas between; only --source sets it */
 };
 
 /* double: ops a second, above 0. */

@@ -35,6 +35,7 @@ struct value_type {
     uint64_t least, most;       /* for VALUE_COUNT */
     const char *const *choices; /* for VALUE_CHOICE */
     bool takes_variables;
+    bool is_tree; /* it has no parser: the member is the document's node, of any kind */
 };
 
 /* Declares a type's parse function, with the parameters `type`, `source` and `into`. */

@@ -174,6 +174,7 @@ static int take_scalar(struct builder *builder, const yaml_event_t *event)
 {
     enum node_kind kind = !expects_key(builder) && is_null(event) ? NODE_NULL : NODE_SCALAR;
     struct node *node = new_node(builder, kind, event->data.scalar.tag);
+    node->is_plain = event->data.scalar.plain_implicit;
     struct problem problem;
     if (set_text(builder, node, event, &problem) < 0) {
         diagnostics_error(builder->diagnostics, node->position, "%s", problem.text);

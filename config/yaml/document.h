@@ -30,6 +30,7 @@ struct node {
     struct variable_offsets variables; /* in `text` */
     struct entry *first; /* of a list or a map, in the file's order; merged ones come last */
     size_t count;
+    bool is_plain; /* a scalar with no quotes or tag, which YAML may take for a number or a bool */
     size_t weight; /* the nodes that a walk would visit; long text counts for more */
 };
 

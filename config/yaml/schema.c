@@ -100,6 +100,10 @@ void schema_refuse_kind(struct decoder *decoder, const char *label, const struct
 static void decode_value(struct decoder *decoder, const struct key *key, const char *label,
                          const struct node *node, void *into)
 {
+    if (key->type->is_tree) {
+        *(const struct node **)into = node;
+        return;
+    }
     if (node->kind != NODE_SCALAR) {
         schema_refuse_kind(decoder, label, node, "a single value");
         return;

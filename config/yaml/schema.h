@@ -75,7 +75,7 @@ void schema_init(const struct schema *schema, struct decoder *decoder, struct po
 
 /* Decodes `node` into settings that schema_init has filled with defaults. They may be used if no
  * error was added. They point to nothing in the document, except for the file's name in their
- * positions. */
+ * positions and for values that are trees. */
 void schema_decode(struct decoder *decoder, const struct node *node, void *settings);
 
 /* A Markdown table for the top level, and one for each section in it. */

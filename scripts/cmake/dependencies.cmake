@@ -16,7 +16,8 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES IMPORTED_TARGET liburing>=2.3 openssl>=3 yaml-0.1 jansson
-    libnghttp2>=1.52 libcares libpcre2-8 zlib libbrotlidec libbrotlienc libzstd libdeflate libcrypt)
+    libnghttp2>=1.52 libcares libpcre2-8 zlib libbrotlidec libbrotlienc libzstd libdeflate libcrypt
+    libpsl)
 if(NOT LIBRARIES_FOUND)
     message(FATAL_ERROR "A library named above was not found. ${install_hint}")
 endif()

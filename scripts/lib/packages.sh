@@ -5,7 +5,7 @@ build_packages=(
     gcc libc6-dev cmake ninja-build pkgconf
     liburing-dev libssl-dev libmimalloc-dev libyaml-dev libjansson-dev libboost-context-dev
     libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev libcsv-dev zlib1g-dev
-    libbrotli-dev libzstd-dev libdeflate-dev libcrypt-dev xz-utils
+    libbrotli-dev libzstd-dev libdeflate-dev libcrypt-dev libpsl-dev xz-utils
 )
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
