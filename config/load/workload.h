@@ -32,6 +32,20 @@ struct ramp_config {
     double from, to;
 };
 
+/* A stretch of a phase, in which its users or its rate move evenly to a level, or stay. */
+struct stage_config {
+    struct section section;
+    double to;
+    uint64_t over_ns, hold_ns;
+};
+
+struct journey_config {
+    struct section section;
+    const char *name;
+    uint64_t weight;
+    ARRAY_OF(struct placed_text) op_names;
+};
+
 struct stop_config {
     struct section section;
     const char *when;
@@ -53,8 +67,16 @@ struct phase_config {
     ARRAY_OF(struct placed_text) op_names;
     ARRAY_OF(struct ratio_config) ratios;
     uint64_t cycles, duration_ns, concurrency; /* each 0 unless given */
+    uint64_t stanzas;                          /* a limit that has no key; or 0 */
+    uint64_t users;                            /* with stages, the most; 0 unless given */
+    ARRAY_OF(struct stage_config) user_stages, rate_stages;
+    ARRAY_OF(struct placed_text) once;
+    ARRAY_OF(struct journey_config) journeys;
+    enum { FAILURE_CONTINUES, FAILURE_ENDS_STANZA } on_failure;
+    bool is_warm_up; /* of the next phase, which takes its users over */
     double rate;
-    struct ramp_config ramp; /* holds a constant rate too; zeroes in a closed loop */
+    /* Holds a constant rate too, and the mean of stages. Zeroes in a closed loop. */
+    struct ramp_config ramp;
     enum { SPACED_EVENLY, SPACED_BY_POISSON } arrivals;
     enum sequencer sequencer;
     bool recorded, background;
@@ -70,6 +92,8 @@ struct workload_config {
     ARRAY_OF(struct header_config) headers;
     ARRAY_OF(struct op_config) ops;
     ARRAY_OF(struct phase_config) phases; /* never empty */
+    ARRAY_OF(struct placed_text) setup, teardown;
+    bool keeps_cookies; /* in force only if it is GIVEN */
     ARRAY_OF(struct placed_text) errors, thresholds;
     ARRAY_OF(struct stop_config) stops;
     uint64_t seed, timeout_ns, deadline_ns, grace_ns;

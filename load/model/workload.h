@@ -84,6 +84,7 @@ struct throttle_plan {
  * sequence. Rates and cycles are those of all shards together. */
 struct phase {
     const char *name;
+    unsigned users; /* the most at a time, in all shards; 0 unless the phase says */
     ARRAY_OF(unsigned) sequence; /* indexes of ops; never empty */
     /* What one user does for a whole stanza. NULL in a mix, where each cycle stands alone. */
     const struct step *flow;
@@ -126,7 +127,8 @@ struct workload {
     /* The last phase is run again and again, for its duration, to find the highest rate that meets
      * the thresholds. The search starts at its rate. */
     bool finds_max;
-    const struct location *admin; /* NULL for no admin port */
+    const struct location *admin;    /* NULL for no admin port */
+    const struct observer *observer; /* or NULL */
 };
 
 static inline uint64_t divide_up(uint64_t dividend, uint64_t divisor)

@@ -284,5 +284,5 @@ struct slice symbol_text(const struct symbol *symbol, const struct user_state *u
         return data_cell(symbol->table, user->stanza, symbol->index);
     if (!user_state_has_capture(user, symbol->index))
         return (struct slice){0};
-    return present(text_slice(&user->memory->captures[symbol->index].text));
+    return present(text_slice(&user_state_capture(user, symbol->index)->text));
 }

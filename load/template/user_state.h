@@ -1,5 +1,6 @@
 /* What a virtual user remembers from one op to the next: captures, cookies and the last status. It
- * lasts for one stanza. One fiber owns it, and nothing here parks. */
+ * lasts as long as the user: one stanza, or a whole phase. The branches of a `parallel` have a copy
+ * each, and share its memory. Only one strand touches it, and nothing here parks. */
 #pragma once
 
 #include "base/text.h"
@@ -24,15 +25,29 @@ struct user_state {
     uint64_t stanza; /* within the phase; it picks the data rows */
     uint64_t cycle;  /* of the op at hand */
     unsigned repeat; /* of that op, by `while`, from 0 */
+    /* From 0, and unique over workers and shards. The stanza's, where users last for only one. */
+    uint64_t number;
+    bool is_in_once;                  /* `stanza` is then the user's number */
+    const struct user_memory *shared; /* what `setup` has captured; or NULL */
 
     unsigned status;            /* of the answer to the last request; 0 if none came */
     bool is_polling;            /* that answer did not meet its poll's `until` */
     struct user_memory *memory; /* NULL until there is a capture, a cookie or a detail */
 };
 
+/* The user's own, or else that of `setup`. NULL if it is missing. */
+static inline const struct captured *user_state_capture(const struct user_state *user, size_t index)
+{
+    const struct captured *own = user->memory ? &user->memory->captures[index] : NULL;
+    if (own && (own->is_present || own->text.size > 0))
+        return own->is_present ? own : NULL;
+    const struct captured *shared = user->shared ? &user->shared->captures[index] : NULL;
+    return shared && shared->is_present ? shared : NULL;
+}
+
 static inline bool user_state_has_capture(const struct user_state *user, size_t index)
 {
-    return user->memory && user->memory->captures[index].is_present;
+    return user_state_capture(user, index);
 }
 
 /* Makes it at first use. NULL when memory is out. */
