@@ -50,7 +50,7 @@ static int protect_inputs(const struct load_plan *plan, const struct publisher *
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         TRY(publisher_protect(publisher, paths[i], problem));
     for (size_t i = 0; i < config->tables.count; i++)
-        TRY(publisher_protect(publisher, config->tables.items[i].text, problem));
+        TRY(publisher_protect(publisher, config->tables.items[i].file, problem));
     for (size_t i = 0; i < config->ops.count; i++)
         TRY(publisher_protect(publisher, config->ops.items[i].body_file, problem));
     return 0;

@@ -15,10 +15,7 @@
 
 static const struct key param_keys[] = {VALUE_KEY("", &value_text, struct named_text, text, NULL),
                                         {0}};
-static const struct key table_keys[] = {VALUE_KEY("", &value_path, struct named_text, text, NULL),
-                                        {0}};
 static const struct schema param_schema = NAMED_TEXT_SCHEMA(param_keys);
-static const struct schema table_schema = NAMED_TEXT_SCHEMA(table_keys);
 
 static void count_captures(struct decoder *decoder, const struct workload_config *config)
 {
@@ -58,7 +55,7 @@ static const struct key workload_keys[] = {
     TOP_SECTION("params", &param_schema, params, "Values for templates, which `--set` changes",
                 .shape = KEY_NAMED),
     TOP_SECTION("data", &table_schema, tables,
-                "CSV or JSON files: one row a stanza, wrapping round", .shape = KEY_NAMED,
+                "CSV or JSON files, whose rows go to stanzas or users", .shape = KEY_NAMED,
                 .most = MOST_LISTED),
     TOP_SECTION("headers", &header_schema, headers, "For each op that has none of that name",
                 .shape = KEY_NAMED, .most = MOST_HEADERS),

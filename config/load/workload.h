@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/load/op.h"
+#include "config/load/table.h"
 #include "config/yaml/document.h"
 
 #define HIGHEST_RATE 1e9
@@ -9,7 +10,7 @@
 
 enum { MOST_OPS_IN_FLIGHT = 1000000, MOST_DEPTH = 10000 };
 
-/* A param with its value, or a table with its path. */
+/* A param with its value. */
 struct named_text {
     struct section section;
     const char *name, *text;
@@ -88,7 +89,8 @@ struct phase_config {
 struct workload_config {
     struct section section;
     struct url target;
-    ARRAY_OF(struct named_text) params, tables;
+    ARRAY_OF(struct named_text) params;
+    ARRAY_OF(struct table_config) tables;
     ARRAY_OF(struct header_config) headers;
     ARRAY_OF(struct op_config) ops;
     ARRAY_OF(struct phase_config) phases; /* never empty */

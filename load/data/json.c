@@ -98,6 +98,8 @@ static bool add_values(struct json_rows *rows)
         struct slice text = yyjson_is_null(value) ? DATA_NULL : json_lookup_text(value, &scratch);
         must((char *)text.data);
         data_add_cell(rows->reader, text);
+        bool is_json = !yyjson_is_str(value);
+        text_add(&rows->reader->is_json, (struct slice){(const char *)&is_json, sizeof is_json});
         rows->values[i] = NULL;
     }
     return true;

@@ -104,6 +104,10 @@ static void keep_cells(struct data_reader *reader)
     struct slice bounds = ARENA_JOIN(reader->arena, text_slice(&reader->bounds));
     table->bounds = must(reader->bounds.failed ? NULL : (void *)bounds.data);
     table->text = reader->cells;
+    if (reader->is_json.size || reader->is_json.failed) {
+        struct slice is_json = ARENA_JOIN(reader->arena, text_slice(&reader->is_json));
+        table->is_json = must(reader->is_json.failed ? NULL : (void *)is_json.data);
+    }
     size_t count = bounds.size / sizeof *table->bounds - 1;
     if (count > 0)
         table->row_count = count / table->column_count;
@@ -124,5 +128,6 @@ const struct data_table *data_read(const char *path, struct arena *arena,
     if (diagnostics->error_count == earlier_count)
         keep_cells(&reader);
     text_release(&reader.bounds);
+    text_release(&reader.is_json);
     return diagnostics->error_count == earlier_count ? reader.table : NULL;
 }

@@ -10,6 +10,7 @@ struct data_table {
     size_t row_count;       /* at least 1 */
     const char *text;       /* of the cells, end to end and row after row */
     const uint32_t *bounds; /* where each cell starts in it, and then where the last ends */
+    const bool *is_json;    /* for each cell: it is no string. NULL for CSV, which has only text. */
 };
 
 /* The text of a cell that is null in JSON. No other can be that, as it is not UTF-8. */
@@ -26,4 +27,9 @@ static inline struct slice data_cell(const struct data_table *table, uint64_t ro
     const uint32_t *bound = &table->bounds[row % table->row_count * table->column_count + column];
     struct slice cell = {table->text + bound[0], bound[1] - bound[0]};
     return slice_equals(cell, DATA_NULL) ? (struct slice){0} : cell;
+}
+
+static inline bool data_cell_is_json(const struct data_table *table, uint64_t row, size_t column)
+{
+    return table->is_json && table->is_json[row % table->row_count * table->column_count + column];
 }

@@ -8,6 +8,7 @@ struct data_reader {
     char *cells;              /* the table's text, with room for all of the file */
     size_t size, room;        /* of that */
     struct text bounds;       /* the table's array, which grows */
+    struct text is_json;      /* likewise */
     struct position position; /* of the row at hand */
     struct arena *arena;
     struct diagnostics *diagnostics;

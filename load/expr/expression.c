@@ -15,7 +15,7 @@ struct source {
 
 enum truth { TRUTH_NO, TRUTH_UNKNOWN, TRUTH_YES };
 
-static bool to_number(struct term term, double *number)
+bool term_to_number(struct term term, double *number)
 {
     *number = term.number;
     if (term.kind != TERM_TEXT)
@@ -48,7 +48,7 @@ static enum truth to_truth(struct term term)
     double number;
     if (is_unknown(term))
         return TRUTH_UNKNOWN;
-    if (to_number(term, &number))
+    if (term_to_number(term, &number))
         return number != 0 ? TRUTH_YES : TRUTH_NO;
     bool denies = term.kind == TERM_MISSING || term.text.size == 0 ||
                   slice_equals(term.text, SLICE("false")) || slice_equals(term.text, SLICE("null"));
@@ -73,7 +73,7 @@ static double order_of(struct term a, struct term b)
 {
     double x, y;
     bool are_texts = a.kind == TERM_TEXT && b.kind == TERM_TEXT;
-    bool a_is_number = to_number(a, &x), b_is_number = to_number(b, &y);
+    bool a_is_number = term_to_number(a, &x), b_is_number = term_to_number(b, &y);
     if (!a_is_number || !b_is_number)
         return are_texts && a_is_number == b_is_number ? (double)order_texts(a.text, b.text) : NAN;
     /* Long identifiers may differ by less than a double can tell. */
@@ -113,7 +113,7 @@ static bool compare(enum operation operation, struct term a, struct term b)
 static struct term calculate(enum operation operation, struct term a, struct term b)
 {
     double x, y;
-    if (!to_number(a, &x) || !to_number(b, &y))
+    if (!term_to_number(a, &x) || !term_to_number(b, &y))
         return (struct term){0};
     if (operation == OPERATION_MULTIPLY)
         return term_of_number(x * y);
@@ -150,4 +150,20 @@ static struct term evaluate(const struct expression *node, const struct source *
 bool expression_holds(const struct expression *expression, expression_fetcher *fetch, void *context)
 {
     return to_truth(evaluate(expression, &(struct source){fetch, context})) == TRUTH_YES;
+}
+
+struct term expression_value(const struct expression *expression, expression_fetcher *fetch,
+                             void *context)
+{
+    return evaluate(expression, &(struct source){fetch, context});
+}
+
+bool expression_is_lone_slot(const struct expression *expression)
+{
+    return expression->operation == OPERATION_NAME;
+}
+
+bool expression_is_truth(const struct expression *expression)
+{
+    return expression->dimension == DIMENSION_TRUTH;
 }

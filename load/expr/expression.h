@@ -56,6 +56,30 @@ const struct expression *expression_compile(const char *text, expression_resolve
                                             void *context, struct arena *arena,
                                             struct problem *problem);
 
+/* Reads the arguments and the ) of a call, and moves `*at` past them. Sets the slot from which the
+ * result is fetched; or returns false, with the reason in the compilation's problem. */
+typedef bool expression_call_reader(void *context, struct expression_name *function,
+                                    const char **at);
+
+/* For an expression of any type that stands inside other text, and may call functions. Takes as
+ * much as it can from `*at`, which must last as long as the arena. A problem gives no place, and
+ * does not quote the text, which may hold a key. */
+const struct expression *expression_read(const char **at, expression_resolver *resolve,
+                                         expression_call_reader *read_call, void *context,
+                                         struct arena *arena, struct problem *problem);
+
+/* Whether it is only a name or a call. */
+bool expression_is_lone_slot(const struct expression *expression);
+
+/* Whether its value is true or false. */
+bool expression_is_truth(const struct expression *expression);
+
+struct term expression_value(const struct expression *expression, expression_fetcher *fetch,
+                             void *context);
+
+/* False unless it is a number, or text that looks like one. */
+MUST_CHECK bool term_to_number(struct term term, double *number);
+
 /* Allocates nothing. A lone value holds unless it is missing, empty, `false`, `null` or 0. */
 bool expression_holds(const struct expression *expression, expression_fetcher *fetch,
                       void *context);

@@ -45,6 +45,7 @@ struct parser {
     void *context;
     struct arena *arena;
     struct problem *problem;
+    expression_call_reader *read_call; /* NULL unless it stands inside other text */
 };
 
 PRINTF_LIKE(3)
@@ -56,8 +57,11 @@ static const struct expression *refuse(struct parser *parser, const char *at, co
     va_start(arguments, format);
     (void)vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    problem_set(parser->problem, -EINVAL, "at character %td of \"%.*s\": %s", at - parser->text + 1,
-                QUOTED_LIMIT, parser->text, reason);
+    if (parser->read_call)
+        problem_set(parser->problem, -EINVAL, "%s", reason);
+    else
+        problem_set(parser->problem, -EINVAL, "at character %td of \"%.*s\": %s",
+                    at - parser->text + 1, QUOTED_LIMIT, parser->text, reason);
     return NULL;
 }
 
@@ -193,12 +197,22 @@ static const struct expression *parse_quoted(struct parser *parser)
                          : literal(parser, start, term_of_text(slice_of(text)), DIMENSION_ANY);
 }
 
+static const struct expression *parse_call(struct parser *parser, struct slice word)
+{
+    struct expression_name function = {.text = must(arena_string(parser->arena, word))};
+    if (!parser->read_call(parser->context, &function, &parser->at))
+        return NULL;
+    return keep(parser, word.data, (struct expression){OPERATION_NAME, .slot = function.slot});
+}
+
 static const struct expression *parse_word(struct parser *parser)
 {
     struct slice word = word_at(parser->at);
     parser->at += word.size;
     if (slice_equals(word, SLICE("true")) || slice_equals(word, SLICE("false")))
         return literal(parser, word.data, term_of_text(word), DIMENSION_TRUTH);
+    if (parser->read_call && take(parser, "("))
+        return parse_call(parser, word);
     return resolve_name(parser, word.data, must(arena_string(parser->arena, word)));
 }
 
@@ -342,11 +356,21 @@ const struct expression *expression_compile(const char *text, expression_resolve
                                             struct problem *problem)
 {
     text = must(arena_string(arena, slice_of(text)));
-    struct parser parser = {text, text, 0, resolve, context, arena, problem};
+    struct parser parser = {text, text, 0, resolve, context, arena, problem, NULL};
     const struct expression *root = parse(&parser, LEVEL_OR);
     if (!root || !*skip_spaces(&parser))
         return as_condition(&parser, root);
     if (*parser.at == '=')
         return refuse(&parser, parser.at, "the comparisons are ==, !=, <, <=, > and >=");
     return refuse(&parser, parser.at, "expected an operator such as <, == or and, or the end");
+}
+
+const struct expression *expression_read(const char **at, expression_resolver *resolve,
+                                         expression_call_reader *read_call, void *context,
+                                         struct arena *arena, struct problem *problem)
+{
+    struct parser parser = {*at, *at, 0, resolve, context, arena, problem, read_call};
+    const struct expression *root = parse(&parser, LEVEL_OR);
+    *at = parser.at;
+    return root;
 }

@@ -29,11 +29,11 @@ static void read_tables(struct load_plan *plan, struct symbol_sources *sources,
         must(arena_array(&plan->arena, plan->config.tables.count, sizeof *tables));
     sources->tables.items = tables;
     for (size_t i = 0; i < plan->config.tables.count; i++) {
-        const struct named_text *table = &plan->config.tables.items[i];
+        const struct table_config *table = &plan->config.tables.items[i];
         if (table->name)
             tables[sources->tables.count++] = (struct op_table){
-                table->name,
-                table->text ? data_read(table->text, &plan->arena, diagnostics) : NULL};
+                table->name, table->file ? data_read(table->file, &plan->arena, diagnostics) : NULL,
+                .per = table->per, .order = table->order};
     }
 }
 
@@ -178,7 +178,7 @@ static void reduce_to_one_op(struct workload *workload, size_t kept)
 {
     struct phase *phase = workload->phases.items += kept;
     *phase = (struct phase){
-        phase->name,          phase->sequence,
+        phase->name,          .sequence = phase->sequence,
         .duration_ns = NEVER, .cycles = workload->shard + 1, /* so that one is this shard's */
         .concurrency = 1,     .recorded = true};
     workload->phases.count = workload->workers = 1;

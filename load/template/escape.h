@@ -5,10 +5,15 @@
 
 enum escaping {
     ESCAPE_NOTHING,
-    ESCAPE_URL,    /* percent-encodes all but letters, digits and -._~ */
-    ESCAPE_FORM,   /* the same, in a body */
-    ESCAPE_TARGET, /* only what cannot stand in a request line */
+    ESCAPE_URL,        /* percent-encodes all but letters, digits and -._~ */
+    ESCAPE_FORM,       /* the same, in a body */
+    ESCAPE_FORM_FIELD, /* the same, and for the text round the placeholders too */
+    ESCAPE_PART_NAME, /* for a quoted name in a multipart body, as browsers do; also for all text */
+    ESCAPE_TARGET,    /* only what cannot stand in a request line */
     ESCAPE_JSON,
+    /* The template is one whole JSON value: what a lone placeholder stands for, or else a string.
+     */
+    ESCAPE_JSON_VALUE,
     ESCAPE_XML,
     ESCAPE_HEADER, /* which has no escapes, and refuses instead */
 };

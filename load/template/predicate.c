@@ -2,10 +2,12 @@
 
 #include "base/memory.h"
 #include "load/expr/expression.h"
+#include "load/template/rows.h"
 
 struct predicate {
     const struct expression *expression;
     ARRAY_OF(struct symbol) symbols; /* by slot */
+    const struct symbol_use *tables;
 };
 
 struct resolution {
@@ -33,9 +35,17 @@ const struct predicate *predicate_compile(const char *text, struct template_scop
     predicate->expression = expression_compile(text, resolve, &resolution, scope->arena, problem);
     if (*resolution.unknown.text)
         *problem = resolution.unknown;
-    for (size_t i = 0; i < predicate->symbols.count; i++)
-        if (predicate->symbols.items[i].kind == SYMBOL_COLUMN)
-            template_scope_use_table(scope, &predicate->symbols.items[i]);
+    struct template_scope own = {.arena = scope->arena};
+    for (size_t i = 0; i < predicate->symbols.count; i++) {
+        const struct symbol *symbol = &predicate->symbols.items[i];
+        if (symbol->kind == SYMBOL_CAPTURE)
+            template_scope_use_capture(scope, symbol, CAPTURE_IS_OPTIONAL);
+        if (symbol->kind == SYMBOL_COLUMN) {
+            template_scope_use_table(scope, symbol);
+            template_scope_use_table(&own, symbol);
+        }
+    }
+    predicate->tables = own.tables;
     return predicate->expression ? predicate : NULL;
 }
 
@@ -65,4 +75,10 @@ bool predicate_reads_status(const struct predicate *predicate)
         if (predicate->symbols.items[i].kind == SYMBOL_STATUS)
             return true;
     return false;
+}
+
+bool op_should_run(const struct op *op, struct user_state *user)
+{
+    return !op->only_if || rows_take(op->only_if->tables, user) < 0 ||
+           predicate_holds(op->only_if, user);
 }

@@ -12,11 +12,9 @@ bool predicate_holds(const struct predicate *predicate, const struct user_state 
 
 bool predicate_reads_status(const struct predicate *predicate);
 
-/* By the op's `if`. */
-static inline bool op_should_run(const struct op *op, const struct user_state *user)
-{
-    return !op->only_if || predicate_holds(op->only_if, user);
-}
+/* By the op's `if`. Takes only the rows which that reads, so an op that is left out uses up no
+ * others. True if they cannot be had, which the op's own rows_take then tells. */
+bool op_should_run(const struct op *op, struct user_state *user);
 
 /* By the op's `while`. */
 static inline bool op_should_repeat(const struct op *op, const struct user_state *user)

@@ -4,6 +4,7 @@
 #include "config/value/name_map.h"
 #include "config/value/suggest.h"
 #include "load/data/table.h"
+#include "load/template/rows.h"
 #include "load/util/redact.h"
 
 #include <ctype.h>
@@ -176,33 +177,71 @@ static void add_param(struct symbol_table *symbols, const struct op_param *param
         keep_secret(symbols, symbol);
 }
 
-static void add_capture(struct symbol_table *symbols, const struct capture_config *capture,
-                        struct name_map *defined, struct diagnostics *diagnostics)
+/* For a name of `capture` or `let`. Several ops may set one name. NULL if it is taken. */
+static struct definition *add_variable(struct symbol_table *symbols, const char *name,
+                                       bool is_secret, struct position position,
+                                       struct name_map *defined, struct diagnostics *diagnostics)
 {
-    const struct definition *known = name_map_get(defined, capture->name);
+    struct definition *known = (struct definition *)name_map_get(defined, name);
     if (known && known->symbol.kind == SYMBOL_CONSTANT) {
-        diagnostics_error(diagnostics, capture->section.position,
-                          "\"%s\" is already the name of a param", capture->name);
-        return;
+        diagnostics_error(diagnostics, position, "\"%s\" is already the name of a param", name);
+        return NULL;
     }
     if (!known) {
-        if (!is_word(capture->name))
-            diagnostics_error(diagnostics, capture->section.position,
+        if (!is_word(name))
+            diagnostics_error(diagnostics, position,
                               "a capture's name is a letter or _, then letters, digits, _ and -");
         known = &symbols->definitions.items[symbols->definitions.count];
-        name_map_put(defined, capture->name, known);
-        define(symbols, capture->name,
-               (struct symbol){SYMBOL_CAPTURE, .index = symbols->captures.count});
-        symbols->captures.items[symbols->captures.count++] = capture->name;
+        name_map_put(defined, name, known);
+        define(symbols, name, (struct symbol){SYMBOL_CAPTURE, .index = symbols->captures.count});
+        symbols->captures.items[symbols->captures.count++] = name;
     }
-    if (looks_secret(capture->name) || looks_secret(capture->json ?: capture->header))
+    if (is_secret || looks_secret(name))
         keep_secret(symbols, known->symbol);
+    return known;
+}
+
+/* What is made from a credential is one too. */
+static bool names_a_secret(const char *template)
+{
+    for (const char *at = template ?: ""; *at;) {
+        struct slice word = {at, strcspn(at, " (),{}|'\"%")};
+        at += word.size ?: 1;
+        if (*at != '(' && redact_is_secret(word, SLICE("")))
+            return true;
+    }
+    return false;
+}
+
+static void add_names_of_op(struct symbol_table *symbols, const struct op_config *op,
+                            struct name_map *defined, struct diagnostics *diagnostics)
+{
+    for (size_t i = 0; i < op->lets.count; i++) {
+        const struct let_config *let = &op->lets.items[i];
+        struct definition *definition =
+            let->name ? add_variable(symbols, let->name, names_a_secret(let->text),
+                                     let->section.position, defined, diagnostics)
+                      : NULL;
+        if (definition)
+            definition->symbol.is_from_let = true;
+    }
+    for (size_t i = 0; i < op->captures.count; i++) {
+        const struct capture_config *capture = &op->captures.items[i];
+        if (capture->name)
+            add_variable(symbols, capture->name, looks_secret(capture->json ?: capture->header),
+                         capture->section.position, defined, diagnostics);
+    }
+    for (size_t i = 0; i < op->measures.count; i++)
+        if (op->measures.items[i].name)
+            symbols->measures.items[symbols->measures.count++] = op->measures.items[i].name;
 }
 
 static void add_table(struct symbol_table *symbols, const struct op_table *table,
                       struct arena *arena)
 {
-    symbols->tables.items[symbols->tables.count++] = *table;
+    struct op_table *kept = &symbols->tables.items[symbols->tables.count++];
+    *kept = *table;
+    kept->supply = must(arena_array(arena, 1, sizeof *kept->supply));
     for (size_t i = 0; table->table && i < table->table->column_count; i++) {
         struct slice name = ARENA_JOIN(arena, slice_of(table->name), SLICE("."),
                                        slice_of(table->table->columns[i]), SLICE("\0"));
@@ -216,9 +255,11 @@ static void add_table(struct symbol_table *symbols, const struct op_table *table
 
 static struct symbol_table *allocate(const struct symbol_sources *sources, struct arena *arena)
 {
-    size_t captures = 0, names = sources->params.count;
-    for (size_t i = 0; i < sources->ops.count; i++)
-        captures += sources->ops.items[i].captures.count;
+    size_t captures = 0, measures = 0, names = sources->params.count;
+    for (size_t i = 0; i < sources->ops.count; i++) {
+        captures += sources->ops.items[i].captures.count + sources->ops.items[i].lets.count;
+        measures += sources->ops.items[i].measures.count;
+    }
     for (size_t i = 0; i < sources->tables.count; i++)
         names += sources->tables.items[i].table ? sources->tables.items[i].table->column_count : 0;
     names += captures;
@@ -228,6 +269,7 @@ static struct symbol_table *allocate(const struct symbol_sources *sources, struc
     symbols->tables.items =
         must(arena_array(arena, sources->tables.count, sizeof(struct op_table)));
     symbols->captures.items = must(arena_array(arena, captures, sizeof(const char *)));
+    symbols->measures.items = must(arena_array(arena, measures, sizeof(const char *)));
     symbols->secrets.items =
         must(arena_array(arena, names + sources->secrets.count, sizeof(struct symbol)));
     return symbols;
@@ -244,12 +286,8 @@ const struct symbol_table *symbol_table_create(const struct symbol_sources *sour
     for (size_t i = 0; i < sources->tables.count; i++)
         if (sources->tables.items[i].name)
             add_table(symbols, &sources->tables.items[i], arena);
-    for (size_t i = 0; i < sources->ops.count; i++) {
-        const struct op_config *op = &sources->ops.items[i];
-        for (size_t j = 0; j < op->captures.count; j++)
-            if (op->captures.items[j].name)
-                add_capture(symbols, &op->captures.items[j], &defined, diagnostics);
-    }
+    for (size_t i = 0; i < sources->ops.count; i++)
+        add_names_of_op(symbols, &sources->ops.items[i], &defined, diagnostics);
     for (size_t i = 0; i < sources->secrets.count; i++)
         keep_secret(symbols, (struct symbol){SYMBOL_CONSTANT, .text = sources->secrets.items[i]});
     qsort(symbols->definitions.items, symbols->definitions.count, sizeof(struct definition),
@@ -276,13 +314,23 @@ uint64_t symbol_number(const struct symbol *symbol, const struct user_state *use
     }
 }
 
-struct slice symbol_text(const struct symbol *symbol, const struct user_state *user)
+static struct value cell_value(const struct symbol *column, const struct user_state *user)
+{
+    uint64_t row;
+    if (!rows_current(user, column->table_index, &row))
+        return (struct value){0};
+    return (struct value){data_cell(column->table, row, column->index),
+                          data_cell_is_json(column->table, row, column->index)};
+}
+
+struct value symbol_value(const struct symbol *symbol, const struct user_state *user)
 {
     if (symbol->kind == SYMBOL_CONSTANT)
-        return symbol->text;
+        return symbol->is_quoted ? (struct value){.text = symbol->text}
+                                 : value_of_plain(symbol->text);
     if (symbol->kind == SYMBOL_COLUMN)
-        return data_cell(symbol->table, user->stanza, symbol->index);
-    if (!user_state_has_capture(user, symbol->index))
-        return (struct slice){0};
-    return present(text_slice(&user_state_capture(user, symbol->index)->text));
+        return cell_value(symbol, user);
+    const struct captured *captured = user_state_capture(user, symbol->index);
+    return captured ? (struct value){present(text_slice(&captured->text)), captured->is_json}
+                    : (struct value){0};
 }

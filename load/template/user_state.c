@@ -18,6 +18,8 @@ void user_state_release(struct user_state *user)
     for (size_t i = 0; i < user->workload->capture_count; i++)
         text_release(&memory->captures[i].text);
     text_release(&memory->detail);
+    text_release(&memory->measurements);
+    free(memory->rows);
     cookie_jar_release(&memory->jar);
     free(memory);
     user->memory = NULL;

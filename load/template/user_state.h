@@ -10,11 +10,19 @@
 struct captured {
     struct text text; /* or, while it is missing, why it is; empty if no op has looked for it */
     bool is_present;
+    bool is_json; /* see struct value */
+};
+
+struct unique_row {
+    uint64_t row;
+    bool is_taken;
 };
 
 struct user_memory {
     struct cookie_jar jar;
     struct text detail;         /* see detail.h */
+    struct text measurements;   /* of the last response: an array of struct measurement */
+    struct unique_row *rows;    /* one for each table; NULL until one is taken */
     struct captured captures[]; /* one for each name in the symbol table */
 };
 

@@ -19,6 +19,9 @@ void redact_field(struct text *into, const struct http_field *field);
 /* Adds any text that may hold names with values: JSON, XML, a form or a URL. */
 void redact_text(struct text *into, const char *text);
 
+/* The same, but it never takes the whole text for a credential. */
+void redact_named(struct text *into, const char *text);
+
 /* Adds a valid workload as YAML, without its comments and with ${NAME} as it was written. `exposed`
  * gains the texts that stand where a credential would, so a param that they name is one too. */
 void redact_workload(struct text *into, struct slice yaml, struct text *exposed);

@@ -84,6 +84,15 @@ static const char *add_secret_at(struct text *into, const char *text, struct tex
     return value.data + value.size;
 }
 
+/* For the first argument of a function that signs: quoted text, or a name. */
+static const char *add_key_at(struct text *into, const char *text, struct text *exposed)
+{
+    if (*text == '"' || *text == '\'')
+        return add_secret_at(into, text, exposed);
+    text_format(exposed, "%.*s ", (int)word_size(text), text);
+    return text;
+}
+
 /* For any text that may hold names with values. */
 static void add_scanned(struct text *into, const char *text, struct text *exposed)
 {
@@ -94,6 +103,10 @@ static void add_scanned(struct text *into, const char *text, struct text *expose
         if (slice_starts_with(word, SLICE("eyJ"))) {
             text_add(into, REDACTED);
             text += strcspn(text, SPACES "\"'&,;<}");
+        } else if (slice_equals(word, SLICE("hmac_sha256"))) {
+            size_t opening = word.size + strspn(text + word.size, SPACES "(");
+            text_add(into, (struct slice){text, opening});
+            text = add_key_at(into, text + opening, exposed);
         } else if (joint && redact_is_secret(word, SLICE(""))) {
             text_add(into, (struct slice){text, word.size + joint});
             text = add_secret_at(into, text + word.size + joint, exposed);
@@ -104,13 +117,18 @@ static void add_scanned(struct text *into, const char *text, struct text *expose
     }
 }
 
-void redact_text(struct text *into, const char *text)
+void redact_named(struct text *into, const char *text)
 {
     TEXT(unused);
+    add_scanned(into, text, &unused);
+}
+
+void redact_text(struct text *into, const char *text)
+{
     if (redact_is_secret(SLICE(""), slice_of(text)))
         text_add(into, REDACTED);
     else
-        add_scanned(into, text, &unused);
+        redact_named(into, text);
 }
 
 static bool is_exposed(const struct text *exposed, const char *name)
@@ -158,7 +176,8 @@ static bool is_among(const char *word, const char *const *words)
 
 static enum place place_under(const struct copier *copier, enum place place, const char *key)
 {
-    static const char *const named[] = {"params", "headers", "header", "json", NULL};
+    static const char *const named[] = {"params", "headers", "header",    "json",
+                                        "let",    "form",    "multipart", NULL};
     static const char *const figures[] = {"errors", "thresholds", "stop_when", NULL};
     if (place == PLACE_NAMED && strcmp(key, "<<") != 0)
         return redact_is_secret(slice_of(key), SLICE("")) || is_exposed(copier->exposed, key)
