@@ -7,7 +7,6 @@
 #include "load/compare/report.h"
 #include "load/util/output.h"
 
-#include <math.h>
 #include <stdio.h>
 
 struct compare_options {
@@ -55,6 +54,7 @@ struct compare_state {
 
 static void compare_state_release(struct compare_state *state)
 {
+    free(state->report.details.items);
     run_sets_release(&state->runs);
     arena_release(&state->arena);
 }
@@ -71,7 +71,7 @@ static int include_measure(struct compare_state *state, const char *name)
     if (!metric_ref_find(metric, name, &state->names, &state->arena, &suggestion))
         return problem_set(&state->problem, -EINVAL, "--fail-if: unknown name %s; did you mean %s?",
                            name, suggestion.best ? suggestion.best : "one such as p99 or rate");
-    if (metric->kind > METRIC_REF_RATE)
+    if (metric->kind > METRIC_REF_RATE && !metric->measure)
         return problem_set(&state->problem, -EINVAL,
                            "--fail-if: %s is a count; compare a time, rate or error_rate", name);
     return (int)report->measures.count++;
@@ -108,47 +108,6 @@ static int add_fail_if(struct compare_state *state, const char *text)
     return 0;
 }
 
-/* A percentile is known to a bucket, and what comes from counting to one op. */
-static double resolution_of(const struct metric_ref *metric, struct metric_value measured)
-{
-    if (metric->kind == METRIC_REF_PERCENTILE)
-        return 1.0 / (1 << HISTOGRAM_STEP_BITS);
-    return metric_ref_dimension(metric) == DIMENSION_TIME ? 0 : 1 / (double)measured.ops;
-}
-
-static int add_side(struct compare_state *state, const struct metric_change *compared,
-                    enum side side, struct comparison *comparison)
-{
-    size_t count = state->runs.sides[side].count;
-    double *values = must(arena_array(&state->arena, count, sizeof *values));
-    for (size_t i = 0; i < count; i++) {
-        const struct saved_run *run = &state->runs.sides[side].items[i];
-        struct metric_value measured = metric_ref_read(&compared->metric, run->result->phases.items,
-                                                       run->result->phases.count);
-        if (isnan(measured.value) || (metric_change_is_ratio(compared) && measured.value <= 0))
-            return problem_set(&state->problem, -EINVAL, "%s has no %s above 0 to compare",
-                               run->path, compared->metric.name);
-        values[i] = measured.value;
-        comparison->resolution =
-            fmax(comparison->resolution, resolution_of(&compared->metric, measured));
-    }
-    *(side == SIDE_BEFORE ? &comparison->before : &comparison->after) =
-        (struct run_values){values, count};
-    return 0;
-}
-
-static int measure(struct compare_state *state, struct metric_change *compared)
-{
-    struct comparison comparison = {
-        .scale = metric_change_is_ratio(compared) ? SCALE_RATIO : SCALE_DIFFERENCE,
-        .measure_count = state->report.measures.count,
-    };
-    TRY(add_side(state, compared, SIDE_BEFORE, &comparison));
-    TRY(add_side(state, compared, SIDE_AFTER, &comparison));
-    compared->change = change_between(&comparison);
-    return 0;
-}
-
 static int choose_measures(struct compare_state *state, const struct compare_options *options)
 {
     struct compare_report *report = &state->report;
@@ -179,7 +138,9 @@ static int conduct(struct compare_state *state, const struct arguments *argument
     state->report.runs = &state->runs;
     TRY(choose_measures(state, options));
     for (size_t i = 0; i < state->report.measures.count; i++)
-        TRY(measure(state, &state->report.measures.items[i]));
+        TRY(metric_change_measure(&state->report.measures.items[i], &state->runs,
+                                  state->report.measures.count, &state->problem));
+    state->report.details = compare_details_of(&state->runs, &state->names, &state->arena);
     return 0;
 }
 

@@ -54,9 +54,16 @@ enum metric_family {
     METRIC_SCHED_STALLS,       /* worker */
     METRIC_SCHED_LOST_WAKEUPS,
     METRIC_SCHED_FIBERS,
-    METRIC_LOAD_OPS,      /* phase, op; variant: enum op_result */
-    METRIC_LOAD_RESPONSE, /* phase, op */
-    METRIC_BUILD_INFO,    /* version, io */
+    METRIC_LOAD_OPS,           /* phase, op; variant: enum op_result */
+    METRIC_LOAD_RESPONSE,      /* phase, op */
+    METRIC_LOAD_RESPONSES,     /* phase, op; variant: the status code */
+    METRIC_LOAD_ERRORS,        /* phase, op, class */
+    METRIC_LOAD_OPS_IN_FLIGHT, /* phase, op */
+    METRIC_LOAD_STANZAS,       /* phase, journey, result */
+    METRIC_LOAD_STANZA,        /* phase, journey */
+    METRIC_LOAD_USERS,         /* phase */
+    METRIC_LOAD_TARGET_RATE,   /* phase */
+    METRIC_BUILD_INFO,         /* version, io */
     METRIC_FAMILY_COUNT,
 };
 

@@ -22,6 +22,16 @@ struct controls controls_get(const struct phase_runner *runner)
                              phase_run->concurrency};
 }
 
+static void record(const struct phase_runner *runner, const char *control, double value)
+{
+    const struct phase *phase = &runner->phase_run->phase;
+    if (phase->recorded)
+        result_add_control(
+            runner->run->result,
+            (struct control_change){clock_between(runner->run->epoch_ns, fiber_now()), phase->name,
+                                    control, value});
+}
+
 static int take_over(struct phase_runner *runner, struct problem *problem)
 {
     if (!is_running(runner))
@@ -44,6 +54,7 @@ int controls_set_rate(struct phase_runner *runner, double rate, struct problem *
             "this phase is a closed loop, which has no rate: change its concurrency");
     TRY(take_over(runner, problem));
     phase_run_set_rate(runner->phase_run, rate, fiber_now());
+    record(runner, "rate", rate);
     return 0;
 }
 
@@ -55,5 +66,6 @@ int controls_set_concurrency(struct phase_runner *runner, double concurrency,
         return problem_set(problem, -EINVAL, "the concurrency must be a whole number from 1 to 1M");
     TRY(take_over(runner, problem));
     runner->phase_run->concurrency = (unsigned)concurrency;
+    record(runner, "concurrency", concurrency);
     return 0;
 }

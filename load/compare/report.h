@@ -2,14 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "load/compare/runs.h"
-#include "load/result/metric_ref.h"
-#include "load/stats/significance.h"
-
-struct metric_change {
-    struct metric_ref metric;
-    struct change change;
-};
+#include "load/compare/details.h"
 
 /* A --fail-if. */
 struct regression_limit {
@@ -23,13 +16,8 @@ struct compare_report {
     const struct run_sets *runs;
     ARRAY_OF(struct metric_change) measures;
     ARRAY_OF(struct regression_limit) rules;
+    struct compare_details details;
 };
-
-/* Error rates are often 0, so they change by points; all else changes by a ratio. */
-static inline bool metric_change_is_ratio(const struct metric_change *compared)
-{
-    return compared->metric.kind != METRIC_REF_ERROR_RATE;
-}
 
 static inline bool regression_limit_is_exceeded(const struct regression_limit *rule)
 {

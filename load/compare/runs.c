@@ -1,5 +1,6 @@
 #include "load/compare/runs.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "load/result/result_read.h"
 #include "load/result/settings_difference.h"
@@ -16,6 +17,8 @@ static int check_run(const struct saved_run *run, const struct saved_run *first,
         return problem_set(problem, -EINVAL, "%s is of a run that was interrupted", run->path);
     if (run->result->all.stats.ok == 0)
         return problem_set(problem, -EINVAL, "%s is of a run with no successful op", run->path);
+    if (run->result->controls.count > 0)
+        log_warning("the load was changed through /controls during %s", run->path);
     TEXT(differences);
     settings_write_differences(&differences, first->result->settings, run->result->settings,
                                may_differ);

@@ -5,8 +5,9 @@
 
 /* Start with zeroes. */
 struct load_level {
-    uint64_t since_ns;
-    double users, rate;
+    uint64_t recorded_ns; /* of the phase, so far */
+    unsigned users;
+    struct metric *users_gauge, *rate_gauge; /* NULL if there is no admin port */
 };
 
 /* Call on the main strand when the phase starts, and then several times a second. `users` are those

@@ -1,6 +1,7 @@
 #include "load/engine/recorder.h"
 
 #include "base/clock.h"
+#include "load/report/live_metrics.h"
 #include "metrics/metric.h"
 
 void recorder_init(struct recorder *recorder, const struct phase_run *phase_run,
@@ -11,6 +12,8 @@ void recorder_init(struct recorder *recorder, const struct phase_run *phase_run,
         .stats = must(calloc(phase_run->ops.count, sizeof(struct op_stats *))),
         .series = phase_run->phase.recorded ? series : NULL,
     };
+    if (phase_run->workload->admin)
+        recorder->metrics = live_metrics_create(phase_run->phase.name, phase_run->ops.count);
 }
 
 void recorder_release(struct recorder *recorder)
@@ -21,6 +24,11 @@ void recorder_release(struct recorder *recorder)
         free(recorder->stats[i]);
     }
     free(recorder->stats);
+    if (recorder->stanzas)
+        op_stats_release(recorder->stanzas);
+    free(recorder->stanzas);
+    journey_list_release(&recorder->journeys);
+    live_metrics_destroy(recorder->metrics);
 }
 
 /* For the admin port. An op that has no response time gives NEVER. */
@@ -51,20 +59,36 @@ void recorder_add_op(struct recorder *recorder, unsigned op_index, enum op_resul
     export(recorder, op_index, result, response_ns);
 }
 
+static const char *op_name(const struct recorder *recorder, unsigned op_index)
+{
+    return recorder->phase_run->ops.items[op_index].op->name;
+}
+
 void recorder_add_attempt(struct recorder *recorder, unsigned op_index, const struct sample *sample)
 {
     op_stats_add_attempt(recorder_stats(recorder, op_index), sample);
+    if (UNLIKELY(recorder->metrics))
+        live_metrics_add_attempt(recorder->metrics, op_index, op_name(recorder, op_index), sample);
 }
 
 void recorder_count_in_flight(struct recorder *recorder, unsigned op_index, int change)
 {
-    (void)recorder, (void)op_index, (void)change;
+    if (UNLIKELY(recorder->metrics))
+        live_metrics_count_in_flight(recorder->metrics, op_index, op_name(recorder, op_index),
+                                     change);
 }
 
 void recorder_add_stanza(struct recorder *recorder, const char *journey, enum stanza_result result,
                          uint64_t due_ns, uint64_t ended_ns)
 {
-    (void)recorder, (void)journey, (void)result, (void)due_ns, (void)ended_ns;
+    uint64_t duration_ns = clock_between(due_ns, ended_ns);
+    if (!recorder->stanzas)
+        recorder->stanzas = must(calloc(1, sizeof *recorder->stanzas));
+    op_stats_add_stanza(recorder->stanzas, result, duration_ns);
+    if (journey)
+        op_stats_add_stanza(journey_list_get(&recorder->journeys, journey), result, duration_ns);
+    if (recorder->metrics)
+        live_metrics_add_stanza(recorder->metrics, journey, result, duration_ns);
 }
 
 void recorder_add_skipped(struct recorder *recorder, unsigned op_index, const char *reason)

@@ -10,10 +10,13 @@
 struct recorder {
     const struct phase_run *phase_run;
     uint64_t epoch_ns;
-    struct op_stats **stats; /* for each op of the phase; NULL until it is met */
-    struct series *series;   /* the worker's; NULL if the phase is not recorded */
-    uint64_t overdue;        /* ops that were due before the phase's end, and ended after it */
-    uint64_t last_begun_ns;  /* of the last unit, on the monotonic clock */
+    struct op_stats **stats;  /* for each op of the phase; NULL until it is met */
+    struct series *series;    /* the worker's; NULL if the phase is not recorded */
+    struct op_stats *stanzas; /* of all journeys; NULL until one has ended */
+    struct journey_list journeys;
+    struct live_metrics *metrics; /* NULL if there is no admin port */
+    uint64_t overdue;             /* ops that were due before the phase's end, and ended after it */
+    uint64_t last_begun_ns;       /* of the last unit, on the monotonic clock */
 };
 
 /* The caller sets the epoch, once the phase has started. */
@@ -37,8 +40,6 @@ void recorder_add_attempt(struct recorder *recorder, unsigned op_index,
 
 /* Call with 1 before an op's first attempt, and with -1 after its last. */
 void recorder_count_in_flight(struct recorder *recorder, unsigned op_index, int change);
-
-enum stanza_result { STANZA_OK, STANZA_FAILED, STANZA_CUT_OFF };
 
 /* A stanza of a flow, which has ended. `journey` outlives the run, and is NULL in a phase that has
  * no journeys. */

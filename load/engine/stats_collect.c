@@ -38,6 +38,9 @@ static int add_recorder(void *argument)
                        recorder->stats[i]);
         IGNORE(fiber_safepoint());
     }
+    if (recorder->stanzas)
+        op_stats_merge(&figures->all.stats, recorder->stanzas);
+    journey_list_merge(&figures->journeys, &recorder->journeys);
     figures->ran_short |= collector->worker->ran_short;
     collector->last_begun_ns = MAX(collector->last_begun_ns, recorder->last_begun_ns);
     return 0;

@@ -5,6 +5,7 @@
 #include "config/value/units.h"
 #include "load/report/rolling_stats.h"
 #include "load/report/terminal.h"
+#include "load/util/printable.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -95,11 +96,18 @@ static void log_frame(const struct live *live, const struct live_frame *frame)
     }
     const struct window_stats *now = &live->rolling.now;
     const struct op_stats *stats = &frame->so_far->all.stats;
-    log_info("%s: %s; %s ok/s%s%s, p50 %s, p99 %s; %s ok, %s failed", frame->phase->name,
+    TEXT(more);
+    if (frame->users > 0)
+        text_format(&more, "; %u user%s", frame->users, plural(frame->users));
+    if (op_stats_stanzas(stats) > 0)
+        text_format(&more, "; stanzas: %s ok, %s failed",
+                    count_format(stats->stanzas[STANZA_OK]).text,
+                    count_format(stats->stanzas[STANZA_FAILED]).text);
+    log_info("%s: %s; %s ok/s%s%s, p50 %s, p99 %s; %s ok, %s failed%s", frame->phase->name,
              position_of(frame).text, rate_format(now->ok_rate).text, frame->rate > 0 ? " of " : "",
              frame->rate > 0 ? rate_format(frame->rate).text : "", latency_format(now->p50_ns).text,
              latency_format(now->p99_ns).text, count_format(stats->ok).text,
-             count_format(stats->failed).text);
+             count_format(stats->failed).text, more.data ?: "");
 }
 
 static void begin_line(struct terminal *terminal, const char *label)
@@ -173,7 +181,9 @@ static void draw_rate(struct terminal *terminal, const struct rolling_stats *rol
                    rate_format(rolling->now.ok_rate).text);
     if (frame->rate > 0)
         terminal_print(terminal, STYLE_PLAIN, " of %s/s", rate_format(frame->rate).text);
-    else
+    if (frame->users > 0)
+        terminal_print(terminal, STYLE_PLAIN, ", %u user%s", frame->users, plural(frame->users));
+    else if (frame->rate == 0)
         terminal_print(terminal, STYLE_PLAIN, ", concurrency %u", frame->concurrency);
 }
 
@@ -194,6 +204,45 @@ static void draw_ops(struct terminal *terminal, const struct op_stats *stats)
                    count_format(stats->failed).text);
     if (stats->skipped > 0)
         terminal_print(terminal, STYLE_PLAIN, ", %s skipped", count_format(stats->skipped).text);
+}
+
+static void draw_stanzas(struct terminal *terminal, const struct op_stats *stats)
+{
+    uint64_t failed = stats->stanzas[STANZA_FAILED];
+    if (stats->stanza.count == 0)
+        return;
+    begin_line(terminal, "Stanzas");
+    terminal_print(terminal, STYLE_PLAIN, "%s ok, ", count_format(stats->stanzas[STANZA_OK]).text);
+    terminal_print(terminal, failed ? STYLE_ERROR : STYLE_PLAIN, "%s failed",
+                   count_format(failed).text);
+    terminal_print(terminal, STYLE_PLAIN, "; p50 %s  p99 %s",
+                   duration_format(histogram_percentile(&stats->stanza, 50)).text,
+                   duration_format(histogram_percentile(&stats->stanza, 99)).text);
+}
+
+/* The rest of these two lines is dropped where the terminal is too narrow. */
+static void draw_request_parts(struct terminal *terminal, const struct op_stats *stats)
+{
+    const char *label = "Mean";
+    for (enum timing timing = TIMING_CONNECT; timing < TIMING_COUNT; timing++) {
+        if (timing_info(timing)->subject != OF_OPS || !op_stats_has(stats, timing))
+            continue;
+        if (label)
+            begin_line(terminal, label);
+        terminal_print(terminal, STYLE_PLAIN, "%s%s %s", label ? "" : "  ",
+                       timing_info(timing)->name,
+                       duration_format(histogram_mean(op_stats_histogram(stats, timing))).text);
+        label = NULL;
+    }
+}
+
+static void draw_measures(struct terminal *terminal, const struct measures *measures)
+{
+    if (measures->count > 0)
+        begin_line(terminal, "");
+    for (size_t i = 0; i < measures->count; i++)
+        terminal_print(terminal, STYLE_PLAIN, "%s%s %.6g", i ? "  " : "", measures->items[i].name,
+                       value_histogram_mean(&measures->items[i].values));
 }
 
 /* Causes come first, each class counted at the first of its causes; then statuses. */
@@ -241,6 +290,9 @@ static void draw_frame(struct live *live, const struct live_frame *frame)
         draw_latency(terminal, &live->rolling.now);
         draw_sparkline(terminal, &live->rolling, "  p99", p99_of);
         draw_ops(terminal, &frame->so_far->all.stats);
+        draw_stanzas(terminal, &frame->so_far->all.stats);
+        draw_request_parts(terminal, &frame->so_far->all.stats);
+        draw_measures(terminal, &frame->so_far->all.stats.measures);
         draw_errors(terminal, &frame->so_far->all.stats);
     }
     terminal_show(terminal);

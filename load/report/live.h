@@ -15,6 +15,7 @@ struct live_frame {
     uint64_t cycles;                   /* that count, for this shard; or UNLIMITED */
     double rate;                       /* asked of this shard at present; or 0 */
     unsigned concurrency;
+    unsigned users; /* of this shard at present; 0 in a phase that has none */
 };
 
 struct live *live_create(void);

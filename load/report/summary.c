@@ -29,6 +29,32 @@ static void add_ops(struct text *into, const struct result *result)
     text_format(into, "%s\n", result->outcome == OUTCOME_INTERRUPTED ? " (interrupted)" : "");
 }
 
+static void add_stanzas(struct text *into, const struct op_stats *stats)
+{
+    if (!op_stats_knows(stats, TIMING_STANZA) || op_stats_stanzas(stats) == 0)
+        return;
+    text_format(into, LABEL " %" PRIu64 ": %" PRIu64 " ok, %" PRIu64 " failed", "Stanzas",
+                op_stats_stanzas(stats), stats->stanzas[STANZA_OK], stats->stanzas[STANZA_FAILED]);
+    if (stats->stanzas[STANZA_CUT_OFF] > 0)
+        text_format(into, ", %" PRIu64 " cut off", stats->stanzas[STANZA_CUT_OFF]);
+    text_add(into, SLICE("\n"));
+}
+
+static void add_controls(struct text *into, const struct result *result)
+{
+    enum { MOST_SHOWN = 8 };
+    TEXT(words);
+    for (size_t i = 0; i < MIN(result->controls.count, (size_t)MOST_SHOWN); i++) {
+        const struct control_change *change = &result->controls.items[i];
+        text_format(&words, "%s%s set to %.10g at %s", i ? ", " : "", change->control,
+                    change->value, duration_format(change->at_ns).text);
+    }
+    if (result->controls.count > MOST_SHOWN)
+        text_format(&words, ", and %zu more", result->controls.count - MOST_SHOWN);
+    if (words.size > 0)
+        summary_add_paragraph(into, "Controls", text_slice(&words));
+}
+
 static void add_parts(struct text *into, const struct result *result)
 {
     if (result->parts.count > 1)
@@ -135,12 +161,16 @@ void summary_write_result(struct text *into, const struct result *result)
 {
     add_parts(into, result);
     add_ops(into, result);
+    add_stanzas(into, &result->all.stats);
     add_attempts(into, &result->all.stats);
     add_rate(into, &result->all);
+    add_controls(into, result);
     add_statuses(into, &result->all.stats);
     add_traffic(into, &result->all.stats);
     summary_add_latencies(into, result);
     summary_add_phases(into, result);
+    summary_add_journeys(into, result);
+    summary_add_measures(into, &result->all.stats.measures);
     summary_add_server_timing(into, &result->all.stats);
     summary_add_trials(into, result);
     add_problems(into, result);

@@ -35,7 +35,7 @@ static void add_latency_row(struct text *into, const char *label, const struct h
     static const double percents[] = {50, 75, 90, 99, 99.9, 100};
     if (histogram->count == 0)
         return;
-    text_format(into, LABEL CELL, label, duration_format(histogram_mean(histogram)).text);
+    text_format(into, "  %-10s%8s", label, duration_format(histogram_mean(histogram)).text);
     for (size_t i = 0; i < COUNT_OF(percents); i++)
         text_format(into, CELL, duration_format(histogram_percentile(histogram, percents[i])).text);
     text_add(into, SLICE("\n"));
@@ -56,13 +56,16 @@ void summary_add_latencies(struct text *into, const struct result *result)
         return;
     text_format(into, "\n" LABEL CELL CELL CELL CELL CELL CELL CELL "\n", "Latency", "mean", "p50",
                 "p75", "p90", "p99", "p99.9", "max");
-    add_latency_row(into, "  response", &stats->response);
-    if (stats->ok < stats->response.count && op_stats_has_ok_response(stats))
-        add_latency_row(into, "  ok only", &stats->ok_response);
+    add_latency_row(into, "response", &stats->response);
+    if (stats->ok < stats->response.count && op_stats_knows(stats, TIMING_OK))
+        add_latency_row(into, "ok only", &stats->ok_response);
     if (has_paced_phase(result)) {
-        add_latency_row(into, "  service", &stats->service);
-        add_latency_row(into, "  wait", &stats->wait);
+        add_latency_row(into, "service", &stats->service);
+        add_latency_row(into, "wait", &stats->wait);
     }
+    for (enum timing timing = TIMING_CONNECT; timing < TIMING_COUNT; timing++)
+        if (op_stats_knows(stats, timing))
+            add_latency_row(into, timing_info(timing)->name, op_stats_histogram(stats, timing));
 }
 
 /* A name that is too long for its column gets a line of its own. */
@@ -111,6 +114,60 @@ void summary_add_phases(struct text *into, const struct result *result)
         for (size_t j = 0; j < phase->ops.count && phase->ops.count > 1; j++)
             add_figures_row(into, has_phases ? "    " : "  ", phase->ops.items[j].name,
                             &phase->ops.items[j].figures);
+    }
+}
+
+static void add_journey_row(struct text *into, const char *indent,
+                            const struct journey_stats *journey, uint64_t duration_ns)
+{
+    static const double percents[] = {50, 99, 100};
+    const struct op_stats *stats = &journey->stats;
+    uint64_t total = op_stats_stanzas(stats), ok = stats->stanzas[STANZA_OK];
+    add_name(into, indent, journey->name);
+    text_format(into, " %10" PRIu64 " %7.2f%% %10.1f", total,
+                100 * (double)(total - ok) / (double)MAX(total, 1),
+                duration_ns ? (double)ok * SECOND / (double)duration_ns : 0);
+    for (size_t i = 0; i < COUNT_OF(percents); i++) {
+        struct quantity time = duration_format(histogram_percentile(&stats->stanza, percents[i]));
+        text_format(into, CELL, stats->stanza.count ? time.text : "-");
+    }
+    text_add(into, SLICE("\n"));
+}
+
+void summary_add_journeys(struct text *into, const struct result *result)
+{
+    bool has_phases = result->phases.count > 1;
+    TEXT(rows);
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        if (phase->journeys.count == 0 || !op_stats_knows(&phase->all.stats, TIMING_STANZA))
+            continue;
+        uint64_t duration_ns = period_stats_duration(&phase->all);
+        if (has_phases)
+            add_journey_row(&rows, "  ", &(struct journey_stats){phase->name, phase->all.stats},
+                            duration_ns);
+        for (size_t j = 0; j < phase->journeys.count; j++)
+            add_journey_row(&rows, has_phases ? "    " : "  ", &phase->journeys.items[j],
+                            duration_ns);
+    }
+    if (rows.size > 0)
+        text_format(into, "\n%-*s %10s" CELL " %10s" CELL CELL CELL "\n%s", NAME_WIDTH,
+                    has_phases ? "Phase and journey" : "Journey", "stanzas", "errors", "ok/s",
+                    "p50", "p99", "max", rows.data);
+}
+
+void summary_add_measures(struct text *into, const struct measures *measures)
+{
+    if (measures->count > 0)
+        text_format(into, "\n%-*s %9s %9s %9s %9s %9s %9s\n", NAME_WIDTH, "Measure", "count", "min",
+                    "mean", "p50", "p99", "max");
+    for (size_t i = 0; i < measures->count; i++) {
+        const struct value_histogram *values = &measures->items[i].values;
+        add_name(into, "  ", measures->items[i].name);
+        text_format(into, " %9" PRIu64 " %9.6g %9.6g %9.6g %9.6g %9.6g\n", values->count,
+                    values->min, value_histogram_mean(values),
+                    value_histogram_percentile(values, 50), value_histogram_percentile(values, 99),
+                    values->max);
     }
 }
 

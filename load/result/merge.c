@@ -107,19 +107,19 @@ static void join(struct period_stats *into, struct period_stats *from, struct me
 }
 
 /* It is nearly always where the other result has it. */
-static struct period_stats *op_named(struct phase_result *phase, const char *name,
+static struct per_op_stats *op_named(struct phase_result *phase, const char *name,
                                      size_t likely_index)
 {
     if (likely_index < phase->ops.count && strcmp(phase->ops.items[likely_index].name, name) == 0)
-        return &phase->ops.items[likely_index].figures;
+        return &phase->ops.items[likely_index];
     for (size_t i = 0; i < phase->ops.count; i++)
         if (strcmp(phase->ops.items[i].name, name) == 0)
-            return &phase->ops.items[i].figures;
+            return &phase->ops.items[i];
     phase->ops.items =
         must(reallocarray(phase->ops.items, phase->ops.count + 1, sizeof *phase->ops.items));
     struct per_op_stats *op = memset(&phase->ops.items[phase->ops.count++], 0, sizeof *op);
     op->name = name;
-    return &op->figures;
+    return op;
 }
 
 /* A run that ended early lacks its later phases. */
@@ -136,8 +136,12 @@ static void join_phase(struct result *result, struct phase_result *from, struct 
     struct phase_result *into = phase_named(result, from->name);
     into->background = from->background;
     join(&into->all, &from->all, joint);
-    for (size_t i = 0; i < from->ops.count; i++)
-        join(op_named(into, from->ops.items[i].name, i), &from->ops.items[i].figures, joint);
+    journey_list_merge(&into->journeys, &from->journeys);
+    for (size_t i = 0; i < from->ops.count; i++) {
+        struct per_op_stats *op = op_named(into, from->ops.items[i].name, i);
+        op->is_group = from->ops.items[i].is_group;
+        join(&op->figures, &from->ops.items[i].figures, joint);
+    }
 }
 
 static void join_findings(struct result *into, const struct result *from)
@@ -164,6 +168,11 @@ static void join_result(struct result *into, struct result *from)
         join_phase(into, &from->phases.items[i], joint);
     series_merge_at(&into->series, &from->series, joint.offset_ns);
     join_findings(into, from);
+    for (size_t i = 0; i < from->controls.count; i++) {
+        struct control_change change = from->controls.items[i];
+        change.at_ns += joint.offset_ns;
+        result_add_control(into, change);
+    }
 }
 
 /* A warning's figures are those of one input, and which shards are missing is about to change. */

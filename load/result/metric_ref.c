@@ -17,7 +17,7 @@ struct sum {
 
 enum dimension metric_ref_dimension(const struct metric_ref *metric)
 {
-    if (metric->kind <= METRIC_REF_ELAPSED)
+    if (metric->kind <= METRIC_REF_ELAPSED && !metric->measure)
         return DIMENSION_TIME;
     return metric->kind == METRIC_REF_ERROR_RATE ? DIMENSION_SHARE : DIMENSION_NUMBER;
 }
@@ -36,10 +36,14 @@ static const struct period_stats *part_of(const struct metric_ref *metric,
     return NULL;
 }
 
-static const struct histogram *histogram_of(const struct metric_ref *metric,
-                                            const struct period_stats *part)
+/* The same, but for a journey only its own. */
+static const struct op_stats *stats_of(const struct metric_ref *metric,
+                                       const struct phase_result *phase)
 {
-    return (const void *)((const char *)&part->stats + metric->histogram_offset);
+    const struct period_stats *part = part_of(metric, phase);
+    if (!part)
+        return NULL;
+    return metric->journey ? journey_list_find(&phase->journeys, metric->journey) : &part->stats;
 }
 
 static uint64_t count_class(const struct op_stats *stats, const char *class_name)
@@ -86,20 +90,37 @@ static uint64_t count_of(const struct metric_ref *metric, const struct op_stats 
     }
 }
 
-static void add_part(struct sum *sum, const struct metric_ref *metric,
-                     const struct period_stats *part)
+static uint64_t count_stanzas(const struct metric_ref *metric, const struct op_stats *stats)
 {
-    sum->ops += op_stats_total(&part->stats) -
-                (metric->kind == METRIC_REF_SKIPPED ? 0 : part->stats.skipped);
-    sum->count += count_of(metric, &part->stats);
+    switch (metric->kind) {
+    case METRIC_REF_OPS:
+        return op_stats_stanzas(stats);
+    case METRIC_REF_FAILED:
+        return stats->stanzas[STANZA_FAILED];
+    case METRIC_REF_CUT_OFF:
+        return stats->stanzas[STANZA_CUT_OFF];
+    default:
+        return stats->stanzas[STANZA_OK];
+    }
+}
+
+static void add_part(struct sum *sum, const struct metric_ref *metric,
+                     const struct period_stats *part, const struct op_stats *stats)
+{
+    if (metric->timing == TIMING_STANZA) {
+        sum->ops += op_stats_stanzas(stats);
+        sum->count += count_stanzas(metric, stats);
+    } else {
+        sum->ops +=
+            op_stats_total(stats) - (metric->kind == METRIC_REF_SKIPPED ? 0 : stats->skipped);
+        sum->count += count_of(metric, stats);
+    }
     sum->start_ns = MIN(sum->start_ns, part->start_ns);
     sum->end_ns = MAX(sum->end_ns, part->start_ns + period_stats_duration(part));
     sum->duration_ns += period_stats_duration(part);
-    if (metric->kind > METRIC_REF_MAX)
-        return;
-    const struct histogram *histogram = histogram_of(metric, part);
-    sum->is_partial |=
-        histogram == &part->stats.ok_response && !op_stats_has_ok_response(&part->stats);
+    sum->is_partial |= !op_stats_knows(&part->stats, metric->timing);
+
+    const struct histogram *histogram = op_stats_histogram(stats, metric->timing);
     sum->examples += histogram->count;
     sum->min_ns = histogram->count ? MIN(sum->min_ns, histogram->min_ns) : sum->min_ns;
     sum->max_ns = MAX(sum->max_ns, histogram->max_ns);
@@ -111,12 +132,13 @@ static uint64_t percentile_of(const struct metric_ref *metric, const struct phas
 {
     AT_EXIT(histogram_release) struct histogram merged = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct period_stats *part = part_of(metric, &phases[i]);
-        if (!part || histogram_of(metric, part)->count == 0)
+        const struct op_stats *stats = stats_of(metric, &phases[i]);
+        if (!stats)
             continue;
-        if (histogram_of(metric, part)->count == examples)
-            return histogram_percentile(histogram_of(metric, part), metric->percent);
-        histogram_merge(&merged, histogram_of(metric, part));
+        const struct histogram *histogram = op_stats_histogram(stats, metric->timing);
+        if (histogram->count == examples)
+            return histogram_percentile(histogram, metric->percent);
+        histogram_merge(&merged, histogram);
     }
     return histogram_percentile(&merged, metric->percent);
 }
@@ -125,7 +147,8 @@ static uint64_t percentile_of(const struct metric_ref *metric, const struct phas
 static double elapsed_seconds(const struct metric_ref *metric, const struct sum *sum)
 {
     uint64_t span_ns = clock_between(sum->start_ns, sum->end_ns);
-    return (double)(metric->op ? MIN(span_ns, sum->duration_ns) : span_ns) / SECOND;
+    return (double)(metric->op || metric->journey ? MIN(span_ns, sum->duration_ns) : span_ns) /
+           SECOND;
 }
 
 static double value_of(const struct metric_ref *metric, const struct sum *sum)
@@ -149,14 +172,54 @@ static double value_of(const struct metric_ref *metric, const struct sum *sum)
     }
 }
 
+static double value_of_measure(const struct metric_ref *metric,
+                               const struct value_histogram *values)
+{
+    if (metric->kind == METRIC_REF_COUNT)
+        return (double)values->count;
+    if (values->count == 0)
+        return NAN;
+    switch (metric->kind) {
+    case METRIC_REF_MIN:
+        return values->min;
+    case METRIC_REF_MEAN:
+        return value_histogram_mean(values);
+    case METRIC_REF_MAX:
+        return values->max;
+    case METRIC_REF_SUM:
+        return values->sum;
+    default:
+        return value_histogram_percentile(values, metric->percent);
+    }
+}
+
+static struct metric_value read_measure(const struct metric_ref *metric,
+                                        const struct phase_result *phases, size_t count)
+{
+    AT_EXIT(value_histogram_release) struct value_histogram merged = {0};
+    uint64_t ops = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct op_stats *stats = stats_of(metric, &phases[i]);
+        if (!stats)
+            continue;
+        const struct value_histogram *values = measures_find(&stats->measures, metric->measure);
+        if (values)
+            value_histogram_merge(&merged, values);
+        ops += op_stats_total(stats) - stats->skipped;
+    }
+    return (struct metric_value){value_of_measure(metric, &merged), ops};
+}
+
 struct metric_value metric_ref_read(const struct metric_ref *metric,
                                     const struct phase_result *phases, size_t count)
 {
+    if (metric->measure)
+        return read_measure(metric, phases, count);
     struct sum sum = {.start_ns = NEVER, .min_ns = NEVER};
     for (size_t i = 0; i < count; i++) {
-        const struct period_stats *part = part_of(metric, &phases[i]);
-        if (part)
-            add_part(&sum, metric, part);
+        const struct op_stats *stats = stats_of(metric, &phases[i]);
+        if (stats)
+            add_part(&sum, metric, part_of(metric, &phases[i]), stats);
     }
     if (sum.start_ns == NEVER || sum.is_partial ||
         (metric->kind <= METRIC_REF_MAX && sum.examples == 0))
@@ -173,6 +236,8 @@ struct metric_text metric_ref_format(const struct metric_ref *metric, double val
     if (metric_ref_dimension(metric) == DIMENSION_TIME)
         (void)snprintf(made.text, sizeof made.text, "%s",
                        duration_format((uint64_t)llround(value * SECOND)).text);
+    else if (metric->measure)
+        (void)snprintf(made.text, sizeof made.text, "%.10g", value);
     else if (metric->kind == METRIC_REF_ERROR_RATE)
         (void)snprintf(made.text, sizeof made.text, "%.4g%%", value * 100);
     else

@@ -1,5 +1,5 @@
 /* Names one number of a result, for a threshold or a comparison: `p99`, `read.error_rate`,
- * `main.read.service.p50`. */
+ * `main.read.service.p50`, `buy.stanzas.failed`, `basket.mean`. */
 #pragma once
 
 #include "load/expr/expression.h"
@@ -31,13 +31,16 @@ enum metric_ref_kind {
     METRIC_REF_CAUSE,
     METRIC_REF_BAD_STATUS,
     METRIC_REF_STATUS,
+    METRIC_REF_SUM, /* these two are of a measure */
+    METRIC_REF_COUNT,
 };
 
 struct metric_ref {
     const char *name;
-    const char *phase, *op; /* NULL for all */
+    const char *phase, *op, *journey; /* NULL for all */
+    const char *measure;              /* or NULL */
     enum metric_ref_kind kind;
-    size_t histogram_offset; /* in struct op_stats */
+    enum timing timing; /* TIMING_STANZA also for the counts and rates of stanzas */
     double percent;
     const char *class_name;
     unsigned first_status, last_status;
@@ -53,7 +56,7 @@ enum dimension metric_ref_dimension(const struct metric_ref *metric);
 
 struct metric_value {
     double value; /* times are in seconds; NAN if there is nothing to work it out from */
-    uint64_t ops; /* behind it, without the skipped unless it counts those */
+    uint64_t ops; /* or stanzas, behind it; without the skipped unless it counts those */
 };
 
 /* Over these phases together. Only a percentile merges anything, and then one histogram. */

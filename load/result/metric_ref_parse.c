@@ -2,28 +2,41 @@
 
 #include "base/memory.h"
 
-static const struct {
-    const char *word;
+struct word {
+    const char *text;
     enum metric_ref_kind kind;
-} words[] = {
-    {"min", METRIC_REF_MIN},       {"mean", METRIC_REF_MEAN},
-    {"max", METRIC_REF_MAX},       {"elapsed", METRIC_REF_ELAPSED},
-    {"rate", METRIC_REF_RATE},     {"error_rate", METRIC_REF_ERROR_RATE},
-    {"ops", METRIC_REF_OPS},       {"failed", METRIC_REF_FAILED},
-    {"ok", METRIC_REF_OK},         {"skipped", METRIC_REF_SKIPPED},
-    {"unsent", METRIC_REF_UNSENT}, {"cut_off", METRIC_REF_CUT_OFF},
-    {"resent", METRIC_REF_RESENT},
 };
 
-static const struct {
-    const char *word;
-    size_t offset;
-} histograms[] = {
-    {"response", offsetof(struct op_stats, response)},
-    {"service", offsetof(struct op_stats, service)},
-    {"wait", offsetof(struct op_stats, wait)},
-    {"ok", offsetof(struct op_stats, ok_response)},
+/* Each list ends in zeroes. A percentile may stand wherever `min` does. */
+static const struct word statistics[] = {
+    {"min", METRIC_REF_MIN}, {"mean", METRIC_REF_MEAN}, {"max", METRIC_REF_MAX}, {0}};
+
+static const struct word op_words[] = {
+    {"elapsed", METRIC_REF_ELAPSED},
+    {"rate", METRIC_REF_RATE},
+    {"error_rate", METRIC_REF_ERROR_RATE},
+    {"ops", METRIC_REF_OPS},
+    {"failed", METRIC_REF_FAILED},
+    {"ok", METRIC_REF_OK},
+    {"skipped", METRIC_REF_SKIPPED},
+    {"unsent", METRIC_REF_UNSENT},
+    {"cut_off", METRIC_REF_CUT_OFF},
+    {"resent", METRIC_REF_RESENT},
+    {0},
 };
+
+static const struct word stanza_words[] = {
+    {"total", METRIC_REF_OPS},
+    {"ok", METRIC_REF_OK},
+    {"failed", METRIC_REF_FAILED},
+    {"cut_off", METRIC_REF_CUT_OFF},
+    {"rate", METRIC_REF_RATE},
+    {"error_rate", METRIC_REF_ERROR_RATE},
+    {0},
+};
+
+static const struct word measure_words[] = {
+    {"sum", METRIC_REF_SUM}, {"count", METRIC_REF_COUNT}, {0}};
 
 /* What follows `word` and a dot in `name`, or NULL. */
 static const char *after(const char *name, const char *word)
@@ -42,14 +55,17 @@ static bool parse_percentile(struct metric_ref *metric, const char *name)
     return !*end && metric->percent > 0 && metric->percent <= 100;
 }
 
-static bool parse_word(struct metric_ref *metric, const char *name)
+static bool parse_word(struct metric_ref *metric, const char *name, const struct word *words)
 {
-    for (size_t i = 0; i < COUNT_OF(words); i++) {
-        metric->kind = words[i].kind;
-        if (strcmp(name, words[i].word) == 0)
-            return true;
-    }
-    return parse_percentile(metric, name);
+    while (words->text && strcmp(name, words->text) != 0)
+        words++;
+    metric->kind = words->kind;
+    return words->text;
+}
+
+static bool parse_statistic(struct metric_ref *metric, const char *name)
+{
+    return parse_word(metric, name, statistics) || parse_percentile(metric, name);
 }
 
 /* 503, or 5xx. */
@@ -77,39 +93,85 @@ static bool parse_class(struct metric_ref *metric, const char *name)
     return false;
 }
 
-static bool parse_unscoped(struct metric_ref *metric, const char *name)
+static bool parse_timing(struct metric_ref *metric, const char *name, enum subject subject)
+{
+    for (enum timing timing = 0; timing < TIMING_COUNT; timing++) {
+        const char *rest = after(name, timing_info(timing)->name);
+        if (rest && timing_info(timing)->subject == subject && parse_statistic(metric, rest)) {
+            metric->timing = timing;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_measure(struct metric_ref *metric, const char *name,
+                          const struct metric_scopes *names)
+{
+    for (size_t i = 0; i < names->measures.count; i++) {
+        const char *rest = after(name, names->measures.items[i]);
+        if (rest && (parse_statistic(metric, rest) || parse_word(metric, rest, measure_words))) {
+            metric->measure = names->measures.items[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_of_ops(struct metric_ref *metric, const char *name,
+                         const struct metric_scopes *names)
 {
     const char *rest;
+    if (parse_measure(metric, name, names))
+        return true;
     if ((rest = after(name, "errors")))
         return parse_class(metric, rest);
     if ((rest = after(name, "status")))
         return parse_status(metric, METRIC_REF_STATUS, rest);
-    for (size_t i = 0; i < COUNT_OF(histograms); i++) {
-        metric->histogram_offset = histograms[i].offset;
-        if ((rest = after(name, histograms[i].word)))
-            return parse_word(metric, rest) && metric->kind <= METRIC_REF_MAX;
+    return parse_timing(metric, name, OF_OPS) || parse_statistic(metric, name) ||
+           parse_word(metric, name, op_words);
+}
+
+static bool parse_of_stanzas(struct metric_ref *metric, const char *name)
+{
+    const char *rest = after(name, "stanzas");
+    if (!rest || !parse_word(metric, rest, stanza_words))
+        return parse_timing(metric, name, OF_STANZAS);
+    metric->timing = TIMING_STANZA;
+    return true;
+}
+
+static bool parse_in_op_or_journey(struct metric_ref *metric, const char *name,
+                                   const struct metric_scopes *names)
+{
+    for (size_t i = 0; i < names->ops.count; i++) {
+        const char *rest = after(name, names->ops.items[i]);
+        if (rest && parse_of_ops(metric, rest, names)) {
+            metric->op = names->ops.items[i];
+            return true;
+        }
     }
-    metric->histogram_offset = histograms[0].offset;
-    return parse_word(metric, name);
+    for (size_t i = 0; i < names->journeys.count; i++) {
+        const char *rest = after(name, names->journeys.items[i]);
+        if (rest && parse_of_stanzas(metric, rest)) {
+            metric->journey = names->journeys.items[i];
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The names that the user chose come before the built-in ones. */
 static bool parse_in_phase(struct metric_ref *metric, const char *name,
                            const struct metric_scopes *names)
 {
-    for (size_t i = 0; i < names->ops.count; i++) {
-        metric->op = names->ops.items[i];
-        const char *rest = after(name, metric->op);
-        if (rest && parse_unscoped(metric, rest))
-            return true;
-    }
-    metric->op = NULL;
-    return parse_unscoped(metric, name);
+    return parse_in_op_or_journey(metric, name, names) || parse_of_ops(metric, name, names) ||
+           parse_of_stanzas(metric, name);
 }
 
 static bool parse_scoped(struct metric_ref *metric, const struct metric_scopes *names)
 {
-    if (parse_in_phase(metric, metric->name, names) && metric->op)
+    if (parse_in_op_or_journey(metric, metric->name, names))
         return true;
     for (size_t i = 0; i < names->phases.count; i++) {
         metric->phase = names->phases.items[i];
@@ -121,12 +183,13 @@ static bool parse_scoped(struct metric_ref *metric, const struct metric_scopes *
     return parse_in_phase(metric, metric->name, names);
 }
 
-/* Each op and phase has some fifty figures, so of many only the first are suggested. */
+/* Each op and phase has some hundred figures, so of many only the first are suggested. */
 enum { OFFERED_SCOPES = 32 };
 
 struct offer {
     struct suggestion *suggestion;
     struct arena *arena;
+    const struct metric_scopes *names;
     const char *scope; /* or "" */
 };
 
@@ -138,20 +201,49 @@ static void offer(const struct offer *to, const char *group, const char *word)
     suggestion_offer(to->suggestion, must((char *)name.data));
 }
 
-static void offer_scope(const struct offer *to)
+static void offer_words(const struct offer *to, const char *group, const struct word *words)
+{
+    for (; words->text; words++)
+        offer(to, group, words->text);
+}
+
+static void offer_statistics(const struct offer *to, const char *group)
 {
     static const char *const percentiles[] = {"p50", "p90", "p95", "p99", "p99.9"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        offer(to, "", words[i].word);
-    for (size_t i = 0; i < COUNT_OF(percentiles); i++) {
-        offer(to, "", percentiles[i]);
-        for (size_t j = 0; j < COUNT_OF(histograms); j++)
-            offer(to, histograms[j].word, percentiles[i]);
+    offer_words(to, group, statistics);
+    for (size_t i = 0; i < COUNT_OF(percentiles); i++)
+        offer(to, group, percentiles[i]);
+}
+
+static void offer_scope(const struct offer *to, enum subject subjects)
+{
+    for (enum timing timing = 0; timing < TIMING_COUNT; timing++)
+        if (timing_info(timing)->subject & subjects)
+            offer_statistics(to, timing_info(timing)->name);
+    if (subjects & OF_STANZAS)
+        offer_words(to, "stanzas", stanza_words);
+    if (!(subjects & OF_OPS))
+        return;
+    offer_statistics(to, "");
+    offer_words(to, "", op_words);
+    for (size_t i = 0; i < MIN(to->names->measures.count, (size_t)OFFERED_SCOPES); i++) {
+        offer_statistics(to, to->names->measures.items[i]);
+        offer_words(to, to->names->measures.items[i], measure_words);
     }
     for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
         offer(to, "errors", error_kind_info(cause)->class_name);
     offer(to, "errors", "status_5xx");
     offer(to, "status", "200");
+}
+
+static void offer_scopes(struct offer to, const char *const *scopes, size_t count,
+                         enum subject subjects)
+{
+    for (size_t i = 0; i < count; i++) {
+        to.scope = scopes[i];
+        if (i < OFFERED_SCOPES || after(to.suggestion->word, to.scope))
+            offer_scope(&to, subjects);
+    }
 }
 
 static const char *keep(struct arena *arena, const char *string)
@@ -166,32 +258,41 @@ bool metric_ref_find(struct metric_ref *metric, const char *name, const struct m
     if (parse_scoped(metric, names)) {
         metric->phase = keep(arena, metric->phase);
         metric->op = keep(arena, metric->op);
+        metric->journey = keep(arena, metric->journey);
+        metric->measure = keep(arena, metric->measure);
         return true;
     }
-    offer_scope(&(struct offer){suggestion, arena, ""});
-    for (size_t i = 0; i < names->ops.count; i++)
-        if (i < OFFERED_SCOPES || after(name, names->ops.items[i]))
-            offer_scope(&(struct offer){suggestion, arena, names->ops.items[i]});
-    for (size_t i = 0; i < names->phases.count; i++)
-        if (i < OFFERED_SCOPES || after(name, names->phases.items[i]))
-            offer_scope(&(struct offer){suggestion, arena, names->phases.items[i]});
+    struct offer to = {suggestion, arena, names, ""};
+    offer_scope(&to, OF_OPS | OF_STANZAS);
+    offer_scopes(to, names->ops.items, names->ops.count, OF_OPS);
+    offer_scopes(to, names->journeys.items, names->journeys.count, OF_STANZAS);
+    offer_scopes(to, names->phases.items, names->phases.count, OF_OPS | OF_STANZAS);
     return false;
 }
 
 struct metric_scopes metric_scopes_of(const struct result *result, struct arena *arena)
 {
-    size_t op_count = 0;
-    for (size_t i = 0; i < result->phases.count; i++)
+    const struct measures *measures = &result->all.stats.measures;
+    size_t op_count = 0, journey_count = 0;
+    for (size_t i = 0; i < result->phases.count; i++) {
         op_count += result->phases.items[i].ops.count;
+        journey_count += result->phases.items[i].journeys.count;
+    }
     struct metric_scopes names = {
         .ops.items = must(arena_array(arena, op_count + 1, sizeof(char *))),
         .phases.items = must(arena_array(arena, result->phases.count + 1, sizeof(char *))),
+        .journeys.items = must(arena_array(arena, journey_count + 1, sizeof(char *))),
+        .measures.items = must(arena_array(arena, measures->count + 1, sizeof(char *))),
     };
     for (size_t i = 0; i < result->phases.count; i++) {
         const struct phase_result *phase = &result->phases.items[i];
         names.phases.items[names.phases.count++] = phase->name;
         for (size_t j = 0; j < phase->ops.count; j++)
             names.ops.items[names.ops.count++] = phase->ops.items[j].name;
+        for (size_t j = 0; j < phase->journeys.count; j++)
+            names.journeys.items[names.journeys.count++] = phase->journeys.items[j].name;
     }
+    for (size_t i = 0; i < measures->count; i++)
+        names.measures.items[names.measures.count++] = measures->items[i].name;
     return names;
 }

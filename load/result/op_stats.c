@@ -3,6 +3,24 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
+#define AT(member) offsetof(struct op_stats, member)
+
+static const struct timing_info timings[TIMING_COUNT] = {
+    [TIMING_RESPONSE] = {"response", OF_OPS, AT(response)},
+    [TIMING_SERVICE] = {"service", OF_OPS, AT(service)},
+    [TIMING_WAIT] = {"wait", OF_OPS, AT(wait)},
+    [TIMING_OK] = {"ok", OF_OPS, AT(ok_response), .is_optional = true},
+    [TIMING_CONNECT] = {"connect", OF_OPS, AT(connect), .is_optional = true},
+    [TIMING_TLS] = {"tls", OF_OPS, AT(tls), .is_optional = true},
+    [TIMING_FIRST_BYTE] = {"first_byte", OF_OPS, AT(first_byte), .is_optional = true},
+    [TIMING_STANZA] = {"stanza", OF_STANZAS, AT(stanza), .is_optional = true},
+};
+
+const struct timing_info *timing_info(enum timing timing)
+{
+    return &timings[timing];
+}
+
 void op_stats_release(struct op_stats *stats)
 {
     for (enum error_kind cause = 0; cause < ERROR_KIND_COUNT; cause++)
@@ -11,10 +29,9 @@ void op_stats_release(struct op_stats *stats)
     counts_release(&stats->bad_statuses);
     examples_release(&stats->failures);
     examples_release(&stats->skip_reasons);
-    histogram_release(&stats->response);
-    histogram_release(&stats->service);
-    histogram_release(&stats->wait);
-    histogram_release(&stats->ok_response);
+    for (enum timing timing = 0; timing < TIMING_COUNT; timing++)
+        histogram_release(op_stats_histogram(stats, timing));
+    measures_release(&stats->measures);
     server_timing_release(&stats->timing);
     free(stats->trend);
 }
@@ -33,6 +50,12 @@ void op_stats_add_traffic(struct op_stats *stats, const struct sample *sample)
     stats->resent += sample->resends;
     stats->held += sample->waited_for_stream;
     note_allowed_streams(stats, sample->allowed_streams);
+    if (sample->connect_ns > 0)
+        histogram_record(&stats->connect, sample->connect_ns);
+    if (sample->tls_ns > 0)
+        histogram_record(&stats->tls, sample->tls_ns);
+    if (sample->first_byte_ns > 0)
+        histogram_record(&stats->first_byte, sample->first_byte_ns);
 }
 
 void op_stats_add_cause(struct op_stats *stats, enum error_kind cause, uint64_t count,
@@ -61,6 +84,9 @@ void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample)
 {
     if (sample->is_complete)
         counts_add(&stats->statuses, sample->status, 1);
+    for (unsigned i = 0; i < sample->measurement_count; i++)
+        value_histogram_record(measures_get(&stats->measures, sample->measurements[i].name),
+                               sample->measurements[i].value);
     if (LIKELY(sample_is_ok(sample))) {
         stats->attempts_ok++;
         return;
@@ -105,6 +131,13 @@ void op_stats_add_unsent(struct op_stats *stats, struct backlog backlog, uint64_
                             clock_between(backlog.first_due_ns, now_ns), backlog.count);
 }
 
+void op_stats_add_stanza(struct op_stats *stats, enum stanza_result result, uint64_t duration_ns)
+{
+    stats->stanzas[result]++;
+    if (result != STANZA_CUT_OFF)
+        histogram_record(&stats->stanza, duration_ns);
+}
+
 struct trend *op_stats_trend(struct op_stats *stats)
 {
     if (!stats->trend)
@@ -138,10 +171,12 @@ void op_stats_merge(struct op_stats *into, const struct op_stats *from)
     counts_merge(&into->bad_statuses, &from->bad_statuses);
     examples_merge(&into->failures, &from->failures);
     examples_merge(&into->skip_reasons, &from->skip_reasons);
-    histogram_merge(&into->response, &from->response);
-    histogram_merge(&into->service, &from->service);
-    histogram_merge(&into->wait, &from->wait);
-    histogram_merge(&into->ok_response, &from->ok_response);
+    for (enum timing timing = 0; timing < TIMING_COUNT; timing++)
+        histogram_merge(op_stats_histogram(into, timing), op_stats_histogram(from, timing));
+    into->unknown_timings |= from->unknown_timings;
+    for (enum stanza_result result = 0; result < STANZA_RESULT_COUNT; result++)
+        into->stanzas[result] += from->stanzas[result];
+    measures_merge(&into->measures, &from->measures);
     server_timing_merge(&into->timing, &from->timing);
     into->skipped_by_if += from->skipped_by_if;
     into->last_stanza = MAX(into->last_stanza, from->last_stanza);

@@ -6,12 +6,41 @@
 #include "load/model/schedule.h"
 #include "load/result/examples.h"
 #include "load/stats/histogram.h"
+#include "load/stats/measures.h"
 #include "load/stats/server_timing.h"
 #include "load/stats/trend.h"
 #include "metrics/catalog.h"
 
 /* The size of `ops_by_attempts`, whose last element also counts ops with more attempts. */
 enum { ATTEMPT_COUNTS = 17 };
+
+/* The times that are measured. Thresholds, result files and reports all go by the table behind
+ * timing_info. */
+enum timing {
+    TIMING_RESPONSE,
+    TIMING_SERVICE,
+    TIMING_WAIT,
+    TIMING_OK,
+    TIMING_CONNECT,
+    TIMING_TLS,
+    TIMING_FIRST_BYTE,
+    TIMING_STANZA,
+    TIMING_COUNT,
+};
+
+/* What a figure is about. A journey has figures of stanzas, an op of ops, and a phase both. */
+enum subject { OF_OPS = 1, OF_STANZAS = 2 };
+
+struct timing_info {
+    const char *name;
+    enum subject subject;
+    size_t offset;    /* of its histogram in struct op_stats */
+    bool is_optional; /* a result file may lack it */
+};
+
+const struct timing_info *timing_info(enum timing timing);
+
+enum stanza_result { STANZA_OK, STANZA_FAILED, STANZA_CUT_OFF, STANZA_RESULT_COUNT };
 
 struct op_stats {
     uint64_t ok, failed, skipped, cut_off, unsent; /* every op is in exactly one */
@@ -29,8 +58,10 @@ struct op_stats {
     struct counts statuses;     /* of whole responses */
     struct counts bad_statuses; /* those of them that count as errors */
     struct examples failures, skip_reasons;
-    struct histogram response, service, wait;
-    struct histogram ok_response; /* see op_stats_has_ok_response */
+    struct histogram response, service, wait, ok_response, connect, tls, first_byte, stanza;
+    unsigned unknown_timings; /* a bit for each; see op_stats_knows */
+    uint64_t stanzas[STANZA_RESULT_COUNT];
+    struct measures measures;
     struct server_timing timing;
 
     /* A result file does not keep these. */
@@ -52,6 +83,9 @@ void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample);
 void op_stats_add_op(struct op_stats *stats, enum op_result result, struct op_times times,
                      unsigned attempts);
 void op_stats_add_unsent(struct op_stats *stats, struct backlog backlog, uint64_t now_ns);
+
+/* One that was cut off is counted, but has no time. */
+void op_stats_add_stanza(struct op_stats *stats, enum stanza_result result, uint64_t duration_ns);
 
 /* The detail is copied if it is the first. It may be NULL. */
 void op_stats_add_cause(struct op_stats *stats, enum error_kind cause, uint64_t count,
@@ -79,10 +113,29 @@ static inline uint64_t op_stats_never_due(const struct op_stats *stats)
     return op_stats_total(stats) - stats->skipped - stats->response.count;
 }
 
-/* False if some of the ops were read from a file that lacks `histograms_ns.ok`. */
-static inline bool op_stats_has_ok_response(const struct op_stats *stats)
+static inline uint64_t op_stats_stanzas(const struct op_stats *stats)
 {
-    return stats->ok_response.count == stats->ok;
+    return stats->stanzas[STANZA_OK] + stats->stanzas[STANZA_FAILED] +
+           stats->stanzas[STANZA_CUT_OFF];
+}
+
+/* Like strchr, it leaves `const` to the caller. */
+static inline struct histogram *op_stats_histogram(const struct op_stats *stats, enum timing timing)
+{
+    return (struct histogram *)((char *)stats + timing_info(timing)->offset);
+}
+
+/* False if some of the ops were read from a file that lacks the timing, so that its histogram is
+ * only a part. The counts of stanzas go with TIMING_STANZA. */
+static inline bool op_stats_knows(const struct op_stats *stats, enum timing timing)
+{
+    return !(stats->unknown_timings & 1U << timing);
+}
+
+/* Whether there is something to show. */
+static inline bool op_stats_has(const struct op_stats *stats, enum timing timing)
+{
+    return op_stats_knows(stats, timing) && op_stats_histogram(stats, timing)->count > 0;
 }
 
 /* The share of the ops that were neither ok nor skipped, among those not skipped. */

@@ -1,7 +1,7 @@
 #include "load/result/result.h"
 
 #include "base/clock.h"
-#include "base/memory.h"
+#include "load/util/array.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -41,6 +41,45 @@ double period_stats_ok_rate(const struct period_stats *figures)
     return rate_of(figures->stats.ok, period_stats_duration(figures));
 }
 
+static int by_journey_name(const void *name, const void *journey)
+{
+    return strcmp(name, ((const struct journey_stats *)journey)->name);
+}
+
+struct op_stats *journey_list_find(const struct journey_list *list, const char *name)
+{
+    struct journey_stats *found =
+        list->count ? bsearch(name, list->items, list->count, sizeof *found, by_journey_name)
+                    : NULL;
+    return found ? &found->stats : NULL;
+}
+
+struct op_stats *journey_list_get(struct journey_list *list, const char *name)
+{
+    struct op_stats *found = journey_list_find(list, name);
+    if (found)
+        return found;
+    list->items = must(reallocarray(list->items, list->count + 1, sizeof *list->items));
+    size_t at = list->count++;
+    for (; at > 0 && strcmp(name, list->items[at - 1].name) < 0; at--)
+        list->items[at] = list->items[at - 1];
+    list->items[at] = (struct journey_stats){.name = name};
+    return &list->items[at].stats;
+}
+
+void journey_list_merge(struct journey_list *into, const struct journey_list *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        op_stats_merge(journey_list_get(into, from->items[i].name), &from->items[i].stats);
+}
+
+void journey_list_release(struct journey_list *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        op_stats_release(&list->items[i].stats);
+    free(list->items);
+}
+
 void phase_result_init(struct phase_result *phase, const char *name, size_t op_count)
 {
     memset(phase, 0, sizeof *phase);
@@ -54,6 +93,7 @@ void phase_result_release(struct phase_result *phase)
     for (size_t i = 0; i < phase->ops.count; i++)
         op_stats_release(&phase->ops.items[i].figures.stats);
     free(phase->ops.items);
+    journey_list_release(&phase->journeys);
     op_stats_release(&phase->all.stats);
 }
 
@@ -77,6 +117,7 @@ void result_destroy(struct result *result)
     op_stats_release(&result->all.stats);
     series_release(&result->series);
     free(result->stops.items);
+    free(result->controls.items);
     free(result->threshold_results.items);
     free(result->trials.items);
     free(result->parts.items);
@@ -90,11 +131,6 @@ void result_add_phase(struct result *result, struct phase_result *phase)
 {
     result->phases.items[result->phases.count++] = *phase;
 }
-
-/* A pointer to a new last item. */
-#define PUSH(array)                                                                               \
-    ((array).items = must(reallocarray((array).items, (array).count + 1, sizeof *(array).items)), \
-     &(array).items[(array).count++])
 
 static const char *keep(struct result *result, const char *string)
 {
@@ -111,6 +147,13 @@ void result_add_threshold(struct result *result, const char *threshold, const ch
 {
     *PUSH(result->threshold_results) =
         (struct threshold_result){keep(result, threshold), keep(result, values), met};
+}
+
+void result_add_control(struct result *result, struct control_change change)
+{
+    change.phase = keep(result, change.phase);
+    change.control = keep(result, change.control);
+    *PUSH(result->controls) = change;
 }
 
 void result_add_trial(struct result *result, struct search_trial trial)
@@ -224,6 +267,13 @@ void result_finish(struct result *result)
     add_up_phases(result);
     if (result->outcome < OUTCOME_FAILED && result->all.stats.ok == 0)
         result->outcome = OUTCOME_FAILED;
+}
+
+double result_point_seconds(const struct result *result, unsigned index)
+{
+    uint64_t interval_ns = (uint64_t)SECOND << result->series.doublings;
+    uint64_t end_ns = result->all.start_ns + period_stats_duration(&result->all);
+    return (double)MIN(interval_ns, clock_between(index * interval_ns, end_ns)) / SECOND;
 }
 
 bool result_meets_thresholds(const struct result *result)

@@ -36,13 +36,35 @@ struct per_op_stats {
     const char *name;
     struct period_stats figures;
     const struct op *op; /* NULL if it was read from a file */
+    bool is_group; /* it times the ops that it runs in parallel, and is left out of the totals */
 };
+
+struct journey_stats {
+    const char *name;
+    struct op_stats stats; /* of stanzas only */
+};
+
+/* Those that have had a stanza, in the order of their names. Zeroes are empty. */
+struct journey_list {
+    struct journey_stats *items;
+    size_t count;
+};
+
+/* NULL if there is none by that name. */
+struct op_stats *journey_list_find(const struct journey_list *list, const char *name);
+
+/* Adds an empty one if need be; the name is not copied. The others may move. */
+struct op_stats *journey_list_get(struct journey_list *list, const char *name);
+
+void journey_list_merge(struct journey_list *into, const struct journey_list *from);
+void journey_list_release(struct journey_list *list);
 
 /* It may be moved. */
 struct phase_result {
     const char *name;
     struct period_stats all;
     ARRAY_OF(struct per_op_stats) ops;
+    struct journey_list journeys;
     bool background, elastic;
     bool ran_short; /* an op came due while a worker had no free connection */
 };
@@ -59,6 +81,13 @@ struct result_warning {
 struct result_stop {
     const char *phase, *text;
     bool fails;
+};
+
+/* A change of the load through the admin port. */
+struct control_change {
+    uint64_t at_ns;
+    const char *phase, *control;
+    double value;
 };
 
 /* Whether a threshold was met. */
@@ -93,6 +122,7 @@ struct result {
     ARRAY_OF(struct phase_result) phases; /* those that are recorded, with room for one more */
     struct series series;
     ARRAY_OF(struct result_stop) stops;
+    ARRAY_OF(struct control_change) controls;
     ARRAY_OF(struct threshold_result) threshold_results;
 
     bool is_search, generator_limited;
@@ -121,6 +151,7 @@ void result_add_phase(struct result *result, struct phase_result *phase);
 void result_add_stop(struct result *result, const char *phase, const char *text, bool fails);
 void result_add_threshold(struct result *result, const char *threshold, const char *values,
                           bool met);
+void result_add_control(struct result *result, struct control_change change);
 void result_add_trial(struct result *result, struct search_trial trial);
 void result_add_part(struct result *result, struct result_part part);
 
@@ -133,6 +164,9 @@ PRINTF_LIKE(3) void result_warn(struct result *result, const char *code, const c
 /* Once all the phases are in: works out the totals and the outcome. There may be no phase, if the
  * run was interrupted early. */
 void result_finish(struct result *result);
+
+/* The time that a point of the series covers. The last is usually cut short, perhaps to 0. */
+double result_point_seconds(const struct result *result, unsigned index);
 
 bool result_meets_thresholds(const struct result *result);
 

@@ -6,6 +6,7 @@
 #include "sched/primitives/cpus.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/utsname.h>
 
 enum { REAL_DIGITS = 15 };
@@ -36,9 +37,12 @@ static json_t *by_op_json(const struct phase_result *phase)
     const struct period_stats *unused = NULL;
     for (size_t i = 0; i < phase->ops.count; i++) {
         const struct period_stats *op = &phase->ops.items[i].figures;
-        bool is_alike = unused && is_unused(op) && have_same_frame(op, unused);
+        bool is_group = phase->ops.items[i].is_group;
+        bool is_alike = !is_group && unused && is_unused(op) && have_same_frame(op, unused);
         json_t *json = is_alike ? json_incref(unused_json) : per_op_stats_to_json(op);
-        if (is_unused(op)) {
+        if (is_group) {
+            json_put(json, "parallel", json_true());
+        } else if (is_unused(op)) {
             unused = op;
             unused_json = json;
         }
@@ -51,7 +55,8 @@ static json_t *phase_json(const struct phase_result *phase)
 {
     json_t *json =
         json_pack("{so sb}", "name", json_text(phase->name), "background", phase->background);
-    period_stats_put(json, &phase->all);
+    period_stats_put(json, &phase->all, OF_OPS | OF_STANZAS);
+    phase_stanzas_put(json, phase);
     json_put(json, "by_op", by_op_json(phase));
     return json;
 }
@@ -72,6 +77,13 @@ static json_t *stop_json(const struct result_stop *stop)
 {
     return json_pack("{so so sb}", "phase", json_text(stop->phase), "text", json_text(stop->text),
                      "fails", stop->fails);
+}
+
+static json_t *control_json(const struct control_change *change)
+{
+    return json_pack("{so so so sf}", "at_s", json_seconds(change->at_ns), "phase",
+                     json_text(change->phase), "control", json_text(change->control), "value",
+                     change->value);
 }
 
 static json_t *threshold_json(const struct threshold_result *checked)
@@ -115,10 +127,24 @@ static json_t *point_json(const struct series_point *point)
 #define PUT_LIST(object, key, array, render) \
     json_put(object, key, LIST_JSON((array).items, (array).count, render))
 
-static json_t *series_json(const struct series *series)
+/* A mean over the point's time, without the noise that adding up its parts has left. */
+static json_t *level_json(double area, double seconds)
 {
+    return json_rate(seconds > 0 ? round(area / seconds * 1e6) / 1e6 : 0);
+}
+
+static json_t *series_json(const struct result *result)
+{
+    const struct series *series = &result->series;
+    json_t *points = LIST_JSON(series->points, series->count, point_json);
+    for (unsigned i = 0; i < series->count && !series->lacks_asked; i++) {
+        const struct load_area *asked = &series->points[i].asked;
+        double seconds = result_point_seconds(result, i);
+        json_put(json_array_get(points, i), "users", level_json(asked->user_seconds, seconds));
+        json_put(json_array_get(points, i), "target_rate", level_json(asked->due_ops, seconds));
+    }
     return json_pack("{so so}", "interval_s", json_count(UINT64_C(1) << series->doublings),
-                     "points", LIST_JSON(series->points, series->count, point_json));
+                     "points", points);
 }
 
 static json_t *search_json(const struct result *result)
@@ -158,6 +184,7 @@ static void put_findings(json_t *json, const struct result *result)
 {
     json_put(json, "warnings", LIST_JSON(result->warnings, result->warning_count, warning_json));
     PUT_LIST(json, "stops", result->stops, stop_json);
+    PUT_LIST(json, "controls", result->controls, control_json);
     result_put_thresholds(json, result);
     json_put(json, "max_rate", json_rate(result->max_rate));
     json_put(json, "search", search_json(result));
@@ -169,11 +196,11 @@ json_t *result_to_json(const struct result *result)
                              outcome_name(result->outcome), "started_at",
                              time_json(result->started_at_ns), "shard", shard_json(result));
     PUT_LIST(json, "parts", result->parts, part_json);
-    period_stats_put(json, &result->all);
+    period_stats_put(json, &result->all, OF_OPS | OF_STANZAS);
     put_findings(json, result);
     json_put(json, "settings", result->settings ? json_incref(result->settings) : json_object());
     json_put(json, "machine", machine_json(result));
-    json_put(json, "series", series_json(&result->series));
+    json_put(json, "series", series_json(result));
     PUT_LIST(json, "phases", result->phases, phase_json);
     return json;
 }

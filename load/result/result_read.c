@@ -49,6 +49,17 @@ static void read_each(struct json_reader *reader, const json_t *json, const char
         read_item(reader, json_array_get(list, i), result);
 }
 
+static void read_journeys(struct json_reader *reader, const json_t *json,
+                          struct phase_result *phase)
+{
+    json_t *by_journey = json_object_get(json, "by_journey"), *journey;
+    const char *name;
+    if (!reader_check(reader, json_object_size(by_journey) <= MOST_ITEMS, "by_journey"))
+        return;
+    json_object_foreach(by_journey, name, journey)
+        stanzas_read(reader, journey, journey_list_get(&phase->journeys, name));
+}
+
 static void read_phase(struct json_reader *reader, const json_t *json, struct result *result)
 {
     json_t *by_op = read_member(reader, json, "by_op", JSON_OBJECT), *op_json;
@@ -64,8 +75,13 @@ static void read_phase(struct json_reader *reader, const json_t *json, struct re
     json_object_foreach(by_op, name, op_json) {
         op->name = name;
         per_op_stats_read(reader, op_json, &op->figures);
-        op_stats_merge(&phase->all.stats, &op++->figures.stats);
+        op->is_group = json_is_true(json_object_get(op_json, "parallel"));
+        if (!op->is_group)
+            op_stats_merge(&phase->all.stats, &op->figures.stats);
+        op++;
     }
+    stanzas_read(reader, json, &phase->all.stats);
+    read_journeys(reader, json, phase);
     period_stats_read_frame(reader, json, &phase->all);
     op_stats_merge(&result->all.stats, &phase->all.stats);
 }
@@ -88,6 +104,16 @@ static void read_stop(struct json_reader *reader, const json_t *json, struct res
 {
     result_add_stop(result, read_text(reader, json, "phase"), read_text(reader, json, "text"),
                     read_flag(reader, json, "fails"));
+}
+
+static void read_control(struct json_reader *reader, const json_t *json, struct result *result)
+{
+    double at_ns = read_amount(reader, json, "at_s") * SECOND;
+    if (reader_check(reader, at_ns < (double)READER_MOST, "at_s"))
+        result_add_control(result, (struct control_change){(uint64_t)at_ns,
+                                                           read_text(reader, json, "phase"),
+                                                           read_text(reader, json, "control"),
+                                                           read_amount(reader, json, "value")});
 }
 
 static void read_threshold(struct json_reader *reader, const json_t *json, struct result *result)
@@ -124,6 +150,13 @@ static void read_point(struct json_reader *reader, const json_t *json, struct re
                                   &point->buckets, coarse_bucket_of, 0, READER_MOST);
     point->response_sum_ns = (double)read_milliseconds(reader, json, "mean_ms") * (double)count;
     reader_check(reader, count == point->ok + point->failed, "buckets_ns");
+
+    double seconds = result_point_seconds(result, result->series.count - 1);
+    if (json_object_get(json, "users"))
+        point->asked = (struct load_area){read_rate(reader, json, "users") * seconds,
+                                          read_rate(reader, json, "target_rate") * seconds};
+    else
+        result->series.lacks_asked = true;
 }
 
 static void read_series(struct json_reader *reader, const json_t *document, struct result *result)
@@ -154,6 +187,8 @@ static void read_findings(struct json_reader *reader, const json_t *json, struct
     result->outcome = read_outcome(reader, json);
     read_each(reader, json, "warnings", read_warning, result);
     read_each(reader, json, "stops", read_stop, result);
+    if (json_object_get(json, "controls"))
+        read_each(reader, json, "controls", read_control, result);
     read_each(reader, json, "thresholds", read_threshold, result);
     result->max_rate = read_rate(reader, json, "max_rate");
     const json_t *search = json_object_get(json, "search");
@@ -187,7 +222,7 @@ static int read_document(struct result *result, const char *path, struct problem
 }
 
 /* A shell on Windows saves what it redirects as UTF-16. */
-static json_t *load_document(const char *path, struct problem *problem)
+json_t *result_document_load(const char *path, struct problem *problem)
 {
     TEXT(bytes);
     TEXT(text);
@@ -205,18 +240,24 @@ static json_t *load_document(const char *path, struct problem *problem)
     return json;
 }
 
-struct result *result_read(const char *path, struct problem *problem)
+struct result *result_from_json(json_t *document, const char *name, struct problem *problem)
 {
     struct result *result = must(calloc(1, sizeof *result));
-    result->document = load_document(path, problem);
-    if (result->document && read_document(result, path, problem) == 0)
+    result->document = json_incref(document);
+    if (read_document(result, name, problem) == 0)
         return result;
     result_destroy(result);
     return NULL;
 }
 
+struct result *result_read(const char *path, struct problem *problem)
+{
+    json_auto_t *document = result_document_load(path, problem);
+    return document ? result_from_json(document, path, problem) : NULL;
+}
+
 bool is_result_file(const char *path)
 {
-    json_auto_t *json = load_document(path, &(struct problem){0});
+    json_auto_t *json = result_document_load(path, &(struct problem){0});
     return json_object_get(json, "format") && json_object_get(json, "ops");
 }

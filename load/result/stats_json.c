@@ -4,12 +4,13 @@
 
 #include <stdio.h>
 
+static const struct {
+    const char *name;
+    double percent;
+} percentiles[] = {{"p50", 50}, {"p75", 75}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}};
+
 static json_t *latency_json(const struct histogram *histogram)
 {
-    static const struct {
-        const char *name;
-        double percent;
-    } percentiles[] = {{"p50", 50}, {"p75", 75}, {"p90", 90}, {"p99", 99}, {"p99.9", 99.9}};
     json_t *json = json_object();
     json_put(json, "count", json_count(histogram->count));
     json_put(json, "min", json_milliseconds(histogram->min_ns));
@@ -38,14 +39,58 @@ static json_t *histogram_json(const struct histogram *histogram)
                      buckets_to_json(&histogram->buckets, histogram_bucket_start));
 }
 
-static json_t *each_latency(const struct op_stats *stats,
+static json_t *each_latency(const struct op_stats *stats, enum subject subjects,
                             json_t *(*render)(const struct histogram *))
 {
-    json_t *json = json_pack("{so so so}", "response", render(&stats->response), "service",
-                             render(&stats->service), "wait", render(&stats->wait));
-    if (op_stats_has_ok_response(stats))
-        json_put(json, "ok", render(&stats->ok_response));
+    json_t *json = json_object();
+    for (enum timing timing = 0; timing < TIMING_COUNT; timing++)
+        if ((timing_info(timing)->subject & subjects) && op_stats_knows(stats, timing))
+            json_put(json, timing_info(timing)->name, render(op_stats_histogram(stats, timing)));
     return json;
+}
+
+static json_t *measure_json(const struct value_histogram *values)
+{
+    json_t *json = json_pack("{so sf sf sf}", "count", json_count(values->count), "sum",
+                             values->sum, "min", values->min, "mean", value_histogram_mean(values));
+    for (size_t i = 0; i < COUNT_OF(percentiles); i++)
+        json_put(json, percentiles[i].name,
+                 json_real(value_histogram_percentile(values, percentiles[i].percent)));
+    json_put(json, "max", json_real(values->max));
+    return json;
+}
+
+static json_t *value_buckets_json(const struct value_histogram *values)
+{
+    json_t *json = json_array();
+    COUNTS_FOR_EACH(bucket, &values->negative)
+        json_append(json,
+                    json_pack("[fo]", -value_bucket_top(bucket.key), json_count(bucket.count)));
+    if (values->zeros > 0)
+        json_append(json, json_pack("[fo]", 0.0, json_count(values->zeros)));
+    COUNTS_FOR_EACH(bucket, &values->positive)
+        json_append(json,
+                    json_pack("[fo]", value_bucket_top(bucket.key), json_count(bucket.count)));
+    return json;
+}
+
+static void put_measures(json_t *object, const char *key, const struct measures *measures,
+                         json_t *(*render)(const struct value_histogram *))
+{
+    if (measures->count == 0)
+        return;
+    json_t *json = json_object();
+    for (size_t i = 0; i < measures->count; i++)
+        json_put(json, measures->items[i].name, render(&measures->items[i].values));
+    json_put(object, key, json);
+}
+
+static json_t *stanzas_json(const struct op_stats *stats)
+{
+    return json_pack("{so so so so}", "total", json_count(op_stats_stanzas(stats)), "ok",
+                     json_count(stats->stanzas[STANZA_OK]), "failed",
+                     json_count(stats->stanzas[STANZA_FAILED]), "cut_off",
+                     json_count(stats->stanzas[STANZA_CUT_OFF]));
 }
 
 static void add_count(json_t *counts, const char *key, uint64_t more)
@@ -185,7 +230,7 @@ static json_t *timeline_json(const struct period_stats *figures)
                      "last_ended", json_count(stats->last_ended_ns));
 }
 
-void period_stats_put(json_t *object, const struct period_stats *figures)
+void period_stats_put(json_t *object, const struct period_stats *figures, enum subject subjects)
 {
     const struct op_stats *stats = &figures->stats;
     json_put(object, "start_s", json_seconds(figures->start_ns));
@@ -194,6 +239,8 @@ void period_stats_put(json_t *object, const struct period_stats *figures)
              json_pack("{so sf sf}", "target", json_rate(figures->target_rate), "sent",
                        period_stats_sent_rate(figures), "ok", period_stats_ok_rate(figures)));
     json_put(object, "ops", ops_json(stats));
+    if ((subjects & OF_STANZAS) && op_stats_knows(stats, TIMING_STANZA))
+        json_put(object, "stanzas", stanzas_json(stats));
     json_put(object, "attempts", attempts_json(stats));
     json_put(object, "attempts_per_op", attempts_per_op_json(stats));
     json_put(object, "status", statuses_json(&stats->statuses, ""));
@@ -205,7 +252,8 @@ void period_stats_put(json_t *object, const struct period_stats *figures)
     json_put(object, "connections",
              json_pack("{so so}", "opened", json_count(stats->connections_opened), "stale",
                        json_count(stats->resent)));
-    json_put(object, "latency_ms", each_latency(stats, latency_json));
+    json_put(object, "latency_ms", each_latency(stats, subjects, latency_json));
+    put_measures(object, "measures", &stats->measures, measure_json);
     json_put(object, "server_timing", server_timing_json(stats));
     json_put(object, "timeline_ns", timeline_json(figures));
 }
@@ -213,10 +261,27 @@ void period_stats_put(json_t *object, const struct period_stats *figures)
 json_t *per_op_stats_to_json(const struct period_stats *figures)
 {
     json_t *json = json_object();
-    period_stats_put(json, figures);
+    period_stats_put(json, figures, OF_OPS);
     json_put(json, "failure_samples", examples_json(&figures->stats.failures, failure_json));
     json_put(json, "skip_reasons", examples_json(&figures->stats.skip_reasons, skip_reason_json));
-    json_put(json, "histograms_ns", each_latency(&figures->stats, histogram_json));
+    json_put(json, "histograms_ns", each_latency(&figures->stats, OF_OPS, histogram_json));
+    put_measures(json, "measure_buckets", &figures->stats.measures, value_buckets_json);
     json_put(json, "server_timing_ns", timing_sums_json(&figures->stats.timing));
     return json;
+}
+
+void phase_stanzas_put(json_t *object, const struct phase_result *phase)
+{
+    if (!op_stats_knows(&phase->all.stats, TIMING_STANZA))
+        return;
+    json_t *by_journey = json_object();
+    for (size_t i = 0; i < phase->journeys.count; i++) {
+        const struct op_stats *stats = &phase->journeys.items[i].stats;
+        json_put(by_journey, phase->journeys.items[i].name,
+                 json_pack("{so so so}", "stanzas", stanzas_json(stats), "latency_ms",
+                           each_latency(stats, OF_STANZAS, latency_json), "histograms_ns",
+                           each_latency(stats, OF_STANZAS, histogram_json)));
+    }
+    json_put(object, "histograms_ns", each_latency(&phase->all.stats, OF_STANZAS, histogram_json));
+    json_put(object, "by_journey", by_journey);
 }

@@ -3,7 +3,10 @@
 
 #include "load/result/result.h"
 
-void period_stats_put(json_t *object, const struct period_stats *figures);
+void period_stats_put(json_t *object, const struct period_stats *figures, enum subject subjects);
+
+/* The histogram of its stanzas, and the figures of each journey. */
+void phase_stanzas_put(json_t *object, const struct phase_result *phase);
 
 /* With the samples, and with the histograms and sums, from which the figures of phases and of the
  * run follow. */

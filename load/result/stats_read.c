@@ -1,5 +1,7 @@
 #include "load/result/stats_read.h"
 
+#include <math.h>
+
 uint64_t buckets_read(struct json_reader *reader, const json_t *list, struct counts *buckets,
                       unsigned (*bucket_of)(uint64_t), uint64_t least_ns, uint64_t most_ns)
 {
@@ -34,22 +36,82 @@ static void read_histogram(struct json_reader *reader, const json_t *histograms,
                  "sum");
 }
 
+static void read_timings(struct json_reader *reader, const json_t *histograms, enum subject subject,
+                         struct op_stats *stats)
+{
+    for (enum timing timing = 0; timing < TIMING_COUNT; timing++) {
+        const struct timing_info *info = timing_info(timing);
+        if (info->subject != subject)
+            continue;
+        if (info->is_optional && !json_object_get(histograms, info->name))
+            stats->unknown_timings |= 1U << timing;
+        else
+            read_histogram(reader, histograms, info->name, op_stats_histogram(stats, timing));
+    }
+}
+
 static void read_latencies(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
-    const json_t *histograms = read_member(reader, json, "histograms_ns", JSON_OBJECT);
-    read_histogram(reader, histograms, "response", &stats->response);
-    read_histogram(reader, histograms, "service", &stats->service);
-    read_histogram(reader, histograms, "wait", &stats->wait);
+    read_timings(reader, read_member(reader, json, "histograms_ns", JSON_OBJECT), OF_OPS, stats);
     reader_check(reader,
                  stats->response.count >= op_stats_sent(stats) &&
                      stats->response.count <= op_stats_sent(stats) + stats->unsent,
                  "histograms_ns");
-    if (json_object_get(histograms, "ok")) {
-        read_histogram(reader, histograms, "ok", &stats->ok_response);
-        reader_check(reader, op_stats_has_ok_response(stats), "histograms_ns");
-    } else if (stats->response.count == stats->ok) {
-        histogram_merge(&stats->ok_response, &stats->response);
+    if (op_stats_knows(stats, TIMING_OK)) {
+        reader_check(reader, stats->ok_response.count == stats->ok, "histograms_ns");
+    } else if (stats->ok == 0 || stats->ok == stats->response.count) {
+        if (stats->ok > 0)
+            histogram_merge(&stats->ok_response, &stats->response);
+        stats->unknown_timings &= ~(1U << TIMING_OK);
     }
+}
+
+void stanzas_read(struct json_reader *reader, const json_t *json, struct op_stats *stats)
+{
+    read_timings(reader, json_object_get(json, "histograms_ns"), OF_STANZAS, stats);
+    if (!op_stats_knows(stats, TIMING_STANZA))
+        return;
+    const json_t *counts = read_member(reader, json, "stanzas", JSON_OBJECT);
+    stats->stanzas[STANZA_OK] = read_count(reader, counts, "ok");
+    stats->stanzas[STANZA_FAILED] = read_count(reader, counts, "failed");
+    stats->stanzas[STANZA_CUT_OFF] = read_count(reader, counts, "cut_off");
+    reader_check(reader,
+                 stats->stanza.count == stats->stanzas[STANZA_OK] + stats->stanzas[STANZA_FAILED],
+                 "stanzas");
+}
+
+static double read_signed(struct json_reader *reader, const json_t *json, double most)
+{
+    double number = json_number_value(json);
+    return reader_check(reader, json_is_number(json) && fabs(number) <= most, "measures") ? number
+                                                                                          : 0;
+}
+
+static void read_measure(struct json_reader *reader, const json_t *json, const json_t *buckets,
+                         struct value_histogram *values)
+{
+    /* The top of the last bucket lies beyond the greatest value. */
+    const double most = 2 * VALUE_HISTOGRAM_MOST;
+    for (size_t i = 0; i < json_array_size(buckets); i++) {
+        const json_t *pair = json_array_get(buckets, i);
+        value_histogram_add_bucket(values, read_signed(reader, json_array_get(pair, 0), most),
+                                   reader_below(reader, json_array_get(pair, 1),
+                                                READER_MOST - values->count, "measure_buckets"));
+    }
+    values->min = read_signed(reader, json_object_get(json, "min"), most);
+    values->max = read_signed(reader, json_object_get(json, "max"), most);
+    values->sum = read_signed(reader, json_object_get(json, "sum"), most * (double)values->count);
+    reader_check(reader, values->count > 0 && values->count == read_count(reader, json, "count"),
+                 "measure_buckets");
+}
+
+static void read_measures(struct json_reader *reader, const json_t *op, struct measures *measures)
+{
+    const json_t *buckets = json_object_get(op, "measure_buckets");
+    json_t *all = json_object_get(op, "measures"), *json;
+    const char *name;
+    json_object_foreach(all, name, json)
+        read_measure(reader, json, json_object_get(buckets, name), measures_get(measures, name));
 }
 
 /* Keys that do not start with the prefix are left alone. */
@@ -198,6 +260,7 @@ void per_op_stats_read(struct json_reader *reader, const json_t *json, struct pe
     read_examples(reader, json_object_get(json, "skip_reasons"), &figures->stats.skip_reasons);
     read_traffic(reader, json, &figures->stats);
     read_latencies(reader, json, &figures->stats);
+    read_measures(reader, json, &figures->stats.measures);
     read_timing(reader, json, &figures->stats.timing);
     period_stats_read_frame(reader, json, figures);
 }

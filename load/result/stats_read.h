@@ -8,6 +8,9 @@
 void per_op_stats_read(struct json_reader *reader, const json_t *json,
                        struct period_stats *figures);
 
+/* Of a phase or a journey. */
+void stanzas_read(struct json_reader *reader, const json_t *json, struct op_stats *stats);
+
 /* For figures whose statistics are already the sum of their parts: reads the times and the target,
  * and checks the sum. */
 void period_stats_read_frame(struct json_reader *reader, const json_t *json,

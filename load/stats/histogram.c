@@ -72,14 +72,18 @@ static uint64_t greatest_in(const struct histogram *histogram, unsigned bucket)
                                                            : histogram->max_ns;
 }
 
-uint64_t histogram_percentile(const struct histogram *histogram, double percent)
+uint64_t percentile_rank(uint64_t count, double percent)
 {
     /* Without the nudge, rounding would make 99.9% of 1000 values more than 999. */
-    double rank = fmax(1, ceil(percent / 100 * (double)histogram->count * (1 - 0x1p-50)));
-    uint64_t seen = 0;
+    return (uint64_t)fmax(1, ceil(percent / 100 * (double)count * (1 - 0x1p-50)));
+}
+
+uint64_t histogram_percentile(const struct histogram *histogram, double percent)
+{
+    uint64_t rank = percentile_rank(histogram->count, percent), seen = 0;
     COUNTS_FOR_EACH(bucket, &histogram->buckets) {
         seen += bucket.count;
-        if ((double)seen >= rank)
+        if (seen >= rank)
             return greatest_in(histogram, bucket.key);
     }
     return histogram->max_ns;

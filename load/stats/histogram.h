@@ -46,6 +46,9 @@ void histogram_record_spread(struct histogram *histogram, uint64_t least_ns, uin
 
 void histogram_merge(struct histogram *into, const struct histogram *from);
 
+/* Which of `count` rising values is the percentile, from 1. */
+uint64_t percentile_rank(uint64_t count, double percent);
+
 /* These give 0 for an empty histogram. A percentile is never below the true one. */
 uint64_t histogram_percentile(const struct histogram *histogram, double percent);
 uint64_t histogram_mean(const struct histogram *histogram);

@@ -24,8 +24,8 @@ struct series_point *series_append(struct series *series)
 
 static void add_point(struct series_point *into, const struct series_point *from)
 {
-    if (from->ok + from->failed == 0)
-        return;
+    into->asked.user_seconds += from->asked.user_seconds;
+    into->asked.due_ops += from->asked.due_ops;
     into->ok += from->ok;
     into->failed += from->failed;
     into->response_max_ns = MAX(into->response_max_ns, from->response_max_ns);
@@ -63,9 +63,23 @@ void series_record(struct series *series, uint64_t elapsed_ns, bool ok, uint64_t
     counts_add(&point->buckets, coarse_bucket_of(response_ns), 1);
 }
 
+void series_record_load(struct series *series, uint64_t from_ns, uint64_t to_ns, double users,
+                        double rate)
+{
+    while (from_ns < to_ns) {
+        uint64_t second = from_ns / SECOND, end_ns = MIN(to_ns, (second + 1) * SECOND);
+        struct series_point *point = point_at(series, second);
+        double seconds = (double)(end_ns - from_ns) / SECOND;
+        point->asked.user_seconds += users * seconds;
+        point->asked.due_ops += rate * seconds;
+        from_ns = end_ns;
+    }
+}
+
 void series_merge_at(struct series *into, const struct series *from, uint64_t offset_ns)
 {
     uint64_t first = (offset_ns + SECOND / 2) / SECOND;
+    into->lacks_asked |= from->lacks_asked;
     while (into->doublings < from->doublings)
         coarsen(into);
     for (unsigned i = 0; i < from->count; i++)

@@ -13,12 +13,16 @@ struct series_point {
     uint64_t response_max_ns;
     double response_sum_ns;
     struct counts buckets; /* coarse ones, of response times */
+    struct load_area {
+        double user_seconds, due_ops;
+    } asked;
 };
 
 struct series {
     unsigned doublings; /* a point stands for 1 << doublings seconds */
     unsigned count;
     struct series_point *points;
+    bool lacks_asked; /* some of it is from a file that does not say what load was asked for */
 };
 
 /* Leaves it empty. */
@@ -28,6 +32,10 @@ void series_release(struct series *series);
 struct series_point *series_append(struct series *series);
 
 void series_record(struct series *series, uint64_t elapsed_ns, bool ok, uint64_t response_ns);
+
+/* So many users were there, and so many ops a second were due, between the two times. */
+void series_record_load(struct series *series, uint64_t from_ns, uint64_t to_ns, double users,
+                        double rate);
 
 /* `from` began `offset_ns` after `into`, which counts to the nearest second. */
 void series_merge_at(struct series *into, const struct series *from, uint64_t offset_ns);

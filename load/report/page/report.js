@@ -5,7 +5,7 @@ const keepDigits = (key, value, context) =>
   key === 'seed' && typeof value === 'number' ? context?.source ?? value : value;
 
 const result = JSON.parse(document.getElementById('result').textContent, keepDigits);
-const {settings = {}, machine = {}, phases = [], thresholds = [], stops = [], warnings = []} = result;
+const {settings = {}, machine = {}, phases = [], thresholds = [], stops = [], warnings = [], controls = []} = result;
 const ops = phases.flatMap(phase =>
   Object.entries(phase.by_op).map(([name, op]) => ({...op, name, phase: phase.name})));
 
@@ -66,6 +66,8 @@ function findings() {
     ...thresholds.map(({met, threshold, values}) => finding(verdict(met), `${threshold}: ${values}`)),
     ...stops.map(({fails, phase, text}) =>
       finding(element('b', fails ? 'red' : 'amber', 'stopped'), `${phase}: ${text}`)),
+    ...controls.map(({at_s, phase, control, value}) => finding(element('b', 'blue', 'changed'),
+      `${phase}: ${control} set to ${brief(value)} at ${elapsed(at_s)}`)),
     ...warnings.map(({code, text}) => finding(element('b', 'amber', code), text)),
   ];
   return lines.length > 0 && section('Thresholds and warnings', '', lines);
@@ -82,8 +84,11 @@ function timeCharts() {
     x: timeAxis(result.duration_s),
     xTitle: 'time since the start',
     describeX: at => `from ${elapsed(Math.floor(at / interval) * interval)}`,
-    marks: phases.length < 2 ? [] : phases.filter(phase => !phase.background)
-      .map(phase => ({at: phase.start_s ?? 0, name: phase.name})).sort((a, b) => a.at - b.at),
+    marks: [
+      ...phases.filter(phase => phases.length > 1 && !phase.background)
+        .map(phase => ({at: phase.start_s ?? 0, name: phase.name})),
+      ...controls.map(({at_s, control, value}) => ({at: at_s, name: `${control} ${compact(value)}`})),
+    ].sort((a, b) => a.at - b.at),
   };
   const times = [['p50', 'teal'], ['p90', 'blue'], ['p99', 'amber'], ['max', 'grey']].map(([name, colour]) => ({
     name, colour, dashed: name === 'max',
@@ -91,15 +96,19 @@ function timeCharts() {
   }));
   const rates = [['ok', 'blue'], ['failed', 'red']].map(([name, colour]) =>
     ({name, colour, values: points.map((point, index) => point[name] / span(index))}));
+  const level = key => points.map(point => point[key] ?? null), has = key => points.some(point => point[key]);
+  if (has('target_rate')) rates.push({name: 'asked for', colour: 'grey', dashed: true, values: level('target_rate')});
+  const users = [{name: 'users', colour: 'violet', values: level('users')}];
   return [
     latencyChart('Response time', {...plan, lines: times}),
     chart('Rate', {...plan, lines: rates, describeY: perSecond,
       y: linearAxis(valuesOf(rates), rate => `${compact(rate)}/s`)}),
+    has('users') && chart('Users', {...plan, lines: users, describeY: brief, y: linearAxis(valuesOf(users), compact)}),
   ];
 }
 
 // The [least value, count] of all ops' buckets, in order. There are 128 a doubling.
-const bucketsOf = time => ops.flatMap(op => op.histograms_ns?.[time]?.buckets ?? []).sort((a, b) => a[0] - b[0]);
+const bucketsOf = time => ops.filter(op => !op.parallel).flatMap(op => op.histograms_ns?.[time]?.buckets ?? []).sort((a, b) => a[0] - b[0]);
 const bucketWidth = (least, perDoubling) => Math.max(1, 2 ** Math.floor(Math.log2(least)) / perDoubling);
 
 // As in the tables, a bucket stands for its top. In milliseconds.
@@ -237,7 +246,46 @@ const phaseTable = () => figureTable('Phases', [
 ], phases);
 
 const opTable = () =>
-  figureTable('Ops', [['Op', op => op.name, 'text'], ['Phase', op => op.phase, 'text']], ops);
+  figureTable('Ops', [['Op', op => op.name + (op.parallel ? ' (parallel)' : ''), 'text'],
+    ['Phase', op => op.phase, 'text']], ops);
+
+const STATISTICS = ['mean', 'p50', 'p90', 'p99', 'max'];
+
+function timingTable() {
+  const rows = Object.keys(result.latency_ms).filter(time => result.latency_ms[time].count > 0);
+  return rows.length > 0 && section('Times', 'cards', table([
+    ['Time', time => time.replace('_', ' '), 'text'], ['Samples', time => whole(result.latency_ms[time].count)],
+    ...STATISTICS.map(key => [key, time => latency(timeOf(result, time, key))]),
+  ], rows));
+}
+
+function stanzaTable() {
+  const rows = phases.filter(phase => phase.stanzas?.total > 0).flatMap(phase => {
+    const journeys = Object.entries(phase.by_journey ?? {});
+    return [...journeys.length === 1 ? [] : [['all', phase]], ...journeys]
+      .map(([name, {stanzas, latency_ms}]) => ({name, phase: phase.name, stanzas, latency_ms}));
+  });
+  return rows.length > 0 && section('Stanzas', 'cards', table([
+    ['Journey', row => row.name, 'text'], ['In phase', row => row.phase, 'text'],
+    ...[['Stanzas', 'total'], ['Succeeded', 'ok'], ['With a failure', 'failed'], ['Unfinished', 'cut_off']]
+      .map(([heading, key]) => [heading, row => whole(row.stanzas[key])]),
+    ...STATISTICS.map(key => [key, row => latency(timeOf(row, 'stanza', key))]),
+  ], rows));
+}
+
+function measureTable() {
+  const amount = number => number.toLocaleString('en',
+    {maximumSignificantDigits: 6, notation: Math.abs(number) < 1e15 ? 'standard' : 'scientific'});
+  const rows = Object.entries(result.measures ?? {}).flatMap(([name, all]) => {
+    const sources = ops.filter(op => Object.hasOwn(op.measures ?? {}, name));
+    return [...sources.length > 1 ? [{name, source: 'all ops', ...all}] : [],
+      ...sources.map(op => ({name, source: `${op.name} in ${op.phase}`, ...op.measures[name]}))];
+  });
+  return rows.length > 0 && section('Measures', 'cards', table([
+    ['Measure', row => row.name, 'text'], ['From', row => row.source, 'text'], ['Values', row => whole(row.count)],
+    ...['min', ...STATISTICS, 'sum'].map(key => [key, row => amount(row[key])]),
+  ], rows));
+}
 
 function errors() {
   const rows = Object.entries(result.errors).sort((a, b) => b[1] - a[1]);
@@ -285,7 +333,8 @@ const {workload, ...otherSettings} = settings;
 
 fill(document.querySelector('main'), {}, [
   heading(), headlines(), findings(), search(), timeCharts(), spectrum(), serverTiming(),
-  phaseTable(), opTable(), errors(), failureSamples(), skippedOps(),
+  phaseTable(), stanzaTable(), opTable(), timingTable(), measureTable(), errors(),
+  failureSamples(), skippedOps(),
   workload && section('Workload', '', element('pre', '', workload)),
   listing('Settings', otherSettings), listing('Generator', machine),
 ]);

@@ -3,7 +3,7 @@
 #include "tests/unit/support/unit.h"
 
 static const char *ops[] = {"read", "log-in"}, *phase_names[] = {"first", "second"};
-static const struct metric_scopes names = {{ops, 2}, {phase_names, 2}};
+static const struct metric_scopes names = {.ops = {ops, 2}, .phases = {phase_names, 2}};
 
 static struct result *run;
 static struct problem problem;
