@@ -43,6 +43,10 @@ static void read_attributes(struct http_set_cookie *cookie, struct slice rest, d
         int64_t date_s;
         if (slice_equals_ignoring_case(name, SLICE("Path")))
             cookie->path = slice_starts_with(value, SLICE("/")) ? value : SLICE("");
+        else if (slice_equals_ignoring_case(name, SLICE("Domain")) && value.size)
+            cookie->domain = slice_after(value, *value.data == '.');
+        else if (slice_equals_ignoring_case(name, SLICE("Secure")))
+            cookie->is_secure = true;
         else if (slice_equals_ignoring_case(name, SLICE("Max-Age")))
             has_max_age |= read_max_age(value, now_s, &cookie->expires_s);
         else if (slice_equals_ignoring_case(name, SLICE("Expires")) && !has_max_age &&

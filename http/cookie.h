@@ -8,8 +8,10 @@ struct slice http_cookie_find(const struct http_fields *fields, struct slice nam
 
 struct http_set_cookie {
     struct slice name, value;
-    struct slice path; /* empty if it names none that starts with a slash */
-    double expires_s;  /* since 1970, by Max-Age or else Expires; INFINITY with neither */
+    struct slice path;   /* empty if it names none that starts with a slash */
+    struct slice domain; /* without a dot in front; empty if it names none */
+    bool is_secure;
+    double expires_s; /* since 1970, by Max-Age or else Expires; INFINITY with neither */
 };
 
 /* Returns false if the header sets no cookie. Malformed attributes are ignored. */

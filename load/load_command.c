@@ -45,14 +45,20 @@ static int protect_inputs(const struct load_plan *plan, const struct publisher *
                           struct problem *problem)
 {
     const struct workload_config *config = &plan->config;
-    const char *const paths[] = {plan->options->file, plan->options->body_file, config->tls.ca,
-                                 config->tls.cert, config->tls.key};
+    const char *const paths[] = {plan->options->file, config->tls.ca, config->tls.cert,
+                                 config->tls.key};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         TRY(publisher_protect(publisher, paths[i], problem));
     for (size_t i = 0; i < config->tables.count; i++)
         TRY(publisher_protect(publisher, config->tables.items[i].file, problem));
-    for (size_t i = 0; i < config->ops.count; i++)
-        TRY(publisher_protect(publisher, config->ops.items[i].body_file, problem));
+    for (const struct body_file *file = plan->files.first; file; file = file->next)
+        TRY(publisher_protect(publisher, file->path, problem));
+    for (size_t i = 0; i < config->targets.count; i++) {
+        const struct client_tls_config *tls = &config->targets.items[i].tls;
+        TRY(publisher_protect(publisher, tls->ca, problem));
+        TRY(publisher_protect(publisher, tls->cert, problem));
+        TRY(publisher_protect(publisher, tls->key, problem));
+    }
     return 0;
 }
 

@@ -316,11 +316,48 @@ static int connect_to(int fd, const struct address *address, uint64_t until_ns)
                : io_connect(fd, &address->any, address_size(address), until_ns);
 }
 
+/* The port is left to connect, which needs it to be free only towards that server. bind would take
+ * it for all of them. */
+static int bind_source(int fd, const struct address *source)
+{
+    set_option(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    return bind(fd, &source->any, address_size(source)) == 0 ? 0 : last_error();
+}
+
+/* bind takes these too, and the kernel then chooses another source. */
+static bool is_no_host(const struct address *address)
+{
+    if (address->any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr) ||
+               IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
+    in_addr_t bits = ntohl(address->v4.sin_addr.s_addr);
+    return bits == INADDR_ANY || bits == INADDR_BROADCAST || IN_MULTICAST(bits);
+}
+
+int socket_check_source(const struct address *source)
+{
+    if (is_no_host(source))
+        return -EADDRNOTAVAIL;
+    int fd = open_socket(source);
+    TRY(fd);
+    int result = bind_source(fd, source);
+    close(fd);
+    return result;
+}
+
 int socket_connect(struct socket *socket, const struct address *address, uint64_t until_ns)
+{
+    return socket_connect_from(socket, NULL, address, until_ns);
+}
+
+int socket_connect_from(struct socket *socket, const struct address *source,
+                        const struct address *address, uint64_t until_ns)
 {
     int fd = open_socket(address);
     TRY(fd);
-    int result = connect_to(fd, address, until_ns);
+    int result = source ? bind_source(fd, source) : 0;
+    if (result == 0)
+        result = connect_to(fd, address, until_ns);
     if (result < 0) {
         close(fd);
         return result == -EADDRNOTAVAIL ? explain_lack_of_address(address) : result;

@@ -30,6 +30,13 @@ void socket_adopt(struct socket *socket, int fd);
 MUST_CHECK int socket_connect(struct socket *socket, const struct address *address,
                               uint64_t until_ns);
 
+/* The same, from a local address of the same family, or from any if `source` is NULL. */
+MUST_CHECK int socket_connect_from(struct socket *socket, const struct address *source,
+                                   const struct address *address, uint64_t until_ns);
+
+/* Returns 0 if connections can start from that address, and -EADDRNOTAVAIL if it is not local. */
+MUST_CHECK int socket_check_source(const struct address *source);
+
 enum listen_scope { LISTEN_EXACT, LISTEN_BOTH_FAMILIES };
 
 /* Returns a listening descriptor. With LISTEN_BOTH_FAMILIES, [::] takes IPv4 clients too. */

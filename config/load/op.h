@@ -85,7 +85,7 @@ struct op_config {
     const char *name;
     uint64_t ratio;
     const char *method, *path, *body, *body_file; /* each NULL unless given */
-    struct slice fixed_body; /* what flags give in place of those two; its data is NULL if not */
+    struct slice fixed_body; /* what --body gives in place of those two; its data is NULL if not */
     ARRAY_OF(struct header_config) headers;
     ARRAY_OF(struct form_field_config) form;
     struct json_body_config json;

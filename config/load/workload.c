@@ -209,6 +209,14 @@ bool file_is_workload(const char *path)
            (find_entry(root, "ops") || find_entry(root, "target") || find_entry(root, "phases"));
 }
 
+bool workload_config_has_h2(const struct workload_config *config)
+{
+    for (size_t i = 0; i < config->targets.count; i++)
+        if (config->targets.items[i].protocol == SPEAKS_H2)
+            return true;
+    return config->protocol == SPEAKS_H2;
+}
+
 void workload_write_reference(struct text *page)
 {
     schema_write_reference(&workload_schema, page);

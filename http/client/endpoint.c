@@ -24,6 +24,24 @@ static unsigned first_address(const struct http_endpoint *endpoint)
     return usable_count ? usable[turn % usable_count] : turn % count;
 }
 
+static int connect_one(struct socket *socket, const struct http_endpoint *endpoint, unsigned index,
+                       uint64_t until_ns)
+{
+    const struct address *address = &endpoint->addresses.items[index];
+    struct address_rotation *rotation = endpoint->rotation;
+    size_t count = rotation ? rotation->sources.count : 0;
+    if (count == 0)
+        return socket_connect(socket, address, until_ns);
+    size_t usable = 0;
+    for (size_t i = 0; i < count; i++)
+        usable += rotation->sources.items[i].any.sa_family == address->any.sa_family;
+    size_t skipped = usable ? atomic_fetch_add(&rotation->source_turns[index], 1) % usable : 0;
+    for (size_t i = 0; i < count; i++)
+        if (rotation->sources.items[i].any.sa_family == address->any.sa_family && skipped-- == 0)
+            return socket_connect_from(socket, &rotation->sources.items[i], address, until_ns);
+    return -EAFNOSUPPORT;
+}
+
 /* Each address gets an even share of the time that is left. The failure of the one that is listed
  * first is reported, since that of a later one is often only that the machine has no IPv6. */
 static int connect_any(struct socket *socket, const struct http_endpoint *endpoint,
@@ -34,7 +52,7 @@ static int connect_any(struct socket *socket, const struct http_endpoint *endpoi
     for (unsigned tried = 0, first = first_address(endpoint); tried < addresses->count; tried++) {
         unsigned index = (first + tried) % addresses->count;
         uint64_t share_ns = clock_between(fiber_now(), until_ns) / (addresses->count - tried);
-        int result = socket_connect(socket, &addresses->items[index], fiber_after(share_ns));
+        int result = connect_one(socket, endpoint, index, fiber_after(share_ns));
         if (result == 0 || result == -ECANCELED || result == -ETIMEDOUT)
             return result;
         if (endpoint->rotation)

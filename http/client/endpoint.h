@@ -11,6 +11,11 @@
 struct address_rotation {
     atomic_uint turn;
     _Atomic uint64_t avoid_until_ns[ADDRESS_LIST_LIMIT]; /* after a failure to connect */
+
+    /* Local addresses to connect from, or none. Each of the endpoint's addresses takes those of its
+     * family by a turn of its own, so that every pair is used. */
+    ARRAY_OF(const struct address) sources;
+    atomic_uint source_turns[ADDRESS_LIST_LIMIT];
 };
 
 /* What it points to must outlive every pool and connection that is made from it. */

@@ -124,6 +124,7 @@ void op_compile_http(struct op_compiler *compiler, struct op *op)
     script->needs = compiler->scope.needs;
 
     op->driver = &http_driver;
+    op->target = compiler->target;
     op->script = script;
     op->request = &script->request;
     op->needs_flow = script->captures.count > 0;

@@ -5,8 +5,6 @@
 #include "load/http/message.h"
 #include "load/template/template.h"
 
-enum { BODY_LIMIT_MIB = 1024 };
-
 /* All that ops are compiled from. The arrays need last only for the compilation. */
 struct op_sources {
     struct symbol_sources names;
@@ -16,6 +14,10 @@ struct op_sources {
     /* Those of -H, which replace all others of their names. Framing has passed framing_check. */
     ARRAY_OF(const struct http_field) flag_headers;
     bool keeps_alive;
+    ARRAY_OF(const struct target_config) named_targets; /* the workload has them after `target` */
+    struct body_files *files;                           /* outlives the workload */
+    unsigned redirects;
+    bool is_compressed, ignores_cookies;
 };
 
 /* Start with the sources, the diagnostics and the scope, and zeroes. */
@@ -26,6 +28,7 @@ struct op_compiler {
     const struct op_config *config;         /* of the op at hand */
     struct script *script;                  /* the same */
     const struct flag_header *flag_headers; /* one for each in the sources */
+    unsigned target;                        /* of the op at hand, among the workload's */
     bool framing_is_refused;                /* for an earlier op */
 };
 

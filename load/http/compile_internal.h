@@ -14,3 +14,14 @@ const struct template *op_compile_template(struct op_compiler *compiler, const c
 
 /* The request of the op at hand, with all of it rendered that is the same every time. */
 void op_compile_request(struct op_compiler *compiler);
+
+/* What the op's kind of body says of its Content-Type. Both are NULL if it says nothing. */
+struct body_type {
+    const char *usual;
+    const char *mark; /* a part of every type that suits it */
+};
+
+struct body_type op_body_type(const struct op_config *config);
+
+/* `type` is the Content-Type in force, or "". Returns whether the op has a body. */
+bool op_compile_body(struct op_compiler *compiler, const char *type);

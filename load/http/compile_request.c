@@ -1,7 +1,7 @@
 /* Compiles what an op sends. */
 #include "load/http/compile_internal.h"
 
-#include "base/file.h"
+#include "config/value/suggest.h"
 #include "load/http/framing.h"
 
 #include <strings.h>
@@ -10,6 +10,8 @@ struct flag_header {
     struct header_config config;
     const struct template *literal; /* NULL if its value is a template */
 };
+
+enum { MOST_IMPLIED_HEADERS = 2 };
 
 static const struct position flag_position = {.source = "-H"};
 
@@ -40,11 +42,32 @@ void op_compile_flag_headers(struct op_compiler *compiler)
     compiler->flag_headers = headers;
 }
 
+static const struct url *find_target(struct op_compiler *compiler)
+{
+    const struct op_config *config = compiler->config;
+    const struct op_sources *sources = compiler->sources;
+    struct suggestion suggestion = {.word = config->target};
+    compiler->target = 0;
+    for (size_t i = 0; config->target && i < sources->named_targets.count; i++) {
+        const struct target_config *named = &sources->named_targets.items[i];
+        if (strcmp(named->name ?: "", config->target) == 0) {
+            compiler->target = (unsigned)i + 1;
+            return named->url.authority && named->url.target ? &named->url : sources->target;
+        }
+        suggestion_offer(&suggestion, named->name ?: "");
+    }
+    if (config->target)
+        diagnostics_error(compiler->diagnostics, POSITION_OF(config, target),
+                          "there is no \"%.200s\" in targets%s%s%s", config->target,
+                          suggestion.best ? "; did you mean \"" : "", suggestion.best ?: "",
+                          suggestion.best ? "\"?" : "");
+    return sources->target;
+}
+
 static void compile_path(struct op_compiler *compiler)
 {
     const struct op_config *config = compiler->config;
     struct script *script = compiler->script;
-    script->target = compiler->sources->target;
     script->base_query = script->request.head.target = slice_of(script->target->target);
     script->base_path = slice_split(&script->base_query, '?');
     script->path =
@@ -60,9 +83,26 @@ static const struct header_config *find_header(const struct header_config *heade
     return NULL;
 }
 
+/* A Host that is given for all ops is another name for the main target only. */
+static bool is_for_other_target(const struct op_compiler *compiler, const char *name)
+{
+    return compiler->target > 0 && name && strcasecmp(name, "Host") == 0;
+}
+
+/* For one of the workload's. Its Content-Type gives way to a body of another kind. */
+static bool suits_op(const struct op_compiler *compiler, const struct header_config *header)
+{
+    const char *mark = op_body_type(compiler->config).mark;
+    if (mark && header->name && strcasecmp(header->name, "Content-Type") == 0)
+        return strcasestr(header->value ?: "", mark);
+    return !is_for_other_target(compiler, header->name);
+}
+
 static const struct header_config *header_of_flags(const struct op_compiler *compiler,
                                                    const char *name)
 {
+    if (is_for_other_target(compiler, name))
+        return NULL;
     for (size_t i = 0; name && i < compiler->sources->flag_headers.count; i++)
         if (strcasecmp(compiler->flag_headers[i].config.name, name) == 0)
             return &compiler->flag_headers[i].config;
@@ -80,8 +120,10 @@ static const struct header_config *header_named(const struct op_compiler *compil
                                                 const char *name)
 {
     const struct op_sources *sources = compiler->sources;
+    const struct header_config *shared =
+        find_header(sources->headers.items, sources->headers.count, name);
     return header_of_flags(compiler, name) ?: header_of_op(compiler, name)
-               ?: find_header(sources->headers.items, sources->headers.count, name);
+               ?: (shared && suits_op(compiler, shared) ? shared : NULL);
 }
 
 static void add_field(struct op_compiler *compiler, const struct header_config *header,
@@ -96,25 +138,44 @@ static void add_field(struct op_compiler *compiler, const struct header_config *
             http_field_of(slice_of(header->name), (struct slice){0}), value, may_be_empty};
 }
 
+static void add_unless_given(struct op_compiler *compiler, const char *name, const char *value)
+{
+    if (value && !header_named(compiler, name))
+        add_field(compiler, &(struct header_config){.name = name},
+                  template_of_literal(slice_of(value), compiler->scope.arena), false);
+}
+
+static void add_implied_headers(struct op_compiler *compiler)
+{
+    const struct op_config *config = compiler->config;
+    add_unless_given(compiler, "Content-Type", op_body_type(config).usual);
+    if (GIVEN(config, is_compressed) ? config->is_compressed : compiler->sources->is_compressed)
+        add_unless_given(compiler, "Accept-Encoding", "gzip, deflate, br, zstd");
+}
+
 static void compile_headers(struct op_compiler *compiler)
 {
     const struct op_sources *sources = compiler->sources;
     const struct op_config *config = compiler->config;
     NEW_ITEMS(compiler->scope.arena, compiler->script->fields,
-              sources->flag_headers.count + sources->headers.count + config->headers.count);
+              sources->flag_headers.count + sources->headers.count + config->headers.count +
+                  MOST_IMPLIED_HEADERS);
     for (size_t i = 0; i < sources->flag_headers.count; i++) {
         const struct flag_header *header = &compiler->flag_headers[i];
-        if (!is_framing(&sources->flag_headers.items[i]))
+        if (!is_framing(&sources->flag_headers.items[i]) &&
+            !is_for_other_target(compiler, header->config.name))
             add_field(compiler, &header->config, header->literal, true);
     }
     for (size_t i = 0; i < sources->headers.count; i++) {
         const struct header_config *header = &sources->headers.items[i];
-        if (!header_of_flags(compiler, header->name) && !header_of_op(compiler, header->name))
+        if (!header_of_flags(compiler, header->name) && !header_of_op(compiler, header->name) &&
+            suits_op(compiler, header))
             add_field(compiler, header, NULL, false);
     }
     for (size_t i = 0; i < config->headers.count; i++)
         if (!header_of_flags(compiler, config->headers.items[i].name))
             add_field(compiler, &config->headers.items[i], NULL, false);
+    add_implied_headers(compiler);
 }
 
 static void apply_framing(struct op_compiler *compiler)
@@ -122,39 +183,15 @@ static void apply_framing(struct op_compiler *compiler)
     const struct op_sources *sources = compiler->sources;
     for (size_t i = 0; i < sources->flag_headers.count && !compiler->framing_is_refused; i++) {
         const struct http_field *field = &sources->flag_headers.items[i];
-        const char *refusal = is_framing(field) ? framing_apply(field, &compiler->script->request,
-                                                                compiler->script->body)
-                                                : NULL;
+        const char *refusal =
+            is_framing(field) ? framing_apply(field, &compiler->script->request,
+                                              compiler->script->body || compiler->script->multipart)
+                              : NULL;
         if (refusal)
             diagnostics_error(compiler->diagnostics, flag_position, "%.*s %s",
                               SLICE_FORMAT(field->name), refusal);
         compiler->framing_is_refused = refusal;
     }
-}
-
-static enum escaping escaping_of_body(const struct op_compiler *compiler)
-{
-    const struct header_config *header = header_named(compiler, "Content-Type");
-    const char *type = header && header->value ? header->value : "", *body = compiler->config->body;
-    body += strspn(body, " \t\r\n");
-    bool looks_like_json = *body == '[' || (*body == '{' && strspn(body, "{") != 2);
-    if (looks_like_json || strcasestr(type, "json"))
-        return ESCAPE_JSON;
-    if (strcasestr(type, "x-www-form-urlencoded"))
-        return ESCAPE_FORM;
-    return strcasestr(type, "xml") || strcasestr(type, "html") ? ESCAPE_XML : ESCAPE_NOTHING;
-}
-
-static void read_body_file(struct op_compiler *compiler)
-{
-    const struct op_config *config = compiler->config;
-    TEXT(body);
-    struct problem why;
-    if (file_read_input(config->body_file, BODY_LIMIT_MIB, &body, &why) < 0)
-        diagnostics_error(compiler->diagnostics, POSITION_OF(config, body_file),
-                          "cannot read %s: %s", config->body_file, why.text);
-    compiler->script->request.body =
-        (struct slice){must(arena_string(compiler->scope.arena, text_slice(&body))), body.size};
 }
 
 /* Whether a request with that method states its length even if it has no body. */
@@ -167,23 +204,24 @@ static bool expects_body(const char *method)
 static void compile_parts(struct op_compiler *compiler)
 {
     const struct op_config *config = compiler->config;
+    const struct op_sources *sources = compiler->sources;
+    const struct url *target = compiler->script->target = find_target(compiler);
     struct http_request *request = &compiler->script->request;
-    bool has_body = config->body || config->body_file || config->fixed_body.data;
-    const char *method = config->method ?: has_body ? "POST" : "GET";
-    request->head = (struct http_head){.method = slice_of(method),
-                                       .authority = slice_of(compiler->sources->target->authority),
-                                       .closes = !compiler->sources->keeps_alive};
-    request->body = config->fixed_body;
-    request->is_idempotent = http_method_is_idempotent(request->head.method);
+    *request = (struct http_request){
+        .head = {.authority = slice_of(target->authority), .closes = !sources->keeps_alive},
+        .redirects = GIVEN(config, redirects) ? (unsigned)config->redirects : sources->redirects,
+        .is_https = target->scheme == URL_HTTPS,
+        .ignores_cookies = sources->ignores_cookies,
+    };
     compile_path(compiler);
     compile_headers(compiler);
-    if (config->body)
-        compiler->script->body = op_compile_template(
-            compiler, config->body, escaping_of_body(compiler), POSITION_OF(config, body));
-    else if (config->body_file)
-        read_body_file(compiler);
+    const struct header_config *type = header_named(compiler, "Content-Type");
+    bool has_body = op_compile_body(compiler, type && type->value ? type->value : "");
+    const char *method = config->method ?: has_body ? "POST" : "GET";
+    request->head.method = slice_of(method);
+    request->is_idempotent = http_method_is_idempotent(request->head.method);
     if (has_body || expects_body(method))
-        http_head_set_length(&request->head, request->body.size);
+        http_head_set_length(&request->head, request_body_size(request));
 }
 
 /* Returns the template, and leaves NULL in its place, if it is the same every time. */
@@ -232,11 +270,12 @@ static void render_constants(struct op_compiler *compiler)
     struct slice start = start_of_path(compiler);
     constants.path = is_absolute_url(start) ? NULL : take_if_constant(&script->path);
     constants.body = take_if_constant(&script->body);
+    constants.multipart = NULL;
     for (size_t i = 0; i < script->fields.count; i++)
         if (script->fields.items[i].value->varies)
             constants.fields.count = 0;
     script->fields.count -= constants.fields.count;
-    script->varies = script->path || script->body || script->fields.count;
+    script->varies = script->path || script->body || script->multipart || script->fields.count;
 
     const char *detail = error_text(-ENOMEM);
     if (script_fill(&constants, NULL, compiler->scope.arena, &script->request, &detail) < 0)

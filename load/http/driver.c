@@ -2,8 +2,11 @@
 
 #include "base/text.h"
 #include "http/deadline.h"
+#include "load/http/detail.h"
 #include "load/http/print.h"
+#include "load/http/redirect.h"
 #include "load/http/script_internal.h"
+#include "load/http/trace.h"
 #include "load/http/transport.h"
 #include "load/stats/server_timing.h"
 #include "sched/scope.h"
@@ -19,7 +22,7 @@ enum { SPARE_RESENDS = 10 };
 
 #define FIRST_BACK_OFF_NS MILLISECOND
 
-/* One attempt, which may send its request more than once. */
+/* One attempt, which may send its request more than once, and follow redirects. */
 struct transfer {
     const struct load_attempt *attempt;
     const struct http_request *request;
@@ -30,11 +33,27 @@ struct transfer {
     bool connected, answered;
     unsigned unanswered_resends; /* since the connection last had an answer */
     uint64_t answers_seen;
+    uint64_t began_ns;
+    const struct tracer *tracer;
+    struct scope *exchange;
+    const struct body_file *unreadable;
+    struct redirect_chain redirects;
 };
 
 static uint64_t limit_of(const struct load_attempt *attempt)
 {
     return MIN(attempt->timeout_at_ns, attempt->deadline_at_ns);
+}
+
+static __attribute__((noinline)) void trace_request(const struct transfer *transfer,
+                                                    const struct http_head *head)
+{
+    const struct http_request *request = transfer->request;
+    TEXT(described);
+    if (request->segments)
+        body_describe(request->segments, &described);
+    http_trace_request(transfer->tracer, transfer->attempt->user, head,
+                       request->segments ? text_slice(&described) : request->body);
 }
 
 static int write_head(struct transfer *transfer)
@@ -51,10 +70,22 @@ static int write_head(struct transfer *transfer)
     return http_write_head(transfer->call->channel, &own);
 }
 
+/* The server would wait for the rest of a body that cannot be read, so that ends the exchange. */
+static int write_segments(struct transfer *transfer)
+{
+    int result =
+        body_write(transfer->request->segments, transfer->call->channel, &transfer->unreadable);
+    if (transfer->unreadable)
+        scope_cancel(transfer->exchange, CANCEL_SIBLING_FAILED);
+    return result;
+}
+
 static int write_body(void *argument)
 {
     struct transfer *transfer = argument;
-    TRY(http_write_body(transfer->call->channel, transfer->request->body));
+    TRY(UNLIKELY(transfer->request->segments)
+            ? write_segments(transfer)
+            : http_write_body(transfer->call->channel, transfer->request->body));
     return http_write_end(transfer->call->channel, NULL);
 }
 
@@ -70,16 +101,16 @@ static void record_server_timing(const struct load_attempt *attempt,
         server_timing_add(attempt->server_timing, coarse_bucket_of(response_ns), &response);
 }
 
-static void inspect(const struct transfer *transfer, const struct http_head *head,
-                    const struct http_fields *trailers, const struct text *body)
+static void inspect(const struct transfer *transfer, const struct http_response *response,
+                    bool is_too_large)
 {
     const struct load_attempt *attempt = transfer->attempt;
     struct sample *sample = transfer->sample;
-    struct http_response response = {transfer->request, head, trailers, text_slice(body)};
+    const struct http_head *head = response->head;
     struct inspection inspection =
-        body->failed || body->size > INSPECTED_BODY_LIMIT
+        is_too_large
             ? (struct inspection){ERROR_KIND_VERIFY, .detail = "the body is too large to look into"}
-            : script_inspect(attempt->op->script, attempt->user, &response);
+            : script_inspect(attempt->op->script, attempt->user, response);
     sample->is_complete = true;
     sample->has_bad_status = inspection.has_bad_status;
     sample->cause = inspection.cause;
@@ -87,6 +118,20 @@ static void inspect(const struct transfer *transfer, const struct http_head *hea
     sample->check = inspection.check;
     if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
         record_server_timing(attempt, &head->fields);
+}
+
+/* Sets `redirects.next`, unless the attempt ends here. */
+static int follow(struct transfer *transfer, const struct http_response *response)
+{
+    struct sample *sample = transfer->sample;
+    int result = redirect_follow(&transfer->redirects, transfer->attempt, response, transfer->arena,
+                                 &sample->detail);
+    if (result != -EINVAL)
+        return result;
+    transfer->attempt->user->status = sample->status;
+    sample->is_complete = true;
+    sample->cause = ERROR_KIND_REDIRECT;
+    return 0;
 }
 
 static int read_response(struct transfer *transfer)
@@ -99,11 +144,14 @@ static int read_response(struct transfer *transfer)
         transfer->answered = true;
     } while (http_status_is_interim(head.status));
     sample->status = head.status;
+    sample->first_byte_ns = MAX(clock_between(transfer->began_ns, fiber_now()), 1);
     transfer->connection->answers++;
 
     TEXT(body);
     const struct script *script = transfer->attempt->op->script;
-    bool keeps = script && script->needs_body;
+    bool redirects = UNLIKELY(transfer->request->redirects) && is_redirect(&head);
+    bool keeps = (script && script->needs_body && !redirects) || transfer->tracer;
+    uint64_t earlier_size = sample->body_bytes_received;
     struct slice piece;
     ssize_t size;
     while ((size = http_read_body(channel, &piece, NEVER)) > 0) {
@@ -112,7 +160,15 @@ static int read_response(struct transfer *transfer)
             text_add(&body, piece);
     }
     TRY(size);
-    inspect(transfer, &head, &channel->trailers, &body);
+    struct http_response response = {transfer->request, &head, &channel->trailers,
+                                     text_slice(&body)};
+    if (UNLIKELY(transfer->tracer))
+        http_trace_response(transfer->tracer, transfer->attempt->user, &response,
+                            sample->body_bytes_received - earlier_size);
+    if (redirects)
+        return follow(transfer, &response);
+    inspect(transfer, &response,
+            (body.failed || body.size > INSPECTED_BODY_LIMIT) && script && script->needs_body);
     return 0;
 }
 
@@ -130,13 +186,17 @@ static int open_call(struct transfer *transfer)
     sample->waited_for_stream |= transfer->call->held;
     sample->allowed_streams = transfer->call->allowed_streams;
     sample->connections_opened += transfer->connected && http_call_is_first(transfer->call);
+    if (transfer->connected) {
+        sample->connect_ns += transfer->call->report.connect_ns;
+        sample->tls_ns += transfer->call->report.handshake_ns;
+    }
     return result;
 }
 
 static int send_request(struct transfer *transfer, struct scope *exchange)
 {
     TRY(write_head(transfer));
-    return transfer->request->body.size <= INLINE_BODY_LIMIT
+    return request_body_size(transfer->request) <= INLINE_BODY_LIMIT
                ? write_body(transfer)
                : scope_spawn(exchange, "upload", write_body, transfer, NULL);
 }
@@ -146,6 +206,7 @@ static int send_request(struct transfer *transfer, struct scope *exchange)
 static int send_and_receive(struct transfer *transfer)
 {
     SCOPE(exchange, SCOPE_SUPERVISE, limit_of(transfer->attempt));
+    transfer->exchange = &exchange;
     TRY(open_call(transfer));
     int result = send_request(transfer, &exchange);
     return result == 0 || error_kind_of(result) == ERROR_KIND_RESET ? read_response(transfer)
@@ -169,7 +230,7 @@ static int transfer_once(struct transfer *transfer)
 static bool may_resend(const struct transfer *transfer, int error)
 {
     unsigned others = transfer->connection->depth - 1;
-    if (transfer->answered)
+    if (transfer->answered || transfer->unreadable)
         return false;
     switch (http_call_classify(transfer->call, error)) {
     case HTTP_CALL_REFUSED:
@@ -195,6 +256,9 @@ static int back_off(const struct transfer *transfer, int error)
 static int transfer_with_resends(struct transfer *transfer)
 {
     struct sample *sample = transfer->sample;
+    if (UNLIKELY(transfer->tracer))
+        trace_request(transfer, &transfer->request->head);
+    transfer->answers_seen = transfer->connection->answers;
     for (;; sample->resends++, transfer->unanswered_resends++) {
         int result = transfer_once(transfer);
         if (transfer->answers_seen != transfer->connection->answers)
@@ -204,6 +268,33 @@ static int transfer_with_resends(struct transfer *transfer)
             return result;
         TRY(back_off(transfer, result));
     }
+}
+
+static int transfer_with_redirects(struct transfer *transfer)
+{
+    struct redirect_chain *chain = &transfer->redirects;
+    int result;
+    while ((result = transfer_with_resends(transfer)) == 0 && UNLIKELY(chain->next)) {
+        const struct connection_set *connections = transfer->attempt->connection->set;
+        transfer->connection = http_connection_of(connections->items[chain->target]);
+        transfer->request = chain->next;
+        chain->next = NULL;
+        transfer->connected = transfer->answered = false;
+        transfer->unanswered_resends = 0;
+        transfer->sample->status = 0;
+        transfer->sample->first_byte_ns = 0;
+    }
+    if (UNLIKELY(chain->jar.count))
+        redirect_chain_release(chain);
+    return result;
+}
+
+static void report_unreadable(const struct transfer *transfer)
+{
+    struct detail detail = detail_begin(transfer->attempt->user, NULL);
+    detail_add_name(&detail.text, slice_of(transfer->unreadable->path));
+    transfer->sample->cause = ERROR_KIND_BODY_FILE;
+    transfer->sample->detail = detail_end(&detail);
 }
 
 /* An attempt that was resent, or that waited for a stream, has reached the server. */
@@ -235,11 +326,19 @@ static int make_attempt(const struct load_attempt *attempt, struct sample *sampl
 {
     ARENA(arena, ARENA_SIZE);
     struct http_call call; /* large, and http_call_open fills it in */
-    struct transfer transfer = {attempt, attempt->request, http_connection_of(attempt->connection),
-                                sample,  &arena,           .call = &call};
-    transfer.answers_seen = transfer.connection->answers;
-
-    int result = transfer_with_resends(&transfer);
+    struct transfer transfer = {attempt,
+                                attempt->request,
+                                http_connection_of(attempt->connection),
+                                sample,
+                                &arena,
+                                .call = &call,
+                                .began_ns = fiber_now(),
+                                .tracer = tracer_of(attempt->user->workload->observer)};
+    int result = transfer_with_redirects(&transfer);
+    if (UNLIKELY(transfer.unreadable) && scope_check() != -ECANCELED) {
+        report_unreadable(&transfer);
+        return 0;
+    }
     if (result == -ECANCELED)
         return result;
     if (result < 0)

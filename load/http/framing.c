@@ -7,7 +7,7 @@ static bool says(const struct http_field *field, const char *value)
 
 const char *framing_check(const struct http_field *field, const struct workload_config *config)
 {
-    if (config->protocol == SPEAKS_H2 &&
+    if (workload_config_has_h2(config) &&
         (field->known == HTTP_CONNECTION || field->known == HTTP_TRANSFER_ENCODING))
         return "does not exist in HTTP/2; leave it out";
     switch (field->known) {
@@ -36,7 +36,7 @@ const char *framing_apply(const struct http_field *field, struct http_request *r
         head->closes |= says(field, "close");
         return NULL;
     case HTTP_CONTENT_LENGTH:
-        http_head_set_length(head, request->body.size);
+        http_head_set_length(head, request_body_size(request));
         return !body_varies && slice_to_number(field->value, &length) && length == head->length
                    ? NULL
                    : "is not the size of the body; leave it out";

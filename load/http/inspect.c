@@ -200,16 +200,9 @@ static struct inspection look_into(const struct script *script, struct user_stat
 
 static int take_cookies(struct user_state *user, const struct http_response *response)
 {
-    const struct http_fields *fields = &response->head->fields;
-    for (uint32_t i = 0; i < fields->count; i++) {
-        if (!slice_equals_ignoring_case(fields->items[i].name, SLICE("Set-Cookie")))
-            continue;
-        if (!user_state_memory(user))
-            return -ENOMEM;
-        TRY(cookie_jar_take(&user->memory->jar, fields->items[i].value,
-                            response->request->head.target, cookie_now()));
-    }
-    return 0;
+    if (!response_sets_cookies(response))
+        return 0;
+    return user_state_memory(user) ? response_store_cookies(response, &user->memory->jar) : -ENOMEM;
 }
 
 static bool allows(const struct script *script, unsigned status)

@@ -22,11 +22,44 @@ static void print_target(struct slice rest)
     }
 }
 
+/* What the request's own text does not tell. */
+static void print_route(const struct op *op, const struct http_request *request,
+                        const struct workload *workload)
+{
+    const struct http_target *target = http_target_of(workload->targets.items[op->target]);
+    if (workload->targets.count > 1)
+        (void)printf("# To %s://%s\n", request->is_https ? "https" : "http",
+                     target->url->authority);
+    size_t count = target->rotation.sources.count;
+    for (size_t i = 0; i < count; i++) {
+        char storage[ADDRESS_TEXT_SIZE];
+        const char *source = address_text(&target->rotation.sources.items[i], storage);
+        (void)printf("%s%.*s%s", i ? ", " : "# From ", (int)(strrchr(source, ':') - source), source,
+                     i + 1 == count ? "\n" : "");
+    }
+    if (request->redirects)
+        (void)printf("# Follows up to %u redirect%s\n", request->redirects,
+                     request->redirects == 1 ? "" : "s");
+}
+
+static void print_body(const struct http_request *request)
+{
+    TEXT(described);
+    if (request->segments)
+        body_describe(request->segments, &described);
+    struct slice body = request->segments ? text_slice(&described) : request->body;
+    if (body.size > 0) {
+        (void)fwrite(body.data, 1, body.size, stdout);
+        print(SLICE("\n\n"));
+    }
+}
+
 void http_request_print(const struct op *op, const void *request, const struct workload *workload)
 {
     const struct http_request *http = request;
     const struct http_head *head = &http->head;
     const struct target *target = workload->targets.items[op->target];
+    print_route(op, http, workload);
     (void)printf("%.*s ", SLICE_FORMAT(head->method));
     (workload->capture_count ? print_target : print)(head->target);
     (void)printf(" %s\nHost: %.*s\n", http_version_name(http_target_of(target)->endpoint.version),
@@ -46,8 +79,5 @@ void http_request_print(const struct op *op, const void *request, const struct w
     if (head->closes && !target->is_multiplexed)
         (void)puts("Connection: close");
     (void)putchar('\n');
-    if (http->body.size > 0) {
-        (void)fwrite(http->body.data, 1, http->body.size, stdout);
-        print(SLICE("\n\n"));
-    }
+    print_body(http);
 }

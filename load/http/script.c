@@ -107,23 +107,26 @@ int script_fill(const struct script *script, struct user_state *user, struct are
         TRY(template_render(script->path, user, arena, &request->head.target));
         TRY(place_path(script, user, arena, &request->head, detail));
     }
-    if (script->body) {
+    if (script->body)
         TRY(template_render(script->body, user, arena, &request->body));
-        if (request->head.has_length)
-            http_head_set_length(&request->head, request->body.size);
-    }
+    if (script->multipart)
+        TRY(multipart_render(script->multipart, user, arena, &request->head.fields,
+                             &request->segments));
+    if (request->head.has_length)
+        http_head_set_length(&request->head, request_body_size(request));
+    if (http_fields_has(&request->head.fields, HTTP_COOKIE))
+        request->own_cookies = http_fields_get(&request->head.fields, HTTP_COOKIE);
     return 0;
 }
 
-static int add_cookies(const struct cookie_jar *jar, struct arena *arena, struct http_head *head)
+static int add_cookies(const struct script *script, const struct cookie_jar *jar,
+                       struct arena *arena, struct http_request *request)
 {
-    struct slice value = http_fields_get(&head->fields, HTTP_COOKIE);
-    TRY(cookie_jar_write(jar, head->target, cookie_now(), arena, &value));
-    if (!value.size)
-        return 0;
-    /* Those in the head may be the script's own, which all workers share. */
-    TRY(http_fields_copy(&head->fields, &head->fields, arena));
-    return http_fields_set(&head->fields, arena, HTTP_COOKIE, value);
+    TRY(request_add_cookies(request, jar, arena));
+    /* A daemon has no way back to the jar, for the requests that its redirects lead to. */
+    if (script->is_daemon)
+        request->own_cookies = http_fields_get(&request->head.fields, HTTP_COOKIE);
+    return 0;
 }
 
 static const char *report_missing(struct user_state *user, size_t index)
@@ -150,7 +153,7 @@ int script_render(const struct script *script, struct user_state *user, struct a
     if (script->varies)
         TRY(script_fill(script, user, arena, request, detail));
     if (user->memory && user->memory->jar.count)
-        TRY(add_cookies(&user->memory->jar, arena, &request->head));
+        TRY(add_cookies(script, &user->memory->jar, arena, request));
     if (!script->is_daemon)
         user->status = 0;
     return 0;

@@ -3,6 +3,7 @@
 
 #include "config/value/value.h"
 #include "load/http/script.h"
+#include "load/request/multipart.h"
 #include "load/template/template.h"
 
 struct field_template {
@@ -35,6 +36,7 @@ struct script {
     struct http_request request;            /* all that is the same each time */
     const struct template *path, *body;     /* NULL if it is in `request` */
     ARRAY_OF(struct field_template) fields; /* empty if all of them are */
+    const struct multipart *multipart;      /* or NULL */
     const struct url *target;
     struct slice base_path, base_query; /* the target's own */
     bool varies;

@@ -18,10 +18,11 @@ static struct load_connection *open_connection(const struct target *target,
         endpoint = http->own_endpoint;
     }
     http->connection.target = target;
-    http->depth = options->depth;
-    http->pool = http_pool_create(endpoint,
-                                  options->is_shared ? HTTP_POOL_ONE_CONNECTION : HTTP_POOL_PRIVATE,
-                                  options->keeps_alive ? 1 : 0);
+    bool can_share = target->is_multiplexed || http_target_of(target)->pipelines;
+    http->depth = can_share ? options->depth : 1;
+    http->pool = http_pool_create(
+        endpoint, options->is_shared && can_share ? HTTP_POOL_ONE_CONNECTION : HTTP_POOL_PRIVATE,
+        options->keeps_alive ? options->depth : 0);
     if (http->pool)
         return &http->connection;
     free(http);

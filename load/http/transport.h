@@ -1,6 +1,7 @@
 /* Targets that are reached over HTTP/1.1 or HTTP/2. */
 #pragma once
 
+#include "config/value/url.h"
 #include "http/client/client.h"
 #include "load/model/target.h"
 
@@ -9,10 +10,13 @@ struct http_target {
     struct target target;
     struct http_endpoint endpoint;
     struct address_rotation rotation;
+    const struct url *url;
+    struct slice host; /* the Host that all ops give it in place of the URL's; or empty */
+    bool pipelines;    /* otherwise HTTP/1.1 has a socket for each attempt at a time */
 };
 
 /* New connections take the addresses in turn, from that index on. The caller then fills in the
- * endpoint's addresses and TLS. */
+ * rest, with the endpoint's addresses and TLS. */
 void http_target_init(struct http_target *target, enum http_version version,
                       unsigned first_address);
 

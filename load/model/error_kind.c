@@ -40,12 +40,17 @@ static const struct error_kind_info causes[ERROR_KIND_COUNT] = {
     [ERROR_KIND_POLL_TIMEOUT] = {"poll_timeout", "poll_timeout",
                                  "A poll ran out of time before its condition held", NULL},
     [ERROR_KIND_TEMPLATE] = {"template", "template", "A value could not go into the request", NULL},
+    [ERROR_KIND_REDIRECT] = {"redirect", "redirect", "A redirect could not be followed",
+                             "weft connects only to the target, and to a workload's targets."},
+    [ERROR_KIND_BODY_FILE] =
+        {"body_file", "body_file", "A file could not be read to its end",
+         "Large files are read for each request: leave them alone during a run."},
     [ERROR_KIND_DESCRIPTORS] = {"descriptors", "out_of_descriptors",
                                 "weft ran out of file descriptors",
                                 "Raise the limit (ulimit -n), or lower -c."},
-    [ERROR_KIND_PORTS] = {"ports", "out_of_ports",
-                          "This machine has no local port or address to connect from",
-                          "Keep connections alive, or widen net.ipv4.ip_local_port_range."},
+    [ERROR_KIND_PORTS] =
+        {"ports", "out_of_ports", "This machine has no local port or address to connect from",
+         "Keep connections alive, widen net.ipv4.ip_local_port_range, or give --source."},
     [ERROR_KIND_MEMORY] = {"memory", "out_of_memory", "weft ran out of memory", "Lower -c."},
     [ERROR_KIND_OTHER] = {"other", "other", "The attempt failed", NULL},
 };

@@ -15,6 +15,7 @@ struct connection_set *connection_set_open(const struct target *const *targets, 
             connection_set_close(set);
             return NULL;
         }
+        set->items[set->count]->set = set;
     }
     return set;
 }

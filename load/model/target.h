@@ -17,6 +17,7 @@ struct target {
  * The first member of a transport's own struct; only one worker touches it. */
 struct load_connection {
     const struct target *target;
+    const struct connection_set *set; /* that it is in */
 };
 
 struct connection_options {

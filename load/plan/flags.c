@@ -2,7 +2,6 @@
 #include "load/plan/plan_internal.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/memory.h"
 #include "base/thread.h"
 #include "config/value/suggest.h"
@@ -53,7 +52,7 @@ static int check_together(const struct load_plan *plan, struct problem *problem)
     const struct load_options *options = plan->options;
     const struct workload_config *config = &plan->config;
     const struct phase_config *main = &config->phases.items[plan_main_phase(plan)];
-    bool h2 = config->protocol == SPEAKS_H2, searches = options->finds_max;
+    bool h2 = workload_config_has_h2(config), searches = options->finds_max;
     const struct clash clashes[] = {
         {options->arrivals == ARRIVALS_POISSON && main->ramp.from + main->ramp.to == 0,
          "--arrivals poisson needs a rate: give -R"},
@@ -105,11 +104,10 @@ static int add_url_op(struct load_plan *plan, struct diagnostics *diagnostics,
     if (!options->body_file)
         return 0;
     struct problem why;
-    int result = file_read_input(options->body_file, BODY_LIMIT_MIB, &plan->body, &why);
-    if (result < 0)
-        return problem_set(problem, result, "--body-file: cannot read %s: %s", options->body_file,
+    if (!body_file_open(&plan->files, options->body_file, &why))
+        return problem_set(problem, -EINVAL, "--body-file: cannot read %s: %s", options->body_file,
                            why.text);
-    op->fixed_body = text_slice(&plan->body);
+    op->body_file = options->body_file;
     return 0;
 }
 
@@ -218,7 +216,7 @@ static void add_warmup(struct load_plan *plan)
 
 static void check_protocol(const struct workload_config *config, struct diagnostics *diagnostics)
 {
-    bool h2 = config->protocol == SPEAKS_H2;
+    bool h2 = workload_config_has_h2(config);
     if (config->streams && !h2)
         diagnostics_error(diagnostics, POSITION_OF(config, streams),
                           "streams has no effect without protocol: h2");

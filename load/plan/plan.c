@@ -1,12 +1,12 @@
 #include "load/plan/plan_internal.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/memory.h"
 #include "base/strings/encoding.h"
 #include "config/value/name_map.h"
 #include "load/data/table.h"
 #include "load/plan/ops.h"
+#include "load/plan/targets.h"
 
 #include <stdlib.h>
 
@@ -72,38 +72,16 @@ static void plan_ops(struct load_plan *plan, struct diagnostics *diagnostics)
         .headers = {config->headers.items, config->headers.count},
         .flag_headers = {plan->options->headers.items, plan->options->headers.count},
         .keeps_alive = config->keeps_alive,
+        .named_targets = {config->targets.items, config->targets.count},
+        .files = &plan->files,
+        .redirects = (unsigned)config->redirects,
+        .is_compressed = config->is_compressed,
+        .ignores_cookies = GIVEN(config, keeps_cookies) && !config->keeps_cookies,
     };
     collect_secrets(plan, &sources.names);
     collect_params(plan, &sources.names);
     read_tables(plan, &sources.names, diagnostics);
     ops_compile(&sources, &plan->workload, &plan->arena, diagnostics);
-}
-
-static void plan_target(struct load_plan *plan)
-{
-    struct workload *workload = &plan->workload;
-    http_target_init(&plan->target, plan->config.protocol == SPEAKS_H2 ? HTTP_2 : HTTP_1_1,
-                     workload->shard);
-    workload->targets.count = 1;
-    workload->targets.items = must(arena_array(&plan->arena, 1, sizeof(struct target *)));
-    workload->targets.items[0] = &plan->target.target;
-}
-
-static void plan_tls(struct load_plan *plan, struct diagnostics *diagnostics)
-{
-    const struct workload_config *config = &plan->config;
-    if (config->target.scheme != URL_HTTPS)
-        return;
-    struct tls_client_options options = {
-        .ca_file = config->tls.ca,
-        .insecure = !config->tls.verify,
-        .identity = {.certificate_file = config->tls.cert, .key_file = config->tls.key},
-    };
-    struct problem problem;
-    plan->target.endpoint.server_name = config->target.location.host;
-    plan->target.endpoint.tls = tls_client_context(&options, &problem);
-    if (!plan->target.endpoint.tls)
-        diagnostics_error(diagnostics, POSITION_OF(config, tls), "%s", problem.text);
 }
 
 static struct workload bare_workload(const struct workload_config *config,
@@ -142,36 +120,21 @@ int plan_make(struct load_plan *plan, const struct arguments *arguments,
         return 0;
     TRY(plan_apply_flags(plan, arguments, diagnostics, problem));
     plan->workload = bare_workload(&plan->config, plan->options);
-    plan_target(plan);
+    TRY(plan_targets(plan, diagnostics, problem));
     plan_ops(plan, diagnostics);
     plan_phases(plan, diagnostics);
     /* The op of a URL has no other use for its script, and is quicker without. */
     if (!plan->options->file && http_op_is_constant(plan->workload.ops.items))
         plan->workload.ops.items->script = NULL;
-    plan_tls(plan, diagnostics);
     return plan_connections(plan, problem);
 }
 
 void plan_release(struct load_plan *plan)
 {
-    tls_context_free(plan->target.endpoint.tls);
+    plan_release_targets(plan);
     text_release(&plan->source);
-    text_release(&plan->body);
+    body_files_close(&plan->files);
     arena_release(&plan->arena);
-}
-
-static const struct resolution *find_resolution(const struct load_options *options,
-                                                const struct location *server)
-{
-    for (size_t i = 0; i < options->resolutions.count; i++) {
-        const struct location *named = &options->resolutions.items[i].location;
-        if (named->port == server->port &&
-            (named->kind == HOST_ANY || strcmp(named->host, server->host) == 0))
-            return &options->resolutions.items[i];
-    }
-    if (options->resolutions.count > 0)
-        log_warning("no --resolve is for %s", location_format(server).text);
-    return NULL;
 }
 
 static void reduce_to_one_op(struct workload *workload, size_t kept)
@@ -187,14 +150,6 @@ static void reduce_to_one_op(struct workload *workload, size_t kept)
 
 void plan_resolve(struct load_plan *plan)
 {
-    const struct location *server = &plan->config.target.location;
-    const struct resolution *resolution = find_resolution(plan->options, server);
-    struct address_list *addresses = &plan->target.endpoint.addresses;
-    struct problem problem;
-    if (resolution) {
-        *addresses = resolution->addresses;
-    } else if (address_resolve(addresses, server->host, server->port, &problem) < 0) {
-        log_error("%s", problem.text);
+    if (!plan_resolve_targets(plan))
         reduce_to_one_op(&plan->workload, plan_main_phase(plan));
-    }
 }

@@ -4,15 +4,16 @@
 
 #include "load/http/transport.h"
 #include "load/plan/options.h"
+#include "load/request/body_file.h"
 
 /* It points into itself and the arguments, and so must not be moved. Start with zeroes. */
 struct load_plan {
     struct workload workload;
-    struct http_target target;
+    ARRAY_OF(struct http_target) targets;
     struct workload_config config;
     const struct load_options *options;
     struct text source; /* the file's text */
-    struct text body;   /* that of --body-file */
+    struct body_files files;
     struct arena arena;
 };
 

@@ -179,7 +179,7 @@ static void put_connections(json_t *json, const struct load_plan *plan)
     put(json, "insecure", json_boolean(!plan->config.tls.verify));
     put(json, "workers", count_if(is_whole ? workload->workers : 0));
     put(json, "connections", count_if((concurrency + workload->depth - 1) / workload->depth));
-    put(json, "protocol", json_string(http_version_name(plan->target.endpoint.version)));
+    put(json, "protocol", json_string(http_version_name(plan->targets.items->endpoint.version)));
     put(json, "streams", count_if(h2 && !workload->streams_as_needed ? workload->depth : 0));
     put(json, "pipeline", count_if(h2 ? 0 : workload->depth));
 }

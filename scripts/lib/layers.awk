@@ -13,7 +13,7 @@ BEGIN {
     add_rows("server/", "core overload; request routing upstream;" \
                         "auth compress files filter handler listener log origin proxy; php;" \
                         "lifecycle; admin explain; .")
-    add_rows("load/", "stats util; data expr; model; result template; compare report; engine http;" \
+    add_rows("load/", "stats util; data expr; model; result template; compare report request; engine http;" \
                       "admin plan; .")
 }
 
