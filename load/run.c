@@ -5,6 +5,7 @@
 #include "load/admin/server.h"
 #include "load/engine/phase_execute.h"
 #include "load/engine/search.h"
+#include "load/engine/setup.h"
 #include "load/report/live.h"
 #include "load/report/warnings.h"
 #include "sched/runtime.h"
@@ -19,7 +20,7 @@ struct engine {
     struct load_run run;
     struct signals signals;
     struct load_admin *admin;
-    struct phase_runner *runners; /* the foreground's, and then one for each phase */
+    struct phase_runner *runners; /* the foreground's, setup's, and then one for each phase */
     size_t runner_count;
     struct condition interrupted;
 };
@@ -120,6 +121,20 @@ static int run_phases(struct engine *engine)
     return result < 0 ? result : joined;
 }
 
+/* Setup comes before the wait for --start-at, so that it makes no shard late. */
+static int run_between_lists(struct engine *engine)
+{
+    struct phase_runner *runner = &engine->runners[engine->runner_count++];
+    phase_runner_init(runner, &engine->run);
+    int result = setup_run(runner);
+    if (result == 0) {
+        await_start(engine);
+        result = run_phases(engine);
+    }
+    int cleaned = teardown_run(runner);
+    return result < 0 ? result : cleaned;
+}
+
 static int run_supervised(struct engine *engine)
 {
     SUPERVISOR(clients);
@@ -130,8 +145,7 @@ static int run_supervised(struct engine *engine)
     TRY(scope_spawn(&run, "signals", await_signals, engine, NULL));
     if (engine->admin)
         TRY(scope_spawn(&run, "admin", serve_admin, engine, NULL));
-    await_start(engine);
-    return run_phases(engine);
+    return run_between_lists(engine);
 }
 
 static void finish_result(struct load_run *run)
@@ -148,7 +162,7 @@ static int engine_main(void *argument)
     struct engine *engine = argument;
     struct load_run *run = &engine->run;
     const struct workload *workload = run->workload;
-    engine->runners = must(calloc(1 + workload->phases.count, sizeof *engine->runners));
+    engine->runners = must(calloc(2 + workload->phases.count, sizeof *engine->runners));
     run->live = live_create();
 
     int result = run_supervised(engine);

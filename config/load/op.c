@@ -305,6 +305,24 @@ static void refuse_on_daemon(struct decoder *decoder, const struct op_config *op
                           "%s has no effect on a daemon, which its stanza does not wait for", key);
 }
 
+static void check_group(struct decoder *decoder, const struct op_config *op)
+{
+    static const char *const allowed[] = {"parallel", "ratio", "if", "chance", "delay", "rate"};
+    const struct key *keys = op->section.schema->keys;
+    for (size_t row = 0; keys[row].name; row++) {
+        bool is_allowed = !op->section.key_positions[row].source;
+        for (size_t i = 0; i < COUNT_OF(allowed); i++)
+            is_allowed |= strcmp(keys[row].name, allowed[i]) == 0;
+        if (!is_allowed)
+            diagnostics_error(decoder->diagnostics, op->section.key_positions[row],
+                              "%s has no effect beside parallel: give it to the ops in the list",
+                              keys[row].name);
+    }
+    if (op->parallel.count == 0)
+        diagnostics_error(decoder->diagnostics, POSITION_OF(op, parallel),
+                          "parallel cannot be empty");
+}
+
 static void check_op(struct decoder *decoder, void *settings)
 {
     struct op_config *op = settings;
@@ -315,6 +333,8 @@ static void check_op(struct decoder *decoder, void *settings)
         refuse_on_daemon(decoder, op, &op->repeat_while, "while");
     }
     check_one_body(decoder, op);
+    if (GIVEN(op, parallel))
+        check_group(decoder, op);
     if (GIVEN(op, rate) && op->rate < 1e-6 && !op->section.faulty)
         diagnostics_error(decoder->diagnostics, POSITION_OF(op, rate), "rate must be above 0");
 }
@@ -359,7 +379,7 @@ static const struct key op_keys[] = {
              "The limit of an attempt; by default the workload's"),
     OP_SECTION("parallel", &op_name_schema, parallel,
                "Ops that run side by side, in place of a request", .shape = KEY_LIST,
-               .most = MOST_LISTED),
+               .most = MOST_PARALLEL),
     OP_VALUE("rate", &value_number, rate, "The most times that it may start in a second"),
     OP_SECTION("poll", &poll_schema, poll,
                "Repeat the request, as one op, until a condition holds"),

@@ -41,7 +41,7 @@ struct op_name_config {
 };
 
 /* A workload's lists are set against one another, so the work grows with their products. */
-enum { MOST_LISTED = 4096, MOST_HEADERS = 256 };
+enum { MOST_LISTED = 4096, MOST_HEADERS = 256, MOST_PARALLEL = 100 };
 
 /* All that is set must hold. The texts are templates. */
 struct expectation_config {

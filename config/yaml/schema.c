@@ -192,9 +192,20 @@ static const struct key *find_key(const struct schema *schema, const char *name)
     return NULL;
 }
 
-static bool has_map_form(const struct key *key)
+static bool has_next_form(const struct key *key)
 {
     return key[1].name && strcmp(key[1].name, key->name) == 0;
+}
+
+static const struct key *form_for(const struct key *first, const struct node *value)
+{
+    if (value->kind == NODE_MAP && has_next_form(first))
+        return first + 1;
+    const struct key *last = first;
+    while (has_next_form(last))
+        last++;
+    bool takes_list = first->shape != KEY_LIST && last->shape == KEY_LIST;
+    return value->kind == NODE_LIST && takes_list ? last : first;
 }
 
 static void refuse_unknown(struct decoder *decoder, const struct node *name,
@@ -204,7 +215,7 @@ static void refuse_unknown(struct decoder *decoder, const struct node *name,
     struct suggestion suggestion = {.word = name->text};
     TEXT(valid);
     for (const struct key *key = schema->keys; key->name; key++) {
-        if (has_map_form(key) || (schema->is_defaults && !key->inherits))
+        if (has_next_form(key) || (schema->is_defaults && !key->inherits))
             continue;
         suggestion_offer(&suggestion, key->name);
         text_format(&valid, "%s%s", valid.size ? ", " : "", key->name);
@@ -236,8 +247,8 @@ static void decode_map(struct decoder *decoder, const struct node *map, struct s
 {
     for (const struct entry *entry = map->first; entry; entry = entry->next) {
         const struct key *key = find_key(section->schema, entry->key->text);
-        if (key && entry->value->kind == NODE_MAP && has_map_form(key))
-            key++;
+        if (key)
+            key = form_for(key, entry->value);
         if (key && is_off(key, entry->value))
             continue;
         if (key && section->schema->is_defaults && !key->inherits)

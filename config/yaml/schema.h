@@ -12,8 +12,8 @@ enum key_shape {
     KEY_NAMED, /* the member is an ARRAY_OF sections, written as a map from their names */
 };
 
-/* One key of a section. Two consecutive rows may share a name: the second then applies when the
- * value is a map. */
+/* One key of a section. Consecutive rows may share a name: the second then applies when the value
+ * is a map, and the last, if only that is a KEY_LIST, when it is a list. */
 struct key {
     const char *name; /* "" for a value that can be written only as the shorthand */
     size_t offset;

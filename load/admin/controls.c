@@ -19,7 +19,7 @@ struct controls controls_get(const struct phase_runner *runner)
         return (struct controls){0};
     const struct phase_run *phase_run = runner->phase_run;
     return (struct controls){phase_run->phase.name, phase_run_rate(phase_run, fiber_now()),
-                             phase_run->concurrency};
+                             phase_run_concurrency(phase_run, fiber_now())};
 }
 
 static void record(const struct phase_runner *runner, const char *control, double value)
@@ -65,7 +65,7 @@ int controls_set_concurrency(struct phase_runner *runner, double concurrency,
         concurrency != floor(concurrency))
         return problem_set(problem, -EINVAL, "the concurrency must be a whole number from 1 to 1M");
     TRY(take_over(runner, problem));
-    runner->phase_run->concurrency = (unsigned)concurrency;
+    phase_run_set_concurrency(runner->phase_run, (unsigned)concurrency);
     record(runner, "concurrency", concurrency);
     return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
-#include "load/engine/step.h"
+#include "load/engine/flow.h"
 
 /* The pause of a closed loop whose attempts keep failing at once. It doubles with each. */
 #define FIRST_PAUSE_NS MILLISECOND
@@ -50,7 +50,7 @@ static bool is_surplus(const struct load_worker *worker)
            (worker->busy > 1 || !schedule_cursor_has_reserve(&worker->cursor));
 }
 
-static void loop_closed(struct virtual_user *user)
+static void loop_closed(struct virtual_user *user, struct lasting_user *lasting)
 {
     struct load_worker *worker = user->worker;
     /* Every client gets an op before any gets two, so that a short run uses all its connections. */
@@ -61,7 +61,7 @@ static void loop_closed(struct virtual_user *user)
             worker->exhausted = true;
             return;
         }
-        if (back_off_after(user, steps_run(worker, user->client->connections, &user->item)) < 0)
+        if (back_off_after(user, flow_run_item(user, lasting)) < 0)
             return;
     }
 }
@@ -73,6 +73,70 @@ static void count_unsent(struct virtual_user *user)
         recorder_add_unsent(&worker->recorder, &user->item, fiber_now());
 }
 
+/* The other users carry on, and the result reports the shortage. */
+static void count_shortage(struct virtual_user *user)
+{
+    unsigned first_op = phase_run_op_of(user->worker->cursor.phase_run, 0);
+    op_stats_add_attempt(recorder_stats(&user->worker->recorder, first_op),
+                         &(struct sample){.cause = ERROR_KIND_MEMORY});
+    count_unsent(user);
+    user->worker->exhausted = true;
+}
+
+static void run_items(struct virtual_user *user, struct lasting_user *lasting)
+{
+    if (phase_is_paced(&user->worker->cursor.phase_run->phase))
+        flow_run_item(user, lasting);
+    else
+        loop_closed(user, lasting);
+}
+
+static void give_up(struct virtual_user *user, struct lasting_user *lasting)
+{
+    struct load_worker *worker = user->worker;
+    struct schedule_cursor *cursor = &worker->cursor;
+    if (phase_is_paced(&cursor->phase_run->phase))
+        flow_refuse_item(user, "the `once` of its user failed");
+    user_pool_drop(&worker->users, cursor->phase_run, lasting);
+    cursor->failed_users = worker->users.failed;
+    schedule_cursor_update_share(cursor, fiber_now());
+}
+
+static void work_as(struct virtual_user *user, struct lasting_user *lasting)
+{
+    uint64_t began_ns = fiber_now();
+    int result = flow_run_once(user, lasting);
+    if (result == -EPROTO) {
+        give_up(user, lasting);
+        return;
+    }
+    if (result == 0) {
+        /* The time of `once` is not the stanza's, nor that of its first op. */
+        user->item.due_ns += fiber_now() - began_ns;
+        run_items(user, lasting);
+    } else {
+        count_unsent(user);
+        user->worker->exhausted = true;
+    }
+    user_pool_give_back(&user->worker->users, lasting);
+}
+
+static void work_as_lasting_user(struct virtual_user *user)
+{
+    struct load_worker *worker = user->worker;
+    struct phase_run *phase_run = worker->cursor.phase_run;
+    if (!phase_is_paced(&phase_run->phase) &&
+        (phase_run_is_stopped(phase_run) || fiber_now() >= phase_run->end_ns)) {
+        worker->exhausted = true;
+        return;
+    }
+    struct lasting_user *lasting = user_pool_take(&worker->users, phase_run, worker->cursor.share);
+    if (lasting)
+        work_as(user, lasting);
+    else
+        count_shortage(user);
+}
+
 static void work(struct virtual_user *user)
 {
     struct load_worker *worker = user->worker;
@@ -80,11 +144,33 @@ static void work(struct virtual_user *user)
     user->scope = &working;
     if (worker->cut_off)
         count_unsent(user);
-    else if (phase_is_paced(&worker->cursor.phase_run->phase))
-        steps_run(worker, user->client->connections, &user->item);
+    else if (worker->cursor.phase_run->phase.keeps_users)
+        work_as_lasting_user(user);
     else
-        loop_closed(user);
+        run_items(user, NULL);
     user->scope = NULL;
+}
+
+struct connection_set *virtual_user_connections(struct virtual_user *user, unsigned branch)
+{
+    const struct workload *workload = user->worker->workload;
+    if (branch == 0 || workload_is_multiplexed(workload))
+        return user->connections;
+    if (!user->spares && !(user->spares = calloc(workload->widest_parallel, sizeof(void *))))
+        return NULL;
+    if (!user->spares[branch])
+        user->spares[branch] = connection_set_open(
+            workload->targets.items, workload->targets.count,
+            &(struct connection_options){.depth = 1, .keeps_alive = workload->keeps_alive});
+    return user->spares[branch];
+}
+
+static void free_user(struct virtual_user *user)
+{
+    for (unsigned i = 0; user->spares && i < user->worker->workload->widest_parallel; i++)
+        connection_set_close(user->spares[i]);
+    free(user->spares);
+    free(user);
 }
 
 /* Clients are cancelled only when every phase is over, so no dispatcher will read the idle queue
@@ -98,7 +184,7 @@ static int run_user(void *argument)
         load_worker_user_done(user);
     } while (condition_wait(&user->waking, "an op", NEVER) == 0);
     queue_remove(&user->link);
-    free(user);
+    free_user(user);
     return 0;
 }
 
@@ -109,15 +195,10 @@ static struct virtual_user *take_unstarted(struct load_client *client)
     return CONTAINER_OF(queue_take_first(&client->unstarted), struct virtual_user, link);
 }
 
-/* For a user that has no memory for its stack. The other users carry on, and the result reports the
- * shortage. */
+/* For a user that has no memory for its stack. */
 static void drop_user(struct virtual_user *user)
 {
-    unsigned first_op = phase_run_op_of(user->worker->cursor.phase_run, 0);
-    op_stats_add_attempt(recorder_stats(&user->worker->recorder, first_op),
-                         &(struct sample){.cause = ERROR_KIND_MEMORY});
-    count_unsent(user);
-    user->worker->exhausted = true;
+    count_shortage(user);
     load_worker_user_done(user);
     free(user);
 }
@@ -185,6 +266,8 @@ static struct load_client *create_client(struct load_worker *worker)
         .is_shared = workload->depth > 1 && !workload->streams_as_needed,
         .keeps_alive = workload->keeps_alive,
     };
+    if (workload_is_multiplexed(workload))
+        options.depth *= MAX(workload->widest_parallel, 1);
     client->worker = worker;
     client->connections =
         connection_set_open(workload->targets.items, workload->targets.count, &options);
@@ -236,8 +319,9 @@ int load_worker_add_user(struct load_worker *worker, struct virtual_user **added
         free(user);
         return result;
     }
-    *user = (struct virtual_user){
-        .worker = worker, .client = client, .is_first = client->user_count++ == 0};
+    *user = (struct virtual_user){.worker = worker,
+                                  .connections = client->connections,
+                                  .is_first = client->user_count++ == 0};
     queue_append(&client->unstarted, &user->link);
     if (client->user_count < client->worker->workload->depth)
         queue_append(&worker->clients_with_room, &client->link);

@@ -57,6 +57,8 @@ int daemon_start(const struct job *job, const char **detail)
         return -ENOMEM;
     daemon->job = *job;
     daemon->job.connections = NULL;
+    daemon->job.wait = NULL;
+    daemon->job.notes_failure = false;
     unsigned running = atomic_fetch_add(&job_state(job)->daemons, 1);
     int result = -ENODATA;
     if (running < job_op(job)->daemon_limit)

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "load/model/driver.h"
+#include "load/model/observer.h"
 
 static unsigned default_actions(const struct sample *sample)
 {
@@ -58,6 +59,16 @@ struct progress {
     unsigned attempts, retries;
 };
 
+static void observe(const struct job *job, const struct sample *sample, unsigned number,
+                    uint64_t sent_ns, bool is_cut_off)
+{
+    const struct observer *observer = job->worker->workload->observer;
+    if (UNLIKELY(observer))
+        observer->attempt(observer, &(struct observed_attempt){job_op(job), job->user, sample,
+                                                               number, job->due_ns, sent_ns,
+                                                               fiber_now(), is_cut_off});
+}
+
 /* When to make another attempt, or NEVER. If a poll is out of time, its last sample becomes a
  * failure. */
 static uint64_t decide_next_attempt(const struct job *job, struct sample *sample,
@@ -96,16 +107,18 @@ static int make_attempts(const struct job *job, struct sample *sample, struct pr
             .connection = job->connections->items[op->target],
             .server_timing = &stats->timing,
             .due_ns = job->due_ns,
-            .timeout_at_ns = fiber_after(job->worker->workload->timeout_ns),
+            .timeout_at_ns = fiber_after(op->timeout_ns ?: job->worker->workload->timeout_ns),
             .deadline_at_ns = progress->deadline_ns,
         };
         *sample = (struct sample){0};
         progress->attempts++;
+        uint64_t sent_ns = fiber_now();
         int result = op->driver->attempt(&attempt, sample);
         op_stats_add_traffic(stats, sample);
+        uint64_t next_ns = result < 0 ? NEVER : decide_next_attempt(job, sample, progress);
+        observe(job, sample, progress->attempts, sent_ns, result < 0);
         TRY(result);
-        uint64_t next_ns = decide_next_attempt(job, sample, progress);
-        op_stats_add_attempt(stats, sample);
+        recorder_add_attempt(&job->worker->recorder, job->op_index, sample);
         if (LIKELY(next_ns == NEVER))
             return 0;
         TRY(fiber_sleep_until(next_ns));
@@ -117,6 +130,13 @@ static enum op_result result_of(const struct sample *last)
     return sample_is_ok(last) || last->is_ignored ? OP_OK : OP_FAILED;
 }
 
+static void note_failure(const struct job *job, const struct sample *last)
+{
+    struct problem words;
+    describe(job, last, &words);
+    phase_run_note_failure(job->worker->cursor.phase_run, "%s", words.text);
+}
+
 struct job_end job_run(const struct job *job)
 {
     struct recorder *recorder = &job->worker->recorder;
@@ -126,12 +146,18 @@ struct job_end job_run(const struct job *job)
     };
     if (scope_check() < 0 || clock_between(fiber_now(), progress.deadline_ns) < MILLISECOND) {
         recorder_add_op(recorder, job->op_index, OP_UNSENT, progress.times, 0);
+        if (job->notes_failure && scope_check() == 0)
+            note_failure(job, &(struct sample){.cause = ERROR_KIND_DEADLINE});
         return (struct job_end){OP_UNSENT, ERROR_KIND_NONE};
     }
 
     struct sample sample;
+    recorder_count_in_flight(recorder, job->op_index, 1);
     enum op_result result =
         make_attempts(job, &sample, &progress) < 0 ? OP_CUT_OFF : result_of(&sample);
+    recorder_count_in_flight(recorder, job->op_index, -1);
+    if (UNLIKELY(job->notes_failure) && result == OP_FAILED)
+        note_failure(job, &sample);
     progress.times.ended_ns = fiber_now();
     recorder_add_op(recorder, job->op_index, result, progress.times, progress.attempts);
     if (UNLIKELY(recorder->phase_run->is_trial))
@@ -145,7 +171,10 @@ struct job_end job_refuse(const struct job *job, enum error_kind cause, const ch
     struct recorder *recorder = &job->worker->recorder;
     struct sample sample = {.cause = cause, .detail = detail};
     handle_failure(job, &sample);
-    op_stats_add_attempt(recorder_stats(recorder, job->op_index), &sample);
+    observe(job, &sample, 1, fiber_now(), false);
+    if (job->notes_failure && result_of(&sample) == OP_FAILED)
+        note_failure(job, &sample);
+    recorder_add_attempt(recorder, job->op_index, &sample);
     recorder_add_op(recorder, job->op_index, result_of(&sample),
                     (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 1);
     return (struct job_end){result_of(&sample), cause};

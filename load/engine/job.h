@@ -12,6 +12,8 @@ struct job {
     struct user_state *user;
     const void *request; /* the driver's own */
     uint64_t due_ns, unit_due_ns;
+    struct op_time *wait; /* its stanza's wait for a user, and the op that is to bear it; or NULL */
+    bool notes_failure;   /* it is part of `once`, setup or teardown */
 };
 
 static inline struct op_state *job_state(const struct job *job)

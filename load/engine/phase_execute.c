@@ -30,6 +30,32 @@ static int work(void *argument)
     return result == -ENOMEM ? result : 0;
 }
 
+static void adopt_users(struct phase_runner *runner, const struct phase *phase)
+{
+    if (runner->user_group == phase->user_group)
+        return;
+    runner->user_group = phase->user_group;
+    runner->users.made = runner->users.failed = 0;
+    for (unsigned i = 0; i < runner->run->workload->workers; i++)
+        user_pool_clear(&runner->workers[i]->users);
+}
+
+static void tell_of_failed_users(struct phase_runner *runner)
+{
+    const struct phase_run *phase_run = runner->phase_run;
+    struct load_run *run = runner->run;
+    if (runner->users.failed == 0 || !phase_run->has_failure)
+        return;
+    result_warn(run->result, "once_failed",
+                "`once` failed for %u of the %u users of phase %s, who ran no stanza: %s",
+                runner->users.failed, runner->users.made, phase_run->phase.name,
+                phase_run->failure.text);
+    if (runner->users.failed < runner->users.made)
+        return;
+    result_add_stop(run->result, phase_run->phase.name, "`once` failed for every user", false);
+    run_halt(run, OUTCOME_FAILED, run->workload->grace_ns);
+}
+
 static void begin_phase(struct phase_monitor *monitor, const struct phase *phase)
 {
     struct phase_runner *runner = monitor->runner;
@@ -37,6 +63,9 @@ static void begin_phase(struct phase_monitor *monitor, const struct phase *phase
     const struct workload *workload = run->workload;
     struct phase_run *phase_run = runner->phase_run = phase_run_create(workload, phase);
     phase_run->is_trial = runner->is_searching;
+    phase_run->users = &runner->users;
+    phase_run->shared = run->shared;
+    adopt_users(runner, phase);
     for (unsigned i = 0; i < workload->workers; i++)
         recorder_init(&runner->workers[i]->recorder, phase_run, &runner->series[i]);
 
@@ -50,7 +79,8 @@ static void begin_phase(struct phase_monitor *monitor, const struct phase *phase
 
     phase_monitor_begin(monitor);
     for (unsigned i = 0; i < workload->workers; i++) {
-        schedule_cursor_init(&runner->workers[i]->cursor, phase_run, i);
+        schedule_cursor_init(&runner->workers[i]->cursor, phase_run, i,
+                             runner->workers[i]->users.failed);
         runner->workers[i]->recorder.epoch_ns = run->epoch_ns ? run->epoch_ns : phase_run->start_ns;
     }
 }
@@ -67,6 +97,8 @@ static void end_phase(struct phase_monitor *monitor, struct phase_report *report
         run_halt(runner->run, OUTCOME_STOPPED, runner->run->workload->grace_ns);
     }
     phase_monitor_check_stops(monitor, &report->figures);
+    tell_of_failed_users(runner);
+    report->failure = phase_run->failure;
 
     report->overdue = 0;
     for (unsigned i = 0; i < runner->run->workload->workers; i++) {

@@ -56,7 +56,16 @@ static void set_level(struct phase_runner *runner, double level)
     if (phase_run->phase.throttle.walks == THROTTLE_RATE)
         phase_run_set_rate(phase_run, level, fiber_now());
     else
-        phase_run->concurrency = (unsigned)level;
+        phase_run_set_concurrency(phase_run, (unsigned)level);
+}
+
+/* Those that this shard is meant to have now; 0 if the phase does not count in users. */
+static unsigned users_now(const struct phase_runner *runner)
+{
+    const struct phase_run *phase_run = runner->phase_run;
+    unsigned users = phase_run->phase.users ? phase_run_concurrency(phase_run, fiber_now()) : 0;
+    unsigned failed = runner->users.failed;
+    return users - MIN(users, failed);
 }
 
 static void show(const struct phase_runner *runner, const struct phase_result *so_far)
@@ -78,7 +87,8 @@ static void show(const struct phase_runner *runner, const struct phase_result *s
                       ? UNLIMITED
                       : (phase_run->phase.cycles + shards - 1) / shards,
         .rate = phase_run_rate(phase_run, fiber_now()) / shards,
-        .concurrency = phase_run->concurrency,
+        .concurrency = phase_run_concurrency(phase_run, fiber_now()),
+        .users = users_now(runner),
     };
     live_show(runner->run->live, &frame);
 }
@@ -125,15 +135,20 @@ static void poll_stats(struct phase_monitor *monitor)
     phase_result_release(&so_far);
 }
 
-/* A worker that stops the phase for an error cannot wake this fiber, so it looks now and then. */
+/* A worker that stops the phase cannot wake this fiber, so it looks now and then. */
 void phase_monitor_run(struct phase_monitor *monitor)
 {
     struct phase_runner *runner = monitor->runner;
     while (!runner->is_done) {
+        load_level_update(&monitor->level, runner, users_now(runner));
         uint64_t next_ns =
             MIN(monitor->next_check_ns, MIN(monitor->next_step_ns, monitor->next_frame_ns));
         if (runner->phase_run->has_error && !runner->run->halted) {
             run_halt(runner->run, OUTCOME_STOPPED, runner->run->workload->grace_ns);
+        } else if (!monitor->is_draining &&
+                   (phase_run_is_stopped(runner->phase_run) || phase_runner_has_no_users(runner))) {
+            monitor->is_draining = true;
+            phase_runner_stop(runner, runner->run->workload->grace_ns);
         } else if (runner->needs_refresh) {
             runner->needs_refresh = false;
             phase_runner_visit(runner, load_worker_refresh);
@@ -147,6 +162,7 @@ void phase_monitor_run(struct phase_monitor *monitor)
             IGNORE(condition_wait(&runner->changed, "the phase", until_ns));
         }
     }
+    load_level_end(&monitor->level, runner);
 }
 
 void phase_monitor_begin(struct phase_monitor *monitor)

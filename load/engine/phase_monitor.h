@@ -2,8 +2,8 @@
  * and cuts off ops at the end of the grace period. It runs in a fiber of the main strand. */
 #pragma once
 
-#include "load/engine/phase_runner.h"
-#include "load/engine/throttle.h"
+#include "load/engine/load_level.h"
+#include "load/model/throttle.h"
 
 /* Start with the runner, and zeroes. */
 struct phase_monitor {
@@ -11,7 +11,9 @@ struct phase_monitor {
     struct scope *workers; /* while they work */
     struct throttle throttle;
     uint64_t next_check_ns, next_step_ns, next_frame_ns;
+    struct load_level level;
     bool has_stopped;
+    bool is_draining; /* it has seen that the phase was stopped */
 };
 
 /* Once the runner has its phase, and before the workers copy the rate and the concurrency. */

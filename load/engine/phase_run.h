@@ -16,6 +16,11 @@ struct op_state {
     struct metric *results, *response; /* NULL if there is no admin port */
 };
 
+/* The lasting users of all workers. */
+struct user_counts {
+    atomic_uint made, failed;
+};
+
 struct phase_run {
     const struct workload *workload;
     struct phase phase;
@@ -23,16 +28,26 @@ struct phase_run {
     uint64_t unit_limit;           /* over all shards */
     ARRAY_OF(struct op_state) ops; /* those that the phase has, in the workload's order */
     unsigned *sequence;            /* the phase's, as indexes into those */
-    bool is_trial;                 /* of a search */
+    unsigned *once;                /* the same */
+    unsigned *op_indexes;          /* for each op of the workload that the phase has, its index */
+    unsigned shard, shard_count;   /* the workload's; but setup and teardown are not split */
+    struct rate_segment *segments; /* of the schedule, if the rate has stages */
+    struct user_counts *users;     /* the runner's */
+    const struct user_memory *shared; /* what setup has captured; or NULL */
+    bool is_trial;                    /* of a search */
 
     /* These change only on the main strand, which then has the workers copy them. */
     struct schedule schedule;
     unsigned concurrency;
+    bool follows_stages; /* of users; `concurrency` is then their peak */
 
     _Atomic uint64_t stop_ns; /* when it was stopped early, or NEVER */
     /* The error that the policy stopped it for. The worker that sets `has_error` writes it. */
     atomic_bool has_error;
     struct problem error;
+    /* The first failure in `once`, setup or teardown, written in the same way. */
+    atomic_bool has_failure;
+    struct problem failure;
 
     CACHE_ALIGNED _Atomic uint64_t next_slot; /* this shard's units, numbered from 0 */
 };
@@ -58,20 +73,28 @@ static inline bool phase_run_is_stopped(const struct phase_run *phase_run)
     return atomic_load_explicit(&phase_run->stop_ns, memory_order_relaxed) != NEVER;
 }
 
-/* Shards take the units in turn. This is the number of this shard's unit in that slot. */
+/* Shards take the units, and the numbers of users, in turn. This is the number of this shard's unit
+ * in that slot. */
 static inline uint64_t phase_run_unit_of(const struct phase_run *phase_run, uint64_t slot)
 {
-    return slot * phase_run->workload->shard_count + phase_run->workload->shard;
+    return slot * phase_run->shard_count + phase_run->shard;
 }
 
 /* Whether nothing is left to claim. */
 bool phase_run_is_exhausted(const struct phase_run *phase_run, uint64_t now_ns);
 
-/* The ops in a unit. */
-static inline size_t phase_run_unit_size(const struct phase_run *phase_run)
-{
-    return phase_run->phase.flow ? phase_run->phase.sequence.count : 1;
-}
+/* The mean number of ops in a unit. */
+double phase_run_unit_size(const struct phase_run *phase_run);
+
+/* Keeps the first one. From any worker. */
+PRINTF_LIKE(2) void phase_run_note_failure(struct phase_run *phase_run, const char *format, ...);
+
+/* This shard's part of the users that the phase's stages ask for. From any worker. */
+unsigned phase_run_staged_users(const struct phase_run *phase_run, uint64_t now_ns);
+
+/* Of this shard. Setting it takes the place of any stages. */
+unsigned phase_run_concurrency(const struct phase_run *phase_run, uint64_t now_ns);
+void phase_run_set_concurrency(struct phase_run *phase_run, unsigned concurrency);
 
 /* In ops a second, over all shards. */
 double phase_run_rate(const struct phase_run *phase_run, uint64_t now_ns);

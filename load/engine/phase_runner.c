@@ -17,9 +17,15 @@ void phase_runner_init(struct phase_runner *runner, struct load_run *run)
 void phase_runner_release(struct phase_runner *runner)
 {
     for (unsigned i = 0; i < runner->run->workload->workers; i++)
-        free(runner->workers[i]);
+        load_worker_destroy(runner->workers[i]);
     free(runner->series);
     link_remove(&runner->link);
+}
+
+bool phase_runner_has_no_users(const struct phase_runner *runner)
+{
+    const struct phase_run *phase_run = runner->phase_run;
+    return runner->users.failed >= MAX(phase_run->concurrency, phase_run->phase.concurrency);
 }
 
 void phase_runner_stop(struct phase_runner *runner, uint64_t drain_ns)

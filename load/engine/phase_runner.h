@@ -13,6 +13,7 @@ struct load_run {
     struct supervisor *clients;
     uint64_t epoch_ns; /* the start of the first recorded phase, or 0 until then */
     struct list runners;
+    const struct user_memory *shared; /* what setup has captured; or NULL */
     bool halted;
 };
 
@@ -23,6 +24,8 @@ struct phase_runner {
     struct load_worker *workers[MAX_WORKERS];
     struct series *series; /* for each worker, of the phase; emptied by phase_runner_commit */
     struct condition changed;
+    unsigned user_group; /* of the users in its workers' pools */
+    struct user_counts users;
 
     struct phase_run *phase_run; /* NULL between phases */
     unsigned serial;
@@ -38,10 +41,14 @@ struct phase_report {
     struct phase_result figures;
     uint64_t overdue;
     double busiest_cpu;
+    struct problem failure; /* the first in `once`, setup or teardown; empty if there was none */
 };
 
 void phase_runner_init(struct phase_runner *runner, struct load_run *run);
 void phase_runner_release(struct phase_runner *runner);
+
+/* Whether every user that the phase may have has failed in its `once`. */
+bool phase_runner_has_no_users(const struct phase_runner *runner);
 
 /* Starts no more ops, and cuts off those that are in flight after `drain_ns`. */
 void phase_runner_stop(struct phase_runner *runner, uint64_t drain_ns);

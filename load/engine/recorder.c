@@ -36,11 +36,18 @@ static void export(const struct recorder *recorder, unsigned op_index, enum op_r
                    uint64_t response_ns)
 {
     const struct op_state *state = &recorder->phase_run->ops.items[op_index];
-    if (LIKELY(!state->results))
+    if (LIKELY(!state->results) || op_is_group(state->op))
         return;
     metric_count(state->results, result);
     if (response_ns != NEVER)
         metric_observe(state->response, response_ns);
+}
+
+static struct op_times since_epoch(const struct recorder *recorder, struct op_times times)
+{
+    return (struct op_times){clock_between(recorder->epoch_ns, times.due_ns),
+                             clock_between(recorder->epoch_ns, times.sent_ns),
+                             clock_between(recorder->epoch_ns, times.ended_ns)};
 }
 
 void recorder_add_op(struct recorder *recorder, unsigned op_index, enum op_result result,
@@ -49,14 +56,18 @@ void recorder_add_op(struct recorder *recorder, unsigned op_index, enum op_resul
     const struct phase_run *phase_run = recorder->phase_run;
     uint64_t response_ns = clock_between(times.due_ns, times.ended_ns);
     recorder->overdue += times.ended_ns > phase_run->end_ns && times.due_ns < phase_run->end_ns;
-    times.due_ns = clock_between(recorder->epoch_ns, times.due_ns);
-    times.sent_ns = clock_between(recorder->epoch_ns, times.sent_ns);
-    times.ended_ns = clock_between(recorder->epoch_ns, times.ended_ns);
+    times = since_epoch(recorder, times);
 
     op_stats_add_op(recorder_stats(recorder, op_index), result, times, attempts);
     if (recorder->series && (result == OP_OK || result == OP_FAILED))
         series_record(recorder->series, times.ended_ns, result == OP_OK, response_ns);
     export(recorder, op_index, result, response_ns);
+}
+
+void recorder_add_group(struct recorder *recorder, unsigned op_index, enum op_result result,
+                        struct op_times times)
+{
+    op_stats_add_op(recorder_stats(recorder, op_index), result, since_epoch(recorder, times), 1);
 }
 
 static const char *op_name(const struct recorder *recorder, unsigned op_index)
@@ -117,34 +128,35 @@ void recorder_add_to_trend(struct recorder *recorder, unsigned op_index, uint64_
 void recorder_add_unsent(struct recorder *recorder, const struct work_item *item, uint64_t now_ns)
 {
     const struct phase_run *phase_run = recorder->phase_run;
-    uint64_t size = phase_run_unit_size(phase_run), stop_ns = phase_run->stop_ns;
+    uint64_t stop_ns = phase_run->stop_ns;
     if (item->due_ns > now_ns || item->due_ns >= MIN(stop_ns, phase_run->end_ns))
         return;
     struct op_times times = {item->due_ns, now_ns, now_ns};
-    for (uint64_t cycle = item->unit * size;
-         cycle < MIN((item->unit + 1) * size, phase_run->phase.cycles); cycle++)
+    struct cycle_range cycles = phase_cycles_of(&phase_run->phase, item->unit);
+    for (uint64_t cycle = cycles.first; cycle < cycles.end; cycle++)
         recorder_add_op(recorder, phase_run_op_of(phase_run, cycle), OP_UNSENT, times, 0);
 }
 
+/* Units come round to the same ops, so each of one period stands for all that are like it. */
 void recorder_add_backlog(struct recorder *recorder, uint64_t now_ns)
 {
     const struct phase_run *phase_run = recorder->phase_run;
     const struct phase *phase = &phase_run->phase;
-    uint64_t first, length = phase->sequence.count, step = phase_run->workload->shard_count;
+    uint64_t first, period = phase->flow ? phase_round(phase) : phase->sequence.count;
     struct backlog backlog = phase_run_backlog(phase_run, &first);
 
-    for (uint64_t i = 0; i < length && backlog.count > 0; i++) {
-        struct backlog share = backlog;
-        uint64_t last_unit = first + (backlog.count - 1) * step;
-        /* The last stanza of a counted flow may be short. Cycles come round to the same op. */
-        if (phase->flow)
-            share.count -= last_unit * length + i >= phase->cycles;
-        else
-            share.count = (backlog.count + length - 1 - i) / length;
-        if (share.count > 0)
-            op_stats_add_unsent(
-                recorder_stats(recorder,
-                               phase_run_op_of(phase_run, phase->flow ? i : first + i * step)),
-                share, now_ns);
+    for (uint64_t i = 0; i < MIN(period, backlog.count); i++) {
+        uint64_t count = divide_up(backlog.count - i, period);
+        uint64_t last_unit = first + (i + (count - 1) * period) * phase_run->shard_count;
+        uint64_t length = phase->flow ? phase_stanza(phase, last_unit).length : 1;
+        struct cycle_range last = phase_cycles_of(phase, last_unit);
+        for (uint64_t cycle = last.first; cycle < last.first + length; cycle++) {
+            /* The last stanza of a counted flow may be short. */
+            struct backlog share = backlog;
+            share.count = count - (cycle >= last.end);
+            if (share.count > 0)
+                op_stats_add_unsent(recorder_stats(recorder, phase_run_op_of(phase_run, cycle)),
+                                    share, now_ns);
+        }
     }
 }

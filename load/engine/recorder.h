@@ -34,6 +34,10 @@ static inline struct op_stats *recorder_stats(struct recorder *recorder, unsigne
 void recorder_add_op(struct recorder *recorder, unsigned op_index, enum op_result result,
                      struct op_times times, unsigned attempts);
 
+/* All the ops of a `parallel`, which have been added one by one. */
+void recorder_add_group(struct recorder *recorder, unsigned op_index, enum op_result result,
+                        struct op_times times);
+
 /* For each attempt that was not cut off. */
 void recorder_add_attempt(struct recorder *recorder, unsigned op_index,
                           const struct sample *sample);

@@ -8,6 +8,8 @@ struct schedule_cursor {
     struct phase_run *phase_run;
     unsigned worker_index;
     unsigned share; /* this worker's part of the concurrency; it may be 0 */
+    unsigned concurrency, failed_users;
+    bool follows_stages;
     struct schedule schedule;
     uint64_t next_slot, slot_limit; /* claimed in advance, in a closed loop */
 };
@@ -19,10 +21,14 @@ struct work_item {
 };
 
 void schedule_cursor_init(struct schedule_cursor *cursor, struct phase_run *phase_run,
-                          unsigned worker_index);
+                          unsigned worker_index, unsigned failed_users);
+
+/* Works out the share: the stages of users change it as time passes, and each of the worker's users
+ * whose `once` has failed lowers it. */
+void schedule_cursor_update_share(struct schedule_cursor *cursor, uint64_t now_ns);
 
 /* Takes up changes to the rate and the concurrency. */
-void schedule_cursor_refresh(struct schedule_cursor *cursor);
+void schedule_cursor_refresh(struct schedule_cursor *cursor, uint64_t now_ns);
 
 /* Whether it holds units that no other worker will do. */
 bool schedule_cursor_has_reserve(const struct schedule_cursor *cursor);

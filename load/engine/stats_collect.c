@@ -31,7 +31,8 @@ static int add_recorder(void *argument)
     const struct recorder *recorder = &collector->worker->recorder;
     struct phase_result *figures = collector->figures;
     for (size_t i = 0; i < recorder->phase_run->ops.count; i++) {
-        if (!recorder->stats[i])
+        if (!recorder->stats[i] ||
+            (!figures->ops.count && op_is_group(recorder->phase_run->ops.items[i].op)))
             continue;
         op_stats_merge(figures->ops.count ? &figures->ops.items[i].figures.stats
                                           : &figures->all.stats,
@@ -57,7 +58,7 @@ static double target_rate(const struct phase_run *phase_run, uint64_t planned_ns
                        schedule->later.rate == schedule->earlier.rate;
     if (!is_constant && planned_ns > 0)
         rate = schedule_position_at(schedule, phase_run->start_ns + planned_ns) *
-               (double)phase_run_unit_size(phase_run) * SECOND / (double)planned_ns;
+               phase_run_unit_size(phase_run) * SECOND / (double)planned_ns;
     return rate / phase_run->workload->shard_count;
 }
 
@@ -85,7 +86,9 @@ static void add_op(struct phase_result *figures, const struct phase_run *phase_r
     op->figures.planned_ns = figures->all.planned_ns;
     op->figures.sending_ns = figures->all.sending_ns;
     op->figures.target_rate = share * figures->all.target_rate;
-    op_stats_merge(&figures->all.stats, &op->figures.stats);
+    op->is_group = op_is_group(state->op);
+    if (!op->is_group)
+        op_stats_merge(&figures->all.stats, &op->figures.stats);
 }
 
 void phase_runner_collect(struct phase_runner *runner, enum collect_depth depth,

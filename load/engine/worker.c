@@ -6,7 +6,8 @@
  * op that is overdue, it would fall further behind, and so open more. */
 #define NEW_USER_GAP_NS (20 * MICROSECOND)
 
-/* How often a dispatcher with no share of the users looks whether the others have finished. */
+/* How often a dispatcher with no share of the users looks whether the others have finished, and
+ * one that follows stages whether it needs more users. */
 #define IDLE_POLL_NS (5 * MILLISECOND)
 
 struct load_worker *load_worker_create(const struct workload *workload, struct supervisor *clients)
@@ -16,13 +17,20 @@ struct load_worker *load_worker_create(const struct workload *workload, struct s
     worker->clients = clients;
     queue_init(&worker->idle);
     queue_init(&worker->clients_with_room);
+    user_pool_init(&worker->users);
     return worker;
+}
+
+void load_worker_destroy(struct load_worker *worker)
+{
+    user_pool_clear(&worker->users);
+    free(worker);
 }
 
 int load_worker_refresh(void *argument)
 {
     struct load_worker *worker = argument;
-    schedule_cursor_refresh(&worker->cursor);
+    schedule_cursor_refresh(&worker->cursor, fiber_now());
     condition_broadcast(&worker->waking);
     return 0;
 }
@@ -65,13 +73,15 @@ static int assign_work(struct load_worker *worker, struct work_item item)
 
 static int dispatch_closed_loop(struct load_worker *worker)
 {
-    const struct schedule_cursor *cursor = &worker->cursor;
+    struct schedule_cursor *cursor = &worker->cursor;
     while (!worker->exhausted) {
+        schedule_cursor_update_share(cursor, fiber_now());
         while (worker->busy < MAX(cursor->share, schedule_cursor_has_reserve(cursor)))
             TRY(assign_work(worker, (struct work_item){0}));
         if (worker->busy == 0 && phase_run_is_exhausted(cursor->phase_run, fiber_now()))
             break;
-        TRY(await_change(worker, "the end", worker->busy ? NEVER : fiber_after(IDLE_POLL_NS)));
+        bool is_settled = worker->busy > 0 && !cursor->follows_stages;
+        TRY(await_change(worker, "the end", is_settled ? NEVER : fiber_after(IDLE_POLL_NS)));
     }
     return 0;
 }
@@ -165,6 +175,7 @@ int load_worker_dispatch(void *argument)
 {
     struct load_worker *worker = argument;
     worker->exhausted = worker->cut_off = worker->ran_short = false;
+    worker->slowest.time_ns = 0;
     int result = phase_is_paced(&worker->cursor.phase_run->phase) ? dispatch_open_loop(worker)
                                                                   : dispatch_closed_loop(worker);
     if (result == -ENOMEM || await_users(worker) < 0)

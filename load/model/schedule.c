@@ -6,9 +6,38 @@
 
 #include <math.h>
 
+/* The last planned segment that has started by that time and that position. */
+static const struct rate_segment *find_planned(const struct schedule *schedule, uint64_t time_ns,
+                                               double position)
+{
+    size_t low = 0, high = schedule->planned_count - 1;
+    while (low < high) {
+        size_t middle = high - (high - low) / 2;
+        const struct rate_segment *segment = &schedule->planned[middle];
+        if (segment->start_ns <= time_ns && segment->position <= position)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return &schedule->planned[low];
+}
+
 static const struct rate_segment *pace_at(const struct schedule *schedule, uint64_t time_ns)
 {
-    return time_ns >= schedule->later.start_ns ? &schedule->later : &schedule->earlier;
+    if (time_ns >= schedule->later.start_ns)
+        return &schedule->later;
+    return schedule->planned_count == 0 || time_ns >= schedule->earlier.start_ns
+               ? &schedule->earlier
+               : find_planned(schedule, time_ns, INFINITY);
+}
+
+static const struct rate_segment *pace_of(const struct schedule *schedule, double position)
+{
+    if (position >= schedule->later.position)
+        return &schedule->later;
+    return schedule->planned_count == 0 || position >= schedule->earlier.position
+               ? &schedule->earlier
+               : find_planned(schedule, schedule->earlier.start_ns, position);
 }
 
 static double position_in(const struct rate_segment *pace, double elapsed_ns)
@@ -32,6 +61,28 @@ struct schedule schedule_make(enum arrivals arrivals, uint64_t seed, uint64_t st
     };
 }
 
+struct schedule schedule_make_staged(enum arrivals arrivals, uint64_t seed, uint64_t start_ns,
+                                     const struct stages *stages, double unit_size,
+                                     struct rate_segment *segments)
+{
+    struct schedule schedule = schedule_make(arrivals, seed, start_ns, 0, 0, 0);
+    double position = 0, scale = 1 / unit_size / SECOND;
+    schedule.planned = segments;
+    for (const struct stage *stage = stages->items; stage < stages->items + stages->count;
+         stage++) {
+        double length_ns = (double)(stage->end_ns - stage->start_ns);
+        if (length_ns > 0) {
+            segments[schedule.planned_count++] = (struct rate_segment){
+                clock_after(start_ns, stage->start_ns), position, stage->from * scale,
+                (stage->to - stage->from) * scale / length_ns};
+            position += (stage->from + stage->to) / 2 * length_ns / unit_size / SECOND;
+        }
+        schedule.earlier = schedule.later = (struct rate_segment){
+            clock_after(start_ns, stage->end_ns), position, stage->to * scale, 0};
+    }
+    return schedule;
+}
+
 double schedule_position_at(const struct schedule *schedule, uint64_t time_ns)
 {
     const struct rate_segment *pace = pace_at(schedule, time_ns);
@@ -46,7 +97,8 @@ double schedule_rate_at(const struct schedule *schedule, uint64_t time_ns)
 
 void schedule_change_rate(struct schedule *schedule, double rate, uint64_t now_ns)
 {
-    now_ns = MAX(now_ns, schedule->earlier.start_ns);
+    now_ns =
+        MAX(now_ns, (schedule->planned_count ? schedule->planned : &schedule->earlier)->start_ns);
     struct rate_segment next = {now_ns, schedule_position_at(schedule, now_ns), rate / SECOND, 0};
     schedule->earlier = *pace_at(schedule, now_ns);
     schedule->later = next;
@@ -55,11 +107,11 @@ void schedule_change_rate(struct schedule *schedule, double rate, uint64_t now_n
 /* A unit from before two changes is taken to have been due at the first of them. */
 static uint64_t time_at(const struct schedule *schedule, double position)
 {
-    const struct rate_segment *pace =
-        position >= schedule->later.position ? &schedule->later : &schedule->earlier;
+    const struct rate_segment *pace = pace_of(schedule, position);
     double ahead = position - pace->position;
     if (ahead <= 0)
-        return pace->start_ns;
+        return schedule->planned_count && pace->rate == 0 && pace->slope == 0 ? NEVER
+                                                                              : pace->start_ns;
     double rate_then = pace->slope == 0
                            ? pace->rate
                            : sqrt(fmax(0, pace->rate * pace->rate + 2 * pace->slope * ahead));

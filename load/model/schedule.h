@@ -3,7 +3,7 @@
  * It reads no clock. */
 #pragma once
 
-#include <stdint.h>
+#include "load/model/stages.h"
 
 enum arrivals { ARRIVALS_CONSTANT, ARRIVALS_POISSON };
 
@@ -18,6 +18,8 @@ struct schedule {
     enum arrivals arrivals;
     uint64_t seed;
     struct rate_segment earlier, later;
+    const struct rate_segment *planned; /* those of stages, which hold until `earlier` starts */
+    size_t planned_count;
     uint64_t unit;   /* the last that was asked for */
     double position; /* of that one */
 };
@@ -26,6 +28,12 @@ struct schedule {
  * there. */
 struct schedule schedule_make(enum arrivals arrivals, uint64_t seed, uint64_t start_ns, double rate,
                               double final_rate, uint64_t ramp_ns);
+
+/* The levels of the stages, divided by `unit_size`, are its rates. `segments` has room for one a
+ * stage, and must outlast the schedule and its copies. */
+struct schedule schedule_make_staged(enum arrivals arrivals, uint64_t seed, uint64_t start_ns,
+                                     const struct stages *stages, double unit_size,
+                                     struct rate_segment *segments);
 
 /* Units that were due before `now_ns` stay as they were. */
 void schedule_change_rate(struct schedule *schedule, double rate, uint64_t now_ns);

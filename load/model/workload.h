@@ -7,6 +7,7 @@
 #include "config/value/value.h"
 #include "load/model/error_kind.h"
 #include "load/model/schedule.h"
+#include "load/model/stages.h"
 #include "load/model/target.h"
 
 #define UNLIMITED UINT64_MAX
@@ -24,6 +25,12 @@ struct retry_plan {
     struct backoff backoff;
 };
 
+/* A pause, spread evenly between the bounds unless it is exponential. Zeroes are none. */
+struct delay_plan {
+    uint64_t min_ns, max_ns, mean_ns;
+    bool is_exponential;
+};
+
 struct op {
     const char *name;
     const struct driver *driver;
@@ -34,10 +41,14 @@ struct op {
     const void *script, *request;
 
     const struct predicate *only_if, *repeat_while; /* each NULL unless given */
-    uint64_t delay_ns;                              /* before it */
+    struct delay_plan delay;                        /* before it */
+    double skip_chance;                             /* from 0 to 1 */
+    uint64_t timeout_ns;                            /* of an attempt; 0 for the workload's */
     double rate; /* the most that may start in a second, in all shards; or 0 */
     struct retry_plan retries;
     uint64_t poll_interval_ns, poll_timeout_ns; /* the timeout is 0 unless it polls */
+    /* With these it is a group: it has no driver or request, and is not counted in the totals. */
+    ARRAY_OF(unsigned) parallel;
     unsigned daemon_limit; /* how many may run in the background; 0 if it is no daemon */
 
     const struct symbol_use *needs;    /* the captures without which it is skipped */
@@ -49,9 +60,24 @@ struct op {
 /* The shape of a flow. Its leaves, from left to right, are the ops of the phase's sequence, so the
  * cycle says which op a leaf is. Zeroes are a leaf. */
 struct step {
-    enum { STEP_OP, STEP_SEQUENCE } kind;
+    enum { STEP_OP, STEP_SEQUENCE, STEP_PARALLEL } kind;
     unsigned child_count;
-    const struct step *children;
+    const struct step *children; /* NULL in a parallel step, whose children are all leaves */
+    unsigned op;                 /* the group, in a parallel step */
+};
+
+/* One stanza of a flow, and its part of the phase's sequence. */
+struct stanza_plan {
+    const struct step *flow;
+    const char *journey; /* NULL if the phase has none */
+    unsigned offset, length;
+};
+
+/* What each user does before its first stanza. Zeroes are nothing. */
+struct once_plan {
+    ARRAY_OF(unsigned) sequence;
+    const struct step *flow;
+    const bool *captures; /* for each of the workload's, whether these ops make it */
 };
 
 enum error_action {
@@ -81,10 +107,9 @@ struct throttle_plan {
 };
 
 /* A cycle is the number of an op within its phase, from 0, and a stanza is one pass over the
- * sequence. Rates and cycles are those of all shards together. */
+ * sequence, or over one journey's part of it. Rates and cycles are those of all shards together. */
 struct phase {
     const char *name;
-    unsigned users; /* the most at a time, in all shards; 0 unless the phase says */
     ARRAY_OF(unsigned) sequence; /* indexes of ops; never empty */
     /* What one user does for a whole stanza. NULL in a mix, where each cycle stands alone. */
     const struct step *flow;
@@ -100,6 +125,17 @@ struct phase {
     const struct error_policy *errors;     /* NULL for the usual */
     ARRAY_OF(struct stop_condition) stops; /* judged on this phase's figures */
     struct throttle_plan throttle;
+
+    enum { PHASE_OF_LOAD, PHASE_SETUP, PHASE_TEARDOWN } role;
+    /* With journeys, the stanzas that make up the sequence: each journey as often as its weight
+     * says. `flow` is then that of the first. */
+    ARRAY_OF(struct stanza_plan) stanzas;
+    bool ends_stanza_on_failure, skips_delays;
+    unsigned users; /* the most at a time, in all shards; 0 unless the phase says */
+    struct stages user_stages, rate_stages; /* with the second, both rates above are the mean */
+    struct once_plan once;
+    bool keeps_users;    /* from stanza to stanza; only a flow does */
+    unsigned user_group; /* phases with the same number have the same users */
 };
 
 struct workload {
@@ -108,6 +144,8 @@ struct workload {
     ARRAY_OF(struct phase) phases; /* at least one is recorded, and one not in the background */
     ARRAY_OF(struct stop_condition) stops; /* judged on all that is recorded */
     ARRAY_OF(const struct threshold *) thresholds;
+    const struct phase *setup, *teardown; /* each NULL unless this shard has one to run */
+    unsigned widest_parallel;             /* 0 if there is none */
     size_t capture_count;
     const struct symbol_table *symbols; /* see symbol table.h */
     unsigned workers;
@@ -136,6 +174,12 @@ static inline uint64_t divide_up(uint64_t dividend, uint64_t divisor)
     return dividend / divisor + (dividend % divisor != 0);
 }
 
+/* What the taker at `index` gets if `count` take turns. It never falls as the total grows. */
+static inline unsigned share_in_turn(unsigned total, unsigned index, unsigned count)
+{
+    return total / count + (index < total % count);
+}
+
 static inline const struct phase *workload_last_phase(const struct workload *workload)
 {
     return &workload->phases.items[workload->phases.count - 1];
@@ -159,3 +203,27 @@ static inline unsigned phase_op_of(const struct phase *phase, uint64_t cycle)
 {
     return phase->sequence.items[phase->sequence.count > 1 ? cycle % phase->sequence.count : 0];
 }
+
+static inline bool op_is_group(const struct op *op)
+{
+    return op->parallel.count > 0;
+}
+
+/* How many stanzas one pass over the sequence is. */
+static inline size_t phase_round(const struct phase *phase)
+{
+    return phase->stanzas.count ?: 1;
+}
+
+struct stanza_plan phase_stanza(const struct phase *phase, uint64_t stanza);
+uint64_t phase_first_cycle(const struct phase *phase, uint64_t stanza);
+
+struct cycle_range {
+    uint64_t first, end;
+};
+
+/* A unit is a cycle of a mix, or a stanza of a flow. The last stanza may be cut short. */
+struct cycle_range phase_cycles_of(const struct phase *phase, uint64_t unit);
+
+/* Over all shards; or UNLIMITED. */
+uint64_t phase_unit_count(const struct phase *phase);

@@ -29,27 +29,73 @@ static bool set_mark(size_t *mark, size_t pass)
     return is_new;
 }
 
-void capture_check_run(struct capture_check *check, const struct phase *phase,
-                       struct position position, struct diagnostics *diagnostics)
+struct op_indexes {
+    const unsigned *items;
+    size_t count;
+};
+
+#define INDEXES(array) ((struct op_indexes){(array).items, (array).count})
+
+static void mark_made(struct capture_check *check, struct op_indexes ops, size_t making)
 {
-    const struct workload *workload = check->workload;
-    size_t making = ++check->pass, needing = ++check->pass;
-    for (size_t i = 0; i < phase->sequence.count; i++) {
-        const struct op *op = &workload->ops.items[phase->sequence.items[i]];
-        if (!set_mark(&check->op_marks[phase->sequence.items[i]], making))
+    size_t pass = ++check->pass;
+    for (size_t i = 0; i < ops.count; i++) {
+        if (!set_mark(&check->op_marks[ops.items[i]], pass))
             continue;
+        const struct op *op = &check->workload->ops.items[ops.items[i]];
         for (const struct symbol_use *made = op->provides; made; made = made->next)
             check->capture_marks[made->index] = making;
     }
-    for (size_t i = 0; i < phase->sequence.count; i++) {
-        const struct op *op = &workload->ops.items[phase->sequence.items[i]];
-        if (!set_mark(&check->op_marks[phase->sequence.items[i]], needing))
+}
+
+/* `what` and `name` say where the ops are. */
+static void check_ops(struct capture_check *check, struct op_indexes ops, size_t making,
+                      const char *what, const char *name, struct position position,
+                      struct diagnostics *diagnostics)
+{
+    const struct workload *workload = check->workload;
+    mark_made(check, ops, making);
+    size_t pass = ++check->pass;
+    for (size_t i = 0; i < ops.count; i++) {
+        if (!set_mark(&check->op_marks[ops.items[i]], pass))
             continue;
+        const struct op *op = &workload->ops.items[ops.items[i]];
         for (const struct symbol_use *need = op->needs; need; need = need->next)
             if (set_mark(&check->capture_marks[need->index], making))
                 diagnostics_error(
                     diagnostics, position,
-                    "op %s needs the capture \"%s\", which no other op of phase %s can make first",
-                    op->name, workload->symbols->captures.items[need->index], phase->name);
+                    "op %s needs the capture \"%s\", which no other op of %s%s can make first",
+                    op->name, workload->symbols->captures.items[need->index], what, name);
+    }
+}
+
+void capture_check_run(struct capture_check *check, const struct phase *phase,
+                       struct position position, struct diagnostics *diagnostics)
+{
+    size_t making = ++check->pass;
+    if (check->workload->setup)
+        mark_made(check, INDEXES(check->workload->setup->sequence), making);
+    check_ops(check, INDEXES(phase->once.sequence), making, "`once` in phase ", phase->name,
+              position, diagnostics);
+    check_ops(check, INDEXES(phase->sequence), making, phase->role == PHASE_OF_LOAD ? "phase " : "",
+              phase->name, position, diagnostics);
+}
+
+void capture_check_group(struct capture_check *check, const struct op *group,
+                         struct position position, struct diagnostics *diagnostics)
+{
+    const struct workload *workload = check->workload;
+    size_t making = ++check->pass;
+    mark_made(check, INDEXES(group->parallel), making);
+    for (size_t i = 0; i < group->parallel.count; i++) {
+        const struct op *op = &workload->ops.items[group->parallel.items[i]];
+        for (const struct symbol_use *need = op->needs; need; need = need->next) {
+            if (check->capture_marks[need->index] != making)
+                continue;
+            diagnostics_error(diagnostics, position,
+                              "op %s needs the capture \"%s\" from an op that runs beside it",
+                              op->name, workload->symbols->captures.items[need->index]);
+            return;
+        }
     }
 }

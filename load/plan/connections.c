@@ -27,8 +27,8 @@ static void plan_depth(struct workload *workload, const struct workload_config *
 {
     bool as_needed = workload_is_multiplexed(workload) && !config->streams && config->keeps_alive;
     for (size_t i = 0; i < workload->phases.count; i++)
-        as_needed &=
-            phase_is_paced(&workload->phases.items[i]) && !config->phases.items[i].concurrency;
+        as_needed &= phase_is_paced(&workload->phases.items[i]) &&
+                     !config->phases.items[i].concurrency && !config->phases.items[i].users;
     workload->streams_as_needed = as_needed;
     workload->depth =
         as_needed ? USUAL_STREAMS : (unsigned)(config->streams ?: config->pipeline ?: 1);
@@ -62,10 +62,23 @@ static int split_among_shards(const struct workload *workload, struct phase *pha
     return 0;
 }
 
+static int split_users(const struct workload *workload, struct phase *phase,
+                       struct problem *problem)
+{
+    if (phase->users < workload->shard_count)
+        return problem_set(problem, -EINVAL,
+                           "--shard: the phase %s has fewer users (%u) than there are shards (%u)",
+                           phase->name, phase->users, workload->shard_count);
+    phase->concurrency = share_in_turn(phase->users, workload->shard, workload->shard_count);
+    return 0;
+}
+
 static int plan_concurrency(struct load_plan *plan, size_t index, struct problem *problem)
 {
     const struct workload *workload = &plan->workload;
     struct phase *phase = &workload->phases.items[index];
+    if (phase->users > 0)
+        return split_users(workload, phase, problem);
     uint64_t asked = plan->config.phases.items[index].concurrency;
     bool is_search = workload->finds_max && phase == workload_last_phase(workload);
     phase->elastic =

@@ -3,13 +3,24 @@
 #include "base/memory.h"
 #include "load/template/predicate.h"
 
+static struct delay_plan plan_delay(const struct op_config *config)
+{
+    const struct delay_config *delay = &config->delay;
+    if (!GIVEN(config, delay))
+        return (struct delay_plan){.min_ns = config->delay_ns, .max_ns = config->delay_ns};
+    return (struct delay_plan){delay->min_ns, GIVEN(delay, max_ns) ? delay->max_ns : NEVER,
+                               delay->mean_ns, .is_exponential = GIVEN(delay, mean_ns)};
+}
+
 static void compile_op(struct op_compiler *compiler, struct op *op)
 {
     const struct op_config *config = compiler->config;
     const struct backoff_config *backoff = &config->retries.backoff;
     *op = (struct op){
         .name = config->name,
-        .delay_ns = config->delay_ns,
+        .delay = plan_delay(config),
+        .skip_chance = 1 - config->chance,
+        .timeout_ns = config->timeout_ns,
         .rate = config->rate,
         .retries = {GIVEN(config, retries) ? (unsigned)config->retries.attempts : 1,
                     {backoff->min_ns, backoff->max_ns, backoff->factor, JITTER_BELOW}},
@@ -17,14 +28,17 @@ static void compile_op(struct op_compiler *compiler, struct op *op)
         .poll_timeout_ns = config->poll.until ? config->poll.timeout_ns : 0,
         .daemon_limit = config->is_daemon ? (unsigned)config->daemon.limit : 0,
     };
-    op_compile_http(compiler, op);
+    if (GIVEN(config, parallel))
+        op->needs_flow = true;
+    else
+        op_compile_http(compiler, op);
     op->only_if = op_compile_condition(compiler, config->only_if, POSITION_OF(config, only_if));
     op->repeat_while =
         op_compile_condition(compiler, config->repeat_while, POSITION_OF(config, repeat_while));
     op->needs = compiler->scope.needs;
     op->tables = compiler->scope.tables;
     /* Only in a flow is there an earlier op to pause after, or whose status an `if` could see. */
-    op->needs_flow |= op->delay_ns > 0 || (op->only_if && predicate_reads_status(op->only_if));
+    op->needs_flow |= op->delay.max_ns > 0 || (op->only_if && predicate_reads_status(op->only_if));
 }
 
 /* An empty scope for the next op. */

@@ -1,143 +1,19 @@
 /* Compiles the phases, and all that refers to ops and phases by name. */
-#include "load/plan/plan_internal.h"
+#include "load/plan/planner.h"
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/memory.h"
-#include "config/value/name_map.h"
 #include "load/plan/capture_check.h"
-#include "load/plan/error_policy.h"
-#include "load/plan/sequencer.h"
 #include "load/result/threshold.h"
-
-enum { MOST_STANZA_OPS = 10000000 }; /* of all phases together */
-
-struct op_use {
-    bool runs, may_retry;
-};
-
-/* A sequence, and what follows from it. The phases that name no ops share one for each sequencer.
- */
-struct arrangement {
-    const struct phase *phase; /* the first to have it */
-    const struct step *flow;
-    bool has_retries;
-    bool may_retry; /* in one of those phases */
-};
-
-struct planner {
-    const struct workload_config *config;
-    struct workload *workload;
-    struct arena *arena;
-    struct diagnostics *diagnostics;
-    struct name_map ops; /* to their configs */
-    struct metric_scopes names;
-    struct op_use *uses; /* for each op */
-    size_t stanza_ops;   /* in the phases so far */
-    struct arrangement of_all_ops[SEQUENCER_CONCAT + 1];
-    struct capture_check *capture_check;
-    struct error_rules usual_rules;
-    bool usual_rules_apply;
-};
-
-static void *new_array(struct planner *planner, size_t count, size_t size)
-{
-    return must(arena_array(planner->arena, count, size));
-}
-
-static const struct op_config *find_op(struct planner *planner, const char *name,
-                                       struct position position)
-{
-    const struct op_config *op = name ? name_map_get(&planner->ops, name) : NULL;
-    if (op || !name)
-        return op;
-    const char *meant =
-        planner->diagnostics->past_limit ? NULL : name_map_suggest(&planner->ops, name);
-    diagnostics_error(planner->diagnostics, position, "there is no op \"%.200s\"%s%s%s", name,
-                      meant ? "; did you mean \"" : "", meant ?: "", meant ? "\"?" : "");
-    return NULL;
-}
-
-/* An op that is not found gets a ratio of 0. One that is named runs even if its own ratio is 0. */
-static struct op_ratio nth_ratio(struct planner *planner, const struct phase_config *phase,
-                                 size_t n)
-{
-    const struct op_config *ops = planner->config->ops.items, *op;
-    if (phase->ratios.count) {
-        const struct ratio_config *ratio = &phase->ratios.items[n];
-        op = find_op(planner, ratio->name, ratio->section.position);
-        return op ? (struct op_ratio){(unsigned)(op - ops), (unsigned)ratio->ratio}
-                  : (struct op_ratio){0};
-    }
-    if (phase->op_names.count) {
-        const struct placed_text *name = &phase->op_names.items[n];
-        op = find_op(planner, name->text, name->section.position);
-        return op ? (struct op_ratio){(unsigned)(op - ops), (unsigned)MAX(op->ratio, 1)}
-                  : (struct op_ratio){0};
-    }
-    return (struct op_ratio){(unsigned)n, (unsigned)ops[n].ratio};
-}
-
-static bool runs_all_ops(const struct phase_config *config)
-{
-    return !GIVEN(config, op_names) && !GIVEN(config, ratios);
-}
-
-static void plan_sequence(struct planner *planner, const struct phase_config *config,
-                          struct phase *phase)
-{
-    size_t count = config->ratios.count + config->op_names.count, length = 0;
-    if (runs_all_ops(config))
-        count = planner->workload->ops.count;
-    size_t earlier_count = planner->diagnostics->error_count;
-    ARENA(scratch, 256);
-    struct op_ratio *ratios = must(arena_array(&scratch, count, sizeof *ratios));
-    for (size_t i = 0; i < count; i++) {
-        ratios[i] = nth_ratio(planner, config, i);
-        length += ratios[i].ratio;
-    }
-    bool is_told = planner->diagnostics->error_count > earlier_count || config->section.faulty ||
-                   planner->workload->ops.count == 0;
-    planner->stanza_ops += length;
-    if (length > 0 && planner->stanza_ops <= MOST_STANZA_OPS)
-        sequencer_arrange(config->sequencer, ratios, count, phase, planner->arena);
-    else if (!is_told && (!length || planner->stanza_ops - length <= MOST_STANZA_OPS))
-        diagnostics_error(
-            planner->diagnostics, config->section.position,
-            length ? "the ratios of this phase and those before it add up to more than 10M"
-                   : "this phase has no op with a ratio above 0");
-}
-
-/* All the ops of the sequence, one after another. */
-static const struct step *plan_flow(struct planner *planner, const struct phase *phase)
-{
-    struct step *flow = new_array(planner, 1, sizeof *flow);
-    *flow = (struct step){STEP_SEQUENCE, (unsigned)phase->sequence.count,
-                          new_array(planner, phase->sequence.count, sizeof *flow)};
-    return flow;
-}
-
-static void arrange(struct planner *planner, const struct phase_config *config, struct phase *phase,
-                    struct arrangement *arrangement)
-{
-    plan_sequence(planner, config, phase);
-    *arrangement = (struct arrangement){phase, .has_retries = phase->sequence.count == 0};
-    for (size_t i = 0; i < phase->sequence.count; i++) {
-        const struct op *op = &planner->workload->ops.items[phase->sequence.items[i]];
-        planner->uses[phase->sequence.items[i]].runs = true;
-        if (op->needs_flow && !arrangement->flow)
-            arrangement->flow = plan_flow(planner, phase);
-        arrangement->has_retries |= op->retries.attempts > 1;
-    }
-    capture_check_run(planner->capture_check, phase, config->section.position,
-                      planner->diagnostics);
-}
+#include "load/template/symbol_table.h"
 
 static void allow_retries(struct planner *planner, struct arrangement *arrangement)
 {
     const struct phase *phase = arrangement->phase;
     for (size_t i = 0; !arrangement->may_retry && i < phase->sequence.count; i++)
         planner->uses[phase->sequence.items[i]].may_retry = true;
+    for (size_t i = 0; i < phase->once.sequence.count; i++)
+        planner->uses[phase->once.sequence.items[i]].may_retry = true;
     arrangement->may_retry = true;
 }
 
@@ -171,12 +47,8 @@ static void plan_ops_and_errors(struct planner *planner, const struct phase_conf
 {
     struct arrangement own = {0};
     struct arrangement *arrangement =
-        runs_all_ops(config) ? &planner->of_all_ops[config->sequencer] : &own;
-    if (!arrangement->phase)
-        arrange(planner, config, phase, arrangement);
-    phase->sequence = arrangement->phase->sequence;
-    phase->flow = arrangement->flow;
-    phase->keeps_cookies = phase->flow != NULL;
+        phase_config_is_usual(config) ? &planner->of_all_ops[config->sequencer] : &own;
+    plan_stanzas(planner, config, phase, arrangement);
     plan_errors(planner, config, phase, arrangement);
 }
 
@@ -198,7 +70,7 @@ compile_stops(struct planner *planner, const struct stop_config *configs, size_t
 {
     static const int actions[] = {
         [THEN_STOP] = STOP_CLEANLY, [THEN_FAIL] = STOP_AS_FAILED, [THEN_ABORT] = STOP_AND_ABORT};
-    struct stop_condition *stops = new_array(planner, count, sizeof *stops);
+    struct stop_condition *stops = planner_array(planner, count, sizeof *stops);
     for (size_t i = 0; i < count; i++) {
         const struct stop_config *stop = &configs[i];
         stops[i].when = compile_condition(planner, stop->when, POSITION_OF(stop, when));
@@ -218,9 +90,53 @@ static void plan_throttle(struct planner *planner, const struct throttle_config 
         throttle->walks == WALKS_AUTO ? phase_is_paced(phase) : throttle->walks == WALKS_RATE;
     phase->throttle = (struct throttle_plan){by_rate ? THROTTLE_RATE : THROTTLE_CONCURRENCY,
                                              throttle->most_failed};
-    if (by_rate && (phase->rate == 0 || phase->rate != phase->final_rate))
+    if (phase->user_stages.count > 0)
+        diagnostics_error(planner->diagnostics, throttle->section.position,
+                          "a throttle and stages cannot both choose the number of users");
+    else if (by_rate &&
+             (phase->rate == 0 || phase->rate != phase->final_rate || phase->rate_stages.count > 0))
         diagnostics_error(planner->diagnostics, throttle->section.position,
                           "to walk the rate, a throttle needs a constant one as its ceiling");
+}
+
+static struct stages compile_stages(struct planner *planner, const struct stage_config *configs,
+                                    size_t count)
+{
+    struct stage *stages = planner_array(planner, count, sizeof *stages), last = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct stage_config *config = &configs[i];
+        last = stages[i] = (struct stage){
+            last.end_ns, clock_after(last.end_ns, config->over_ns ?: config->hold_ns), last.to,
+            GIVEN(config, to) ? config->to : last.to};
+    }
+    return (struct stages){stages, count};
+}
+
+/* Removes the stages, and returns the first level above 0. */
+static double flatten(struct stages *stages)
+{
+    double level = 0;
+    for (size_t i = 0; i < stages->count && level == 0; i++)
+        level = stages->items[i].to;
+    stages->count = 0;
+    return level;
+}
+
+static void plan_stages(struct planner *planner, const struct phase_config *config,
+                        struct phase *phase)
+{
+    phase->user_stages =
+        compile_stages(planner, config->user_stages.items, config->user_stages.count);
+    phase->rate_stages =
+        compile_stages(planner, config->rate_stages.items, config->rate_stages.count);
+    if (config->is_warm_up && phase->user_stages.count > 0)
+        phase->users = (unsigned)MIN(flatten(&phase->user_stages), MOST_OPS_IN_FLIGHT);
+    if (config->is_warm_up && phase->rate_stages.count > 0)
+        phase->rate = phase->final_rate = flatten(&phase->rate_stages);
+    if (phase->user_stages.count > 0 && phase_is_paced(phase))
+        diagnostics_error(planner->diagnostics, POSITION_OF(config, user_stages),
+                          "stages of users cannot have a rate too: give the rate in stages, or "
+                          "users as a number");
 }
 
 static void plan_phase(struct planner *planner, const struct phase_config *config,
@@ -237,8 +153,15 @@ static void plan_phase(struct planner *planner, const struct phase_config *confi
         .background = config->background,
         .stops = {compile_stops(planner, config->stops.items, config->stops.count, false),
                   config->stops.count},
+        .ends_stanza_on_failure = config->on_failure == FAILURE_ENDS_STANZA,
+        .skips_delays = config->stanzas > 0,
+        .users = (unsigned)config->users,
+        .user_group = (unsigned)(config - planner->config->phases.items) + config->is_warm_up,
     };
+    plan_stages(planner, config, phase);
     plan_ops_and_errors(planner, config, phase);
+    if (config->stanzas > 0)
+        phase->cycles = phase_first_cycle(phase, config->stanzas);
     plan_throttle(planner, &config->throttle, phase);
     if (GIVEN(config, arrivals) && !phase_is_paced(phase) && !config->section.faulty)
         diagnostics_error(planner->diagnostics, POSITION_OF(config, arrivals),
@@ -248,11 +171,77 @@ static void plan_phase(struct planner *planner, const struct phase_config *confi
                           "a ramp needs a duration or cycles");
 }
 
+/* Setup or teardown, as a phase of one stanza. NULL if there is none. */
+static const struct phase *plan_list(struct planner *planner, const struct placed_text *names,
+                                     size_t count, struct position position, int role)
+{
+    if (count == 0)
+        return NULL;
+    struct phase_config config = {
+        .section = {planner->config->phases.items->section.schema, .position = position},
+        .op_names = {(struct placed_text *)names, count},
+        .users = 1,
+    };
+    struct phase *phase = planner_array(planner, 1, sizeof *phase);
+    *phase = (struct phase){
+        .name = role == PHASE_SETUP ? "setup" : "teardown",
+        .duration_ns = NEVER,
+        .concurrency = 1,
+        .role = role,
+        .ends_stanza_on_failure = role == PHASE_SETUP,
+    };
+    plan_ops_and_errors(planner, &config, phase);
+    phase->cycles = phase->sequence.count;
+    return phase;
+}
+
+static bool has_captures(const struct workload *workload, const struct phase *list)
+{
+    for (size_t i = 0; list && i < list->sequence.count; i++) {
+        const struct op *op = &workload->ops.items[list->sequence.items[i]];
+        if (list->role == PHASE_SETUP ? op->provides : op->needs)
+            return true;
+    }
+    return false;
+}
+
+/* Shards do not talk to each other. So the first prepares the server and cleans up for all, and the
+ * others run a setup only to get its captures, and a teardown only to undo what they captured. */
+static void leave_lists_to_first_shard(struct workload *workload)
+{
+    if (!has_captures(workload, workload->setup))
+        workload->setup = NULL;
+    if (!workload->setup || !has_captures(workload, workload->teardown))
+        workload->teardown = NULL;
+}
+
+static void add_journeys(struct metric_scopes *names, const struct phase_config *phase)
+{
+    for (size_t i = 0; i < phase->journeys.count; i++)
+        if (phase->journeys.items[i].weight > 0)
+            names->journeys.items[names->journeys.count++] = phase->journeys.items[i].name ?: "";
+}
+
+/* With the measures, and room for all journeys. */
+static struct metric_scopes empty_names(struct planner *planner)
+{
+    const struct workload_config *config = planner->config;
+    const struct symbol_table *symbols = planner->workload->symbols;
+    size_t journeys = 0;
+    for (size_t i = 0; i < config->phases.count; i++)
+        journeys += config->phases.items[i].journeys.count;
+    return (struct metric_scopes){
+        .ops.items = planner_array(planner, config->ops.count, sizeof(char *)),
+        .phases.items = planner_array(planner, config->phases.count, sizeof(char *)),
+        .journeys.items = planner_array(planner, journeys, sizeof(char *)),
+        .measures = {symbols->measures.items, symbols->measures.count},
+    };
+}
+
 static void index_ops(struct planner *planner)
 {
     struct metric_scopes *names = &planner->names;
     names->ops.count = planner->workload->ops.count;
-    names->ops.items = new_array(planner, names->ops.count, sizeof(char *));
     for (size_t i = 0; i < names->ops.count; i++)
         names->ops.items[i] = planner->workload->ops.items[i].name ?: "";
     for (size_t i = 0; i < planner->config->ops.count; i++)
@@ -262,13 +251,13 @@ static void index_ops(struct planner *planner)
 static void index_phases(struct planner *planner)
 {
     const struct workload_config *config = planner->config;
-    planner->names.phases.items = new_array(planner, config->phases.count, sizeof(char *));
     planner->names.phases.count = config->phases.count;
     bool any_recorded = false, any_foreground = false;
     NAME_MAP(seen);
     for (size_t i = 0; i < config->phases.count; i++) {
         const struct phase_config *phase = &config->phases.items[i];
         planner->names.phases.items[i] = phase->name;
+        add_journeys(&planner->names, phase);
         any_recorded |= phase->recorded;
         any_foreground |= !phase->background;
         if (name_map_put(&seen, phase->name, phase))
@@ -288,18 +277,21 @@ static struct metric_scopes evaluated_names(struct planner *planner)
 {
     const struct workload *workload = planner->workload;
     const struct phase *last = workload_last_phase(workload);
-    struct metric_scopes names = {
-        .ops.items = new_array(planner, workload->ops.count, sizeof(char *)),
-        .phases.items = new_array(planner, workload->phases.count, sizeof(char *)),
-    };
-    for (const struct phase *phase = workload->phases.items;
-         phase < workload->phases.items + workload->phases.count; phase++)
-        if (workload->finds_max ? phase == last : phase->recorded)
+    struct metric_scopes names = empty_names(planner);
+    for (size_t i = 0; i < workload->phases.count; i++) {
+        const struct phase *phase = &workload->phases.items[i];
+        if (workload->finds_max ? phase == last : phase->recorded) {
             names.phases.items[names.phases.count++] = phase->name;
+            add_journeys(&names, &planner->config->phases.items[i]);
+        }
+    }
 
-    bool *runs = new_array(planner, workload->ops.count, sizeof *runs);
+    bool *runs = planner_array(planner, workload->ops.count, sizeof *runs);
     for (size_t i = 0; i < last->sequence.count; i++)
         runs[last->sequence.items[i]] = true;
+    for (size_t i = 0; i < workload->ops.count; i++)
+        if (op_is_group(&workload->ops.items[i]))
+            runs[i] = runs[workload->ops.items[i].parallel.items[0]];
     for (size_t i = 0; i < workload->ops.count; i++)
         if (runs[i] || !workload->finds_max)
             names.ops.items[names.ops.count++] = planner->names.ops.items[i];
@@ -323,7 +315,7 @@ static void plan_thresholds(struct planner *planner, const struct load_options *
 {
     const struct workload_config *config = planner->config;
     size_t count = config->thresholds.count + options->thresholds.count;
-    const struct threshold **next = new_array(planner, count, sizeof(void *));
+    const struct threshold **next = planner_array(planner, count, sizeof(void *));
     struct metric_scopes evaluated = evaluated_names(planner);
     planner->workload->thresholds.items = next;
     planner->workload->thresholds.count = count;
@@ -362,20 +354,28 @@ void plan_phases(struct load_plan *plan, struct diagnostics *diagnostics)
     const struct workload_config *config = &plan->config;
     struct workload *workload = &plan->workload;
     struct planner planner = {config, workload, &plan->arena, .diagnostics = diagnostics};
-    planner.uses = new_array(&planner, workload->ops.count, sizeof *planner.uses);
+    planner.uses = planner_array(&planner, workload->ops.count, sizeof *planner.uses);
     planner.capture_check = capture_check_create(workload, &plan->arena);
     planner.usual_rules =
         error_rules_compile(config->errors.items, config->errors.count, &plan->arena, diagnostics);
+    planner.names = empty_names(&planner);
     index_ops(&planner);
     index_phases(&planner);
+    plan_groups(&planner);
+    workload->setup = plan_list(&planner, config->setup.items, config->setup.count,
+                                POSITION_OF(config, setup), PHASE_SETUP);
+    workload->teardown = plan_list(&planner, config->teardown.items, config->teardown.count,
+                                   POSITION_OF(config, teardown), PHASE_TEARDOWN);
 
     workload->phases.count = config->phases.count;
-    workload->phases.items = new_array(&planner, config->phases.count, sizeof(struct phase));
+    workload->phases.items = planner_array(&planner, config->phases.count, sizeof(struct phase));
     for (size_t i = 0; i < config->phases.count; i++)
         plan_phase(&planner, &config->phases.items[i], &workload->phases.items[i]);
     workload->stops.items = compile_stops(&planner, config->stops.items, config->stops.count, true);
     workload->stops.count = config->stops.count;
     plan_thresholds(&planner, plan->options);
     check_uses(&planner);
+    if (workload->shard > 0)
+        leave_lists_to_first_shard(workload);
     name_map_release(&planner.ops);
 }

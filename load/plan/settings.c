@@ -11,7 +11,10 @@
 
 static const struct http_request *first_request(const struct workload *workload)
 {
-    return workload->ops.items->request;
+    const struct op *op = workload->ops.items;
+    while (op_is_group(op))
+        op++;
+    return op->request;
 }
 
 /* The environment may have put a credential anywhere in the path of a file's target. */

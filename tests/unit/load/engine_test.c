@@ -106,8 +106,8 @@ TEST(each_op_gets_the_connection_to_its_own_target)
 TEST(nested_steps_run_in_order_and_stop_at_the_last_cycle)
 {
     static const struct step pair[] = {{.kind = STEP_OP}, {.kind = STEP_OP}};
-    static const struct step steps[] = {{STEP_SEQUENCE, 2, pair}, {.kind = STEP_OP}};
-    result_destroy(run(&(struct step){STEP_SEQUENCE, 2, steps}, 4));
+    static const struct step steps[] = {{STEP_SEQUENCE, 2, .children = pair}, {.kind = STEP_OP}};
+    result_destroy(run(&(struct step){STEP_SEQUENCE, 2, .children = steps}, 4));
     assert_string_equal(trace, "a0b1c0c0a0");
 }
 

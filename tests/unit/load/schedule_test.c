@@ -1,8 +1,8 @@
 #include "tests/unit/support/unit.h"
 
 #include "base/clock.h"
-#include "load/engine/throttle.h"
 #include "load/model/schedule.h"
+#include "load/model/throttle.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "load/engine/throttle.h"
+#include "load/model/throttle.h"
 
 #include <math.h>
 

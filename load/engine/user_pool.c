@@ -1,0 +1,72 @@
+#include "load/engine/user_pool.h"
+
+#include <stdlib.h>
+
+static struct lasting_user *user_of(struct queue_link *link)
+{
+    return CONTAINER_OF(link, struct lasting_user, link);
+}
+
+static void free_user(struct lasting_user *user)
+{
+    user_state_release(&user->state);
+    free(user);
+}
+
+void user_pool_init(struct user_pool *pool)
+{
+    pool->count = pool->failed = 0;
+    queue_init(&pool->idle);
+}
+
+void user_pool_clear(struct user_pool *pool)
+{
+    while (!queue_is_empty(&pool->idle))
+        free_user(user_of(queue_take_first(&pool->idle)));
+    user_pool_init(pool);
+}
+
+static struct lasting_user *add_user(struct user_pool *pool, struct phase_run *phase_run)
+{
+    struct lasting_user *user = calloc(1, sizeof *user);
+    if (!user)
+        return NULL;
+    user->state.workload = phase_run->workload;
+    user->state.number = phase_run_unit_of(phase_run, atomic_fetch_add(&phase_run->users->made, 1));
+    pool->count++;
+    return user;
+}
+
+/* At a rate, a fixed number of users take turns. Otherwise as few are made as the load needs. */
+struct lasting_user *user_pool_take(struct user_pool *pool, struct phase_run *phase_run,
+                                    unsigned share)
+{
+    bool take_turns = phase_is_paced(&phase_run->phase) && !phase_run->phase.elastic;
+    struct lasting_user *user =
+        queue_is_empty(&pool->idle) || (take_turns && pool->count < share)
+            ? add_user(pool, phase_run)
+            : user_of(take_turns ? queue_take_first(&pool->idle) : queue_take_last(&pool->idle));
+    if (user) {
+        user->state.phase = &phase_run->phase;
+        user->state.shared = phase_run->shared;
+    }
+    return user;
+}
+
+void user_pool_give_back(struct user_pool *pool, struct lasting_user *user)
+{
+    queue_append(&pool->idle, &user->link);
+}
+
+void user_pool_drop(struct user_pool *pool, struct phase_run *phase_run, struct lasting_user *user)
+{
+    free_user(user);
+    pool->count--;
+    pool->failed++;
+    atomic_fetch_add(&phase_run->users->failed, 1);
+}
+
+struct lasting_user *user_pool_first(struct user_pool *pool)
+{
+    return queue_is_empty(&pool->idle) ? NULL : user_of(queue_first(&pool->idle));
+}
