@@ -6,6 +6,7 @@
 #include "load/engine/phase_execute.h"
 #include "load/engine/search.h"
 #include "load/engine/setup.h"
+#include "load/model/observer.h"
 #include "load/report/live.h"
 #include "load/report/warnings.h"
 #include "sched/runtime.h"
@@ -164,6 +165,8 @@ static int engine_main(void *argument)
     const struct workload *workload = run->workload;
     engine->runners = must(calloc(2 + workload->phases.count, sizeof *engine->runners));
     run->live = live_create();
+    if (tracer_of(workload->observer))
+        live_silence(run->live);
 
     int result = run_supervised(engine);
     live_erase(run->live);

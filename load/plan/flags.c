@@ -8,10 +8,12 @@
 #include "load/http/compile.h"
 #include "load/http/framing.h"
 
+#include <sys/stat.h>
+
 #define USUAL_DURATION_NS (10 * SECOND)
 #define USUAL_TRIAL_NS (2 * SECOND)
 
-enum { USUAL_FIRST_RATE = 100, SEED_OF_SHARDS = 1 };
+enum { USUAL_FIRST_RATE = 100, SEED_OF_SHARDS = 1, USUAL_REDIRECTS = 20 };
 
 struct clash {
     bool made;
@@ -24,6 +26,26 @@ static int refuse_first(const struct clash *clashes, size_t count, struct proble
         if (clashes[i].made)
             return problem_set(problem, -EINVAL, "%s", clashes[i].text);
     return 0;
+}
+
+/* Each run of a sweep reads its files again, which a pipe does not allow. */
+static bool is_read_once(const char *path)
+{
+    struct stat file;
+    return path && (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode)));
+}
+
+static int check_sweep(const struct load_options *options, struct problem *problem)
+{
+    const struct clash clashes[] = {
+        {options->trace || options->dry_run,
+         "--trace and --dry-run show one run: leave --sweep out"},
+        {options->shard.count > 1, "--sweep cannot be split: the shards' runs would drift apart"},
+        {options->outputs.paths[RENDERING_HLOG], "--hlog is for one run, and not for --sweep"},
+        {is_read_once(options->file) || is_read_once(options->body_file),
+         "--sweep reads -f and --body-file for each run, so they must be files and not pipes"},
+    };
+    return refuse_first(clashes, COUNT_OF(clashes), problem);
 }
 
 int plan_check_flags(const struct arguments *arguments, struct problem *problem)
@@ -42,7 +64,13 @@ int plan_check_flags(const struct arguments *arguments, struct problem *problem)
         {options->finds_max && options->cycles, "--find-max times its trials: give -d, not -n"},
         {options->finds_max && options->shard.count > 1,
          "--find-max cannot be split: each shard would search on its own"},
+        {options->users && options->connections, "give --users or -c, not both"},
+        {options->trace && options->dry_run, "give --trace or --dry-run, not both"},
+        {options->trace && (options->finds_max || options->shard.count > 1),
+         "--trace is for one user: leave --find-max and --shard out"},
     };
+    if (options->sweep.name)
+        TRY(check_sweep(options, problem));
     return refuse_first(clashes, COUNT_OF(clashes), problem);
 }
 
@@ -76,7 +104,7 @@ static int check_together(const struct load_plan *plan, struct problem *problem)
 }
 
 static int assign(struct workload_config *config, const struct assignment *assignment,
-                  struct problem *problem)
+                  const char *flag, struct problem *problem)
 {
     struct suggestion suggestion = {.word = assignment->name};
     for (size_t i = 0; i < config->params.count; i++) {
@@ -87,9 +115,49 @@ static int assign(struct workload_config *config, const struct assignment *assig
         }
         suggestion_offer(&suggestion, param->name ?: "");
     }
-    return problem_set(problem, -EINVAL, "--set: the workload has no param \"%.100s\"%s%s%s",
+    return problem_set(problem, -EINVAL, "%s: the workload has no param \"%.100s\"%s%s%s", flag,
                        assignment->name, suggestion.best ? "; did you mean \"" : "",
                        suggestion.best ?: "", suggestion.best ? "\"?" : "");
+}
+
+/* How much load the flags ask of the main phase. Each is 0 to leave the phase's own. */
+struct load_level {
+    double rate;
+    uint64_t users;
+};
+
+static int parse_swept(const struct value_type *type, const struct load_options *options,
+                       void *into, struct problem *problem)
+{
+    struct problem why;
+    if (type->parse(type, &(struct value_source){options->swept_value, .problem = &why}, into) < 0)
+        return problem_set(problem, -EINVAL, "--sweep %s: %s", options->sweep.name, why.text);
+    return 0;
+}
+
+/* A param that is called rate or users is meant before the load. */
+static int apply_swept_value(struct load_plan *plan, struct load_level *level,
+                             struct problem *problem)
+{
+    const struct load_options *options = plan->options;
+    const char *name = options->sweep.name;
+    int result =
+        assign(&plan->config, &(struct assignment){name, options->swept_value}, "--sweep", problem);
+    bool is_rate = strcmp(name, "rate") == 0, is_users = strcmp(name, "users") == 0;
+    plan->sweeps_param = result == 0;
+    if (plan->sweeps_param || (options->file && !is_rate && !is_users))
+        return result;
+    const struct clash clashes[] = {
+        {!is_rate && !is_users, "--sweep: without -f, the name must be rate or users"},
+        {is_rate && (options->rate > 0 || options->finds_max),
+         "--sweep sets the rate: leave -R and --find-max out"},
+        {is_users && (options->users || options->connections),
+         "--sweep sets the users: leave --users and -c out"},
+    };
+    TRY(refuse_first(clashes, COUNT_OF(clashes), problem));
+    return is_rate
+               ? parse_swept(&value_rate, options, &level->rate, problem)
+               : parse_swept(VALUE_COUNT(1, MOST_OPS_IN_FLIGHT), options, &level->users, problem);
 }
 
 static int add_url_op(struct load_plan *plan, struct diagnostics *diagnostics,
@@ -131,6 +199,10 @@ static void apply_protocol(struct workload_config *config, const struct load_opt
         config->protocol = SPEAKS_H2;
     config->streams = options->streams ?: config->streams;
     config->pipeline = options->pipeline ?: config->pipeline;
+    if (options->follows_redirects)
+        config->redirects = config->redirects ?: USUAL_REDIRECTS;
+    config->is_compressed |= options->is_compressed;
+    config->sources = options->sources;
     config->keeps_alive &= !options->no_keepalive;
     config->tls.verify &= !options->tls.insecure;
     config->tls.ca = options->tls.ca_file ?: config->tls.ca;
@@ -157,22 +229,32 @@ static void apply_limits(struct workload_config *config, const struct arguments 
             options->shard.count ? SEED_OF_SHARDS : random_below(thread_random(), UINT32_MAX);
 }
 
-static void apply_to_phase(struct phase_config *phase, const struct arguments *arguments,
-                           uint64_t depth)
+/* A constant level takes the place of stages, and lasts as long as they would have. */
+static void apply_level(struct phase_config *phase, struct load_level level, uint64_t concurrency)
+{
+    if (level.rate > 0) {
+        phase->ramp.from = phase->ramp.to = level.rate;
+        phase->rate_stages.count = phase->user_stages.count = 0;
+    }
+    if (level.users || (concurrency && phase->users)) {
+        phase->users = level.users ?: concurrency;
+        phase->user_stages.count = phase->concurrency = 0;
+    } else if (concurrency) {
+        phase->concurrency = concurrency;
+    }
+}
+
+static void apply_to_phase(struct phase_config *phase, const struct arguments *arguments)
 {
     const struct load_options *options = arguments->options;
     if (options->cycles || flag_given(arguments, "duration")) {
         phase->cycles = options->cycles;
         phase->duration_ns = options->cycles ? 0 : options->duration_ns;
     }
-    if (options->rate > 0)
-        phase->ramp.from = phase->ramp.to = options->rate;
-    if (options->connections)
-        phase->concurrency = options->connections * depth;
     if (flag_given(arguments, "arrivals"))
         phase->arrivals = options->arrivals == ARRIVALS_POISSON ? SPACED_BY_POISSON : SPACED_EVENLY;
     if (options->finds_max) {
-        phase->cycles = 0;
+        phase->cycles = phase->rate_stages.count = phase->user_stages.count = 0;
         phase->duration_ns = phase->duration_ns ?: USUAL_TRIAL_NS;
         phase->ramp.from = phase->ramp.to =
             phase->ramp.from > 0 ? phase->ramp.from : USUAL_FIRST_RATE;
@@ -210,8 +292,27 @@ static void add_warmup(struct load_plan *plan)
     warmup->duration_ns = plan->options->warmup_ns;
     warmup->cycles = warmup->stops.count = 0;
     warmup->recorded = false;
+    warmup->is_warm_up = true;
     if (warmup->ramp.from > 0)
         warmup->ramp.to = warmup->ramp.from;
+}
+
+/* One user goes through each phase, with no pause. So few ops say nothing of the file's thresholds.
+ */
+static void reduce_for_trace(struct workload_config *config, uint64_t stanzas)
+{
+    config->streams = config->pipeline = config->thresholds.count = 0;
+    for (size_t i = 0; i < config->phases.count; i++) {
+        struct phase_config *phase = &config->phases.items[i];
+        phase->stanzas = stanzas;
+        phase->cycles = phase->duration_ns = 0;
+        phase->users = phase->users > 0;
+        phase->concurrency = !phase->users;
+        phase->user_stages.count = phase->rate_stages.count = 0;
+        phase->rate = phase->ramp.from = phase->ramp.to = phase->throttle.most_failed = 0;
+        phase->arrivals = SPACED_EVENLY;
+        phase->background = false;
+    }
 }
 
 static void check_protocol(const struct workload_config *config, struct diagnostics *diagnostics)
@@ -237,18 +338,24 @@ int plan_apply_flags(struct load_plan *plan, const struct arguments *arguments,
         TRY(url_parse(slice_of(arguments->operands.items[0]), &plan->arena, &config->target,
                       problem));
     for (size_t i = 0; i < options->assignments.count; i++)
-        TRY(assign(config, &options->assignments.items[i], problem));
+        TRY(assign(config, &options->assignments.items[i], "--set", problem));
+    struct load_level level = {options->rate, options->users};
+    if (options->swept_value)
+        TRY(apply_swept_value(plan, &level, problem));
     if (!options->file)
         TRY(add_url_op(plan, diagnostics, problem));
     apply_protocol(config, options);
     TRY(check_headers(plan, problem));
     apply_limits(config, arguments);
-    apply_to_phase(&config->phases.items[plan_main_phase(plan)], arguments,
-                   config->streams ?: config->pipeline ?: 1);
+    struct phase_config *main = &config->phases.items[plan_main_phase(plan)];
+    apply_level(main, level, options->connections * (config->streams ?: config->pipeline ?: 1));
+    apply_to_phase(main, arguments);
     fill_in_phases(plan);
-    if (options->warmup_ns > 0)
+    if (options->warmup_ns > 0 && !options->trace)
         add_warmup(plan);
     TRY(check_together(plan, problem));
     check_protocol(config, diagnostics);
+    if (options->trace)
+        reduce_for_trace(config, options->trace);
     return 0;
 }

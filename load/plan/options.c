@@ -69,6 +69,30 @@ static VALUE_PARSER(parse_assignment)
     return 0;
 }
 
+static VALUE_PARSER(parse_sweep)
+{
+    struct sweep_option *sweep = into;
+    struct slice rest = slice_of(source->text), name = slice_trim(slice_split(&rest, '='));
+    if (name.size == 0 || rest.size == 0)
+        return problem_set(source->problem, -EINVAL, "a sweep is written NAME=A,B,C");
+    *sweep = (struct sweep_option){
+        must(arena_string(source->arena, name)),
+        .values.items = must(arena_array(source->arena, MOST_SWEEP_VALUES, sizeof(char *)))};
+    while (rest.size > 0) {
+        struct slice value = slice_trim(slice_split(&rest, ','));
+        if (value.size == 0)
+            return problem_set(source->problem, -EINVAL, "value %zu is empty",
+                               sweep->values.count + 1);
+        if (sweep->values.count == MOST_SWEEP_VALUES)
+            return problem_set(source->problem, -EINVAL, "there are more than %d values",
+                               MOST_SWEEP_VALUES);
+        sweep->values.items[sweep->values.count++] = must(arena_string(source->arena, value));
+    }
+    return 0;
+}
+
+static const struct value_type value_sweep = {"NAME=A,B,C", sizeof(struct sweep_option),
+                                              .parse = parse_sweep};
 static const struct value_type value_assignment = {"NAME=VALUE", sizeof(struct assignment),
                                                    .parse = parse_assignment};
 static const struct value_type value_header = {"header", sizeof(struct http_field),
@@ -77,6 +101,8 @@ static const struct value_type value_resolution = {"HOST:PORT:ADDRESS", sizeof(s
                                                    .parse = parse_resolution};
 static const struct value_type value_limit = {"duration or `none`", sizeof(uint64_t),
                                               .parse = parse_limit};
+
+enum { MOST_TRACED = 100000 };
 
 #define OPTION(name, placeholder, type, ...) \
     FLAG(name, placeholder, type, struct load_options, __VA_ARGS__)
@@ -88,6 +114,10 @@ static const struct flag flags[] = {
            .repeatable = true),
     OPTION("dry-run", "N", VALUE_COUNT(1, MOST_CYCLES), dry_run,
            "Print the first N requests, and send nothing"),
+    OPTION("trace", "N", VALUE_COUNT(1, MOST_TRACED), trace,
+           "Run N stanzas of each phase, and print each request, answer, capture and check"),
+    OPTION("users", "N", VALUE_COUNT(1, MOST_OPS_IN_FLIGHT), users,
+           "Virtual users in all, each with its own connection, cookies and captures"),
     OPTION("connections", "N", VALUE_COUNT(1, MOST_OPS_IN_FLIGHT), connections,
            "Connections in all: 10, or with a rate as many as it needs, up to 10k", .letter = 'c'),
     OPTION("duration", "D", &value_seconds, duration_ns, "How long to start ops for", .letter = 'd',
@@ -117,6 +147,9 @@ static const struct flag flags[] = {
     OPTION("body", "TEXT", &value_text, body, "The request's body"),
     OPTION("body-file", "FILE", &value_path, body_file,
            "The request's body, from a file; - is standard input"),
+    SWITCH("location", struct load_options, follows_redirects, "Follow up to 20 redirects",
+           .letter = 'L'),
+    SWITCH("compressed", struct load_options, is_compressed, "Ask for compressed responses"),
     SWITCH("h2", struct load_options, h2, "HTTP/2: by ALPN on https, with prior knowledge on http"),
     OPTION(
         "streams", "N", VALUE_COUNT(1, MOST_DEPTH), streams,
@@ -126,6 +159,8 @@ static const struct flag flags[] = {
     SWITCH("no-keepalive", struct load_options, no_keepalive, "A new connection for each op"),
     OPTION("resolve", "HOST:PORT:ADDR", &value_resolution, resolutions,
            "Connect to ADDR in place of HOST", .repeatable = true),
+    OPTION("source", "ADDR,...", &value_text, sources,
+           "Local addresses to connect from, in turn; each has ports of its own"),
     SWITCH("insecure", struct load_options, tls.insecure, "Accept any certificate", .letter = 'k'),
     OPTION("cacert", "FILE", &value_path, tls.ca_file,
            "The authorities to trust, in place of the system's"),
@@ -136,12 +171,23 @@ static const struct flag flags[] = {
     SWITCH("find-max", struct load_options, finds_max,
            "Search for the highest rate that meets the thresholds, from -R (100) in trials of -d "
            "(2s)"),
+    OPTION("sweep", "NAME=A,B,C", &value_sweep, sweep,
+           "One run for each value of a param, of rate or of users, in one report"),
     SWITCH("latency", struct load_options, outputs.spectrum,
            "Print the full spectrum of percentiles"),
-    OPTION("json", "FILE", &value_path, outputs.json_file,
+    OPTION("json", "FILE", &value_path, outputs.paths[RENDERING_JSON],
            "Write the result; - is standard output"),
-    OPTION("html", "FILE", &value_path, outputs.html_file, "Write a report that works offline"),
-    OPTION("hlog", "FILE", &value_path, outputs.hlog_file, "Write an HdrHistogram log"),
+    OPTION("html", "FILE", &value_path, outputs.paths[RENDERING_HTML],
+           "Write a report that works offline"),
+    OPTION("hlog", "FILE", &value_path, outputs.paths[RENDERING_HLOG], "Write an HdrHistogram log"),
+    OPTION("junit", "FILE", &value_path, outputs.paths[RENDERING_JUNIT],
+           "Write the verdicts as JUnit XML"),
+    OPTION("markdown", "FILE", &value_path, outputs.paths[RENDERING_MARKDOWN],
+           "Write a summary in Markdown"),
+    OPTION("log", "FILE", &value_path, outputs.paths[RENDERING_LOG],
+           "Write a line of JSON for each attempt"),
+    SWITCH("fail-on-warning", struct load_options, outputs.fails_on_warning,
+           "Exit with status 3 if the result has a warning"),
     OPTION("shard", "K/N|auto", &value_shard, shard,
            "Be part K, from 0, of a run of N processes; {shard} in an output's path becomes K"),
     OPTION("start-at", "TIME", &value_moment, start_at_ns,
@@ -164,6 +210,10 @@ static const struct example examples[] = {
     {"weft load -f shop.yaml --set items=50 --html report.html", "A workload, with a report"},
     {"weft load --find-max --threshold 'p99<50ms' http://127.0.0.1:8080/",
      "The highest rate at which 99% of the requests take under 50 ms"},
+    {"weft load --sweep rate=1k,2k,4k --html curve.html http://127.0.0.1:8080/",
+     "Latency against rate"},
+    {"weft load -f shop.yaml --trace 1",
+     "One pass over a workload, with all that is sent and received"},
     {0},
 };
 

@@ -20,21 +20,29 @@ struct assignment {
     const char *name, *text;
 };
 
+struct sweep_option {
+    const char *name; /* NULL unless given */
+    ARRAY_OF(const char *) values;
+};
+
 struct load_options {
     const char *file;
     ARRAY_OF(struct assignment) assignments;
-    uint64_t dry_run;
+    uint64_t dry_run, trace;
+    struct sweep_option sweep;
+    const char *swept_value; /* is no flag: the one of them that a plan is to be made for */
 
     unsigned workers;
-    uint64_t connections, cycles, streams, pipeline; /* 0 unless given */
-    double rate;                                     /* the same */
+    uint64_t users, connections, cycles, streams, pipeline; /* 0 unless given */
+    double rate;                                            /* the same */
     uint64_t duration_ns, warmup_ns, grace_ns, timeout_ns, deadline_ns;
     enum arrivals arrivals;
     uint64_t seed;
 
     const char *method, *body, *body_file;
     ARRAY_OF(struct http_field) headers;
-    bool no_keepalive, h2;
+    bool no_keepalive, h2, follows_redirects, is_compressed;
+    const char *sources;
     ARRAY_OF(struct resolution) resolutions;
     struct tls_client_options tls;
 

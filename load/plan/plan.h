@@ -12,6 +12,7 @@ struct load_plan {
     ARRAY_OF(struct http_target) targets;
     struct workload_config config;
     const struct load_options *options;
+    bool sweeps_param;  /* and not the rate or the users */
     struct text source; /* the file's text */
     struct body_files files;
     struct arena arena;

@@ -42,22 +42,31 @@ static void add_connections(struct text *into, const struct workload *workload,
         text_format(into, " pipelined %u deep", workload->depth);
 }
 
-static void add_pace(struct text *into, const struct workload *workload, const struct phase *phase)
+static void add_pace(struct text *into, const struct workload *workload, const struct phase *phase,
+                     const struct phase_config *config)
 {
     bool is_search = workload->finds_max && phase == workload_last_phase(workload);
-    if (phase->cycles != UNLIMITED)
+    if (config->stanzas)
+        text_format(into, "%" PRIu64 " stanza%s", config->stanzas, plural(config->stanzas));
+    else if (phase->cycles != UNLIMITED)
         text_format(into, "%" PRIu64 " op%s", phase->cycles, plural(phase->cycles));
     else if (phase->duration_ns != NEVER)
         text_format(into, "%s%s", is_search ? "A search in trials of " : "",
                     duration_format(phase->duration_ns).text);
     else
         text_add(into, SLICE("until the others end"));
-    if (phase->rate != phase->final_rate)
+    if (config->rate_stages.count > 0)
+        text_format(into, " at a rate in %zu stage%s", config->rate_stages.count,
+                    plural(config->rate_stages.count));
+    else if (phase->rate != phase->final_rate)
         text_format(into, " from %.10g/s to %.10g/s", phase->rate, phase->final_rate);
     else if (phase->rate > 0)
         text_format(into, " %s %.10g/s", is_search ? "from" : "at", phase->rate);
     if (phase->arrivals == ARRIVALS_POISSON)
         text_add(into, SLICE(" (Poisson)"));
+    if (config->users)
+        text_format(into, ", %s%" PRIu64 " user%s", config->user_stages.count ? "up to " : "",
+                    config->users, plural(config->users));
 }
 
 static void announce_url(struct text *into, const struct load_plan *plan)
@@ -66,7 +75,8 @@ static void announce_url(struct text *into, const struct load_plan *plan)
     text_format(into, "%.*s ", SLICE_FORMAT(first_request(workload)->head.method));
     add_target(into, plan);
     text_add(into, SLICE("\n"));
-    add_pace(into, workload, workload_last_phase(workload));
+    add_pace(into, workload, workload_last_phase(workload),
+             &plan->config.phases.items[plan_main_phase(plan)]);
     if (workload->phases.count > 1)
         text_format(into, " after a warm-up of %s",
                     duration_format(workload->phases.items->duration_ns).text);
@@ -83,7 +93,7 @@ static void announce_file(struct text *into, const struct load_plan *plan)
     for (size_t i = 0; i < workload->phases.count; i++) {
         const struct phase *phase = &workload->phases.items[i];
         text_format(into, "\n  %s: ", phase->name);
-        add_pace(into, workload, phase);
+        add_pace(into, workload, phase, &plan->config.phases.items[i]);
         text_add(into, SLICE(", "));
         add_connections(into, workload, phase);
         text_format(into, "%s%s%s", phase->flow ? ", a flow" : "",
@@ -126,8 +136,26 @@ static json_t *headers_json(const struct load_options *options)
     return json;
 }
 
+/* A setting that is not in use is left out, so that a result which predates it still merges. */
+static void put_stages(json_t *json, const char *key, const struct stage_config *stages,
+                       size_t count)
+{
+    if (count == 0)
+        return;
+    json_t *list = json_array();
+    for (const struct stage_config *stage = stages; stage < stages + count; stage++)
+        json_append(list, stage->hold_ns ? json_pack("{so}", "hold_s", json_seconds(stage->hold_ns))
+                                         : json_pack("{sf so}", "to", stage->to, "over_s",
+                                                     json_seconds(stage->over_ns)));
+    put(json, key, list);
+}
+
 static void put_pace(json_t *json, const struct phase_config *phase)
 {
+    if (phase->users)
+        put(json, "users", json_count(phase->users));
+    put_stages(json, "user_stages", phase->user_stages.items, phase->user_stages.count);
+    put_stages(json, "rate_stages", phase->rate_stages.items, phase->rate_stages.count);
     put(json, "duration_s", json_seconds(phase->duration_ns ?: NEVER));
     put(json, "ops", count_if(phase->cycles));
     put(json, "rate", json_rate(phase->ramp.to));
@@ -151,19 +179,44 @@ static json_t *phases_json(const struct workload_config *config)
     return phases;
 }
 
+static void add_param(struct text *into, const struct load_plan *plan, const char *name,
+                      const char *value)
+{
+    TEXT(text);
+    TEXT(exposed);
+    redact_workload(&text, text_slice(&plan->source), &exposed);
+    redact_param(into, name, value, &exposed);
+}
+
+void settings_add_swept_value(struct text *into, const struct load_plan *plan)
+{
+    const struct load_options *options = plan->options;
+    if (plan->sweeps_param)
+        add_param(into, plan, options->sweep.name, options->swept_value);
+    else
+        text_add(into, slice_of(options->swept_value));
+}
+
+static void put_param(json_t *set, const char *name, const char *text, const struct text *exposed)
+{
+    TEXT(value);
+    redact_param(&value, name, text, exposed);
+    put(set, name, json_string(value.data ?: ""));
+}
+
 static void put_workload(json_t *json, const struct load_plan *plan)
 {
+    const struct load_options *options = plan->options;
     TEXT(text);
     TEXT(exposed);
     redact_workload(&text, text_slice(&plan->source), &exposed);
     put(json, "workload", json_string(text.data));
     json_t *set = json_object();
-    for (size_t i = 0; i < plan->options->assignments.count; i++) {
-        const struct assignment *assignment = &plan->options->assignments.items[i];
-        TEXT(value);
-        redact_param(&value, assignment->name, assignment->text, &exposed);
-        put(set, assignment->name, json_string(value.data ?: ""));
-    }
+    for (size_t i = 0; i < options->assignments.count; i++)
+        put_param(set, options->assignments.items[i].name, options->assignments.items[i].text,
+                  &exposed);
+    if (plan->sweeps_param)
+        put_param(set, options->sweep.name, options->swept_value, &exposed);
     put(json, "set", set);
     put(json, "phases", phases_json(&plan->config));
 }
@@ -179,6 +232,10 @@ static void put_connections(json_t *json, const struct load_plan *plan)
                                : plan->config.phases.items[plan_main_phase(plan)].concurrency;
     put(json, "keepalive",
         json_boolean(workload->keeps_alive && !first_request(workload)->head.closes));
+    if (plan->config.redirects)
+        put(json, "redirects", json_count(plan->config.redirects));
+    if (plan->config.is_compressed)
+        put(json, "compressed", json_true());
     put(json, "insecure", json_boolean(!plan->config.tls.verify));
     put(json, "workers", count_if(is_whole ? workload->workers : 0));
     put(json, "connections", count_if((concurrency + workload->depth - 1) / workload->depth));

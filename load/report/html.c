@@ -3,6 +3,7 @@
 #include "base/asset.h"
 #include "base/memory.h"
 #include "base/strings/base64.h"
+#include "load/export/sweep.h"
 #include "tls/digest.h"
 
 ASSET(load_report_page_body_html);
@@ -10,6 +11,7 @@ ASSET(load_report_page_report_css);
 ASSET(load_report_page_elements_js);
 ASSET(load_report_page_chart_js);
 ASSET(load_report_page_report_js);
+ASSET(load_report_page_sweep_js);
 
 struct digest {
     char base64[BASE64_SIZE(SHA256_SIZE) + 1];
@@ -58,7 +60,9 @@ void html_write(struct text *into, const json_t *document)
 {
     TEXT(script);
     text_format(&script, "'use strict';\n%s%s%s", asset_load_report_page_elements_js,
-                asset_load_report_page_chart_js, asset_load_report_page_report_js);
+                asset_load_report_page_chart_js,
+                is_sweep_document(document) ? asset_load_report_page_sweep_js
+                                            : asset_load_report_page_report_js);
     add_head(into, must(script.data), asset_load_report_page_report_css);
     text_add(into, slice_of(asset_load_report_page_body_html));
     add_data(into, document);

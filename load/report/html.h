@@ -5,5 +5,5 @@
 
 #include <jansson.h>
 
-/* `document` is a result in its JSON form. */
+/* `document` is a result or a sweep, in its JSON form. */
 void html_write(struct text *into, const json_t *document);

@@ -17,7 +17,7 @@
 enum { LABEL_WIDTH = 9, BAR_WIDTH = 30, LEAST_BAR_WIDTH = 5, ERROR_LINES = 4, LEVELS = 8 };
 
 struct live {
-    bool on_terminal;
+    bool is_silent, on_terminal;
     struct terminal terminal;
     unsigned serial;
     struct rolling_stats rolling;
@@ -32,6 +32,12 @@ struct live *live_create(void)
     struct live *live = must(calloc(1, sizeof *live));
     live->on_terminal = terminal_open(&live->terminal);
     return live;
+}
+
+void live_silence(struct live *live)
+{
+    live->is_silent = true;
+    live->on_terminal = false;
 }
 
 uint64_t live_period(const struct live *live)
@@ -300,6 +306,8 @@ static void draw_frame(struct live *live, const struct live_frame *frame)
 
 void live_show(struct live *live, const struct live_frame *frame)
 {
+    if (live->is_silent)
+        return;
     if (frame->serial != live->serial)
         rolling_stats_release(&live->rolling);
     live->serial = frame->serial;

@@ -20,6 +20,9 @@ struct live_frame {
 
 struct live *live_create(void);
 
+/* For a run that prints other things meanwhile: no frame is shown. */
+void live_silence(struct live *live);
+
 /* How often it wants a frame. Making one costs the workers a little. */
 uint64_t live_period(const struct live *live);
 

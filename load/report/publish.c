@@ -2,20 +2,22 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "load/export/junit.h"
+#include "load/export/markdown.h"
+#include "load/export/sweep_table.h"
 #include "load/report/hlog.h"
 #include "load/report/html.h"
 #include "load/report/summary.h"
 #include "load/report/summary_tables.h"
 #include "load/result/result_json.h"
 
-#include <stdio.h>
-
-static const char *const flag_names[RENDERING_COUNT] = {"--json", "--html", "--hlog"};
+static const char *const flag_names[RENDERING_COUNT] = {"--json",  "--html",     "--hlog",
+                                                        "--junit", "--markdown", "--log"};
 
 static int open_output(struct publisher *publisher, enum rendering rendering,
                        struct problem *problem)
 {
-    const char *path = publisher->paths[rendering];
+    const char *path = publisher->options.paths[rendering];
     int error = output_open(&publisher->outputs[rendering], path);
     if (error < 0)
         return problem_set(problem, error, "%s: cannot write %s: %s", flag_names[rendering], path,
@@ -30,10 +32,9 @@ static int open_output(struct publisher *publisher, enum rendering rendering,
 int publisher_open(struct publisher *publisher, const struct publish_options *options,
                    struct problem *problem)
 {
-    *publisher = (struct publisher){{options->json_file, options->html_file, options->hlog_file},
-                                    .spectrum = options->spectrum};
+    *publisher = (struct publisher){.options = *options};
     for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++)
-        if (publisher->paths[rendering])
+        if (publisher->options.paths[rendering])
             TRY(open_output(publisher, rendering, problem));
     return 0;
 }
@@ -53,73 +54,82 @@ void publisher_close(struct publisher *publisher)
         output_close(&publisher->outputs[rendering]);
 }
 
-void publisher_print(const struct publisher *publisher, const struct text *text)
+FILE *publisher_console(const struct publisher *publisher)
 {
-    FILE *file = stdout;
     for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++)
         if (publisher->outputs[rendering].kind == OUTPUT_STANDARD)
-            file = stderr;
+            return stderr;
+    return stdout;
+}
+
+void publisher_print(const struct publisher *publisher, const struct text *text)
+{
+    FILE *file = publisher_console(publisher);
     (void)fputs(must(text->data), file);
     (void)fflush(file);
 }
 
-static void summarise(const struct publisher *publisher, const struct result *result)
+void publisher_summarise(const struct publisher *publisher, const struct result *result)
 {
     TEXT(text);
     summary_write_result(&text, result);
-    if (publisher->spectrum)
+    if (publisher->options.spectrum)
         summary_write_spectrum(&text, &result->all.stats);
+    if (publisher->options.fails_on_warning && result->warning_count > 0)
+        summary_add_paragraph(&text, "Failed", SLICE("by --fail-on-warning"));
     publisher_print(publisher, &text);
 }
 
+static void render(struct text *into, enum rendering rendering, const struct sweep *sweep,
+                   const json_t *document, enum strictness strictness)
+{
+    if (rendering == RENDERING_JSON)
+        result_document_write(into, document);
+    else if (rendering == RENDERING_HTML)
+        html_write(into, document);
+    else if (rendering == RENDERING_HLOG)
+        hlog_write(into, sweep->runs[0].result);
+    else if (rendering == RENDERING_JUNIT)
+        junit_write(into, sweep, strictness);
+    else
+        markdown_write(into, sweep, strictness);
+}
+
 static int save(const struct publisher *publisher, enum rendering rendering,
-                const struct result *result, const json_t *document)
+                const struct sweep *sweep, const json_t *document)
 {
     TEXT(text);
-    if (rendering == RENDERING_JSON)
-        result_document_write(&text, document);
-    else if (rendering == RENDERING_HTML)
-        html_write(&text, document);
-    else
-        hlog_write(&text, result);
+    render(&text, rendering, sweep, document, publisher_strictness(publisher));
     int error =
         text.failed ? -ENOMEM : output_write(&publisher->outputs[rendering], text_slice(&text));
     if (error < 0)
-        log_error("cannot write %s: %s", publisher->paths[rendering], error_text(error));
+        log_error("cannot write %s: %s", publisher->options.paths[rendering], error_text(error));
     return error;
 }
 
-int publish_document(const struct publisher *publisher, const struct result *result,
-                     const json_t *document)
+static int save_from(const struct publisher *publisher, enum rendering first,
+                     const struct sweep *sweep, const json_t *document)
 {
     int last = 0;
-    summarise(publisher, result);
-    for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++) {
-        int error = publisher->paths[rendering] ? save(publisher, rendering, result, document) : 0;
+    for (enum rendering rendering = first; rendering < RENDERING_LOG; rendering++) {
+        int error =
+            publisher->options.paths[rendering] ? save(publisher, rendering, sweep, document) : 0;
         last = error < 0 ? error : last;
     }
     return last;
 }
 
-static bool has_tripped(const struct result *result)
+int publish_document(const struct publisher *publisher, const struct sweep *sweep,
+                     const json_t *document)
 {
-    for (size_t i = 0; i < result->stops.count; i++)
-        if (result->stops.items[i].fails)
-            return true;
-    return !result_meets_thresholds(result) || (result->is_search && result->max_rate == 0);
-}
-
-/* A run that was cut short, or held back by the generator, is no verdict on the server. A rule of
- * the user's that tripped says more than that no op was ok. */
-static enum exit_status status_of(const struct result *result)
-{
-    if (result->outcome == OUTCOME_INTERRUPTED)
-        return EXIT_STATUS_INTERRUPTED;
-    if (result->generator_limited)
-        return EXIT_STATUS_FAILED;
-    if (has_tripped(result))
-        return EXIT_STATUS_TRIPPED;
-    return result->outcome == OUTCOME_FAILED ? EXIT_STATUS_FAILED : EXIT_STATUS_OK;
+    if (sweep->name) {
+        TEXT(table);
+        sweep_table_write(&table, sweep, publisher_strictness(publisher));
+        publisher_print(publisher, &table);
+    } else {
+        publisher_summarise(publisher, sweep->runs[0].result);
+    }
+    return save_from(publisher, RENDERING_JSON, sweep, document);
 }
 
 static void save_elsewhere(const struct publisher *publisher, const json_t *document)
@@ -135,14 +145,24 @@ static void save_elsewhere(const struct publisher *publisher, const json_t *docu
     publisher_print(publisher, &text);
 }
 
-enum exit_status publish(const struct publisher *publisher, const struct result *result)
+/* NULL if no file is wanted. */
+static json_t *document_of(const struct publisher *publisher, const struct sweep *sweep)
 {
-    bool saves = false;
-    for (enum rendering rendering = 0; rendering < RENDERING_COUNT; rendering++)
-        saves |= publisher->paths[rendering] != NULL;
-    json_auto_t *document = saves ? result_to_json(result) : NULL;
-    if (publish_document(publisher, result, document) == 0)
-        return status_of(result);
+    for (enum rendering rendering = 0; rendering < RENDERING_LOG; rendering++)
+        if (publisher->options.paths[rendering])
+            return sweep->name ? sweep_to_json(sweep) : result_to_json(sweep->runs[0].result);
+    return NULL;
+}
+
+enum exit_status publish(const struct publisher *publisher, const struct sweep *sweep)
+{
+    if (sweep->count == 0) {
+        save_from(publisher, RENDERING_JUNIT, sweep, NULL);
+        return EXIT_STATUS_FAILED;
+    }
+    json_auto_t *document = document_of(publisher, sweep);
+    if (publish_document(publisher, sweep, document) == 0)
+        return sweep_status(sweep, publisher_strictness(publisher));
     save_elsewhere(publisher, document);
     return EXIT_STATUS_FAILED;
 }

@@ -13,8 +13,8 @@ BEGIN {
     add_rows("server/", "core overload; request routing upstream;" \
                         "auth compress files filter handler listener log origin proxy; php;" \
                         "lifecycle; admin explain; .")
-    add_rows("load/", "stats util; data expr; model; result template; compare report request; engine http;" \
-                      "admin plan; .")
+    add_rows("load/", "stats util; data expr; model; result template; export observe;" \
+                      "compare report request; engine http; admin plan; .")
 }
 
 function add_rows(parent, rows,    count, row, names, folders, i) {
