@@ -153,8 +153,12 @@ static int make_request(struct hop *hop, struct http_request *next)
 static struct cookie_jar *jar_of(struct redirect_chain *chain, const struct load_attempt *attempt)
 {
     const struct script *script = attempt->op->script;
-    if (!script || script->is_daemon || !attempt->user->phase->keeps_cookies)
+    if (!script || script->is_daemon)
         return &chain->jar;
+    if (!attempt->user->phase->keeps_cookies) {
+        const struct cookie_jar *of_setup = chain->count ? NULL : user_state_jar(attempt->user);
+        return of_setup && cookie_jar_copy(&chain->jar, of_setup) < 0 ? NULL : &chain->jar;
+    }
     struct user_memory *memory = user_state_memory(attempt->user);
     return memory ? &memory->jar : NULL;
 }

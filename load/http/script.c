@@ -152,8 +152,9 @@ int script_render(const struct script *script, struct user_state *user, struct a
     *request = script->request;
     if (script->varies)
         TRY(script_fill(script, user, arena, request, detail));
-    if (user->memory && user->memory->jar.count)
-        TRY(add_cookies(script, &user->memory->jar, arena, request));
+    const struct cookie_jar *jar = user_state_jar(user);
+    if (jar && jar->count)
+        TRY(add_cookies(script, jar, arena, request));
     if (!script->is_daemon)
         user->status = 0;
     return 0;

@@ -5,8 +5,11 @@
 struct user_memory *user_state_memory(struct user_state *user)
 {
     size_t count = user->workload->capture_count;
-    if (!user->memory)
-        user->memory = calloc(1, sizeof *user->memory + count * sizeof(struct captured));
+    if (user->memory)
+        return user->memory;
+    user->memory = calloc(1, sizeof *user->memory + count * sizeof(struct captured));
+    if (user->memory && user->shared && cookie_jar_copy(&user->memory->jar, &user->shared->jar) < 0)
+        user_state_release(user);
     return user->memory;
 }
 

@@ -58,6 +58,12 @@ static inline bool user_state_has_capture(const struct user_state *user, size_t 
     return user_state_capture(user, index);
 }
 
+/* The user's cookies, which start as those of `setup`. NULL if it has no jar. */
+static inline const struct cookie_jar *user_state_jar(const struct user_state *user)
+{
+    return user->memory ? &user->memory->jar : user->shared ? &user->shared->jar : NULL;
+}
+
 /* Makes it at first use. NULL when memory is out. */
 MUST_CHECK struct user_memory *user_state_memory(struct user_state *user);
 

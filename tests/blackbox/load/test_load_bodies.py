@@ -110,16 +110,18 @@ def test_a_dry_run_names_the_files_of_a_body(tmp_path):
         "load", "-f", file, "--dry-run", 1).stdout
 
 
-def test_a_large_file_is_sent_again_after_a_redirect_and_a_failure(upstream, tmp_path):
+@pytest.mark.parametrize("protocol", ["http1", "h2"])
+def test_a_large_file_is_sent_again_after_a_redirect_and_a_failure(proxied, tmp_path, protocol):
     (tmp_path / "big").write_bytes(content := random.randbytes(STREAMED_SIZE))
     answers = [response(307, "Location: /b"), response(503), response(200)]
 
     def script(connection, request):
         connection.read_body(request)
         connection.send(answers.pop(0))
-    server = upstream(script)
+    proxy, server = proxied(script)
     run_workload(tmp_path, f"""
-        target: {server.url}
+        target: 127.0.0.1:{proxy.port}
+        protocol: {protocol}
         ops: {{a: {{body_file: big, redirects: 1, retries: {{attempts: 2, backoff: 1ms}}}}}}""", "-n1")
     assert [request.body == content for request in server.requests] == [True] * 3
 
@@ -131,7 +133,7 @@ def test_a_large_file_is_not_held_in_memory(launch, tmp_path, body, protocol):
         target: 127.0.0.1:{launch.command("origin").port}
         protocol: {protocol}
         ops: {{a: {{{body}}}}}
-        thresholds: [errors == 0]""")
+        thresholds: [failed == 0]""")
 
     def peak_with(size):
         with open(tmp_path / "big", "wb") as big:

@@ -110,6 +110,24 @@ def test_cookies_can_be_off_along_a_chain_too(upstream, tmp_path):
     assert seen(server, "Cookie") == [("/", None), ("/b", None)]
 
 
+def test_the_cookies_of_setup_and_once_last_and_parallel_ops_share_them(upstream, tmp_path):
+    server = upstream(site({
+        "/seed": (200, "Set-Cookie: all=1"), "/in": (303, "Location: /home", "Set-Cookie: me=1"),
+        "/css": (200, "Set-Cookie: both=1"), "/js": (302, "Location: /js2", "Set-Cookie: both=1")}))
+    run_workload(tmp_path, f"""
+        target: {server.url}
+        redirects: 1
+        setup: [seed]
+        ops: {{seed: /seed, in: /in, css: /css, js: /js, page: {{parallel: [css, js]}}, end: /end}}
+        phases:
+          - {{users: 1, once: [in], ops: [page, end], cycles: 6}}
+          - {{ops: [in], cycles: 1}}""")
+    cookies = seen(server, "Cookie")
+    assert cookies[:3] == [("/seed", None), ("/in", "all=1"), ("/home", "all=1; me=1")]
+    assert cookies.count(("/end", "all=1; me=1; both=1")) == 2
+    assert cookies[-2:] == cookies[1:3]
+
+
 def test_one_timeout_covers_the_whole_chain(upstream, tmp_path):
     slow = upstream(stalls)
     server = upstream(site({"/": (302, f"Location: {slow.url}")}))
@@ -156,7 +174,7 @@ def test_compressed_asks_for_what_weft_can_decode(upstream, tmp_path):
           a: {{verify: {{body: {{equals: "yes"}}}}}}
           b: {{compressed: false}}
           c: {{headers: {{accept-encoding: gzip}}}}
-        thresholds: [errors == 0]""", "-n3", "-c1")
+        thresholds: [failed == 0]""", "-n3", "-c1")
     assert [request.values("Accept-Encoding") for request in server.requests] == [
         ["gzip, deflate, br, zstd"], [], ["gzip"]]
 

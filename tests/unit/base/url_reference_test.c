@@ -46,3 +46,14 @@ TEST(the_target_is_fit_for_a_request_line)
 {
     assert_resolves("/a b/\xc3\xa9%20?\t", "||/a%20b/%C3%A9%20?%09");
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_relative_reference_starts_from_the_folder_of_the_base),
+        cmocka_unit_test(a_reference_with_no_path_keeps_that_of_the_base),
+        cmocka_unit_test(a_reference_may_name_a_scheme_and_a_host),
+        cmocka_unit_test(the_target_is_fit_for_a_request_line),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -93,3 +93,14 @@ TEST(a_copy_outlives_its_original)
     assert_sends(url_of("site"), "a=3; b=2");
     cookie_jar_release(&jar);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_cookie_goes_to_its_host_or_its_domain),
+        cmocka_unit_test(a_secure_cookie_needs_https),
+        cmocka_unit_test(one_site_cannot_push_out_the_cookies_of_another),
+        cmocka_unit_test(a_copy_outlives_its_original),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
