@@ -161,7 +161,7 @@ static void plan_phase(struct planner *planner, const struct phase_config *confi
     plan_stages(planner, config, phase);
     plan_ops_and_errors(planner, config, phase);
     if (config->stanzas > 0)
-        phase->cycles = phase_first_cycle(phase, config->stanzas);
+        phase->cycles = MIN(phase->cycles, phase_first_cycle(phase, config->stanzas));
     plan_throttle(planner, &config->throttle, phase);
     if (GIVEN(config, arrivals) && !phase_is_paced(phase) && !config->section.faulty)
         diagnostics_error(planner->diagnostics, POSITION_OF(config, arrivals),
