@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/thread.h"
-#include "load/engine/worker.h"
+#include "load/worker/worker.h"
 
 struct load_run {
     const struct workload *workload;

@@ -1,4 +1,4 @@
-#include "load/engine/schedule_cursor.h"
+#include "load/worker/schedule_cursor.h"
 
 /* A closed loop claims units in blocks, to keep off the shared counter. They shrink towards the end
  * of a counted phase, so that all connections finish together. They start small, because what is

@@ -2,7 +2,7 @@
  * learns when each is due. Nothing here parks. */
 #pragma once
 
-#include "load/engine/phase_run.h"
+#include "load/worker/phase_run.h"
 
 struct schedule_cursor {
     struct phase_run *phase_run;

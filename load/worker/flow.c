@@ -1,7 +1,7 @@
-#include "load/engine/flow.h"
+#include "load/worker/flow.h"
 
-#include "load/engine/step.h"
 #include "load/template/rows.h"
+#include "load/worker/step.h"
 
 /* A stanza that starts later than this has waited for a user. */
 #define PUNCTUAL_NS MILLISECOND

@@ -12,8 +12,8 @@
 #pragma once
 
 #include "base/queue.h"
-#include "load/engine/recorder.h"
-#include "load/engine/user_pool.h"
+#include "load/worker/recorder.h"
+#include "load/worker/user_pool.h"
 #include "sched/supervisor.h"
 
 struct virtual_user {

@@ -1,10 +1,10 @@
 /* A client: its connections and the users that share them. The users are fibers of one strand, so
  * their requests can go out in one send. */
-#include "load/engine/worker.h"
+#include "load/worker/worker.h"
 
 #include "base/memory.h"
 #include "base/thread.h"
-#include "load/engine/flow.h"
+#include "load/worker/flow.h"
 
 /* The pause of a closed loop whose attempts keep failing at once. It doubles with each. */
 #define FIRST_PAUSE_NS MILLISECOND

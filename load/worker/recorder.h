@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/memory.h"
-#include "load/engine/schedule_cursor.h"
 #include "load/result/result.h"
+#include "load/worker/schedule_cursor.h"
 
 struct recorder {
     const struct phase_run *phase_run;

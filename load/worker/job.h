@@ -2,8 +2,8 @@
  * the error policy, and records the outcome. */
 #pragma once
 
-#include "load/engine/worker.h"
 #include "load/template/user_state.h"
+#include "load/worker/worker.h"
 
 struct job {
     struct load_worker *worker;

@@ -1,4 +1,4 @@
-#include "load/engine/worker.h"
+#include "load/worker/worker.h"
 
 #include "base/memory.h"
 

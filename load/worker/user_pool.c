@@ -1,4 +1,4 @@
-#include "load/engine/user_pool.h"
+#include "load/worker/user_pool.h"
 
 #include <stdlib.h>
 

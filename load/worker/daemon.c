@@ -1,4 +1,4 @@
-#include "load/engine/daemon.h"
+#include "load/worker/daemon.h"
 
 #include "base/thread.h"
 #include "load/model/driver.h"

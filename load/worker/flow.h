@@ -2,7 +2,7 @@
  * and cancelling the scope cuts it off. */
 #pragma once
 
-#include "load/engine/worker.h"
+#include "load/worker/worker.h"
 
 /* Runs `user->item`, as `lasting` if that is not NULL. Returns why the last op failed, or
  * ERROR_KIND_NONE. */

@@ -1,4 +1,4 @@
-#include "load/engine/job.h"
+#include "load/worker/job.h"
 
 #include "base/log.h"
 #include "base/thread.h"

@@ -2,7 +2,7 @@
  * here, and job.h does the rest. */
 #pragma once
 
-#include "load/engine/job.h"
+#include "load/worker/job.h"
 
 /* Of two results, the later says more about a stanza. */
 enum step_result {

@@ -2,7 +2,7 @@
  * does. */
 #pragma once
 
-#include "load/engine/job.h"
+#include "load/worker/job.h"
 
 /* Renders the job's op and starts it. Returns as a driver's `render` does; an op at its limit gives
  * -ENODATA too. May park, briefly. */

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/queue.h"
-#include "load/engine/phase_run.h"
 #include "load/template/user_state.h"
+#include "load/worker/phase_run.h"
 
 struct lasting_user {
     struct user_state state;

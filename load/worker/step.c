@@ -1,11 +1,11 @@
-#include "load/engine/step.h"
+#include "load/worker/step.h"
 
-#include "load/engine/daemon.h"
 #include "load/model/driver.h"
 #include "load/model/observer.h"
 #include "load/template/choices.h"
 #include "load/template/predicate.h"
 #include "load/template/rows.h"
+#include "load/worker/daemon.h"
 
 enum { ARENA_SIZE = 4 << 10, REPEAT_LIMIT = 100000 };
 

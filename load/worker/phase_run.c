@@ -1,4 +1,4 @@
-#include "load/engine/phase_run.h"
+#include "load/worker/phase_run.h"
 
 #include "base/clock.h"
 #include "base/memory.h"

@@ -1,4 +1,4 @@
-#include "load/engine/recorder.h"
+#include "load/worker/recorder.h"
 
 #include "base/clock.h"
 #include "load/report/live_metrics.h"
