@@ -102,7 +102,8 @@ static int charge(pcre2_callout_block *step, void *argument)
     return counter->work > counter->limit ? PCRE2_ERROR_CALLOUT : 0;
 }
 
-static int search(const struct regex *regex, struct slice subject, size_t work_limit,
+/* Starts at the counter's position. */
+static int search(const struct regex *regex, struct slice subject, struct work_counter *counter,
                   struct slice *groups, size_t group_count)
 {
     ARENA(scratch, SCRATCH_SIZE);
@@ -112,14 +113,13 @@ static int search(const struct regex *regex, struct slice subject, size_t work_l
     pcre2_match_data *match = pcre2_match_data_create((uint32_t)MAX(group_count, 1), memory);
     if (!match)
         return -E2BIG;
-    struct work_counter counter = {.limit = work_limit};
-    pcre2_set_callout(limits, charge, &counter);
+    pcre2_set_callout(limits, charge, counter);
     pcre2_set_heap_limit(limits, HEAP_LIMIT_KIB);
 
     if (subject.size == 0)
         subject = SLICE("");
-    int result =
-        pcre2_match(regex->code, (PCRE2_SPTR)subject.data, subject.size, 0, 0, match, limits);
+    int result = pcre2_match(regex->code, (PCRE2_SPTR)subject.data, subject.size, counter->position,
+                             0, match, limits);
     if (result < 0)
         return result == PCRE2_ERROR_NOMATCH ? 0 : -E2BIG;
 
@@ -134,22 +134,45 @@ static int search(const struct regex *regex, struct slice subject, size_t work_l
 
 int regex_find(const struct regex *regex, struct slice subject)
 {
-    return search(regex, subject, WORK_LIMIT, NULL, 0);
+    return search(regex, subject, &(struct work_counter){.limit = WORK_LIMIT}, NULL, 0);
+}
+
+static struct work_counter counter_for_body(struct slice body)
+{
+    return (struct work_counter){.limit = WORK_LIMIT + WORK_PER_BYTE * body.size};
 }
 
 int regex_extract(const struct regex *regex, struct slice subject, struct slice *found)
 {
     struct slice groups[2];
-    int result =
-        search(regex, subject, WORK_LIMIT + WORK_PER_BYTE * subject.size, groups, COUNT_OF(groups));
+    struct work_counter counter = counter_for_body(subject);
+    int result = search(regex, subject, &counter, groups, COUNT_OF(groups));
     if (result > 0)
         *found = groups[1].data ? groups[1] : groups[0];
     return result;
 }
 
+int regex_extract_each(const struct regex *regex, struct slice subject, regex_visitor *visit,
+                       void *context)
+{
+    if (subject.size == 0)
+        subject = SLICE("");
+    for (struct work_counter counter = counter_for_body(subject);
+         counter.position <= subject.size;) {
+        struct slice groups[2];
+        int result = search(regex, subject, &counter, groups, COUNT_OF(groups));
+        if (result <= 0 || !visit(context, groups[1].data ? groups[1] : groups[0]))
+            return MIN(result, 0);
+        /* An empty match would be found again. */
+        counter.position = (size_t)(groups->data - subject.data) + MAX(groups->size, 1);
+    }
+    return 0;
+}
+
 int regex_capture(const struct regex *regex, struct slice subject, struct slice *groups)
 {
-    return search(regex, subject, WORK_LIMIT, groups, regex_group_count(regex));
+    return search(regex, subject, &(struct work_counter){.limit = WORK_LIMIT}, groups,
+                  regex_group_count(regex));
 }
 
 size_t regex_group_count(const struct regex *regex)

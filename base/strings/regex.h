@@ -30,6 +30,12 @@ MUST_CHECK int regex_find(const struct regex *regex, struct slice subject);
  * whole match if that group took no part in it. */
 MUST_CHECK int regex_extract(const struct regex *regex, struct slice subject, struct slice *found);
 
+/* The same for each match in turn, until `visit` returns false. The time allowed is for all of
+ * them. Returns 0 or -E2BIG. */
+typedef bool regex_visitor(void *context, struct slice found);
+MUST_CHECK int regex_extract_each(const struct regex *regex, struct slice subject,
+                                  regex_visitor *visit, void *context);
+
 /* Fills in `groups`, which has room for regex_group_count: the whole match, and then each group.
  * The data of a group that took no part is NULL. */
 MUST_CHECK int regex_capture(const struct regex *regex, struct slice subject, struct slice *groups);

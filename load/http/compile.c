@@ -14,10 +14,12 @@ const struct template *op_compile_template(struct op_compiler *compiler, const c
     const struct template *template = template_compile(text, escaping, &compiler->scope, &problem);
     if (!template)
         diagnostics_error(compiler->diagnostics, position, "%s", problem.text);
+    else if (*problem.text)
+        diagnostics_warning(compiler->diagnostics, position, "%s", problem.text);
     return template;
 }
 
-static struct probe make_probe(struct script *script, enum probe_kind kind, const char *name)
+struct probe op_compile_probe(struct script *script, enum probe_kind kind, const char *name)
 {
     struct probe probe = {kind, slice_of(name ?: "")};
     script->needs_body |= kind != PROBE_HEADER;
@@ -44,8 +46,8 @@ static void compile_expectations(struct op_compiler *compiler, enum probe_kind k
     struct script *script = compiler->script;
     for (const struct expectation_config *config = configs; count--; config++) {
         struct expectation *expectation = &script->expectations.items[script->expectations.count++];
-        *expectation =
-            (struct expectation){make_probe(script, kind, config->name), .regex = config->regex};
+        *expectation = (struct expectation){op_compile_probe(script, kind, config->name),
+                                            .regex = config->regex};
         expectation->name =
             name_check(&expectation->probe, (size_t)(config - configs), compiler->scope.arena);
         compiler->scope.is_json_value = kind == PROBE_JSON;
@@ -71,34 +73,6 @@ static void compile_verify(struct op_compiler *compiler)
     compile_expectations(compiler, PROBE_JSON, verify->json.items, verify->json.count);
 }
 
-static void add_provided(struct op *op, size_t capture_index, struct arena *arena)
-{
-    struct symbol_use *use = must(arena_array(arena, 1, sizeof *use));
-    *use = (struct symbol_use){capture_index, op->provides};
-    op->provides = use;
-}
-
-static void compile_captures(struct op_compiler *compiler, struct op *op)
-{
-    struct script *script = compiler->script;
-    NEW_ITEMS(compiler->scope.arena, script->captures, compiler->config->captures.count);
-    for (size_t i = 0; i < compiler->config->captures.count; i++) {
-        const struct capture_config *config = &compiler->config->captures.items[i];
-        struct symbol symbol;
-        if (!config->name || !symbol_table_has(compiler->scope.symbols, config->name, &symbol) ||
-            symbol.kind != SYMBOL_CAPTURE)
-            continue;
-        enum probe_kind kind = config->json     ? PROBE_JSON
-                               : config->header ? PROBE_HEADER
-                                                : PROBE_BODY;
-        script->captures.items[script->captures.count++] =
-            (struct capture){make_probe(script, kind, config->json ?: config->header),
-                             config->regex.pattern, symbol.index};
-        if (!compiler->scope.is_needed[symbol.index])
-            add_provided(op, symbol.index, compiler->scope.arena);
-    }
-}
-
 const struct predicate *op_compile_condition(struct op_compiler *compiler, const char *text,
                                              struct position position)
 {
@@ -116,9 +90,11 @@ void op_compile_http(struct op_compiler *compiler, struct op *op)
     struct script *script = must(arena_array(compiler->scope.arena, 1, sizeof *script));
     compiler->script = script;
     script->is_daemon = config->is_daemon;
+    op_compile_bindings(compiler, op);
     op_compile_request(compiler);
     compile_verify(compiler);
-    compile_captures(compiler, op);
+    op_compile_captures(compiler, op);
+    op_compile_measures(compiler);
     script->until =
         op_compile_condition(compiler, config->poll.until, POSITION_OF(&config->poll, until));
     script->needs = compiler->scope.needs;

@@ -12,6 +12,14 @@
 const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
                                            enum escaping escaping, struct position position);
 
+/* Also notes in the script what it must keep of a response. `name` is NULL for the body. */
+struct probe op_compile_probe(struct script *script, enum probe_kind kind, const char *name);
+
+/* `let` comes before the op's other templates, which may use its names. */
+void op_compile_bindings(struct op_compiler *compiler, struct op *op);
+void op_compile_captures(struct op_compiler *compiler, struct op *op);
+void op_compile_measures(struct op_compiler *compiler);
+
 /* The request of the op at hand, with all of it rendered that is the same every time. */
 void op_compile_request(struct op_compiler *compiler);
 

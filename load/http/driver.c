@@ -116,6 +116,8 @@ static void inspect(const struct transfer *transfer, const struct http_response 
     sample->cause = inspection.cause;
     sample->detail = inspection.detail;
     sample->check = inspection.check;
+    sample->measurements = inspection.measurements;
+    sample->measurement_count = inspection.measurement_count;
     if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
         record_server_timing(attempt, &head->fields);
 }

@@ -150,8 +150,12 @@ int script_render(const struct script *script, struct user_state *user, struct a
             return -ENODATA;
         }
     *request = script->request;
-    if (script->varies)
-        TRY(script_fill(script, user, arena, request, detail));
+    if (script->bindings.count)
+        TRY(bindings_evaluate(script, user, arena, detail));
+    int result = script->varies ? script_fill(script, user, arena, request, detail) : 0;
+    if (result == -EDOM)
+        *detail = TEMPLATE_HAS_NO_VALUE;
+    TRY(result == -EDOM ? -EINVAL : result);
     const struct cookie_jar *jar = user_state_jar(user);
     if (jar && jar->count)
         TRY(add_cookies(script, jar, arena, request));

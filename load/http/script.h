@@ -20,6 +20,8 @@ struct inspection {
     bool has_bad_status; /* one of 400 or more, which `verify` does not allow */
     const char *detail;  /* with a cause; see detail.h */
     const char *check;   /* the part of `verify` that failed; lasts as long as the workload */
+    const struct measurement *measurements; /* as in a sample */
+    unsigned measurement_count;
 };
 
 /* Verifies a response, and takes its captures and cookies. With no script, only its status counts,

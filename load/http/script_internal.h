@@ -26,10 +26,22 @@ struct expectation {
     const char *name; /* such as "json /id" */
 };
 
+/* Or a measure. */
 struct capture {
+    const char *name;
     struct probe probe;
     const struct regex *regex; /* or NULL, for all of the part */
     size_t index;              /* in the symbol table */
+    const char *check;         /* such as "capture token", if it is required; or NULL */
+    bool has_pick;             /* so * in a JSON Pointer stands for every item */
+    enum capture_pick pick;
+    uint64_t salt;
+};
+
+/* One name of `let`. */
+struct binding {
+    const struct template *template;
+    size_t index; /* among the symbol table's captures */
 };
 
 struct script {
@@ -45,11 +57,16 @@ struct script {
     const struct predicate *until;
     ARRAY_OF(const struct status_range) statuses;
     ARRAY_OF(struct expectation) expectations;
-    ARRAY_OF(struct capture) captures;
+    ARRAY_OF(struct capture) captures, measures;
+    ARRAY_OF(struct binding) bindings;
     bool needs_body;
     bool reads_grpc_status;         /* and so judges it for itself */
     const struct symbol_use *needs; /* see struct template_scope */
 };
+
+/* Sets the names of `let`, in order. Returns as script_render does. */
+MUST_CHECK int bindings_evaluate(const struct script *script, struct user_state *user,
+                                 struct arena *arena, const char **detail);
 
 /* Whether a URL, given as far as its path at least, is on the target. The host of `head` is another
  * name for that. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "load/template/predicate.h"
+#include "load/template/rows.h"
 
 static struct delay_plan plan_delay(const struct op_config *config)
 {
@@ -39,6 +40,9 @@ static void compile_op(struct op_compiler *compiler, struct op *op)
     op->tables = compiler->scope.tables;
     /* Only in a flow is there an earlier op to pause after, or whose status an `if` could see. */
     op->needs_flow |= op->delay.max_ns > 0 || (op->only_if && predicate_reads_status(op->only_if));
+    /* So too for a name of another op's `let`, and for a row that the stanza's ops must share. */
+    op->needs_flow |=
+        compiler->scope.looks_back || rows_are_unique(compiler->scope.symbols, op->tables);
 }
 
 /* An empty scope for the next op. */

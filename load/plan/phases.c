@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "load/plan/capture_check.h"
+#include "load/plan/row_plan.h"
 #include "load/result/threshold.h"
 #include "load/template/symbol_table.h"
 
@@ -375,6 +376,8 @@ void plan_phases(struct load_plan *plan, struct diagnostics *diagnostics)
     workload->stops.count = config->stops.count;
     plan_thresholds(&planner, plan->options);
     check_uses(&planner);
+    if (diagnostics->error_count == 0)
+        plan_rows(workload, &plan->arena);
     if (workload->shard > 0)
         leave_lists_to_first_shard(workload);
     name_map_release(&planner.ops);

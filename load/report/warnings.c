@@ -3,7 +3,7 @@
 #include "config/value/units.h"
 #include "load/data/table.h"
 #include "load/report/summary_tables.h"
-#include "load/template/symbol_table.h"
+#include "load/template/rows.h"
 #include "load/util/printable.h"
 
 #include <inttypes.h>
@@ -156,7 +156,8 @@ static void check_rows(struct result *result, const struct per_op_stats *op)
     for (size_t i = 0; i < symbols->tables.count; i++) {
         const struct op_table *data = &symbols->tables.items[i];
         size_t rows = data->table->row_count;
-        if (last_stanza >= rows && reads_table(op->op, i))
+        bool follows_stanzas = data->per == ROW_PER_STANZA && data->order == ROWS_SEQUENTIAL;
+        if (follows_stanzas && last_stanza >= rows && reads_table(op->op, i))
             result_warn(result, "data_wrapped",
                         "The data %.64s has %zu row%s, and the op %.64s needed %" PRIu64
                         ", so rows were used again. That may flatter a cache, or repeat what "
@@ -165,8 +166,30 @@ static void check_rows(struct result *result, const struct per_op_stats *op)
     }
 }
 
+static void check_supply(struct result *result, const struct op_table *data)
+{
+    size_t rows = data->table->row_count;
+    const char *exhausted_in = data->supply->exhausted_in;
+    uint64_t users = data->supply->most_users_wrapped;
+    if (exhausted_in)
+        result_warn(result, "data_exhausted",
+                    "The data %.64s has %zu unique row%s, and %s ran out in the phase %.64s. That "
+                    "phase ended early, as did any later one that needed a row.",
+                    data->name, rows, plural(rows),
+                    result->workload->shard_count > 1 ? "this shard's share" : "they",
+                    exhausted_in);
+    if (users)
+        result_warn(result, "data_wrapped",
+                    "The data %.64s has %zu row%s for %" PRIu64
+                    " users, so some users shared a row.",
+                    data->name, rows, plural(rows), users);
+}
+
 static void check_data(struct result *result)
 {
+    const struct symbol_table *symbols = result->workload->symbols;
+    for (size_t i = 0; symbols && i < symbols->tables.count; i++)
+        check_supply(result, &symbols->tables.items[i]);
     for (size_t i = 0; i < result->phases.count; i++)
         for (size_t j = 0; j < result->phases.items[i].ops.count; j++)
             check_rows(result, &result->phases.items[i].ops.items[j]);

@@ -53,6 +53,56 @@ yyjson_val *json_lookup(yyjson_val *root, struct slice pointer)
     return value;
 }
 
+/* Splits a pointer round its first wildcard. Returns false if it has none. */
+static bool split_at_wildcard(struct slice pointer, struct slice *before, struct slice *after)
+{
+    for (*after = pointer; after->size;) {
+        struct slice rest = slice_after(*after, 1), token = slice_split(&rest, '/');
+        *before = slice_first(pointer, pointer.size - after->size);
+        *after = slice_after(*after, 1 + token.size);
+        if (slice_equals(token, SLICE("*")))
+            return true;
+    }
+    return false;
+}
+
+size_t json_pointer_wildcards(struct slice pointer)
+{
+    size_t count = 0;
+    for (struct slice before; split_at_wildcard(pointer, &before, &pointer);)
+        count++;
+    return count;
+}
+
+static bool visit_matches(yyjson_val *root, struct slice pointer, json_visitor *visit,
+                          void *context)
+{
+    struct slice before, after;
+    if (!split_at_wildcard(pointer, &before, &after)) {
+        yyjson_val *value = json_lookup(root, pointer);
+        return !value || visit(context, value);
+    }
+    yyjson_val *parent = json_lookup(root, before);
+    yyjson_arr_iter items = yyjson_arr_iter_with(parent);
+    for (yyjson_val *item; (item = yyjson_arr_iter_next(&items));)
+        if (!visit_matches(item, after, visit, context))
+            return false;
+    yyjson_obj_iter members = yyjson_obj_iter_with(parent);
+    for (yyjson_val *key; (key = yyjson_obj_iter_next(&members));)
+        if (!visit_matches(yyjson_obj_iter_get_val(key), after, visit, context))
+            return false;
+    return true;
+}
+
+void json_lookup_each(yyjson_val *root, struct slice pointer, json_visitor *visit, void *context)
+{
+    yyjson_val *list = json_pointer_wildcards(pointer) ? NULL : json_lookup(root, pointer);
+    if (yyjson_is_arr(list))
+        visit_matches(list, SLICE("/*"), visit, context);
+    else
+        visit_matches(root, pointer, visit, context);
+}
+
 struct slice json_lookup_text(yyjson_val *value, struct arena *arena)
 {
     if (yyjson_is_str(value) || yyjson_is_raw(value))

@@ -1,0 +1,218 @@
+/* Takes an op's captures and measures from its response. */
+#include "base/strings/json_text.h"
+#include "load/expr/expression.h"
+#include "load/http/detail.h"
+#include "load/http/inspector.h"
+#include "load/model/observer.h"
+#include "load/template/seed.h"
+
+#include <stdlib.h>
+
+/* Is offered the matches in order, and keeps no list of them unless all are wanted. */
+struct picker {
+    enum capture_pick pick;
+    struct random random;
+    uint64_t count;
+    struct probe_value chosen; /* one from JSON has no text yet */
+    struct text all;           /* a JSON array, not yet closed */
+};
+
+static void add_to_all(struct picker *picker, struct probe_value match)
+{
+    text_add(&picker->all, picker->count == 1 ? SLICE("[") : SLICE(","));
+    if (!match.json) {
+        text_add_json(&picker->all, match.text);
+        return;
+    }
+    size_t size = 0;
+    char *written = yyjson_val_write(match.json, 0, &size);
+    picker->all.failed |= !written;
+    text_add(&picker->all, (struct slice){written, size});
+    free(written);
+}
+
+/* Returns whether more are wanted. A random pick is a reservoir sample of one. */
+static bool offer(struct picker *picker, struct probe_value match)
+{
+    picker->count++;
+    if (picker->pick == PICK_ALL)
+        add_to_all(picker, match);
+    else if (picker->pick != PICK_RANDOM || random_below(&picker->random, picker->count) == 0)
+        picker->chosen = match;
+    return picker->pick != PICK_FIRST;
+}
+
+static bool offer_text(void *picker, struct slice text)
+{
+    return offer(picker, (struct probe_value){.text = text.size ? text : SLICE("")});
+}
+
+static bool offer_json(void *picker, yyjson_val *value)
+{
+    return yyjson_is_null(value) || offer(picker, (struct probe_value){.json = value});
+}
+
+static bool offer_fields(struct picker *picker, const struct http_fields *fields, struct slice name)
+{
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (slice_equals_ignoring_case(fields->items[i].name, name) &&
+            !offer_text(picker, fields->items[i].value))
+            return false;
+    return true;
+}
+
+/* Returns 0, or -E2BIG for a regex that takes too long. */
+static int offer_matches(struct picker *picker, const struct capture *capture,
+                         struct inspector *inspector)
+{
+    const struct http_response *response = inspector->response;
+    struct slice name = capture->probe.name;
+    if (capture->regex)
+        return regex_extract_each(capture->regex, inspector->body, offer_text, picker);
+    if (capture->probe.kind == PROBE_HEADER) {
+        if (offer_fields(picker, &response->head->fields, name))
+            offer_fields(picker, response->trailers, name);
+    } else if (capture->has_pick) {
+        json_lookup_each(inspector_json(inspector), name, offer_json, picker);
+    } else {
+        yyjson_val *value = json_lookup(inspector_json(inspector), name);
+        if (value)
+            offer_json(picker, value);
+    }
+    return 0;
+}
+
+/* `*value` is missing if nothing matches. Returns what went wrong, or NULL. */
+static const char *extract(const struct capture *capture, struct inspector *inspector,
+                           struct value *value)
+{
+    struct picker picker = {.pick = capture->pick};
+    if (capture->pick == PICK_RANDOM)
+        picker.random.state = user_seed(inspector->user) ^ capture->salt;
+    int result = offer_matches(&picker, capture, inspector);
+    yyjson_val *json = picker.chosen.json;
+    *value = (struct value){.text = picker.chosen.text};
+    if (json)
+        *value = (struct value){json_lookup_text(json, inspector->scratch), !yyjson_is_str(json)};
+    else if (picker.all.size && !picker.all.failed)
+        *value = (struct value){ARENA_JOIN(inspector->scratch, text_slice(&picker.all), SLICE("]")),
+                                .is_json = true};
+    text_release(&picker.all);
+    if (result < 0)
+        return REGEX_TAKES_TOO_LONG;
+    return picker.count && !value->text.data ? INSPECTION_LACKS_MEMORY : NULL;
+}
+
+static void add_why_missing(struct text *into, const struct capture *capture,
+                            struct inspector *inspector)
+{
+    const struct probe *probe = &capture->probe;
+    if (capture->regex) {
+        text_add(into, SLICE("its regex does not match the body"));
+        return;
+    }
+    yyjson_val *found = probe_find(inspector, probe).json;
+    if (!found) {
+        probe_add_absence(into, inspector, probe);
+        return;
+    }
+    probe_add_subject(into, probe);
+    text_add(into, yyjson_is_null(found) ? SLICE(" is null") : SLICE(" has nothing to pick"));
+}
+
+static const char *take(const struct capture *capture, struct inspector *inspector)
+{
+    struct user_state *user = inspector->user;
+    if (!user_state_memory(user))
+        return INSPECTION_LACKS_MEMORY;
+    struct value value;
+    const char *failure = extract(capture, inspector, &value);
+    if (failure)
+        return failure;
+    struct captured *captured = &user->memory->captures[capture->index];
+    text_release(&captured->text);
+    *captured = (struct captured){.is_present = value.text.data, .is_json = value.is_json};
+    if (captured->is_present)
+        text_add(&captured->text, value.text);
+    else
+        add_why_missing(&captured->text, capture, inspector);
+    if (captured->text.failed)
+        return INSPECTION_LACKS_MEMORY;
+
+    const struct tracer *tracer = tracer_of(user->workload->observer);
+    if (tracer)
+        tracer->value(tracer, user, capture->name, value.text,
+                      captured->is_present ? NULL : captured->text.data);
+    return NULL;
+}
+
+static struct inspection failed(const char *detail)
+{
+    return (struct inspection){ERROR_KIND_VERIFY, .detail = detail};
+}
+
+struct inspection captures_take(const struct script *script, struct inspector *inspector)
+{
+    for (size_t i = 0; i < script->captures.count; i++) {
+        const char *failure = take(&script->captures.items[i], inspector);
+        if (failure)
+            return failed(failure);
+    }
+    return (struct inspection){0};
+}
+
+struct inspection captures_require(const struct script *script, struct user_state *user)
+{
+    for (size_t i = 0; i < script->captures.count; i++) {
+        const struct capture *capture = &script->captures.items[i];
+        const struct captured *captured = &user->memory->captures[capture->index];
+        if (!capture->check || captured->is_present)
+            continue;
+        struct detail detail = detail_begin(user, NULL);
+        text_format(&detail.text, "the %s is required, but %s", capture->check,
+                    captured->text.data);
+        return (struct inspection){ERROR_KIND_VERIFY, .detail = detail_end(&detail),
+                                   .check = capture->check};
+    }
+    return (struct inspection){0};
+}
+
+void captures_forget(const struct script *script, struct user_state *user)
+{
+    for (size_t i = 0; user->memory && i < script->captures.count; i++) {
+        struct captured *captured = &user->memory->captures[script->captures.items[i].index];
+        text_release(&captured->text);
+        captured->is_present = false;
+    }
+}
+
+struct inspection measures_take(const struct script *script, struct inspector *inspector)
+{
+    if (!script->measures.count)
+        return (struct inspection){0};
+    struct user_state *user = inspector->user;
+    if (!user_state_memory(user))
+        return failed(INSPECTION_LACKS_MEMORY);
+    struct text *taken = &user->memory->measurements;
+    text_release(taken);
+    const struct tracer *tracer = tracer_of(user->workload->observer);
+    for (size_t i = 0; i < script->measures.count; i++) {
+        struct measurement measurement = {.name = script->measures.items[i].name};
+        struct value value;
+        const char *failure = extract(&script->measures.items[i], inspector, &value);
+        if (failure)
+            return failed(failure);
+        bool is_number = term_to_number(term_of_text(slice_trim(value.text)), &measurement.value);
+        if (is_number)
+            text_add(taken, (struct slice){(const char *)&measurement, sizeof measurement});
+        if (tracer)
+            tracer->value(tracer, user, measurement.name,
+                          is_number ? value.text : (struct slice){0},
+                          is_number ? NULL : "the response has no such number");
+    }
+    if (taken->failed)
+        return failed(INSPECTION_LACKS_MEMORY);
+    return (struct inspection){.measurements = (const void *)taken->data,
+                               .measurement_count =
+                                   (unsigned)(taken->size / sizeof(struct measurement))};
+}
