@@ -5,6 +5,7 @@
 #include "load/model/driver.h"
 #include "load/plan/settings.h"
 #include "load/template/predicate.h"
+#include "load/template/rows.h"
 #include "tests/fuzz/files.h"
 #include "tests/fuzz/relay.h"
 
@@ -33,8 +34,8 @@ static void perform(struct user_state *user, const struct answer *answer)
     AT_EXIT(arena_release) struct arena arena = {0};
     const void *rendered = op->request;
     const char *detail;
-    if (op->script &&
-        (!op_should_run(op, user) || op->driver->render(op, user, &arena, &rendered, &detail) < 0))
+    if (op->script && (!op_should_run(op, user) || rows_take(op->tables, user) < 0 ||
+                       op->driver->render(op, user, &arena, &rendered, &detail) < 0))
         return;
     const struct http_request *request = rendered;
     if (request->body.size <= LARGEST_CHECKED && request->head.target.size <= LARGEST_CHECKED)
