@@ -44,8 +44,8 @@ static void compile_for(const char *target, const char *yaml)
                                             "a/b &\"\\"
                                             "x\r\ny"
                                             "second",
-                                            bounds};
-    static const struct op_table users = {"users", &table};
+                                            .bounds = bounds};
+    static const struct op_table users = {"users", .table = &table};
     static const struct op_param items = {"items", "1k"};
     release(NULL);
     struct file file;

@@ -12,7 +12,7 @@ static struct arena arena;
 static struct slice cells[3];
 static uint32_t bounds[COUNT_OF(cells) + 1];
 static struct data_table table = {(const char *[]){"name"}, 1, COUNT_OF(cells), .bounds = bounds};
-static const struct op_table users = {"users", &table};
+static const struct op_table users = {"users", .table = &table};
 static struct op_param param = {.name = "param"};
 
 static int render(const char *text, enum escaping escaping, uint64_t number, struct slice *output)
