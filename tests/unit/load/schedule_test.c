@@ -44,6 +44,30 @@ TEST(a_new_rate_leaves_what_was_due_as_it_was)
     assert_near(schedule_due(&schedule, 600), START + 1500 * MILLISECOND);
 }
 
+TEST(stages_follow_each_other_until_a_new_rate_replaces_them)
+{
+    static const struct stage list[] = {{0, SECOND, 0, 0},
+                                        {SECOND, 3 * SECOND, 0, 200},
+                                        {3 * SECOND, 3 * SECOND, 200, 20},
+                                        {3 * SECOND, 5 * SECOND, 20, 20},
+                                        {5 * SECOND, 6 * SECOND, 20, 0}};
+    const struct stages stages = {list, COUNT_OF(list)};
+    assert_true(stages_level_at(&stages, 2 * SECOND) == 100);
+    assert_true(stages_level_at(&stages, 3 * SECOND) == 20);
+    assert_true(stages_level_at(&stages, 9 * SECOND) == 0);
+
+    struct rate_segment segments[COUNT_OF(list)];
+    struct schedule schedule =
+        schedule_make_staged(ARRIVALS_CONSTANT, 1, START, &stages, 2, segments);
+    assert_near(schedule_due(&schedule, 0), START + SECOND);
+    assert_near(schedule_due(&schedule, 110), START + 4 * SECOND);
+    assert_true(schedule_due(&schedule, 126) == NEVER);
+
+    schedule_change_rate(&schedule, 100, START + 4 * SECOND);
+    assert_near(schedule_due(&schedule, 25), START + 2 * SECOND);
+    assert_near(schedule_due(&schedule, 210), START + 5 * SECOND);
+}
+
 TEST(poisson_gaps_are_exponential)
 {
     enum { UNITS = 100000 };
@@ -101,6 +125,7 @@ int main(void)
         cmocka_unit_test(a_ramp_holds_the_area_under_it_and_then_stays_level),
         cmocka_unit_test(a_ramp_down_to_nothing_has_a_last_unit),
         cmocka_unit_test(a_new_rate_leaves_what_was_due_as_it_was),
+        cmocka_unit_test(stages_follow_each_other_until_a_new_rate_replaces_them),
         cmocka_unit_test(poisson_gaps_are_exponential),
         cmocka_unit_test(copies_of_a_schedule_agree_whichever_units_they_skip),
         cmocka_unit_test(a_backlog_counts_only_its_own_shard),
