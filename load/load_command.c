@@ -97,6 +97,8 @@ static struct result *carry_out(struct session *session, struct load_plan *plan,
                                 const char *swept_value)
 {
     struct workload *workload = &plan->workload;
+    if (session->observation.trace)
+        workload->workers = 1;
     json_auto_t *settings = settings_json(plan);
     plan_resolve(plan);
     announce(plan, &session->publisher);

@@ -8,10 +8,10 @@ void http_trace_request(const struct tracer *tracer, const struct user_state *us
     TEXT(line);
     text_format(&line, "%.*s %.*s%.*s", SLICE_FORMAT(head->method), SLICE_FORMAT(head->authority),
                 SLICE_FORMAT(head->target));
-    tracer->message(tracer, user,
-                    &(struct observed_message){
-                        MESSAGE_SENT, text_slice(&line), &head->fields, .body = body,
-                        .body_size = head->has_length ? head->length : body.size});
+    tracer->message(
+        tracer, user,
+        &(struct observed_message){MESSAGE_SENT, text_slice(&line), &head->fields, .body = body,
+                                   .body_size = head->has_length ? head->length : body.size});
 }
 
 void http_trace_response(const struct tracer *tracer, const struct user_state *user,

@@ -8,100 +8,10 @@
 #include "load/http/compile.h"
 #include "load/http/framing.h"
 
-#include <sys/stat.h>
-
 #define USUAL_DURATION_NS (10 * SECOND)
 #define USUAL_TRIAL_NS (2 * SECOND)
 
 enum { USUAL_FIRST_RATE = 100, SEED_OF_SHARDS = 1, USUAL_REDIRECTS = 20 };
-
-struct clash {
-    bool made;
-    const char *text;
-};
-
-static int refuse_first(const struct clash *clashes, size_t count, struct problem *problem)
-{
-    for (size_t i = 0; i < count; i++)
-        if (clashes[i].made)
-            return problem_set(problem, -EINVAL, "%s", clashes[i].text);
-    return 0;
-}
-
-/* Each run of a sweep reads its files again, which a pipe does not allow. */
-static bool is_read_once(const char *path)
-{
-    struct stat file;
-    return path && (strcmp(path, "-") == 0 || (stat(path, &file) == 0 && S_ISFIFO(file.st_mode)));
-}
-
-static int check_sweep(const struct load_options *options, struct problem *problem)
-{
-    const struct clash clashes[] = {
-        {options->trace || options->dry_run,
-         "--trace and --dry-run show one run: leave --sweep out"},
-        {options->shard.count > 1, "--sweep cannot be split: the shards' runs would drift apart"},
-        {options->outputs.paths[RENDERING_HLOG], "--hlog is for one run, and not for --sweep"},
-        {is_read_once(options->file) || is_read_once(options->body_file),
-         "--sweep reads -f and --body-file for each run, so they must be files and not pipes"},
-    };
-    return refuse_first(clashes, COUNT_OF(clashes), problem);
-}
-
-int plan_check_flags(const struct arguments *arguments, struct problem *problem)
-{
-    const struct load_options *options = arguments->options;
-    bool is_url = !options->file;
-    const struct clash clashes[] = {
-        {is_url && arguments->operands.count == 0, "give a URL, or -f WORKLOAD"},
-        {is_url && options->assignments.count, "--set changes a param of a workload: give -f"},
-        {!is_url && (options->method || options->body || options->body_file),
-         "-X, --body and --body-file are for a URL; in a workload, each op has its own"},
-        {options->cycles && flag_given(arguments, "duration"), "give -n or -d, not both"},
-        {options->duration_ns == 0, "-d must be longer than 0"},
-        {options->deadline_ns < MILLISECOND, "--deadline must be at least 1ms"},
-        {options->body && options->body_file, "give --body or --body-file, not both"},
-        {options->finds_max && options->cycles, "--find-max times its trials: give -d, not -n"},
-        {options->finds_max && options->shard.count > 1,
-         "--find-max cannot be split: each shard would search on its own"},
-        {options->users && options->connections, "give --users or -c, not both"},
-        {options->trace && options->dry_run, "give --trace or --dry-run, not both"},
-        {options->trace && (options->finds_max || options->shard.count > 1),
-         "--trace is for one user: leave --find-max and --shard out"},
-    };
-    if (options->sweep.name)
-        TRY(check_sweep(options, problem));
-    return refuse_first(clashes, COUNT_OF(clashes), problem);
-}
-
-/* What is wrong only once the file and the flags are put together. */
-static int check_together(const struct load_plan *plan, struct problem *problem)
-{
-    const struct load_options *options = plan->options;
-    const struct workload_config *config = &plan->config;
-    const struct phase_config *main = &config->phases.items[plan_main_phase(plan)];
-    bool h2 = workload_config_has_h2(config), searches = options->finds_max;
-    const struct clash clashes[] = {
-        {options->arrivals == ARRIVALS_POISSON && main->ramp.from + main->ramp.to == 0,
-         "--arrivals poisson needs a rate: give -R"},
-        {options->streams && !h2, "--streams needs --h2; for HTTP/1.1, give --pipeline"},
-        {options->pipeline && h2, "--pipeline is for HTTP/1.1; with --h2, give --streams"},
-        {options->streams > 1 && !config->keeps_alive,
-         "--streams shares connections, which --no-keepalive forbids"},
-        {options->pipeline > 1 && !config->keeps_alive,
-         "--pipeline shares connections, which --no-keepalive forbids"},
-        {main->concurrency > MOST_OPS_IN_FLIGHT,
-         "-c times --streams or --pipeline must be at most 1M"},
-        {options->tls.identity.key_file && !config->tls.cert, "--key needs --cert"},
-        {searches && !options->thresholds.count && !config->thresholds.count,
-         "--find-max needs a threshold, such as --threshold 'p99<50ms'"},
-        {searches && (main != &config->phases.items[config->phases.count - 1] || !main->recorded ||
-                      main->throttle.most_failed > 0),
-         "--find-max needs a last phase that is recorded, with no throttle and not in the "
-         "background"},
-    };
-    return refuse_first(clashes, COUNT_OF(clashes), problem);
-}
 
 static int assign(struct workload_config *config, const struct assignment *assignment,
                   const char *flag, struct problem *problem)
@@ -147,14 +57,7 @@ static int apply_swept_value(struct load_plan *plan, struct load_level *level,
     plan->sweeps_param = result == 0;
     if (plan->sweeps_param || (options->file && !is_rate && !is_users))
         return result;
-    const struct clash clashes[] = {
-        {!is_rate && !is_users, "--sweep: without -f, the name must be rate or users"},
-        {is_rate && (options->rate > 0 || options->finds_max),
-         "--sweep sets the rate: leave -R and --find-max out"},
-        {is_users && (options->users || options->connections),
-         "--sweep sets the users: leave --users and -c out"},
-    };
-    TRY(refuse_first(clashes, COUNT_OF(clashes), problem));
+    TRY(plan_check_swept_level(options, problem));
     return is_rate
                ? parse_swept(&value_rate, options, &level->rate, problem)
                : parse_swept(VALUE_COUNT(1, MOST_OPS_IN_FLIGHT), options, &level->users, problem);
@@ -305,7 +208,7 @@ static void reduce_for_trace(struct workload_config *config, uint64_t stanzas)
     for (size_t i = 0; i < config->phases.count; i++) {
         struct phase_config *phase = &config->phases.items[i];
         phase->stanzas = stanzas;
-        phase->cycles = phase->duration_ns = 0;
+        phase->duration_ns = 0;
         phase->users = phase->users > 0;
         phase->concurrency = !phase->users;
         phase->user_stages.count = phase->rate_stages.count = 0;
@@ -353,7 +256,7 @@ int plan_apply_flags(struct load_plan *plan, const struct arguments *arguments,
     fill_in_phases(plan);
     if (options->warmup_ns > 0 && !options->trace)
         add_warmup(plan);
-    TRY(check_together(plan, problem));
+    TRY(plan_check_together(plan, problem));
     check_protocol(config, diagnostics);
     if (options->trace)
         reduce_for_trace(config, options->trace);

@@ -204,6 +204,20 @@ static void put_param(json_t *set, const char *name, const char *text, const str
     put(set, name, json_string(value.data ?: ""));
 }
 
+/* As they came out, but without their paths; see add_target. */
+static json_t *targets_json(const struct workload_config *config)
+{
+    json_t *json = json_object();
+    for (size_t i = 0; i < config->targets.count; i++) {
+        struct url origin = config->targets.items[i].url;
+        origin.target = "";
+        TEXT(text);
+        redact_url(&text, &origin);
+        put(json, config->targets.items[i].name, json_string(text.data));
+    }
+    return json;
+}
+
 static void put_workload(json_t *json, const struct load_plan *plan)
 {
     const struct load_options *options = plan->options;
@@ -218,6 +232,8 @@ static void put_workload(json_t *json, const struct load_plan *plan)
     if (plan->sweeps_param)
         put_param(set, options->sweep.name, options->swept_value, &exposed);
     put(json, "set", set);
+    if (plan->config.targets.count > 0)
+        put(json, "targets", targets_json(&plan->config));
     put(json, "phases", phases_json(&plan->config));
 }
 
