@@ -6,6 +6,7 @@ from pathlib import Path
 
 import behaviour
 import cost
+import journey
 from measuring import heading, output_of
 from servers import BUILD, MEASURED_CPU, on
 
@@ -16,7 +17,8 @@ def runtime(_rounds: int) -> None:
 
 
 TABLES = {"latency": behaviour.latency, "stealing": behaviour.stealing,
-          "growth": behaviour.growth, "scraping": behaviour.scraping, "runtime": runtime}
+          "growth": behaviour.growth, "scraping": behaviour.scraping, "runtime": runtime,
+          "journey": journey.report}
 
 
 def main() -> None:
