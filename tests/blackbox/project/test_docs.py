@@ -168,7 +168,8 @@ def test_the_reference_has_every_member_of_a_result_and_a_comparison(upstream, t
     for flags, path in zip(runs, paths):
         run_weft("load", *flags, "--json", path)
     found = members([json.loads(path.read_text()) for path in paths],
-                    opaque=("status", "errors", "attempts_per_op", "by_op", "parts_ms"))
+                    opaque=("status", "errors", "attempts_per_op", "by_op", "by_journey",
+                            "parts_ms"))
     described = {*quoted("load/results.md", "load/compare.md"),
                  *re.findall(r'"(\w+)":', page("load/results.md"))}
     assert {"detail", "fails", "trials", "values"} <= found

@@ -91,6 +91,24 @@ def request_for(routes):
     return request(f"GET {route.get('match', {}).get('prefix', '').rstrip('/')}/", *fields)
 
 
+def run_workload(file, document, upstream):
+    """One server stands in for all the targets, and nobody thinks for long."""
+    body = {"auth": {"token": "t"}, "token": "t", "total": 1, "user": {"name": "ada"}, "ok": True,
+            "error": None, "items": [{"id": 1}]}
+    server = upstream(replies(response(200, "Content-Type: application/json", 'ETag: "1"',
+                                       "X-Query-Count: 1", body=json.dumps(body))))
+    if "targets" in document:
+        targets = dict.fromkeys(document["targets"], server.url)
+        file.write_text(json.dumps({**document, "targets": targets}))
+    text = re.sub(r"\b(min|max|mean): (\d+)m?s", r"\1: \2us", file.read_text())
+    file.write_text(text)
+    users = ["--users=2"] if "once:" in text else []
+    done = run_weft("load", "-f", file, server.url, "-n", 10, *users, "--json", "-")
+    ops = json.loads(done.stdout)["ops"]
+    left_to_chance = ops["skipped"] if "chance:" in text else 0
+    assert ops["ok"] + left_to_chance == ops["total"] >= 10, done.stderr
+
+
 @pytest.mark.parametrize("block", blocks("yaml"), ids=str)
 def test_a_file_is_valid_and_runs(block, folder, reader, upstream):
     (file := folder / "example.yaml").write_text(completed(block))
@@ -98,12 +116,7 @@ def test_a_file_is_valid_and_runs(block, folder, reader, upstream):
     assert done.returncode == 0, done.stderr
     document = yaml.load(file.read_text(), yaml.BaseLoader)
     if "ops" in document:
-        body = {"auth": {"token": "t"}, "total": 1, "user": {"name": "ada"}, "ok": True,
-                "error": None}
-        server = upstream(replies(response(200, "Content-Type: application/json", 'ETag: "1"',
-                                           body=json.dumps(body))))
-        done = run_weft("load", "-f", file, server.url, "-n", 10, "--json", "-")
-        assert json.loads(done.stdout)["ops"]["ok"] == 10, done.stderr
+        run_workload(file, document, upstream)
     else:
         weft = reader.serve(document)
         tls = unverified() if "tls" in document["listeners"][0] else None
@@ -192,11 +205,27 @@ def explanation(shown, folder, **_):
     assert re.sub(r"(?<=X-Request-Id: )\w+", "...", done.stdout) == output
 
 
+def trace(shown, launch, **_):
+    done = run_weft("load", "-f", "docs/examples/shop.yaml", launch.command("origin").url,
+                    "--trace=1")
+    words = [re.sub(r"in 0\w+", "in 0", shape(text)).splitlines() for text in (shown, done.stdout)]
+    assert [line for line in words[0] if line not in words[1]] == []
+
+
+def test_the_shop_runs_every_op_and_logs_each_user_in_once(folder, launch):
+    done = run_weft("load", "-f", "docs/examples/shop.yaml", launch.command("origin").url,
+                    "--users=5", "-n600", "--seed=1", "--json=-")
+    result = json.loads(done.stdout)
+    counts = {name: op["ops"]["ok"] for name, op in result["phases"][0]["by_op"].items()}
+    assert result["ops"]["failed"] == 0 and counts["login"] == 5
+    assert counts["list"] > counts["pay"] > counts["review"] > 0 and counts["photo"] > 0
+
+
 # What is shown and not typed, by how it begins.
 SHOWN = {"127.0.0.1 - -": combined_log, "weft.yaml:": mistakes, "main  ": live_view,
          "Server-Timing:": server_timing, '"server_timing"': server_timing_in_a_result,
          "HTTP/1.1 502": refusal, "weft_tls_": alert, "2030-01-31T": failed_attempt,
-         "$ weft check": explanation}
+         "$ weft check": explanation, "# main, stanza": trace}
 
 
 @pytest.mark.parametrize(

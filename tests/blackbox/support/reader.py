@@ -32,6 +32,7 @@ from support.weft import ROOT, WEFT, Config, Launcher, Weft, assert_no_trouble, 
 _ADDRESS = re.compile(r"(?:(https?)://)?(?:[\w.]+:(\d+)|(\d+)$|app\.internal)(.*)")
 _PROXY_PORT, _ORIGIN_PORT, _TLS_PORT, _ADMIN_PORT = "8080", "8081", "8443", "9901"
 _BRIEFLY = {"--warmup": "10ms", "--deadline": "15s"}  # a deadline could fail on a busy machine
+_OUTPUTS = "--json", "--html", "--hlog", "--junit", "--markdown", "--log"
 
 USER, PASSWORD = "ada", "secret"  # in users.htpasswd
 ISSUER = Key()  # in jwks.json
@@ -70,7 +71,7 @@ def furnish(folder: Path, authority: Authority) -> None:
     (folder / "wildcard-and-key.pem").write_bytes(site.cert.read_bytes() + site.key.read_bytes())
     (folder / "weft.yaml").write_text(_CONFIGURATION)
     (folder / "shop.yaml").write_text(_WORKLOAD)
-    (folder / "users.csv").write_text("name\nada\n")
+    (folder / "users.csv").write_text("name\n" + "ada\n" * 20)
     (folder / "users.htpasswd").write_text(password_line(USER, PASSWORD))
     (folder / "jwks.json").write_text(jwks(ISSUER))
     fill(folder, dict.fromkeys(["index.html", "maintenance.html", "refused.html", "dist/index.html",
@@ -78,7 +79,8 @@ def furnish(folder: Path, authority: Authority) -> None:
                                _GREETING))
     shutil.copytree(ROOT / "docs/examples", folder / "docs/examples")
     for example in folder.glob("docs/examples/*.yaml"):
-        example.write_text(re.sub(r"duration: \w+", "duration: 20ms", example.read_text()))
+        text = re.sub(r"duration: \w+", "duration: 20ms", example.read_text())
+        example.write_text(re.sub(r"\b(min|max|mean): (\d+)ms", r"\1: \2us", text))
 
 
 class Reader:
@@ -203,7 +205,7 @@ class Reader:
         assert done.returncode in (0, 3 if judges else 0, 1 if limited else 0), done
         assert not re.search(r"^Error", done.stdout, re.M), done.stdout
         for flag, path in zip(words, words[1:]):
-            assert flag not in ("--json", "--html", "--hlog") or os.path.getsize(path)
+            assert flag not in _OUTPUTS or os.path.getsize(path)
 
     def _aimed(self, words: list[str]) -> list[str]:
         if "-f" in words:
@@ -215,9 +217,9 @@ class Reader:
         words = self._aimed(words)
         if words[-1] == "&":
             return self._start_load(words[:-1])
-        if "--dry-run" in words:
+        if {"--dry-run", "--trace"} & set(words):
             return self._succeed("load", *words)
-        assert run_weft("load", *words, "--dry-run", 1).returncode == 0
+        assert "--sweep" in words or run_weft("load", *words, "--dry-run", 1).returncode == 0
         take(words, "-d")
         take(words, "-n")
         for flag, value in _BRIEFLY.items():
