@@ -212,3 +212,17 @@ def test_charts_are_drawn_for_the_width_that_they_have(result, page, tab):
     tab.resize(DESKTOP)
     eventually(lambda: min(tab.each("main svg", "node.viewBox.baseVal.width")) > PHONE)
     assert_labels_are_legible(tab)
+
+
+def test_users_journeys_measures_and_changes_are_shown(upstream, page, tab):
+    result = load(page, "-f", workload(page, f"""
+        target: {upstream(replies(response(body='{"total": -1.5}'))).url}
+        ops: {{get: {{path: /, delay: 20ms, measure: {{basket: {{json: /total}}}}}}}}
+        phases: [{{users: 2, cycles: 10, journeys: {{browse: {{ops: [get]}}}}}}]"""))
+    report(page, result | {"controls": [
+        {"at_s": 0.01, "phase": "main", "control": "concurrency", "value": 7}]})
+    assert "concurrency set to 7" in show(tab, page)
+    assert "Users" in tab.each("svg", "node.getAttribute('aria-label')")
+    assert rows_with(tab, "Journey")[0].items() >= {"Journey": "browse", "Succeeded": "10"}.items()
+    assert rows_with(tab, "Measure")[0].items() >= {"mean": "-1.5", "sum": "-15"}.items()
+    assert {"first byte", "stanza"} <= {row["Time"] for row in rows_with(tab, "Time")}

@@ -201,3 +201,40 @@ def test_a_taken_admin_port_is_an_error(upstream):
     server = upstream(replies())
     done = run_weft("load", "-n1", "--admin", server.address, server.url)
     assert done.returncode == 1 and f"cannot listen on {server.address}" in done.stderr
+
+
+def test_metrics_show_statuses_errors_stanzas_and_the_load(run, upstream, tmp_path):
+    def script(connection, request):
+        if request.target != "/hold":
+            connection.send(response(503))
+    (path := tmp_path / "workload.yaml").write_text(json.dumps({
+        "target": upstream(script).url, "grace": "1ms", "ops": {"read": "/", "hold": "/hold"},
+        "phases": [{"name": "held", "duration": "2m", "users": 3, "ops": ["hold"], "background": True},
+                   {"name": "paced", "duration": "2m", "rate": 20,
+                    "journeys": {"look": {"ops": ["read"]}}}]}))
+    shown = run("-f", path, "--admin", f"127.0.0.1:{(port := free_port())}", columns=80)
+    shown.port = port
+    shown.see(r"Stanzas +0 ok, \d+ failed")
+
+    def has_all():
+        metrics = Metrics(shown.ask("GET /metrics").body.decode())
+        return (metrics.total("weft_load_responses_total", op="read", code=503) > 0
+                and metrics.total("weft_load_errors_total", **{"class": "status_503"}) > 0
+                and metrics.total("weft_load_stanzas_total", journey="look", result="failed") > 0
+                and metrics.total("weft_load_ops_in_flight", op="hold") == 3
+                and metrics.total("weft_load_users", phase="held") == 3
+                and metrics.total("weft_load_target_rate", phase="paced") == 20)
+    eventually(has_all, "the metrics")
+    shown.interrupt()
+
+
+def test_a_change_of_the_load_is_kept_in_the_result(controlled, upstream, tmp_path):
+    shown = controlled(upstream(replies()).url, f"-R20 --json {tmp_path}/run.json")
+    shown.put("rate", 50)
+    shown.put("concurrency", 7)
+    shown.interrupt()
+    changes = json.loads((tmp_path / "run.json").read_text())["controls"]
+    assert [(c["phase"], c["control"], c["value"]) for c in changes] == [
+        ("main", "rate", 50), ("main", "concurrency", 7)]
+    assert 0 < changes[0]["at_s"] <= changes[1]["at_s"]
+    assert "rate set to 50 at" in run_weft("report", tmp_path / "run.json").stdout

@@ -3,7 +3,9 @@
 #include "tests/unit/support/unit.h"
 
 static const char *ops[] = {"read", "log-in"}, *phase_names[] = {"first", "second"};
-static const struct metric_scopes names = {.ops = {ops, 2}, .phases = {phase_names, 2}};
+static const char *journeys[] = {"read", "buy"}, *measures[] = {"balance"};
+static const struct metric_scopes names = {
+    {ops, 2}, {phase_names, 2}, {journeys, 2}, {measures, 1}};
 
 static struct result *run;
 static struct problem problem;
@@ -118,6 +120,46 @@ TEST(mistakes_come_with_a_suggestion)
 
 #define ON_A_RUN(test) cmocka_unit_test_setup_teardown(test, begin, end)
 
+TEST(a_journey_may_share_its_name_with_an_op)
+{
+    struct phase_result *phase = run->phases.items;
+    record(0, 10, OP_OK, 10 * MILLISECOND);
+    assert_false(is_met("stanzas.failed == 0"));
+    for (enum stanza_result result = 0; result < STANZA_RESULT_COUNT; result++) {
+        const char *journey = result == STANZA_OK ? "read" : "buy";
+        op_stats_add_stanza(&phase->all.stats, result, (result + 1) * SECOND);
+        op_stats_add_stanza(journey_list_get(&phase->journeys, journey), result,
+                            (result + 1) * SECOND);
+    }
+    assert_true(is_met("read.max == 10ms and read.stanza.max == 1s and stanza.max == 2s"));
+    assert_true(is_met("stanzas.total == 3 and first.buy.stanzas.cut_off == 1"));
+    assert_true(is_met("buy.stanzas.error_rate == 100% and read.stanzas.rate == 1"));
+    assert_false(trips("buy.stanzas.error_rate > 1%"));
+    assert_null(compile("buy.p99 < 1s"));
+}
+
+TEST(a_measure_is_a_plain_number)
+{
+    record(0, 1, OP_OK, 10 * MILLISECOND);
+    assert_false(is_met("balance.max < 5"));
+    assert_true(is_met("balance.count == 0"));
+    const struct measurement taken[] = {{"balance", -2.5}, {"balance", 0.5}};
+    op_stats_add_attempt(&run->phases.items[0].all.stats,
+                         &(struct sample){.measurements = taken, .measurement_count = 2});
+    assert_true(is_met("balance.mean == -1 and first.balance.p50 == -2.5 and balance.sum == -2"));
+    assert_null(compile("balance.mean < 1s"));
+}
+
+TEST(a_timing_that_a_part_lacks_is_not_judged_by_the_rest)
+{
+    record(0, 1, OP_OK, 10 * MILLISECOND);
+    op_stats_add_traffic(&run->phases.items[0].all.stats,
+                         &(struct sample){.first_byte_ns = MILLISECOND});
+    assert_true(is_met("first_byte.max == 1ms"));
+    run->phases.items[1].all.stats.unknown_timings = 1U << TIMING_FIRST_BYTE;
+    assert_false(is_met("first_byte.max == 1ms"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,6 +167,9 @@ int main(void)
         ON_A_RUN(a_threshold_with_no_samples_is_missed),
         ON_A_RUN(a_threshold_implies_few_errors_unless_it_names_their_rate),
         ON_A_RUN(a_stop_condition_waits_for_enough_ops),
+        ON_A_RUN(a_journey_may_share_its_name_with_an_op),
+        ON_A_RUN(a_measure_is_a_plain_number),
+        ON_A_RUN(a_timing_that_a_part_lacks_is_not_judged_by_the_rest),
         ON_A_RUN(mistakes_come_with_a_suggestion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
