@@ -195,6 +195,17 @@ static void check_data(struct result *result)
             check_rows(result, &result->phases.items[i].ops.items[j]);
 }
 
+static void check_measures(struct result *result)
+{
+    const struct symbol_table *symbols = result->workload->symbols;
+    for (size_t i = 0; symbols && i < symbols->measures.count; i++)
+        if (!measures_find(&result->all.stats.measures, symbols->measures.items[i]))
+            result_warn(result, "measure_missing",
+                        "The measure %.64s has no values: no response in a recorded phase had a "
+                        "number there.",
+                        symbols->measures.items[i]);
+}
+
 static void check_resources(struct result *result)
 {
     static const enum error_kind own_causes[] = {ERROR_KIND_DESCRIPTORS, ERROR_KIND_PORTS,
@@ -236,6 +247,7 @@ void warnings_add(struct result *result)
     check_skips(result);
     check_resends(result);
     check_data(result);
+    check_measures(result);
     check_streams(result);
     check_resources(result);
     if (result->started_late_ns > 0)

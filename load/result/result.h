@@ -112,7 +112,7 @@ struct result_part {
     const char *host;
 };
 
-enum { WARNING_LIMIT = 24 };
+enum { WARNING_LIMIT = 32 };
 
 struct result {
     enum run_outcome outcome;

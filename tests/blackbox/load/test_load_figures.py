@@ -88,6 +88,12 @@ def test_a_measure_may_be_negative_and_fractional(load, save):
     assert weft("report", *save(*shards), "--threshold", limits)[0]["measures"] == whole["measures"]
 
 
+def test_a_measure_that_is_never_found_is_told(load):
+    result, _ = load(SHOP.replace("json: /balance", "json: /misspelt"))
+    assert "measures" not in result
+    assert "measure_missing" in [warning["code"] for warning in result["warnings"]]
+
+
 @pytest.mark.parametrize("condition", ["balance.max > 0", "stanzas.ok > 3", "first_byte.max > 0"])
 def test_the_figures_can_stop_a_run(load, condition):
     result, _ = load(SHOP.replace("cycles: 40", f"duration: 2m, stop_when: ['{condition}']"))
