@@ -35,7 +35,7 @@ static void add_latency_row(struct text *into, const char *label, const struct h
     static const double percents[] = {50, 75, 90, 99, 99.9, 100};
     if (histogram->count == 0)
         return;
-    text_format(into, "  %-10s%8s", label, duration_format(histogram_mean(histogram)).text);
+    text_format(into, "  %-10s" CELL, label, duration_format(histogram_mean(histogram)).text);
     for (size_t i = 0; i < COUNT_OF(percents); i++)
         text_format(into, CELL, duration_format(histogram_percentile(histogram, percents[i])).text);
     text_add(into, SLICE("\n"));
@@ -54,7 +54,7 @@ void summary_add_latencies(struct text *into, const struct result *result)
     const struct op_stats *stats = &result->all.stats;
     if (stats->response.count == 0)
         return;
-    text_format(into, "\n" LABEL CELL CELL CELL CELL CELL CELL CELL "\n", "Latency", "mean", "p50",
+    text_format(into, "\n%-12s" CELL CELL CELL CELL CELL CELL CELL "\n", "Latency", "mean", "p50",
                 "p75", "p90", "p99", "p99.9", "max");
     add_latency_row(into, "response", &stats->response);
     if (stats->ok < stats->response.count && op_stats_knows(stats, TIMING_OK))
