@@ -12,7 +12,7 @@ import pytest
 from support.http1 import response
 from support.ports import free_port, is_listening
 from support.terminal import Run
-from support.upstream import replies, stalls
+from support.upstream import stalls
 from support.waiting import PATIENCE, eventually
 from support.weft import run_weft
 
@@ -95,7 +95,8 @@ def test_a_search_keeps_its_users_from_trial_to_trial(upstream, write):
 
 
 def test_shards_share_out_the_users_and_the_journeys(upstream, run):
-    text = (f"ops: {{{LOGIN}, a: '/a/{{{{cycle}}}}', b: {{path: '/b/{{{{cycle}}}}', chance: 50%}}}}\n"
+    text = (f"ops: {{{LOGIN}, a: '/a/{{{{cycle}}}}',"
+            " b: {path: '/b/{{cycle}}', chance: 50%}}\n"
             "seed: 7\nphases: [{once: login, users: 5, cycles: 61,"
             " journeys: {short: {weight: 2, ops: a}, long: [a, b, b]}}]")
     whole, split = upstream(shop), upstream(shop)
@@ -144,7 +145,8 @@ def test_a_ramp_down_lets_users_finish_their_stanzas(upstream, run):
 
 def test_stages_of_a_rate_send_their_area(upstream, run):
     result = run(upstream(shop), "ops: {a: /a}\nphases: [{rate: [{to: 200, over: 200ms},"
-                                 " {hold: 100ms}, {to: 0}, {hold: 100ms}, {to: 100}, {hold: 105ms}]}]")
+                                 " {hold: 100ms}, {to: 0}, {hold: 100ms}, {to: 100},"
+                                 " {hold: 105ms}]}]")
     assert result["ops"]["ok"] == 51 and result["rate"]["target"] == pytest.approx(100)
 
 
