@@ -68,7 +68,9 @@ static bool print_op(struct preview *preview, const struct op *op, struct user_s
                      op->name);
     else
         (void)printf("# %s, cycle %" PRIu64 ": %s\n", user->phase->name, user->cycle, op->name);
-    if (error < 0)
+    if (error < 0 && op->needs && strstr(detail, TEMPLATE_HAS_NO_VALUE))
+        (void)printf("# It cannot be shown: a dry run has no captures to calculate with.\n\n");
+    else if (error < 0)
         (void)printf("# It would fail: %s\n\n", detail);
     else
         op->driver->print(op, request, user->workload);

@@ -205,3 +205,9 @@ def test_a_lone_placeholder_keeps_its_json_type(shop, run, tmp_path):
                "send": {"path": "/send", "let": {"kept": "{{cycle}}"}, "json": body}},
         params={"size": 20}, data={"j": "rows.json", "c": "rows.csv"})
     assert json.loads(bodies(shop, "/send")[0]) == cases | {"two": '1a "b"'}
+
+
+def test_a_dry_run_does_not_take_a_sum_with_a_capture_for_a_failure(load):
+    ops = {"list": {"path": "/", "capture": {"id": {"json": "/id"}}}, "next": "/{{id + 1}}"}
+    shown = load("http://127.0.0.1:1", ops, "--dry-run", "2").stdout
+    assert "no captures to calculate with" in shown and "would fail" not in shown
