@@ -1,10 +1,12 @@
 /* After RFC 6265, section 5. */
 #include "load/template/cookie_jar.h"
 
+#include "base/log.h"
 #include "http/cookie.h"
 
 #include <errno.h>
 #include <libpsl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { LONGEST_DOMAIN = 255 };
@@ -144,12 +146,23 @@ static int store(struct cookie_jar *jar, const struct cookie *cookie, double now
     return 0;
 }
 
+/* It is easy to miss, when a server is tested without the proxy that gives it TLS. */
+static void warn_of_secure_cookie(void)
+{
+    static atomic_bool is_told;
+    if (!is_told && !atomic_exchange(&is_told, true))
+        log_warning(
+            "a cookie was set with Secure over http://, and is sent back only over https://");
+}
+
 int cookie_jar_take(struct cookie_jar *jar, struct slice set_cookie, const struct cookie_url *url,
                     double now_s)
 {
     struct http_set_cookie set;
     if (set_cookie.size > COOKIE_SIZE_LIMIT || !http_set_cookie_parse(set_cookie, now_s, &set))
         return 0;
+    if (set.is_secure && !url->is_https)
+        warn_of_secure_cookie();
     struct cookie cookie = {.name = set.name,
                             .value = set.value,
                             .path = set.path.size ? set.path : folder_of(path_of(url->target)),

@@ -142,6 +142,21 @@ def test_a_large_file_is_not_held_in_memory(launch, tmp_path, body, protocol):
     assert peak_with(96 << 20) - peak_with(1) < 32 << 20
 
 
+def test_a_redirect_may_overtake_the_upload(upstream, tmp_path):
+    (big := tmp_path / "big").write_bytes(content := random.randbytes(STREAMED_SIZE))
+
+    def script(connection, request):
+        if request.target == "/":
+            connection.send(response(307, "Location: /b", "Connection: close"))
+            connection.read_until_closed()
+            connection.close()
+        else:
+            replies()(connection, request)
+    server = upstream(script)
+    assert run_weft("load", server.url, "--body-file", big, "-L", "-n1").returncode == 0
+    assert server.requests[1].body == content
+
+
 def test_a_file_that_shrinks_during_a_run_is_named(upstream, tmp_path):
     (big := tmp_path / "big").write_bytes(bytes(STREAMED_SIZE))
 

@@ -104,6 +104,11 @@ def test_a_plain_url_carries_cookies_along_one_chain_only(upstream):
     assert seen(server, "Cookie") == [("/", None), ("/b", "a=1")] * 2
 
 
+def test_a_secure_cookie_over_http_is_warned_of_once(upstream):
+    server = upstream(site({"/": (302, "Location: /b", "Set-Cookie: a=1; Secure")}))
+    assert run_weft("load", server.url, "-L", "-n3").stderr.count("set with Secure over http") == 1
+
+
 def test_cookies_can_be_off_along_a_chain_too(upstream, tmp_path):
     server = upstream(site({"/": (302, "Location: /b", "Set-Cookie: a=1")}))
     run_workload(tmp_path, f"{{target: '{server.url}', cookies: false, ops: {{a: /}}}}", "-L", *ONCE)
