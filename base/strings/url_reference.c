@@ -7,7 +7,7 @@
 static struct slice take_until(struct slice *rest, const char *stops)
 {
     size_t size = 0;
-    while (size < rest->size && !memchr(stops, rest->data[size], strlen(stops)))
+    while (size < rest->size && !(rest->data[size] && strchr(stops, rest->data[size])))
         size++;
     struct slice taken = slice_first(*rest, size);
     *rest = slice_after(*rest, size);

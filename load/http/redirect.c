@@ -76,7 +76,7 @@ static int choose_target(struct hop *hop, const struct url_reference *location)
     hop->to = hop->from;
     if (!authority.data && slice_equals_ignoring_case(scheme, usual))
         return 0;
-    while (authority.size && memchr(authority.data, '@', authority.size))
+    while (authority.data && memchr(authority.data, '@', authority.size))
         slice_split(&authority, '@');
     struct slice origin = ARENA_JOIN(hop->arena, scheme, SLICE("://"), authority);
     if (!origin.data)

@@ -47,14 +47,16 @@ def test_a_form_encodes_names_and_values(send):
 
 def test_json_keeps_the_types_of_yaml(send):
     request = send("{json: {a: [1, '1', -1.50, +2, .5, 1., 1e3, 0x1F, 12345678901234567890123],"
-                   " b: [true, False, 'true', no, ~, 'null', 1.2.3, 1e, !!str 5], 'c\"': {}, 4: []}}")
+                   " b: [true, False, 'true', no, ~, 'null', 1.2.3, 1e, !!str 5],"
+                   " 'c\"': {}, 4: []}}")
     assert request.body == (
         b'{"a":[1,"1",-1.50,2,0.5,1.0,1e3,31,12345678901234567890123],'
         b'"b":[true,false,"true","no",null,"null","1.2.3","1e","5"],"c\\"":{},"4":[]}')
 
 
 def test_a_lone_placeholder_keeps_its_type_in_json(send):
-    request = send("{json: ['{{row.n}}', '{{row.list}}', '{{row.text}}', '\"{{row.n}}', '{{cycle}}']}")
+    request = send(
+        "{json: ['{{row.n}}', '{{row.list}}', '{{row.text}}', '\"{{row.n}}', '{{cycle}}']}")
     assert json.loads(request.body) == [7, [1], AWKWARD, '"7', 0]
 
 
@@ -122,13 +124,16 @@ def test_a_large_file_is_sent_again_after_a_redirect_and_a_failure(proxied, tmp_
     run_workload(tmp_path, f"""
         target: 127.0.0.1:{proxy.port}
         protocol: {protocol}
-        ops: {{a: {{body_file: big, redirects: 1, retries: {{attempts: 2, backoff: 1ms}}}}}}""", "-n1")
+        ops: {{a: {{body_file: big, redirects: 1, retries: {{attempts: 2, backoff: 1ms}}}}}}
+        """, "-n1")
     assert [request.body == content for request in server.requests] == [True] * 3
 
 
 @pytest.mark.parametrize("body, protocol", [("body_file: big", "http1"),
                                             ("multipart: {a: {file: big}}", "h2")])
-def test_a_large_file_is_not_held_in_memory(launch, tmp_path, body, protocol):
+def test_a_large_file_is_not_held_in_memory(launch, tmp_path, monkeypatch, body, protocol):
+    # AddressSanitizer would hold on to all that was freed.
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1")
     file = write_workload(tmp_path, f"""
         target: 127.0.0.1:{launch.command("origin").port}
         protocol: {protocol}

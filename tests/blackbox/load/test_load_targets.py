@@ -62,7 +62,7 @@ def test_what_is_not_followed_is_the_answer(upstream, tmp_path, page, limit):
     (["Location: app://done"], 1, "app://done, which is no HTTP server"),
     (["Location: /a", "Location: /b"], 1, "two Location headers"),
 ])
-def test_a_redirect_that_cannot_be_followed_fails_its_op(upstream, tmp_path, fields, requests, says):
+def test_a_redirect_that_cannot_be_followed_fails(upstream, tmp_path, fields, requests, says):
     other = upstream(replies())
     server = upstream(site({"/": (302, *(field.replace("OTHER", other.url) for field in fields))}))
     result = run_workload(tmp_path, f"{{target: '{server.url}', redirects: 3, ops: {{a: /}}}}",
@@ -111,7 +111,8 @@ def test_a_secure_cookie_over_http_is_warned_of_once(upstream):
 
 def test_cookies_can_be_off_along_a_chain_too(upstream, tmp_path):
     server = upstream(site({"/": (302, "Location: /b", "Set-Cookie: a=1")}))
-    run_workload(tmp_path, f"{{target: '{server.url}', cookies: false, ops: {{a: /}}}}", "-L", *ONCE)
+    run_workload(tmp_path, f"{{target: '{server.url}', cookies: false, ops: {{a: /}}}}", "-L",
+                 *ONCE)
     assert seen(server, "Cookie") == [("/", None), ("/b", None)]
 
 
@@ -152,8 +153,8 @@ def test_each_target_has_its_own_tls_and_protocol(upstream, launch, authority, t
           c: {unchecked.url}
           d: {{url: "http://127.0.0.1:{launch.command("origin").port}", protocol: h2}}
         streams: 4
-        ops: {{a: {{target: a, path: /x}}, b: {{target: b}}, c: {{target: c}}, d: {{target: d}}}}""",
-                          "-n16", "-c1")
+        ops: {{a: {{target: a, path: /x}}, b: {{target: b}}, c: {{target: c}}, d: {{target: d}}}}
+        """, "-n16", "-c1")
     assert result["errors"] == {"tls": 4} and result["ops"]["ok"] == 12
     assert seen(trusted) == [("/base/x",)] * 4 and len(unchecked.requests) == 4
 
@@ -209,7 +210,8 @@ def test_a_wrong_source_is_refused(url, source, says):
 
 def test_a_dry_run_shows_where_a_request_goes(tmp_path):
     file = write_workload(tmp_path, "{target: a, targets: {b: 'https://b'}, ops: {a: {target: b}}}")
-    done = run_weft("load", "-f", file, "-L", "--compressed", "--source", "127.0.0.2", "--dry-run", 1)
+    done = run_weft("load", "-f", file, "-L", "--compressed", "--source", "127.0.0.2",
+                    "--dry-run", 1)
     assert done.stdout.splitlines()[1:7] == [
         "# To https://b", "# From 127.0.0.2", "# Follows up to 20 redirects", "GET / HTTP/1.1",
         "Host: b", "Accept-Encoding: gzip, deflate, br, zstd"]
