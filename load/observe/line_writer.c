@@ -60,22 +60,18 @@ static uint64_t count_lines(struct slice text)
     return count;
 }
 
-/* The only place where the thread can be cancelled, and it holds no lock here. */
 static int write_piece(int fd, struct slice rest)
 {
-    int error = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
-    while (rest.size > 0 && error == 0) {
+    while (rest.size > 0) {
         ssize_t size = write(fd, rest.data, rest.size);
         if (size >= 0)
             rest = slice_after(rest, (size_t)size);
         else if (last_error() == -EAGAIN)
             poll(&(struct pollfd){fd, .events = POLLOUT}, 1, -1);
         else
-            error = last_error();
+            return last_error();
     }
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    return error;
+    return 0;
 }
 
 /* Called with the lock, and lets go of it meanwhile. */
@@ -104,7 +100,6 @@ static void write_waiting(struct line_writer *writer)
 static void *write_until_given_up(void *argument)
 {
     struct line_writer *writer = argument;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     pthread_mutex_lock(&writer->lock);
     while (!writer->is_given_up) {
         write_waiting(writer);
@@ -199,11 +194,13 @@ void line_writer_close(struct line_writer *writer)
     if (!writer)
         return;
     pthread_mutex_lock(&writer->lock);
-    bool is_writing = writer->backlog_size > 0 && writer->losses.error == 0;
+    bool may_be_stuck = writer->backlog_size > 0 && writer->losses.error == 0;
     give_up(writer);
     pthread_mutex_unlock(&writer->lock);
-    if (is_writing)
-        pthread_cancel(writer->thread);
+    if (may_be_stuck) {
+        pthread_detach(writer->thread);
+        return;
+    }
     pthread_join(writer->thread, NULL);
     destroy(writer);
 }

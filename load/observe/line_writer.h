@@ -23,5 +23,6 @@ struct line_losses {
  * SIGINT or SIGTERM is pending. Returns what was lost since the last call. */
 struct line_losses line_writer_flush(struct line_writer *writer);
 
-/* Drops what is not yet written. Takes NULL too. */
+/* Drops what is not yet written. Call it just before the process ends: a thread that may be stuck
+ * in a write is left behind, with its memory. Takes NULL too. */
 void line_writer_close(struct line_writer *writer);
