@@ -73,7 +73,7 @@ def test_journeys_are_counted_apart_and_merge(load, save):
     assert "Journey stanzas errors" in summary
     shards = [load(JOURNEYS, "--seed", 1, "--shard", f"{i}/2")[0] for i in range(2)]
     merged, _ = weft("report", *save(*shards), "--threshold", limits)
-    counts = [{name: journey["stanzas"] for name, journey in each["phases"][0]["by_journey"].items()}
+    counts = [{name: part["stanzas"] for name, part in each["phases"][0]["by_journey"].items()}
               for each in (whole, merged)]
     assert counts[0] == counts[1] and merged["stanzas"] == whole["stanzas"]
     assert counts[0]["buy"]["failed"] == whole["stanzas"]["failed"] == whole["ops"]["failed"] > 0
@@ -82,7 +82,8 @@ def test_journeys_are_counted_apart_and_merge(load, save):
 def test_a_measure_may_be_negative_and_fractional(load, save):
     limits = "balance.min == -2.5 and list.balance.p50 == -0.25 and balance.count == 20"
     whole, summary = load(SHOP, "--threshold", limits)
-    assert whole["measures"]["balance"].items() >= {"sum": -2.5, "mean": -0.125, "max": 2.25}.items()
+    balance = whole["measures"]["balance"]
+    assert balance.items() >= {"sum": -2.5, "mean": -0.125, "max": 2.25}.items()
     assert "balance 20 -2.5 -0.125 -0.25 2.25 2.25" in summary
     shards = [load(SHOP, "--shard", f"{i}/2")[0] for i in range(2)]
     assert weft("report", *save(*shards), "--threshold", limits)[0]["measures"] == whole["measures"]
@@ -122,7 +123,7 @@ def test_what_an_older_file_lacks_is_absent_from_a_merge(upstream, save):
     new, _ = weft("load", upstream(replies()).url, "-n3", "-R100")
     assert new["series"]["points"][0]["target_rate"] > 0
     new["settings"] = old["settings"]
-    merged, summary = weft("report", *save(old, new), "--threshold", "first_byte.p50 < 1h", status=3)
+    merged, summary = weft("report", *save(old, new), "--threshold", "first_byte.p50<1h", status=3)
     assert merged["ops"]["ok"] == 6 and "first_byte.p50 had no samples" in summary
     assert set(merged["latency_ms"]) == {"response", "service", "wait", "ok"}
     assert "stanzas" not in merged and "target_rate" not in merged["series"]["points"][0]

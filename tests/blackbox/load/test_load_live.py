@@ -209,7 +209,8 @@ def test_metrics_show_statuses_errors_stanzas_and_the_load(run, upstream, tmp_pa
             connection.send(response(503))
     (path := tmp_path / "workload.yaml").write_text(json.dumps({
         "target": upstream(script).url, "grace": "1ms", "ops": {"read": "/", "hold": "/hold"},
-        "phases": [{"name": "held", "duration": "2m", "users": 3, "ops": ["hold"], "background": True},
+        "phases": [{"name": "held", "duration": "2m", "users": 3, "ops": ["hold"],
+                    "background": True},
                    {"name": "paced", "duration": "2m", "rate": 20,
                     "journeys": {"look": {"ops": ["read"]}}}]}))
     shown = run("-f", path, "--admin", f"127.0.0.1:{(port := free_port())}", columns=80)
