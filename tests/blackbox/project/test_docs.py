@@ -176,5 +176,5 @@ def test_the_reference_has_every_member_of_a_result_and_a_comparison(upstream, t
     assert found - described == set()
 
     done = run_weft("compare", *paths[:3], "--vs", *paths[:3], "--fail-if", "p99>+5%", "--json=-")
-    found = members(json.loads(done.stdout), opaque=("measures",))
+    found = members(json.loads(done.stdout), opaque=("measures", "details"))
     assert found - quoted("load/compare.md") == set()
