@@ -158,7 +158,7 @@ static int read_generator(struct template_parser *parser, const struct generator
     TRY(read_constants(parser, piece));
     if (piece->choices.count < generator->least || piece->choices.count > generator->most)
         return REFUSE(parser, "%s is written %s", generator->name, generator->usage);
-    return generator->has_range ? prepare_range(parser, piece) : 0;
+    return generator->has_range && piece->choices.items ? prepare_range(parser, piece) : 0;
 }
 
 static const struct generator *generator_named(const char *name)

@@ -10,7 +10,7 @@ from support.weft import run_weft
 
 @pytest.fixture
 def run(upstream, tmp_path):
-    """Gives the paths that were asked for, split at their slashes, and the codes of the warnings."""
+    """Gives the paths that were asked for, split at their slashes, and the warnings' codes."""
     def run_workload(rows, table, ops, phases, *flags):
         server = upstream(replies())
         (tmp_path / "rows.csv").write_text("id\n" + "".join(f"{row}\n" for row in range(rows)))
@@ -30,7 +30,8 @@ def ids(paths):
 
 def test_unique_rows_last_over_phases_and_workers_until_they_run_out(run):
     paths, warnings = run(100, "order: unique", {"pay": "/{{t.id}}"},
-                          "[{cycles: 30, record: false}, {duration: 1h, concurrency: 8}, {cycles: 5}]",
+                          "[{cycles: 30, record: false}, {duration: 1h, concurrency: 8}, "
+                          "{cycles: 5}]",
                           "--workers", "2")
     assert ids(paths) == list(range(100))
     assert "data_exhausted" in warnings and "data_wrapped" not in warnings

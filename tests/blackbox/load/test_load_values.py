@@ -87,7 +87,8 @@ def test_a_signature_and_a_body_share_a_value_and_the_key_stays_secret(shop, run
     ops = {"pay": {"let": {"id": "{{uuid()}}", "order": "order {{id}}",
                            "a": "{{hmac_sha256(k, order)}}",
                            "b": "{{hmac_sha256('written-out', order)}}"},
-                   "path": "/pay", "body": "{{order}}", "headers": {"X-A": "{{a}}", "X-B": "{{b}}"}},
+                   "path": "/pay", "body": "{{order}}",
+                   "headers": {"X-A": "{{a}}", "X-B": "{{b}}"}},
            "ask": "/{{id}}"}
     result = run(shop, ops, cycles=4, params={"k": "in-a-param"})
     for pay, ask in (shop.requests[:2], shop.requests[2:]):
@@ -104,7 +105,8 @@ def test_let_counts_over_repeats(shop, run):
 
 
 def test_results_are_escaped_for_their_place(shop, run):
-    run(shop, {"a": {"path": "/{{concat('/', cycle, ' ?')}}", "body": """["{{concat('"', cycle)}}"]"""}})
+    run(shop, {"a": {"path": "/{{concat('/', cycle, ' ?')}}",
+                     "body": """["{{concat('"', cycle)}}"]"""}})
     assert (shop.requests[0].target, json.loads(shop.requests[0].body)) == ("/%2F0%20%3F", ['"0'])
 
 
