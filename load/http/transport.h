@@ -12,7 +12,8 @@ struct http_target {
     struct address_rotation rotation;
     const struct url *url;
     struct slice host; /* the Host that all ops give it in place of the URL's; or empty */
-    bool pipelines;    /* otherwise HTTP/1.1 has a socket for each attempt at a time */
+    const struct http_target *cleartext; /* of which it is the implied https form; or NULL */
+    bool pipelines; /* otherwise HTTP/1.1 has a socket for each attempt at a time */
 };
 
 /* New connections take the addresses in turn, from that index on. The caller then fills in the

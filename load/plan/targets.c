@@ -97,6 +97,32 @@ static void add_main_target(struct load_plan *plan, struct diagnostics *diagnost
         make_tls(target, &config->tls, POSITION_OF(config, tls), diagnostics);
 }
 
+static bool follows_redirects(const struct workload_config *config)
+{
+    for (size_t i = 0; i < config->ops.count; i++)
+        if (config->ops.items[i].redirects > 0)
+            return true;
+    return config->redirects > 0;
+}
+
+/* Most sites send http://HOST on to https://HOST. A target that names that comes first. */
+static void add_https_form(struct load_plan *plan, const struct http_target *cleartext,
+                           struct diagnostics *diagnostics)
+{
+    if (cleartext->url->scheme == URL_HTTPS || cleartext->url->location.port != 80)
+        return;
+    struct url *url = must(arena_allocate(&plan->arena, sizeof *url));
+    *url = *cleartext->url;
+    url->scheme = URL_HTTPS;
+    url->location.port = 443;
+    struct http_target *target = add_target(plan, url, plan->config.protocol);
+    target->host = cleartext->host;
+    target->cleartext = cleartext;
+    struct client_tls_config tls = {.ca = plan->options->tls.ca_file,
+                                    .verify = !plan->options->tls.insecure};
+    make_tls(target, &tls, POSITION_OF(&plan->config, target), diagnostics);
+}
+
 static int read_source(struct slice text, struct address *source, struct problem *problem)
 {
     struct location location;
@@ -157,12 +183,14 @@ static int add_sources(struct load_plan *plan, struct problem *problem)
 
 int plan_targets(struct load_plan *plan, struct diagnostics *diagnostics, struct problem *problem)
 {
-    size_t count = 1 + plan->config.targets.count;
+    size_t named_count = 1 + plan->config.targets.count, count = 2 * named_count;
     plan->targets.items = must(arena_array(&plan->arena, count, sizeof *plan->targets.items));
     plan->workload.targets.items = must(arena_array(&plan->arena, count, sizeof(struct target *)));
     add_main_target(plan, diagnostics);
     for (size_t i = 0; i < plan->config.targets.count; i++)
         add_named_target(plan, i, diagnostics);
+    for (size_t i = 0; i < named_count && follows_redirects(&plan->config); i++)
+        add_https_form(plan, target_at(plan, i), diagnostics);
     return plan->config.sources ? add_sources(plan, problem) : 0;
 }
 
@@ -201,10 +229,17 @@ static int resolve(struct http_target *target, const struct resolution *resoluti
                    struct problem *problem)
 {
     const struct location *server = &target->url->location;
-    if (resolution)
-        target->endpoint.addresses = resolution->addresses;
-    else
-        TRY(address_resolve(&target->endpoint.addresses, server->host, server->port, problem));
+    struct address_list *addresses = &target->endpoint.addresses;
+    if (resolution) {
+        *addresses = resolution->addresses;
+    } else if (target->cleartext) {
+        *addresses = target->cleartext->endpoint.addresses;
+        for (unsigned i = 0; i < addresses->count; i++)
+            address_set_port(&addresses->items[i], server->port);
+        return 0;
+    } else {
+        TRY(address_resolve(addresses, server->host, server->port, problem));
+    }
     return keep_reachable(target, problem);
 }
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 from collections import Counter
 
 import pytest
@@ -54,6 +55,16 @@ def test_what_is_not_followed_is_the_answer(upstream, tmp_path, page, limit):
         redirects: 3
         ops: {{a: {{redirects: {limit}, verify: {{status: {page[0]}}}}}}}""", *ONCE)
     assert len(server.requests) == 1
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it listens on ports 80 and 443")
+def test_a_site_on_port_80_may_send_on_to_its_https(upstream, authority):
+    host = "127.0.80.43"
+    upstream(site({"/": (301, "Location: https://localhost/in")}), host=host, port=80)
+    secure = upstream(replies(), tls=authority.localhost.server_context(), host=host, port=443)
+    run = run_weft("load", "http://localhost", "-L", *ONCE, "--cacert", authority.cert,
+                   "--resolve", f"localhost:80:{host}")
+    assert run.returncode == 0 and seen(secure, "Host") == [("/in", "localhost")], run.stderr
 
 
 @pytest.mark.parametrize("fields, requests, says", [
