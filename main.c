@@ -7,6 +7,13 @@
 #include "load/report_command.h"
 #include "metrics/reference.h"
 #include "server/server.h"
+#include "tls/version.h"
+
+#ifdef WEFT_HTTP3
+#define HTTP3_SUPPORT "with HTTP/3"
+#else
+#define HTTP3_SUPPORT "without HTTP/3"
+#endif
 
 static int check_either(const struct arguments *arguments)
 {
@@ -49,9 +56,12 @@ int main(int count, char **words)
         {"metrics", "Every metric, and the names of errors", metrics_write_reference},
         {0},
     };
+    TEXT(build);
+    text_format(&build, HTTP3_SUPPORT "; %s", tls_library_description());
     const struct program weft = {
         .summary = "A reverse proxy, a benchmark target and a load generator",
         .version = "weft " WEFT_VERSION,
+        .build = build.data,
         .commands = commands,
         .topics = topics,
     };

@@ -79,7 +79,7 @@ struct topic {
 /* Both tables end with a row of zeroes. */
 struct program {
     const char *summary;
-    const char *version; /* the whole line that --version prints */
+    const char *version, *build; /* the name with its number, and what --version adds to that */
     const struct command *commands;
     const struct topic *topics;
 };

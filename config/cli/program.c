@@ -110,7 +110,7 @@ int program_run(const struct program *program, char *const *argv)
     if (is_help(name))
         return show_help(program, argv[2]);
     if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0) {
-        text_format(&page, "%s\n", program->version);
+        text_format(&page, "%s (%s)\n", program->version, program->build);
         return print_page(&page);
     }
     const struct command *command = find_command(program, name);

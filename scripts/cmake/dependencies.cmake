@@ -15,7 +15,7 @@ if(NOT WEFT_SANITIZE)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES IMPORTED_TARGET liburing>=2.3 openssl>=3 yaml-0.1 jansson
+pkg_check_modules(LIBRARIES IMPORTED_TARGET liburing>=2.3 yaml-0.1 jansson
     libnghttp2>=1.52 libcares libpcre2-8 zlib libbrotlidec libbrotlienc libzstd libdeflate libcrypt
     libpsl)
 if(NOT LIBRARIES_FOUND)
@@ -55,9 +55,10 @@ if(NOT HAVE_FCONTEXT)
     message(FATAL_ERROR "No libboost_context.a gives make_fcontext to C. ${install_hint}")
 endif()
 
+include(${CMAKE_CURRENT_LIST_DIR}/http3.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/llhttp.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/yyjson.cmake)
 find_package(Threads REQUIRED)
 target_link_libraries(weft_dependencies INTERFACE
-    PkgConfig::LIBRARIES weft_llhttp weft_yyjson ${WSLAY_LIBRARY} ${CSV_LIBRARY}
+    weft_tls PkgConfig::LIBRARIES weft_llhttp weft_yyjson ${WSLAY_LIBRARY} ${CSV_LIBRARY}
     ${FCONTEXT_LIBRARY} Threads::Threads m)

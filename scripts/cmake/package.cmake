@@ -12,7 +12,7 @@ install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
 install(FILES ${packaging}/weft.socket DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples ${package_only})
 install(FILES ${packaging}/debian/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
 
-# The licences of llhttp and yyjson ask that their notices go with each copy.
+# The licences of the libraries that are linked statically ask that their notices go with each copy.
 if(llhttp_archive)
     set(llhttp_notice ${llhttp_root}/usr/share/doc/libllhttp-dev/copyright)
 elseif(llhttp_SOURCE_DIR)
@@ -26,6 +26,11 @@ if(yyjson_root)
     install(FILES ${yyjson_root}/LICENSE RENAME copyright.yyjson
         DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
 endif()
+foreach(package IN LISTS http3_packages)
+    string(REGEX REPLACE "^lib|-dev$" "" name ${package})
+    install(FILES ${WEFT_DOWNLOADS}/${package}/usr/share/doc/${package}/copyright
+        RENAME copyright.${name} DESTINATION ${CMAKE_INSTALL_DOCDIR} ${package_only})
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_DEB_COMPONENT_INSTALL ON)

@@ -9,6 +9,8 @@ endif()
 
 file(GLOB tests CONFIGURE_DEPENDS tests/unit/*/*_test.c)
 file(GLOB support CONFIGURE_DEPENDS tests/unit/support/*.c)
+leave_out_http3(tests)
+leave_out_http3(support)
 
 set(test_libraries weft_core PkgConfig::CMOCKA)
 if(support)
@@ -28,6 +30,7 @@ endforeach()
 # The fuzz targets. fuzz_corpus_test replays their corpora, and scripts/fuzz builds `fuzzer`.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 list(FILTER fuzz_sources EXCLUDE REGEX /libfuzzer.c$)
+leave_out_http3(fuzz_sources)
 set(wrapped open fopen stat access glob getenv socket getaddrinfo)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 

@@ -4,7 +4,7 @@
 BEGIN {
     # From the bottom up. Folders that share a row may not include each other. A dot stands for the
     # files of the top-level folder itself.
-    add_rows("", "base; config metrics; sched; net; tls; http; load server; main.c; scripts tests")
+    add_rows("", "base; config metrics; sched; net; tls; quic; http; load server; main.c; scripts tests")
     add_rows("base/", ".; hash strings")
     add_rows("config/", "value; cli yaml; common; load route; server")
     add_rows("sched/", "primitives; .; backend inspect")

@@ -112,7 +112,10 @@ def test_the_package_names_its_builder_and_carries_its_notices(package, unpacked
         "A Packager <packager@weft.test>\n")
     notices = {path.name for path in unpacked.glob("usr/share/doc/weft/copyright*")}
     linked = run_tool("readelf", "-d", WEFT)
-    included = [name for name in ("llhttp", "yyjson") if f"lib{name}" not in linked]
+    libraries = ["llhttp", "yyjson", "ssl"]
+    if "with HTTP/3" in run_tool(WEFT, "--version"):
+        libraries += ["ngtcp2", "ngtcp2-crypto-ossl", "nghttp3"]
+    included = [name for name in libraries if f"lib{name.replace('-', '_')}" not in linked]
     assert notices == {"copyright", *(f"copyright.{name}" for name in included)}
 
 
