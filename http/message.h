@@ -11,6 +11,7 @@ enum http_version {
     HTTP_2,
     HTTP_1_0,
     HTTP_FASTCGI, /* only as what a server is spoken to in; no head has it */
+    HTTP_3,
 };
 
 static inline const char *http_version_name(enum http_version version)
@@ -18,6 +19,7 @@ static inline const char *http_version_name(enum http_version version)
     static const char *const names[] = {[HTTP_1_0] = "HTTP/1.0",
                                         [HTTP_1_1] = "HTTP/1.1",
                                         [HTTP_2] = "HTTP/2",
+                                        [HTTP_3] = "HTTP/3",
                                         [HTTP_FASTCGI] = "FastCGI"};
     return names[version];
 }
@@ -25,13 +27,13 @@ static inline const char *http_version_name(enum http_version version)
 /* Whether requests are streams that share a connection, each with flow control of its own. */
 static inline bool http_version_is_multiplexed(enum http_version version)
 {
-    return version == HTTP_2;
+    return version == HTTP_2 || version == HTTP_3;
 }
 
 /* Whether any message may end in trailers. In HTTP/1.1 only a chunked one may. */
 static inline bool http_version_has_trailers(enum http_version version)
 {
-    return version == HTTP_2;
+    return version == HTTP_2 || version == HTTP_3;
 }
 
 struct http_head {
@@ -51,7 +53,7 @@ struct http_head {
     bool has_length; /* it may have one and no body, as the answer to HEAD does */
     bool has_body;   /* bytes or trailers may follow */
     bool accepts_trailers;
-    bool expects_trailers;     /* in HTTP/2: they are announced, or have come already */
+    bool expects_trailers;     /* in HTTP/2 and 3: they are announced, or have come already */
     bool upgrades;             /* a request asks for one of `protocols`, or a 101 grants it */
     bool closes;               /* the sender ends the connection after this exchange */
     enum http_version version; /* that it arrived in */

@@ -26,6 +26,7 @@ struct client {
     bool is_unknown;          /* a PROXY header has said that it does not know the source */
     int fd;                   /* only to ask the kernel about */
     const struct stream *tls; /* NULL for cleartext */
+    struct slice alt_svc;     /* the Alt-Svc that offers HTTP/3; empty for none */
     const char *listener_name;
     size_t listener_index;
     const _Atomic uint64_t *idle_until_ns; /* the listener's; NEVER unless it drains */
