@@ -88,13 +88,14 @@ provide_programs() {
     done
 }
 
-# provide_files PACKAGE...: unpacks each into a folder of its name in $downloads.
+# provide_files PACKAGE[/SUITE]...: unpacks each into a folder of its name in $downloads.
 provide_files() {
-    local package
-    for package; do
+    local item package suite
+    for item; do
+        IFS=/ read -r package suite <<<"$item"
         [[ ! -d $downloads/$package ]] || continue
         have apt-get || die "the files of Debian's $package are needed in $downloads/$package"
-        "$root/scripts/lib/unpack-package" "$package" "$downloads/$package"
+        "$root/scripts/lib/unpack-package" "$package" "$downloads/$package" "$suite"
     done
 }
 

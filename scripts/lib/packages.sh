@@ -15,6 +15,7 @@ test_packages=(
     libhdrhistogram-java default-jre-headless openmpi-bin
     "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd time
     apache2-utils python3-jwt python3-cryptography gunicorn
+    python3-certifi python3-openssl python3-service-identity # for aioquic
     libacl1 libapparmor1 libargon2-1 libsodium23 libsystemd0 libxml2 tzdata # for php-fpm
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
@@ -23,8 +24,11 @@ lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 test_programs=(
     nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus php-fpm8.2:php8.2-fpm
 )
-# These would bring in a web server or a timer. The tests take their files from under build/.
-test_unpacked_packages=(php8.2-common php8.2-xml php-phpseclib dokuwiki)
+# PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
+# The tests take their files from under build/.
+test_unpacked_packages=(
+    php8.2-common php8.2-xml php-phpseclib dokuwiki python3-aioquic/trixie python3-pylsqpack/trixie
+)
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
 soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)
