@@ -5,7 +5,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "config/value/suggest.h"
-#include "load/http/compile.h"
+#include "load/compile/compile.h"
 #include "load/http/framing.h"
 
 #define USUAL_DURATION_NS (10 * SECOND)

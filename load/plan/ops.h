@@ -2,7 +2,7 @@
  * drivers add. For set-up only. */
 #pragma once
 
-#include "load/http/compile.h"
+#include "load/compile/compile.h"
 
 /* Fills in the workload's ops, in the same order, and its symbol table. All of it is in `arena`,
  * and fit to run if no error was added. It copes with configs that have errors of their own. */

@@ -14,7 +14,7 @@ BEGIN {
                         "auth compress files filter handler listener log origin proxy; php;" \
                         "lifecycle; admin explain; .")
     add_rows("load/", "stats util; data expr; model; result template; export observe;" \
-                      "compare report request; http worker; engine; admin plan; .")
+                      "compare report request; http worker; compile engine; admin plan; .")
 }
 
 function add_rows(parent, rows,    count, row, names, folders, i) {

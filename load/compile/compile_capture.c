@@ -1,5 +1,5 @@
 /* Compiles the values that an op makes: `let`, captures and measures. */
-#include "load/http/compile_internal.h"
+#include "load/compile/compile_internal.h"
 
 #include "base/hash/fnv.h"
 #include "load/http/detail.h"

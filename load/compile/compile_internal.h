@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "load/http/compile.h"
+#include "load/compile/compile.h"
 #include "load/http/script_internal.h"
 
 #define NEW_ITEMS(arena, array, most) \

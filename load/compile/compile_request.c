@@ -1,5 +1,5 @@
 /* Compiles what an op sends. */
-#include "load/http/compile_internal.h"
+#include "load/compile/compile_internal.h"
 
 #include "config/value/suggest.h"
 #include "load/http/framing.h"

@@ -1,4 +1,4 @@
-#include "load/http/compile_internal.h"
+#include "load/compile/compile_internal.h"
 
 #include "load/http/detail.h"
 #include "load/http/driver.h"

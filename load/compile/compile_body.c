@@ -1,5 +1,5 @@
 /* Compiles the body of an op. A form or a JSON value becomes one template. */
-#include "load/http/compile_internal.h"
+#include "load/compile/compile_internal.h"
 
 #include "base/strings/json_text.h"
 #include "base/strings/percent.h"
