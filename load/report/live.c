@@ -64,8 +64,9 @@ static double share_done(const struct live_frame *frame)
 {
     double elapsed_ns = (double)frame->elapsed_ns;
     double by_time = elapsed_ns / fmax(elapsed_ns + (double)frame->left_ns, 1);
+    const struct op_stats *stats = &frame->so_far->all.stats;
     double by_count =
-        (double)op_stats_total(&frame->so_far->all.stats) / fmax((double)frame->cycles, 1);
+        (double)(op_stats_total(stats) + stats->passed_over) / fmax((double)frame->cycles, 1);
     return fmin(fmax(by_time, by_count), 1);
 }
 

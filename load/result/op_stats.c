@@ -179,6 +179,7 @@ void op_stats_merge(struct op_stats *into, const struct op_stats *from)
     measures_merge(&into->measures, &from->measures);
     server_timing_merge(&into->timing, &from->timing);
     into->skipped_by_if += from->skipped_by_if;
+    into->passed_over += from->passed_over;
     into->last_stanza = MAX(into->last_stanza, from->last_stanza);
     if (from->trend)
         trend_merge(op_stats_trend(into), from->trend);

@@ -66,6 +66,7 @@ struct op_stats {
 
     /* A result file does not keep these. */
     uint64_t skipped_by_if;
+    uint64_t passed_over; /* by `chance`: cycles, but not ops */
     uint64_t last_stanza; /* the highest number of one that got as far as this op */
     struct trend *trend;  /* NULL outside a search */
 };

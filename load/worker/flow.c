@@ -133,7 +133,10 @@ static void leave_out_branches(struct flow_run *run, unsigned count, enum step_r
 {
     for (; count > 0; count--, run->job.user->cycle++) {
         aim_at_cycle(run);
-        step_leave_out(&run->job, "its `parallel` was left out");
+        if (why == STEP_PASSED_OVER)
+            step_pass_over(&run->job);
+        else
+            step_leave_out(&run->job, "its `parallel` was left out");
         if (why != STEP_LEFT_OUT)
             forget_captures(&run->job);
     }

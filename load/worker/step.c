@@ -59,6 +59,15 @@ static void skip(const struct job *job, const char *reason)
     IGNORE(fiber_safepoint());
 }
 
+void step_pass_over(const struct job *job)
+{
+    const struct tracer *tracer = tracer_of(job->worker->workload->observer);
+    if (tracer)
+        tracer->skip(tracer, job->user, job_op(job), "its `chance` left it out");
+    recorder_stats(&job->worker->recorder, job->op_index)->passed_over++;
+    IGNORE(fiber_safepoint());
+}
+
 void step_leave_out(const struct job *job, const char *reason)
 {
     recorder_stats(&job->worker->recorder, job->op_index)->skipped_by_if++;
@@ -131,7 +140,7 @@ static enum step_result admit(const struct job *job, const struct op *op)
         return STEP_LEFT_OUT;
     }
     if (!op_has_luck(op, job->user)) {
-        step_leave_out(job, "its `chance` left it out");
+        step_pass_over(job);
         return STEP_PASSED_OVER;
     }
     return STEP_PASSED;

@@ -29,3 +29,6 @@ enum step_result step_begin_group(struct job *job);
 
 /* Counts the job's op as skipped, as the workload has asked, and so without a warning. */
 void step_leave_out(const struct job *job, const char *reason);
+
+/* For an op that `chance` leaves out. Like those of a journey not taken, it is in no count. */
+void step_pass_over(const struct job *job);

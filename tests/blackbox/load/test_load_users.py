@@ -107,6 +107,16 @@ def test_shards_share_out_the_users_and_the_journeys(upstream, run):
     assert len(sent(whole, "/a")) == 37 and 0 < len(sent(whole, "/b")) < 24
 
 
+@pytest.mark.parametrize("op", ["{path: /b, chance: C}", "{parallel: [c, c], chance: C}"])
+@pytest.mark.parametrize("chance", ["0%", "50%"])
+def test_what_chance_leaves_out_is_not_skipped(upstream, run, op, chance):
+    server = upstream(shop)
+    result = run(server, f"ops: {{a: /a, b: {op.replace('C', chance)}, c: /c}}\nseed: 1\n"
+                 "phases: [{users: 2, cycles: 60, ops: [a, b]}]\nthresholds: [skipped == 0]")
+    assert result["ops"]["total"] == len(server.requests) < 60
+    assert "skipped" not in [warning["code"] for warning in result["warnings"]]
+
+
 @pytest.mark.parametrize("pace", ["", ", rate: 200"])
 def test_a_user_whose_once_fails_leaves(upstream, run, pace):
     server = upstream(lambda connection, request: connection.send(response(401))
