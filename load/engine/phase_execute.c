@@ -35,7 +35,7 @@ static void adopt_users(struct phase_runner *runner, const struct phase *phase)
     if (runner->user_group == phase->user_group)
         return;
     runner->user_group = phase->user_group;
-    runner->users.made = runner->users.failed = 0;
+    runner->users.made = runner->users.failed = runner->users.rowless = 0;
     for (unsigned i = 0; i < runner->run->workload->workers; i++)
         user_pool_clear(&runner->workers[i]->users);
 }
@@ -46,11 +46,11 @@ static void tell_of_failed_users(struct phase_runner *runner)
     struct load_run *run = runner->run;
     if (runner->users.failed == 0 || !phase_run->has_failure)
         return;
+    unsigned began = runner->users.made - runner->users.rowless;
     result_warn(run->result, "once_failed",
                 "`once` failed for %u of the %u users of phase %s, who ran no stanza: %s",
-                runner->users.failed, runner->users.made, phase_run->phase.name,
-                phase_run->failure.text);
-    if (runner->users.failed < runner->users.made)
+                runner->users.failed, began, phase_run->phase.name, phase_run->failure.text);
+    if (runner->users.failed < began)
         return;
     result_add_stop(run->result, phase_run->phase.name, "`once` failed for every user", false);
     run_halt(run, OUTCOME_FAILED, run->workload->grace_ns);
@@ -95,6 +95,12 @@ static void end_phase(struct phase_monitor *monitor, struct phase_report *report
     if (phase_run->has_error) {
         result_add_stop(runner->run->result, phase_run->phase.name, phase_run->error.text, false);
         run_halt(runner->run, OUTCOME_STOPPED, runner->run->workload->grace_ns);
+    }
+    /* A trial that was cut short says nothing of the server, nor would those after it. */
+    if (phase_run->is_trial && phase_run->is_out_of_rows) {
+        result_add_stop(runner->run->result, phase_run->phase.name,
+                        "the unique rows ran out before the search had ended", false);
+        run_halt(runner->run, OUTCOME_FAILED, runner->run->workload->grace_ns);
     }
     phase_monitor_check_stops(monitor, &report->figures);
     tell_of_failed_users(runner);

@@ -65,7 +65,9 @@ static unsigned users_now(const struct phase_runner *runner)
     const struct phase_run *phase_run = runner->phase_run;
     unsigned users = phase_run->phase.users ? phase_run_concurrency(phase_run, fiber_now()) : 0;
     unsigned failed = runner->users.failed;
-    return users - MIN(users, failed);
+    unsigned rowless = runner->users.rowless;
+    users -= MIN(users, failed);
+    return rowless ? MIN(users, runner->users.made - rowless - failed) : users;
 }
 
 static void show(const struct phase_runner *runner, const struct phase_result *so_far)

@@ -173,11 +173,12 @@ static void check_supply(struct result *result, const struct op_table *data)
     uint64_t users = data->supply->most_users_wrapped;
     if (exhausted_in)
         result_warn(result, "data_exhausted",
-                    "The data %.64s has %zu unique row%s, and %s ran out in the phase %.64s. That "
-                    "phase ended early, as did any later one that needed a row.",
+                    "The data %.64s has %zu unique row%s, and %s ran out in the phase %.64s. %s",
                     data->name, rows, plural(rows),
-                    result->workload->shard_count > 1 ? "this shard's share" : "they",
-                    exhausted_in);
+                    result->workload->shard_count > 1 ? "this shard's share" : "they", exhausted_in,
+                    data->per == ROW_PER_USER
+                        ? "Only the users who got a row ran."
+                        : "That phase ended early, as did any later one that needed a row.");
     if (users)
         result_warn(result, "data_wrapped",
                     "The data %.64s has %zu row%s for %" PRIu64

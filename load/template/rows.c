@@ -85,6 +85,16 @@ int rows_take(const struct symbol_use *tables, struct user_state *user)
     return 0;
 }
 
+int rows_take_for_user(const struct symbol_use *tables, struct user_state *user)
+{
+    for (const struct symbol_use *use = tables; use; use = use->next) {
+        const struct op_table *table = &user->workload->symbols->tables.items[use->index];
+        if (table->order == ROWS_UNIQUE && table->per == ROW_PER_USER)
+            TRY(take_unique(user, use->index));
+    }
+    return 0;
+}
+
 void rows_end_stanza(struct user_state *user)
 {
     const struct symbol_table *symbols = user->workload->symbols;

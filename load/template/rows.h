@@ -1,6 +1,6 @@
 /* Which row of a data table a stanza or a user gets. Sequential and random rows follow from its
- * number. A unique row is taken when an op first needs it, and kept in the user's memory. Any
- * worker may call these, and nothing here parks. */
+ * number. A unique row is taken when an op first needs it, or with `per: user` when the user is
+ * made, and is kept in the user's memory. Any worker may call these, and nothing here parks. */
 #pragma once
 
 #include "load/template/symbol_table.h"
@@ -25,6 +25,9 @@ bool rows_reserve(const struct op_table *table, const struct phase *phase, uint6
 
 /* Before an op reads those tables. Returns 0, -ENOMEM, or -ERANGE if unique rows have run out. */
 MUST_CHECK int rows_take(const struct symbol_use *tables, struct user_state *user);
+
+/* The same for a new user, of only those unique rows that it keeps for life. */
+MUST_CHECK int rows_take_for_user(const struct symbol_use *tables, struct user_state *user);
 
 /* For a user that goes on to another stanza. */
 void rows_end_stanza(struct user_state *user);

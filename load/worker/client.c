@@ -91,6 +91,16 @@ static void run_items(struct virtual_user *user, struct lasting_user *lasting)
         loop_closed(user, lasting);
 }
 
+/* Users are counted as made before they are counted as gone, so they are read in the other order.
+ */
+static void stop_if_no_user_has_rows(struct phase_run *phase_run)
+{
+    const struct user_counts *users = phase_run->users;
+    unsigned rowless = users->rowless, gone = rowless + users->failed;
+    if (rowless > 0 && gone >= users->made)
+        phase_run_stop_for_rows(phase_run, fiber_now());
+}
+
 static void give_up(struct virtual_user *user, struct lasting_user *lasting)
 {
     struct load_worker *worker = user->worker;
@@ -100,6 +110,7 @@ static void give_up(struct virtual_user *user, struct lasting_user *lasting)
     user_pool_drop(&worker->users, cursor->phase_run, lasting);
     cursor->failed_users = worker->users.failed;
     schedule_cursor_update_share(cursor, fiber_now());
+    stop_if_no_user_has_rows(cursor->phase_run);
 }
 
 static void work_as(struct virtual_user *user, struct lasting_user *lasting)
@@ -121,6 +132,25 @@ static void work_as(struct virtual_user *user, struct lasting_user *lasting)
     user_pool_give_back(&user->worker->users, lasting);
 }
 
+/* Once no unique row is left for a new user, the worker makes do with the users that it has. A
+ * stanza that is already due waits for one of those. */
+static int take_lasting_user(struct load_worker *worker, struct lasting_user **lasting)
+{
+    struct schedule_cursor *cursor = &worker->cursor;
+    struct user_pool *pool = &worker->users;
+    int result = user_pool_take(pool, cursor->phase_run, cursor->share, lasting);
+    if (result != -ERANGE)
+        return result;
+    cursor->most_users = pool->count;
+    schedule_cursor_update_share(cursor, fiber_now());
+    stop_if_no_user_has_rows(cursor->phase_run);
+    if (!phase_is_paced(&cursor->phase_run->phase))
+        return -ERANGE;
+    while (pool->count > 0 && !user_pool_first(pool))
+        TRY(condition_wait(&worker->waking, "a user that has a row", NEVER));
+    return pool->count > 0 ? user_pool_take(pool, cursor->phase_run, 0, lasting) : -ERANGE;
+}
+
 static void work_as_lasting_user(struct virtual_user *user)
 {
     struct load_worker *worker = user->worker;
@@ -130,11 +160,14 @@ static void work_as_lasting_user(struct virtual_user *user)
         worker->exhausted = true;
         return;
     }
-    struct lasting_user *lasting = user_pool_take(&worker->users, phase_run, worker->cursor.share);
-    if (lasting)
+    struct lasting_user *lasting = NULL;
+    int result = take_lasting_user(worker, &lasting);
+    if (result == 0)
         work_as(user, lasting);
-    else
+    else if (result == -ENOMEM)
         count_shortage(user);
+    else
+        count_unsent(user);
 }
 
 static void work(struct virtual_user *user)

@@ -19,6 +19,7 @@ struct op_state {
 /* The lasting users of all workers. */
 struct user_counts {
     atomic_uint made, failed;
+    atomic_uint rowless; /* of those made, the ones for whom no unique row was left */
 };
 
 struct phase_run {
@@ -41,7 +42,8 @@ struct phase_run {
     unsigned concurrency;
     bool follows_stages; /* of users; `concurrency` is then their peak */
 
-    _Atomic uint64_t stop_ns; /* when it was stopped early, or NEVER */
+    _Atomic uint64_t stop_ns;   /* when it was stopped early, or NEVER */
+    atomic_bool is_out_of_rows; /* which stopped it */
     /* The error that the policy stopped it for. The worker that sets `has_error` writes it. */
     atomic_bool has_error;
     struct problem error;
@@ -67,6 +69,12 @@ static inline unsigned phase_run_op_of(const struct phase_run *phase_run, uint64
 
 /* No more units are handed out. Only the first call counts. From any worker. */
 void phase_run_stop(struct phase_run *phase_run, uint64_t now_ns);
+
+static inline void phase_run_stop_for_rows(struct phase_run *phase_run, uint64_t now_ns)
+{
+    phase_run->is_out_of_rows = true;
+    phase_run_stop(phase_run, now_ns);
+}
 
 static inline bool phase_run_is_stopped(const struct phase_run *phase_run)
 {

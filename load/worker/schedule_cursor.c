@@ -1,5 +1,7 @@
 #include "load/worker/schedule_cursor.h"
 
+#include <limits.h>
+
 /* A closed loop claims units in blocks, to keep off the shared counter. They shrink towards the end
  * of a counted phase, so that all connections finish together. They start small, because what is
  * left of them at the end of a timed phase is rows of data that were passed over. */
@@ -16,7 +18,7 @@ void schedule_cursor_update_share(struct schedule_cursor *cursor, uint64_t now_n
     unsigned share = share_in_turn(full, cursor->worker_index, workload->workers) * workload->depth;
     if (full % workload->workers == cursor->worker_index)
         share += users % workload->depth;
-    cursor->share = share - MIN(share, cursor->failed_users);
+    cursor->share = MIN(share - MIN(share, cursor->failed_users), cursor->most_users);
 }
 
 void schedule_cursor_refresh(struct schedule_cursor *cursor, uint64_t now_ns)
@@ -40,7 +42,7 @@ void schedule_cursor_init(struct schedule_cursor *cursor, struct phase_run *phas
                           unsigned worker_index, unsigned failed_users)
 {
     *cursor = (struct schedule_cursor){phase_run, worker_index, .failed_users = failed_users,
-                                       .schedule = phase_run->schedule};
+                                       .most_users = UINT_MAX, .schedule = phase_run->schedule};
     schedule_cursor_refresh(cursor, phase_run->start_ns);
     if (claims_ahead(&phase_run->phase)) {
         uint64_t connections = divide_up(cursor->share, phase_run->workload->depth);

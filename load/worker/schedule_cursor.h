@@ -9,6 +9,7 @@ struct schedule_cursor {
     unsigned worker_index;
     unsigned share; /* this worker's part of the concurrency; it may be 0 */
     unsigned concurrency, failed_users;
+    unsigned most_users; /* UINT_MAX until the unique rows for new users have run out */
     bool follows_stages;
     struct schedule schedule;
     uint64_t next_slot, slot_limit; /* claimed in advance, in a closed loop */
@@ -24,7 +25,7 @@ void schedule_cursor_init(struct schedule_cursor *cursor, struct phase_run *phas
                           unsigned worker_index, unsigned failed_users);
 
 /* Works out the share: the stages of users change it as time passes, and each of the worker's users
- * whose `once` has failed lowers it. */
+ * whose `once` has failed lowers it. It is never above `most_users`. */
 void schedule_cursor_update_share(struct schedule_cursor *cursor, uint64_t now_ns);
 
 /* Takes up changes to the rate and the concurrency. */

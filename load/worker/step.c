@@ -116,7 +116,7 @@ static struct step_end render_and_send(struct job *job, const struct op *op)
     const char *detail = NULL;
     int result = op->tables ? rows_take(op->tables, job->user) : 0;
     if (result == -ERANGE) {
-        phase_run_stop(job->worker->cursor.phase_run, fiber_now());
+        phase_run_stop_for_rows(job->worker->cursor.phase_run, fiber_now());
         return (struct step_end){.result = STEP_OUT_OF_ROWS};
     }
     if (result == 0)

@@ -24,9 +24,10 @@ void user_pool_init(struct user_pool *pool);
 /* Frees the users, who must all be idle. The pool can be used again. */
 void user_pool_clear(struct user_pool *pool);
 
-/* An idle user, or a new one. `share` is how many the worker may have. NULL when memory is out. */
-MUST_CHECK struct lasting_user *user_pool_take(struct user_pool *pool, struct phase_run *phase_run,
-                                               unsigned share);
+/* An idle user, or a new one. `share` is how many the worker may have. Returns 0, -ENOMEM, or
+ * -ERANGE if no unique row is left for a new one. */
+MUST_CHECK int user_pool_take(struct user_pool *pool, struct phase_run *phase_run, unsigned share,
+                              struct lasting_user **taken);
 void user_pool_give_back(struct user_pool *pool, struct lasting_user *user);
 
 /* In place of giving it back, for a user whose `once` failed. */

@@ -6,12 +6,13 @@ import pytest
 
 from support.upstream import replies
 from support.weft import run_weft
+from support.workloads import run_workload
 
 
 @pytest.fixture
 def run(upstream, tmp_path):
     """Gives the paths that were asked for, split at their slashes, and the warnings' codes."""
-    def run_workload(rows, table, ops, phases, *flags):
+    def run_with_rows(rows, table, ops, phases, *flags):
         server = upstream(replies())
         (tmp_path / "rows.csv").write_text("id\n" + "".join(f"{row}\n" for row in range(rows)))
         file = tmp_path / "workload.yaml"
@@ -21,7 +22,7 @@ def run(upstream, tmp_path):
         assert done.returncode == 0, done.stderr
         return ([tuple(request.target[1:].split("/")) for request in server.requests],
                 {warning["code"] for warning in json.loads(done.stdout)["warnings"]})
-    return run_workload
+    return run_with_rows
 
 
 def ids(paths):
@@ -105,3 +106,31 @@ def test_users_that_share_a_row_are_told_of(run):
     paths, warnings = run(2, "per: user", {"login": "/{{t.id}}", "read": "/9"},
                           "[{users: 3, cycles: 3, once: [login], ops: [read]}]")
     assert [row for row in ids(paths) if row != 9] == [0, 0, 1] and "data_wrapped" in warnings
+
+
+@pytest.mark.parametrize("load", ["users: 8", "users: 8, once: [login]", "users: 8, rate: 400",
+                                  "rate: 2000, once: [login]"])
+def test_users_that_have_a_unique_row_go_on_without_the_others(run, load):
+    ops = {"login": "/{{t.id}}", "read": {"path": "/{{t.id}}/read", "delay": "10ms"}}
+    paths, warnings = run(3, "per: user, order: unique", ops,
+                          f"[{{cycles: 30, ops: [read], {load}}}]", "--workers", "1")
+    assert sum(len(path) == 2 for path in paths) == 30 and set(ids(paths)) == {0, 1, 2}
+    assert "data_exhausted" in warnings
+
+
+@pytest.mark.parametrize("load", ["cycles: 9", "duration: 1h", "duration: 1h, rate: 100"])
+def test_a_phase_ends_if_none_of_its_users_gets_a_row(run, load):
+    paths, warnings = run(2, "per: user, order: unique", {"read": "/{{t.id}}"},
+                          f"[{{users: 4, cycles: 20}}, {{users: 4, {load}}}]", "--workers", "2",
+                          "--threshold", "error_rate < 50%")
+    assert len(paths) == 20 and "data_exhausted" in warnings
+
+
+def test_a_search_ends_when_its_rows_run_out(upstream, tmp_path):
+    (tmp_path / "rows.csv").write_text("id\n1\n2\n3\n")
+    result = run_workload(tmp_path, f"""
+        target: {upstream(replies()).url}
+        data: {{t: {{file: rows.csv, order: unique}}}}
+        ops: {{pay: "/{{{{t.id}}}}"}}""", "--find-max", "--threshold", "p99 < 1m", code=1)
+    assert result["outcome"] == "failed" and "unique rows ran out" in result["stops"][0]["text"]
+    assert result["ops"]["ok"] == 3
