@@ -94,7 +94,7 @@ void op_compile_http(struct op_compiler *compiler, struct op *op)
     op_compile_request(compiler);
     compile_verify(compiler);
     op_compile_captures(compiler, op);
-    op_compile_measures(compiler);
+    op_compile_measures(compiler, op);
     script->until =
         op_compile_condition(compiler, config->poll.until, POSITION_OF(&config->poll, until));
     script->needs = compiler->scope.needs;

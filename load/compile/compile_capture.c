@@ -124,7 +124,7 @@ static bool is_measure_name(const char *name)
     return !*at && !isdigit((unsigned char)*name);
 }
 
-void op_compile_measures(struct op_compiler *compiler)
+void op_compile_measures(struct op_compiler *compiler, struct op *op)
 {
     const struct op_config *config = compiler->config;
     struct script *script = compiler->script;
@@ -132,11 +132,13 @@ void op_compile_measures(struct op_compiler *compiler)
         diagnostics_error(compiler->diagnostics, POSITION_OF(config, measures),
                           "an op can have at most %d measures", MOST_MEASURES);
     NEW_ITEMS(compiler->scope.arena, script->measures, config->measures.count);
+    NEW_ITEMS(compiler->scope.arena, op->measures, config->measures.count);
     for (size_t i = 0; i < config->measures.count; i++) {
         const struct capture_config *measure = &config->measures.items[i];
         if (measure->name && !is_measure_name(measure->name))
             diagnostics_error(compiler->diagnostics, measure->section.position,
                               "a measure's name is a letter or _, then letters, digits and _");
         script->measures.items[script->measures.count++] = compile_source(script, measure);
+        op->measures.items[op->measures.count++] = measure->name;
     }
 }

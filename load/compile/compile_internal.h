@@ -18,7 +18,7 @@ struct probe op_compile_probe(struct script *script, enum probe_kind kind, const
 /* `let` comes before the op's other templates, which may use its names. */
 void op_compile_bindings(struct op_compiler *compiler, struct op *op);
 void op_compile_captures(struct op_compiler *compiler, struct op *op);
-void op_compile_measures(struct op_compiler *compiler);
+void op_compile_measures(struct op_compiler *compiler, struct op *op);
 
 /* The request of the op at hand, with all of it rendered that is the same every time. */
 void op_compile_request(struct op_compiler *compiler);

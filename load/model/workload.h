@@ -54,6 +54,7 @@ struct op {
     const struct symbol_use *needs;    /* the captures without which it is skipped */
     const struct symbol_use *provides; /* those that it makes, and does not need first */
     const struct symbol_use *tables;   /* the data that it reads */
+    ARRAY_OF(const char *) measures;   /* the names of its own */
     bool needs_flow; /* it passes something on to later ops, or looks back at earlier ones */
 };
 

@@ -196,15 +196,21 @@ static void check_data(struct result *result)
             check_rows(result, &result->phases.items[i].ops.items[j]);
 }
 
+static void check_measures_of(struct result *result, const struct per_op_stats *op)
+{
+    for (size_t i = 0; op->figures.stats.ok > 0 && i < op->op->measures.count; i++)
+        if (!measures_find(&result->all.stats.measures, op->op->measures.items[i]))
+            result_warn(result, "measure_missing",
+                        "The measure %.64s has no values: no response to the op %.64s had a number "
+                        "there.",
+                        op->op->measures.items[i], op->op->name);
+}
+
 static void check_measures(struct result *result)
 {
-    const struct symbol_table *symbols = result->workload->symbols;
-    for (size_t i = 0; symbols && i < symbols->measures.count; i++)
-        if (!measures_find(&result->all.stats.measures, symbols->measures.items[i]))
-            result_warn(result, "measure_missing",
-                        "The measure %.64s has no values: no response in a recorded phase had a "
-                        "number there.",
-                        symbols->measures.items[i]);
+    for (size_t i = 0; i < result->phases.count; i++)
+        for (size_t j = 0; j < result->phases.items[i].ops.count; j++)
+            check_measures_of(result, &result->phases.items[i].ops.items[j]);
 }
 
 static void check_resources(struct result *result)

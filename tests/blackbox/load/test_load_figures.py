@@ -95,6 +95,13 @@ def test_a_measure_that_is_never_found_is_told(load):
     assert "measure_missing" in [warning["code"] for warning in result["warnings"]]
 
 
+@pytest.mark.parametrize("use", ["setup: [list]\nphases: [",
+                                 "phases: [{ops: list, cycles: 1, record: false}, "])
+def test_a_measure_that_is_not_recorded_is_not_missed(load, use):
+    result, _ = load(SHOP.split("phases")[0] + use + "{ops: pay, cycles: 1}]")
+    assert "measure_missing" not in [warning["code"] for warning in result["warnings"]]
+
+
 @pytest.mark.parametrize("condition", ["balance.max > 0", "stanzas.ok > 3", "first_byte.max > 0"])
 def test_the_figures_can_stop_a_run(load, condition):
     result, _ = load(SHOP.replace("cycles: 40", f"duration: 2m, stop_when: ['{condition}']"))
