@@ -125,6 +125,23 @@ def test_only_a_new_connection_has_a_connect_time(upstream):
         result["connections"]["opened"], 0, 10)
 
 
+def test_each_handshake_has_a_tls_time(upstream, authority):
+    server = upstream(replies(), tls=authority.localhost.server_context())
+    result, _ = weft("load", server.url, "-k", "-n6", "-c2", "--threshold", "tls.min > 0")
+    assert result["latency_ms"]["tls"]["count"] == result["connections"]["opened"] == 2
+
+
+def test_a_merge_keeps_a_parallel_group_out_of_the_totals(load, save):
+    text = """
+        ops: {list: /list/0, pay: /pay, page: {parallel: [list, pay]}}
+        phases: [{cycles: 20, users: 2}]"""
+    shards = [load(text, "--seed", 1, "--shard", f"{i}/2")[0] for i in range(2)]
+    merged, _ = weft("report", *save(*shards), "--threshold", "page.ok == 10 and ok == 20")
+    page = merged["phases"][0]["by_op"]["page"]
+    assert page["latency_ms"]["response"]["count"] == 10
+    assert merged["latency_ms"]["response"]["count"] == merged["ops"]["total"] == 20
+
+
 def test_what_an_older_file_lacks_is_absent_from_a_merge(upstream, save):
     old = json.loads(Path(__file__).with_name("load_result_format_1.json").read_text())
     new, _ = weft("load", upstream(replies()).url, "-n3", "-R100")
