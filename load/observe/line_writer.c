@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "load/util/output.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
@@ -60,20 +60,6 @@ static uint64_t count_lines(struct slice text)
     return count;
 }
 
-static int write_piece(int fd, struct slice rest)
-{
-    while (rest.size > 0) {
-        ssize_t size = write(fd, rest.data, rest.size);
-        if (size >= 0)
-            rest = slice_after(rest, (size_t)size);
-        else if (last_error() == -EAGAIN)
-            poll(&(struct pollfd){fd, .events = POLLOUT}, 1, -1);
-        else
-            return last_error();
-    }
-    return 0;
-}
-
 /* Called with the lock, and lets go of it meanwhile. */
 static void write_waiting(struct line_writer *writer)
 {
@@ -84,7 +70,7 @@ static void write_waiting(struct line_writer *writer)
         pthread_mutex_unlock(&writer->lock);
         struct slice piece = first_piece(rest);
         uint64_t lines = count_lines(piece);
-        int error = write_piece(writer->fd, piece);
+        int error = output_write_all(writer->fd, piece);
         rest = slice_after(rest, piece.size);
         pthread_mutex_lock(&writer->lock);
         if (error < 0) {

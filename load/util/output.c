@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int write_all(int fd, struct slice rest)
+int output_write_all(int fd, struct slice rest)
 {
     while (rest.size > 0) {
         ssize_t size = write(fd, rest.data, rest.size);
@@ -62,7 +62,8 @@ static int open_file(struct output *output, const char *path)
     TEXT(draft);
     int fd = create_draft(output->path, &draft);
     TRY(fd);
-    int result = write_all(fd, SLICE("\n")); /* a full disk still has room for an empty file */
+    int result =
+        output_write_all(fd, SLICE("\n")); /* a full disk still has room for an empty file */
     close(fd);
     unlink(draft.data);
     return result;
@@ -117,7 +118,7 @@ int output_open(struct output *output, const char *path)
 
 static int fill(int fd, struct slice contents)
 {
-    TRY(write_all(fd, contents));
+    TRY(output_write_all(fd, contents));
     return fsync(fd) < 0 ? last_error() : 0;
 }
 
@@ -143,7 +144,7 @@ static int fill_and_rename(int fd, const char *draft, const char *path, struct s
 int output_write(const struct output *output, struct slice contents)
 {
     if (output->kind != OUTPUT_FILE)
-        return write_all(output->fd, contents);
+        return output_write_all(output->fd, contents);
     TEXT(draft);
     int fd = create_draft(output->path, &draft);
     TRY(fd);

@@ -20,6 +20,9 @@ MUST_CHECK int output_open(struct output *output, const char *path);
 MUST_CHECK int output_write(const struct output *output, struct slice contents);
 void output_close(struct output *output);
 
+/* Blocks until all is written, even if the descriptor does not. */
+MUST_CHECK int output_write_all(int fd, struct slice rest);
+
 /* Whether what is written to one would replace, or run into, what is written to the other. */
 bool outputs_collide(const struct output *a, const struct output *b);
 
