@@ -92,9 +92,12 @@ static void check_unsent_steps(struct result *result)
     uint64_t count = op_stats_never_due(&result->all.stats);
     if (count > 0)
         result_warn(result, "unsent",
-                    "%" PRIu64 " step%s of stanzas that had begun went unsent, because the phase "
-                    "ended first. Give a grace that is longer than a whole stanza with its delays.",
-                    count, plural(count));
+                    "%" PRIu64 " step%s of stanzas that had begun went unsent, because %s.", count,
+                    plural(count),
+                    result->outcome == OUTCOME_INTERRUPTED
+                        ? "the run was interrupted"
+                        : "the phase ended first. Give a grace that is longer than a whole stanza "
+                          "with its delays");
 }
 
 static void check_resends(struct result *result)
