@@ -131,6 +131,6 @@ def test_a_search_ends_when_its_rows_run_out(upstream, tmp_path):
     result = run_workload(tmp_path, f"""
         target: {upstream(replies()).url}
         data: {{t: {{file: rows.csv, order: unique}}}}
-        ops: {{pay: "/{{{{t.id}}}}"}}""", "--find-max", "--threshold", "p99 < 1m", code=1)
+        ops: {{pay: "/{{{{t.id}}}}"}}""", "--find-max", "--threshold", "p99 < 1m", code=3)
     assert result["outcome"] == "failed" and "unique rows ran out" in result["stops"][0]["text"]
     assert result["ops"]["ok"] == 3
