@@ -11,8 +11,19 @@
 /* Lateness below this is the jitter of any busy machine. */
 #define TOLERATED_LAG_NS (50 * MILLISECOND)
 
+static bool users_lacked_rows(const struct symbol_table *symbols)
+{
+    for (size_t i = 0; symbols && i < symbols->tables.count; i++)
+        if (symbols->tables.items[i].per == ROW_PER_USER &&
+            symbols->tables.items[i].supply->exhausted_in)
+            return true;
+    return false;
+}
+
 static const char *remedy(const struct result *result, const struct phase_result *phase)
 {
+    if (users_lacked_rows(result->workload->symbols))
+        return "All users were busy, and no unique row was left for another: add rows to the data";
     if (phase->elastic)
         return "All the connections that weft opens unasked, 10,000 or as many as its limit on "
                "descriptors (ulimit -n) allows, were busy: lower -R, raise that limit, or give -c";

@@ -126,6 +126,15 @@ def test_a_phase_ends_if_none_of_its_users_gets_a_row(run, load):
     assert len(paths) == 20 and "data_exhausted" in warnings
 
 
+def test_a_rate_that_needs_more_users_than_there_are_rows_asks_for_rows(upstream, tmp_path):
+    (tmp_path / "rows.csv").write_text("id\n1\n")
+    result = run_workload(tmp_path, f"""
+        target: {upstream(replies()).url}
+        data: {{t: {{file: rows.csv, per: user, order: unique}}}}
+        ops: {{a: "/{{{{t.id}}}}", b: {{path: /b, delay: 30ms}}}}""", "-R1000", "-n16", "-t1")
+    assert "add rows to the data" in json.dumps(result["warnings"])
+
+
 def test_a_search_ends_when_its_rows_run_out(upstream, tmp_path):
     (tmp_path / "rows.csv").write_text("id\n1\n2\n3\n")
     result = run_workload(tmp_path, f"""
