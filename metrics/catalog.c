@@ -147,6 +147,19 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
                             .help = "Look-ups of an upstream server's name."},
     [METRIC_TUNNELS_OPEN] = {GAUGE("tunnels_open"),
                              .help = "WebSockets and other upgraded connections that are open."},
+    [METRIC_TCP_CONNECTIONS] = {COUNTER("tcp_connections"), .labels = {"listener", "upstream"},
+                                .help =
+                                    "Connections that a TCP listener has taken for an upstream."},
+    [METRIC_TCP_CONNECTIONS_OPEN] =
+        {GAUGE("tcp_connections_open"), .labels = {"listener", "upstream"},
+         .help = "TCP connections that are being relayed, or wait for a server."},
+    [METRIC_TCP_ERRORS] = {COUNTER("tcp_errors"), .labels = {"listener", "upstream"},
+                           .variant = &by_failure,
+                           .help = "TCP connections that failed, by cause."},
+    [METRIC_TCP_RECEIVED] = {COUNTER("tcp_received_bytes"), .labels = {"listener", "upstream"},
+                             .help = "Bytes relayed from the clients of a TCP listener."},
+    [METRIC_TCP_SENT] = {COUNTER("tcp_sent_bytes"), .labels = {"listener", "upstream"},
+                         .help = "Bytes relayed to the clients of a TCP listener."},
     [METRIC_CONFIG_RELOADS] = {COUNTER("config_reloads"), .variant = &by_reload_result,
                                .help = "Reloads of the configuration."},
     [METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL] =

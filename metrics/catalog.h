@@ -42,6 +42,11 @@ enum metric_family {
     METRIC_TLS_CERTIFICATE_EXPIRY, /* file, name */
     METRIC_DNS_LOOKUPS,            /* upstream, server; variant: enum io_result */
     METRIC_TUNNELS_OPEN,           /* none */
+    METRIC_TCP_CONNECTIONS,        /* listener, upstream */
+    METRIC_TCP_CONNECTIONS_OPEN,   /* listener, upstream */
+    METRIC_TCP_ERRORS,             /* listener, upstream; variant: enum failure */
+    METRIC_TCP_RECEIVED,           /* listener, upstream */
+    METRIC_TCP_SENT,               /* listener, upstream */
     METRIC_CONFIG_RELOADS,         /* variant: enum reload_result */
     METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL,
     METRIC_ACCESS_LOG_DROPPED, /* reason */

@@ -71,8 +71,7 @@ static VALUE_PARSER(parse_cookie_name)
 
 static const struct value_type value_cookie_name = {"text", sizeof(char *),
                                                     .parse = parse_cookie_name};
-static const struct value_type value_host_pattern = {"host", sizeof(char *),
-                                                     .parse = parse_host_pattern};
+const struct value_type value_host_pattern = {"host", sizeof(char *), .parse = parse_host_pattern};
 static const struct value_type value_url_path = {"text", sizeof(char *), .parse = parse_path};
 static const struct value_type value_method = {"text", sizeof(char *), .parse = parse_method};
 const struct value_type value_scheme = {"`http` or `https`", sizeof(enum scheme),

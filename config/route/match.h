@@ -23,6 +23,8 @@ enum scheme { SCHEME_ANY, SCHEME_HTTP, SCHEME_HTTPS };
 
 extern const struct value_type value_scheme; /* enum scheme, never SCHEME_ANY */
 
+extern const struct value_type value_host_pattern; /* const char *, as an item of `hosts` */
+
 struct match_config {
     struct section section;
     /* In lower case, with no port, brackets or trailing dot. The first label may be "*". */

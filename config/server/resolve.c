@@ -81,6 +81,56 @@ static void link_upstreams(struct route_config *route, const struct directory *u
     }
 }
 
+static void warn_of_http_settings(const struct upstream_config *upstream,
+                                  struct diagnostics *diagnostics)
+{
+    const struct hash_config *hash = &upstream->hash;
+    if (hash->enabled && hash->variable.kind != VARIABLE_CLIENT_IP)
+        diagnostics_warning(diagnostics, POSITION_OF(upstream, hash),
+                            "TCP connections have no such key, and are balanced without it; "
+                            "hash: client works for them");
+    if (upstream->concurrency == CONCURRENCY_AUTO)
+        diagnostics_warning(diagnostics, POSITION_OF(upstream, concurrency),
+                            "concurrency: auto goes by response times, so it does not limit TCP "
+                            "connections; write a number");
+}
+
+static size_t link_tcp_upstream(const struct section *section, const char *const *name,
+                                const struct directory *upstreams,
+                                const struct upstream_config *first)
+{
+    const struct upstream_config *upstream = look_up(upstreams, section, name);
+    if (!upstream)
+        return 0;
+    warn_of_http_settings(upstream, upstreams->decoder->diagnostics);
+    return (size_t)(upstream - first);
+}
+
+static void link_tcp(struct tcp_config *tcp, const struct directory *upstreams,
+                     const struct upstream_config *first)
+{
+    tcp->default_index = link_tcp_upstream(&tcp->section, &tcp->default_upstream, upstreams, first);
+    for (size_t i = 0; i < tcp->names.count; i++) {
+        struct tcp_name_config *name = &tcp->names.items[i];
+        name->upstream_index = link_tcp_upstream(&name->section, &name->upstream, upstreams, first);
+    }
+}
+
+/* Only a file in which every listener relays TCP can do without. */
+static void require_routes(const struct server_config *config, struct diagnostics *diagnostics)
+{
+    bool serves_http = config->listeners.count == 0;
+    for (size_t i = 0; i < config->listeners.count; i++)
+        serves_http |= !GIVEN(&config->listeners.items[i], tcp);
+    bool was_decoded = config->section.key_positions;
+    if (!serves_http || !was_decoded || config->routes.count > 0)
+        return;
+    if (!GIVEN(config, routes))
+        diagnostics_error(diagnostics, config->section.position, "the key \"routes\" is missing");
+    else if (config->routes.items) /* else the key was mistyped, which has been reported */
+        diagnostics_error(diagnostics, POSITION_OF(config, routes), "routes cannot be empty");
+}
+
 void server_config_resolve(struct server_config *config, struct decoder *decoder)
 {
     DIRECTORY(listeners, "listener", decoder);
@@ -91,6 +141,9 @@ void server_config_resolve(struct server_config *config, struct decoder *decoder
     for (size_t i = 0; i < config->upstreams.count; i++)
         enter(&upstreams, &config->upstreams.items[i].section, &config->upstreams.items[i].name, i);
 
+    for (size_t i = 0; i < config->listeners.count; i++)
+        link_tcp(&config->listeners.items[i].tcp, &upstreams, config->upstreams.items);
+    require_routes(config, decoder->diagnostics);
     link_upstreams(&config->defaults, &upstreams, config->upstreams.items);
     for (size_t i = 0; i < config->routes.count; i++) {
         struct route_config *route = &config->routes.items[i];
@@ -103,5 +156,9 @@ void server_config_resolve(struct server_config *config, struct decoder *decoder
             look_up(&listeners, &match->section, &match->listener);
         if (listener)
             match->listener_index = (size_t)(listener - config->listeners.items);
+        if (listener && listener->tcp.enabled)
+            diagnostics_error(decoder->diagnostics, POSITION_OF(match, listener),
+                              "the listener \"%s\" relays TCP, and has no requests to match",
+                              listener->name);
     }
 }

@@ -22,7 +22,11 @@ struct failed_attempt {
     unsigned status; /* of that answer */
 };
 
+/* A connection to a TCP listener is told of as a request with no head. */
+enum tcp_stage { NOT_TCP, TCP_CONNECTING, TCP_RELAYING };
+
 struct exchange_outcome {
+    enum tcp_stage tcp;
     unsigned status; /* 0 until the final head is written */
     enum failure failure;
     const char *cause;                 /* NULL, or more about the failure */

@@ -18,6 +18,7 @@ struct site {
     /* Never NULL. If the route cannot be told, it fails the exchange and gives `unmatched`. */
     struct route *(*find_route)(const struct site *site, struct exchange *exchange);
     struct route *unmatched; /* also for requests that cannot be read */
+    struct tcp_site *tcp;    /* for the listeners that relay TCP; NULL on the admin port */
     ARRAY_OF(const struct ip_range) trusted_proxies;
     struct request_count
         *requests; /* for each worker; NULL for a site that outlives its requests */

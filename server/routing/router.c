@@ -42,7 +42,8 @@ static bool takes_all(const struct match_config *match)
 void router_init(struct router *router, const struct server_config *config, struct arena *arena)
 {
     *router = (struct router){config->routes.items, config->routes.count,
-                              .first_takes_all = takes_all(&config->routes.items->match)};
+                              .first_takes_all = config->routes.count > 0 &&
+                                                 takes_all(&config->routes.items->match)};
     for (size_t i = 0; i < router->count; i++)
         router->reads_paths |= reads_path(&router->routes[i].match);
     route_index_init(&router->index, config, arena);
