@@ -155,14 +155,23 @@ def mistakes(shown, folder, authority, **_):
     assert shape(shown) in shape(run_weft("check", "weft.yaml").stderr)
 
 
-def live_view(shown, launch, **_):
-    url = f"{launch.command('origin').url}/?status=503:10&fault=hang:5"
-    with contextlib.closing(Run([url, "-R500", "-d1m", "--timeout=50ms"], columns=80)) as run:
-        run.see(r"p99 +[▁-█][\s\S]*Errors .*\s+\d+ (timeout|status_503)")
-        words = [set(re.findall(r"\b[a-z][\w/]+", text, re.I))
-                 for text in (shown, "\n".join(run.last_frame()))]
+def live_view(shown, launch, folder, authority, **_):
+    origin = launch.command("origin", "--cert", authority.localhost.cert,
+                            "--key", authority.localhost.key)
+    (file := folder / "live.yaml").write_text(f"""
+        target: https://127.0.0.1:{origin.port}
+        ops:
+          cart: {{path: /echo, json: {{total: 42}}, measure: {{basket: {{json: /total}}}}}}
+          pay: /?status=503:10&fault=hang:5""")
+    flags = ["-f", str(file), "-k", "--users=20", "-R200", "-d1m", "--timeout=200ms"]
+
+    def words(text):
+        return set(re.findall(r"\b[a-z][\w/]+", text, re.I))
+
+    with contextlib.closing(Run(flags, columns=80)) as run:
+        eventually(lambda: words(shown) <= words("\n".join(run.last_frame())), "all that is shown")
+        run.see(r"p99 +[▁-█]")
         run.interrupt()
-    assert words[0] <= words[1]
 
 
 def server_timing(shown, launch, **_):
@@ -175,6 +184,14 @@ def server_timing_in_a_result(shown, upstream, **_):
     result = json.loads(run_weft("load", server.url, "-n", 5, "--json", "-").stdout)
     assert shape(json.dumps({"server_timing": result["server_timing"]})) == shape(
         json.dumps(json.loads(f"{{{shown}}}")))
+
+
+def measures_in_a_result(shown, upstream, folder, **_):
+    (file := folder / "cart.yaml").write_text("ops: {cart: {measure: {basket: {json: /total}}}}")
+    server = upstream(replies(response(200, body='{"total": 42.5}')))
+    result = json.loads(run_weft("load", server.url, "-f", file, "-n", 5, "--json", "-").stdout)
+    assert list(result["measures"]["basket"]) == list(
+        json.loads(f"{{{shown}}}")["measures"]["basket"])
 
 
 def refusal(shown, launch, **_):
@@ -225,7 +242,8 @@ def test_the_shop_runs_every_op_and_logs_each_user_in_once(folder, launch):
 SHOWN = {"127.0.0.1 - -": combined_log, "weft.yaml:": mistakes, "main  ": live_view,
          "Server-Timing:": server_timing, '"server_timing"': server_timing_in_a_result,
          "HTTP/1.1 502": refusal, "weft_tls_": alert, "2030-01-31T": failed_attempt,
-         "$ weft check": explanation, "# main, stanza": trace}
+         "$ weft check": explanation, "# main, stanza": trace,
+         '"measures"': measures_in_a_result}
 
 
 @pytest.mark.parametrize(
