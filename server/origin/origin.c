@@ -82,14 +82,32 @@ static int write_head(struct answer *answer, struct slice content_type)
     return exchange_write_head(answer->exchange, head);
 }
 
+static struct slice next_piece(const struct answer *answer, uint64_t end)
+{
+    struct slice piece =
+        answer->content.data
+            ? slice_after(answer->content, answer->written % answer->content.size)
+            : (struct slice){filler + answer->written % FILLER_LINE_SIZE, FILLER_PIECE};
+    return slice_first(piece, end - answer->written);
+}
+
+static int write_whole(struct answer *answer)
+{
+    struct exchange *exchange = answer->exchange;
+    while (answer->written < answer->size && !exchange->channel->write_ended) {
+        struct slice piece = next_piece(answer, answer->size);
+        answer->written += piece.size;
+        if (answer->written == answer->size)
+            return exchange_write_last(exchange, piece);
+        TRY(exchange_write_body(exchange, piece));
+    }
+    return exchange_write_end(exchange, NULL);
+}
+
 static int write_up_to(struct answer *answer, uint64_t end)
 {
     while (answer->written < end && !answer->exchange->channel->write_ended) {
-        struct slice piece =
-            answer->content.data
-                ? slice_after(answer->content, answer->written % answer->content.size)
-                : (struct slice){filler + answer->written % FILLER_LINE_SIZE, FILLER_PIECE};
-        piece = slice_first(piece, end - answer->written);
+        struct slice piece = next_piece(answer, end);
         TRY(exchange_write_body(answer->exchange, piece));
         answer->written += piece.size;
     }
@@ -139,6 +157,8 @@ static int send_content(struct answer *answer, struct slice content_type, struct
     else
         http_head_set_length(&answer->head, answer->size);
     TRY(write_head(answer, content_type));
+    if (query->chunks == 0 && query->fault != FAULT_TRUNCATE)
+        return write_whole(answer);
     uint64_t size = query->fault == FAULT_TRUNCATE ? answer->size / 2 : answer->size;
     TRY(query->chunks > 0 ? write_drip(answer, size) : write_up_to(answer, size));
     return finish(answer);

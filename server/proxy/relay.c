@@ -62,6 +62,26 @@ static int relay_through_buffer(struct proxy_attempt *attempt, const struct http
     return 0;
 }
 
+static int relay_body(struct proxy_attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    struct http_fields *trailers = &attempt->call.channel->trailers;
+    for (struct slice piece; !attempt->done;) {
+        ssize_t size = attempt_read_body(attempt, &piece);
+        TRY(size);
+        if (size > 0 && attempt->done && trailers->count == 0)
+            return exchange_write_last(exchange, piece);
+        if (size > 0)
+            TRY(exchange_write_body(exchange, piece));
+        /* Reading on would open the stream's window, and hold a backlog behind the client's. */
+        if (!attempt->done && http_version_is_multiplexed(attempt->response.version))
+            TRY(exchange_drain(exchange));
+        if (!attempt->done)
+            TRY(splice_rest(exchange, attempt));
+    }
+    return exchange_write_end(exchange, trailers);
+}
+
 int relay_response(struct proxy_attempt *attempt)
 {
     struct exchange *exchange = attempt->exchange;
@@ -73,18 +93,7 @@ int relay_response(struct proxy_attempt *attempt)
     if (response.upgrades)
         return become_tunnel(attempt, &response);
     TRY(exchange_write_head(exchange, &response));
-    for (struct slice piece; !attempt->done;) {
-        ssize_t size = attempt_read_body(attempt, &piece);
-        TRY(size);
-        if (size > 0)
-            TRY(exchange_write_body(exchange, piece));
-        /* Reading on would open the stream's window, and hold a backlog behind the client's. */
-        if (!attempt->done && http_version_is_multiplexed(attempt->response.version))
-            TRY(exchange_drain(exchange));
-        if (!attempt->done)
-            TRY(splice_rest(exchange, attempt));
-    }
-    TRY(exchange_write_end(exchange, &attempt->call.channel->trailers));
+    TRY(relay_body(attempt));
     attempt_finish_upload(attempt);
     return 0;
 }
