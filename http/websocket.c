@@ -1,6 +1,11 @@
 #include "http/websocket.h"
 
+#include "base/strings/base64.h"
 #include "base/thread.h"
+#include "tls/digest.h"
+
+/* RFC 6455 1.3 */
+#define ACCEPT_SUFFIX "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 enum {
     FIN = 0x80,
@@ -13,6 +18,23 @@ enum {
     FIXED_SIZE = 2,
     MASK_SIZE = 4,
 };
+
+struct slice websocket_make_key(char storage[static WEBSOCKET_KEY_SIZE])
+{
+    uint64_t nonce[] = {random_next(thread_random()), random_next(thread_random())};
+    base64_put(storage, (struct slice){(const char *)nonce, sizeof nonce}, BASE64_STANDARD);
+    return (struct slice){storage, WEBSOCKET_KEY_SIZE};
+}
+
+struct slice websocket_accept_value(char storage[static WEBSOCKET_ACCEPT_STORAGE],
+                                    const char key[static WEBSOCKET_KEY_SIZE])
+{
+    char challenge[WEBSOCKET_KEY_SIZE + sizeof ACCEPT_SUFFIX - 1];
+    slice_put(mempcpy(challenge, key, WEBSOCKET_KEY_SIZE), SLICE(ACCEPT_SUFFIX));
+    return digest_sha1_base64((struct slice){challenge, sizeof challenge}, storage)
+               ? (struct slice){storage, SHA1_BASE64_SIZE}
+               : (struct slice){0};
+}
 
 static size_t extended_length_size(const uint8_t *header)
 {

@@ -1,10 +1,22 @@
-/* Tracks the frame boundaries in one direction of a WebSocket (RFC 6455 5.2), without reading the
- * payloads, so that a Close frame can be inserted between two frames. */
+/* What weft needs of RFC 6455: the values in the handshake, and the frame boundaries in one
+ * direction. Those are tracked without reading the payloads, so that a Close frame can be inserted
+ * between two frames. */
 #pragma once
 
 #include "base/slice.h"
 
 enum { WEBSOCKET_HEADER_LIMIT = 14, WEBSOCKET_CLOSE_LIMIT = 8, WEBSOCKET_GOING_AWAY = 1001 };
+
+#define WEBSOCKET_KEY SLICE("Sec-WebSocket-Key")
+#define WEBSOCKET_ACCEPT SLICE("Sec-WebSocket-Accept")
+
+enum { WEBSOCKET_KEY_SIZE = 24, WEBSOCKET_ACCEPT_STORAGE = 29 };
+
+struct slice websocket_make_key(char storage[static WEBSOCKET_KEY_SIZE]);
+
+/* What a server must answer to that key. Its data is NULL when memory is out. */
+struct slice websocket_accept_value(char storage[static WEBSOCKET_ACCEPT_STORAGE],
+                                    const char key[static WEBSOCKET_KEY_SIZE]);
 
 /* Zeroes are the start. */
 struct websocket_frames {

@@ -60,6 +60,8 @@ static void take_pseudo_field(struct http_head *head, struct slice name, struct 
         head->method = value;
     else if (slice_equals(name, SLICE(":authority")))
         head->authority = value;
+    else if (slice_equals(name, SLICE(":protocol")))
+        head->protocols = value;
     else if (slice_equals(name, SLICE(":status")) && slice_to_number(value, &status))
         head->status = (unsigned)status;
 }

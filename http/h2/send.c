@@ -245,6 +245,10 @@ int h2_write_body(struct http_channel *channel, struct slice piece)
     while (result == 0 && stream->out.lent.size > 0)
         result = await_progress(stream);
     bool all_taken = stream->out.lent.size == 0;
+    /* A tunnel goes on writing after a cancel, and must know where it stands. */
+    if (result == -ECANCELED && !all_taken && piece.size <= COPY_LIMIT &&
+        buffer_append(&stream->out.copied, stream->out.lent) < 0)
+        result = -ENOMEM;
     stream->out.lent = (struct slice){0};
     return all_taken ? 0 : result;
 }

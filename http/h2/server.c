@@ -1,5 +1,6 @@
 #include "http/h2/server.h"
 
+#include "http/extended_connect.h"
 #include "http/h2/h2.h"
 #include "http/h2/history.h"
 
@@ -13,15 +14,19 @@ enum { QUEUED_FRAME_LIMIT = 4096 };
 
 #define HIBERNATE_AFTER_NS (500 * MILLISECOND)
 #define DRAIN_CHECK_NS (20 * MILLISECOND)
+#define TUNNEL_CHECK_NS (2 * SECOND)
+#define TUNNEL_CLOSING_NS SECOND
 #define UPLOAD_GRACE_NS (500 * MILLISECOND)
 
 struct h2_server {
     struct h2_session session;
     struct h2_server_options options;
     unsigned open_count, stream_count, fiber_count;
+    unsigned tunnel_count; /* of the open streams */
     uint64_t idle_since_ns;
     uint64_t head_began_ns; /* NEVER unless a header block is unfinished */
     bool reset_limit_hit;   /* it has told the client that there are too many resets */
+    bool is_cancelled;      /* it runs on only to close its tunnels */
     enum { SERVING, FIRST_GOAWAY_SENT, FINAL_GOAWAY_SENT } shutdown;
     struct h2_history history;
 };
@@ -29,6 +34,7 @@ struct h2_server {
 struct served_stream {
     struct h2_stream stream;
     struct scope *scope; /* its fiber's, once the head is whole */
+    bool is_tunnel;      /* its request is an extended CONNECT */
     struct arena arena;
     _Alignas(ARENA_ALIGNMENT) char storage[ARENA_STORAGE];
 };
@@ -64,10 +70,11 @@ static struct h2_stream *accept_stream(struct h2_session *session, int32_t id)
 {
     struct h2_server *server = server_of(session);
     bool has_room = server->open_count < H2_MAX_STREAMS && server->stream_count < STREAM_LIMIT;
-    struct served_stream *new = has_room ? malloc(sizeof *new) : NULL;
+    struct served_stream *new = has_room && !server->is_cancelled ? malloc(sizeof *new) : NULL;
     if (!new)
         return NULL;
     new->scope = NULL;
+    new->is_tunnel = false;
     new->arena = (struct arena){.next = new->storage, .room = sizeof new->storage};
     h2_stream_init(&new->stream, session, &new->arena);
     new->stream.id = id;
@@ -77,9 +84,17 @@ static struct h2_stream *accept_stream(struct h2_session *session, int32_t id)
     return &new->stream;
 }
 
+static void count_as_closed(struct h2_stream *stream)
+{
+    struct h2_server *server = server_of(stream->session);
+    server->open_count--;
+    server->tunnel_count -= served(stream)->is_tunnel;
+}
+
 static void release(struct h2_stream *stream, uint32_t code)
 {
-    server_of(stream->session)->open_count -= !stream->closed;
+    if (!stream->closed)
+        count_as_closed(stream);
     server_of(stream->session)->stream_count--;
     h2_stream_destroy(stream, code);
     arena_release(&served(stream)->arena);
@@ -96,12 +111,32 @@ static void await_request_end(struct h2_stream *stream)
     }
 }
 
+static void serve_request(struct h2_stream *stream, const struct h2_server_options *options)
+{
+    struct http_channel *channel = &stream->channel;
+    struct extended_connect connect;
+    if (UNLIKELY(served(stream)->is_tunnel)) {
+        extended_connect_init(&connect, channel);
+        channel = &connect.channel;
+    }
+    options->serve(channel, options->context);
+}
+
+/* After a whole response, the reset only tells the client to stop its upload. For a tunnel, CANCEL
+ * stands for a reset in TCP (RFC 8441, section 5). */
+static uint32_t reset_code(struct h2_stream *stream)
+{
+    if (stream->out.sent)
+        return NGHTTP2_NO_ERROR;
+    return served(stream)->is_tunnel ? NGHTTP2_CANCEL : NGHTTP2_INTERNAL_ERROR;
+}
+
 static int serve_stream(void *argument)
 {
     struct h2_stream *stream = argument;
     struct h2_server *server = server_of(stream->session);
     if (!stream->closed)
-        server->options.serve(&stream->channel, server->options.context);
+        serve_request(stream, &server->options);
     IGNORE(h2_drain(&stream->channel));
 
     if (stream->out.sent) {
@@ -110,8 +145,7 @@ static int serve_stream(void *argument)
     }
     server->fiber_count--;
     server->idle_since_ns = fiber_now();
-    /* After a whole response, the reset only tells the client to stop its upload. */
-    release(stream, stream->out.sent ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR);
+    release(stream, reset_code(stream));
     return 0;
 }
 
@@ -119,6 +153,8 @@ static void head_received(struct h2_stream *stream)
 {
     struct h2_server *server = server_of(stream->session);
     server->head_began_ns = NEVER;
+    served(stream)->is_tunnel = stream->in.last->head.protocols.size > 0;
+    server->tunnel_count += served(stream)->is_tunnel;
     if (scope_spawn(server->session.scope, "stream", serve_stream, stream,
                     &served(stream)->scope) == 0)
         server->fiber_count++;
@@ -128,7 +164,7 @@ static void head_received(struct h2_stream *stream)
 
 static void stream_closed(struct h2_stream *stream)
 {
-    server_of(stream->session)->open_count--;
+    count_as_closed(stream);
     if (!served(stream)->scope) {
         server_of(stream->session)->head_began_ns = NEVER;
         release(stream, NGHTTP2_NO_ERROR);
@@ -205,6 +241,15 @@ static bool advance_shutdown(struct h2_server *server)
     return false;
 }
 
+/* Tunnels may be silent for hours, on very many connections. */
+static uint64_t check_interval_ns(const struct h2_server *server, bool closes)
+{
+    bool has_only_tunnels = server->tunnel_count > 0 && server->tunnel_count == server->fiber_count;
+    if (has_only_tunnels && (!closes || server->shutdown == FINAL_GOAWAY_SENT))
+        return TUNNEL_CHECK_NS;
+    return closes ? DRAIN_CHECK_NS : HIBERNATE_AFTER_NS;
+}
+
 /* Wakes at intervals to see whether the last stream has ended. Returns 0 when the connection has
  * hibernated. */
 static int read_frames(struct h2_server *server)
@@ -214,7 +259,7 @@ static int read_frames(struct h2_server *server)
         if (UNLIKELY(closes) && advance_shutdown(server))
             return -ERROR_GOING_AWAY;
         uint64_t until_ns =
-            MIN(timeout_at_ns(server), fiber_after(closes ? DRAIN_CHECK_NS : HIBERNATE_AFTER_NS));
+            MIN(timeout_at_ns(server), fiber_after(check_interval_ns(server, closes)));
         int result = h2_session_read(&server->session, until_ns);
         if (result < 0 && result != -ETIME)
             return result;
@@ -226,12 +271,31 @@ static int read_frames(struct h2_server *server)
     }
 }
 
+/* At the end of a drain, each WebSocket sends a Close frame and waits for the answer. The
+ * connection has to carry those, though it is cancelled. */
+static void let_tunnels_close(struct h2_server *server)
+{
+    struct h2_session *session = &server->session;
+    struct scope *cancelled = session->scope;
+    SHIELD(shield);
+    SCOPE(closing, SCOPE_SUPERVISE, fiber_after(TUNNEL_CLOSING_NS));
+    server->is_cancelled = true;
+    session->scope = &closing;
+    h2_session_schedule_send(session);
+    int result = 0;
+    while (server->tunnel_count > 0 && (result == 0 || result == -ETIME))
+        result = h2_session_read(session, fiber_after(DRAIN_CHECK_NS));
+    session->scope = cancelled;
+}
+
 static int supervise_streams(struct h2_server *server)
 {
     SCOPE(streams, SCOPE_SUPERVISE, NEVER);
     server->session.scope = &streams;
     int result = read_frames(server);
     if (result < 0) {
+        if (streams.reason == CANCEL_SHUTDOWN && server->tunnel_count > 0)
+            let_tunnels_close(server);
         scope_cancel(&streams, CANCEL_PEER_LEFT);
         h2_session_fail(&server->session, result);
         IGNORE(scope_join(&streams));

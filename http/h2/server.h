@@ -9,7 +9,8 @@ struct h2_server;
 
 struct h2_server_options {
     /* Serves one request, starting with http_read_head, which does not park. If it leaves the
-     * response unfinished, the stream is reset. */
+     * response unfinished, the stream is reset. An extended CONNECT looks like an upgrade (see
+     * http/extended_connect.h). */
     void (*serve)(struct http_channel *channel, void *context);
     void *context;
     uint64_t head_ns; /* for a head that has begun */

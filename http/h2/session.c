@@ -109,9 +109,10 @@ static int await_room(void *argument)
     struct h2_session *session = argument;
     int result = stream_await_room(session->stream);
     session->congested = false;
-    if (result < 0)
+    /* After a cancel, the session may have moved to another scope to close its tunnels. */
+    if (result < 0 && result != -ECANCELED)
         scope_cancel(session->scope, CANCEL_PEER_LEFT);
-    else
+    else if (!session->scope->reason)
         h2_session_schedule_send(session);
     return result;
 }
@@ -169,10 +170,10 @@ static int send_settings(struct h2_session *session)
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, session->first_window},
         /* The peer counts 32 bytes for each field on top of its text. */
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_LIMIT + 32 * HTTP_FIELD_LIMIT},
-        {NGHTTP2_SETTINGS_ENABLE_PUSH, 0}, /* for a client only */
+        session->is_server ? (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1}
+                           : (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
     };
-    TRY(nghttp2_submit_settings(session->nghttp2, 0, settings,
-                                COUNT_OF(settings) - session->is_server));
+    TRY(nghttp2_submit_settings(session->nghttp2, 0, settings, COUNT_OF(settings)));
     if (session->is_server)
         TRY(announce_stream_limit(session));
     return nghttp2_session_set_local_window_size(session->nghttp2, 0, 0, CONNECTION_WINDOW);

@@ -46,7 +46,7 @@ static bool usually_has_body(struct slice method)
 
 static int interpret_request(struct h2_stream *stream, struct http_head *head)
 {
-    if (slice_equals(head->method, SLICE("CONNECT")))
+    if (slice_equals(head->method, SLICE("CONNECT")) && head->protocols.size == 0)
         return refuse(stream, -ENOTSUP, "CONNECT is for forward proxies");
     bool asterisk =
         slice_equals(head->target, SLICE("*")) && slice_equals(head->method, SLICE("OPTIONS"));

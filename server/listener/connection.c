@@ -137,6 +137,8 @@ static void serve_stream(struct http_channel *channel, void *argument)
     const struct listener_binding *binding = listener_binding(connection->listener);
     client = describe_client(connection, binding);
     dispatch(&exchange, binding, result);
+    if (UNLIKELY(exchange.tunnel))
+        tunnel_run(&exchange);
 }
 
 static int choose_protocol(struct connection *connection)

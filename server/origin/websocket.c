@@ -1,14 +1,11 @@
 #include "server/origin/websocket.h"
 
+#include "http/websocket.h"
 #include "server/request/tunnel.h"
-#include "tls/digest.h"
 
 #include <wslay/wslay.h>
 
-enum { MESSAGE_LIMIT = 64 << 20, KEY_SIZE = 24 };
-
-/* RFC 6455 1.3 */
-#define ACCEPT_SUFFIX SLICE("258EAFA5-E914-47DA-95CA-C5AB0DC85B11")
+enum { MESSAGE_LIMIT = 64 << 20 };
 
 struct echo {
     struct exchange *exchange;
@@ -84,30 +81,31 @@ static void echo_messages(struct tunnel *tunnel, struct exchange *exchange)
     if (wslay_event_context_server_init(&context, &callbacks, &echo) < 0)
         return;
     wslay_event_config_set_max_recv_msg_length(context, MESSAGE_LIMIT);
-    IGNORE(converse(context, &echo));
+    if (converse(context, &echo) == 0)
+        IGNORE(http_write_end(exchange->channel, NULL));
     wslay_event_context_free(context);
 }
 
 int origin_websocket(struct exchange *exchange)
 {
     const struct http_head *request = &exchange->request;
-    struct slice key = http_fields_find(&request->fields, SLICE("Sec-WebSocket-Key"));
+    struct slice key = http_fields_find(&request->fields, WEBSOCKET_KEY);
     struct slice version = http_fields_find(&request->fields, SLICE("Sec-WebSocket-Version"));
-    if (!request->upgrades || key.size != KEY_SIZE || !slice_equals(version, SLICE("13"))) {
+    if (!request->upgrades || key.size != WEBSOCKET_KEY_SIZE ||
+        !slice_equals(version, SLICE("13"))) {
         struct http_head refusal = {.status = 400};
         TRY(http_fields_add(&refusal.fields, exchange->arena, SLICE("Sec-WebSocket-Version"),
                             SLICE("13")));
         return exchange_respond(exchange, &refusal, TEXT_PLAIN,
-                                SLICE("/ws needs a WebSocket handshake, over HTTP/1.1.\n"));
+                                SLICE("/ws needs a WebSocket handshake.\n"));
     }
 
-    char accept[SHA1_BASE64_SIZE + 1];
-    struct slice challenge = ARENA_JOIN(exchange->arena, key, ACCEPT_SUFFIX);
-    if (!challenge.data || !digest_sha1_base64(challenge, accept))
+    char storage[WEBSOCKET_ACCEPT_STORAGE];
+    struct slice accept = websocket_accept_value(storage, key.data);
+    if (!accept.data)
         return -ENOMEM;
     struct http_head response = {.status = 101, .upgrades = true, .protocols = SLICE("websocket")};
-    TRY(http_fields_add(&response.fields, exchange->arena, SLICE("Sec-WebSocket-Accept"),
-                        slice_of(accept)));
+    TRY(http_fields_add(&response.fields, exchange->arena, WEBSOCKET_ACCEPT, accept));
     struct tunnel *tunnel = arena_allocate(exchange->arena, sizeof *tunnel);
     if (!tunnel)
         return -ENOMEM;

@@ -1,6 +1,7 @@
 #include "server/request/exchange.h"
 
 #include "http/date.h"
+#include "http/extended_connect.h"
 #include "net/hangup.h"
 #include "server/request/body_writer.h"
 #include "server/request/failure_map.h"
@@ -138,10 +139,29 @@ static int write_interim_head(struct exchange *exchange, struct http_head *respo
     return check_write(exchange, http_write_head(exchange->channel, response));
 }
 
+/* An extended CONNECT cannot be given every answer that an upgrade in HTTP/1 can. */
+static int check_answer_to_upgrade(struct exchange *exchange, const struct http_head *response)
+{
+    const struct extended_connect *connect = extended_connect_of(exchange->channel);
+    int result = connect ? extended_connect_check(connect, response) : 0;
+    if (result == -ERROR_MALFORMED)
+        return exchange_fail(exchange, FAILURE_PROTOCOL,
+                             "Sec-WebSocket-Accept is missing, or does not fit the key");
+    if (result != -ENOTSUP)
+        return result;
+    if (exchange->request.upgrades && exchange->outcome.server_name)
+        return exchange_fail(exchange, FAILURE_PROTOCOL,
+                             "The server answered with a 2xx, and did not upgrade");
+    return exchange_fail(exchange, failure_of_request(result),
+                         "The route does not upgrade to that protocol");
+}
+
 int exchange_write_head(struct exchange *exchange, struct http_head *response)
 {
     if (UNLIKELY(http_status_is_interim(response->status)))
         return write_interim_head(exchange, response);
+    if (UNLIKELY(exchange->original.protocols.size > 0))
+        TRY(check_answer_to_upgrade(exchange, response));
     if (!http_fields_has(&response->fields, HTTP_DATE))
         TRY(add_date(exchange, response));
     FOR_EACH_FILTER_REVERSED(filter, exchange->route->response_filters)

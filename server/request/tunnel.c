@@ -7,7 +7,7 @@
 /* For the frame under way, the Close frame and the peer's answer together. */
 #define CLOSING_LIMIT_NS SECOND
 
-/* The stream copies a piece this small whole, so a cancel cannot leave it half written. */
+/* A channel takes a piece this small whole, so a cancel cannot leave it half written. */
 enum { FRAMES_PIECE_SIZE = 16 << 10 };
 
 struct direction {
@@ -104,12 +104,26 @@ static void close_if_going_away(struct direction *direction)
     IGNORE(send_close(direction));
     for (struct slice piece; http_read_body(direction->from, &piece, NEVER) > 0;) {
     }
+    IGNORE(http_drain(direction->to));
 }
 
 void tunnel_close_if_going_away(struct exchange *exchange)
 {
     close_if_going_away(&(struct direction){
         .exchange = exchange, .from = exchange->channel, .to = exchange->channel});
+}
+
+/* A client that abandons its stream, as a browser does with a page, may have sent a Close frame
+ * just before. What has arrived still goes to the server. */
+static void deliver_if_client_left(struct direction *direction)
+{
+    if (scope_current()->reason != CANCEL_PEER_LEFT || !direction->exchange->tunnel->is_websocket ||
+        direction->from != direction->exchange->channel)
+        return;
+    SHIELD(delivering);
+    SCOPE(limit, SCOPE_SUPERVISE, fiber_after(CLOSING_LIMIT_NS));
+    IGNORE(copy(direction));
+    IGNORE(http_drain(direction->to));
 }
 
 /* The end of one direction is passed on, and the other carries on. */
@@ -120,6 +134,8 @@ static int relay_direction(void *argument)
     int result = copy(direction);
     if (result == -ECANCELED)
         close_if_going_away(direction);
+    if (result < 0)
+        deliver_if_client_left(direction);
     return result;
 }
 
