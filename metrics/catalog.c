@@ -142,6 +142,17 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
     [METRIC_TLS_CERTIFICATE_EXPIRY] =
         {GAUGE("tls_certificate_expiry_timestamp_seconds"), .labels = {"file", "name"},
          .help = "When a certificate that weft presents expires, in Unix time."},
+    [METRIC_ACME_EXPIRY] =
+        {GAUGE("acme_certificate_expiry_timestamp_seconds"), .labels = {"name"},
+         .help = "When an automatic certificate expires, in Unix time; 0 while there is none."},
+    [METRIC_ACME_RENEWAL] =
+        {GAUGE("acme_renewal_timestamp_seconds"), .labels = {"name"},
+         .help = "When it is due for renewal, in Unix time; 0 while there is none."},
+    [METRIC_ACME_FAILURES] =
+        {GAUGE("acme_consecutive_failures"), .labels = {"name"},
+         .help = "Attempts to get a certificate that have failed since the last success."},
+    [METRIC_ACME_ORDERS] = {COUNTER("acme_orders"), .labels = {"name"}, .variant = &by_io_result,
+                            .help = "Attempts to get or renew a certificate."},
     [METRIC_DNS_LOOKUPS] = {COUNTER("dns_lookups"), .labels = {"upstream", "server"},
                             .variant = &by_io_result,
                             .help = "Look-ups of an upstream server's name."},

@@ -40,6 +40,10 @@ enum metric_family {
     METRIC_TLS_HANDSHAKE_FAILURES, /* listener */
     METRIC_TLS_HANDSHAKES,         /* listener, resumed */
     METRIC_TLS_CERTIFICATE_EXPIRY, /* file, name */
+    METRIC_ACME_EXPIRY,            /* name */
+    METRIC_ACME_RENEWAL,           /* name */
+    METRIC_ACME_FAILURES,          /* name */
+    METRIC_ACME_ORDERS,            /* name; variant: enum io_result */
     METRIC_DNS_LOOKUPS,            /* upstream, server; variant: enum io_result */
     METRIC_TUNNELS_OPEN,           /* none */
     METRIC_TCP_CONNECTIONS,        /* listener, upstream */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/strings/base64.h"
 #include "metrics/metric.h"
 #include "tls/file.h"
 #include "tls/openssl.h"
@@ -154,12 +155,60 @@ bool tls_has_expired(const X509 *certificate)
     return certificate && X509_cmp_current_time(X509_get0_notAfter(certificate)) < 0;
 }
 
+static int64_t seconds_of(const ASN1_TIME *time)
+{
+    struct tm parts = {0};
+    ASN1_TIME_to_tm(time, &parts);
+    return timegm(&parts);
+}
+
+struct tls_validity tls_certificate_validity(const struct tls_certificate *certificate)
+{
+    return (struct tls_validity){seconds_of(X509_get0_notBefore(certificate->leaf)),
+                                 seconds_of(X509_get0_notAfter(certificate->leaf))};
+}
+
+static bool is_for(X509 *leaf, const char *name)
+{
+    return X509_check_host(leaf, name, 0, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS, NULL) == 1;
+}
+
+bool tls_certificate_covers(const struct tls_certificate *certificate, const char *name)
+{
+    return is_for(certificate->leaf, name);
+}
+
+void tls_certificate_file_covers(const char *path, const char *const *names, size_t count,
+                                 bool *covered)
+{
+    TLS_FILE(file);
+    if (tls_file_read(&file, path, &(struct problem){0}) < 0 || !file.certificates)
+        return;
+    for (size_t i = 0; i < count; i++)
+        covered[i] = covered[i] || is_for(sk_X509_value(file.certificates, 0), names[i]);
+}
+
+void tls_certificate_write_id(const struct tls_certificate *certificate, struct text *into)
+{
+    enum { HEADER_SIZE = 2, LONGEST_SHORT_FORM = 127 }; /* of a DER INTEGER */
+    const ASN1_OCTET_STRING *issuer = X509_get0_authority_key_id(certificate->leaf);
+    unsigned char *der = NULL;
+    int size = i2d_ASN1_INTEGER(X509_get0_serialNumber(certificate->leaf), &der) - HEADER_SIZE;
+    if (issuer && size > 0 && size <= LONGEST_SHORT_FORM) {
+        struct slice key = {(const char *)ASN1_STRING_get0_data(issuer),
+                            (size_t)ASN1_STRING_length(issuer)};
+        text_add_base64(into, key, BASE64_URL);
+        text_add(into, SLICE("."));
+        text_add_base64(into, (struct slice){(char *)der + HEADER_SIZE, (size_t)size}, BASE64_URL);
+    }
+    OPENSSL_free(der);
+    ERR_clear_error();
+}
+
 void tls_certificate_publish(struct tls_certificate *certificate)
 {
-    struct tm expiry = {0};
-    ASN1_TIME_to_tm(X509_get0_notAfter(certificate->leaf), &expiry);
     if (!certificate->expiry)
         certificate->expiry = METRIC_OPEN(METRIC_TLS_CERTIFICATE_EXPIRY, certificate->file,
                                           certificate->name_count ? certificate->names[0] : "");
-    metric_set(certificate->expiry, (double)timegm(&expiry) * SECOND);
+    metric_set(certificate->expiry, (double)tls_certificate_validity(certificate).until_s * SECOND);
 }

@@ -27,6 +27,7 @@ static void destroy(void *settings, void *pointer, CRYPTO_EX_DATA *data, int slo
     for (size_t i = 0; i < context->certificate_count; i++)
         tls_certificate_free(context->certificates[i]);
     tls_sessions_free(context->sessions);
+    tls_slots_release(&context->slots);
     free(context->certificates);
     free(context->names);
     free(context);

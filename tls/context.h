@@ -7,13 +7,20 @@
 #include <stdbool.h>
 
 struct tls_context;
+struct tls_slot;
 
 enum tls_client_auth { TLS_CLIENT_AUTH_REQUIRED, TLS_CLIENT_AUTH_OPTIONAL };
 
 struct tls_server_options {
-    /* Chosen by server name; the first is the fallback. With none, it makes one for localhost. */
+    /* Chosen by server name; the first is the fallback. With none, and no slots, it makes one for
+     * localhost. */
     struct tls_certificate *const *certificates;
     size_t certificate_count;
+    /* A slot with a certificate wins for its name. With no `certificates`, the first slot is the
+     * fallback, and a handshake for an empty slot fails. */
+    struct tls_slot *const *slots;
+    size_t slot_count;
+    bool self_signed; /* makes that certificate beside slots too */
     /* For ALPN, the favourite first, each after a byte that holds its length. A static string. */
     const char *protocols;
     const char *client_ca_file; /* NULL not to ask clients for certificates */

@@ -14,12 +14,41 @@
 /* The first cause in the error queue, as a static string. Empties the queue. */
 const char *tls_take_error(void);
 
+/* slot.c */
+enum tls_slot_use { TLS_SLOT_SERVING, TLS_SLOT_CHALLENGE, TLS_SLOT_USES };
+
+/* Has the connection present what the slot holds for that use. False if that is nothing. */
+bool tls_slot_present(struct tls_slot *slot, enum tls_slot_use use, SSL *ssl);
+
+/* References to slots, by name. Zeroes are none. */
+struct tls_slots {
+    struct tls_slot **items;
+    size_t count;
+    struct tls_slot *first; /* as they were given */
+};
+
+void tls_slots_init(struct tls_slots *slots, struct tls_slot *const *items, size_t count);
+void tls_slots_release(struct tls_slots *slots);
+
+/* Ignores case and a trailing dot. `name` and the result may be NULL. */
+struct tls_slot *tls_slots_find(const struct tls_slots *slots, const char *name);
+
+/* validation.c. A context with slots is set up for it. Then each connection that may turn out to be
+ * a validation is allowed to, by a caller that will end it after the handshake if it does. */
+#define TLS_VALIDATION_PROTOCOL \
+    "\x0a"                      \
+    "acme-tls/1"
+void tls_validation_set_up(SSL_CTX *settings);
+void tls_validation_allow(SSL *ssl);
+bool tls_is_validation(const SSL *ssl);
+
 /* context.c */
 struct tls_context {
     SSL_CTX *settings;
     struct tls_certificate **certificates;
     size_t certificate_count;
-    struct tls_names *names;       /* a server's */
+    struct tls_names *names;       /* a server's, if it has certificates */
+    struct tls_slots slots;        /* a server's */
     struct tls_sessions *sessions; /* a client's, if it resumes */
 };
 
@@ -59,6 +88,10 @@ bool tls_has_expired(const X509 *certificate);
 
 /* self_signed.c: NULL on failure. */
 struct tls_certificate *tls_certificate_self_signed(struct problem *problem);
+
+/* The names are as in "DNS:example.com". `extra` may be NULL. Leaves the error queue as it is. */
+struct tls_certificate *tls_certificate_make(const char *common_name, const char *alternative_names,
+                                             X509_EXTENSION *extra);
 
 /* tickets.c */
 void tls_issue_tickets(SSL_CTX *settings);

@@ -10,7 +10,8 @@
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
                            const unsigned char *offered, unsigned offered_size, void *ours)
 {
-    (void)ssl;
+    if (tls_is_validation(ssl))
+        ours = TLS_VALIDATION_PROTOCOL;
     int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, ours,
                                        (unsigned)strlen(ours), offered, offered_size);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
@@ -31,6 +32,27 @@ static int choose_certificate(SSL *ssl, void *names)
             return 0;
     }
     return 1;
+}
+
+static int choose_among_slots(SSL *ssl, void *argument)
+{
+    const struct tls_context *context = argument;
+    struct tls_slot *slot =
+        tls_slots_find(&context->slots, SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name));
+    if (tls_is_validation(ssl))
+        return slot && tls_slot_present(slot, TLS_SLOT_CHALLENGE, ssl);
+    if (slot && tls_slot_present(slot, TLS_SLOT_SERVING, ssl))
+        return 1;
+    if (context->names)
+        return choose_certificate(ssl, context->names);
+    return !slot && tls_slot_present(context->slots.first, TLS_SLOT_SERVING, ssl);
+}
+
+static void present_slots(struct tls_context *context, const struct tls_server_options *options)
+{
+    tls_slots_init(&context->slots, options->slots, options->slot_count);
+    SSL_CTX_set_cert_cb(context->settings, choose_among_slots, context);
+    tls_validation_set_up(context->settings);
 }
 
 static int present(struct tls_context *context, const struct tls_server_options *options,
@@ -88,7 +110,10 @@ static int set_up(struct tls_context *context, const struct tls_server_options *
 {
     SSL_CTX *settings = context->settings;
     TLS_FILE(authorities);
-    TRY(present(context, options, problem));
+    if (options->certificate_count > 0 || options->slot_count == 0 || options->self_signed)
+        TRY(present(context, options, problem));
+    if (options->slot_count > 0)
+        present_slots(context, options);
     if (options->client_ca_file) {
         TRY(tls_context_trust(context, &authorities, options->client_ca_file, problem));
         verify_clients(settings, &authorities, options->client_auth);

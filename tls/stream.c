@@ -302,6 +302,14 @@ static int identify_client(struct tls_stream *tls)
     return tls->client ? 0 : -ENOMEM;
 }
 
+/* The client has proved nothing, and gets no further. In TLS 1.2 it still awaits our Finished,
+ * which goes out during the wait for its close. */
+static int end_validation(struct tls_stream *tls, uint64_t until_ns)
+{
+    IGNORE(stream_fill(tls->lower, MIN(until_ns, clock_now() + SECOND)));
+    return -ERROR_CLOSED;
+}
+
 int tls_accept(struct stream **stream, struct tls_context *context, uint64_t until_ns,
                const char **cause)
 {
@@ -310,7 +318,11 @@ int tls_accept(struct stream **stream, struct tls_context *context, uint64_t unt
     if (!tls)
         return -ENOMEM;
     SSL_set_accept_state(tls->ssl);
+    if (context->slots.count > 0)
+        tls_validation_allow(tls->ssl);
     int result = handshake(tls, until_ns, cause);
+    if (result == 0 && tls_is_validation(tls->ssl))
+        result = end_validation(tls, until_ns);
     return conclude(stream, tls, result < 0 ? result : identify_client(tls));
 }
 

@@ -9,6 +9,7 @@
 #include "net/stream.h"
 #include "tls/context.h"
 
+/* Gives -ERROR_CLOSED after answering a slot's challenge. */
 MUST_CHECK int tls_accept(struct stream **stream, struct tls_context *context, uint64_t until_ns,
                           const char **cause);
 

@@ -24,7 +24,11 @@ struct options {
     ARRAY_OF(struct location) listen;
     ARRAY_OF(struct ip_range) trusted_proxies;
     const char *cert, *key, *cacert;
-    bool self_signed, insecure, h2, watches, spa, listing;
+    struct acme_names domains;
+    struct admin_address redirect_from;
+    struct url acme_directory;
+    const char *acme_email, *acme_storage, *acme_ca;
+    bool self_signed, http3, insecure, h2, watches, spa, listing;
     uint64_t deadline_ns, capacity, concurrency;
 };
 
@@ -41,7 +45,30 @@ struct options {
         FLAG("key", "FILE", &value_path, struct options, key,                   \
              "Its private key, unless that is in the same file"),               \
         SWITCH("self-signed", struct options, self_signed,                      \
-               "Serve HTTPS with a certificate made at start")
+               "Serve HTTPS with a certificate made at start"),                 \
+        SWITCH("http3", struct options, http3,                                  \
+               "Serve HTTPS over HTTP/3 too, on the same UDP port")
+
+#define DOMAIN_FLAGS                                                                         \
+    FLAG("domain", "NAME", &value_acme_name, struct options, domains,                        \
+         "Serve HTTPS and HTTP/3 on :443, or on --listen, with an automatic certificate",    \
+         .repeatable = true),                                                                \
+        FLAG("redirect-from", "ADDR|off", &value_admin, struct options, redirect_from,       \
+             "With --domain: where plain HTTP is redirected to HTTPS", .fallback = ":80"),   \
+        FLAG("acme-email", "ADDRESS", &value_email, struct options, acme_email,              \
+             "Where the certificate authority can reach you"),                               \
+        FLAG("acme-storage", "DIR", &value_path, struct options, acme_storage,               \
+             "Keep certificates here, instead of in /var/lib/weft or ~/.local/state/weft"),  \
+        FLAG("acme-directory", "URL", &value_acme_directory, struct options, acme_directory, \
+             "The ACME directory of another authority than Let's Encrypt"),                  \
+        FLAG("acme-ca", "FILE", &value_path, struct options, acme_ca,                        \
+             "Trust these authorities for that URL, instead of the system's")
+
+#ifdef WEFT_HTTP3
+enum { HAS_HTTP3 = true };
+#else
+enum { HAS_HTTP3 = false };
+#endif
 
 static const struct flag serve_flags[] = {
     SWITCH("watch", struct options, watches, "Reload whenever the file changes"),
@@ -68,6 +95,7 @@ const struct syntax serve_syntax = {
 
 static const struct flag proxy_flags[] = {
     LISTENER_FLAGS("127.0.0.1:8080"),
+    DOMAIN_FLAGS,
     FLAG("deadline", "DURATION", &value_timeout, struct options, deadline_ns,
          "The longest that a whole exchange may take", .fallback = "none"),
     FLAG("concurrency", "N|auto", &value_concurrency, struct options, concurrency,
@@ -86,6 +114,7 @@ static const struct flag proxy_flags[] = {
 
 static const struct example proxy_examples[] = {
     {"weft proxy 3000", "Proxy 127.0.0.1:8080 to localhost:3000"},
+    {"weft proxy 3000 --domain example.com", "Put it on the internet, with HTTPS"},
     {"weft proxy 10.0.0.1:80 10.0.0.2:80 --listen :8080", "Two servers, on every interface"},
     {"weft proxy 3000 --listen :443 --cert site.pem --key site.key", "Terminate TLS"},
     {"weft proxy https://app.internal --cacert ca.pem --deadline 2s",
@@ -106,6 +135,7 @@ const struct syntax proxy_syntax = {
 
 static const struct flag files_flags[] = {
     LISTENER_FLAGS("127.0.0.1:8080"),
+    DOMAIN_FLAGS,
     SWITCH("spa", struct options, spa,
            "Answer with /index.html where there is no file, as a single-page app needs"),
     SWITCH("listing", struct options, listing, "List the folders that have no index.html"),
@@ -248,7 +278,12 @@ static void set_listener_tls(struct listener_tls_config *tls, struct decoder *de
                              const struct options *options)
 {
     tls->section.position = flag_position(options->cert ? "--cert" : "--self-signed");
-    tls->enabled = options->cert || options->self_signed;
+    tls->enabled = options->cert || options->self_signed || options->domains.count > 0;
+    tls->acme.names.count = options->domains.count;
+    tls->acme.names.items =
+        must(arena_array(decoder->arena, options->domains.count + 1, sizeof(char *)));
+    for (size_t i = 0; i < options->domains.count; i++)
+        tls->acme.names.items[i] = keep(decoder, options->domains.items[i]);
     tls->self_signed = options->self_signed;
     if (!options->cert)
         return;
@@ -258,35 +293,102 @@ static void set_listener_tls(struct listener_tls_config *tls, struct decoder *de
     tls->certificates.count = 1;
 }
 
-static void add_listeners(struct server_config *config, struct decoder *decoder,
-                          const struct options *options)
+static bool wants_http3(const struct arguments *arguments, const struct location *address)
 {
+    const struct options *options = arguments->options;
+    if (flag_given(arguments, "http3"))
+        return options->http3;
+    return HAS_HTTP3 && options->domains.count > 0 && address->kind != HOST_UNIX;
+}
+
+static void check_tls_flags(const struct arguments *arguments, struct diagnostics *diagnostics)
+{
+    const struct options *options = arguments->options;
     if (options->cert && options->self_signed)
-        diagnostics_error(decoder->diagnostics, flag_position("--self-signed"),
+        diagnostics_error(diagnostics, flag_position("--self-signed"),
                           "has no effect beside --cert: keep one of them");
     if (options->key && !options->cert)
-        diagnostics_error(decoder->diagnostics, flag_position("--key"), "needs --cert");
+        diagnostics_error(diagnostics, flag_position("--key"), "needs --cert");
+    if (options->http3 && !HAS_HTTP3)
+        diagnostics_error(diagnostics, flag_position("--http3"),
+                          "this weft was built without HTTP/3");
+    else if (options->http3 && !options->cert && !options->self_signed && !options->domains.count)
+        diagnostics_error(diagnostics, flag_position("--http3"),
+                          "needs a certificate, as from --cert or --self-signed");
 
+    static const char *const companions[] = {"--redirect-from", "--acme-email", "--acme-storage",
+                                             "--acme-directory", "--acme-ca"};
+    bool takes_domains = arguments->syntax != &origin_syntax;
+    for (size_t i = 0; takes_domains && !options->domains.count && i < COUNT_OF(companions); i++)
+        if (flag_given(arguments, companions[i] + strlen("--")))
+            diagnostics_error(diagnostics, flag_position(companions[i]), "needs --domain");
+}
+
+static void add_listeners(struct server_config *config, struct decoder *decoder,
+                          const struct arguments *arguments)
+{
+    static const struct location https = {HOST_ANY, .port = 443};
+    const struct options *options = arguments->options;
+    bool is_public = options->domains.count > 0 && !flag_given(arguments, "listen");
     size_t count = config->listeners.count = options->listen.count;
-    config->listeners.items = new_sections(decoder, &listener_schema, count, "--listen");
+    /* With room for add_redirect. */
+    config->listeners.items = new_sections(decoder, &listener_schema, count + 1, "--listen");
     for (size_t i = 0; i < count; i++) {
-        config->listeners.items[i].address = options->listen.items[i];
-        set_listener_tls(&config->listeners.items[i].tls, decoder, options);
+        struct listener_config *listener = &config->listeners.items[i];
+        listener->address = is_public ? https : options->listen.items[i];
+        listener->http3 = wants_http3(arguments, &listener->address);
+        set_listener_tls(&listener->tls, decoder, options);
     }
 }
 
-/* The listeners, and one route, named after the command, that takes every request. */
+static void set_acme(struct acme_config *acme, struct decoder *decoder,
+                     const struct options *options)
+{
+    acme->section.position = flag_position(options->acme_ca ? "--acme-ca" : "--acme-storage");
+    acme->email = keep(decoder, options->acme_email);
+    acme->storage = keep(decoder, options->acme_storage);
+    acme->ca = keep(decoder, options->acme_ca);
+    if (!options->acme_directory.target)
+        return;
+    acme->directory = options->acme_directory;
+    acme->directory.authority = keep(decoder, acme->directory.authority);
+    acme->directory.target = keep(decoder, acme->directory.target);
+}
+
+/* A listener for plain HTTP, and a second route for what comes to it. */
+static void add_redirect(struct server_config *config, const struct location *from)
+{
+    struct listener_config *listener = &config->listeners.items[config->listeners.count++];
+    listener->section.position = flag_position("--redirect-from");
+    listener->name = "redirect";
+    listener->address = *from;
+    config->routes.items->match.scheme = SCHEME_HTTPS;
+
+    struct route_config *route = &config->routes.items[config->routes.count++];
+    route->name = "redirect";
+    route->action = ROUTE_REDIRECT;
+    route->redirect.url.scheme = SCHEME_HTTPS;
+    route->redirect.port = config->listeners.items->address.port;
+}
+
+/* The listeners, and a first route, named after the command, that takes every request but those
+ * that are redirected to HTTPS. */
 static struct server_config *begin_from_flags(const struct arguments *arguments,
                                               struct diagnostics *diagnostics)
 {
+    const struct options *options = arguments->options;
     const char *name = arguments->syntax->name;
     struct server_config *config = server_config_new(name, diagnostics);
     struct decoder decoder = {&config->arena, .diagnostics = diagnostics};
     apply_runtime_flags(config, arguments);
-    add_listeners(config, &decoder, arguments->options);
-    config->routes.items = new_sections(&decoder, &route_schema, 1, name);
+    check_tls_flags(arguments, diagnostics);
+    add_listeners(config, &decoder, arguments);
+    set_acme(&config->acme, &decoder, options);
+    config->routes.items = new_sections(&decoder, &route_schema, 2, name);
     config->routes.items->name = name;
     config->routes.count = 1;
+    if (options->domains.count > 0 && options->redirect_from.enabled)
+        add_redirect(config, &options->redirect_from.location);
     return config;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -29,11 +30,9 @@ static void add_root(struct search *search, const struct route_config *route)
 }
 
 /* Walks up from the file, as far as the first name that begins with a dot, which is not served. */
-static void check_secret(struct search *search, const char *path, struct position position)
+static void check_real_path(struct search *search, const char *path, char *real,
+                            struct position position)
 {
-    char real[PATH_MAX];
-    if (!path || name_map_put(&search->seen, path, path) || !realpath(path, real))
-        return;
     for (char *slash; (slash = strrchr(real, '/')) && slash[1] != '.';) {
         *slash = '\0';
         const struct route_config *route = name_map_get(&search->roots, real);
@@ -44,6 +43,27 @@ static void check_secret(struct search *search, const char *path, struct positio
                                 path, position_describe(route->section.position, position).text);
             return;
         }
+    }
+}
+
+static void check_secret(struct search *search, const char *path, struct position position)
+{
+    char real[PATH_MAX];
+    if (path && !name_map_put(&search->seen, path, path) && realpath(path, real))
+        check_real_path(search, path, real, position);
+}
+
+/* The folder may not be there yet, or may be a root itself. */
+static void check_storage(struct search *search, const struct acme_config *acme)
+{
+    char real[PATH_MAX];
+    char *copy = must(strdup(acme->storage));
+    const char *nearest = realpath(acme->storage, real) ?: realpath(dirname(copy), real);
+    bool is_hidden = strstr(acme->storage, "/.") && !strstr(acme->storage, "/./");
+    free(copy);
+    if (nearest && !is_hidden && strlen(real) + sizeof "/acme" <= sizeof real) {
+        *slice_put(real + strlen(real), SLICE("/acme")) = '\0';
+        check_real_path(search, acme->storage, real, POSITION_OF(acme, storage));
     }
 }
 
@@ -65,6 +85,8 @@ void exposed_secrets_warn(const struct server_config *config, struct diagnostics
             check_secret(&search, certificate->key, POSITION_OF(certificate, key));
         }
     }
+    if (config->acme.is_used)
+        check_storage(&search, &config->acme);
     for (size_t i = 0; i < config->upstreams.count; i++) {
         const struct upstream_tls_config *tls = &config->upstreams.items[i].tls;
         check_secret(&search, tls->key ?: tls->cert, POSITION_OF(tls, key));

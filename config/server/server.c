@@ -30,6 +30,8 @@ static const struct key server_keys[] = {
               .fallback = "false"),
     SECTION_KEY("dns", &dns_schema, struct server_config, dns,
                 "How the names of upstream servers are looked up"),
+    SECTION_KEY("acme", &acme_schema, struct server_config, acme,
+                "Where automatic certificates come from, and where they are kept"),
     SECTION_KEY("buffers", &buffer_storage_schema, struct server_config, buffers,
                 "Where buffered bodies are kept, and how much of them in all"),
     VALUE_KEY("trusted_proxies", &value_ip_range, struct server_config, trusted_proxies,
@@ -116,7 +118,9 @@ void server_config_read(struct server_config *config, struct diagnostics *diagno
 struct server_config *server_config_finish(struct server_config *config,
                                            struct diagnostics *diagnostics)
 {
-    server_config_resolve(config, &(struct decoder){&config->arena, .diagnostics = diagnostics});
+    struct decoder decoder = {&config->arena, .diagnostics = diagnostics};
+    server_config_resolve(config, &decoder);
+    acme_config_resolve(config, &decoder);
     check_addresses(config, diagnostics);
     if (diagnostics->error_count > 0) {
         server_config_free(config);

@@ -24,6 +24,7 @@ struct server_config {
     bool watches; /* its own files, to reload when they change */
     bool server_timing;
     struct dns_config dns;
+    struct acme_config acme;
     struct buffer_storage_config buffers;
     ARRAY_OF(struct ip_range) trusted_proxies;
     uint64_t max_connections;                   /* 0 for no limit */

@@ -36,9 +36,10 @@ static void check_listener_tls(struct decoder *decoder, void *settings)
     if (tls->self_signed && tls->certificates.count)
         diagnostics_error(decoder->diagnostics, POSITION_OF(tls, self_signed),
                           "self_signed has no effect beside certificates: keep one of them");
-    if (!tls->self_signed && !tls->certificates.count && !tls->section.faulty)
+    bool has_acme = tls->acme.follows_routes || tls->acme.names.count > 0;
+    if (!tls->self_signed && !tls->certificates.count && !has_acme && !tls->section.faulty)
         diagnostics_error(decoder->diagnostics, tls->section.position,
-                          "tls needs certificates, or self_signed: true");
+                          "tls needs certificates, or self_signed: true, or acme: true");
     if (GIVEN(tls, client_auth) && !GIVEN(tls, client_ca) && !tls->section.faulty)
         diagnostics_error(decoder->diagnostics, POSITION_OF(tls, client_auth),
                           "client_auth needs client_ca, the authorities to check clients against");
@@ -47,6 +48,11 @@ static void check_listener_tls(struct decoder *decoder, void *settings)
 static const struct key listener_tls_keys[] = {
     SECTION_KEY("certificates", &certificate_schema, struct listener_tls_config, certificates,
                 "Chosen by server name; the first is the fallback", .shape = KEY_LIST),
+    VALUE_KEY("acme", &value_bool, struct listener_tls_config, acme.follows_routes,
+              "Get and renew a certificate for each host that the routes name",
+              .fallback = "false"),
+    VALUE_KEY("acme", &value_acme_name, struct listener_tls_config, acme.names,
+              "Or for each of these names", .shape = KEY_LIST),
     VALUE_KEY("self_signed", &value_bool, struct listener_tls_config, self_signed,
               "Make a certificate at start instead, for trying things out", .fallback = "false"),
     VALUE_KEY("client_ca", &value_path, struct listener_tls_config, client_ca,

@@ -1,8 +1,7 @@
 /* The TLS settings of listeners and upstreams. */
 #pragma once
 
-#include "config/value/value.h"
-#include "config/yaml/section.h"
+#include "config/server/acme.h"
 
 struct certificate_config {
     struct section section;
@@ -21,12 +20,13 @@ struct tls_algorithms {
     ARRAY_OF(const char *) ciphers, groups;
 };
 
-/* When enabled, it has either certificates or self_signed. */
+/* When enabled, it has certificates or self_signed, or acme, or acme and one of those. */
 struct listener_tls_config {
     struct section section;
     bool enabled;
     bool self_signed;
     ARRAY_OF(struct certificate_config) certificates;
+    struct listener_acme_config acme;
     const char *client_ca; /* NULL if clients are not asked for certificates */
     enum client_auth client_auth;
     struct tls_algorithms algorithms;

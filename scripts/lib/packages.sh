@@ -23,6 +23,7 @@ lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(
     nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus php-fpm8.2:php8.2-fpm
+    pebble:pebble pebble-challtestsrv:pebble
 )
 # PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
 # The tests take their files from under build/.
