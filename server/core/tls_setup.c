@@ -64,7 +64,7 @@ static struct tls_context *keep_if(bool complete, struct tls_context *context)
 }
 
 struct tls_context *tls_setup_listener(const struct listener_config *listener,
-                                       struct diagnostics *diagnostics)
+                                       struct slot_list slots, struct diagnostics *diagnostics)
 {
     static const char *const protocols[] = {
         [LISTENER_AUTO] = "\x02h2\x08http/1.1\x08http/1.0",
@@ -80,6 +80,9 @@ struct tls_context *tls_setup_listener(const struct listener_config *listener,
         .certificates = certificates,
         .certificate_count = load_all(config, certificates, diagnostics),
         .protocols = protocols[listener->protocol],
+        .slots = slots.items,
+        .slot_count = slots.count,
+        .self_signed = config->self_signed,
         .client_ca_file = config->client_ca,
         .client_auth = config->client_auth == CLIENT_AUTH_OPTIONAL ? TLS_CLIENT_AUTH_OPTIONAL
                                                                    : TLS_CLIENT_AUTH_REQUIRED,

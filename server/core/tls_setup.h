@@ -5,7 +5,13 @@
 #include "config/server/server.h"
 #include "tls/context.h"
 
+/* Those of a listener's automatic certificates. */
+struct slot_list {
+    struct tls_slot **items;
+    size_t count;
+};
+
 struct tls_context *tls_setup_listener(const struct listener_config *listener,
-                                       struct diagnostics *diagnostics);
+                                       struct slot_list slots, struct diagnostics *diagnostics);
 struct tls_context *tls_setup_upstream(const struct upstream_config *upstream,
                                        struct diagnostics *diagnostics);

@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "sched/offload.h"
 #include "sched/runtime.h"
+#include "server/acme/account.h"
+#include "server/acme/http_challenge.h"
 #include "server/lifecycle/route_build.h"
 #include "server/request/exchange.h"
 #include "server/request/failure_map.h"
@@ -29,6 +31,9 @@ static int choose_route(const struct generation *generation, struct exchange *ex
 static struct route *find_route(const struct site *site, struct exchange *exchange)
 {
     const struct generation *generation = CONTAINER_OF(site, struct generation, site);
+    if (UNLIKELY(generation->challenge_route) && http_challenge_is_asked(&exchange->original) &&
+        forwarding_begin(exchange, site) == 0)
+        return generation->challenge_route;
     struct route_choice choice = {0};
     int result = choose_route(generation, exchange, &choice);
     if (UNLIKELY(result < 0)) {
@@ -71,20 +76,31 @@ static const struct route *find_previous(const struct stateful_routes *stateful,
     return found ? *found : NULL;
 }
 
+static const struct route_config *config_of_route(struct generation *generation, size_t index)
+{
+    const struct server_config *config = generation->config;
+    if (index <= config->routes.count)
+        return index < config->routes.count ? &config->routes.items[index] : &config->unmatched;
+    struct route_config *challenges = must(arena_allocate(&generation->arena, sizeof *challenges));
+    *challenges = route_config_unmatched;
+    challenges->name = "acme-challenge";
+    return challenges;
+}
+
 void generation_build_routes(struct generation *generation, const struct generation *running,
                              struct diagnostics *diagnostics)
 {
     struct server_config *config = generation->config;
     struct stateful_routes stateful = list_stateful(running);
     NAME_MAP(shared);
-    generation->route_count = config->routes.count + 1;
+    generation->route_count = config->routes.count + 1 + config->acme.is_used;
     generation->routes =
         must(arena_array(&generation->arena, generation->route_count, sizeof(struct route)));
     generation->site.unmatched = &generation->routes[config->routes.count];
 
     for (size_t i = 0; i < generation->route_count; i++) {
         struct route *route = &generation->routes[i];
-        route->config = i < config->routes.count ? &config->routes.items[i] : &config->unmatched;
+        route->config = config_of_route(generation, i);
         route_build(
             &(struct route_builder){.server = config,
                                     .config = route->config,
@@ -100,6 +116,10 @@ void generation_build_routes(struct generation *generation, const struct generat
                                     .running_files = running ? &running->route_files : NULL});
     }
     free(stateful.items);
+    if (config->acme.is_used) {
+        generation->challenge_route = &generation->routes[generation->route_count - 1];
+        generation->challenge_route->handler = &http_challenge_handler;
+    }
     router_init(&generation->router, config, &generation->arena);
 }
 
@@ -154,6 +174,8 @@ static void release(struct component *component)
     for (size_t i = 0; i < generation->route_count; i++)
         route_release_states(&generation->routes[i]);
     name_map_release(&generation->remote_keys);
+    name_map_release(&generation->managed_names);
+    acme_account_release(generation->acme_account);
     route_files_release(&generation->route_files);
     arena_release(&generation->arena);
     server_config_free(generation->config);
@@ -161,7 +183,10 @@ static void release(struct component *component)
 
 size_t generation_member_limit(const struct server_config *config)
 {
-    return 2 * config->listeners.count + config->upstreams.count + config->routes.count + 1;
+    size_t names = 0;
+    for (size_t i = 0; i < config->listeners.count; i++)
+        names += config->listeners.items[i].tls.acme.names.count;
+    return names + 2 * config->listeners.count + config->upstreams.count + config->routes.count + 1;
 }
 
 struct generation *generation_create(struct server_config *config)

@@ -15,6 +15,8 @@ struct generation {
     struct listener_binding *bindings; /* for each listener */
     struct upstream **upstreams;       /* for each in the configuration */
     struct name_map remote_keys;       /* from each JWKS URL to its component */
+    struct acme_account *acme_account; /* a reference; NULL without automatic certificates */
+    struct name_map managed_names;     /* from each name that has one to its component */
     struct access_log *log;            /* NULL for none */
     struct slice admin_token;          /* empty for none */
     uint64_t files_stamp; /* from before the files that the configuration names were read */
@@ -23,6 +25,7 @@ struct generation {
 
     struct route *routes; /* for each in the configuration, and then the one for no match */
     size_t route_count;
+    struct route *challenge_route; /* after those, for HTTP-01; or NULL */
     struct route_files route_files;
     struct router router;
     struct cleanup unload;

@@ -1,5 +1,8 @@
 #include "server/lifecycle/privileges.h"
 
+#include "base/log.h"
+#include "server/acme/storage.h"
+
 #include <grp.h>
 #include <pwd.h>
 #include <unistd.h>
@@ -19,6 +22,10 @@ bool privileges_drop(const struct server_config *config, struct diagnostics *dia
     if (!config->user)
         return true;
     const struct passwd *user = getpwnam(config->user);
+    struct problem problem;
+    if (user && config->acme.is_used && geteuid() == 0 &&
+        acme_storage_create_for(&config->acme, user->pw_uid, user->pw_gid, &problem) < 0)
+        log_warning("%s", problem.text);
     int result = user ? become(user) : -ENOENT;
     if (result < 0)
         diagnostics_error(diagnostics, POSITION_OF(config, user), "cannot become the user %s: %s",

@@ -5,6 +5,7 @@
 #include "base/strings/encoding.h"
 #include "config/value/name_map.h"
 #include "config/yaml/document.h"
+#include "server/acme/managed_name.h"
 #include "server/auth/remote_keys.h"
 #include "server/listener/certificates.h"
 #include "server/listener/listener.h"
@@ -15,6 +16,7 @@ uint64_t reload_plan_stamp_files(const struct generation *generation)
 {
     const struct server_config *config = generation->config;
     uint64_t stamp = fingerprint_add_stamp(0, config->admin.token_file);
+    stamp = fingerprint_add_stamp(stamp, config->acme.ca);
     for (size_t i = 0; i < config->listeners.count; i++)
         stamp =
             listener_tls_add_files(&config->listeners.items[i].tls, stamp, fingerprint_add_stamp);
@@ -129,6 +131,59 @@ static void plan_all_remote_keys(struct reload_plan *plan)
     }
 }
 
+static void plan_acme_account(struct reload_plan *plan)
+{
+    struct server_config *config = plan->next->config;
+    struct acme_account *old = plan->current ? plan->current->acme_account : NULL;
+    if (!config->acme.is_used)
+        return;
+    size_t before = plan->diagnostics->error_count;
+    struct acme_account *account = old && old->digest == acme_account_digest(config)
+                                       ? acme_account_share(old)
+                                       : acme_account_create(config, plan->diagnostics);
+    if (old && plan->keeps_on_failure && plan->diagnostics->error_count > before) {
+        acme_account_release(account);
+        account = acme_account_share(old);
+    }
+    plan->next->acme_account = account;
+}
+
+static struct component *plan_managed_name(struct reload_plan *plan, const char *name)
+{
+    struct generation *next = plan->next;
+    struct component *chosen = (void *)name_map_get(&next->managed_names, name);
+    if (chosen)
+        return chosen;
+    struct component *old =
+        plan->current ? (void *)name_map_get(&plan->current->managed_names, name) : NULL;
+    uint64_t digest = next->acme_account->digest;
+    chosen = can_stay(plan, old, digest)
+                 ? add_member(plan, old)
+                 : choose_successor(plan, old, managed_name_prepare(next->acme_account, name),
+                                    digest, plan->diagnostics->error_count);
+    name_map_put(&next->managed_names, name, chosen);
+    return chosen;
+}
+
+/* A host of the routes needs none if the listener has a certificate of its own for it. */
+static struct slot_list plan_slots(struct reload_plan *plan, const struct listener_tls_config *tls)
+{
+    const struct acme_names *names = &tls->acme.names;
+    if (names->count == 0)
+        return (struct slot_list){0};
+    struct arena *arena = &plan->next->arena;
+    bool *covered = must(arena_array(arena, names->count, sizeof(bool)));
+    for (size_t i = 0; tls->acme.follows_routes && i < tls->certificates.count; i++)
+        tls_certificate_file_covers(tls->certificates.items[i].cert, names->items, names->count,
+                                    covered);
+    struct slot_list slots = {must(arena_array(arena, names->count, sizeof(struct tls_slot *))), 0};
+    for (size_t i = 0; i < names->count; i++)
+        if (!covered[i])
+            slots.items[slots.count++] =
+                managed_name_slot(plan_managed_name(plan, names->items[i]));
+    return slots;
+}
+
 static struct component *find_certificates(const struct generation *generation, const char *name)
 {
     for (size_t i = 0; generation && i < generation->config->listeners.count; i++) {
@@ -143,11 +198,13 @@ static struct certificates *plan_certificates(struct reload_plan *plan,
                                               const struct listener_config *config)
 {
     struct component *old = find_certificates(plan->current, config->name);
-    uint64_t digest = certificates_digest(config);
+    struct slot_list slots = plan_slots(plan, &config->tls);
+    uint64_t digest = certificates_digest(config, slots);
     if (can_stay(plan, old, digest))
         return add_member(plan, old);
     size_t before = plan->diagnostics->error_count;
-    return choose_successor(plan, old, &certificates_prepare(config, plan->diagnostics)->component,
+    return choose_successor(plan, old,
+                            &certificates_prepare(config, slots, plan->diagnostics)->component,
                             digest, before);
 }
 
@@ -216,6 +273,7 @@ bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
     plan_token(plan);
     plan_upstreams(plan);
     plan_all_remote_keys(plan);
+    plan_acme_account(plan);
     for (size_t i = 0; i < config->listeners.count; i++)
         plan_binding(plan, i);
     if (config->access_log.to)

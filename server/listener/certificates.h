@@ -3,6 +3,7 @@
 
 #include "config/server/server.h"
 #include "server/core/component.h"
+#include "server/core/tls_setup.h"
 
 struct certificates {
     struct component component;
@@ -10,6 +11,6 @@ struct certificates {
 };
 
 /* Both read files, and need no runtime. The result is a component also after an error. */
-uint64_t certificates_digest(const struct listener_config *listener);
+uint64_t certificates_digest(const struct listener_config *listener, struct slot_list slots);
 struct certificates *certificates_prepare(const struct listener_config *listener,
-                                          struct diagnostics *diagnostics);
+                                          struct slot_list slots, struct diagnostics *diagnostics);

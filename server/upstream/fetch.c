@@ -34,7 +34,11 @@ static int ask(struct fetch *fetch, struct http_channel *channel, const struct u
     if (request.authority.size == 0)
         request.authority = slice_of(server->authority);
     http_set_write_timeout(channel, clock_between(fiber_now(), fetch->until_ns));
+    if (fetch->request_body.size > 0)
+        http_head_set_length(&request, fetch->request_body.size);
     int result = http_write_head(channel, &request);
+    if (result == 0 && fetch->request_body.size > 0)
+        result = http_write_last(channel, fetch->request_body);
     /* What the server did with the connection shows best in the read. */
     if (result != -ENOMEM && result != -ETIME)
         result = read_head(fetch, channel);

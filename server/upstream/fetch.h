@@ -4,11 +4,12 @@
 #include "server/upstream/upstream.h"
 
 struct fetch {
-    /* Idempotent, and with no body. With no authority, the server's is sent. */
+    /* For upstream_fetch, an idempotent one. With no authority, the server's is sent. */
     struct http_head request;
     struct arena *arena; /* for the response's head */
     uint64_t until_ns;
     size_t body_limit;
+    struct slice request_body;
     struct slice hash_key, proxy_header; /* for an upstream that needs them */
 
     struct http_head response;
