@@ -116,28 +116,37 @@ static bool can_serve(const struct route_config *route, size_t listener_index)
 }
 
 /* With certificates of its own, a listener may well have hosts that no authority certifies. */
+static void take_host(struct listener_tls_config *tls, const char *host, struct position position,
+                      struct diagnostics *diagnostics)
+{
+    const char *obstacle = find_obstacle(host);
+    if (!obstacle)
+        tls->acme.names.items[tls->acme.names.count++] = host;
+    else if (tls->certificates.count == 0 && !tls->self_signed)
+        diagnostics_warning(diagnostics, position, "\"%s\" gets no certificate: it %s", host,
+                            obstacle);
+}
+
 static void take_hosts(struct listener_tls_config *tls, const struct match_config *match,
                        struct diagnostics *diagnostics)
 {
-    for (size_t i = 0; i < match->hosts.count; i++) {
-        const char *host = match->hosts.items[i], *obstacle = find_obstacle(host);
-        if (!obstacle)
-            tls->acme.names.items[tls->acme.names.count++] = host;
-        else if (tls->certificates.count == 0 && !tls->self_signed)
-            diagnostics_warning(diagnostics, POSITION_OF(match, hosts),
-                                "\"%s\" gets no certificate: it %s", host, obstacle);
-    }
+    for (size_t i = 0; i < match->hosts.count; i++)
+        take_host(tls, match->hosts.items[i], POSITION_OF(match, hosts), diagnostics);
 }
 
 static void follow_routes(struct server_config *config, size_t listener_index,
                           struct decoder *decoder)
 {
     struct listener_tls_config *tls = &config->listeners.items[listener_index].tls;
-    size_t most = 1;
+    const struct tcp_config *tcp = &config->listeners.items[listener_index].tcp;
+    size_t most = 1 + tcp->names.count;
     for (size_t i = 0; i < config->routes.count; i++)
         most += config->routes.items[i].match.hosts.count;
     tls->acme.names.items = must(arena_array(decoder->arena, most, sizeof(char *)));
-    for (size_t i = 0; i < config->routes.count; i++)
+    for (size_t i = 0; i < tcp->names.count; i++)
+        take_host(tls, tcp->names.items[i].name, tcp->names.items[i].section.position,
+                  decoder->diagnostics);
+    for (size_t i = 0; !tcp->enabled && i < config->routes.count; i++)
         if (can_serve(&config->routes.items[i], listener_index))
             take_hosts(tls, &config->routes.items[i].match, decoder->diagnostics);
     if (tls->acme.names.count == 0 && decoder->diagnostics->error_count == 0)
@@ -146,12 +155,13 @@ static void follow_routes(struct server_config *config, size_t listener_index,
                           "for, and a wildcard would need DNS-01; add one, or list the names here");
 }
 
+/* Also the names that were refused, which are NULL. */
 static void drop_repeats(struct acme_names *names)
 {
     NAME_MAP(seen);
     size_t kept = 0;
     for (size_t i = 0; i < names->count; i++)
-        if (!name_map_put(&seen, names->items[i], names->items[i]))
+        if (names->items[i] && !name_map_put(&seen, names->items[i], names->items[i]))
             names->items[kept++] = names->items[i];
     names->count = kept;
 }

@@ -62,6 +62,23 @@ groups:
         annotations:
           summary: The certificate in {{ $labels.file }} has under 2 days left.
 
+      - alert: WeftCertificateRenewalFailing
+        expr: weft_acme_consecutive_failures > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: weft cannot get a certificate for {{ $labels.name }}; the log says why.
+
+      # Going by the time of renewal suits lives of any length. With no certificate, both are 0.
+      - alert: WeftAutomaticCertificateExpiring
+        expr: >-
+          time() > (weft_acme_renewal_timestamp_seconds
+                    + weft_acme_certificate_expiry_timestamp_seconds) / 2
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The certificate for {{ $labels.name }} is missing, or long overdue for renewal.
+
       - alert: WeftLogLinesDropped
         expr: increase(weft_access_log_dropped_total[10m]) > 0
         labels: {severity: warning}

@@ -182,6 +182,52 @@ tests:
     alert_rule_test:
       - {alertname: WeftCertificateNearlyExpired, eval_time: 20m, exp_alerts: []}
 
+  - name: WeftCertificateRenewalFailing fires
+    interval: 1m
+    input_series:
+      - series: 'weft_acme_consecutive_failures{job="weft", name="a.test"}'
+        values: 3x90
+    alert_rule_test:
+      - alertname: WeftCertificateRenewalFailing
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {job: "weft", severity: "warning", name: "a.test"}
+            exp_annotations:
+              summary: weft cannot get a certificate for a.test; the log says why.
+
+  - name: WeftCertificateRenewalFailing is quiet after a short outage
+    interval: 1m
+    input_series:
+      - series: 'weft_acme_consecutive_failures{job="weft", name="a.test"}'
+        values: 3x30 0x60
+    alert_rule_test:
+      - {alertname: WeftCertificateRenewalFailing, eval_time: 80m, exp_alerts: []}
+
+  - name: WeftAutomaticCertificateExpiring fires
+    interval: 1m
+    input_series:
+      - series: 'weft_acme_renewal_timestamp_seconds{job="weft", name="a.test"}'
+        values: 100x30
+      - series: 'weft_acme_certificate_expiry_timestamp_seconds{job="weft", name="a.test"}'
+        values: 700x30
+    alert_rule_test:
+      - alertname: WeftAutomaticCertificateExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: "weft", severity: "critical", name: "a.test"}
+            exp_annotations:
+              summary: The certificate for a.test is missing, or long overdue for renewal.
+
+  - name: WeftAutomaticCertificateExpiring is quiet when a renewal has just come due
+    interval: 1m
+    input_series:
+      - series: 'weft_acme_renewal_timestamp_seconds{job="weft", name="a.test"}'
+        values: 100x30
+      - series: 'weft_acme_certificate_expiry_timestamp_seconds{job="weft", name="a.test"}'
+        values: 9000x30
+    alert_rule_test:
+      - {alertname: WeftAutomaticCertificateExpiring, eval_time: 20m, exp_alerts: []}
+
   - name: WeftLogLinesDropped fires
     interval: 1m
     input_series:

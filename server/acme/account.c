@@ -9,7 +9,7 @@ enum { NAMES_AT_ONCE = 16 };
 static bool has_cleartext_listener(const struct server_config *config)
 {
     for (size_t i = 0; i < config->listeners.count; i++)
-        if (!config->listeners.items[i].tls.enabled)
+        if (!config->listeners.items[i].tls.enabled && !config->listeners.items[i].tcp.enabled)
             return true;
     return false;
 }

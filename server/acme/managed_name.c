@@ -194,16 +194,17 @@ static int64_t due_at_s(const struct managed_name *managed)
 static int work(struct turn *turn)
 {
     struct managed_name *managed = turn->managed;
-    TRY(offload(OFFLOAD_DISK, lock_and_read, turn));
+    int result = offload(OFFLOAD_DISK, lock_and_read, turn);
     int64_t now_s = acme_now_s();
-    bool is_due = due_at_s(managed) <= now_s;
-    if (is_due && managed->schedule.renew_at_s <= now_s)
-        TRY(renew(turn));
-    if (is_due || managed->schedule.renew_at_s > now_s)
-        managed->failures = 0;
-    publish(managed);
-    if (!is_due)
+    if (MIN(managed->schedule.renew_at_s, managed->schedule.ask_at_s) > now_s)
+        managed->failures = 0; /* another process has done it */
+    if (due_at_s(managed) > now_s)
         return 0;
+    TRY(result);
+    if (managed->schedule.renew_at_s <= now_s)
+        TRY(renew(turn));
+    managed->failures = 0;
+    publish(managed);
     follow_advice(managed);
     if (store(turn, store_schedule) < 0)
         log_warning("%s", turn->session.problem.text);

@@ -9,9 +9,6 @@
 #define PATIENCE_NS (300 * SECOND)
 #define TOKEN_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 
-/* The result when only the challenge is at fault, so that another type may work. */
-enum { CHALLENGE_FAILED = -EACCES };
-
 static const char *const challenge_types[] = {
     [ACME_HTTP_01] = "http-01",
     [ACME_TLS_ALPN_01] = "tls-alpn-01",
@@ -55,8 +52,7 @@ static int await_verdict(const struct acme_order *order, struct acme_session *se
     if (acme_string_is(session->reply.json, "status", "valid"))
         return 0;
     json_t *error = json_object_get(find_challenge(session->reply.json, order->challenge), "error");
-    json_object_set_new(error, "challenge", json_true());
-    return acme_fail_with(session, CHALLENGE_FAILED, error);
+    return acme_fail_with(session, ACME_CHALLENGE_FAILED, error);
 }
 
 static int answer(const struct acme_order *order, struct acme_session *session,
@@ -90,7 +86,8 @@ static int authorize(const struct acme_order *order, struct acme_session *sessio
         return 0;
     const json_t *challenge = find_challenge(authorization, order->challenge);
     if (!challenge)
-        return problem_set(&session->problem, CHALLENGE_FAILED, "the authority does not offer it");
+        return problem_set(&session->problem, ACME_CHALLENGE_FAILED,
+                           "the authority does not offer it");
     return answer(order, session, url, challenge);
 }
 
@@ -159,7 +156,7 @@ int acme_order_run(struct acme_order *order, struct acme_session *session, struc
 {
     TRY(acme_session_open(session, ACME_WITH_ACCOUNT));
     int result = try_challenge(order, session, pem);
-    if (result == CHALLENGE_FAILED && session->account->has_cleartext_listener) {
+    if (result == ACME_CHALLENGE_FAILED && session->account->has_cleartext_listener) {
         log_warning("%s failed for %s: %s", challenge_types[order->challenge], order->name,
                     session->problem.text);
         struct acme_order other = *order;
@@ -167,7 +164,7 @@ int acme_order_run(struct acme_order *order, struct acme_session *session, struc
         if ((result = try_challenge(&other, session, pem)) == 0)
             *order = other;
     }
-    return result == CHALLENGE_FAILED ? -ERROR_REFUSED : result;
+    return result == ACME_CHALLENGE_FAILED ? -ERROR_REFUSED : result;
 }
 
 int acme_ask_advice(struct acme_session *session, const char *certificate_id,

@@ -27,28 +27,16 @@ void acme_session_release(struct acme_session *session)
     json_decref(session->directory);
 }
 
-static const char *remedy_for(const json_t *document)
+static const char *remedy_for(int error, const json_t *document)
 {
-    static const char reach[] =
-        "; the name's A and AAAA records must lead to this weft, on port 80 or 443";
-    static const struct {
-        const char *type, *remedy;
-    } remedies[] = {
-        {ERROR_PREFIX "connection", reach},
-        {ERROR_PREFIX "dns", reach},
-        {ERROR_PREFIX "incorrectResponse", reach},
-        {ERROR_PREFIX "tls", reach},
-        {ERROR_PREFIX "caa", "; the name's CAA records must allow this authority"},
-        {ERROR_PREFIX "externalAccountRequired", "; set acme.external_account"},
-        {ERROR_PREFIX "invalidContact", "; check acme.email"},
-    };
-    for (size_t i = 0; i < COUNT_OF(remedies); i++)
-        if (acme_string_is(document, "type", remedies[i].type))
-            return remedies[i].remedy;
-    /* What a challenge's check found at some other server. */
-    return acme_string_is(document, "type", ERROR_PREFIX "unauthorized") &&
-                   json_object_get(document, "challenge")
-               ? reach
+    if (acme_string_is(document, "type", ERROR_PREFIX "caa"))
+        return "; the name's CAA records must allow this authority";
+    if (acme_string_is(document, "type", ERROR_PREFIX "externalAccountRequired"))
+        return "; set acme.external_account";
+    if (acme_string_is(document, "type", ERROR_PREFIX "invalidContact"))
+        return "; check acme.email, or --acme-email";
+    return error == ACME_CHALLENGE_FAILED
+               ? "; the name's A and AAAA records must lead to this weft, on port 80 or 443"
                : "";
 }
 
@@ -57,7 +45,7 @@ int acme_fail_with(struct acme_session *session, int error, const json_t *docume
     const char *type = acme_string(document, "type") ?: "error", *colon = strrchr(type, ':');
     return problem_set(&session->problem, error, "the authority says %.40s: %.300s%s",
                        colon ? colon + 1 : type, acme_string(document, "detail") ?: "no reason",
-                       remedy_for(document));
+                       remedy_for(error, document));
 }
 
 int acme_fail_for_memory(struct acme_session *session)

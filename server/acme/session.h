@@ -8,6 +8,9 @@
 
 #include <jansson.h>
 
+/* The result when only a challenge is at fault, so that another type may work. */
+enum { ACME_CHALLENGE_FAILED = -EACCES };
+
 struct acme_reply {
     struct text body, location;
     json_t *json;          /* NULL if the body is none */

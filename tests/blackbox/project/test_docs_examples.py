@@ -88,7 +88,9 @@ def request_for(routes):
         fields = [basic(USER, PASSWORD)]
     elif "jwt" in auth:
         fields = [bearer(ISSUER.token(iss=auth["jwt"]["issuer"], aud=auth["jwt"]["audience"]))]
-    return request(f"GET {route.get('match', {}).get('prefix', '').rstrip('/')}/", *fields)
+    match = route.get("match", {})
+    host = match["host"] if isinstance(match.get("host"), str) else "weft.test"
+    return request(f"GET {match.get('prefix', '').rstrip('/')}/", *fields, host=host)
 
 
 def run_workload(file, document, upstream):

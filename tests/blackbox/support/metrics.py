@@ -21,10 +21,10 @@ class Metrics:
                 labels = {key: _unescape(value) for key, value in _LABEL.findall(match[2] or "")}
                 self._samples.append((match[1], labels, float(match[3])))
 
-    def series(self, name: str, **wanted: object) -> list[tuple[dict[str, str], float]]:
+    def series(self, name: str, /, **wanted: object) -> list[tuple[dict[str, str], float]]:
         """The labels and value of each sample of `name` that has the wanted labels."""
         return [(labels, value) for sample, labels, value in self._samples
                 if sample == name and all(labels.get(k) == str(v) for k, v in wanted.items())]
 
-    def total(self, name: str, **wanted: object) -> float:
+    def total(self, name: str, /, **wanted: object) -> float:
         return sum(value for _, value in self.series(name, **wanted))

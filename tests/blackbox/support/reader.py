@@ -10,7 +10,6 @@ import os
 import re
 import shutil
 import signal
-import ssl
 import subprocess
 import time
 from collections.abc import Iterator
@@ -19,6 +18,7 @@ from pathlib import Path
 import pytest
 
 from support.access import password_line
+from support.acme import Scripted, presented, unverified
 from support.certificates import Authority
 from support.file_roots import fill
 from support.http1 import request
@@ -52,12 +52,6 @@ def take(words: list[str], flag: str, default: str | None = None) -> str | None:
     at = words.index(flag)
     words.pop(at)
     return words.pop(at)
-
-
-def unverified() -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
 
 
 def furnish(folder: Path, authority: Authority) -> None:
@@ -125,8 +119,18 @@ class Reader:
         for route in config["routes"]:
             if "php" in route:
                 self._install(route["php"])
-        return self._launch.serve({**config, "dns": {**config.get("dns", {}), "servers": []}},
+        has_acme = any("acme" in each.get("tls", {}) for each in config["listeners"])
+        if has_acme:
+            config["acme"] = {**config.get("acme", {}), **self._issuer()}
+        weft = self._launch.serve({**config, "dns": {**config.get("dns", {}), "servers": []}},
                                   env={"SSL_CERT_FILE": "ca.pem"})
+        if has_acme:
+            eventually(lambda: any(presented(port, "localhost") for port in weft.ports))
+        return weft
+
+    def _issuer(self) -> dict[str, str]:
+        """The settings of an authority on loopback, which stands in for the example's."""
+        return self._cleanups.enter_context(contextlib.closing(Scripted(Path.cwd()))).config
 
     def _stand_in(self, upstream: Config) -> str:
         if upstream.get("protocol") == "fastcgi":
@@ -147,11 +151,16 @@ class Reader:
     def _start(self, command: str, words: list[str], port: str) -> Weft:
         port = str(take(words, "--listen", port)).rpartition(":")[2]
         admin = take(words, "--admin")
+        if "--domain" in words:  # of a flag that is given twice, the last value counts
+            words = [*words, f"--redirect-from={free_port()}",
+                     *(f"--acme-{key}={value}" for key, value in self._issuer().items())]
         weft = self._launch.command(command, *(word for word in words if word != "&"))
+        if "--domain" in words:
+            eventually(lambda: presented(weft.port, "localhost"))
         self._ports[port] = weft.port
         if command == "proxy" and not admin:
             self._ports[_ADMIN_PORT] = weft.admin_port
-        tls = unverified() if {"--cert", "--self-signed"} & set(words) else None
+        tls = unverified() if {"--cert", "--self-signed", "--domain"} & set(words) else None
         assert weft.connect(tls=tls).ask(request()).body == _GREETING
         return weft
 

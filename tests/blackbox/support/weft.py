@@ -88,7 +88,7 @@ class Weft:
     def metrics(self) -> Metrics:
         return Metrics(self.ask_admin("GET /metrics").body.decode())
 
-    def await_metric(self, name: str, value: float, **labels: object) -> None:
+    def await_metric(self, name: str, value: float, /, **labels: object) -> None:
         """A request is recorded after its last byte is sent, so a client can be ahead."""
         eventually(lambda: self.metrics().total(name, **labels) == value,
                    f"{name}{labels} to be {value}")
