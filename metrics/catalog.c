@@ -139,6 +139,16 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
                                        .help = "TLS handshakes with clients that did not finish."},
     [METRIC_TLS_HANDSHAKES] = {COUNTER("tls_handshakes"), .labels = {"listener", "resumed"},
                                .help = "TLS handshakes with clients that finished."},
+    [METRIC_QUIC_CONNECTIONS] = {COUNTER("quic_connections"), .labels = {"listener"},
+                                 .help = "HTTP/3 connections whose handshake finished."},
+    [METRIC_QUIC_STATELESS_REPLIES] =
+        {COUNTER("quic_stateless_replies"), .labels = {"listener", "kind"},
+         .help = "QUIC packets that were answered without a connection: with a retry, "
+                 "version_negotiation, reset or refusal."},
+    [METRIC_QUIC_PACKETS_SENT] = {COUNTER("quic_packets_sent"), .labels = {"listener"},
+                                  .help = "QUIC packets sent, counted as each connection ends."},
+    [METRIC_QUIC_PACKETS_LOST] = {COUNTER("quic_packets_lost"), .labels = {"listener"},
+                                  .help = "QUIC packets lost, counted as each connection ends."},
     [METRIC_TLS_CERTIFICATE_EXPIRY] =
         {GAUGE("tls_certificate_expiry_timestamp_seconds"), .labels = {"file", "name"},
          .help = "When a certificate that weft presents expires, in Unix time."},

@@ -44,6 +44,10 @@ enum metric_family {
     METRIC_ACME_RENEWAL,           /* name */
     METRIC_ACME_FAILURES,          /* name */
     METRIC_ACME_ORDERS,            /* name; variant: enum io_result */
+    METRIC_QUIC_CONNECTIONS,       /* listener */
+    METRIC_QUIC_STATELESS_REPLIES, /* listener, kind */
+    METRIC_QUIC_PACKETS_SENT,      /* listener */
+    METRIC_QUIC_PACKETS_LOST,      /* listener */
     METRIC_DNS_LOOKUPS,            /* upstream, server; variant: enum io_result */
     METRIC_TUNNELS_OPEN,           /* none */
     METRIC_TCP_CONNECTIONS,        /* listener, upstream */

@@ -10,7 +10,7 @@
 enum { FIRST_SYSTEMD_FD = 3, MOST_SYSTEMD_FDS = 4096 };
 
 struct inherited_socket {
-    int fd;
+    int fd, type;
     struct address address;
 };
 
@@ -18,12 +18,17 @@ static struct inherited_socket *heirlooms;
 static size_t heirloom_count;
 static int ready_fd = -1;
 
+static int option_of(int fd, int name)
+{
+    int value = 0;
+    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
 static void add(int fd)
 {
-    struct inherited_socket inherited_socket = {.fd = fd};
-    int listens = 0;
-    if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) < 0 ||
-        !listens ||
+    struct inherited_socket inherited_socket = {.fd = fd, .type = option_of(fd, SO_TYPE)};
+    if ((inherited_socket.type != SOCK_DGRAM && !option_of(fd, SO_ACCEPTCONN)) ||
         getsockname(fd, &inherited_socket.address.any,
                     &(socklen_t){sizeof inherited_socket.address}) < 0) {
         log_warning("descriptor %d was handed to weft, but is no listening socket", fd);
@@ -83,23 +88,23 @@ static bool is_alike(const struct address *a, const struct address *b)
     return is_wildcard(a) && is_wildcard(b) && address_port(a) == address_port(b);
 }
 
-static int take_first(const struct address *address,
+static int take_first(const struct address *address, int type,
                       bool (*fits)(const struct address *, const struct address *))
 {
     for (size_t i = 0; i < heirloom_count; i++) {
         struct inherited_socket found = heirlooms[i];
-        if (fits(&found.address, address)) {
-            heirlooms[i] = heirlooms[--heirloom_count];
+        if (found.type == type && fits(&found.address, address)) {
+            memmove(&heirlooms[i], &heirlooms[i + 1], (--heirloom_count - i) * sizeof found);
             return found.fd;
         }
     }
     return -ENOENT;
 }
 
-int inheritance_take(const struct address *address)
+int inheritance_take(const struct address *address, int type)
 {
-    int fd = take_first(address, is_same);
-    return fd >= 0 ? fd : take_first(address, is_alike);
+    int fd = take_first(address, type, is_same);
+    return fd >= 0 ? fd : take_first(address, type, is_alike);
 }
 
 bool inheritance_is_from_weft(void)

@@ -10,8 +10,9 @@
 /* Finds them, and takes their variables out of the environment. */
 void inheritance_open(void);
 
-/* The socket that listens there, which becomes the caller's; or -ENOENT. */
-int inheritance_take(const struct address *address);
+/* The first socket that listens there, which becomes the caller's; or -ENOENT. `type` is
+ * SOCK_STREAM or SOCK_DGRAM. */
+int inheritance_take(const struct address *address, int type);
 
 bool inheritance_is_from_weft(void);
 

@@ -12,9 +12,8 @@
  * milliseconds after the process has ended. */
 #define PREDECESSOR_LIMIT_NS (500 * MILLISECOND)
 
-/* Sleeps, and returns whether an address that is in use is worth another try. All addresses share
- * the time that begins with the first one's opening. */
-static bool await_predecessor(int result)
+/* All addresses share the time that begins with the first one's opening. */
+bool listening_await_predecessor(int result)
 {
     static _Atomic uint64_t began_ns;
     uint64_t now_ns = clock_now();
@@ -31,11 +30,11 @@ static int open_socket(struct listening *listening, struct address *address,
                        enum listen_scope scope)
 {
     address_set_port(address, listening->bound.port);
-    int fd = inheritance_take(address);
+    int fd = inheritance_take(address, SOCK_STREAM);
     if (fd >= 0)
         socket_tune(fd);
     else
-        while (await_predecessor(fd = socket_listen(address, scope))) {
+        while (listening_await_predecessor(fd = socket_listen(address, scope))) {
         }
     TRY(fd);
     listening->fds[listening->count++] = fd;
@@ -71,9 +70,10 @@ static int open_path(struct listening *listening, mode_t mode)
 {
     const char *path = listening->bound.host;
     struct address address;
-    int fd = address_from_path(&address, path) ? inheritance_take(&address) : -ENOENT;
+    int fd = address_from_path(&address, path) ? inheritance_take(&address, SOCK_STREAM) : -ENOENT;
     listening->inherits_file = fd >= 0 && inheritance_is_from_weft();
-    while (fd < 0 && await_predecessor(fd = socket_file_listen(&listening->file, path, mode))) {
+    while (fd < 0 &&
+           listening_await_predecessor(fd = socket_file_listen(&listening->file, path, mode))) {
     }
     TRY(fd);
     listening->fds[listening->count++] = fd;

@@ -23,3 +23,6 @@ MUST_CHECK int listening_share(struct listening *listening, const struct listeni
                                struct problem *problem);
 
 void listening_close(struct listening *listening);
+
+/* Given the result of a bind, sleeps and returns true if the address is worth another try. */
+bool listening_await_predecessor(int result);

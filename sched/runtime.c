@@ -105,8 +105,7 @@ static void init_worker(struct runtime *runtime, unsigned index)
 
 static void init_runtime(struct runtime *runtime, const struct runtime_options *options)
 {
-    runtime->worker_count =
-        MIN(options->workers ? options->workers : cpus_available(), MAX_WORKERS);
+    runtime->worker_count = runtime_workers_for(options->workers);
     runtime->stealing = choose_stealing(options->stealing, runtime->worker_count);
     runtime->workers = must(memory_exclusive(runtime->worker_count * sizeof *runtime->workers));
     metrics_set_workers(runtime->worker_count);
@@ -260,6 +259,11 @@ int runtime_run(const struct runtime_options *options, int (*main)(void *argumen
     end_workers(&run);
     log_end_run();
     return run.result;
+}
+
+unsigned runtime_workers_for(unsigned setting)
+{
+    return MIN(setting ? setting : cpus_available(), MAX_WORKERS);
 }
 
 unsigned runtime_workers(void)

@@ -25,6 +25,9 @@ struct runtime_options {
 MUST_CHECK int runtime_run(const struct runtime_options *options, int (*main)(void *argument),
                            void *argument);
 
+/* How many workers that setting of `workers` gives. */
+unsigned runtime_workers_for(unsigned setting);
+
 /* The rest is for fibers. */
 unsigned runtime_workers(void);
 

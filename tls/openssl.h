@@ -113,6 +113,13 @@ struct tls_credentials {
 /* Release with free. NULL when memory is out. */
 struct tls_credentials *tls_credentials_of(const X509 *certificate);
 
+/* stream.c, for quic.c. A description is a stream only for the functions that ask about a finished
+ * handshake. It borrows `ssl`, and is NULL when memory is out. */
+struct tls_peer;
+MUST_CHECK bool tls_expect_peer(SSL *ssl, const struct tls_peer *peer);
+struct stream *tls_stream_describing(SSL *ssl);
+void tls_stream_forget(struct stream *description);
+
 /* bio.c: a BIO over a stream's buffers, which never parks. NULL when memory is out. */
 struct stream;
 BIO *tls_bio_over(struct stream *stream);

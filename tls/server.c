@@ -10,7 +10,9 @@
 static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_size,
                            const unsigned char *offered, unsigned offered_size, void *ours)
 {
-    if (tls_is_validation(ssl))
+    if (SSL_get_app_data(ssl)) /* only QUIC sets it */
+        ours = "\2h3";
+    else if (tls_is_validation(ssl))
         ours = TLS_VALIDATION_PROTOCOL;
     int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, ours,
                                        (unsigned)strlen(ours), offered, offered_size);

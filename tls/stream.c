@@ -348,10 +348,15 @@ static bool ask_for(SSL *ssl, const char *protocol)
     return SSL_set_alpn_protos(ssl, (unsigned char *)list, (unsigned)name.size + 1) == 0;
 }
 
+bool tls_expect_peer(SSL *ssl, const struct tls_peer *peer)
+{
+    return expect_name(ssl, peer->name) && ask_for(ssl, peer->protocol);
+}
+
 static int client_handshake(struct tls_stream *tls, const struct tls_peer *peer, uint64_t until_ns,
                             const char **cause)
 {
-    if (!expect_name(tls->ssl, peer->name) || !ask_for(tls->ssl, peer->protocol)) {
+    if (!tls_expect_peer(tls->ssl, peer)) {
         *cause = tls_take_error();
         return -ERROR_TLS;
     }
@@ -372,6 +377,24 @@ int tls_connect(struct stream **stream, struct tls_context *context, const struc
         return -ENOMEM;
     SSL_set_connect_state(tls->ssl);
     return conclude(stream, tls, client_handshake(tls, peer, until_ns, cause));
+}
+
+struct stream *tls_stream_describing(SSL *ssl)
+{
+    struct tls_stream *tls = malloc(sizeof *tls);
+    if (!tls)
+        return NULL;
+    *tls = (struct tls_stream){.stream.type = &tls_type, .ssl = ssl};
+    if (!SSL_is_server(ssl) || identify_client(tls) == 0)
+        return &tls->stream;
+    free(tls);
+    return NULL;
+}
+
+void tls_stream_forget(struct stream *description)
+{
+    free(tls_of(description)->client);
+    free(tls_of(description));
 }
 
 const char *tls_failure_cause(const struct stream *stream)

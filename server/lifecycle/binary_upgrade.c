@@ -8,6 +8,7 @@
 #include "sched/offload.h"
 #include "server/lifecycle/systemd.h"
 #include "server/listener/listener.h"
+#include "server/listener/quic_listener.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -26,8 +27,9 @@ struct heir {
 };
 
 /* A dup2 onto itself only clears close-on-exec. */
-static void bequeath(struct heir *heir, int fd)
+static void bequeath(void *argument, int fd)
 {
+    struct heir *heir = argument;
     text_format(&heir->variable, heir->variable.size ? ",%d" : HANDOVER_VARIABLE "=%d", fd);
     posix_spawn_file_actions_adddup2(&heir->actions, fd, fd);
 }
@@ -41,6 +43,8 @@ static void bequeath_sockets(struct heir *heir, const struct components *compone
         const struct listener *listener = CONTAINER_OF(component, struct listener, component);
         for (unsigned i = 0; i < listener->sockets.count; i++)
             bequeath(heir, listener->sockets.fds[i]);
+        if (listener->quic && listener_settings(listener)->http3)
+            quic_listener_visit_sockets(listener, bequeath, heir);
     }
 }
 

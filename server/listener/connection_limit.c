@@ -40,27 +40,33 @@ void connection_limit_release(struct listener *listener)
     give_place(listener->own_limit);
 }
 
-static int take_place(struct listener *listener, struct semaphore *limit)
+static int take_place(struct listener *listener, struct semaphore *limit, uint64_t until_ns)
 {
     int result = limit ? semaphore_acquire(limit, fiber_now()) : 0;
     if (result != -ETIME)
         return result;
     metric_add(listener_binding(listener)->metrics->connections_limited, 1);
     if (log_limit_allows(&listener->full_log_limit))
-        log_warning("listener %s is at %s max_connections: new clients have to wait",
+        log_warning("listener %s is at %s max_connections: new clients %s",
                     listener_settings(listener)->name,
-                    limit == listener->own_limit ? "its" : "the top-level");
-    return semaphore_acquire(limit, NEVER);
+                    limit == listener->own_limit ? "its" : "the top-level",
+                    until_ns == NEVER ? "have to wait" : "are refused");
+    return until_ns == NEVER ? semaphore_acquire(limit, NEVER) : result;
 }
 
 /* Its own comes first, so that a full listener keeps no place from the others. */
-static int take_places(struct listener *listener)
+static int take_places(struct listener *listener, uint64_t until_ns)
 {
-    TRY(take_place(listener, listener->own_limit));
-    int result = take_place(listener, listener->shared_limit);
+    TRY(take_place(listener, listener->own_limit, until_ns));
+    int result = take_place(listener, listener->shared_limit, until_ns);
     if (result < 0)
         give_place(listener->own_limit);
     return result;
+}
+
+int connection_limit_take(struct listener *listener)
+{
+    return take_places(listener, fiber_now());
 }
 
 /* A look first saves each client in a backlog a trip through the ring. */
@@ -74,7 +80,7 @@ static int await_client(int fd)
 int connection_limit_accept(struct listener *listener, int fd, struct address *peer)
 {
     TRY(await_client(fd));
-    TRY(take_places(listener));
+    TRY(take_places(listener, NEVER));
     int client = socket_accept(fd, peer);
     if (client < 0)
         connection_limit_release(listener);

@@ -18,5 +18,9 @@ bool connection_limit_applies(const struct listener *listener);
  * Only one fiber may accept from `fd`: a second could be left holding a place with no client. */
 MUST_CHECK int connection_limit_accept(struct listener *listener, int fd, struct address *peer);
 
-/* Once for each descriptor that the listener accepted, when it is closed. Does not park. */
+/* For a client that has no backlog to wait in. Returns 0, or -ETIME if there is no place. Does not
+ * park. */
+MUST_CHECK int connection_limit_take(struct listener *listener);
+
+/* Once for each connection that has its places, when it is closed. Does not park. */
 void connection_limit_release(struct listener *listener);

@@ -6,6 +6,8 @@
 #include "sched/runtime.h"
 #include "server/listener/connection.h"
 #include "server/listener/connection_limit.h"
+#include "server/listener/quic_listener.h"
+#include "server/request/dispatch.h"
 #include "server/upstream/idle_reaper.h"
 
 #include <sys/stat.h>
@@ -15,12 +17,11 @@
  */
 enum { CROWD_SIZE = 64, UNSENT_LIMIT = 128 << 10 };
 
+/* For port 0: the port that the kernel picks for TCP may be taken for UDP. */
+enum { PORT_TRIES = 8 };
+
 #define ACCEPT_PAUSE_NS (50 * MILLISECOND)
 #define DRAIN_CHECK_NS (2 * MILLISECOND)
-
-/* A client that is in the middle of its work sends its next request within this, and is told with
- * the answer to close. Closing at once would cross that request on the wire. */
-#define IDLE_GRACE_NS SECOND
 
 static struct listener *listener_of(struct component *component)
 {
@@ -146,13 +147,25 @@ static void close_metrics(struct listener_metrics *metrics)
     metric_close(metrics->resumed_handshakes);
     metric_close(metrics->handshake_duration);
     metric_close(metrics->handshake_failures);
+    metric_close(metrics->quic_connections);
+    metric_close(metrics->quic_packets_sent);
+    metric_close(metrics->quic_packets_lost);
+    for (size_t i = 0; i < COUNT_OF(metrics->quic_replies); i++)
+        metric_close(metrics->quic_replies[i]);
     free(metrics->name);
     free(metrics);
 }
 
+static const char *scheme_of(const struct listener_binding *binding)
+{
+    if (binding->config->tcp.enabled)
+        return binding->tls ? "tls" : "tcp";
+    return binding->tls ? "https" : "http";
+}
+
 static void announce(const struct listener *listener)
 {
-    const char *scheme = listener_binding(listener)->tls ? "https" : "http",
+    const char *scheme = scheme_of(listener_binding(listener)),
                *words = listener->is_admin ? "metrics at" : "listening on",
                *path = listener->is_admin ? "/metrics" : "";
     struct location_text address = location_format(&listener->sockets.bound);
@@ -160,6 +173,8 @@ static void announce(const struct listener *listener)
         log_info("%s %s, as %s://localhost%s", words, address.text, scheme, path);
     else
         log_info("%s %s://%s%s", words, scheme, address.text, path);
+    if (listener_settings(listener)->http3)
+        log_info("HTTP/3 is on UDP port %u", listener->sockets.bound.port);
 }
 
 /* Until now, a failure had to leave the file to its old owner. */
@@ -179,6 +194,8 @@ static int load(struct component *component)
     struct listener *listener = listener_of(component);
     if (!listener->is_admin)
         give_metrics(listener, listener->binding);
+    if (listener->quic)
+        TRY(quic_listener_follow(listener, listener->binding));
     TRY(scope_spawn(&component->work->scope, "accepting", accept_everywhere, listener,
                     &listener->accepting));
     take_over_file(listener);
@@ -197,6 +214,9 @@ static void follow(struct component *component, struct component *successor)
         log_error("cannot set the mode of %s: %s", config->address.host, error_text(last_error()));
     component_rename(component, config->name);
     give_metrics(listener, binding);
+    int result = listener->quic ? quic_listener_follow(listener, binding) : 0;
+    if (result < 0)
+        log_error("%s cannot serve HTTP/3: %s", component->name, error_text(result));
     atomic_store(&listener->binding, binding);
 }
 
@@ -218,7 +238,10 @@ static void drain(struct component *component)
     struct supervisor *connections = component->work;
     uint64_t began_ns = fiber_now();
     stop_accepting(listener);
-    atomic_store(&listener->idle_until_ns, fiber_after(listener->is_admin ? 0 : IDLE_GRACE_NS));
+    atomic_store(&listener->idle_until_ns,
+                 fiber_after(listener->is_admin ? 0 : LISTENER_IDLE_GRACE_NS));
+    if (listener->quic)
+        quic_listener_drain(listener);
     supervisor_resume(connections);
     while (connections->strands > 0 &&
            fiber_now() < clock_after(began_ns, listener->shared->drain_ns))
@@ -235,6 +258,8 @@ static void release(struct component *component)
 {
     struct listener *listener = listener_of(component);
     listening_close(&listener->sockets);
+    if (listener->quic)
+        quic_listener_close(listener);
     connection_limit_destroy(listener->own_limit);
     for (struct listener_metrics *metrics; (metrics = listener->metrics);) {
         listener->metrics = metrics->earlier;
@@ -261,11 +286,44 @@ struct listener *listener_create(struct listener_binding *binding, struct listen
     return listener;
 }
 
-int listener_bind(struct listener *listener, struct listener *predecessor, struct problem *problem)
+int listener_prepare(struct listener *listener, const struct listener_binding *next,
+                     struct problem *problem)
+{
+    return next->config->http3 && !listener->quic ? quic_listener_open(listener, NULL, problem) : 0;
+}
+
+static int open_sockets(struct listener *listener, struct problem *problem)
 {
     const struct listener_config *config = listener_settings(listener);
+    for (unsigned tries = 1;; tries++) {
+        TRY(listening_open(&listener->sockets, &config->address, config->mode, problem));
+        int result = listener_prepare(listener, listener_binding(listener), problem);
+        if (result != -EADDRINUSE || config->address.port != 0 || tries == PORT_TRIES)
+            return result;
+        listening_close(&listener->sockets);
+    }
+}
+
+int listener_bind(struct listener *listener, struct listener *predecessor, struct problem *problem)
+{
     if (!predecessor || predecessor->sockets.count == 0)
-        return listening_open(&listener->sockets, &config->address, config->mode, problem);
+        return open_sockets(listener, problem);
     listener->predecessor = predecessor;
-    return listening_share(&listener->sockets, &predecessor->sockets, problem);
+    TRY(listening_share(&listener->sockets, &predecessor->sockets, problem));
+    return listener_settings(listener)->http3 ? quic_listener_open(listener, predecessor, problem)
+                                              : 0;
+}
+
+void listener_dispatch(struct exchange *exchange, const struct listener_binding *binding, int read)
+{
+    site_count_request(binding->site, 1);
+    if (LIKELY(read == 0)) {
+        dispatch_request(exchange, binding->site);
+    } else {
+        struct quantity limit = duration_format(binding->config->timeouts.head_ns);
+        dispatch_refusal(exchange, binding->site, read,
+                         read == -ETIME ? exchange_name_limit(exchange, "timeouts.head", limit)
+                                        : exchange->channel->cause);
+    }
+    site_count_request(binding->site, -1);
 }

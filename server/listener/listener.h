@@ -9,6 +9,10 @@
 #include "server/core/component.h"
 #include "server/request/site.h"
 
+/* A client that is in the middle of its work sends its next request within this, and is told with
+ * the answer to close. Closing at once would cross that request on the wire. */
+#define LISTENER_IDLE_GRACE_NS SECOND
+
 /* What one listener does in one generation of the configuration. */
 struct listener_binding {
     const struct site *site;
@@ -18,6 +22,7 @@ struct listener_binding {
     struct certificates *certificates; /* NULL for cleartext, as is `tls` */
     struct tls_context *tls;
     struct listener_metrics *metrics; /* NULL on the admin port */
+    struct slice alt_svc;             /* empty without HTTP/3 */
     bool is_admin;
 };
 
@@ -25,6 +30,7 @@ struct listener_binding {
 struct listener_shared {
     struct semaphore *limit; /* the top-level max_connections, or NULL */
     uint64_t drain_ns;       /* how long requests may go on; it can be cut while they do */
+    unsigned workers;        /* as configured, so 0 for one on each CPU */
     bool handed_over;        /* another process has the sockets */
 };
 
@@ -32,6 +38,7 @@ struct listener_shared {
 struct listener_metrics {
     struct metric *connections, *connections_open, *connections_limited;
     struct metric *handshake_duration, *full_handshakes, *resumed_handshakes, *handshake_failures;
+    struct metric *quic_connections, *quic_packets_sent, *quic_packets_lost, *quic_replies[4];
     char *name;
     struct listener_metrics *earlier;
 };
@@ -46,6 +53,7 @@ struct listener {
     struct semaphore *own_limit, *shared_limit; /* NULL for none */
 
     struct listening sockets;
+    struct quic_listener *quic;   /* NULL unless it has had HTTP/3 */
     struct listener *predecessor; /* whose sockets it shares, until it is loaded; or NULL */
     struct acceptor {
         struct listener *listener;
@@ -61,6 +69,11 @@ struct listener {
 struct listener *listener_create(struct listener_binding *binding, struct listener_shared *shared);
 MUST_CHECK int listener_bind(struct listener *listener, struct listener *predecessor,
                              struct problem *problem);
+
+/* For a running listener, before it follows a reload: opens the sockets that `next` needs and it
+ * lacks. It may block. */
+MUST_CHECK int listener_prepare(struct listener *listener, const struct listener_binding *next,
+                                struct problem *problem);
 
 bool component_is_listener(const struct component *component);
 
@@ -89,3 +102,7 @@ static inline bool listener_is_draining(const struct listener *listener)
 
 /* For when that is why a connection ends before its first request. */
 void listener_warn_of_memory(const struct listener *listener);
+
+/* Serves a request by the binding's site, which it holds to its end. `read` is what came of reading
+ * its head. */
+void listener_dispatch(struct exchange *exchange, const struct listener_binding *binding, int read);
