@@ -35,7 +35,7 @@ static void check_target(struct decoder *decoder, void *settings)
 
 static const struct key target_keys[] = {
     VALUE_KEY("url", &value_url, struct target_config, url, "The server", .required = true),
-    VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2"), struct target_config, protocol,
+    VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2", "h3"), struct target_config, protocol,
               "By default the workload's"),
     SECTION_KEY("tls", &client_tls_schema, struct target_config, tls,
                 "For an https target; it takes nothing from the workload's `tls`"),

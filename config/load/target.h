@@ -5,7 +5,7 @@
 
 enum { MOST_TARGETS = 64, MOST_REDIRECTS = 100 };
 
-enum target_protocol { SPEAKS_HTTP1, SPEAKS_H2 };
+enum target_protocol { SPEAKS_HTTP1, SPEAKS_H2, SPEAKS_H3 };
 
 struct client_tls_config {
     struct section section;

@@ -89,10 +89,11 @@ static const struct key workload_keys[] = {
               .fallback = "none"),
     TOP_VALUE("grace", &value_duration, grace_ns,
               "Time for the ops that are due or in flight when a duration ends", .fallback = "5s"),
-    TOP_VALUE("protocol", VALUE_CHOICE("http1", "h2"), protocol,
-              "HTTP/2 is by ALPN on https, and with prior knowledge on http", .fallback = "http1"),
+    TOP_VALUE("protocol", VALUE_CHOICE("http1", "h2", "h3"), protocol,
+              "HTTP/2 is by ALPN on https, and with prior knowledge on http; HTTP/3 needs https",
+              .fallback = "http1"),
     TOP_VALUE("streams", VALUE_COUNT(1, MOST_DEPTH), streams,
-              "Ops in flight on each HTTP/2 connection"),
+              "Ops in flight on each HTTP/2 or HTTP/3 connection"),
     TOP_VALUE("pipeline", VALUE_COUNT(1, MOST_DEPTH), pipeline,
               "Requests outstanding on each HTTP/1.1 connection"),
     TOP_VALUE("keepalive", &value_bool, keeps_alive, "`false` opens a connection for each op",
@@ -217,12 +218,12 @@ bool file_is_workload(const char *path)
            (find_entry(root, "ops") || find_entry(root, "target") || find_entry(root, "phases"));
 }
 
-bool workload_config_has_h2(const struct workload_config *config)
+bool workload_config_is_multiplexed(const struct workload_config *config)
 {
     for (size_t i = 0; i < config->targets.count; i++)
-        if (config->targets.items[i].protocol == SPEAKS_H2)
+        if (config->targets.items[i].protocol != SPEAKS_HTTP1)
             return true;
-    return config->protocol == SPEAKS_H2;
+    return config->protocol != SPEAKS_HTTP1;
 }
 
 void workload_write_reference(struct text *page)

@@ -129,7 +129,7 @@ MUST_CHECK bool workload_config_parse(struct workload_config *config, struct sli
  * read twice, and is taken for a configuration. */
 bool file_is_workload(const char *path);
 
-/* Whether any of its targets is spoken to in HTTP/2. */
-bool workload_config_has_h2(const struct workload_config *config);
+/* Whether any of its targets is spoken to in HTTP/2 or HTTP/3. */
+bool workload_config_is_multiplexed(const struct workload_config *config);
 
 void workload_write_reference(struct text *page);

@@ -29,7 +29,7 @@ struct pooled_connection {
 struct worker_pool {
     CACHE_ALIGNED struct queue idle;
     size_t count;
-    struct h2_clients shared;
+    struct shared_connections shared;
 };
 
 struct http_pool {
@@ -106,7 +106,7 @@ bool http_pool_expire(struct http_pool *pool, uint64_t idle_ns)
     while (worker_pool->count > 0 &&
            idle_for(connection_of(queue_first(&worker_pool->idle))) > idle_ns)
         drop_oldest(worker_pool);
-    h2_clients_expire(&worker_pool->shared, idle_ns);
+    shared_connections_expire(&worker_pool->shared, idle_ns);
     return worker_pool->count > 0 || !list_is_empty(&worker_pool->shared.usable);
 }
 
@@ -265,17 +265,28 @@ static const struct http_transport pipelined_transport = {
     .response_has_begun = pipelined_response_has_begun,
 };
 
+static int adopt_shared(struct http_call *call, const struct shared_call *shared,
+                        struct http_channel *channel)
+{
+    if (call->pool->max_idle == 0)
+        shared_connection_retire(shared->connection);
+    call->reused = shared->reused;
+    call->channel = channel;
+    return 0;
+}
+
+static unsigned stream_limit_of(const struct shared_call *shared)
+{
+    return shared->connection->protocol->stream_limit(shared->connection);
+}
+
 static int open_h2(struct http_call *call, const struct http_call_options *options)
 {
     struct http_pool *pool = call->pool;
     struct h2_call *h2 = &call->state.h2;
     TRY(h2_call_open(h2, &own_worker_pool(pool)->shared, pool->endpoint, options->arena,
                      options->connect_until_ns, &call->report));
-    if (pool->max_idle == 0)
-        h2_call_retire_connection(h2);
-    call->reused = h2->reused;
-    call->channel = &h2->stream.channel;
-    return 0;
+    return adopt_shared(call, &h2->shared, &h2->stream.channel);
 }
 
 static void close_h2(struct http_call *call)
@@ -295,8 +306,7 @@ static bool h2_response_has_begun(const struct http_call *call)
 
 static unsigned h2_stream_limit(const struct http_call *call)
 {
-    return nghttp2_session_get_remote_settings(call->state.h2.stream.session->nghttp2,
-                                               NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+    return stream_limit_of(&call->state.h2.shared);
 }
 
 static const struct http_transport h2_transport = {
@@ -306,6 +316,45 @@ static const struct http_transport h2_transport = {
     .response_has_begun = h2_response_has_begun,
     .stream_limit = h2_stream_limit,
 };
+
+#ifdef WEFT_HTTP3
+static int open_h3(struct http_call *call, const struct http_call_options *options)
+{
+    struct http_pool *pool = call->pool;
+    struct h3_call *h3 = &call->state.h3;
+    TRY(h3_call_open(h3, &own_worker_pool(pool)->shared, pool->endpoint, options->arena,
+                     options->connect_until_ns, &call->report));
+    return adopt_shared(call, &h3->shared, h3->channel);
+}
+
+static void close_h3(struct http_call *call)
+{
+    h3_call_close(&call->state.h3);
+}
+
+static bool h3_is_first(const struct http_call *call)
+{
+    return h3_call_is_first(&call->state.h3);
+}
+
+static bool h3_response_has_begun(const struct http_call *call)
+{
+    return h3_call_response_has_begun(&call->state.h3);
+}
+
+static unsigned h3_stream_limit(const struct http_call *call)
+{
+    return stream_limit_of(&call->state.h3.shared);
+}
+
+static const struct http_transport h3_transport = {
+    .open = open_h3,
+    .close = close_h3,
+    .is_first = h3_is_first,
+    .response_has_begun = h3_response_has_begun,
+    .stream_limit = h3_stream_limit,
+};
+#endif
 
 static int open_fastcgi(struct http_call *call, const struct http_call_options *options)
 {
@@ -364,6 +413,9 @@ static const struct {
     [HTTP_1_1] = {&h1_transport, &h1_transport, &pipelined_transport},
     [HTTP_2] = {&h2_transport, &h1_transport, &h2_transport},
     [HTTP_FASTCGI] = {&fastcgi_transport, &fastcgi_transport, NULL},
+#ifdef WEFT_HTTP3
+    [HTTP_3] = {&h3_transport, &h1_transport, &h3_transport},
+#endif
 };
 
 static struct http_call *call_of(struct queue_link *link)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "http/client/h2_client.h"
+#include "http/client/h3_client.h"
 #include "http/client/pipeline.h"
 #include "http/fastcgi/fastcgi.h"
 #include "http/h1/h1.h"
@@ -39,7 +40,7 @@ struct http_call_options {
         HTTP_REUSE_FREELY,  /* the request can be sent again if the connection dies under it */
         HTTP_REUSE_CHECKED, /* it cannot, so check first that the connection is open */
         HTTP_REUSE_NEVER,
-    } reuse; /* HTTP/2 connections are always shared */
+    } reuse; /* multiplexed connections are always shared */
     /* For a client that must keep one upstream connection to itself; otherwise NULL. The call takes
      * its HTTP/1 connection from this place and not from the pool, or makes one if the place is
      * empty, and leaves the connection there when it closes. */
@@ -67,6 +68,7 @@ struct http_call {
         union {
             struct h1 h1;
             struct h2_call h2;
+            struct h3_call h3;
             struct pipelined_call pipelined;
             struct fastcgi fastcgi;
         };

@@ -26,8 +26,8 @@ struct http_endpoint {
     const char *server_name;           /* for TLS */
     enum http_version version;         /* never HTTP_1_0 */
 
-    /* HTTP/2 connections are shared, so each is a strand of its own under this supervisor, which
-     * must have ended before a pool is destroyed. */
+    /* Multiplexed connections are shared, so each is a strand of its own under this supervisor,
+     * which must have ended before a pool is destroyed. */
     struct supervisor *supervisor;
     unsigned max_streams; /* on one connection; 0 for as many as the server allows */
 };
@@ -47,6 +47,7 @@ struct http_connect_options {
     uint64_t until_ns; /* for TCP and TLS together */
     enum http_version version;
     struct slice proxy_header; /* for the PROXY protocol: sent first, before TLS */
+    bool skips_alpn;           /* for a connection that carries no HTTP */
 };
 
 /* Parks. On failure there is nothing to close. */
@@ -54,3 +55,12 @@ MUST_CHECK int http_connect(struct http_connection *connection,
                             const struct http_endpoint *endpoint,
                             const struct http_connect_options *options,
                             struct http_connect_report *report);
+
+/* `source` is NULL for any. */
+typedef int http_connect_function(void *context, const struct address *address,
+                                  const struct address *source, uint64_t until_ns);
+
+/* For a transport other than TCP: calls `connect` for the endpoint's addresses, in the order and
+ * from the sources that http_connect would use, until one answers. */
+MUST_CHECK int http_try_addresses(const struct http_endpoint *endpoint,
+                                  http_connect_function *connect, void *context, uint64_t until_ns);

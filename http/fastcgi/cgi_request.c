@@ -139,8 +139,9 @@ int cgi_describe_request(const struct http_head *request, struct arena *arena,
     TRY(add(&description, SLICE("GATEWAY_INTERFACE"), SLICE("CGI/1.1")));
     TRY(add(&description, SLICE("SERVER_SOFTWARE"), SLICE("weft")));
     TRY(add(&description, SLICE("SERVER_PROTOCOL"),
-            request->version == HTTP_2 ? SLICE("HTTP/2.0")
-                                       : slice_of(http_version_name(request->version))));
+            request->version == HTTP_2   ? SLICE("HTTP/2.0")
+            : request->version == HTTP_3 ? SLICE("HTTP/3.0")
+                                         : slice_of(http_version_name(request->version))));
     TRY(add(&description, SLICE("SERVER_NAME"), http_authority_host(request->authority)));
     TRY(add(&description, SLICE("HTTP_HOST"), request->authority));
     TRY(add(&description, SLICE("REQUEST_METHOD"), request->method));

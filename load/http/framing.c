@@ -7,9 +7,9 @@ static bool says(const struct http_field *field, const char *value)
 
 const char *framing_check(const struct http_field *field, const struct workload_config *config)
 {
-    if (workload_config_has_h2(config) &&
+    if (workload_config_is_multiplexed(config) &&
         (field->known == HTTP_CONNECTION || field->known == HTTP_TRANSFER_ENCODING))
-        return "does not exist in HTTP/2; leave it out";
+        return "does not exist in HTTP/2 or HTTP/3; leave it out";
     switch (field->known) {
     case HTTP_CONNECTION:
         if (says(field, "close"))

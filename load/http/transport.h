@@ -1,4 +1,4 @@
-/* Targets that are reached over HTTP/1.1 or HTTP/2. */
+/* Targets that are reached over HTTP/1.1, HTTP/2 or HTTP/3. */
 #pragma once
 
 #include "config/value/url.h"
@@ -26,7 +26,7 @@ struct http_target_connection {
     struct http_pool *pool;
     unsigned depth;                      /* the most attempts at a time */
     uint64_t answers;                    /* so far, over all its sockets */
-    struct http_endpoint own_endpoint[]; /* one for HTTP/2, which names the client's supervisor */
+    struct http_endpoint own_endpoint[]; /* one if multiplexed: it names the supervisor */
 };
 
 static inline const struct http_target *http_target_of(const struct target *target)

@@ -67,12 +67,15 @@ int plan_check_together(const struct load_plan *plan, struct problem *problem)
     const struct load_options *options = plan->options;
     const struct workload_config *config = &plan->config;
     const struct phase_config *main = &config->phases.items[plan_main_phase(plan)];
-    bool h2 = workload_config_has_h2(config), searches = options->finds_max;
+    bool has_streams = workload_config_is_multiplexed(config), searches = options->finds_max;
     const struct clash clashes[] = {
         {options->arrivals == ARRIVALS_POISSON && main->ramp.from + main->ramp.to == 0,
          "--arrivals poisson needs a rate: give -R"},
-        {options->streams && !h2, "--streams needs --h2; for HTTP/1.1, give --pipeline"},
-        {options->pipeline && h2, "--pipeline is for HTTP/1.1; with --h2, give --streams"},
+        {options->h2 && options->h3, "give --h2 or --h3, not both"},
+        {options->streams && !has_streams,
+         "--streams needs --h2 or --h3; for HTTP/1.1, give --pipeline"},
+        {options->pipeline && has_streams,
+         "--pipeline is for HTTP/1.1; with --h2 or --h3, give --streams"},
         {options->streams > 1 && !config->keeps_alive,
          "--streams shares connections, which --no-keepalive forbids"},
         {options->pipeline > 1 && !config->keeps_alive,

@@ -98,8 +98,8 @@ static int check_headers(const struct load_plan *plan, struct problem *problem)
 
 static void apply_protocol(struct workload_config *config, const struct load_options *options)
 {
-    if (options->h2)
-        config->protocol = SPEAKS_H2;
+    if (options->h2 || options->h3)
+        config->protocol = options->h3 ? SPEAKS_H3 : SPEAKS_H2;
     config->streams = options->streams ?: config->streams;
     config->pipeline = options->pipeline ?: config->pipeline;
     if (options->follows_redirects)
@@ -220,13 +220,13 @@ static void reduce_for_trace(struct workload_config *config, uint64_t stanzas)
 
 static void check_protocol(const struct workload_config *config, struct diagnostics *diagnostics)
 {
-    bool h2 = workload_config_has_h2(config);
-    if (config->streams && !h2)
+    bool has_streams = workload_config_is_multiplexed(config);
+    if (config->streams && !has_streams)
         diagnostics_error(diagnostics, POSITION_OF(config, streams),
-                          "streams has no effect without protocol: h2");
-    if (config->pipeline && h2)
+                          "streams has no effect without protocol: h2 or h3");
+    if (config->pipeline && has_streams)
         diagnostics_error(diagnostics, POSITION_OF(config, pipeline),
-                          "pipeline has no effect with HTTP/2; use streams");
+                          "pipeline has no effect with HTTP/2 or HTTP/3; use streams");
     if (MAX(config->streams, config->pipeline) > 1 && !config->keeps_alive)
         diagnostics_error(diagnostics, POSITION_OF(config, keeps_alive),
                           "streams and pipeline share connections, which needs keepalive");

@@ -151,9 +151,11 @@ static const struct flag flags[] = {
            .letter = 'L'),
     SWITCH("compressed", struct load_options, is_compressed, "Ask for compressed responses"),
     SWITCH("h2", struct load_options, h2, "HTTP/2: by ALPN on https, with prior knowledge on http"),
+    SWITCH("h3", struct load_options, h3, "HTTP/3, for an https target"),
     OPTION(
         "streams", "N", VALUE_COUNT(1, MOST_DEPTH), streams,
-        "Ops in flight on each HTTP/2 connection: 1, or with a rate and no -c as many as it needs"),
+        "Ops in flight on each HTTP/2 or HTTP/3 connection: 1, or with a rate and no -c as many as "
+        "it needs"),
     OPTION("pipeline", "N", VALUE_COUNT(1, MOST_DEPTH), pipeline,
            "Requests outstanding on each HTTP/1.1 connection; 1 by default"),
     SWITCH("no-keepalive", struct load_options, no_keepalive, "A new connection for each op"),

@@ -41,7 +41,7 @@ struct load_options {
 
     const char *method, *body, *body_file;
     ARRAY_OF(struct http_field) headers;
-    bool no_keepalive, h2, follows_redirects, is_compressed;
+    bool no_keepalive, h2, h3, follows_redirects, is_compressed;
     const char *sources;
     ARRAY_OF(struct resolution) resolutions;
     struct tls_client_options tls;

@@ -26,16 +26,27 @@ static void add_target(struct text *into, const struct load_plan *plan)
     redact_url(into, &url);
 }
 
-static void add_connections(struct text *into, const struct workload *workload,
+static const char *multiplexed_protocol(const struct load_plan *plan)
+{
+    const struct http_target *target = plan->targets.items;
+    while (!target->target.is_multiplexed)
+        target++;
+    return http_version_name(target->endpoint.version);
+}
+
+static void add_connections(struct text *into, const struct load_plan *plan,
                             const struct phase *phase)
 {
+    const struct workload *workload = &plan->workload;
     unsigned connections = (phase->concurrency + workload->depth - 1) / workload->depth;
     if (workload->streams_as_needed) {
-        text_format(into, "up to %u HTTP/2 streams", phase->concurrency);
+        text_format(into, "up to %u %s streams", phase->concurrency, multiplexed_protocol(plan));
         return;
     }
-    text_format(into, "%s%u %sconnection%s", phase->elastic ? "up to " : "", connections,
-                workload_is_multiplexed(workload) ? "HTTP/2 " : "", plural(connections));
+    text_format(into, "%s%u ", phase->elastic ? "up to " : "", connections);
+    if (workload_is_multiplexed(workload))
+        text_format(into, "%s ", multiplexed_protocol(plan));
+    text_format(into, "connection%s", plural(connections));
     if (workload_is_multiplexed(workload))
         text_format(into, " of %u stream%s", workload->depth, plural(workload->depth));
     else if (workload->depth > 1)
@@ -81,7 +92,7 @@ static void announce_url(struct text *into, const struct load_plan *plan)
         text_format(into, " after a warm-up of %s",
                     duration_format(workload->phases.items->duration_ns).text);
     text_add(into, SLICE(", "));
-    add_connections(into, workload, workload_last_phase(workload));
+    add_connections(into, plan, workload_last_phase(workload));
     text_add(into, SLICE(", "));
 }
 
@@ -95,7 +106,7 @@ static void announce_file(struct text *into, const struct load_plan *plan)
         text_format(into, "\n  %s: ", phase->name);
         add_pace(into, workload, phase, &plan->config.phases.items[i]);
         text_add(into, SLICE(", "));
-        add_connections(into, workload, phase);
+        add_connections(into, plan, phase);
         text_format(into, "%s%s%s", phase->flow ? ", a flow" : "",
                     phase->background ? ", in the background" : "",
                     phase->recorded ? "" : ", not recorded");

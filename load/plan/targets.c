@@ -49,8 +49,10 @@ static void make_tls(struct http_target *target, const struct client_tls_config 
 static struct http_target *add_target(struct load_plan *plan, const struct url *url,
                                       enum target_protocol protocol)
 {
+    static const enum http_version versions[] = {
+        [SPEAKS_HTTP1] = HTTP_1_1, [SPEAKS_H2] = HTTP_2, [SPEAKS_H3] = HTTP_3};
     struct http_target *target = target_at(plan, plan->targets.count++);
-    http_target_init(target, protocol == SPEAKS_H2 ? HTTP_2 : HTTP_1_1, plan->workload.shard);
+    http_target_init(target, versions[protocol], plan->workload.shard);
     target->url = url;
     target->pipelines = plan->config.pipeline > 1;
     plan->workload.targets.items[plan->workload.targets.count++] = &target->target;
@@ -181,6 +183,20 @@ static int add_sources(struct load_plan *plan, struct problem *problem)
     return 0;
 }
 
+static int check_http3(const struct http_target *target, struct problem *problem)
+{
+    if (target->endpoint.version != HTTP_3)
+        return 0;
+#ifdef WEFT_HTTP3
+    if (target->url->scheme == URL_HTTPS || !target->url->authority)
+        return 0;
+    return problem_set(problem, -EINVAL, "HTTP/3 always has TLS: give https:// for %s",
+                       target->url->authority);
+#else
+    return problem_set(problem, -ENOTSUP, "this weft was built without HTTP/3");
+#endif
+}
+
 int plan_targets(struct load_plan *plan, struct diagnostics *diagnostics, struct problem *problem)
 {
     size_t named_count = 1 + plan->config.targets.count, count = 2 * named_count;
@@ -191,6 +207,8 @@ int plan_targets(struct load_plan *plan, struct diagnostics *diagnostics, struct
         add_named_target(plan, i, diagnostics);
     for (size_t i = 0; i < named_count && follows_redirects(&plan->config); i++)
         add_https_form(plan, target_at(plan, i), diagnostics);
+    for (size_t i = 0; i < named_count; i++)
+        TRY(check_http3(target_at(plan, i), problem));
     return plan->config.sources ? add_sources(plan, problem) : 0;
 }
 

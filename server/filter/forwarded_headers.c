@@ -75,7 +75,8 @@ static int append_to_via(struct exchange *exchange)
 {
     static const struct slice hops[] = {[HTTP_1_0] = SLICE_INIT("1.0 weft"),
                                         [HTTP_1_1] = SLICE_INIT("1.1 weft"),
-                                        [HTTP_2] = SLICE_INIT("2 weft")};
+                                        [HTTP_2] = SLICE_INIT("2 weft"),
+                                        [HTTP_3] = SLICE_INIT("3 weft")};
     return append_to_list(exchange, HTTP_VIA, hops[exchange->request.version]);
 }
 

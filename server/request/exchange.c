@@ -131,6 +131,14 @@ static int add_date(struct exchange *exchange, struct http_head *response)
                            (struct slice){date, HTTP_DATE_SIZE});
 }
 
+/* It replaces an upstream's, which describes that server's ports. The route's rules come after. */
+static int offer_http3(struct exchange *exchange, struct http_head *response)
+{
+    http_fields_remove_named(&response->fields, SLICE("Alt-Svc"));
+    return http_fields_add(&response->fields, exchange->arena, SLICE("Alt-Svc"),
+                           exchange->client->alt_svc);
+}
+
 static int write_interim_head(struct exchange *exchange, struct http_head *response)
 {
     FOR_EACH_FILTER_REVERSED(filter, exchange->route->filters)
@@ -164,6 +172,8 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
         TRY(check_answer_to_upgrade(exchange, response));
     if (!http_fields_has(&response->fields, HTTP_DATE))
         TRY(add_date(exchange, response));
+    if (exchange->client->alt_svc.size > 0)
+        TRY(offer_http3(exchange, response));
     FOR_EACH_FILTER_REVERSED(filter, exchange->route->response_filters)
     TRY(filter->on_response(filter, exchange, response));
 
