@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 from urllib.request import ProxyHandler, Request, build_opener
 
+import http3
 import servers
 from measuring import TLS, cpu_per_request, heading, in_turns, output_of, ratio, row, weft_load
 from servers import MEASURED_CPU, OTHER_CPU, PAGE, PEERS, Server
@@ -122,6 +123,10 @@ SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
     "1mb": ("1 MiB bodies", "µs", partial(proxying, "h2load --h1 -c8", 200, body_size=1 << 20)),
     "1mb-tls": ("the same with TLS", "µs",
                 partial(proxying, f"h2load --h1 -c8 {TLS}", 100, body_size=1 << 20)),
+    "h3": ("small GETs on 8 × 16 streams of HTTP/3", "µs",
+           partial(http3.proxying, "-c8 --streams 16", 10000)),
+    "h3-1mb": ("1 MiB bodies on HTTP/3", "µs",
+               partial(http3.proxying, "-c8", 100, body_size=1 << 20)),
     "file": ("a file of 4 KiB", "µs", partial(serving_files, "h2load --h1 -c64", 15000, 4 << 10)),
     "file-h2": ("of 30 KiB, on HTTP/2 with TLS", "µs",
                 partial(serving_files, f"h2load -c8 -m16 {TLS}", 6000, 30 << 10)),
@@ -148,7 +153,7 @@ def report(rounds: int, names: Sequence[str]) -> dict[str, float]:
         ratios[name] = max(ratio(samples["weft"], values) for who, values in samples.items()
                            if who not in ("weft", "floor"))
         row(f"`{name}`: {words}", unit, *(shown.get(who, "") for who in ("weft", *PEERS)),
-            ", ".join(f"{who} {shown[who]}" for who in ("floor", "wrk") if who in shown),
+            ", ".join(f"{who} {shown[who]}" for who in ("floor", "wrk", "caddy") if who in shown),
             f"{ratios[name]:.2f}",
             f"{ratio(samples['weft'], samples['floor']):.2f}" if "floor" in samples else "")
     return ratios

@@ -47,8 +47,9 @@ def cpu_per_request(server: Server, client: str, count: int, path: str = "/") ->
     return spent / count
 
 
-def weft_load(cpus: str, url: str, flags: str) -> Any:
-    result = json.loads(output_of(on(cpus, WEFT, "load", "-t1", "--json=-", *flags.split(), url)))
+def weft_load(cpus: str, url: str, flags: str, *more: str) -> Any:
+    result = json.loads(output_of(
+        on(cpus, WEFT, "load", "-t1", "--json=-", *flags.split(), *more, url)))
     if result["ops"]["failed"]:
         raise RuntimeError(f"requests failed: {result['errors']}")
     return result

@@ -103,13 +103,13 @@ def bare(cpu: str, *arguments: object) -> contextlib.AbstractContextManager[Serv
 
 
 def weft(routes: Sequence[object], upstream: int = 0, cpus: str = MEASURED_CPU,
-         stealing: str = "on") -> contextlib.AbstractContextManager[Server]:
+         stealing: str = "on", http3: bool = False) -> contextlib.AbstractContextManager[Server]:
     """It has one worker for each of `cpus`, and every other setting at its default."""
     port, tls_port, admin_port = free_port(), free_port(), free_port()
     path = FOLDER / f"{port}.yaml"
     path.write_text(json.dumps({
         "admin": f"127.0.0.1:{admin_port}",
-        "listeners": [f"127.0.0.1:{port}", {"address": f"127.0.0.1:{tls_port}",
+        "listeners": [f"127.0.0.1:{port}", {"address": f"127.0.0.1:{tls_port}", "http3": http3,
                                             "tls": {"certificates": [{"cert": str(identity())}]}}],
         "upstreams": {"app": {"servers": [f"127.0.0.1:{upstream}"]}} if upstream else {},
         "routes": routes}))
@@ -119,18 +119,22 @@ def weft(routes: Sequence[object], upstream: int = 0, cpus: str = MEASURED_CPU,
                    stealing=stealing)
 
 
-def peer(name: str, upstream: int, cpu: str = MEASURED_CPU,
-         extra: str = "") -> contextlib.AbstractContextManager[Server]:
-    """`extra` holds directives for the place that the peer's configuration keeps for them."""
+def peer(name: str, upstream: int, cpu: str = MEASURED_CPU, extra: str = "",
+         edits: dict[str, str] | None = None,
+         program: Sequence[object] = ()) -> contextlib.AbstractContextManager[Server]:
+    """`extra` holds directives for the place that the peer's configuration keeps for them, and
+    `edits` replaces other parts of it. `program` is for a peer that is not on the PATH."""
     port, tls_port = free_port(), free_port()
     text = (Path(__file__).parent / f"{name}.conf").read_text().replace("@EXTRA@", extra)
+    for old, new in (edits or {}).items():
+        text = text.replace(old, new)
     for key, value in {"TLS_PORT": tls_port, "PORT": port, "UPSTREAM": upstream,
                        "IDENTITY": identity(), "FOLDER": FOLDER}.items():
         text = text.replace(f"@{key}@", str(value))
     path = FOLDER / f"{port}.conf"
     path.write_text(text)
     flags = {"nginx": ("-e", "stderr", "-c"), "haproxy": ("-db", "-f"), "h2o": ("-c",)}[name]
-    return running(on(cpu, name, *flags, path), port, tls_port)
+    return running(on(cpu, *(program or [name]), *flags, path), port, tls_port)
 
 
 def proxy(name: str, upstream: int) -> contextlib.AbstractContextManager[Server]:

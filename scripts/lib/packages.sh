@@ -34,4 +34,9 @@ test_unpacked_packages=(
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
 soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)
 bench_packages=(python3 openssl wrk nghttp2-client apache2-utils)
-bench_programs=(nginx:nginx haproxy:haproxy h2o:h2o)
+bench_programs=(nginx:nginx haproxy:haproxy h2o:h2o caddy:caddy)
+# For HTTP/3: Debian 13's nginx and HAProxy, with the libraries and the loader that they need.
+bench_trixie_packages=(
+    nginx haproxy libc6 libssl3t64 libpcre2-8-0 zlib1g libzstd1 libcrypt1 liblua5.4-0 libjemalloc2
+    libopentracing-c-wrapper0t64 libopentracing1 libstdc++6 libgcc-s1
+)

@@ -22,7 +22,9 @@ DESKTOP, PHONE = 1280, 390  # widths in pixels
 
 def chromium_command(profile: Path, *arguments: str) -> list[str]:
     as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    return [find_tool("chromium"), "--headless", "--disable-gpu", "--disable-quic",
+    forces_quic = any(each.startswith("--origin-to-force-quic-on") for each in arguments)
+    return [find_tool("chromium"), "--headless", "--disable-gpu",
+            "--enable-quic" if forces_quic else "--disable-quic",
             "--no-first-run", "--disable-background-networking", "--disable-component-update",
             "--disable-sync", "--no-proxy-server", "--ignore-certificate-errors",
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
@@ -30,9 +32,9 @@ def chromium_command(profile: Path, *arguments: str) -> list[str]:
 
 
 @contextlib.contextmanager
-def browsing(profile: Path, url: str) -> Iterator[None]:
+def browsing(profile: Path, url: str, *flags: str) -> Iterator[None]:
     """Keeps the page open for the length of the block."""
-    process = subprocess.Popen(chromium_command(profile, "--remote-debugging-port=0", url),
+    process = subprocess.Popen(chromium_command(profile, "--remote-debugging-port=0", *flags, url),
                                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
                                start_new_session=True)
     try:

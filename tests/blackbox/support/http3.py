@@ -14,6 +14,7 @@ from typing import Any
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric import types as key_types
+from hpack.hpack import encode_integer
 
 from support.certificates import Certificate
 from support.datagram_relay import loopback_socket
@@ -52,6 +53,13 @@ def request_fields(path: str = "/", method: str = "GET", *more: tuple[str, str])
 
 def _encoded(fields: Fields) -> list[tuple[bytes, bytes]]:
     return [(name.encode(), value.encode("latin-1")) for name, value in fields]
+
+
+def _literal(first: int, bits: int, text: bytes) -> bytes:
+    """A QPACK string, whose length starts in the last `bits` of the byte `first`."""
+    length = encode_integer(len(text), bits)
+    length[0] |= first
+    return bytes(length) + text
 
 
 @dataclass
@@ -156,6 +164,17 @@ class Client:
         stream = self.quic.get_next_available_stream_id()
         self.http.send_headers(stream, _encoded(fields), end_stream=end)
         return self.responses.setdefault(stream, Response(stream))
+
+    def start_raw(self, frames: bytes, end: bool = True) -> Response:
+        stream = self.quic.get_next_available_stream_id()
+        self.quic.send_stream_data(stream, frames, end_stream=end)
+        return self.responses.setdefault(stream, Response(stream))
+
+    def start_literal(self, fields: Fields) -> Response:
+        """For a head that aioquic would not encode: one that is malformed, or over 4 KiB."""
+        section = b"".join(_literal(0x20, 3, name) + _literal(0, 7, value)
+                           for name, value in _encoded(fields))
+        return self.start_raw(h3.encode_frame(h3.FrameType.HEADERS, b"\0\0" + section))
 
     def send(self, response: Response, body: bytes, end: bool = True) -> None:
         self.http.send_data(response.stream, body, end_stream=end)
