@@ -29,6 +29,8 @@ static void take_pseudo_field(struct http_head *head, struct slice name, struct 
         head->method = value;
     else if (slice_equals(name, SLICE(":authority")))
         head->authority = value;
+    else if (slice_equals(name, SLICE(":protocol")))
+        head->protocols = value;
     else if (slice_equals(name, SLICE(":status")) && slice_to_number(value, &status))
         head->status = (unsigned)status;
 }
@@ -160,7 +162,7 @@ static bool usually_has_body(struct slice method)
 
 static int interpret_request(struct http_incoming *in, struct http_head *head)
 {
-    if (slice_equals(head->method, SLICE("CONNECT")))
+    if (slice_equals(head->method, SLICE("CONNECT")) && head->protocols.size == 0)
         return refuse(in, -ENOTSUP, "CONNECT is for forward proxies");
     bool asterisk =
         slice_equals(head->target, SLICE("*")) && slice_equals(head->method, SLICE("OPTIONS"));

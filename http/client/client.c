@@ -140,7 +140,7 @@ static struct pooled_connection *take_private(struct pooled_connection **place)
 static int connect_anew(struct http_call *call, const struct http_call_options *options)
 {
     struct http_connect_options connecting = {options->connect_until_ns, HTTP_1_1,
-                                              options->proxy_header};
+                                              .proxy_header = options->proxy_header};
     struct pooled_connection *connection = malloc(sizeof *connection);
     if (!connection)
         return -ENOMEM;

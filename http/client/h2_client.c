@@ -78,9 +78,9 @@ static uint64_t round_trip_ns(const struct socket *socket)
 static uint32_t first_window_for(const struct h2_client *client)
 {
     if (client->shared.endpoint->max_streams)
-        return H2_STREAM_WINDOW;
+        return HTTP_STREAM_WINDOW;
     uint64_t window = H2_NARROW_WINDOW * round_trip_ns(&client->connection.socket) / MILLISECOND;
-    return (uint32_t)MIN(MAX(window, H2_NARROW_WINDOW), H2_STREAM_WINDOW);
+    return (uint32_t)MIN(MAX(window, H2_NARROW_WINDOW), HTTP_STREAM_WINDOW);
 }
 
 static int run(struct strand *strand, int resumed)

@@ -6,20 +6,14 @@
  * fiber belongs to that strand, or is pinned to the same worker. */
 #pragma once
 
-#include "http/channel.h"
+#include "http/incoming.h"
 #include "net/stream.h"
 
 #include <nghttp2/nghttp2.h>
 
 enum {
     H2_MAX_STREAMS = 128,
-    /* The flow-control window: how much a stream may receive ahead of its reader. It doubles while
-     * the reader keeps up, to at most H2_LARGEST_WINDOW. The growth of all the streams of a
-     * connection is limited to H2_WINDOW_ALLOWANCE. */
-    H2_STREAM_WINDOW = 256 << 10,
     H2_NARROW_WINDOW = 32 << 10, /* the proxy's first window for a nearby server */
-    H2_LARGEST_WINDOW = 2 << 20,
-    H2_WINDOW_ALLOWANCE = 8 << 20,
 };
 
 struct h2_session;
@@ -49,7 +43,7 @@ struct h2_session {
     struct list streams;
     size_t frame_left;     /* of the frame that is being fed */
     uint32_t first_window; /* of each stream */
-    size_t window_granted; /* how much of H2_WINDOW_ALLOWANCE is in use */
+    size_t window_granted; /* how much of HTTP_WINDOW_ALLOWANCE is in use */
     uint32_t goaway_code;  /* that either side has sent */
     bool is_server;
     bool going_away;    /* the peer has sent a GOAWAY */
@@ -63,20 +57,7 @@ struct h2_stream {
     struct link link;
     int32_t id; /* 0 until a client has written its head */
     bool closed;
-    bool answers_head;
-    int error; /* why it closed early, or 0 */
-
-    struct {
-        struct condition changed;
-        struct h2_head *first, *last; /* heads that were not read; `last` may be unfinished */
-        size_t section_size;
-        unsigned heads;
-        bool in_body, ended;
-        struct buffer *reading, *waiting;
-        size_t unacknowledged; /* the piece that the reader has */
-        size_t window;
-        uint64_t consumed, widened_at; /* bytes of the body */
-    } in;
+    struct http_incoming in; /* its `error` is the whole stream's */
 
     struct {
         struct condition changed;
@@ -91,13 +72,6 @@ struct h2_stream {
 
 /* With one more frame, this fills a large buffer and two of the kernel's largest packets. */
 enum { H2_BACKLOG_LIMIT = 110 << 10 };
-
-struct h2_head {
-    struct h2_head *next;
-    struct http_head head;
-    bool whole;
-    int error;
-};
 
 /* session.c. Init is for the strand that will read, and sends the first SETTINGS. */
 MUST_CHECK int h2_session_init(struct h2_session *session, const struct h2_role *role,

@@ -1,11 +1,8 @@
 #include "http/h2/history.h"
 
-#include "base/clock.h"
 #include "base/macros.h"
 
 #include <nghttp2/nghttp2.h>
-
-#define RESET_COST_NS (SECOND / H2_RESETS_A_SECOND)
 
 enum { SKIPPED, OPEN, ENDED };
 
@@ -50,15 +47,4 @@ uint32_t h2_history_admit(struct h2_history *history, uint8_t type, uint8_t flag
     if (!carries_message || (flags & NGHTTP2_FLAG_END_STREAM))
         *state = ENDED;
     return NGHTTP2_NO_ERROR;
-}
-
-bool h2_history_charge_reset(struct h2_history *history, uint64_t now_ns)
-{
-    history->resets_paid_ns = MAX(history->resets_paid_ns, now_ns) + RESET_COST_NS;
-    return history->resets_paid_ns - now_ns <= H2_RESET_BURST * RESET_COST_NS;
-}
-
-void h2_history_credit_stream(struct h2_history *history)
-{
-    history->resets_paid_ns -= MIN(history->resets_paid_ns, RESET_COST_NS);
 }

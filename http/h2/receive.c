@@ -1,9 +1,6 @@
 /* What nghttp2 has parsed, into the streams. It has already refused what RFC 9113 8 calls
- * malformed, but for the few rules below. */
+ * malformed, but for the few rules in http/incoming.c. */
 #include "http/h2/h2.h"
-
-/* Past the limit a head is dropped and refused. Far past it, the connection is. */
-enum { FLOOD_SIZE = 4 * HTTP_HEAD_LIMIT, HEAD_COUNT_LIMIT = 300 };
 
 static struct h2_stream *find(nghttp2_session *nghttp2, int32_t id)
 {
@@ -34,87 +31,10 @@ static int on_begin_headers(nghttp2_session *nghttp2, const nghttp2_frame *frame
             nghttp2_submit_rst_stream(nghttp2, 0, id, NGHTTP2_REFUSED_STREAM);
         nghttp2_session_set_stream_user_data(nghttp2, id, stream);
     }
-    if (!stream)
-        return 0;
-    stream->in.section_size = 0;
-    if (stream->in.in_body)
-        return 0;
-    if (++stream->in.heads > HEAD_COUNT_LIMIT)
-        return reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, -ERROR_MALFORMED);
-
-    struct h2_head *head = arena_allocate(stream->channel.arena, sizeof *head);
-    if (!head)
+    int result = stream ? http_incoming_begin_section(&stream->in, HTTP_2) : 0;
+    if (result == -ENOMEM)
         return run_out_of_memory(stream);
-    *head = (struct h2_head){.head.version = HTTP_2};
-    *(stream->in.first ? &stream->in.last->next : &stream->in.first) = head;
-    stream->in.last = head;
-    return 0;
-}
-
-static void take_pseudo_field(struct http_head *head, struct slice name, struct slice value)
-{
-    uint64_t status;
-    if (slice_equals(name, SLICE(":path")))
-        head->target = value;
-    else if (slice_equals(name, SLICE(":method")))
-        head->method = value;
-    else if (slice_equals(name, SLICE(":authority")))
-        head->authority = value;
-    else if (slice_equals(name, SLICE(":protocol")))
-        head->protocols = value;
-    else if (slice_equals(name, SLICE(":status")) && slice_to_number(value, &status))
-        head->status = (unsigned)status;
-}
-
-static int take_field(struct h2_stream *stream, struct http_head *head, struct http_field field)
-{
-    switch (field.known) {
-    case HTTP_HOST:
-        if (!stream->session->is_server)
-            return 0;
-        if (head->authority.data && !slice_equals_ignoring_case(head->authority, field.value))
-            return -ERROR_MALFORMED;
-        head->authority = field.value;
-        return 0;
-    case HTTP_CONTENT_LENGTH:
-        head->has_length = slice_to_number(field.value, &head->length);
-        return 0;
-    case HTTP_TE:
-        head->accepts_trailers = true;
-        return 0;
-    default:
-        head->expects_trailers |= slice_equals(field.name, SLICE("trailer"));
-        return http_fields_append(&head->fields, stream->channel.arena, field);
-    }
-}
-
-static int store(struct h2_stream *stream, struct slice name, struct slice value, uint8_t flags)
-{
-    struct arena *arena = stream->channel.arena;
-    struct slice both = ARENA_JOIN(arena, name, value);
-    if (!both.data)
-        return -ENOMEM;
-    struct http_field field = http_field_of(slice_first(both, name.size),
-                                            (struct slice){both.data + name.size, value.size});
-    field.is_secret = flags & NGHTTP2_NV_FLAG_NO_INDEX;
-    if (stream->in.in_body)
-        return HTTP_BIT(field.known) & HTTP_TRAILER_NAMES
-                   ? http_fields_append(&stream->channel.trailers, arena, field)
-                   : 0;
-    if (name.data[0] != ':')
-        return take_field(stream, &stream->in.last->head, field);
-    take_pseudo_field(&stream->in.last->head, field.name, field.value);
-    return 0;
-}
-
-/* A target that takes most of the room is the cause, wherever the room ran out. */
-static void refuse_size(struct h2_head *head, struct slice name, size_t value_size)
-{
-    size_t target_size = slice_equals(name, SLICE(":path")) ? value_size : head->head.target.size;
-    if (target_size > HTTP_HEAD_LIMIT / 2)
-        head->error = -ENAMETOOLONG;
-    else if (!head->error)
-        head->error = -ERROR_HEAD_TOO_LARGE;
+    return result < 0 ? reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, result) : 0;
 }
 
 static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const uint8_t *name,
@@ -126,21 +46,13 @@ static int on_header(nghttp2_session *nghttp2, const nghttp2_frame *frame, const
     if (!stream)
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 
-    struct slice field_name = {(const char *)name, name_size};
-    /* Counted as HTTP/1 would write it. */
-    stream->in.section_size += name_size + value_size + strlen(": \r\n");
-    const struct http_fields *fields =
-        stream->in.in_body ? &stream->channel.trailers : &stream->in.last->head.fields;
-    if (stream->in.section_size > FLOOD_SIZE)
+    int result = http_incoming_add_field(&stream->in, (struct slice){(const char *)name, name_size},
+                                         (struct slice){(const char *)value, value_size},
+                                         flags & NGHTTP2_NV_FLAG_NO_INDEX);
+    if (result == -EMSGSIZE)
         return NGHTTP2_ERR_CALLBACK_FAILURE;
-    if (stream->in.section_size > HTTP_HEAD_LIMIT || fields->count == HTTP_FIELD_LIMIT) {
-        if (stream->in.in_body)
-            return reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, -ERROR_HEAD_TOO_LARGE);
-        refuse_size(stream->in.last, field_name, value_size);
-        return 0;
-    }
-
-    int result = store(stream, field_name, (struct slice){(const char *)value, value_size}, flags);
+    if (result == -ERROR_HEAD_TOO_LARGE)
+        return reset(stream, NGHTTP2_ENHANCE_YOUR_CALM, result);
     if (result == -ENOMEM)
         return run_out_of_memory(stream);
     return result < 0 ? reset(stream, NGHTTP2_PROTOCOL_ERROR, result) : 0;
@@ -162,12 +74,7 @@ static int on_invalid_header(nghttp2_session *nghttp2, const nghttp2_frame *fram
 
 static void end_section(struct h2_stream *stream)
 {
-    if (stream->in.in_body)
-        return;
-    struct h2_head *head = stream->in.last;
-    head->whole = true;
-    stream->in.in_body = stream->session->is_server || !http_status_is_interim(head->head.status);
-    if (stream->session->role->head_received)
+    if (http_incoming_end_section(&stream->in) && stream->session->role->head_received)
         stream->session->role->head_received(stream);
 }
 
@@ -208,8 +115,7 @@ static int on_data(nghttp2_session *nghttp2, uint8_t flags, int32_t id, const ui
     nghttp2_session_consume_connection(nghttp2, size);
     if (!stream)
         return 0;
-    condition_broadcast(&stream->in.changed);
-    return buffer_append(&stream->in.waiting, (struct slice){(const char *)data, size}) < 0
+    return http_incoming_add_bytes(&stream->in, (struct slice){(const char *)data, size}) < 0
                ? run_out_of_memory(stream)
                : 0;
 }

@@ -182,7 +182,7 @@ static int submit_response(struct h2_stream *stream, const struct http_head *hea
         list_add(list, SLICE("content-length"), slice_from_number(length, head->length));
 
     bool has_body =
-        head->has_body && !stream->answers_head && http_status_allows_body(head->status);
+        head->has_body && !stream->in.is_head_request && http_status_allows_body(head->status);
     stream->channel.write_ended = !has_body;
     return nghttp2_submit_response(nghttp2, stream->id, list->items, list->count,
                                    has_body ? &body_provider : NULL);

@@ -3,6 +3,7 @@
 #include "http/extended_connect.h"
 #include "http/h2/h2.h"
 #include "http/h2/history.h"
+#include "http/reset_limit.h"
 
 #include <stdlib.h>
 
@@ -29,6 +30,7 @@ struct h2_server {
     bool is_cancelled;      /* it runs on only to close its tunnels */
     enum { SERVING, FIRST_GOAWAY_SENT, FINAL_GOAWAY_SENT } shutdown;
     struct h2_history history;
+    struct http_reset_limit resets; /* nghttp2 would not count those that a client provokes */
 };
 
 struct served_stream {
@@ -106,7 +108,7 @@ static void release(struct h2_stream *stream, uint32_t code)
 static void await_request_end(struct h2_stream *stream)
 {
     uint64_t until_ns = fiber_after(UPLOAD_GRACE_NS);
-    while (!stream->closed && buffer_size(stream->in.waiting) < H2_STREAM_WINDOW / 4 &&
+    while (!stream->closed && buffer_size(stream->in.waiting) < HTTP_STREAM_WINDOW / 4 &&
            condition_wait(&stream->in.changed, "request end", until_ns) == 0) {
     }
 }
@@ -140,7 +142,7 @@ static int serve_stream(void *argument)
     IGNORE(h2_drain(&stream->channel));
 
     if (stream->out.sent) {
-        h2_history_credit_stream(&server->history);
+        http_reset_limit_credit(&server->resets);
         await_request_end(stream);
     }
     server->fiber_count--;
@@ -168,7 +170,7 @@ static void stream_closed(struct h2_stream *stream)
     if (!served(stream)->scope) {
         server_of(stream->session)->head_began_ns = NEVER;
         release(stream, NGHTTP2_NO_ERROR);
-    } else if (stream->error) {
+    } else if (stream->in.error) {
         scope_cancel(served(stream)->scope, CANCEL_PEER_LEFT);
     }
 }
@@ -177,7 +179,7 @@ static void stream_closed(struct h2_stream *stream)
 static void charge_reset(struct h2_session *session)
 {
     struct h2_server *server = server_of(session);
-    if (h2_history_charge_reset(&server->history, fiber_now()) || server->reset_limit_hit)
+    if (http_reset_limit_charge(&server->resets, fiber_now()) || server->reset_limit_hit)
         return;
     server->reset_limit_hit = true;
     nghttp2_submit_goaway(session->nghttp2, 0,
@@ -200,7 +202,7 @@ struct h2_server *h2_server_create(struct stream *stream, const struct h2_server
         return NULL;
     *server = (struct h2_server){
         .options = *options, .idle_since_ns = fiber_now(), .head_began_ns = NEVER};
-    if (h2_session_init(&server->session, &role, stream, H2_STREAM_WINDOW) == 0)
+    if (h2_session_init(&server->session, &role, stream, HTTP_STREAM_WINDOW) == 0)
         return server;
     free(server);
     return NULL;

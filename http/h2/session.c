@@ -27,7 +27,7 @@ static void create_callbacks_and_options(void)
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, 8 * HTTP_HEAD_LIMIT);
-    /* h2_history has the limit on resets. */
+    /* The server has its own limit on resets. */
     nghttp2_option_set_stream_reset_rate_limit(options, UINT32_MAX, UINT32_MAX);
     /* It would hold against the peer each DATA frame that was in flight when weft reset a stream.
      */
@@ -168,8 +168,7 @@ static int send_settings(struct h2_session *session)
 {
     const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, session->first_window},
-        /* The peer counts 32 bytes for each field on top of its text. */
-        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_LIMIT + 32 * HTTP_FIELD_LIMIT},
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_FIELD_SECTION_LIMIT},
         session->is_server ? (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1}
                            : (nghttp2_settings_entry){NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
     };

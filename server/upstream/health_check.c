@@ -27,7 +27,8 @@ static int fail(struct check *check, int error, const char *cause)
 static int check_connection(struct check *check)
 {
     const struct http_endpoint *endpoint = &check->server->endpoint;
-    struct http_connect_options options = {check->until_ns, endpoint->version, check->proxy_header};
+    struct http_connect_options options = {check->until_ns, endpoint->version,
+                                           .proxy_header = check->proxy_header};
     struct http_connect_report report = {0};
     struct http_connection connection;
     int result = http_connect(&connection, endpoint, &options, &report);

@@ -73,7 +73,7 @@ def test_a_workload_uploads_and_verifies_over_a_bad_network(origin, tmp_path):
             streams: 3
             tls: {{verify: false}}
             ops:
-              echo: {{method: POST, path: /echo, body_file: body, verify: {{contains: the end}}}}
+              echo: {{method: POST, path: /echo, body_file: body, verify: {{body: the end}}}}
             """, "-t1", "-c1", "-n6")
         assert relay.dropped > 0
     assert (result["ops"]["ok"], result["ops"]["failed"]) == (6, 0)
