@@ -99,6 +99,18 @@ provide_files() {
     done
 }
 
+# aioquic's QPACK. Debian 13's binary of it needs a newer Python, so it is built from their source.
+provide_pylsqpack() {
+    local folder=$downloads/pylsqpack headers
+    local library=$folder/vendor/ls-qpack module=$folder/src/pylsqpack
+    [[ ! -f $module/_binding.so ]] || return 0
+    [[ -d $folder ]] || "$root/scripts/lib/unpack-package" src:pylsqpack "$folder" trixie
+    headers=$(/usr/bin/python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    quietly cc -shared -fPIC -O1 -DPY_SSIZE_T_CLEAN= -I"$headers" -I"$library" \
+        -I"$library/deps/xxhash" -o "$module/_binding.so" \
+        "$module/binding.c" "$library/lsqpack.c" "$library/deps/xxhash/xxhash.c"
+}
+
 # configure TREE [CMAKE_OPTION...]. A tree that exists keeps the generator that it has.
 # WEFT_WERROR=ON in the environment makes warnings errors.
 configure() {

@@ -15,7 +15,7 @@ test_packages=(
     libhdrhistogram-java default-jre-headless openmpi-bin
     "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd time
     apache2-utils python3-jwt python3-cryptography gunicorn
-    python3-certifi python3-openssl python3-service-identity # for aioquic
+    python3-certifi python3-openssl python3-service-identity libpython3-dev # for aioquic
     libacl1 libapparmor1 libargon2-1 libsodium23 libsystemd0 libxml2 tzdata # for php-fpm
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
@@ -28,7 +28,7 @@ test_programs=(
 # PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
 # The tests take their files from under build/.
 test_unpacked_packages=(
-    php8.2-common php8.2-xml php-phpseclib dokuwiki python3-aioquic/trixie python3-pylsqpack/trixie
+    php8.2-common php8.2-xml php-phpseclib dokuwiki python3-aioquic/trixie
 )
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)

@@ -59,7 +59,7 @@ def test_a_request_reaches_an_http1_upstream_and_is_counted(proxied, listener, d
 def test_the_log_names_the_protocol(launch, listener, dial, tmp_path):
     log = tmp_path / "access.log"
     weft = launch.serve({"listeners": [listener], "routes": [ORIGIN],
-                         "access_log": {"path": log, "format": "combined"}})
+                         "access_log": {"to": log, "format": "combined"}})
     assert json.loads(dial(weft).ask("/headers").body)["version"] == "HTTP/3"
     assert '"GET /headers HTTP/3" 200' in eventually(log.read_text)
 

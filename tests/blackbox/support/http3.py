@@ -22,8 +22,8 @@ from support.waiting import PATIENCE
 from support.weft import ROOT, run_weft
 
 # Debian 12 has no aioquic, so scripts/test unpacks Debian 13's.
-sys.path += [str(ROOT / "build/downloads" / package / "usr/lib/python3/dist-packages")
-             for package in ("python3-aioquic", "python3-pylsqpack")]
+sys.path += [str(ROOT / "build/downloads" / folder)
+             for folder in ("python3-aioquic/usr/lib/python3/dist-packages", "pylsqpack/src")]
 # Its annotations use two names that Debian 12's cryptography does not have yet.
 for _name in ("CertificateIssuerPublicKeyTypes", "PrivateKeyTypes"):
     vars(key_types).setdefault(_name, Any)
