@@ -46,13 +46,13 @@ def noise(size):
 
 def test_a_request_reaches_an_http1_upstream_and_is_counted(proxied, listener, dial):
     weft, server = proxied(replies(response(201, "X-Kind: Tea", body="made")), listener=listener)
-    answer = dial(weft).ask("/a?b=c", "GET", ("cookie", "a=1"), ("cookie", "b=2"))
+    answer = dial(weft).ask("/a?b=c", "GET", ("cookie", "a=1"), ("cookie", "b=2"), ("via", "2 cdn"))
     assert (answer.status, answer.headers["x-kind"], answer.body) == (201, "Tea", b"made")
     [seen] = server.requests
     assert (seen.target, seen.get("Host"), seen.get("Cookie")) == (
         "/a?b=c", "localhost", "a=1; b=2")
     assert (seen.get("X-Forwarded-For"), seen.get("X-Forwarded-Proto")) == ("127.0.0.1", "https")
-    assert seen.get("Via") == "3 weft"
+    assert seen.get("Via") == "2 cdn, 3 weft"
     weft.await_metric("weft_requests_total", 1, route="all")
 
 
@@ -174,7 +174,7 @@ def test_heads_past_the_limits_are_refused_and_the_connection_lasts(origin, dial
 
 @pytest.mark.parametrize("field", [
     ("connection", "close"), ("transfer-encoding", "chunked"), ("X-Upper", "1"),
-    ("content-length", "5"), (":path", "/again"), ("x-split", "a\r\nx-forged: 1")])
+    ("content-length", "5"), (":path", "/again")])
 def test_a_malformed_request_reaches_no_upstream(proxied, listener, dial, field):
     weft, server = proxied(replies(), listener=listener)
     client = dial(weft)
@@ -182,6 +182,13 @@ def test_a_malformed_request_reaches_no_upstream(proxied, listener, dial, field)
     client.wait(lambda: client.closed or answer.ended)
     assert client.closed.error_code == Code.MESSAGE
     assert not server.requests
+
+
+def test_a_field_with_a_line_break_is_dropped(proxied, listener, dial):
+    weft, server = proxied(replies(), listener=listener)
+    client = dial(weft)
+    client.finish(client.start_literal(request_fields("/", "GET", ("x-a", "1\r\nx-b: 2"))))
+    assert (server.requests[0].get("x-a"), server.requests[0].get("x-b")) == (None, None)
 
 
 def test_a_head_that_stalls_is_reset(launch, listener, dial):
@@ -251,13 +258,16 @@ def test_a_stream_that_takes_nothing_times_out(launch, listener, dial):
 
 
 def test_an_upload_that_nobody_reads_stops_at_its_window(origin, dial):
-    client = dial(origin)
-    answer = client.start(request_fields("/?fault=hang", "POST"), end=False)
+    client = dial(origin, max_stream_data=4096)
+    client.stop_granting()
+    answer = client.start(request_fields("/echo", "POST"), end=False)
     client.send(answer, bytes(1 << 20))
-    sender = client.quic._streams[answer.stream].sender
-    client.wait(lambda: sender.highest_offset >= 256 << 10)
+    stream = client.quic._streams[answer.stream]
+    client.wait(lambda: stream.sender.highest_offset >= 256 << 10)
     assert client.ask().status == 200
-    assert sender.highest_offset < 300 << 10
+    assert stream.max_stream_data_remote < 300 << 10
+    client.resume_granting()
+    assert len(client.finish(answer).body) == 1 << 20
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -276,7 +286,9 @@ def test_bodies_arrive_whole_over_a_bad_network(proxied, listener, seed):
 def test_alt_svc_names_the_port_of_a_listener_with_http3(launch, listener, upstream, authority):
     server = upstream(replies(response(200, 'Alt-Svc: h3=":1"')))
     weft = launch.serve({"listeners": [listener, secured(authority.localhost)],
-                         "routes": [{"match": "/own", "origin": True}, {"proxy": server.url}]})
+                         "upstreams": {"app": {"servers": [server.address]}},
+                         "routes": [{"match": {"path": "/own"}, "origin": True},
+                                    {"proxy": "app"}]})
     offered, plain = (weft.connect(index, authority.client_context()) for index in (0, 1))
     assert offered.ask().values("Alt-Svc") == [f'h3=":{weft.port}"; ma=86400']
     assert plain.ask(head("GET /own HTTP/1.1", "Host: a")).values("Alt-Svc") == []
