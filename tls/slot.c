@@ -51,6 +51,19 @@ void tls_slot_fill(struct tls_slot *slot, struct tls_certificate *certificate)
     replace(slot, TLS_SLOT_SERVING, certificate);
 }
 
+void tls_slot_inherit(struct tls_slot *slot, struct tls_slot *from)
+{
+    pthread_rwlock_rdlock(&from->lock);
+    const struct tls_certificate *held = from->certificates[TLS_SLOT_SERVING];
+    struct tls_certificate *copy = NULL;
+    if (held && X509_up_ref(held->leaf) && EVP_PKEY_up_ref(held->key)) {
+        copy = tls_certificate_create(held->file, held->leaf, held->key);
+        copy->chain = must(X509_chain_up_ref(held->chain));
+    }
+    pthread_rwlock_unlock(&from->lock);
+    tls_slot_fill(slot, copy);
+}
+
 int tls_slot_begin_challenge(struct tls_slot *slot, struct slice key_authorization)
 {
     unsigned char digest[SHA256_DIGEST_LENGTH];

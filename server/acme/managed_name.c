@@ -286,7 +286,8 @@ static void release(struct component *component)
     free(managed->name);
 }
 
-struct component *managed_name_prepare(struct acme_account *account, const char *name)
+struct component *managed_name_prepare(struct acme_account *account, const char *name,
+                                       const struct component *predecessor)
 {
     static const struct component_kind kind = {"acme", load, .release = release};
     struct managed_name *managed = component_create(&kind, sizeof *managed, name);
@@ -297,6 +298,8 @@ struct component *managed_name_prepare(struct acme_account *account, const char 
         managed->name, tls_slot_create(name),
         .challenge = account->has_cleartext_listener ? ACME_HTTP_01 : ACME_TLS_ALPN_01};
     managed->random.state = clock_read(CLOCK_REALTIME);
+    if (predecessor)
+        tls_slot_inherit(managed->order.slot, managed_name_slot(predecessor));
     read_stored(managed);
     return &managed->component;
 }

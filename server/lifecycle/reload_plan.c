@@ -159,7 +159,7 @@ static struct component *plan_managed_name(struct reload_plan *plan, const char 
     uint64_t digest = next->acme_account->digest;
     chosen = can_stay(plan, old, digest)
                  ? add_member(plan, old)
-                 : choose_successor(plan, old, managed_name_prepare(next->acme_account, name),
+                 : choose_successor(plan, old, managed_name_prepare(next->acme_account, name, old),
                                     digest, plan->diagnostics->error_count);
     name_map_put(&next->managed_names, name, chosen);
     return chosen;

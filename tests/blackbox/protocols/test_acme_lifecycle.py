@@ -117,6 +117,26 @@ def test_a_reload_adds_and_removes_names(issuer, launch):
     assert (len(issuer.times("newAccount")), len(issuer.times("newOrder"))) == (1, 3)
 
 
+def test_after_a_change_of_authority_the_old_certificate_serves_meanwhile(issuer, launch, tmp_path):
+    weft = launch.serve(site(issuer))
+    old = certified(weft)
+    with contextlib.closing(Scripted(tmp_path)) as other:
+        other.is_holding = True
+        reload(weft, acme=other.config)
+        eventually(lambda: other.times("challenge"))
+        assert presented(weft.port, NAME) == old
+        other.is_holding = False
+        eventually(lambda: presented(weft.port, NAME) in other.issued)
+
+
+def test_more_names_than_are_worked_on_at_once_share_one_account(issuer, launch):
+    names = [f"site-{number}.test" for number in range(40)]
+    weft = launch.serve(site(issuer, names))
+    weft.await_metric("weft_acme_orders_total", len(names), result="ok")
+    assert len({presented(weft.port, name) for name in names}) == len(names)
+    assert len(issuer.times("newAccount")) == 1
+
+
 def test_a_challenge_comes_before_the_routes_and_survives_a_reload(issuer, launch):
     issuer.is_holding = True
     weft = launch.serve(site(issuer, listeners=[{"tls": {"acme": [NAME]}}, {}],

@@ -107,6 +107,7 @@ class Scripted:
         self._answered: set[str] = set()
         self._ready: dict[str, bytes] = {}
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        self._server.socket.listen(64)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.config = {"directory": f"{self.url}/directory", "storage": str(folder / "state")}
         self.folder = folder / f"state/acme/127.0.0.1:{self._server.server_port}_directory"
@@ -128,7 +129,7 @@ class Scripted:
 
     def issue(self, name: str, key: Any) -> bytes:
         now = datetime.datetime.now(datetime.timezone.utc)
-        self.issued.append(
+        certificate = (
             x509.CertificateBuilder().subject_name(x509.Name([])).public_key(key)
             .issuer_name(x509.Name.from_rfc4514_string("CN=scripted"))
             .serial_number(0x8000 + len(self.issued)).not_valid_before(now)
@@ -136,7 +137,8 @@ class Scripted:
             .add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), True)
             .add_extension(x509.AuthorityKeyIdentifier(b"issuer", None, None), False)
             .sign(self._key, hashes.SHA256()))
-        return self.issued[-1].public_bytes(serialization.Encoding.PEM)
+        self.issued.append(certificate)
+        return certificate.public_bytes(serialization.Encoding.PEM)
 
     def _order(self, name: str) -> Reply:
         status = "ready" if name in self._answered else "pending"
