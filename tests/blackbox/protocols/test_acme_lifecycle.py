@@ -16,7 +16,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from support.acme import Scripted, presented, problem, unverified
 from support.http1 import request
+from support.http3 import Client, needs_http3
 from support.lifecycle import components, editing, handing_over, reload
+from support.ports import free_port
 from support.waiting import eventually, settled
 from support.weft import run_weft
 
@@ -186,6 +188,34 @@ def test_advice_brings_a_renewal_forward(issuer, launch):
     eventually(lambda: presented(weft.port, NAME) in issuer.issued[1:])
     assert [order.get("replaces") for order in issuer.payloads("newOrder")] == [
         None, issuer.id_of(issuer.issued[0])]
+
+
+@needs_http3
+def test_one_line_serves_http3_with_each_new_certificate(issuer, launch, tmp_path):
+    issuer.life = 6
+    (root := tmp_path / "public").mkdir()
+    (root / "index.html").write_text("hello")
+    weft = launch.command("files", root, "--domain", NAME, "--redirect-from", free_port(),
+                          *(f"--acme-{key}={value}" for key, value in issuer.config.items()))
+    certified(weft)
+    answer = weft.connect(tls=unverified(), server_name=NAME).ask(request())
+    assert answer.get("Alt-Svc").startswith(f'h3=":{weft.port}"')
+    with Client(weft.port, server_name=NAME) as early:
+        first = early.quic.tls._peer_certificate
+        early.wait(lambda: presented(weft.port, NAME) != first, "a renewal")
+        with Client(weft.port, server_name=NAME) as late:
+            assert late.quic.tls._peer_certificate in issuer.issued[issuer.issued.index(first) + 1:]
+            assert late.ask().body == early.ask().body == b"hello"
+
+
+def test_restarting_a_names_component_tries_again_at_once(issuer, launch):
+    issuer.interfere = lambda step, _: problem(403, "caa") if step == "newOrder" else None
+    weft = launch.serve(site(issuer))
+    eventually(lambda: "CAA records must allow this authority" in weft.log)
+    issuer.interfere = lambda step, _: None
+    assert weft.ask_admin(f"POST /components/acme:{NAME}/restart").status == 200
+    certified(weft)
+    assert weft.log.count("for a certificate for") == 2
 
 
 def test_advice_that_is_always_overdue_makes_no_loop(issuer, launch):
