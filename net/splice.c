@@ -50,6 +50,15 @@ bool splice_open(struct splice *splice, struct stream *from, struct stream *to)
     return true;
 }
 
+bool splice_open_duplex(struct splice *splice, struct stream *from, struct stream *to)
+{
+    if (!splice_open(splice, from, to))
+        return false;
+    splice->from_flags |= O_NONBLOCK;
+    splice->to_flags |= O_NONBLOCK;
+    return true;
+}
+
 void splice_close(struct splice *splice)
 {
     fcntl(splice->from->fd, F_SETFL, splice->from_flags);
@@ -91,8 +100,10 @@ int splice_drain(struct splice *splice)
         ssize_t size = move(splice->pipe[0], splice->to->fd, splice->held);
         if (size >= 0)
             splice->held -= (size_t)size;
-        else
-            TRY(size == -EAGAIN ? socket_await_writable(splice->to) : size);
+        else if (size == -EAGAIN)
+            TRY(socket_await_writable(splice->to));
+        else /* The kernel reports a reset only once, and the socket's reader has to learn of it. */
+            return splice->to->send_error = (int16_t)size;
     }
     return 0;
 }

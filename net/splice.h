@@ -14,6 +14,11 @@ struct splice {
 /* False where there is TLS, input that has been received already, or no pipe to spare. Until it is
  * closed, nobody else may read `from` or write `to`. */
 MUST_CHECK bool splice_open(struct splice *splice, struct stream *from, struct stream *to);
+
+/* The same where the other direction may be spliced meanwhile. Both sockets stay non-blocking after
+ * splice_close, as that direction may still need them so. */
+MUST_CHECK bool splice_open_duplex(struct splice *splice, struct stream *from, struct stream *to);
+
 void splice_close(struct splice *splice);
 
 /* Parks, as stream_fill does, and takes in at most `limit` bytes. The pipe must be empty. */

@@ -3,6 +3,8 @@
 #include "net/linger.h"
 #include "net/socket.h"
 
+#include <netinet/tcp.h>
+
 /* From this size on, a copy costs more than a send of its own. */
 enum { WRITE_THROUGH_SIZE = 32 << 10 };
 
@@ -107,6 +109,14 @@ int stream_write(struct stream *stream, struct slice bytes)
 void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns)
 {
     stream->socket->write_timeout_ns = timeout_ns;
+}
+
+void stream_keep_alive(struct stream *stream)
+{
+    enum { FIRST_PROBE_S = 60 };
+    int fd = stream->socket->fd;
+    if (setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){FIRST_PROBE_S}, sizeof(int)) == 0)
+        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
 bool stream_release_buffers(struct stream *stream)

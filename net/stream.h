@@ -92,6 +92,10 @@ MUST_CHECK int stream_end_output(struct stream *stream);
 
 void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns);
 
+/* Has the kernel probe a silent TCP peer. That finds a peer that has vanished, and keeps the
+ * connection in the tables of firewalls and NATs. */
+void stream_keep_alive(struct stream *stream);
+
 /* Gives back the buffers of a stream that has no input, or else returns false. */
 MUST_CHECK bool stream_release_buffers(struct stream *stream);
 

@@ -21,7 +21,8 @@ struct tls_server_options {
     struct tls_slot *const *slots;
     size_t slot_count;
     bool self_signed; /* makes that certificate beside slots too */
-    /* For ALPN, the favourite first, each after a byte that holds its length. A static string. */
+    /* For ALPN, the favourite first, each after a byte that holds its length. A static string.
+     * If it is empty, what clients offer is ignored. */
     const char *protocols;
     const char *client_ca_file; /* NULL not to ask clients for certificates */
     enum tls_client_auth client_auth;

@@ -14,6 +14,8 @@ static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char
         ours = "\2h3";
     else if (tls_is_validation(ssl))
         ours = TLS_VALIDATION_PROTOCOL;
+    else if (!*(const char *)ours)
+        return SSL_TLSEXT_ERR_NOACK;
     int result = SSL_select_next_proto((unsigned char **)chosen, chosen_size, ours,
                                        (unsigned)strlen(ours), offered, offered_size);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;

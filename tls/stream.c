@@ -350,7 +350,7 @@ static bool ask_for(SSL *ssl, const char *protocol)
 
 bool tls_expect_peer(SSL *ssl, const struct tls_peer *peer)
 {
-    return expect_name(ssl, peer->name) && ask_for(ssl, peer->protocol);
+    return expect_name(ssl, peer->name) && (!peer->protocol || ask_for(ssl, peer->protocol));
 }
 
 static int client_handshake(struct tls_stream *tls, const struct tls_peer *peer, uint64_t until_ns,

@@ -15,7 +15,7 @@ MUST_CHECK int tls_accept(struct stream **stream, struct tls_context *context, u
 
 struct tls_peer {
     const char *name;     /* that its certificate must be for: a DNS name or an IP address */
-    const char *protocol; /* to ask for by ALPN */
+    const char *protocol; /* to ask for by ALPN, or NULL */
 };
 
 MUST_CHECK int tls_connect(struct stream **stream, struct tls_context *context,

@@ -48,8 +48,9 @@ static const struct key server_keys[] = {
     SECTION_KEY("defaults", &route_defaults_schema, struct server_config, defaults,
                 "Keys of a route, for each route that does not set them"),
     SECTION_KEY("routes", &route_schema, struct server_config, routes,
-                "The first that matches takes the request; with none, the answer is 404",
-                .shape = KEY_LIST, .required = true),
+                "The first that matches takes the request; with none, the answer is 404. Required "
+                "unless every listener has `tcp`",
+                .shape = KEY_LIST),
     {0},
 };
 

@@ -30,7 +30,7 @@ struct server_config {
     uint64_t max_connections;                   /* 0 for no limit */
     ARRAY_OF(struct listener_config) listeners; /* at least one */
     ARRAY_OF(struct upstream_config) upstreams;
-    ARRAY_OF(struct route_config) routes; /* at least one */
+    ARRAY_OF(struct route_config) routes; /* none only if every listener relays TCP */
     struct route_config defaults;         /* which the routes have taken on already */
     struct route_config unmatched;        /* for the requests that none of those matches */
     struct arena arena;                   /* holds all that the members point to */

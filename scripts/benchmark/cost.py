@@ -14,6 +14,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import http3
 import servers
+import tcp
 from measuring import TLS, cpu_per_request, heading, in_turns, output_of, ratio, row, weft_load
 from servers import MEASURED_CPU, OTHER_CPU, PAGE, PEERS, Server
 
@@ -134,6 +135,10 @@ SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
     "gzip": ("compressing a proxied page of 64 KiB", "µs", compressing),
     "connect": ("a connection a request", "µs", partial(proxying, "ab -c32", 2000)),
     "handshake": ("the same with TLS", "µs", partial(proxying, f"h2load --h1 -c200 {TLS}", 200)),
+    "tcp": ("small messages through a TCP listener", "µs",
+            partial(tcp.relaying, "h2load --h1 -c64", 20000)),
+    "tcp-1mb": ("answers of 1 MiB through it", "µs",
+                partial(tcp.relaying, "h2load --h1 -c8", 300, body_size=1 << 20)),
     "idle": ("each of 9,000 idle connections", "B", partial(idling, 9000, False)),
     "idle-tls": ("each of 2,000 with TLS", "B", partial(idling, 2000, True)),
     "origin": ("answering by itself", "µs", answering),

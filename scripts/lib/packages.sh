@@ -17,18 +17,19 @@ test_packages=(
     apache2-utils python3-jwt python3-cryptography gunicorn
     python3-certifi python3-openssl python3-service-identity libpython3-dev # for aioquic
     libacl1 libapparmor1 libargon2-1 libsodium23 libsystemd0 libxml2 tzdata # for php-fpm
+    libatomic1 libjemalloc2 # for Redis
 )
 lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(
     nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus php-fpm8.2:php8.2-fpm
-    pebble:pebble pebble-challtestsrv:pebble
+    pebble:pebble pebble-challtestsrv:pebble redis-check-rdb:redis-tools
 )
 # PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
 # The tests take their files from under build/.
 test_unpacked_packages=(
-    php8.2-common php8.2-xml php-phpseclib dokuwiki python3-aioquic/trixie
+    php8.2-common php8.2-xml php-phpseclib dokuwiki python3-aioquic/trixie liblzf1
 )
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)

@@ -34,7 +34,7 @@ struct listing {
 
 static enum state state_of(const struct exchange *exchange)
 {
-    if (exchange->tunnel)
+    if (exchange->tunnel || exchange->outcome.tcp == TCP_RELAYING)
         return STATE_TUNNEL;
     return exchange->outcome.status ? STATE_RESPONDING : STATE_WAITING;
 }
@@ -87,14 +87,17 @@ static void describe(struct text *json, struct request_scope *request_scope)
     add_string(json, "method", exchange->original.method);
     add_string(json, "host", exchange->original.authority);
     add_string(json, "path", path_of(exchange->original.target));
-    add_string(json, "protocol", slice_of(http_version_name(exchange->original.version)));
+    add_string(
+        json, "protocol",
+        slice_of(exchange->outcome.tcp ? "TCP" : http_version_name(exchange->original.version)));
     add_string(json, "client", exchange->forwarding.client_text);
     add_string(json, "upstream", slice_of(exchange->outcome.upstream_name ?: ""));
     add_string(json, "server", slice_of(exchange->outcome.server_name ?: ""));
     add_string(json, "state", slice_of(state_names[state_of(exchange)]));
     add_seconds(json, "age_s", clock_between(exchange->began_ns, fiber_now()));
     add_seconds(json, "deadline_left_s", inspect_view(&request_scope->scope).left_ns);
-    text_format(json, ", \"tunnel\": %s, \"scope\": ", exchange->tunnel ? "true" : "false");
+    text_format(json, ", \"tunnel\": %s, \"scope\": ",
+                state_of(exchange) == STATE_TUNNEL ? "true" : "false");
     add_scope(json, &request_scope->scope);
     text_add(json, SLICE("}"));
 }

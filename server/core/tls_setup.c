@@ -79,7 +79,7 @@ struct tls_context *tls_setup_listener(const struct listener_config *listener,
     struct tls_server_options options = {
         .certificates = certificates,
         .certificate_count = load_all(config, certificates, diagnostics),
-        .protocols = protocols[listener->protocol],
+        .protocols = listener->tcp.enabled ? "" : protocols[listener->protocol],
         .slots = slots.items,
         .slot_count = slots.count,
         .self_signed = config->self_signed,

@@ -38,11 +38,13 @@ static int add_header(struct http_head *head, const char *line, struct arena *ar
 static size_t guess_listener(const struct server_config *config, const struct url *url)
 {
     size_t best = 0;
-    int best_fit = 0;
+    int best_fit = -1;
     for (size_t i = 0; i < config->listeners.count; i++) {
         const struct listener_config *listener = &config->listeners.items[i];
         int fit = 2 * (listener->tls.enabled == (url->scheme == URL_HTTPS)) +
                   (listener->address.port == url->location.port);
+        if (listener->tcp.enabled && listener->address.port != url->location.port)
+            continue;
         if (fit > best_fit) {
             best = i;
             best_fit = fit;
@@ -101,7 +103,13 @@ int sample_request_parse(struct sample_request *request, const struct check_opti
         return problem_set(problem, -EINVAL, "--client: \"%.200s\" is not an IP address or unix",
                            options->client);
     if (options->listener)
-        return find_listener(config, options->listener, &request->listener_index, problem);
-    request->listener_index = guess_listener(config, &url);
+        TRY(find_listener(config, options->listener, &request->listener_index, problem));
+    else
+        request->listener_index = guess_listener(config, &url);
+    const struct listener_config *listener = &config->listeners.items[request->listener_index];
+    if (listener->tcp.enabled)
+        return problem_set(problem, -EINVAL,
+                           "--explain: the listener %.200s relays TCP, and reads no requests",
+                           listener->name);
     return 0;
 }

@@ -8,6 +8,7 @@
 #include "server/lifecycle/route_build.h"
 #include "server/request/exchange.h"
 #include "server/request/failure_map.h"
+#include "server/tcp/tcp_site.h"
 
 #define LONGEST_PAUSE_NS (250 * MILLISECOND)
 
@@ -121,6 +122,8 @@ void generation_build_routes(struct generation *generation, const struct generat
         generation->challenge_route->handler = &http_challenge_handler;
     }
     router_init(&generation->router, config, &generation->arena);
+    generation->site.tcp =
+        tcp_site_create(config, generation->upstreams, generation->log, &generation->arena);
 }
 
 static int unload(struct cleanup *cleanup)
@@ -173,6 +176,7 @@ static void release(struct component *component)
     struct generation *generation = generation_of(component);
     for (size_t i = 0; i < generation->route_count; i++)
         route_release_states(&generation->routes[i]);
+    tcp_site_release(generation->site.tcp);
     name_map_release(&generation->remote_keys);
     name_map_release(&generation->managed_names);
     acme_account_release(generation->acme_account);

@@ -21,6 +21,7 @@ static void release(struct component *component)
 uint64_t certificates_digest(const struct listener_config *listener, struct slot_list slots)
 {
     uint64_t digest = fingerprint_add_number(listener->tls.section.digest, listener->protocol);
+    digest = fingerprint_add_number(digest, listener->tcp.enabled);
     /* A context keeps its slots alive, so no other can have the address of one. */
     for (size_t i = 0; i < slots.count; i++)
         digest = fingerprint_add_number(digest, (uintptr_t)slots.items[i]);

@@ -7,8 +7,8 @@
 #include "server/listener/connection_limit.h"
 #include "server/listener/connection_setup.h"
 #include "server/listener/listener.h"
-#include "server/request/dispatch.h"
 #include "server/request/tunnel.h"
+#include "server/tcp/tcp_proxy.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -48,29 +48,13 @@ static struct client describe_client(struct connection *connection,
                            .extras = &connection->extras};
 }
 
-/* From its head to its end, a request holds the site that was current at its head. `read` is what
- * came of reading that head. */
-static void dispatch(struct exchange *exchange, const struct listener_binding *binding, int read)
-{
-    site_count_request(binding->site, 1);
-    if (LIKELY(read == 0)) {
-        dispatch_request(exchange, binding->site);
-    } else {
-        struct quantity limit = duration_format(binding->config->timeouts.head_ns);
-        dispatch_refusal(exchange, binding->site, read,
-                         read == -ETIME ? exchange_name_limit(exchange, "timeouts.head", limit)
-                                        : exchange->channel->cause);
-    }
-    site_count_request(binding->site, -1);
-}
-
 static void dispatch_watched(struct connection *connection, struct exchange *exchange,
                              const struct listener_binding *binding)
 {
     HANGUP_WATCH(watch, connection->stream,
                  binding->config->half_close ? HANGUP_ON_RESET : HANGUP_ON_FIN);
     exchange->watch = &watch;
-    dispatch(exchange, binding, 0);
+    listener_dispatch(exchange, binding, 0);
     exchange->watch = NULL;
 }
 
@@ -97,7 +81,7 @@ static bool serve_request(struct connection *connection, enum stream_ending *end
         if (UNLIKELY(exchange.tunnel))
             tunnel_run(&exchange);
     } else if (result != -ECANCELED && h1_has_begun(&h1)) {
-        dispatch(&exchange, binding, result);
+        listener_dispatch(&exchange, binding, result);
     } else {
         *ending = STREAM_FINISH;
         return false;
@@ -137,9 +121,33 @@ static void serve_stream(struct http_channel *channel, void *argument)
     int result = http_read_head(channel, &exchange.original, NEVER);
     const struct listener_binding *binding = listener_binding(connection->listener);
     client = describe_client(connection, binding);
-    dispatch(&exchange, binding, result);
+    listener_dispatch(&exchange, binding, result);
     if (UNLIKELY(exchange.tunnel))
         tunnel_run(&exchange);
+}
+
+/* Any park may see a reload, so the binding is looked up again after each. Inlined, this would add
+ * to the stack of every request. */
+__attribute__((noinline)) static int serve_tcp(struct connection *connection)
+{
+    ARENA(arena, 1024);
+    struct client client;
+    struct exchange exchange = {.arena = &arena, .client = &client};
+    const struct listener_config *config = listener_settings(connection->listener);
+    connection->phase = CONNECTION_OPEN;
+    tcp_proxy_begin(&exchange, connection->stream, config->tcp.names.count > 0,
+                    fiber_after(config->timeouts.handshake_ns));
+
+    const struct listener_binding *binding = listener_binding(connection->listener);
+    if (!binding->config->tcp.enabled)
+        return close_connection(connection, STREAM_RESET);
+    client = describe_client(connection, binding);
+    enum stream_ending ending = tcp_proxy_run(&exchange, connection->stream, binding->site);
+
+    binding = listener_binding(connection->listener);
+    client = describe_client(connection, binding);
+    tcp_proxy_log(&exchange, binding->site);
+    return close_connection(connection, ending);
 }
 
 static int choose_protocol(struct connection *connection)
@@ -175,6 +183,8 @@ static int run(struct strand *strand, int resumed)
         enum setup_result setup = connection_setup_advance(connection);
         if (setup == SETUP_HIBERNATES)
             return 0;
+        if (setup == SETUP_DONE && listener_settings(connection->listener)->tcp.enabled)
+            return serve_tcp(connection);
         if (setup != SETUP_DONE || choose_protocol(connection) < 0)
             return close_connection(connection,
                                     setup == SETUP_REFUSED ? STREAM_LINGER : STREAM_DROP);

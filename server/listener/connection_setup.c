@@ -99,7 +99,8 @@ static enum setup_result accept_tls(struct connection *connection)
 {
     uint64_t began_ns = fiber_now(), until_ns = deadline_of_phase(connection);
     const char *cause;
-    int result = expect_tls(connection->stream, until_ns);
+    bool is_tcp = listener_settings(connection->listener)->tcp.enabled;
+    int result = is_tcp ? 0 : expect_tls(connection->stream, until_ns);
     if (result == 0)
         result = fiber_yield_low_priority();
     const struct listener_binding *binding = listener_binding(connection->listener);
@@ -152,6 +153,14 @@ static struct slice agreed_protocol(const struct connection *connection)
     return stream_is_layered(connection->stream) ? tls_protocol(connection->stream) : SLICE("");
 }
 
+/* An HTTP/2 client may wait for the server's SETTINGS, and a TCP client for a greeting. */
+static bool client_speaks_next(const struct connection *connection)
+{
+    return connection->phase < CONNECTION_FIRST_BYTES ||
+           (!listener_settings(connection->listener)->tcp.enabled &&
+            !slice_equals(agreed_protocol(connection), SLICE("h2")));
+}
+
 enum setup_result connection_setup_advance(struct connection *connection)
 {
     while (connection->phase < CONNECTION_FIRST_BYTES) {
@@ -159,8 +168,7 @@ enum setup_result connection_setup_advance(struct connection *connection)
         if (outcome != SETUP_DONE)
             return outcome;
         connection->phase = next_phase(connection);
-        /* An HTTP/2 client may wait for the server's SETTINGS. */
-        if (!slice_equals(agreed_protocol(connection), SLICE("h2")) &&
+        if (client_speaks_next(connection) &&
             stream_hibernate(connection->stream, listener_idle_limit(connection->listener,
                                                                      timeout_of_phase(connection))))
             return SETUP_HIBERNATES;

@@ -7,13 +7,19 @@
 #include <math.h>
 #include <pthread.h>
 
+struct concurrency_places {
+    pthread_mutex_t lock;
+    struct admission_queue admission;
+    atomic_size_t holders;     /* limits, and places that are kept */
+    atomic_bool has_been_kept; /* by permit_keep_place */
+};
+
 struct concurrency_limit {
     const struct upstream_config *config;
     const atomic_bool *retired;
     struct observed_gauge limit, in_flight, queued;
     struct metric *shed, *wait;
-    CACHE_ALIGNED pthread_mutex_t lock;
-    struct admission_queue admission;
+    struct concurrency_places *places;
 };
 
 bool concurrency_limit_is_adaptive(const struct concurrency_limit *concurrency)
@@ -23,47 +29,81 @@ bool concurrency_limit_is_adaptive(const struct concurrency_limit *concurrency)
 
 static double read_locked(struct concurrency_limit *concurrency, const unsigned *count)
 {
-    pthread_mutex_lock(&concurrency->lock);
+    pthread_mutex_lock(&concurrency->places->lock);
     double value = *count == NO_LIMIT ? INFINITY : (double)*count;
-    pthread_mutex_unlock(&concurrency->lock);
+    pthread_mutex_unlock(&concurrency->places->lock);
     return *concurrency->retired ? NAN : value;
 }
 
 static double read_limit(struct observed_gauge *gauge)
 {
     struct concurrency_limit *concurrency = CONTAINER_OF(gauge, struct concurrency_limit, limit);
-    return read_locked(concurrency, &concurrency->admission.limit);
+    return read_locked(concurrency, &concurrency->places->admission.limit);
 }
 
 static double read_in_flight(struct observed_gauge *gauge)
 {
     struct concurrency_limit *concurrency =
         CONTAINER_OF(gauge, struct concurrency_limit, in_flight);
-    return read_locked(concurrency, &concurrency->admission.in_flight);
+    return read_locked(concurrency, &concurrency->places->admission.in_flight);
 }
 
 static double read_queued(struct observed_gauge *gauge)
 {
     struct concurrency_limit *concurrency = CONTAINER_OF(gauge, struct concurrency_limit, queued);
-    return read_locked(concurrency, &concurrency->admission.queued);
+    return read_locked(concurrency, &concurrency->places->admission.queued);
+}
+
+static void settle_places_and_unlock(struct concurrency_places *places, uint64_t now_ns)
+{
+    for (struct admission_waiter *next; (next = admission_next(&places->admission, now_ns));)
+        latch_open(&CONTAINER_OF(next, struct permit, waiter)->decided);
+    pthread_mutex_unlock(&places->lock);
+}
+
+static struct concurrency_places *create_places(const struct upstream_config *config)
+{
+    struct concurrency_places *places = must(memory_exclusive(sizeof *places));
+    *places = (struct concurrency_places){.lock = PTHREAD_MUTEX_INITIALIZER, .holders = 1};
+    admission_init(&places->admission,
+                   config->concurrency == CONCURRENCY_AUTO ? 0 : (unsigned)config->concurrency,
+                   (unsigned)config->queue.size);
+    return places;
+}
+
+static struct concurrency_places *inherit_places(struct concurrency_places *places,
+                                                 const struct upstream_config *config)
+{
+    places->holders++;
+    pthread_mutex_lock(&places->lock);
+    places->admission.fixed_limit = places->admission.limit = (unsigned)config->concurrency;
+    places->admission.queue_limit = (unsigned)config->queue.size;
+    settle_places_and_unlock(places, clock_now());
+    return places;
+}
+
+static void release_places(struct concurrency_places *places)
+{
+    if (--places->holders == 0)
+        free(places);
 }
 
 struct concurrency_limit *concurrency_limit_create(const struct upstream_config *config,
-                                                   const atomic_bool *retired)
+                                                   const atomic_bool *retired,
+                                                   const struct concurrency_limit *predecessor)
 {
     if (config->concurrency == 0)
         return NULL;
+    bool inherits = predecessor && predecessor->places->has_been_kept &&
+                    config->concurrency != CONCURRENCY_AUTO;
     struct concurrency_limit *concurrency = must(memory_exclusive(sizeof *concurrency));
     *concurrency = (struct concurrency_limit){
         .config = config,
         .retired = retired,
         .shed = METRIC_OPEN(METRIC_UPSTREAM_SHED, config->name),
         .wait = METRIC_OPEN(METRIC_STAGE_DURATION, "queue", config->name),
-        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .places = inherits ? inherit_places(predecessor->places, config) : create_places(config),
     };
-    admission_init(&concurrency->admission,
-                   concurrency_limit_is_adaptive(concurrency) ? 0 : (unsigned)config->concurrency,
-                   (unsigned)config->queue.size);
     observed_gauge_open(&concurrency->limit, METRIC_UPSTREAM_LIMIT, &config->name, read_limit);
     observed_gauge_open(&concurrency->in_flight, METRIC_UPSTREAM_ADMITTED, &config->name,
                         read_in_flight);
@@ -80,21 +120,20 @@ void concurrency_limit_destroy(struct concurrency_limit *concurrency)
     observed_gauge_close(&concurrency->queued);
     metric_close(concurrency->shed);
     metric_close(concurrency->wait);
+    release_places(concurrency->places);
     free(concurrency);
 }
 
 /* Workers' own clocks lag by different amounts, so the time is read under the lock. */
 static uint64_t lock(struct concurrency_limit *concurrency)
 {
-    pthread_mutex_lock(&concurrency->lock);
+    pthread_mutex_lock(&concurrency->places->lock);
     return clock_now();
 }
 
 static void settle_and_unlock(struct concurrency_limit *concurrency, uint64_t now_ns)
 {
-    for (struct admission_waiter *next; (next = admission_next(&concurrency->admission, now_ns));)
-        latch_open(&CONTAINER_OF(next, struct permit, waiter)->decided);
-    pthread_mutex_unlock(&concurrency->lock);
+    settle_places_and_unlock(concurrency->places, now_ns);
 }
 
 /* Called with the lock. */
@@ -102,8 +141,8 @@ static void issue(struct concurrency_limit *concurrency, struct permit *permit)
 {
     permit->concurrency = concurrency;
     permit->holds_place = permit->owes_report = true;
-    permit->expires_ns =
-        clock_after(permit->waiter.admitted_ns, admission_hold_limit(&concurrency->admission));
+    permit->expires_ns = clock_after(permit->waiter.admitted_ns,
+                                     admission_hold_limit(&concurrency->places->admission));
 }
 
 static void begin(struct permit *permit)
@@ -115,7 +154,7 @@ static void begin(struct permit *permit)
 static bool try_now(struct concurrency_limit *concurrency, struct permit *permit, uint64_t now_ns)
 {
     permit->waiter = (struct admission_waiter){.deadline_ns = scope_current()->deadline_ns};
-    bool admitted = admission_try(&concurrency->admission, &permit->waiter, now_ns);
+    bool admitted = admission_try(&concurrency->places->admission, &permit->waiter, now_ns);
     if (admitted)
         issue(concurrency, permit);
     return admitted;
@@ -138,7 +177,7 @@ static int wait_in_line(struct concurrency_limit *concurrency, struct permit *pe
 {
     struct admission_waiter *waiter = &permit->waiter;
     latch_init(&permit->decided);
-    admission_enqueue(&concurrency->admission, waiter, now_ns);
+    admission_enqueue(&concurrency->places->admission, waiter, now_ns);
     uint64_t until_ns =
         MIN(waiter->give_up_ns, clock_after(now_ns, concurrency->config->queue.timeout_ns));
     settle_and_unlock(concurrency, now_ns);
@@ -147,7 +186,7 @@ static int wait_in_line(struct concurrency_limit *concurrency, struct permit *pe
 
     now_ns = lock(concurrency);
     if (waiter->state == WAITER_WAITING)
-        admission_withdraw(&concurrency->admission, waiter, now_ns);
+        admission_withdraw(&concurrency->places->admission, waiter, now_ns);
     else if (waiter->state == WAITER_ADMITTED)
         issue(concurrency, permit);
     settle_and_unlock(concurrency, now_ns);
@@ -176,7 +215,7 @@ int concurrency_limit_acquire(struct concurrency_limit *concurrency, struct perm
 static void leave(struct permit *permit)
 {
     if (permit->holds_place)
-        admission_leave(&permit->concurrency->admission);
+        admission_leave(&permit->concurrency->places->admission);
     permit->holds_place = false;
     permit->expires_ns = NEVER;
 }
@@ -187,7 +226,7 @@ void permit_report(struct permit *permit, enum outcome_kind outcome)
         return;
     uint64_t now_ns = lock(permit->concurrency);
     permit->owes_report = false;
-    admission_report(&permit->concurrency->admission, &permit->waiter, outcome, now_ns);
+    admission_report(&permit->concurrency->places->admission, &permit->waiter, outcome, now_ns);
     if (concurrency_limit_is_adaptive(permit->concurrency))
         leave(permit);
     settle_and_unlock(permit->concurrency, now_ns);
@@ -200,4 +239,25 @@ void permit_release(struct permit *permit)
     uint64_t now_ns = lock(permit->concurrency);
     leave(permit);
     settle_and_unlock(permit->concurrency, now_ns);
+}
+
+struct concurrency_places *permit_keep_place(struct permit *permit)
+{
+    if (!permit->concurrency || !permit->holds_place)
+        return NULL;
+    struct concurrency_places *places = permit->concurrency->places;
+    permit->holds_place = false;
+    places->holders++;
+    places->has_been_kept = true;
+    return places;
+}
+
+void concurrency_places_leave(struct concurrency_places *places)
+{
+    if (!places)
+        return;
+    pthread_mutex_lock(&places->lock);
+    admission_leave(&places->admission);
+    settle_places_and_unlock(places, clock_now());
+    release_places(places);
 }

@@ -7,6 +7,7 @@
 #include "server/overload/admission_queue.h"
 
 struct concurrency_limit;
+struct concurrency_places;
 
 /* One attempt's place within the limit. The caller supplies the storage. */
 struct permit {
@@ -18,10 +19,12 @@ struct permit {
     struct latch decided;
 };
 
-/* NULL if the upstream has no limit. Both arguments must outlive the result, which reports no
- * gauges once `retired` is set. */
+/* NULL if the upstream has no limit. `config` and `retired` must outlive the result, which reports
+ * no gauges once `retired` is set. Places that are kept under `predecessor`, which may be NULL,
+ * count against the new limit too. */
 struct concurrency_limit *concurrency_limit_create(const struct upstream_config *config,
-                                                   const atomic_bool *retired);
+                                                   const atomic_bool *retired,
+                                                   const struct concurrency_limit *predecessor);
 void concurrency_limit_destroy(struct concurrency_limit *concurrency);
 
 /* May park. The deadline is that of the current scope. Returns 0; -EBUSY if the queue is full;
@@ -37,6 +40,11 @@ MUST_CHECK bool concurrency_limit_try(struct concurrency_limit *concurrency, str
  * as the time of a long response body says nothing about the upstream's load. */
 void permit_report(struct permit *permit, enum outcome_kind outcome);
 void permit_release(struct permit *permit);
+
+/* For a connection that may outlive the limit, after its report: takes the place from the permit,
+ * until concurrency_places_leave. NULL if it has none, which that call takes too. */
+struct concurrency_places *permit_keep_place(struct permit *permit);
+void concurrency_places_leave(struct concurrency_places *places);
 
 /* Whether the limit follows the upstream's latency. */
 bool concurrency_limit_is_adaptive(const struct concurrency_limit *concurrency);

@@ -59,7 +59,7 @@ static int capture_groups(struct exchange *exchange, const struct regex *regex)
 
 static int read_group(struct exchange *exchange, const char *name, struct slice *value)
 {
-    const struct regex *regex = exchange->route->config->match.regex;
+    const struct regex *regex = exchange->route ? exchange->route->config->match.regex : NULL;
     int number = regex ? regex_group_number(regex, name) : -ENOENT;
     if (number < 0)
         return 0;
@@ -87,6 +87,8 @@ static struct slice read_in_place(const struct variable *variable, const struct 
     case VARIABLE_REQUEST_METHOD:
         return request->method;
     case VARIABLE_REQUEST_SCHEME:
+        if (UNLIKELY(exchange->outcome.tcp))
+            return SLICE("");
         return exchange->forwarding.secure ? SLICE("https") : SLICE("http");
     case VARIABLE_REQUEST_AUTHORITY:
         return request->authority;
@@ -97,6 +99,8 @@ static struct slice read_in_place(const struct variable *variable, const struct 
     case VARIABLE_REQUEST_TARGET:
         return request->target;
     case VARIABLE_REQUEST_PROTOCOL:
+        if (exchange->outcome.tcp)
+            return SLICE("TCP");
         return slice_of(request->method.size > 0 ? http_version_name(request->version) : "");
     case VARIABLE_HEADER:
         return http_fields_find(&request->fields, slice_of(variable->name));

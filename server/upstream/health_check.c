@@ -28,7 +28,8 @@ static int check_connection(struct check *check)
 {
     const struct http_endpoint *endpoint = &check->server->endpoint;
     struct http_connect_options options = {check->until_ns, endpoint->version,
-                                           .proxy_header = check->proxy_header};
+                                           .proxy_header = check->proxy_header,
+                                           .skips_alpn = endpoint->version != HTTP_2};
     struct http_connect_report report = {0};
     struct http_connection connection;
     int result = http_connect(&connection, endpoint, &options, &report);

@@ -76,12 +76,16 @@ static int stop(struct cleanup *cleanup)
     return 0;
 }
 
-static void take_over(struct upstream *upstream)
+/* NULL if it replaces none that is running. */
+static struct upstream *take_predecessor(struct upstream *upstream)
 {
     struct upstream *old = upstream->predecessor;
     upstream->predecessor = NULL;
-    if (!old || old->component.state != COMPONENT_ACTIVE)
-        return;
+    return old && old->component.state == COMPONENT_ACTIVE ? old : NULL;
+}
+
+static void take_over(struct upstream *upstream, struct upstream *old)
+{
     /* Read first: by the time that this is set, the snapshot has what the look-ups found. */
     const struct carry_over *unused = old->discovery.has_tried_names ? NULL : &old->carry_over;
     carry_over_init(&upstream->carry_over, server_set_view(&old->server_set)->snapshot, unused);
@@ -102,14 +106,17 @@ static int load(struct component *component)
 {
     struct upstream *upstream = CONTAINER_OF(component, struct upstream, component);
     struct supervisor *supervisor = component->work;
+    struct upstream *old = take_predecessor(upstream);
     open_metrics(upstream);
     if (upstream->tls)
         tls_context_publish(upstream->tls);
-    upstream->concurrency = concurrency_limit_create(upstream->config, &component->retired);
+    upstream->concurrency = concurrency_limit_create(upstream->config, &component->retired,
+                                                     old ? old->concurrency : NULL);
     upstream->budget = retry_budget_create(runtime_workers(), fiber_now());
     init_discovery(upstream);
     server_set_init(&upstream->server_set);
-    take_over(upstream);
+    if (old)
+        take_over(upstream, old);
     add_fixed_servers(upstream, supervisor);
     if (upstream_count_names(upstream->config) > 0)
         start_task(upstream, supervisor, "discovery", discovery_run, &upstream->discovery);

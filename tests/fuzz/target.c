@@ -15,6 +15,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"file_request", fuzz_file_request, .needs_fiber = false},
     {"redact", fuzz_redact, .needs_fiber = false},
     {"proxy_protocol", fuzz_proxy_protocol, .needs_fiber = true},
+    {"client_hello", fuzz_client_hello, .needs_fiber = true},
     {"auth", fuzz_auth, .needs_fiber = true},
     {"configuration", fuzz_configuration, .needs_fiber = false},
     {"workload", fuzz_workload, .needs_fiber = true},

@@ -90,6 +90,30 @@ function showRoutes() {
            route => route.failed ? 2 : route.answers || route.inFlight ? 1 : 0);
 }
 
+const tcpTable = new Table("tcp", [
+  {heading: "Listener", kind: "name", text: ({listener}) => listener},
+  {heading: "Upstream", kind: "name", text: ({upstream}) => upstream || NONE},
+  {heading: "Open", text: ({open}) => amount(open)},
+  {heading: "New/s", text: ({connections}) => rate(sum(connections))},
+  {heading: "KiB/s in", text: ({received}) => rate(sum(received) / 1024)},
+  {heading: "KiB/s out", text: ({sent}) => rate(sum(sent) / 1024)},
+  {heading: "Errors/s", text: ({errors}) => rate(sum(errors)), colour: ({errors}) => redIf(errors.length)},
+  {heading: "Causes", kind: "causes", text: ({errors}) => causesOf(errors), colour: ({errors}) => redIf(errors.length)},
+]);
+
+function showTcp() {
+  const keyOf = ({listener, upstream}) => `${listener}\n${upstream}`;
+  const rates = ["connections", "received_bytes", "sent_bytes", "errors"].map(
+    name => groupBy(stats.rates(`weft_tcp_${name}_total`), keyOf));
+  const rows = stats.series("weft_tcp_connections_open").map(({labels, value}) => {
+    const key = keyOf(labels), [connections, received, sent, errors] = rates.map(groups => groups.get(key) ?? []);
+    return {key, ...labels, open: value, connections, received, sent, errors};
+  });
+  tcpTable.node.parentNode.hidden = rows.length === 0;
+  showSome(tcpTable, rows, ({listener, upstream}) => [listener, upstream],
+           ({errors, open}) => errors.length ? 2 : Math.sign(open));
+}
+
 // Without health checks a server stays in use until it is ejected, and the last one never is. So
 // "up" takes evidence: checks that pass, or attempts that succeed.
 function healthOf({isInUse, checks, successes, failures, attemptsEver, wasFailing}) {
@@ -189,6 +213,7 @@ function noteRestart(reply) {
 
 function showTables() {
   showRoutes();
+  showTcp();
   showServers();
   showWorkers();
   showRequests(listing);

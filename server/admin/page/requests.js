@@ -8,7 +8,7 @@ function waitsIn(scope) {
   return own.concat(scope.children.flatMap(waitsIn));
 }
 
-const requestLine = ({method, host, path}) => `${method} ${host ?? ""}${path ?? ""}`;
+const requestLine = ({method, protocol, host, path}) => `${method ?? protocol} ${host ?? ""}${path ?? ""}`;
 
 function makeButton(request) {
   const button = element("button", {ariaLabel: `Cancel ${requestLine(request)}`});
@@ -26,7 +26,7 @@ function drawButton(button, {gone}) {
 const requestTable = (id, limitColumns) => new Table(id, [
   {heading: "Request", kind: "name clipped", make: () => element("div"),
    draw: (node, request) => setText(node, requestLine(request))},
-  {heading: "Route", kind: "route clipped", text: ({route}) => route},
+  {heading: "Route", kind: "route clipped", text: ({route}) => route ?? NONE},
   {heading: "Server", kind: "address clipped", text: ({server}) => server},
   {heading: "Client", kind: "address clipped", text: ({client}) => client},
   {heading: "Age", text: ({age_s}) => duration(age_s)},

@@ -77,6 +77,8 @@ def completed(block):
     usual = ({"target": "http://127.0.0.1:8080"} if "ops" in keys else
              {"listeners": 8080, "routes": {"proxy": "app"} if "upstreams" in keys
               else {"origin": True}})
+    if re.search(r"\btcp:", text):
+        return text
     return text + "".join(f"{key}: {json.dumps(usual[key])}\n" for key in usual.keys() - keys)
 
 
@@ -119,6 +121,8 @@ def test_a_file_is_valid_and_runs(block, folder, reader, upstream):
     document = yaml.load(file.read_text(), yaml.BaseLoader)
     if "ops" in document:
         run_workload(file, document, upstream)
+    elif "routes" not in document:
+        assert reader.serve({**document, "routes": []}).ask().status == 200
     else:
         weft = reader.serve(document)
         tls = unverified() if "tls" in document["listeners"][0] else None
