@@ -4,7 +4,7 @@
 /* Some NATs forget a UDP flow after 30 seconds. */
 #define LONGEST_PING_PERIOD_NS (15 * SECOND)
 
-enum { EARLY_LIMIT = 64 << 10, LONG_HEADER_BIT = 0x80 };
+enum { EARLY_LIMIT = 64 << 10, LONG_HEADER_BIT = 0x80, ALERT_NO_APPLICATION_PROTOCOL = 120 };
 
 /* The UDP payloads that a path is probed for, after the 1,200 bytes that all carry: over IPv6 with
  * MTUs of 1,500, 1,454, 1,390 and 1,280, and in jumbo frames. */
@@ -13,8 +13,11 @@ static const uint16_t probed_sizes[] = {1452, 1406, 1342, 1232, 8952};
 void quic_init(struct quic_connection *connection, const struct quic_side *side,
                struct strand *strand, struct datagram_socket *socket)
 {
-    *connection = (struct quic_connection){
-        .side = side, .strand = strand, .socket = socket, .close_code = QUIC_NO_CODE};
+    *connection = (struct quic_connection){.side = side,
+                                           .strand = strand,
+                                           .socket = socket,
+                                           .handshake_until_ns = NEVER,
+                                           .close_code = QUIC_NO_CODE};
     quic_init_sending(connection);
 }
 
@@ -192,9 +195,10 @@ bool quic_hibernate(struct quic_connection *connection, uint64_t until_ns)
     return true;
 }
 
-static int exchange_flights(struct quic_connection *connection, uint64_t until_ns)
+static int exchange_flights(struct quic_connection *connection)
 {
     while (!ngtcp2_conn_get_handshake_completed(connection->transport)) {
+        uint64_t until_ns = connection->handshake_until_ns;
         if (fiber_now() >= until_ns)
             return -ETIME;
         TRY(await_input(connection, until_ns));
@@ -207,8 +211,13 @@ static int exchange_flights(struct quic_connection *connection, uint64_t until_n
 
 int quic_shake_hands(struct quic_connection *connection, uint64_t until_ns)
 {
-    int result = tls_quic_conclude(connection->tls, exchange_flights(connection, until_ns));
+    connection->handshake_until_ns = MIN(connection->handshake_until_ns, until_ns);
+    int result = tls_quic_conclude(connection->tls, exchange_flights(connection));
     connection->is_established = result == 0;
+    if (result == -ERROR_TLS_PROTOCOL && !connection->library_error) {
+        ngtcp2_conn_set_tls_alert(connection->transport, ALERT_NO_APPLICATION_PROTOCOL);
+        connection->library_error = NGTCP2_ERR_CRYPTO;
+    }
     return result;
 }
 

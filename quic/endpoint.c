@@ -135,6 +135,12 @@ int quic_handshake(struct quic_connection *connection, uint64_t until_ns)
     return error == NGTCP2_ERR_RETRY || error == NGTCP2_ERR_DROP_CONN ? -EAGAIN : result;
 }
 
+void quic_limit_handshake(struct quic_connection *connection, uint64_t until_ns)
+{
+    connection->handshake_until_ns = MIN(connection->handshake_until_ns, until_ns);
+    quic_interrupt(connection);
+}
+
 void quic_abort(struct quic_connection *connection)
 {
     quic_fail(connection, -ECONNABORTED, NULL);

@@ -72,5 +72,9 @@ void quic_refuse(const struct quic_offer *offer);
  * no good, or has been answered with a Retry. The caller closes the connection in any case. */
 MUST_CHECK int quic_handshake(struct quic_connection *connection, uint64_t until_ns);
 
+/* Brings the end of the handshake forward, and does quic_interrupt. For any strand of its worker.
+ */
+void quic_limit_handshake(struct quic_connection *connection, uint64_t until_ns);
+
 /* Makes its reader fail with -ECONNABORTED. For any strand of its worker. */
 void quic_abort(struct quic_connection *connection);

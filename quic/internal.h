@@ -31,6 +31,7 @@ struct quic_connection {
     struct condition reader;
     bool has_input; /* or there is another reason for quic_read to return */
     bool is_established;
+    uint64_t handshake_until_ns;
     struct buffer *early; /* 1-RTT packets that came during the handshake, as a queue */
 
     struct deferred sending;

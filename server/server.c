@@ -51,6 +51,7 @@ static int open_and_run(struct service *service, struct diagnostics *diagnostics
 {
     const struct server_config *config = service->plan.next->config;
     service->reloader.shared.limit = connection_limit_create(config->max_connections);
+    service->reloader.shared.workers = config->workers;
     tunnel_open_gauge();
     inheritance_open();
     bool is_open = reload_plan_open(&service->plan, &service->reloader.shared) &&

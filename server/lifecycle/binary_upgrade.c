@@ -43,7 +43,7 @@ static void bequeath_sockets(struct heir *heir, const struct components *compone
         const struct listener *listener = CONTAINER_OF(component, struct listener, component);
         for (unsigned i = 0; i < listener->sockets.count; i++)
             bequeath(heir, listener->sockets.fds[i]);
-        if (listener->quic && listener_settings(listener)->http3)
+        if (listener->quic)
             quic_listener_visit_sockets(listener, bequeath, heir);
     }
 }

@@ -313,12 +313,15 @@ static struct listener *plan_listener(struct reload_plan *plan, struct listener_
     if (old && old->config->max_connections != config->max_connections)
         diagnostics_error(plan->diagnostics, POSITION_OF(config, max_connections),
                           "a change of max_connections " NEEDS_RESTART);
-    if (old && can_stay(plan, &old->listener->component, 0))
+    struct problem problem;
+    if (old && can_stay(plan, &old->listener->component, 0)) {
+        if (listener_prepare(old->listener, binding, &problem) < 0)
+            diagnostics_error(plan->diagnostics, POSITION_OF(config, http3), "%s", problem.text);
         return add_member(plan, &old->listener->component);
+    }
 
     size_t before = plan->diagnostics->error_count;
     struct listener *fresh = listener_create(binding, shared);
-    struct problem problem;
     if (listener_bind(fresh, old ? old->listener : NULL, &problem) < 0)
         diagnostics_error(plan->diagnostics, POSITION_OF(config, address), "%s", problem.text);
     return choose_successor(plan, NULL, &fresh->component, 0, before);

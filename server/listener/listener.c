@@ -244,8 +244,11 @@ static void drain(struct component *component)
         quic_listener_drain(listener);
     supervisor_resume(connections);
     while (connections->strands > 0 &&
-           fiber_now() < clock_after(began_ns, listener->shared->drain_ns))
+           fiber_now() < clock_after(began_ns, listener->shared->drain_ns)) {
         IGNORE(fiber_sleep_until(fiber_after(DRAIN_CHECK_NS)));
+        if (listener->quic)
+            quic_listener_leave_if_idle(listener);
+    }
 
     size_t left = connections->strands;
     if (left > 0 && !listener->is_admin)

@@ -53,7 +53,8 @@ struct listener {
     struct semaphore *own_limit, *shared_limit; /* NULL for none */
 
     struct listening sockets;
-    struct quic_listener *quic;   /* NULL unless it has had HTTP/3 */
+    struct quic_listener *quic; /* NULL unless it has had HTTP/3 */
+    atomic_size_t quic_connection_count;
     struct listener *predecessor; /* whose sockets it shares, until it is loaded; or NULL */
     struct acceptor {
         struct listener *listener;

@@ -99,6 +99,7 @@ static int close_connection(struct h3_connection *connection)
         count_out(connection);
     link_remove(&connection->link);
     quic_close(connection->quic);
+    connection->listener->quic_connection_count--;
     return 0;
 }
 
@@ -148,7 +149,9 @@ void quic_connection_start(const struct listener_binding *binding, const struct 
         return;
     }
     connection->closing_ns = closing_ns;
+    quic_limit_handshake(connection->quic, closing_ns);
     list_push(connections, &connection->link);
+    listener->quic_connection_count++;
     strand_pin(&connection->strand);
     if (supervisor_start(listener->component.work, &connection->strand, &kind, thread_index()) <
         0) {
@@ -163,7 +166,7 @@ void quic_connections_drain(const struct list *connections, uint64_t closing_ns)
         struct h3_connection *connection = CONTAINER_OF(link, struct h3_connection, link);
         if (closing_ns < connection->closing_ns) {
             connection->closing_ns = closing_ns;
-            quic_interrupt(connection->quic);
+            quic_limit_handshake(connection->quic, closing_ns);
         }
     }
 }

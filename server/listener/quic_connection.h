@@ -11,7 +11,7 @@ struct listener_binding;
 void quic_connection_start(const struct listener_binding *binding, const struct quic_offer *offer,
                            struct list *connections, uint64_t closing_ns);
 
-/* Sends each a GOAWAY. Requests that come after `closing_ns` are refused. */
+/* Sends each a GOAWAY. Requests and handshakes that come after `closing_ns` are refused. */
 void quic_connections_drain(const struct list *connections, uint64_t closing_ns);
 
 /* Closes each, and so cancels its requests. */

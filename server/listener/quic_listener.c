@@ -30,7 +30,7 @@ struct quic_listener {
     /* Read by the receivers. */
     _Atomic uint64_t closing_ns; /* for connections; NEVER unless they are to drain */
     atomic_bool refuses;
-    atomic_bool has_lost_sockets; /* somebody else reads them now */
+    atomic_bool has_lost_sockets; /* so connections cannot go on */
 };
 
 static struct receiver *receiver_of(struct quic_endpoint *endpoint)
@@ -193,6 +193,24 @@ void quic_listener_drain(struct listener *listener)
         scope_cancel(quic->receiving, CANCEL_SHUTDOWN);
 }
 
+static void release_ports(struct quic_listener *quic)
+{
+    while (quic->port_count > 0)
+        quic_port_release(quic->ports[--quic->port_count]);
+}
+
+void quic_listener_leave_if_idle(struct listener *listener)
+{
+    struct quic_listener *quic = listener->quic;
+    if (listener->quic_connection_count > 0)
+        return;
+    quic->has_lost_sockets = true;
+    if (quic->receiving)
+        scope_cancel(quic->receiving, CANCEL_SHUTDOWN);
+    else
+        release_ports(quic);
+}
+
 void quic_listener_visit_sockets(const struct listener *listener,
                                  void (*visit)(void *context, int fd), void *context)
 {
@@ -228,8 +246,7 @@ void quic_listener_close(struct listener *listener)
     struct quic_listener *quic = listener->quic;
     for (unsigned i = 0; i < quic->receiver_count; i++)
         quic_endpoint_release(&quic->receivers[i].endpoint);
-    for (unsigned i = 0; i < quic->port_count; i++)
-        quic_port_release(quic->ports[i]);
+    release_ports(quic);
     free(quic->receivers);
     free(quic);
     listener->quic = NULL;

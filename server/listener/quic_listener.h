@@ -24,6 +24,10 @@ MUST_CHECK int quic_listener_follow(struct listener *listener, struct listener_b
 /* Once the listener drains. Its connections go on until the listener's work is cancelled. */
 void quic_listener_drain(struct listener *listener);
 
+/* Call this regularly during the drain. After the last HTTP/3 connection it closes the sockets, so
+ * that whoever wants them next does not wait for connections over TCP. */
+void quic_listener_leave_if_idle(struct listener *listener);
+
 /* Calls `visit` for each descriptor that a new binary must inherit, in order. */
 void quic_listener_visit_sockets(const struct listener *listener,
                                  void (*visit)(void *context, int fd), void *context);
@@ -37,6 +41,7 @@ void quic_listener_close(struct listener *listener);
     ((void)(predecessor), (void)(problem), -ENOSYS)
 #define quic_listener_follow(listener, binding) ((void)(binding), -ENOSYS)
 #define quic_listener_drain(listener) ((void)0)
+#define quic_listener_leave_if_idle(listener) ((void)0)
 #define quic_listener_visit_sockets(listener, visit, context) ((void)(visit))
 #define quic_listener_close(listener) ((void)0)
 
