@@ -6,7 +6,7 @@
  * fiber belongs to that strand, or is pinned to the same worker. */
 #pragma once
 
-#include "http/incoming.h"
+#include "http/multiplex/incoming.h"
 #include "net/stream.h"
 
 #include <nghttp2/nghttp2.h>

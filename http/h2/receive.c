@@ -1,5 +1,5 @@
 /* What nghttp2 has parsed, into the streams. It has already refused what RFC 9113 8 calls
- * malformed, but for the few rules in http/incoming.c. */
+ * malformed, but for the few rules in http/multiplex/incoming.c. */
 #include "http/h2/h2.h"
 
 static struct h2_stream *find(nghttp2_session *nghttp2, int32_t id)

@@ -3,7 +3,7 @@
 #include "http/extended_connect.h"
 #include "http/h2/h2.h"
 #include "http/h2/history.h"
-#include "http/reset_limit.h"
+#include "http/multiplex/reset_limit.h"
 
 #include <stdlib.h>
 

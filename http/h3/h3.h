@@ -10,7 +10,7 @@
 #pragma once
 
 #include "http/h3/send_queue.h"
-#include "http/incoming.h"
+#include "http/multiplex/incoming.h"
 #include "quic/connection.h"
 
 #include <nghttp3/nghttp3.h>

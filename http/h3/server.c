@@ -2,7 +2,7 @@
 
 #include "base/queue.h"
 #include "http/h3/h3.h"
-#include "http/reset_limit.h"
+#include "http/multiplex/reset_limit.h"
 #include "sched/scope.h"
 
 #include <stdlib.h>

@@ -13,8 +13,9 @@ TRIXIE = BUILD / "downloads/trixie"
 # What turns HTTP/3 on in a peer's configuration, with the settings that its manual gives for speed.
 EDITS = {
     "nginx": {"ssl http2;": "ssl; listen 127.0.0.1:@TLS_PORT@ quic reuseport; quic_gso on;"},
-    "haproxy": {"global": "global\n    limited-quic",
-                "h2,http/1.1": "h2\n    bind quic4@127.0.0.1:@TLS_PORT@ ssl crt @IDENTITY@ alpn h3"},
+    "haproxy": {
+        "global": "global\n    limited-quic",
+        "h2,http/1.1": "h2\n    bind quic4@127.0.0.1:@TLS_PORT@ ssl crt @IDENTITY@ alpn h3"},
 }
 
 
@@ -58,7 +59,8 @@ def proxying(flags: str, count: int, rounds: int, body_size: int = 13) -> dict[s
 
     with servers.bare(OTHER_CPU, "answer", body_size) as upstream, contextlib.ExitStack() as stack:
         subjects = {
-            "weft": stack.enter_context(servers.weft([{"proxy": "app"}], upstream.port, http3=True)),
+            "weft": stack.enter_context(
+                servers.weft([{"proxy": "app"}], upstream.port, http3=True)),
             "caddy": stack.enter_context(caddy(upstream.port)),
             **{name: stack.enter_context(trixie_peer(name, upstream.port)) for name in EDITS}}
         samples = in_turns(rounds, subjects, cpu_per_request)

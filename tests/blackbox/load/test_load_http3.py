@@ -58,6 +58,26 @@ def test_each_op_can_have_a_connection_of_its_own(origin):
 
 
 @needs_http3
+def test_no_op_is_lost_when_the_server_closes_idle_connections(launch, authority):
+    origin = launch.serve({
+        "listeners": [{**secured(authority.localhost), "http3": True,
+                       "timeouts": {"keepalive": "50ms"}}],
+        "routes": [{"origin": True}]})
+    result = load(origin.port, "/", "-k", "-n5", "-c1", "-R5")
+    assert (result["ops"]["ok"], result["ops"]["failed"]) == (5, 0)
+    assert result["connections"]["opened"] > 1
+
+
+@needs_http3
+def test_an_answer_that_overtakes_its_upload_is_read(launch, authority, tmp_path):
+    origin = launch.serve({"listeners": [{**secured(authority.localhost), "http3": True}],
+                           "routes": [{"origin": True, "max_body": 10}]})
+    (tmp_path / "body").write_bytes(bytes(2 << 20))
+    result = load(origin.port, "/echo", "-k", "-n20", "-c1", "--body-file", tmp_path / "body")
+    assert (result["errors"]["status_413"], result["connections"]["opened"]) == (20, 1)
+
+
+@needs_http3
 def test_the_origin_command_serves_it(launch):
     origin = launch.command("origin", "--self-signed", "--http3")
     assert load(origin.port, "/?size=3MiB", "-k", "-n4", "-c1")["ops"]["ok"] == 4

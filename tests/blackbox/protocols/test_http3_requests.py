@@ -15,7 +15,7 @@ from support.datagram_relay import DatagramRelay
 from support.http1 import chunk, head, last_chunk, response
 from support.http3 import Client, Code, needs_http3, request_fields
 from support.upstream import echoes, replies
-from support.waiting import eventually
+from support.waiting import eventually, settled
 from support.weft import SANITIZED
 
 pytestmark = needs_http3
@@ -247,6 +247,21 @@ def test_streams_that_are_not_read_hold_little_and_block_no_other(origin, dial):
     client.wait(lambda: all(len(answer.body) > 3000 for answer in stalled))
     assert client.ask().status == 200
     assert SANITIZED or origin.peak_memory() - before < 16 << 20
+
+
+def test_a_client_that_acknowledges_nothing_holds_little(origin):
+    with DatagramRelay(origin.port) as relay, \
+            Client(relay.port, max_data=1 << 40, max_stream_data=1 << 40) as client:
+        client.ask()
+        before = origin.peak_memory()
+        for _ in range(100):
+            client.start(request_fields("/?size=1GiB"))
+        client.wait(lambda: origin.metrics().total("weft_requests_in_flight") == 100)
+        relay.drops_upstream = True
+        assert settled(origin.peak_memory) - before < 20 << 20 or SANITIZED
+        relay.drops_upstream = False
+        client.close()
+        origin.await_metric("weft_requests_in_flight", 0)
 
 
 def test_a_stream_that_takes_nothing_times_out(launch, listener, dial):

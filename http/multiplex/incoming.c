@@ -1,4 +1,4 @@
-#include "http/incoming.h"
+#include "http/multiplex/incoming.h"
 
 /* Past the limit a head is dropped and refused. Far past it, the connection is. */
 enum { FLOOD_SIZE = 4 * HTTP_HEAD_LIMIT, HEAD_COUNT_LIMIT = 300, PIECE_LIMIT = 128 << 10 };
