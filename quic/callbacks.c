@@ -82,6 +82,19 @@ static int on_stateless_reset(ngtcp2_conn *transport, const ngtcp2_pkt_stateless
     return 0;
 }
 
+/* ngtcp2 takes requests from a new address at once, but a client could forge that to get past rules
+ * about addresses. */
+static int on_path_validation(ngtcp2_conn *transport, uint32_t flags, const ngtcp2_path *path,
+                              const ngtcp2_path *fallback, ngtcp2_path_validation_result result,
+                              void *user)
+{
+    (void)flags, (void)fallback;
+    if (result == NGTCP2_PATH_VALIDATION_RESULT_SUCCESS &&
+        ngtcp2_path_eq(path, ngtcp2_conn_get_path(transport)))
+        quic_adopt_peer(user);
+    return 0;
+}
+
 static int issue_id(ngtcp2_conn *transport, ngtcp2_cid *id, ngtcp2_stateless_reset_token *token,
                     size_t size, void *user)
 {
@@ -114,6 +127,7 @@ const ngtcp2_callbacks quic_callbacks = {
     .extend_max_stream_data = on_window,
     .extend_max_local_streams_bidi = on_more_streams,
     .recv_stateless_reset2 = on_stateless_reset,
+    .path_validation = on_path_validation,
     .get_new_connection_id2 = issue_id,
     .remove_connection_id = retire_id,
     .rand = fill_randomly,

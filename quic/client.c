@@ -29,30 +29,54 @@ static void on_readable(struct io_op *poll)
     quic_interrupt(&CONTAINER_OF(poll, struct quic_client, poll)->connection);
 }
 
-/* Returns whether more may wait. Anybody can forge ICMP, so only a handshake believes it. */
+/* Returns whether more may wait. The kernel reports ICMP ahead of datagrams that came before it. */
 static bool fetch_batch(struct quic_client *client, char *slots)
 {
     struct datagram_burst bursts[SLOTS];
     int count = datagram_receive(&client->socket, bursts, slots, SLOTS);
-    if (count < 0 && count != -EMSGSIZE && !client->connection.is_established)
-        quic_fail(&client->connection, count, NULL);
+    if (count < 0 && count != -EMSGSIZE)
+        client->connection.icmp_error = count;
     for (int i = 0; i < count; i++)
         quic_take_in(&client->connection, bursts[i]);
-    return count == SLOTS;
+    return count < 0 || count == SLOTS;
+}
+
+/* Returns whether more may wait. */
+static bool fetch_batches(struct quic_client *client)
+{
+    struct buffer *slots = buffer_take(BUFFER_LARGE);
+    if (!slots) {
+        quic_fail(&client->connection, -ENOMEM, NULL);
+        return false;
+    }
+    bool has_more = true;
+    for (unsigned i = 0; has_more && i < BATCHES_A_READ; i++)
+        has_more = fetch_batch(client, slots->data);
+    buffer_give(&slots);
+    return has_more;
+}
+
+/* A port that has closed is to QUIC what a reset is to TCP. */
+static void fail_by_icmp(struct quic_connection *connection)
+{
+    if (connection->is_established && connection->icmp_error == -ECONNREFUSED)
+        quic_fail(connection, -ECONNRESET, "The server's UDP port has closed");
+    else
+        quic_fail(connection, connection->icmp_error, NULL);
 }
 
 static void fetch(struct quic_connection *connection)
 {
     struct quic_client *client = client_of(connection);
-    if (io_is_pending(&client->poll))
+    bool is_waiting = io_is_pending(&client->poll);
+    if (is_waiting && !connection->icmp_error)
         return;
-    struct buffer *slots = buffer_take(BUFFER_LARGE);
-    if (!slots)
-        quic_fail(connection, -ENOMEM, NULL);
-    for (unsigned i = 0; slots && i < BATCHES_A_READ && fetch_batch(client, slots->data); i++) {
-    }
-    buffer_give(&slots);
-    io_start_poll(&client->poll, client->socket.fd, POLLIN);
+    if (!fetch_batches(client) && connection->icmp_error)
+        fail_by_icmp(connection);
+    else if (connection->icmp_error)
+        quic_interrupt(connection);
+    if (!is_waiting)
+        io_start_poll(&client->poll, client->socket.fd, POLLIN);
 }
 
 static ngtcp2_cid random_id(size_t size)
@@ -102,7 +126,7 @@ static int start(struct quic_client *client, const struct quic_target *target)
     if (!connection->tls)
         return -ENOMEM;
     io_start_poll(&client->poll, client->socket.fd, POLLIN);
-    quic_send_now(connection);
+    quic_send_soon(connection);
     return 0;
 }
 

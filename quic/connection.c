@@ -214,6 +214,7 @@ int quic_shake_hands(struct quic_connection *connection, uint64_t until_ns)
     connection->handshake_until_ns = MIN(connection->handshake_until_ns, until_ns);
     int result = tls_quic_conclude(connection->tls, exchange_flights(connection));
     connection->is_established = result == 0;
+    quic_adopt_peer(connection);
     if (result == -ERROR_TLS_PROTOCOL && !connection->library_error) {
         ngtcp2_conn_set_tls_alert(connection->transport, ALERT_NO_APPLICATION_PROTOCOL);
         connection->library_error = NGTCP2_ERR_CRYPTO;
@@ -266,9 +267,14 @@ static struct ip_port ip_port_of(const ngtcp2_addr *from)
     return inet_address_ip_port(&address);
 }
 
+void quic_adopt_peer(struct quic_connection *connection)
+{
+    connection->peer = ip_port_of(&ngtcp2_conn_get_path(connection->transport)->remote);
+}
+
 struct ip_port quic_peer(const struct quic_connection *connection)
 {
-    return ip_port_of(&ngtcp2_conn_get_path(connection->transport)->remote);
+    return connection->peer;
 }
 
 struct ip_port quic_local(const struct quic_connection *connection)

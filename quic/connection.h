@@ -99,7 +99,7 @@ void quic_keep_alive(struct quic_connection *connection, bool is_wanted);
 /* For the functions of tls/stream.h that describe a connection, and nothing else. */
 const struct stream *quic_tls(const struct quic_connection *connection);
 
-/* The peer's changes when it migrates. */
+/* The peer's changes when it migrates, once it has answered at the new address. */
 struct ip_port quic_peer(const struct quic_connection *connection);
 struct ip_port quic_local(const struct quic_connection *connection);
 

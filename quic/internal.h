@@ -31,6 +31,8 @@ struct quic_connection {
     struct condition reader;
     bool has_input; /* or there is another reason for quic_read to return */
     bool is_established;
+    struct ip_port peer; /* the last address that the peer has proved to be its own */
+    int icmp_error;      /* for a socket of its own, until what came before it has been taken in */
     uint64_t handshake_until_ns;
     struct buffer *early; /* 1-RTT packets that came during the handshake, as a queue */
 
@@ -57,6 +59,7 @@ void quic_take_in(struct quic_connection *connection, struct datagram_burst burs
 void quic_take_in_queue(struct quic_connection *connection, struct buffer **queue);
 MUST_CHECK int quic_shake_hands(struct quic_connection *connection, uint64_t until_ns);
 void quic_fail(struct quic_connection *connection, int failure, const char *cause);
+void quic_adopt_peer(struct quic_connection *connection);
 void quic_fail_in_library(struct quic_connection *connection, int library_error);
 
 /* callbacks.c */

@@ -62,14 +62,16 @@ static ngtcp2_ssize write_packet(ngtcp2_conn *transport, ngtcp2_path *path, ngtc
     }
 }
 
-/* Any other failure is as good as a loss on the way. Only a handshake believes ICMP. */
+/* Any other failure is as good as a loss on the way. */
 static void transmit(struct quic_connection *connection, struct datagram_burst *burst)
 {
     int result = datagram_send(connection->socket, burst);
-    if (result == -EAGAIN)
+    if (result == -EAGAIN) {
         IGNORE(quic_queue_push(&connection->unsent, burst));
-    else if (result == -ECONNREFUSED && !connection->is_established)
-        quic_fail(connection, result, NULL);
+    } else if (result == -ECONNREFUSED && connection->socket->is_connected) {
+        connection->icmp_error = result;
+        quic_interrupt(connection);
+    }
 }
 
 static void transmit_unsent(struct quic_connection *connection)
@@ -87,14 +89,13 @@ static ngtcp2_path path_into(struct datagram_path *path)
     return (ngtcp2_path){.local.addr = &path->local.any, .remote.addr = &path->peer.any};
 }
 
-static void send_burst(struct quic_connection *connection, size_t capacity)
+static void send_burst(struct quic_connection *connection, uint8_t *storage, size_t capacity)
 {
-    uint8_t storage[DATAGRAM_BURST_SIZE];
     struct datagram_burst burst;
     ngtcp2_path path = path_into(&burst.path);
     ngtcp2_ssize size = ngtcp2_conn_write_aggregate_pkt2(
-        connection->transport, &path, &(ngtcp2_pkt_info){0}, storage, MIN(capacity, sizeof storage),
-        &burst.segment_size, write_packet, DATAGRAM_BURST_COUNT, fiber_now());
+        connection->transport, &path, &(ngtcp2_pkt_info){0}, storage, capacity, &burst.segment_size,
+        write_packet, DATAGRAM_BURST_COUNT, fiber_now());
     if (size < 0)
         quic_fail_in_library(connection, (int)size);
     if (size <= 0)
@@ -116,16 +117,20 @@ static void set_pace(struct quic_connection *connection)
 
 static void send_round(struct quic_connection *connection)
 {
+    struct buffer *storage = buffer_take(DATAGRAM_BURST_SIZE);
+    if (!storage)
+        quic_fail(connection, -ENOMEM, NULL);
     size_t quantum = ngtcp2_conn_get_send_quantum(connection->transport);
     connection->has_written_all = false;
     for (unsigned count = 0; count < BURSTS_A_ROUND && !connection->has_written_all &&
                              !connection->unsent && !connection->failure;
          count++) {
-        send_burst(connection, quantum);
+        send_burst(connection, (uint8_t *)storage->data, MIN(quantum, DATAGRAM_BURST_SIZE));
         if (connection->unpaced_size >= quantum / 2)
             set_pace(connection);
     }
     set_pace(connection);
+    buffer_give(&storage);
 }
 
 static uint64_t next_round_ns(const struct quic_connection *connection)

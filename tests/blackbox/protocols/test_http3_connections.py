@@ -106,6 +106,16 @@ def test_a_connection_follows_its_client_among_several_workers(serve):
     assert weft.metrics().total(REPLIES) == 0
 
 
+def test_a_new_address_counts_only_once_the_client_has_answered_there(proxied, authority):
+    weft, server = proxied(listener={**secured(authority.localhost), "http3": True})
+    with Client(weft.port) as client, loopback_socket("127.0.0.2") as deaf:
+        client.wait(lambda: client.quic._handshake_confirmed, "the end of the handshake")
+        client.start()
+        for data, address in client.quic.datagrams_to_send(time.monotonic() + 0.1):
+            deaf.sendto(data, address)
+        assert server.accept().read_head().get("x-forwarded-for") == "127.0.0.1"
+
+
 def test_a_download_survives_a_nat_that_rebinds(serve):
     weft = serve(workers=4)
     with DatagramRelay(weft.port, delay=0.002) as relay, Client(relay.port) as client:
