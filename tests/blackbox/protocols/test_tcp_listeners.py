@@ -127,14 +127,14 @@ def test_open_connections_count_as_load(rig):
 
 
 def test_a_connection_holds_its_place_through_a_reload_of_its_upstream(rig):
-    db = {"servers": rig.listen(), "concurrency": 1, "queue": {"size": 1}}
-    weft = rig.start(db=db)
+    db = {"servers": rig.listen(), "concurrency": 1}
+    weft = rig.start(db={**db, "queue": 0})
     first = rig.pair()
-    reload(weft, upstreams={"db": {**db, "balance": "round_robin"}})
-    leaver = rig.connect()
-    eventually(lambda: [each["state"] for each in listed(weft)] == ["tunnel", "waiting"])
     rig.assert_refused()
     assert rig.logged()[0]["error"] == "queue_full"
+    reload(weft, upstreams={"db": db})
+    leaver = rig.connect()
+    eventually(lambda: [each["state"] for each in listed(weft)] == ["tunnel", "waiting"])
     reset(leaver)
     assert rig.logged(2)[1]["error"] == "client_closed"
     waiter = rig.connect()

@@ -97,9 +97,16 @@ def test_bulk_data_is_spliced_and_the_pipe_is_given_back(rig, background):
     weft = rig.start()
     client, server = rig.pair()
     before = count_pipes(weft)
-    background(server.sendall, 4 * BULK)
-    eventually(lambda: count_pipes(weft) > before, "a pipe")
-    assert read_exactly(client, 4 * len(BULK)) == 4 * BULK
+
+    def transfer_takes_a_pipe():
+        sending, counts = background(server.sendall, BULK), []
+        for start in range(0, len(BULK), 1 << 20):
+            assert read_exactly(client, 1 << 20) == BULK[start:start + (1 << 20)]
+            counts.append(count_pipes(weft))
+        sending.result()
+        return max(counts) > before
+
+    eventually(transfer_takes_a_pipe, "a pipe")
     eventually(lambda: count_pipes(weft) == before, "the pipe to be closed")
     for _ in range(40):
         assert_joined(client, server)
