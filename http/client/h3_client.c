@@ -63,7 +63,7 @@ static int read_datagrams(struct h3_client *client)
     shared_connection_begin(&client->shared);
     int result = 0;
     while (result == 0 && !client->is_unused)
-        result = quic_read(client->connection, NEVER);
+        result = quic_read(client->connection, NEVER) ?: client->session.error;
     return result == 0 || result == -ECANCELED ? -ERROR_CLOSED : result;
 }
 

@@ -42,11 +42,14 @@ struct h3_session {
     struct list streams;
     size_t window_granted; /* how much of HTTP_WINDOW_ALLOWANCE is in use */
     size_t buffer_count;   /* in the send queues of all its streams */
-    size_t size_to_end;    /* of the output that QUIC has now, if it ends its stream; or SIZE_MAX */
     uint64_t progress_ns;  /* when any stream last sent something */
     int error;             /* once it is set, nghttp3 may only be freed */
     bool is_server;
     bool going_away; /* the server has sent a GOAWAY */
+
+    /* What nghttp3 last offered. It fills many packets, and nghttp3 hears of them all at once. */
+    struct quic_output offer;
+    size_t offer_size, offer_written;
 };
 
 struct h3_stream {

@@ -137,22 +137,41 @@ static int more_streams(void *context)
     return 0;
 }
 
+static int take_offer(struct h3_session *session)
+{
+    struct quic_output *offer = &session->offer;
+    nghttp3_vec pieces[COUNT_OF(offer->pieces)];
+    int fin;
+    nghttp3_ssize count =
+        nghttp3_conn_writev_stream(session->nghttp3, &offer->id, &fin, pieces, COUNT_OF(pieces));
+    TRY(check(session, count));
+    offer->fin = fin;
+    offer->count = (size_t)count;
+    session->offer_size = 0;
+    for (size_t i = 0; i < offer->count; i++) {
+        offer->pieces[i] = (ngtcp2_vec){pieces[i].base, pieces[i].len};
+        session->offer_size += pieces[i].len;
+    }
+    return 0;
+}
+
 static int next_output(void *context, struct quic_output *output)
 {
     struct h3_session *session = context;
-    output->id = -1;
+    const struct quic_output *offer = &session->offer;
     if (session->error)
         return 0;
-    nghttp3_vec pieces[COUNT_OF(output->pieces)];
-    int fin;
-    nghttp3_ssize count =
-        nghttp3_conn_writev_stream(session->nghttp3, &output->id, &fin, pieces, COUNT_OF(pieces));
-    TRY(check(session, count));
-    output->fin = fin;
-    output->count = (size_t)count;
-    for (size_t i = 0; i < output->count; i++)
-        output->pieces[i] = (ngtcp2_vec){pieces[i].base, pieces[i].len};
-    session->size_to_end = fin ? nghttp3_vec_len(pieces, output->count) : SIZE_MAX;
+    if (session->offer_written == 0)
+        TRY(take_offer(session));
+    output->id = offer->id;
+    output->fin = offer->fin;
+    for (size_t i = 0, skipped = session->offer_written; i < offer->count; i++) {
+        ngtcp2_vec piece = offer->pieces[i];
+        if (skipped < piece.len)
+            output->pieces[output->count++] =
+                (ngtcp2_vec){piece.base + skipped, piece.len - skipped};
+        skipped -= MIN(skipped, piece.len);
+    }
     return 0;
 }
 
@@ -162,24 +181,42 @@ static struct h3_stream *find(const struct h3_session *session, int64_t id)
     return ngtcp2_conn_get_stream_user_data(session->transport, id);
 }
 
-static int wrote(void *context, int64_t id, size_t size)
+static int settle_offer(struct h3_session *session)
 {
-    struct h3_session *session = context;
-    struct h3_stream *stream = find(session, id);
+    size_t size = session->offer_written;
+    struct h3_stream *stream = find(session, session->offer.id);
+    session->offer_written = 0;
     if (stream) {
         stream->channel.bytes_written += size;
         stream->out.framed -= MIN(stream->out.framed, size);
-        stream->out.sent = size == session->size_to_end;
+        stream->out.sent = session->offer.fin && size == session->offer_size;
         stream->out.progress_ns = session->progress_ns = fiber_now();
-        if (condition_has_waiters(&stream->out.changed))
-            condition_broadcast(&stream->out.changed);
+        condition_broadcast(&stream->out.changed);
     }
-    return check(session, nghttp3_conn_add_write_offset(session->nghttp3, id, size));
+    return check(session, nghttp3_conn_add_write_offset(session->nghttp3, session->offer.id, size));
+}
+
+static int wrote(void *context, int64_t id, size_t size)
+{
+    (void)id;
+    struct h3_session *session = context;
+    session->offer_written += size;
+    return session->offer_written == session->offer_size ? settle_offer(session) : 0;
+}
+
+/* A failure stays in the session, where its reader finds it. */
+static void stop_writing(void *context)
+{
+    struct h3_session *session = context;
+    if (session->offer_written > 0 && !session->error && settle_offer(session) < 0)
+        quic_interrupt(session->connection);
 }
 
 static void blocked(void *context, int64_t id)
 {
-    nghttp3_conn_block_stream(((struct h3_session *)context)->nghttp3, id);
+    struct h3_session *session = context;
+    stop_writing(session);
+    nghttp3_conn_block_stream(session->nghttp3, id);
 }
 
 /* A client reads on: a server that has answered early stops the upload in this way. */
@@ -187,6 +224,7 @@ static void write_shut(void *context, int64_t id)
 {
     struct h3_session *session = context;
     struct h3_stream *stream = find(session, id);
+    stop_writing(session);
     nghttp3_conn_shutdown_stream_write(session->nghttp3, id);
     if (!stream)
         return;
@@ -208,6 +246,7 @@ static const struct quic_application application = {
     .wrote = wrote,
     .blocked = blocked,
     .write_shut = write_shut,
+    .sent = stop_writing,
 };
 
 /* QPACK gets no dynamic table in either direction. So no head waits for another stream's lost
