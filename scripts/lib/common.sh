@@ -122,9 +122,9 @@ configure() {
         -DWEFT_WERROR="${WEFT_WERROR:-OFF}" "$@"
 }
 
-# configure_for_tests TREE [SANITIZER]
+# configure_for_tests TREE [SANITIZER [CMAKE_OPTION...]]
 configure_for_tests() {
-    configure "$1" -DCMAKE_BUILD_TYPE=Test -DWEFT_SANITIZE="${2:-}"
+    configure "$1" -DCMAKE_BUILD_TYPE=Test -DWEFT_SANITIZE="${2:-}" "${@:3}"
 }
 
 # compile TREE [TARGET...]

@@ -95,7 +95,10 @@ def test_the_pages_name_only_flags_and_metrics_that_exist():
     flags = set(re.findall(r"--[a-z][\w-]*", run_weft("help", "commands").stdout + scripts))
     metrics = run_weft("help", "metrics").stdout
     for name in PAGES:
-        assert set(re.findall(r"`(--[a-z][\w-]*)", prose(name))) <= flags, name
+        text = prose(name)
+        if name.endswith("other-load-tools.md"):  # only a table's last column is about weft
+            text = re.sub(r"^\|.*\|(?=.*\|$)", "", text, flags=re.M)
+        assert set(re.findall(r"`(--[a-z][\w-]*)", text)) <= flags, name
         assert [each for each in re.findall(r"\bweft_[a-z_]*[a-z]\b", page(name))
                 if f"`{each}`" not in metrics] == [], name
 
