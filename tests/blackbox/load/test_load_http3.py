@@ -18,6 +18,12 @@ def origin(launch, authority):
                          "routes": [{"name": "all", "origin": True}]})
 
 
+@pytest.fixture
+def silent_port():
+    with loopback_socket() as silent:
+        yield silent.getsockname()[1]
+
+
 def load(port, path, *flags):
     done = run_weft("load", "--h3", "-t1", "--json=-", *flags, f"https://127.0.0.1:{port}{path}")
     assert done.stdout, done.stderr
@@ -25,18 +31,18 @@ def load(port, path, *flags):
 
 
 @pytest.mark.skipif(has_http3(), reason="this build has HTTP/3")
-def test_a_build_without_http3_says_so():
-    done = run_weft("load", "--h3", "https://127.0.0.1:1/")
+def test_a_build_without_http3_says_so(silent_port):
+    done = run_weft("load", "--h3", f"https://127.0.0.1:{silent_port}/")
     assert done.returncode == 2 and "built without HTTP/3" in done.stderr
 
 
 @needs_http3
 @pytest.mark.parametrize("flags, words", [
-    ("http://127.0.0.1:1/", "give https://"),
-    ("--h2 https://127.0.0.1:1/", "not both"),
-    ("--pipeline 2 https://127.0.0.1:1/", "give --streams")])
-def test_mistakes_are_named(flags, words):
-    done = run_weft("load", "--h3", *flags.split())
+    ("http://127.0.0.1:{}/", "give https://"),
+    ("--h2 https://127.0.0.1:{}/", "not both"),
+    ("--pipeline 2 https://127.0.0.1:{}/", "give --streams")])
+def test_mistakes_are_named(silent_port, flags, words):
+    done = run_weft("load", "--h3", *flags.format(silent_port).split())
     assert done.returncode == 2 and words in done.stderr
 
 
@@ -111,9 +117,7 @@ def test_failures_have_their_classes(origin, path, flags, error):
 
 
 @needs_http3
-def test_a_server_without_http3_is_told_from_a_silent_one():
+def test_a_server_without_http3_is_told_from_a_silent_one(silent_port):
     assert load(free_port(), "/", "-n1")["errors"]["connection_refused"] == 1
-    with loopback_socket() as silent:
-        done = run_weft("load", "--h3", "-n1", "--timeout=100ms",
-                        f"https://127.0.0.1:{silent.getsockname()[1]}/")
+    done = run_weft("load", "--h3", "-n1", "--timeout=100ms", f"https://127.0.0.1:{silent_port}/")
     assert "UDP may be blocked" in done.stdout + done.stderr
