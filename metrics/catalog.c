@@ -39,6 +39,15 @@ static const char *auth_result_name(unsigned result)
     return names[result];
 }
 
+static const char *cache_outcome_name(unsigned outcome)
+{
+    static const char *const names[CACHE_OUTCOME_COUNT] = {"hit",         "stale", "collapsed",
+                                                           "revalidated", "miss",  "bypass"};
+    return names[outcome];
+}
+
+static const struct variant_label by_cache_outcome = {"outcome", CACHE_OUTCOME_COUNT,
+                                                      CACHE_OUTCOME_COUNT, cache_outcome_name};
 static const struct variant_label by_auth_result = {"result", AUTH_RESULT_COUNT, AUTH_RESULT_COUNT,
                                                     auth_result_name};
 static const struct variant_label by_reload_result = {"result", RELOAD_RESULT_COUNT,
@@ -102,6 +111,18 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
                                .help = "Files that were served, from `memory` or from `disk`."},
     [METRIC_FILE_CACHE_BYTES] = {GAUGE("file_cache_bytes"),
                                  .help = "Memory that holds small files."},
+    [METRIC_CACHE_REQUESTS] = {COUNTER("cache_requests"), .labels = {"route"},
+                               .variant = &by_cache_outcome,
+                               .help =
+                                   "Requests on a route with a cache, by how they were answered."},
+    [METRIC_CACHE_BYTES] = {GAUGE("cache_bytes"), .help = "Memory that the cache holds."},
+    [METRIC_CACHE_CAPACITY] = {GAUGE("cache_capacity_bytes"),
+                               .help = "The most that the cache may hold: its `size`."},
+    [METRIC_CACHE_ENTRIES] = {GAUGE("cache_entries"), .help = "Entries in the cache."},
+    [METRIC_CACHE_EVICTIONS] = {COUNTER("cache_evictions"),
+                                .help = "Entries that were dropped to make room."},
+    [METRIC_CACHE_PURGED] = {COUNTER("cache_purged"),
+                             .help = "Entries that `DELETE /cache` has removed."},
     [METRIC_COMPRESSED_RESPONSES] = {COUNTER("compressed_responses"), .labels = {"route", "coding"},
                                      .help = "Responses that weft has compressed."},
     [METRIC_COMPRESSION_INPUT] = {COUNTER("compression_input_bytes"), .labels = {"route", "coding"},

@@ -25,6 +25,12 @@ enum metric_family {
     METRIC_UPSTREAM_HEALTH_CHECKS, /* upstream, server; variant: enum io_result */
     METRIC_FILE_RESPONSES,         /* route, source */
     METRIC_FILE_CACHE_BYTES,       /* none */
+    METRIC_CACHE_REQUESTS,         /* route; variant: enum cache_outcome */
+    METRIC_CACHE_BYTES,            /* none */
+    METRIC_CACHE_CAPACITY,         /* none */
+    METRIC_CACHE_ENTRIES,          /* none */
+    METRIC_CACHE_EVICTIONS,        /* none */
+    METRIC_CACHE_PURGED,           /* none */
     METRIC_COMPRESSED_RESPONSES,   /* route, coding */
     METRIC_COMPRESSION_INPUT,      /* route, coding */
     METRIC_COMPRESSION_OUTPUT,     /* route, coding */
@@ -90,6 +96,16 @@ enum attempt_result {
 };
 
 enum auth_result { AUTH_ALLOWED, AUTH_DENIED, AUTH_ERROR, AUTH_RESULT_COUNT };
+
+enum cache_outcome {
+    CACHE_OUTCOME_HIT,         /* a fresh response from the store */
+    CACHE_OUTCOME_STALE,       /* a stale one: while it is revalidated, or in place of an error */
+    CACHE_OUTCOME_COLLAPSED,   /* the response that another request was fetching */
+    CACHE_OUTCOME_REVALIDATED, /* a stored one, after the upstream's 304 */
+    CACHE_OUTCOME_MISS,        /* the upstream's, whether it could be stored or not */
+    CACHE_OUTCOME_BYPASS,      /* the store was not asked */
+    CACHE_OUTCOME_COUNT,
+};
 
 enum reload_result { RELOAD_SUCCESS, RELOAD_FAILURE, RELOAD_RESULT_COUNT };
 

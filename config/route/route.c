@@ -222,7 +222,7 @@ static void check_route(struct decoder *decoder, void *settings)
 {
     static void (*const checks[])(struct decoder * decoder, struct route_config * route) = {
         check_split,     rewrite_check_route, redirect_check_route, files_check_route,
-        php_check_route, auth_check_route,    cors_check_route,
+        php_check_route, auth_check_route,    cors_check_route,     cache_check_route,
     };
     struct route_config *route = settings;
     if (!choose_action(decoder, route))
@@ -282,6 +282,9 @@ static const struct key route_keys[] = {
                 .may_be_off = true),
     SECTION_KEY("compress", &compress_schema, struct route_config, compress,
                 "Compress responses for clients that accept it", .inherits = true,
+                .may_be_off = true),
+    SECTION_KEY("cache", &cache_schema, struct route_config, cache,
+                "Store the responses of `proxy` or `php`, and answer from them", .inherits = true,
                 .may_be_off = true),
     SECTION_KEY("errors", &errors_schema, struct route_config, errors, "How weft's own errors look",
                 .inherits = true),

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/route/auth.h"
+#include "config/route/cache.h"
 #include "config/route/compress.h"
 #include "config/route/cors.h"
 #include "config/route/errors.h"
@@ -71,6 +72,7 @@ struct route_config {
     struct auth_config auth;
     struct cors_config cors;
     struct compress_config compress;
+    struct cache_config cache;
     struct errors_config errors;
     uint64_t max_body;
     ARRAY_OF(const char *) upgrades; /* protocols, or "any"; with none given, websocket */

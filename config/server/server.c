@@ -34,6 +34,8 @@ static const struct key server_keys[] = {
                 "Where automatic certificates come from, and where they are kept"),
     SECTION_KEY("buffers", &buffer_storage_schema, struct server_config, buffers,
                 "Where buffered bodies are kept, and how much of them in all"),
+    SECTION_KEY("cache", &cache_store_schema, struct server_config, cache,
+                "The store that all the routes with `cache` share"),
     VALUE_KEY("trusted_proxies", &value_ip_range, struct server_config, trusted_proxies,
               "Proxies whose forwarding headers are trusted: addresses, CIDR ranges, or `unix`",
               .shape = KEY_LIST),
@@ -83,6 +85,15 @@ static void check_addresses(const struct server_config *config, struct diagnosti
                       POSITION_OF(admin, address), diagnostics);
 }
 
+static void resolve_cache(struct server_config *config, struct diagnostics *diagnostics)
+{
+    for (size_t i = 0; i < config->routes.count; i++)
+        config->cache.is_used |= config->routes.items[i].cache.enabled;
+    if (GIVEN(config, cache) && !config->cache.is_used)
+        diagnostics_warning(diagnostics, POSITION_OF(config, cache),
+                            "cache has no effect until a route, or defaults, has cache: true");
+}
+
 struct server_config *server_config_new(const char *source, struct diagnostics *diagnostics)
 {
     struct server_config *config = must(calloc(1, sizeof *config));
@@ -127,6 +138,7 @@ struct server_config *server_config_finish(struct server_config *config,
         server_config_free(config);
         return NULL;
     }
+    resolve_cache(config, diagnostics);
     hidden_routes_warn(config, diagnostics);
     exposed_secrets_warn(config, diagnostics);
     return config;

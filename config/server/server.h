@@ -26,6 +26,7 @@ struct server_config {
     struct dns_config dns;
     struct acme_config acme;
     struct buffer_storage_config buffers;
+    struct cache_store_config cache;
     ARRAY_OF(struct ip_range) trusted_proxies;
     uint64_t max_connections;                   /* 0 for no limit */
     ARRAY_OF(struct listener_config) listeners; /* at least one */
