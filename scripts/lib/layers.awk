@@ -11,8 +11,8 @@ BEGIN {
     add_rows("net/", ".; dns")
     add_rows("http/", ".; multiplex; fastcgi h1 h2 h3; admin client")
     add_rows("server/", "core overload; request routing upstream;" \
-                        "acme auth compress files filter handler log origin proxy; cache php tcp;" \
-                        "listener; lifecycle; admin explain; .")
+                        "acme auth compress files filter handler log origin proxy; cache;" \
+                        "php tcp; listener; lifecycle; admin explain; .")
     add_rows("load/", "stats util; data expr; model; result template; export observe;" \
                       "compare report request; http worker; compile engine; admin plan; .")
 }

@@ -35,6 +35,7 @@ struct exchange_outcome {
     uint64_t duration_ns;              /* once the request has ended */
     struct timing timing;
     const char *route_name;
+    const char *cache_status;                /* weft's member of Cache-Status; NULL for none */
     const char *upstream_name, *server_name; /* NULL for none; the server is the latest attempt's */
     ARRAY_OF(struct failed_attempt) failed_attempts; /* the first few, and the last */
 };
