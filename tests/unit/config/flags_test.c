@@ -104,7 +104,7 @@ static int exit_with_connections(const struct arguments *arguments)
 
 static const struct command commands[] = {{&syntax, exit_with_connections}, {0}};
 static const struct topic topics[] = {{0}};
-static const struct program program = {"A test", "weft 0", commands, topics};
+static const struct program program = {"A test", "weft 0", "a build", commands, topics};
 
 TEST(the_exit_status_is_the_commands_unless_it_never_ran)
 {
