@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "http/deadline.h"
+#include "load/http/cache_status.h"
 #include "load/http/detail.h"
 #include "load/http/print.h"
 #include "load/http/redirect.h"
@@ -120,6 +121,7 @@ static void inspect(const struct transfer *transfer, const struct http_response 
     sample->measurement_count = inspection.measurement_count;
     if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
         record_server_timing(attempt, &head->fields);
+    sample->has_cache_outcome = cache_status_read(head, &sample->cache_outcome);
 }
 
 /* Sets `redirects.next`, unless the attempt ends here. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "load/model/error_kind.h"
+#include "metrics/catalog.h"
 
 #include <stdint.h>
 
@@ -20,6 +21,9 @@ struct sample {
     bool is_complete;    /* the whole response was read, so its status is counted */
     bool has_bad_status; /* the status alone makes it a failure */
     bool is_ignored;     /* by the error policy; the engine sets this one */
+
+    bool has_cache_outcome; /* a cache on the way has said what it did */
+    enum cache_outcome cache_outcome;
 
     bool waited_for_stream;   /* all that the server allows on the connection were in use */
     unsigned allowed_streams; /* by the server; 0 if that is not known or does not matter */

@@ -168,6 +168,7 @@ void summary_write_result(struct text *into, const struct result *result)
     add_statuses(into, &result->all.stats);
     add_traffic(into, &result->all.stats);
     summary_add_latencies(into, result);
+    summary_add_cache(into, &result->all.stats);
     summary_add_phases(into, result);
     summary_add_journeys(into, result);
     summary_add_measures(into, &result->all.stats.measures);

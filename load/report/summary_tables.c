@@ -81,6 +81,26 @@ static void add_name(struct text *into, const char *indent, const char *name)
         text_format(into, "%*s", (int)(NAME_WIDTH - width), "");
 }
 
+void summary_add_cache(struct text *into, const struct op_stats *stats)
+{
+    static const double percents[] = {50, 90, 99, 100};
+    if (!stats->by_cache)
+        return;
+    text_format(into, "\n%-*s %10s" CELL CELL CELL CELL CELL "\n", NAME_WIDTH, "Cache-Status",
+                "ops", "share", "p50", "p90", "p99", "max");
+    for (enum cache_outcome outcome = 0; outcome < CACHE_OUTCOME_COUNT; outcome++) {
+        const struct histogram *times = &stats->by_cache[outcome];
+        if (times->count == 0)
+            continue;
+        add_name(into, "  ", cache_outcome_label(outcome));
+        text_format(into, " %10" PRIu64 " %7.2f%%", times->count,
+                    100 * (double)times->count / (double)(stats->ok + stats->failed));
+        for (size_t i = 0; i < COUNT_OF(percents); i++)
+            text_format(into, CELL, duration_format(histogram_percentile(times, percents[i])).text);
+        text_add(into, SLICE("\n"));
+    }
+}
+
 static void add_figures_row(struct text *into, const char *indent, const char *name,
                             const struct period_stats *figures)
 {

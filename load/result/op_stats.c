@@ -33,6 +33,10 @@ void op_stats_release(struct op_stats *stats)
         histogram_release(op_stats_histogram(stats, timing));
     measures_release(&stats->measures);
     server_timing_release(&stats->timing);
+    for (enum cache_outcome outcome = 0; stats->by_cache && outcome < CACHE_OUTCOME_COUNT;
+         outcome++)
+        histogram_release(&stats->by_cache[outcome]);
+    free(stats->by_cache);
     free(stats->trend);
 }
 
@@ -145,6 +149,13 @@ struct trend *op_stats_trend(struct op_stats *stats)
     return stats->trend;
 }
 
+struct histogram *op_stats_by_cache(struct op_stats *stats, enum cache_outcome outcome)
+{
+    if (!stats->by_cache)
+        stats->by_cache = must(calloc(CACHE_OUTCOME_COUNT, sizeof *stats->by_cache));
+    return &stats->by_cache[outcome];
+}
+
 void op_stats_merge(struct op_stats *into, const struct op_stats *from)
 {
     into->ok += from->ok;
@@ -178,6 +189,8 @@ void op_stats_merge(struct op_stats *into, const struct op_stats *from)
         into->stanzas[result] += from->stanzas[result];
     measures_merge(&into->measures, &from->measures);
     server_timing_merge(&into->timing, &from->timing);
+    for (enum cache_outcome outcome = 0; from->by_cache && outcome < CACHE_OUTCOME_COUNT; outcome++)
+        histogram_merge(op_stats_by_cache(into, outcome), &from->by_cache[outcome]);
     into->skipped_by_if += from->skipped_by_if;
     into->passed_over += from->passed_over;
     into->last_stanza = MAX(into->last_stanza, from->last_stanza);

@@ -63,6 +63,7 @@ struct op_stats {
     uint64_t stanzas[STANZA_RESULT_COUNT];
     struct measures measures;
     struct server_timing timing;
+    struct histogram *by_cache; /* response times for each enum cache_outcome; NULL if none */
 
     /* A result file does not keep these. */
     uint64_t skipped_by_if;
@@ -94,6 +95,15 @@ void op_stats_add_cause(struct op_stats *stats, enum error_kind cause, uint64_t 
 
 /* Makes it at first use. */
 struct trend *op_stats_trend(struct op_stats *stats);
+
+/* The response times of the ops with that outcome. Makes `by_cache` at first use. */
+struct histogram *op_stats_by_cache(struct op_stats *stats, enum cache_outcome outcome);
+
+/* The same words as in the proxy's metrics. */
+static inline const char *cache_outcome_label(enum cache_outcome outcome)
+{
+    return family_info(METRIC_CACHE_REQUESTS)->variant->value(outcome);
+}
 
 void op_stats_merge(struct op_stats *into, const struct op_stats *from);
 

@@ -49,6 +49,18 @@ static json_t *each_latency(const struct op_stats *stats, enum subject subjects,
     return json;
 }
 
+static void put_by_cache(json_t *object, const char *key, const struct op_stats *stats,
+                         json_t *(*render)(const struct histogram *))
+{
+    if (!stats->by_cache)
+        return;
+    json_t *json = json_object();
+    for (enum cache_outcome outcome = 0; outcome < CACHE_OUTCOME_COUNT; outcome++)
+        if (stats->by_cache[outcome].count > 0)
+            json_put(json, cache_outcome_label(outcome), render(&stats->by_cache[outcome]));
+    json_put(object, key, json);
+}
+
 static json_t *measure_json(const struct value_histogram *values)
 {
     json_t *json = json_pack("{so sf sf sf}", "count", json_count(values->count), "sum",
@@ -253,6 +265,7 @@ void period_stats_put(json_t *object, const struct period_stats *figures, enum s
              json_pack("{so so}", "opened", json_count(stats->connections_opened), "stale",
                        json_count(stats->resent)));
     json_put(object, "latency_ms", each_latency(stats, subjects, latency_json));
+    put_by_cache(object, "cache_latency_ms", stats, latency_json);
     put_measures(object, "measures", &stats->measures, measure_json);
     json_put(object, "server_timing", server_timing_json(stats));
     json_put(object, "timeline_ns", timeline_json(figures));
@@ -265,6 +278,7 @@ json_t *per_op_stats_to_json(const struct period_stats *figures)
     json_put(json, "failure_samples", examples_json(&figures->stats.failures, failure_json));
     json_put(json, "skip_reasons", examples_json(&figures->stats.skip_reasons, skip_reason_json));
     json_put(json, "histograms_ns", each_latency(&figures->stats, OF_OPS, histogram_json));
+    put_by_cache(json, "cache_histograms_ns", &figures->stats, histogram_json);
     put_measures(json, "measure_buckets", &figures->stats.measures, value_buckets_json);
     json_put(json, "server_timing_ns", timing_sums_json(&figures->stats.timing));
     return json;

@@ -66,6 +66,24 @@ static void read_latencies(struct json_reader *reader, const json_t *json, struc
     }
 }
 
+/* A file has them only if some response had Cache-Status. */
+static void read_by_cache(struct json_reader *reader, const json_t *op, struct op_stats *stats)
+{
+    const char *name = "cache_histograms_ns";
+    if (!json_object_get(op, name))
+        return;
+    const json_t *histograms = read_member(reader, op, name, JSON_OBJECT);
+    uint64_t count = 0;
+    for (enum cache_outcome outcome = 0; outcome < CACHE_OUTCOME_COUNT; outcome++) {
+        if (!json_object_get(histograms, cache_outcome_label(outcome)))
+            continue;
+        struct histogram *histogram = op_stats_by_cache(stats, outcome);
+        read_histogram(reader, histograms, cache_outcome_label(outcome), histogram);
+        count += histogram->count;
+    }
+    reader_check(reader, count <= stats->ok + stats->failed, name);
+}
+
 void stanzas_read(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
     read_timings(reader, json_object_get(json, "histograms_ns"), OF_STANZAS, stats);
@@ -260,6 +278,7 @@ void per_op_stats_read(struct json_reader *reader, const json_t *json, struct pe
     read_examples(reader, json_object_get(json, "skip_reasons"), &figures->stats.skip_reasons);
     read_traffic(reader, json, &figures->stats);
     read_latencies(reader, json, &figures->stats);
+    read_by_cache(reader, json, &figures->stats);
     read_measures(reader, json, &figures->stats.measures);
     read_timing(reader, json, &figures->stats.timing);
     period_stats_read_frame(reader, json, figures);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/strings/quoted.h"
 #include "base/strings/token.h"
 
 #include <math.h>
@@ -25,19 +26,6 @@ int server_timing_name(struct server_timing *timing, struct slice name)
     timing->names = must(reallocarray(timing->names, timing->name_count + 1, TIMING_NAME_SIZE));
     *slice_put(timing->names[timing->name_count], name) = '\0';
     return (int)timing->name_count++;
-}
-
-/* As slice_split, but a separator within quotes is none. */
-static struct slice split_unquoted(struct slice *rest, char separator)
-{
-    size_t size = 0;
-    for (bool quoted = false; size < rest->size && (quoted || rest->data[size] != separator);) {
-        quoted ^= rest->data[size] == '"';
-        size += quoted && rest->data[size] == '\\' && size + 1 < rest->size ? 2 : 1;
-    }
-    struct slice first = slice_first(*rest, size);
-    *rest = slice_after(*rest, MIN(size + 1, rest->size));
-    return slice_trim(first);
 }
 
 static bool parse_milliseconds(struct slice text, double *duration_ns)

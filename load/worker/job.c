@@ -160,6 +160,10 @@ struct job_end job_run(const struct job *job)
         note_failure(job, &sample);
     progress.times.ended_ns = fiber_now();
     recorder_add_op(recorder, job->op_index, result, progress.times, progress.attempts);
+    if (UNLIKELY(sample.has_cache_outcome) && result != OP_CUT_OFF)
+        histogram_record(
+            op_stats_by_cache(recorder_stats(recorder, job->op_index), sample.cache_outcome),
+            clock_between(job->due_ns, progress.times.ended_ns));
     if (UNLIKELY(recorder->phase_run->is_trial))
         recorder_add_to_trend(recorder, job->op_index, job->unit_due_ns,
                               clock_between(job->due_ns, fiber_now()));

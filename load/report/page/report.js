@@ -259,6 +259,18 @@ function timingTable() {
   ], rows));
 }
 
+function cacheTable() {
+  const rowsOf = (source, figures) => Object.entries(figures.cache_latency_ms ?? {}).map(([outcome, times]) =>
+    ({source, outcome, share: times.count / (figures.ops.ok + figures.ops.failed), ...times}));
+  const sources = ops.length > 1 ? ops.filter(op => op.cache_latency_ms) : [];
+  const rows = [...rowsOf('all ops', result), ...sources.flatMap(op => rowsOf(`${op.name} in ${op.phase}`, op))];
+  return rows.length > 0 && section('Response time by Cache-Status', 'cards', table([
+    ['Outcome', row => row.outcome, 'text'], ...sources.length ? [['Of', row => row.source, 'text']] : [],
+    ['Responses', row => whole(row.count)], ['Share', row => percent(row.share)],
+    ...STATISTICS.map(key => [key, row => latency(row[key])]),
+  ], rows));
+}
+
 function stanzaTable() {
   const rows = phases.filter(phase => phase.stanzas?.total > 0).flatMap(phase => {
     const journeys = Object.entries(phase.by_journey ?? {});
@@ -333,7 +345,7 @@ const {workload, ...otherSettings} = settings;
 
 fill(document.querySelector('main'), {}, [
   heading(), headlines(), findings(), search(), timeCharts(), spectrum(), serverTiming(),
-  phaseTable(), stanzaTable(), opTable(), timingTable(), measureTable(), errors(),
+  phaseTable(), stanzaTable(), opTable(), timingTable(), cacheTable(), measureTable(), errors(),
   failureSamples(), skippedOps(),
   workload && section('Workload', '', element('pre', '', workload)),
   listing('Settings', otherSettings), listing('Generator', machine),
