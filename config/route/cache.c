@@ -26,6 +26,14 @@ static VALUE_PARSER(parse_bypass)
     return 0;
 }
 
+static VALUE_PARSER(parse_switch)
+{
+    if (value_bool.parse(&value_bool, source, into) < 0)
+        return value_refuse(source, "is not true, false or a map, as in cache: {ttl: 1s}");
+    return 0;
+}
+
+static const struct value_type value_switch = {"boolean", sizeof(bool), .parse = parse_switch};
 static const struct value_type value_key = {"text with variables", sizeof(struct text_template),
                                             .parse = parse_key, .takes_variables = true};
 static const struct value_type value_bypass = {"variable", sizeof(struct text_template),
@@ -38,7 +46,7 @@ static void check_cache(__attribute__((unused)) struct decoder *decoder, void *s
 }
 
 static const struct key cache_keys[] = {
-    VALUE_KEY("", &value_bool, struct cache_config, enabled,
+    VALUE_KEY("", &value_switch, struct cache_config, enabled,
               "`true` or `false` may stand for the map"),
     VALUE_KEY("ttl", &value_duration, struct cache_config, ttl_ns,
               "How long a response stays fresh if it does not say so itself"),
@@ -103,11 +111,9 @@ static const struct value_type value_store_size = {"size", sizeof(uint64_t), .pa
 static void check_store(struct decoder *decoder, void *settings)
 {
     struct cache_store_config *store = settings;
-    if (store->section.faulty)
+    if (store->section.faulty || !GIVEN(store, max_object))
         return;
-    if (!GIVEN(store, max_object))
-        store->max_object = MIN(store->max_object, store->size / 4);
-    else if (store->max_object == 0)
+    if (store->max_object == 0)
         diagnostics_error(decoder->diagnostics, POSITION_OF(store, max_object),
                           "max_object: 0 would store nothing; leave it out for the default");
     else if (store->max_object > store->size)
@@ -120,8 +126,7 @@ static const struct key store_keys[] = {
               "The memory for all stored responses, with their keys and headers; at least 1MiB",
               .fallback = "256MiB"),
     VALUE_KEY("max_object", &value_size, struct cache_store_config, max_object,
-              "A larger response is relayed and not stored; the default is cut to a quarter of "
-              "`size`",
+              "A larger body is relayed and not stored; so is one of over half of `size`",
               .fallback = "16MiB"),
     {0},
 };

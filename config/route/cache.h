@@ -17,7 +17,7 @@ struct cache_config {
 struct cache_store_config {
     struct section section;
     uint64_t size;
-    uint64_t max_object; /* above 0, and at most `size` */
+    uint64_t max_object; /* above 0 */
     bool is_used;        /* by any route */
 };
 

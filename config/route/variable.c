@@ -33,6 +33,7 @@ static const char *const spellings[VARIABLE_KIND_COUNT] = {
     [VARIABLE_RESPONSE_SIZE] = "response.size",
     [VARIABLE_RESPONSE_ERROR] = "response.error",
     [VARIABLE_RESPONSE_CAUSE] = "response.cause",
+    [VARIABLE_RESPONSE_CACHE_STATUS] = "response.cache_status",
     [VARIABLE_LISTENER_NAME] = "listener.name",
     [VARIABLE_ROUTE_NAME] = "route.name",
     [VARIABLE_UPSTREAM_NAME] = "upstream.name",

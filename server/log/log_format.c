@@ -30,6 +30,8 @@ static struct slice text_of(const struct entry *entry, enum variable_kind kind, 
         return or_empty(outcome->failure ? failure_info(outcome->failure)->name : NULL);
     case VARIABLE_RESPONSE_CAUSE:
         return or_empty(outcome->cause);
+    case VARIABLE_RESPONSE_CACHE_STATUS:
+        return or_empty(outcome->cache_status);
     case VARIABLE_LISTENER_NAME:
         return slice_of(exchange->client->listener_name);
     case VARIABLE_ROUTE_NAME:
@@ -210,6 +212,10 @@ static void add_json(const struct entry *entry)
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         text_add(entry->line, fields[i].text);
         add_json_value(entry, &fields[i].variable);
+    }
+    if (entry->exchange->outcome.cache_status) {
+        text_add(entry->line, SLICE(",\"cache_status\":"));
+        add_string(entry->line, slice_of(entry->exchange->outcome.cache_status));
     }
     text_add(entry->line, SLICE("}"));
 }
