@@ -5,6 +5,8 @@ import json
 import re
 from collections import Counter
 
+import pytest
+
 from support.browser import driving
 from support.http1 import response
 from support.upstream import replies
@@ -33,17 +35,21 @@ def counts_of(figures):
     return {outcome: times["count"] for outcome, times in figures["cache_latency_ms"].items()}
 
 
-def load(upstream, *flags):
+@pytest.fixture
+def server(upstream):
     turns = itertools.cycle(SAID)
-    server = upstream(lambda connection, _: connection.send(
+    return upstream(lambda connection, _: connection.send(
         response(200, *(f"cache-status: {value}" for value in next(turns)[0]))))
+
+
+def load(server, *flags):
     done = run_weft("load", server.url, "-n", len(SAID), "-c1", *flags)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def test_each_outcome_has_its_times_in_the_summary_the_json_and_the_page(upstream, tmp_path):
-    summary = load(upstream, "--json", tmp_path / "a.json", "--html", tmp_path / "a.html")
+def test_each_outcome_has_its_times_in_the_summary_the_json_and_the_page(server, tmp_path):
+    summary = load(server, "--json", tmp_path / "a.json", "--html", tmp_path / "a.html")
     result = json.loads((tmp_path / "a.json").read_text())
     [op] = result["phases"][0]["by_op"].values()
     assert counts_of(result) == counts_of(op) == COUNTS
@@ -54,11 +60,12 @@ def test_each_outcome_has_its_times_in_the_summary_the_json_and_the_page(upstrea
         assert re.search(r"by Cache-Status.*\bhit\s+2\s+13.*revalidated", tab.text("main"), re.S)
 
 
-def test_a_merge_adds_the_outcomes_up(upstream, tmp_path):
+def test_a_merge_adds_the_outcomes_up(server, tmp_path):
     paths = [tmp_path / f"{number}.json" for number in range(2)]
     for path in paths:
-        load(upstream, "--json", path)
+        load(server, "--json", path)
     done = run_weft("report", *paths, "--json", "-")
+    assert done.returncode == 0, done.stderr
     assert counts_of(json.loads(done.stdout)) == COUNTS + COUNTS
 
 
