@@ -58,7 +58,8 @@ MUST_CHECK int cache_fill_append(struct cache_fill *fill, struct slice bytes);
 bool cache_fill_finish(struct cache_fill *fill);
 
 /* The answer cannot be stored. Releases the waiters with CACHE_PASS, and gives the same to requests
- * for the key until `until_ns` or until an entry is published. Entries stay. */
+ * for the key until `until_ns` or until an entry is published. Entries stay. It may also follow a
+ * finish that gave false, for a body that outgrew the store. */
 void cache_fill_pass(struct cache_fill *fill, uint64_t until_ns);
 
 /* Frees the fill, in any state. Waiters for a head get CACHE_FAILED, and an unfinished body is cut
