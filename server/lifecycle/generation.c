@@ -111,6 +111,8 @@ void generation_build_routes(struct generation *generation, const struct generat
                                     .diagnostics = diagnostics,
                                     .upstreams = generation->upstreams,
                                     .log = generation->log,
+                                    .cache = generation->cache ? generation->cache->store : NULL,
+                                    .work = &generation->component.work,
                                     .remote_keys = &generation->remote_keys,
                                     .shared = &shared,
                                     .files = &generation->route_files,
@@ -160,12 +162,21 @@ static bool has_requests(const struct generation *generation)
     return sum > 0;
 }
 
+/* The cache's fills go on through a reload, since later requests may be waiting for them. Once the
+ * server has stopped they are of no use, and are cancelled. */
+static bool has_fills(const struct generation *generation)
+{
+    return generation->has_stopped && !*generation->has_stopped &&
+           atomic_load(&generation->component.work->strands) > 0;
+}
+
 /* No listener leads here any more. Once every worker has ended its turn the counts only fall, so a
  * sum that is read piecemeal can only be too high. */
 static void drain(struct component *component)
 {
+    const struct generation *generation = generation_of(component);
     workers_quiesce();
-    for (uint64_t pause_ns = MILLISECOND; has_requests(generation_of(component));
+    for (uint64_t pause_ns = MILLISECOND; has_requests(generation) || has_fills(generation);
          pause_ns = MIN(2 * pause_ns, LONGEST_PAUSE_NS))
         IGNORE(fiber_sleep_until(fiber_after(pause_ns)));
 }
@@ -190,7 +201,7 @@ size_t generation_member_limit(const struct server_config *config)
     size_t names = 0;
     for (size_t i = 0; i < config->listeners.count; i++)
         names += config->listeners.items[i].tls.acme.names.count;
-    return names + 2 * config->listeners.count + config->upstreams.count + config->routes.count + 1;
+    return names + 2 * config->listeners.count + config->upstreams.count + config->routes.count + 2;
 }
 
 struct generation *generation_create(struct server_config *config)

@@ -263,6 +263,17 @@ static struct access_log *plan_log(struct reload_plan *plan, const struct access
                             before);
 }
 
+static struct cache_component *plan_cache(struct reload_plan *plan)
+{
+    struct component *old =
+        plan->current && plan->current->cache ? &plan->current->cache->component : NULL;
+    if (can_stay(plan, old, 0))
+        return add_member(plan, old);
+    size_t before = plan->diagnostics->error_count;
+    struct cache_component *fresh = cache_component_prepare(plan->next->config, plan->diagnostics);
+    return choose_successor(plan, old, &fresh->component, 0, before);
+}
+
 bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
 {
     struct generation *next = plan->next = generation_create(config);
@@ -278,6 +289,8 @@ bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
         plan_binding(plan, i);
     if (config->access_log.to)
         next->log = plan_log(plan, &config->access_log);
+    if (config->cache.is_used)
+        next->cache = plan_cache(plan);
     generation_build_routes(next, plan->current, plan->diagnostics);
     next->files_stamp += next->route_files.stamp;
     return plan->diagnostics->error_count == 0;

@@ -103,6 +103,7 @@ static int commit(struct reloader *reloader, struct reload_plan *plan)
 {
     int result = start_fresh(reloader, plan);
     struct generation *next = plan->next, *old = atomic_exchange(&reloader->current, next);
+    next->has_stopped = &reloader->has_stopped;
     next->component.epoch = ++reloader->epoch;
     for (size_t i = 0; i < next->members.count; i++)
         next->members.items[i]->epoch = reloader->epoch;
@@ -113,6 +114,8 @@ static int commit(struct reloader *reloader, struct reload_plan *plan)
         retire_unused(reloader, old);
         component_replace(&old->component, &next->component);
     }
+    if (next->cache)
+        cache_component_follow(next->cache, &next->config->cache);
     return result;
 }
 
@@ -315,6 +318,7 @@ void reloader_stop(struct reloader *reloader)
     for (struct component *listener; (listener = component_first_dependent(&last->component));)
         component_dispose(listener);
     atomic_store(&reloader->current, NULL);
+    reloader->has_stopped = true;
     LIST_FOR_EACH(link, &reloader->components.all) {
         struct component *component = CONTAINER_OF(link, struct component, link);
         if (is_of_a_generation(component))

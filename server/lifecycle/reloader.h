@@ -24,6 +24,7 @@ struct reloader {
     _Atomic(struct generation *) current;
     atomic_bool ready; /* to take traffic */
     bool closed;       /* to further changes */
+    bool has_stopped;  /* its listeners are gone */
     uint64_t epoch;    /* counts the generations */
     struct semaphore lock;
     struct metric *reloads, *last_reload_ok;
