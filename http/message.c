@@ -131,3 +131,15 @@ struct slice http_normal_host(struct slice authority, char *into, size_t capacit
         into[i] = ascii_lower(host.data[i]);
     return (struct slice){into, host.size};
 }
+
+bool http_is_stream(const struct http_fields *fields)
+{
+    static const struct slice types[] = {SLICE_INIT("text/event-stream"),
+                                         SLICE_INIT("application/grpc"),
+                                         SLICE_INIT("multipart/x-mixed-replace")};
+    struct slice type = http_fields_get(fields, HTTP_CONTENT_TYPE);
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (slice_equals_ignoring_case(slice_first(type, types[i].size), types[i]))
+            return true;
+    return false;
+}

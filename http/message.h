@@ -94,6 +94,9 @@ bool http_expects_continue(const struct http_head *request);
 /* By its Content-Type. */
 bool http_is_grpc(const struct http_fields *fields);
 
+/* By its Content-Type: a response that may never end, as events or gRPC. */
+bool http_is_stream(const struct http_fields *fields);
+
 /* Whether it has the form of a host with an optional port. */
 bool http_authority_is_valid(struct slice authority);
 

@@ -9,7 +9,7 @@ BEGIN {
     add_rows("config/", "value; cli yaml; common; load route; server")
     add_rows("sched/", "primitives; .; backend inspect")
     add_rows("net/", ".; dns")
-    add_rows("http/", ".; multiplex; fastcgi h1 h2 h3; admin client")
+    add_rows("http/", ".; cache multiplex; fastcgi h1 h2 h3; admin client")
     add_rows("server/", "core overload; request routing upstream;" \
                         "acme auth compress files filter handler log origin proxy; cache;" \
                         "php tcp; listener; lifecycle; admin explain; .")

@@ -3,6 +3,7 @@
 
 #include "http/accept.h"
 #include "server/compress/writer.h"
+#include "server/request/handler.h"
 
 #define ACCEPT_ENCODING SLICE("Accept-Encoding")
 #define CONTENT_ENCODING SLICE("Content-Encoding")
@@ -155,6 +156,25 @@ static int describe_coding(struct exchange *exchange, struct http_head *response
                            slice_of(compression_names[coding]));
 }
 
+/* Returns 0, -ENOMEM, or -EBUSY if the coding cannot be used now. */
+static int apply_coding(const struct compress *compress, struct exchange *exchange,
+                        struct http_head *response, enum compression coding)
+{
+    struct handler_hooks *hooks = exchange->hooks;
+    uint64_t length;
+    if (hooks && hooks->use_compressed && hooks->use_compressed(hooks, coding, &length)) {
+        TRY(describe_coding(exchange, response, coding));
+        http_head_set_length(response, length);
+        return 0;
+    }
+    if (!slice_equals(exchange->original.method, SLICE("HEAD"))) {
+        TRY(compress_writer_push(exchange, response, coding, &compress->metrics[coding]));
+        if (hooks && hooks->on_compressing)
+            TRY(hooks->on_compressing(hooks, coding));
+    }
+    return describe_coding(exchange, response, coding);
+}
+
 static int compress_response(const struct compress *compress, struct exchange *exchange,
                              struct http_head *response)
 {
@@ -164,11 +184,9 @@ static int compress_response(const struct compress *compress, struct exchange *e
     enum compression coding;
     for (unsigned busy = 0; (coding = choose_coding(exchange, busy)) != COMPRESSION_COUNT;
          busy |= 1U << coding) {
-        int result =
-            is_head ? 0
-                    : compress_writer_push(exchange, response, coding, &compress->metrics[coding]);
+        int result = apply_coding(compress, exchange, response, coding);
         if (result != -EBUSY)
-            return result < 0 ? result : describe_coding(exchange, response, coding);
+            return result;
     }
     return 0;
 }

@@ -2,6 +2,7 @@
 #include "server/lifecycle/route_build.h"
 
 #include "server/auth/filters.h"
+#include "server/cache/handler.h"
 #include "server/compress/compress.h"
 #include "server/files/files.h"
 #include "server/filter/filters.h"
@@ -10,7 +11,6 @@
 #include "server/origin/origin.h"
 #include "server/php/cgi_client.h"
 #include "server/php/php.h"
-#include "server/proxy/proxy.h"
 #include "server/request/error_pages.h"
 
 struct filter_row {
@@ -48,7 +48,7 @@ static const struct filter_row filters[] = {
 };
 
 static const struct handler *(*const handlers[])(struct route_builder *builder) = {
-    [ROUTE_PROXY] = proxy_handler,
+    [ROUTE_PROXY] = cached_proxy_handler,
     [ROUTE_FILES] = files_handler,
     [ROUTE_PHP] = php_handler,
     [ROUTE_RESPOND] = respond_handler,

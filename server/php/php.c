@@ -1,11 +1,11 @@
 #include "server/php/php.h"
 
 #include "base/strings/url_path.h"
+#include "server/cache/handler.h"
 #include "server/files/file_server.h"
 #include "server/php/path_rules.h"
 #include "server/php/real_root.h"
 #include "server/php/script.h"
-#include "server/proxy/proxy.h"
 
 enum request_kind { KIND_FILE, KIND_SCRIPT, KIND_FRONT_CONTROLLER, KIND_COUNT };
 
@@ -199,7 +199,7 @@ const struct handler *php_handler(struct route_builder *builder)
                                         .is_secret = php_path_is_source};
     struct php *php =
         ROUTE_NEW(builder, struct php, {serve}, config, file_server_create(builder, &files),
-                  .proxy = proxy_handler(builder));
+                  .proxy = cached_proxy_handler(builder));
     php->real_root = ROUTE_NEW(builder, struct real_root, .root = config->root,
                                .lock = PTHREAD_MUTEX_INITIALIZER);
     static const char *const kinds[KIND_COUNT] = {"file", "script", "front_controller"};

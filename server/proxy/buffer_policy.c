@@ -146,19 +146,6 @@ uint64_t buffer_policy_request_limit(const struct buffer_policy *policy,
                : limit;
 }
 
-/* Such a response may never end, and what it says goes stale. */
-static bool is_stream(const struct http_head *response)
-{
-    static const struct slice types[] = {SLICE_INIT("text/event-stream"),
-                                         SLICE_INIT("application/grpc"),
-                                         SLICE_INIT("multipart/x-mixed-replace")};
-    struct slice type = http_fields_get(&response->fields, HTTP_CONTENT_TYPE);
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (slice_equals_ignoring_case(slice_first(type, types[i].size), types[i]))
-            return true;
-    return false;
-}
-
 bool buffer_policy_takes_response(const struct buffer_policy *policy, struct http_head *response)
 {
     if (policy->limits[BUFFER_RESPONSE] == 0)
@@ -166,6 +153,6 @@ bool buffer_policy_takes_response(const struct buffer_policy *policy, struct htt
     struct slice wish = http_fields_find(&response->fields, ACCEL_BUFFERING);
     if (wish.data)
         http_fields_remove_named(&response->fields, ACCEL_BUFFERING);
-    return response->has_body && !response->upgrades && !is_stream(response) &&
+    return response->has_body && !response->upgrades && !http_is_stream(&response->fields) &&
            !slice_equals_ignoring_case(wish, SLICE("no"));
 }

@@ -16,14 +16,30 @@ struct proxy {
     const struct buffer_policy *buffering; /* for each share; NULL if the route never buffers */
 };
 
-/* A split draws one by weight. */
-static size_t choose_share(const struct route_config *config)
+struct proxy_choice proxy_choose(const struct route_config *config)
 {
+    if (LIKELY(config->split.count == 0))
+        return (struct proxy_choice){0};
     size_t share = 0;
     for (uint64_t draw = random_below(thread_random(), config->total_weight);
          draw >= config->split.items[share].weight; share++)
         draw -= config->split.items[share].weight;
-    return share;
+    return (struct proxy_choice){.share = share};
+}
+
+static struct upstream *upstream_of(const struct proxy *proxy, const struct route_config *config,
+                                    size_t share)
+{
+    return proxy->upstreams[config->split.count > 0 ? config->split.items[share].upstream_index
+                                                    : config->upstream_index];
+}
+
+int proxy_read_hash_key(const struct handler *handler, struct exchange *exchange,
+                        struct proxy_choice *choice)
+{
+    const struct upstream *upstream =
+        upstream_of((const struct proxy *)handler, exchange->route->config, choice->share);
+    return hash_key_read(&upstream->config->hash, exchange, &choice->hash_key);
 }
 
 static int run_attempts(const struct proxy *proxy, struct attempt_chain *chain)
@@ -31,9 +47,6 @@ static int run_attempts(const struct proxy *proxy, struct attempt_chain *chain)
     struct proxy_request *request = chain->request;
     struct exchange *exchange = request->exchange;
     TRY(replay_buffer_gather(request->body));
-    struct slice hash_key;
-    TRY(hash_key_read(&request->upstream->config->hash, exchange, &hash_key));
-    balance_context_init(request->balancing, hash_key);
     retry_budget_earn(request->upstream->budget, thread_index());
     return proxy->hedge && hedging_is_safe(exchange) ? hedging_run(chain, *proxy->hedge)
                                                      : attempt_chain_run(chain);
@@ -68,26 +81,31 @@ static int run_buffered(const struct proxy *proxy, struct attempt_chain *chain,
     return response_buffer_finish(&response, result);
 }
 
-static int serve(const struct handler *handler, struct exchange *exchange)
+int proxy_serve(const struct handler *handler, struct exchange *exchange,
+                struct proxy_choice choice)
 {
     const struct proxy *proxy = (const struct proxy *)handler;
-    const struct route_config *config = exchange->route->config;
-    bool splits = UNLIKELY(config->split.count > 0);
-    size_t share = splits ? choose_share(config) : 0;
-    struct upstream *upstream = proxy->upstreams[splits ? config->split.items[share].upstream_index
-                                                        : config->upstream_index];
+    struct upstream *upstream = upstream_of(proxy, exchange->route->config, choice.share);
+    if (!choice.hash_key.data)
+        TRY(hash_key_read(&upstream->config->hash, exchange, &choice.hash_key));
     exchange->outcome.upstream_name = upstream->config->name;
 
     REPLAY_BUFFER(body, exchange);
     struct balance_context balancing;
+    balance_context_init(&balancing, choice.hash_key);
     struct proxy_request request = {exchange, upstream, &body, .balancing = &balancing};
     struct attempt_chain chain = {.request = &request, .timing = &exchange->outcome.timing};
-    int result = proxy->buffering ? run_buffered(proxy, &chain, &proxy->buffering[share])
+    int result = proxy->buffering ? run_buffered(proxy, &chain, &proxy->buffering[choice.share])
                                   : run_attempts(proxy, &chain);
     if (UNLIKELY(exchange->outcome.failed_attempts.count > 0))
         failed_attempts_log(proxy->log, &exchange->outcome, result == 0);
     return result < 0 && chain.failure ? exchange_fail(exchange, chain.failure, chain.cause)
                                        : result;
+}
+
+static int serve(const struct handler *handler, struct exchange *exchange)
+{
+    return proxy_serve(handler, exchange, proxy_choose(exchange->route->config));
 }
 
 static void start_hedge(void *state, const struct route_config *config)

@@ -6,6 +6,7 @@
 #include "server/request/body_writer.h"
 #include "server/request/failure_map.h"
 #include "server/request/filter.h"
+#include "server/request/handler.h"
 #include "server/request/route.h"
 
 int exchange_fail(struct exchange *exchange, enum failure failure, const char *cause)
@@ -172,6 +173,8 @@ int exchange_write_head(struct exchange *exchange, struct http_head *response)
         TRY(check_answer_to_upgrade(exchange, response));
     if (!http_fields_has(&response->fields, HTTP_DATE))
         TRY(add_date(exchange, response));
+    if (UNLIKELY(exchange->hooks) && exchange->hooks->on_response)
+        TRY(exchange->hooks->on_response(exchange->hooks, response));
     if (exchange->client->alt_svc.size > 0)
         TRY(offer_http3(exchange, response));
     FOR_EACH_FILTER_REVERSED(filter, exchange->route->response_filters)

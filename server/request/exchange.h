@@ -41,6 +41,7 @@ struct exchange {
     struct route_match match;
     const struct identity *identity; /* NULL for none */
     struct http_fields error_fields; /* that the answer to a failure has too, as WWW-Authenticate */
+    struct handler_hooks *hooks;     /* NULL for none; see handler.h */
     uint64_t began_ns;
     bool has_client_deadline; /* which is shorter than the route's */
     struct exchange_outcome outcome;
