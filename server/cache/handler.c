@@ -189,14 +189,6 @@ static int refuse_to_forward(struct cache_request *request)
                             SLICE("504 Gateway Timeout\nThe request is only-if-cached.\n"));
 }
 
-static int make_url(struct cache_request *request)
-{
-    struct exchange *exchange = request->exchange;
-    request->query.url =
-        cache_url_of(&request->route->key_rules, exchange, exchange->original.target);
-    return request->query.url.data ? 0 : -ENOMEM;
-}
-
 /* `old` is open if the store has an entry that needs validating. */
 static int go_upstream(struct cache_request *request, struct cache_reader *old, unsigned round)
 {
@@ -304,7 +296,9 @@ static int serve(const struct handler *handler, struct exchange *exchange)
     request.directives = cache_directives_parse(&exchange->request.fields);
     request.is_authorized = is_authorized(exchange);
     TRY(cache_key_make(&route->key_rules, exchange, request.choice.share, &request.query.key));
-    TRY(make_url(&request));
+    request.query.url = cache_url_of(exchange, exchange->original.target);
+    if (!request.query.url.data)
+        return -ENOMEM;
 
     int result = LOOK_AGAIN;
     for (unsigned round = 0; result == LOOK_AGAIN; round++)

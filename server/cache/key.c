@@ -2,6 +2,7 @@
 
 #include "base/hash/fingerprint.h"
 #include "base/memory.h"
+#include "base/strings/span.h"
 #include "http/cache/directives.h"
 #include "server/request/variable.h"
 
@@ -9,12 +10,6 @@
 #define URL_NAMES                                                                                 \
     (HTTP_BIT(HTTP_FORWARDED_HOST) | HTTP_BIT(HTTP_FORWARDED_PROTO) | HTTP_BIT(HTTP_URL_SCHEME) | \
      HTTP_BIT(HTTP_FRONT_END_HTTPS) | HTTP_BIT(HTTP_FORWARDED_OTHER))
-
-static bool is_from_query(enum variable_kind kind)
-{
-    return kind == VARIABLE_REQUEST_TARGET || kind == VARIABLE_REQUEST_QUERY ||
-           kind == VARIABLE_QUERY;
-}
 
 /* The URL is in the key already. The other variables tell how a request came, not what it wants. */
 static bool selects_content(enum variable_kind kind)
@@ -83,10 +78,7 @@ struct cache_key_rules cache_key_rules_build(struct route_builder *builder)
             route->split.count > 0 ? route->split.items[i].upstream_index : route->upstream_index;
         fingerprints[i] = fingerprint_of(route, builder->server->upstreams.items[upstream].name);
     }
-    const struct text_template *key = &route->cache.key;
-    struct cache_key_rules rules = {route, fingerprints, .ignores_query = key->parts.count > 0};
-    for (size_t i = 0; i < key->parts.count; i++)
-        rules.ignores_query &= !is_from_query(key->parts.items[i].variable.kind);
+    struct cache_key_rules rules = {route, .fingerprints = fingerprints};
     find_variables(&rules);
     rules.variables.items =
         must(arena_array(builder->arena, rules.variables.count + 1, sizeof(struct variable *)));
@@ -116,12 +108,14 @@ struct slice cache_public_url(struct arena *arena, bool secure, struct slice aut
     return (struct slice){start, (size_t)(slice_put(end, target) - start)};
 }
 
-struct slice cache_url_of(const struct cache_key_rules *rules, struct exchange *exchange,
-                          struct slice target)
+struct slice cache_url_of(const struct exchange *exchange, struct slice target)
 {
-    return cache_public_url(exchange->arena, exchange->forwarding.secure,
-                            exchange->original.authority,
-                            rules->ignores_query ? slice_split(&target, '?') : target);
+    if (exchange->route->config->cache.key.parts.count > 0)
+        target =
+            ARENA_JOIN(exchange->arena, slice_first(target, span_until(target, "?")), SLICE("#"));
+    return target.data ? cache_public_url(exchange->arena, exchange->forwarding.secure,
+                                          exchange->original.authority, target)
+                       : target;
 }
 
 /* A key that is being made. Each part has its size before it, so no value can pass for two. */
@@ -242,7 +236,8 @@ int cache_key_make(const struct cache_key_rules *rules, struct exchange *exchang
     struct arena *arena = exchange->arena;
     struct key_writer writer = {arena, arena_allocate(arena, USUAL_KEY_SIZE),
                                 .capacity = USUAL_KEY_SIZE};
-    struct slice origin = cache_url_of(rules, exchange, SLICE(""));
+    struct slice origin = cache_public_url(arena, exchange->forwarding.secure,
+                                           exchange->original.authority, SLICE(""));
     if (!origin.data)
         return -ENOMEM;
     add(&writer, 's', (struct slice){(const char *)&rules->fingerprints[share], sizeof(uint64_t)});

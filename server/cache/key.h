@@ -11,7 +11,6 @@ struct cache_key_rules {
      * and what they are told, so entries survive a reload that changes only others. */
     const uint64_t *fingerprints;
     ARRAY_OF(const struct variable *) variables; /* that the route tells the upstream */
-    bool ignores_query;
 };
 
 struct cache_key_rules cache_key_rules_build(struct route_builder *builder);
@@ -25,6 +24,6 @@ MUST_CHECK int cache_key_make(const struct cache_key_rules *rules, struct exchan
 struct slice cache_public_url(struct arena *arena, bool secure, struct slice authority,
                               struct slice target);
 
-/* The same for a target of the exchange's host, less a query that the route's `key` ignores. */
-struct slice cache_url_of(const struct cache_key_rules *rules, struct exchange *exchange,
-                          struct slice target);
+/* The same for a target of the exchange's host. With a `key`, many queries may share an entry, so a
+ * # stands for them all. */
+struct slice cache_url_of(const struct exchange *exchange, struct slice target);

@@ -83,7 +83,7 @@ static struct slice to_public(const struct exchange *exchange, struct slice targ
 
 static int purge(const struct cache_request *request, struct slice target)
 {
-    struct slice url = cache_url_of(&request->route->key_rules, request->exchange, target);
+    struct slice url = cache_url_of(request->exchange, target);
     if (!url.data || !target.data)
         return -ENOMEM;
     cache_store_purge(request->route->store, CACHE_PURGE_URL, url);
