@@ -5,6 +5,7 @@
 #include "sched/inspect/dump.h"
 #include "server/admin/components.h"
 #include "server/admin/live_page.h"
+#include "server/admin/purge.h"
 #include "server/admin/requests.h"
 #include "server/admin/stats.h"
 
@@ -56,6 +57,7 @@ static const struct entry {
     {{"POST", "/reload", ADMIN_GUARDED}, admin_reload},
     {{"GET", "/requests", ADMIN_GUARDED}, admin_show_requests},
     {{"DELETE", "/requests/*", ADMIN_GUARDED}, admin_cancel_request},
+    {{"DELETE", "/cache", ADMIN_GUARDED}, admin_purge_cache},
     {{"GET", "/fibers", ADMIN_GUARDED}, show_fibers},
 };
 

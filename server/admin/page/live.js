@@ -90,6 +90,35 @@ function showRoutes() {
            route => route.failed ? 2 : route.answers || route.inFlight ? 1 : 0);
 }
 
+const ofOutcomes = (series, ...wanted) => sum(having(series, ({outcome}) => wanted.includes(outcome)));
+
+// The share of the look-ups that had no request of their own upstream.
+function hitRate(answers) {
+  const lookUps = sum(answers) - ofOutcomes(answers, "bypass");
+  return lookUps > 0 ? `${amount(100 * ofOutcomes(answers, "hit", "stale", "collapsed") / lookUps)}%` : NONE;
+}
+
+const cacheTable = new Table("cache", [
+  {heading: "Route", kind: "name", text: ({key}) => key},
+  {heading: "Hit rate", text: ({answers}) => hitRate(answers)},
+  ...[["Hits", "hit"], ["Stale", "stale"], ["Collapsed", "collapsed"], ["Revalidated", "revalidated"],
+      ["Misses", "miss"], ["Bypassed", "bypass"]].map(([name, outcome]) =>
+    ({heading: `${name}/s`, text: ({answers}) => rate(ofOutcomes(answers, outcome))})),
+]);
+
+function showCache() {
+  const [bytes, capacity, entries] = ["bytes", "capacity_bytes", "entries"].map(
+    name => sum(stats.series(`weft_cache_${name}`)));
+  cacheTable.node.parentNode.hidden = capacity === 0;
+  setText(byId("cache-store"), `${amount(bytes / 2 ** 20)} of ${amount(capacity / 2 ** 20)} MiB, ` +
+    `${amount(entries)} ${entries === 1 ? "entry" : "entries"}, ` +
+    `${rate(sum(stats.rates("weft_cache_evictions_total")))} evictions/s`);
+  const [ever, answers] = [stats.series("weft_cache_requests_total"), stats.rates("weft_cache_requests_total")].map(
+    series => groupBy(series, ({route}) => route));
+  showSome(cacheTable, [...ever.keys()].map(key => ({key, answers: answers.get(key)})), ({key}) => [key],
+           ({answers}) => answers ? 1 : 0);
+}
+
 const tcpTable = new Table("tcp", [
   {heading: "Listener", kind: "name", text: ({listener}) => listener},
   {heading: "Upstream", kind: "name", text: ({upstream}) => upstream || NONE},
@@ -213,6 +242,7 @@ function noteRestart(reply) {
 
 function showTables() {
   showRoutes();
+  showCache();
   showTcp();
   showServers();
   showWorkers();

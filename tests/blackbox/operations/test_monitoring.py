@@ -107,7 +107,7 @@ def test_prometheus_agrees_with_the_load_generator_and_answers_every_query(
         "upstreams": {"app": {"servers": [launch.command("origin").url], "concurrency": 500},
                       "gone": {"servers": [f"127.0.0.1:{free_port()}"]}},
         "routes": [{"name": "broken", "match": {"path": "/broken"}, "proxy": "gone"},
-                   {"name": "all", "proxy": "app"}]})
+                   {"name": "all", "proxy": "app", "cache": True}]})
     assert weft.ask(request("GET /broken")).status == 502
 
     with contextlib.ExitStack() as cleanups:
