@@ -53,6 +53,7 @@ enum counter {
     COUNTER_MULTISHOT_RESULTS,
     COUNTER_SPLICES,
     COUNTER_STRIKES,
+    COUNTER_FILL_STRIKES, /* those of them that interrupted a fill of the cache */
     COUNTER_COUNT,
 };
 

@@ -31,6 +31,7 @@ static const char *const counter_names[COUNTER_COUNT] = {
     [COUNTER_MULTISHOT_RESULTS] = "multishot_results",
     [COUNTER_SPLICES] = "splices",
     [COUNTER_STRIKES] = "strikes",
+    [COUNTER_FILL_STRIKES] = "fill_strikes",
 };
 
 static struct {

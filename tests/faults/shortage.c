@@ -7,6 +7,7 @@
 #include "net/dns/channel.h"
 #include "net/dns/dns.h"
 #include "sched/internal.h"
+#include "server/cache/heap.h"
 
 #include <fcntl.h>
 #include <openssl/crypto.h>
@@ -23,8 +24,8 @@ static bool is_setting_up(void)
     if (!worker_self())
         return true;
     return fiber_current() && !is_in_strand("connection") && !is_in_strand("accept") &&
-           !is_in_strand("HTTP/2 connection") && !scope_called("health checks") &&
-           !scope_called("lookup");
+           !is_in_strand("HTTP/2 connection") && !is_in_strand("cache fill") &&
+           !scope_called("health checks") && !scope_called("lookup");
 }
 
 static bool runs_short(int error)
@@ -66,6 +67,12 @@ WRAP(void *, realloc, void *memory, size_t size)
 WRAP(void *, aligned_alloc, size_t alignment, size_t size)
 {
     return runs_short(ENOMEM) ? NULL : REAL(aligned_alloc)(alignment, size);
+}
+
+/* As when the cache is full, and readers hold all that could be evicted. */
+WRAP(void *, cache_heap_allocate, struct cache_heap *heap, size_t least, size_t *size)
+{
+    return runs_short(ENOMEM) ? NULL : REAL(cache_heap_allocate)(heap, least, size);
 }
 
 WRAP(int, socket, int domain, int type, int protocol)

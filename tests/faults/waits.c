@@ -74,6 +74,7 @@ static void begin_wait(struct interruption *interruption)
     *interruption = choose_interruption();
     if (!interruption->apply)
         return;
+    counter_add(COUNTER_FILL_STRIKES, is_in_strand("cache fill"));
     interruption->deferred.run = apply;
     if (plan_roll(2))
         strand_defer(strand_current(), &interruption->deferred);

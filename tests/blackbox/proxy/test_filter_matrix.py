@@ -102,6 +102,8 @@ OF_SERVERS = ("not_modified", "large", "upload", "cancel")
 HANDLERS = {
     "proxy": Handler({"proxy": "app"}, (*OF_SERVERS, "upgrade", "abandon")),
     "buffered": Handler({"proxy": "buffered"}, (*OF_SERVERS, "upgrade", "abandon")),
+    "cache": Handler({"proxy": "app", "cache": {"ttl": "1h", "bypass": "${query.fault}"}},
+                     (*OF_SERVERS, "hit", "upgrade", "abandon")),
     "origin": Handler({"origin": True}, (*OF_SERVERS, "upgrade")),
     "php": Handler({"php": {"upstream": "fpm", "root": "app"}}, OF_SERVERS),
     "files": Handler({"files": "public"}, ("not_modified", "large", "partial", "abandon"),
@@ -152,11 +154,18 @@ class Run:
         return 304
 
     def error(self):
-        assert self.ask("GET", "/", "X-Timeout-Ms: 0").proxy_error == "client_deadline"
+        assert self.ask("GET", "/new", "X-Timeout-Ms: 0").proxy_error == "client_deadline"
         return 504
 
     def large(self):
         assert len(self.ask("GET", f"/large.txt?size={LARGE}").body) == LARGE
+        return 200
+
+    def hit(self):
+        answer = self.ask("GET", f"/large.txt?size={LARGE}")
+        is_private = self.filter.refusal == 401
+        assert len(answer.body) == LARGE
+        assert ("; hit" in answer.get("Cache-Status")) != is_private
         return 200
 
     def partial(self):
