@@ -162,3 +162,17 @@ def test_single_sign_on(serve, upstream):
 
     sso.close()
     assert get(weft, wanted, cookie).status == 503
+
+
+def test_micro_caching(serve, upstream):
+    def renders(connection, asked):
+        connection.send(response(200, "Content-Type: text/html", body=asked.get("Cookie") or TEXT))
+    app = upstream(renders)
+    weft = serve(app=app.address)
+    eventually(lambda: "; hit" in get(weft, "/", GZIP).get("Cache-Status"))
+    assert get(weft, "/", "Cookie: session=ada").body == b"session=ada"
+
+    app.close()
+    eventually(lambda: get(weft, "/", GZIP)
+               and weft.metrics().total("weft_cache_requests_total", outcome="stale"))
+    assert_compressed(get(weft, "/", GZIP))
