@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 from urllib.request import ProxyHandler, Request, build_opener
 
+import cache
 import http3
 import servers
 import tcp
@@ -133,6 +134,7 @@ SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
                 partial(serving_files, f"h2load -c8 -m16 {TLS}", 6000, 30 << 10)),
     "file-1mb": ("of 1 MiB", "µs", partial(serving_files, "h2load --h1 -c8", 500, 1 << 20)),
     "gzip": ("compressing a proxied page of 64 KiB", "µs", compressing),
+    "cache-hit": ("a page of 4 KiB from the cache", "µs", cache.hitting),
     "connect": ("a connection a request", "µs", partial(proxying, "ab -c32", 2000)),
     "handshake": ("the same with TLS", "µs", partial(proxying, f"h2load --h1 -c200 {TLS}", 200)),
     "tcp": ("small messages through a TCP listener", "µs",

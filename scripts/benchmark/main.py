@@ -5,6 +5,7 @@ import resource
 from pathlib import Path
 
 import behaviour
+import cache
 import cost
 import journey
 from measuring import heading, output_of
@@ -18,7 +19,7 @@ def runtime(_rounds: int) -> None:
 
 TABLES = {"latency": behaviour.latency, "stealing": behaviour.stealing,
           "growth": behaviour.growth, "scraping": behaviour.scraping, "runtime": runtime,
-          "journey": journey.report}
+          "zipf": cache.zipf, "journey": journey.report}
 
 
 def main() -> None:
