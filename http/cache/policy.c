@@ -179,6 +179,8 @@ bool cache_policy_admits(const struct http_head *response, const struct cache_co
     freshness->born_ns = (int64_t)context->received_ns - age_ns;
     int64_t delay_ns = bounded(clock_between(context->sent_ns, context->received_ns));
     freshness->is_always_validated = freshness->lifetime_ns <= age_ns - delay_ns;
+    freshness->stays_always_validated =
+        freshness->is_always_validated && context->replaces_always_validated;
     read_stale_rules(&directives, freshness);
 
     return !freshness->is_always_validated || freshness->while_revalidate_ns > 0 ||

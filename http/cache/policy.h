@@ -7,10 +7,11 @@
 
 /* What a response alone does not tell. */
 struct cache_context {
-    uint64_t sent_ns, received_ns; /* of the request and the response, on the monotonic clock */
-    uint64_t received_wall_ns;     /* since 1970 */
-    uint64_t ttl_ns;               /* for a response that states no freshness; 0 for none */
-    bool is_authorized;            /* the request said who it was from */
+    uint64_t sent_ns, received_ns;  /* of the request and the response, on the monotonic clock */
+    uint64_t received_wall_ns;      /* since 1970 */
+    uint64_t ttl_ns;                /* for a response that states no freshness; 0 for none */
+    bool is_authorized;             /* the request said who it was from */
+    bool replaces_always_validated; /* as the freshness of the response before it says */
 };
 
 /* All that later requests need to know of a response's directives. */
@@ -19,9 +20,10 @@ struct freshness {
     int64_t lifetime_ns;
     int64_t while_revalidate_ns, if_error_ns; /* how long past that it may be used */
     bool states_if_error;
-    bool forbids_stale;       /* but for those two times */
-    bool is_for_authorized;   /* RFC 9111 3.5 */
-    bool is_always_validated; /* it was not fresh even when it was sent */
+    bool forbids_stale;          /* but for those two times */
+    bool is_for_authorized;      /* RFC 9111 3.5 */
+    bool is_always_validated;    /* it was not fresh even when it was sent */
+    bool stays_always_validated; /* nor was the one before, so the next will hardly be */
 };
 
 /* Whether the response to a GET may be stored, and is of any use then. If so, fills in

@@ -126,6 +126,8 @@ static void remember_pass(struct fetch *fetch)
 
 static int make_entry(struct fetch *fetch, struct cache_entry *entry)
 {
+    fetch->context.replaces_always_validated =
+        fetch->old.entry && cache_freshness_of(&fetch->old)->is_always_validated;
     return cache_entry_make(&fetch->head, &fetch->asked, fetch->context, &fetch->arena, entry);
 }
 
@@ -194,6 +196,15 @@ static int take_interim(struct fetch *fetch, const struct http_head *response)
     return 0;
 }
 
+/* A body of unknown length shows only now that it is too large. */
+static void end_fill(struct fetch *fetch)
+{
+    if (fetch->claim.fill && !fetch->context.is_authorized &&
+        fetch->exchange.outcome.sent_size > cache_store_max_object(fetch->cached->store))
+        cache_fill_pass(fetch->claim.fill, fiber_after(PASS_NS));
+    fetch_claim_release(&fetch->claim);
+}
+
 static int write_end(struct http_channel *channel, const struct http_fields *trailers)
 {
     struct fetch *fetch = fetch_of(channel);
@@ -205,7 +216,7 @@ static int write_end(struct http_channel *channel, const struct http_fields *tra
     channel->write_ended = fetch->is_whole = true;
     if (fetch->state == FETCH_STORING)
         cache_fill_finish(fetch->claim.fill);
-    fetch_claim_release(&fetch->claim);
+    end_fill(fetch);
     condition_broadcast(&fetch->changed);
     return 0;
 }
@@ -270,7 +281,7 @@ static int run(void *argument)
     ask_upstream(fetch);
     fetch->has_ended = true;
     enter(fetch, fetch->state == FETCH_WAITING ? FETCH_FAILED : fetch->state);
-    fetch_claim_release(&fetch->claim);
+    end_fill(fetch);
     if (!fetch->attached)
         destroy(fetch);
     return 0;

@@ -202,7 +202,7 @@ static int go_upstream(struct cache_request *request, struct cache_reader *old, 
         return cache_pass_through(request, PASS_MISSING);
     }
     bool is_alone =
-        round == MOST_WAITS || (old->entry && cache_freshness_of(old)->is_always_validated);
+        round == MOST_WAITS || (old->entry && cache_freshness_of(old)->stays_always_validated);
     return fetch_or_wait(request, old, is_alone ? CACHE_ALONE : CACHE_WAIT);
 }
 

@@ -122,6 +122,9 @@ void route_dry_run(struct exchange *exchange, const struct generation *generatio
     if (GIVEN(run.route.config, rate_limit))
         text_add(report,
                  SLICE("\nThe route has a rate_limit. This assumes that it is not reached.\n"));
+    if (run.route.config->cache.enabled)
+        text_add(report,
+                 SLICE("\nThe route has a cache. This assumes that the cache has no answer.\n"));
 
     route_start_states(&run.route);
     exchange->channel = &run.channel;

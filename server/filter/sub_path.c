@@ -121,11 +121,11 @@ static bool is_internal(const struct mount *mount, struct slice authority)
     const struct route_config *route = exchange->route->config;
     const struct upstream_config *upstreams = mount->sub_path->upstreams;
     const char *server = exchange->outcome.server_name;
-    if (!server)
+    if (!server && !exchange->outcome.cache_status)
         return false;
     bool found =
         same_authority(authority, exchange->request.authority) ||
-        same_authority(authority, slice_of(server)) ||
+        (server && same_authority(authority, slice_of(server))) ||
         (route->split.count == 0 && has_server(&upstreams[route->upstream_index], authority));
     for (size_t i = 0; i < route->split.count && !found; i++)
         found = has_server(&upstreams[route->split.items[i].upstream_index], authority);

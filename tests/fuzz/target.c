@@ -13,6 +13,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"h2_response", fuzz_h2_response, .needs_fiber = true},
     {"fastcgi_response", fuzz_fastcgi_response, .needs_fiber = true},
     {"file_request", fuzz_file_request, .needs_fiber = false},
+    {"cache_head", fuzz_cache_head, .needs_fiber = false},
     {"redact", fuzz_redact, .needs_fiber = false},
     {"proxy_protocol", fuzz_proxy_protocol, .needs_fiber = true},
     {"client_hello", fuzz_client_hello, .needs_fiber = true},

@@ -27,6 +27,7 @@ void fuzz_h2_request(struct slice input);
 void fuzz_h2_response(struct slice input);
 void fuzz_fastcgi_response(struct slice input);
 void fuzz_file_request(struct slice input);
+void fuzz_cache_head(struct slice input);
 void fuzz_proxy_protocol(struct slice input);
 void fuzz_client_hello(struct slice input);
 void fuzz_auth(struct slice input);
