@@ -153,20 +153,23 @@ static int answer_compressible(struct cache_request *request, struct http_head *
                                struct cache_reader *body, struct http_fields *trailers)
 {
     struct exchange *exchange = request->exchange;
+    uint64_t length = response->has_length ? response->length : CACHE_LENGTH_UNKNOWN;
     COMPRESSED_COPY(copy, request, body);
     TRY(exchange_write_head(exchange, response));
     if (copy.reader.entry) {
         cache_reader_close(body);
         return write_body(exchange, &copy.reader, response->length, NULL);
     }
-    return write_body(exchange, body, cache_reader_length(body), trailers);
+    return write_body(exchange, body, length, trailers);
 }
 
 int cache_answer_with(struct cache_request *request, struct http_head *response,
                       struct cache_reader *body, struct http_fields *trailers)
 {
     struct exchange *exchange = request->exchange;
-    uint64_t length = cache_reader_length(body);
+    /* In HTTP/1.1 only a body of no stated length can have trailers. */
+    uint64_t length =
+        trailers && trailers->count > 0 ? CACHE_LENGTH_UNKNOWN : cache_reader_length(body);
     response->has_length = false;
     response->has_body = http_status_allows_body(response->status);
     if (response->has_body && length != CACHE_LENGTH_UNKNOWN)

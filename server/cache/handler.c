@@ -194,7 +194,8 @@ static int go_upstream(struct cache_request *request, struct cache_reader *old, 
 {
     if (directives_have(&request->directives, DIRECTIVE_ONLY_IF_CACHED))
         return refuse_to_forward(request);
-    if (request->has_waited && covers_error(request, old))
+    /* An authorized request is released in the same way whether the fetch has failed or not. */
+    if (request->has_waited && !request->is_authorized && covers_error(request, old))
         return answer_stale(request, old, 0);
     if (directives_have(&request->directives, DIRECTIVE_NO_STORE) ||
         (!old->entry && is_method(request->exchange, SLICE("HEAD"))) || round > MOST_WAITS) {

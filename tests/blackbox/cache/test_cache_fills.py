@@ -162,7 +162,8 @@ def test_a_silent_stream_is_cancelled_when_its_client_leaves(proxied):
     weft, server = proxied(route=ON)
     client = send(weft)
     far, _ = take(server)
-    far.send(response(200, FRESH, "Content-Type: text/event-stream", CHUNKED, body=None) + chunk("a"))
+    far.send(response(200, FRESH, "Content-Type: text/event-stream", CHUNKED, body=None))
+    far.send(chunk("a"))
     assert next(client.pieces(client.read_head())) == b"a"
     client.reset()
     assert far.read_until_closed() == b""
@@ -170,7 +171,8 @@ def test_a_silent_stream_is_cancelled_when_its_client_leaves(proxied):
 
 def test_a_body_that_outgrows_the_store_reaches_its_client(launch, upstream):
     body = bytes(range(256)) * 8192
-    server = upstream(replies(response(200, FRESH, CHUNKED, body=None) + chunk(body) + last_chunk()))
+    start = response(200, FRESH, CHUNKED, body=None)
+    server = upstream(replies(start + chunk(body) + last_chunk()))
     weft = launch.serve({"cache": {"max_object": "64KiB"}, "upstreams": {"app": server.address},
                          "routes": [{"proxy": "app", **ON}]})
     answers = [weft.ask(), weft.ask()]
@@ -192,7 +194,7 @@ def test_a_cut_body_is_cut_for_all_and_not_stored(proxied, framing, part):
 
 
 def test_after_a_failed_fill_one_waiter_tries_again(proxied):
-    weft, server = proxied(route={**ON, "retries": 0})
+    weft, server = proxied(route=ON)
     clients, far = crowd(weft, server, size=4)
     far.send("nonsense\r\n\r\n")
     assert clients[0].read().proxy_error == "http_protocol_error"
@@ -218,7 +220,7 @@ def test_stale_while_revalidate_answers_at_once_and_refreshes_once(proxied):
     ("stale-if-error=600, must-revalidate", True, False),
     ("s-maxage=10", {"stale_if_error": "10m"}, False)])
 def test_stale_if_error(proxied, directives, cache, covers):
-    weft, server = proxied(route={"cache": cache, "retries": 0})
+    weft, server = proxied(route={"cache": cache})
     prime(weft, server, stale(directives))
     client = send(weft)
     take(server)[0].send(response(503, "Connection: close"))
@@ -228,7 +230,7 @@ def test_stale_if_error(proxied, directives, cache, covers):
 
 
 def test_a_crowd_is_answered_stale_when_its_fill_fails(proxied):
-    weft, server = proxied(route={**ON, "retries": 0})
+    weft, server = proxied(route=ON)
     prime(weft, server, stale("stale-if-error=600"))
     clients, far = crowd(weft, server)
     far.send(response(500))

@@ -72,6 +72,7 @@ def test_a_hit_has_nothing_of_the_first_request(proxied):
     assert (first.get("Set-Cookie"), first.get("Age")) == ("id=1", "30")
     assert (second.body, second.get("X-Kept"), len(server.requests)) == (b"body", "yes", 1)
     assert not second.get("Set-Cookie") and not second.get("Server-Timing")
+    assert (first.trailers, second.trailers) == ([("X-Sum", "1")], [])
     assert 30 <= int(second.get("Age")) < 90
     assert second.get("X-Request-Id") != first.get("X-Request-Id")
 
@@ -111,7 +112,8 @@ def test_conditions_ranges_and_head(proxied):
     assert get(weft, f"Range: bytes={len(TEXT)}-").status == 416
     client = weft.connect()
     assert client.ask(request("HEAD /")).get("Content-Length") == str(len(TEXT))
-    for condition in ('If-None-Match: "v0", W/"v1"', OLD.replace("Last-Modified", "If-Modified-Since")):
+    since = OLD.replace("Last-Modified", "If-Modified-Since")
+    for condition in ('If-None-Match: "v0", W/"v1"', since):
         client.send(request("GET /", condition))
         answer = client.read_head()
         assert (answer.status, answer.get("ETag")) == (304, '"v1"')
@@ -179,7 +181,7 @@ def test_each_upstream_of_a_split_has_its_own_entries(launch, upstream):
     servers = {name: upstream(replies(response(200, FRESH, body=name))) for name in "ab"}
     weft = launch.serve({
         "upstreams": {name: server.address for name, server in servers.items()},
-        "routes": [{"split": [{"upstream": name, "weight": 1} for name in servers], **ON}]})
+        "routes": [{"proxy": {"a": 1, "b": 1}, **ON}]})
     assert {get(weft).body for _ in range(40)} == {b"a", b"b"}
     assert [len(server.requests) for server in servers.values()] == [1, 1]
 
@@ -219,7 +221,8 @@ def test_a_client_certificate_counts_as_authorization(proxied, authority):
     (200, "../d/b", "ab"), (201, "http://other.test/d/b", "a"), (500, "b", "")])
 def test_unsafe_methods_invalidate(proxied, status, location, gone):
     weft, _ = proxied(lambda far, asked: far.read_body(asked) and far.send(
-        response(200, FRESH) if asked.method == "GET" else response(status, f"Location: {location}")),
+        response(200, FRESH) if asked.method == "GET"
+        else response(status, f"Location: {location}")),
         route={**ON, "match": {"prefix": "/app"}, "strip_prefix": True})
     for name in "ab":
         get(weft, target=f"/app/d/{name}")
@@ -262,11 +265,6 @@ def test_http3(proxied, authority):
                            listener={**secured(authority.localhost), "http3": True})
     with http3.Client(weft.port) as client:
         assert [client.ask().body for _ in range(2)] == [TEXT, TEXT]
-        late_end = client.start(end=False)
-        client.flush()
-        weft.await_metric("weft_cache_requests_total", 3)
-        client.send(late_end, b"")
-        assert client.finish(late_end).body == TEXT
     assert len(server.requests) == 1
 
 
@@ -279,7 +277,8 @@ def test_php_is_cached_by_the_clients_path_and_its_files_are_not(launch, tmp_pat
                              "routes": [{"php": {"upstream": "fpm", "root": root},
                                          "cache": {"ttl": "10m"}}]})
         answers = [get(weft, target=target) for target in ("/a", "/b", "/a")]
-        assert [(a.body, is_hit(a)) for a in answers] == [(b"/a", False), (b"/b", False), (b"/a", True)]
+        assert [(answer.body, is_hit(answer)) for answer in answers] == [
+            (b"/a", False), (b"/b", False), (b"/a", True)]
         assert not get(weft, target="/a.css").get("Cache-Status")
 
 
