@@ -10,9 +10,10 @@ struct cache_parameters {
 /* Each cache appends its own. */
 static struct slice last_member(const struct http_fields *fields)
 {
-    struct slice last = {0};
+    struct slice name = SLICE("Cache-Status"), last = {0};
     for (uint32_t i = 0; i < fields->count; i++) {
-        if (!slice_equals_ignoring_case(fields->items[i].name, SLICE("Cache-Status")))
+        if (LIKELY(fields->items[i].name.size != name.size) ||
+            !slice_equals_ignoring_case(fields->items[i].name, name))
             continue;
         for (struct slice rest = fields->items[i].value; rest.size > 0;) {
             struct slice member = split_unquoted(&rest, ',');
@@ -65,7 +66,10 @@ static enum cache_outcome outcome_of_forwarded(const struct cache_parameters *fo
 
 bool cache_status_read(const struct http_head *response, enum cache_outcome *outcome)
 {
-    struct cache_parameters found = parameters_of(last_member(&response->fields));
+    struct slice member = last_member(&response->fields);
+    if (LIKELY(member.size == 0))
+        return false;
+    struct cache_parameters found = parameters_of(member);
     if (found.hit)
         *outcome = found.is_stale ? CACHE_OUTCOME_STALE : CACHE_OUTCOME_HIT;
     else if (found.forwarded.size > 0)

@@ -143,9 +143,10 @@ def test_the_store_survives_reloads_and_follows_its_size(launch, app):
     assert is_hit(get(weft, "/large/0"))
 
     reload(weft, cache={"size": "2MiB"})
-    metrics = weft.metrics()
-    assert metrics.total("weft_cache_bytes") <= metrics.total("weft_cache_capacity_bytes") == 2 << 20
-    assert 0 < metrics.total("weft_cache_entries") == 40 - metrics.total("weft_cache_evictions_total")
+    used, capacity, entries, evictions = (weft.metrics().total(f"weft_cache_{name}") for name in (
+        "bytes", "capacity_bytes", "entries", "evictions_total"))
+    assert used <= capacity == 2 << 20
+    assert 0 < entries == 40 - evictions
 
     assert weft.ask_admin("POST /components/cache/restart").status == 200
     weft.await_metric("weft_cache_entries", 0)
@@ -205,7 +206,8 @@ def test_a_fill_does_not_hold_up_a_stop(launch, upstream, reloads):
     ("routes: {proxy: app}\ncache: {size: 1GiB}", "until a route"),
     ("routes: {proxy: app, cache: {key: '${header.X-Tenant}'}}", "key has no path")])
 def test_a_doubtful_setting_gets_a_warning(tmp_path, settings, words):
-    (path := tmp_path / "weft.yaml").write_text(f"listeners: 80\nupstreams: {{app: 81}}\n{settings}")
+    path = tmp_path / "weft.yaml"
+    path.write_text(f"listeners: 80\nupstreams: {{app: 81}}\n{settings}")
     done = run_weft("check", path)
     assert done.returncode == 0 and words in done.stderr
 

@@ -35,7 +35,8 @@ SCENARIOS = {
 def serve(connection, asked):
     _, _, policy, framing, size, token = asked.target.split("/")
     body = content(token, int(size))
-    fields = f"Token: {token}", f"Cache-Control: {CACHE_CONTROL[policy]}", f'ETag: "{token}"', "Age: 5"
+    fields = (f"Token: {token}", f"Cache-Control: {CACHE_CONTROL[policy]}", f'ETag: "{token}"',
+              "Age: 5")
     select.select([connection.socket], [], [], 0.002)  # lets the crowd gather, most times
     if asked.get("If-None-Match"):
         connection.send(response(304, *fields, body=None))
