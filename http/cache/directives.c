@@ -67,8 +67,8 @@ static void add_directive(struct cache_directives *directives, struct slice memb
     }
 }
 
-/* A semicolon for a comma, or a quote that is never closed, must not
- * hide what keeps a response private. */
+/* A semicolon for a comma, or a quote that is never closed, must not hide what keeps a response
+ * private. */
 static void add_hidden_refusals(struct cache_directives *directives, struct slice member)
 {
     size_t quotes = 0;
