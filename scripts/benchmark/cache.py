@@ -45,7 +45,8 @@ def hitting(rounds: int) -> dict[str, list[float]]:
     return samples
 
 
-def proxy_with(size: int, cache: object, upstream: int) -> contextlib.AbstractContextManager[Server]:
+def proxy_with(size: int, cache: object,
+               upstream: int) -> contextlib.AbstractContextManager[Server]:
     port, admin_port = free_port(), free_port()
     (path := FOLDER / f"{port}.yaml").write_text(json.dumps({
         "workers": WORKERS, "admin": f"127.0.0.1:{admin_port}", "listeners": [f"127.0.0.1:{port}"],
