@@ -86,6 +86,8 @@ def assert_every_query_has_data(prometheus):
     measures = []
     for rule in group["rules"]:
         prometheus.values(rule["query"])
+        if "weft_acme_" in rule["query"]:  # this weft has no automatic certificate
+            continue
         # Without its threshold, a rule has data whether or not anything is wrong.
         measures.append(re.fullmatch(r"(.*) (?:<|>|==) [\d.]+", rule["query"])[1])
     assert measures
@@ -107,7 +109,8 @@ def test_prometheus_agrees_with_the_load_generator_and_answers_every_query(
         "upstreams": {"app": {"servers": [launch.command("origin").url], "concurrency": 500},
                       "gone": {"servers": [f"127.0.0.1:{free_port()}"]}},
         "routes": [{"name": "broken", "match": {"path": "/broken"}, "proxy": "gone"},
-                   {"name": "all", "proxy": "app", "cache": True}]})
+                   {"match": {"path": "/cached"}, "proxy": "app", "cache": {"ttl": "1h"}},
+                   {"name": "all", "proxy": "app"}]})
     assert weft.ask(request("GET /broken")).status == 502
 
     with contextlib.ExitStack() as cleanups:
@@ -117,6 +120,7 @@ def test_prometheus_agrees_with_the_load_generator_and_answers_every_query(
         for prometheus in native, classic:
             prometheus.await_values("up", [1])
         assert weft.ask(request("GET /broken")).status == 502  # again, so that it has a rate
+        assert [weft.ask(request("GET /cached")).status for _ in range(2)] == [200, 200]
 
         # Each quantile lies well inside one of the delays, which dwarf the machine's own.
         done = run_weft("load", f"{weft.url}/?delay=120ms:70,300ms:25,600ms:5", "-R", 200, "-d3s",
