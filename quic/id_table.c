@@ -29,16 +29,17 @@ static void insert(const struct id_table *table, struct id_entry *entry)
 
 static int grow(struct id_table *table)
 {
-    struct id_table grown = *table;
-    grown.bucket_count = MAX(2 * table->bucket_count, FIRST_BUCKET_COUNT);
-    grown.buckets = calloc(grown.bucket_count, sizeof *grown.buckets);
-    if (!grown.buckets)
+    struct list *old = table->buckets;
+    size_t old_count = table->bucket_count, count = MAX(2 * old_count, FIRST_BUCKET_COUNT);
+    struct list *buckets = calloc(count, sizeof *buckets);
+    if (!buckets)
         return -ENOMEM;
-    for (size_t i = 0; i < table->bucket_count; i++)
-        for (struct link *link; (link = list_pop(&table->buckets[i]));)
-            insert(&grown, CONTAINER_OF(link, struct id_entry, in_bucket));
-    free(table->buckets);
-    *table = grown;
+    table->buckets = buckets;
+    table->bucket_count = count;
+    for (size_t i = 0; i < old_count; i++)
+        for (struct link *link; (link = list_pop(&old[i]));)
+            insert(table, CONTAINER_OF(link, struct id_entry, in_bucket));
+    free(old);
     return 0;
 }
 

@@ -22,6 +22,7 @@ static void add(struct chooser *chooser, struct metric_ref metric, const char *s
 
 static void add_times(struct chooser *chooser, struct metric_ref metric, const char *scope)
 {
+    assert(scope);
     bool is_journey = metric.journey;
     metric.kind = METRIC_REF_PERCENTILE;
     metric.percent = 50;

@@ -167,7 +167,7 @@ static void check_rows(struct result *result, const struct per_op_stats *op)
 {
     const struct symbol_table *symbols = result->workload->symbols;
     uint64_t last_stanza = op->figures.stats.last_stanza;
-    for (size_t i = 0; i < symbols->tables.count; i++) {
+    for (size_t i = 0; symbols && i < symbols->tables.count; i++) {
         const struct op_table *data = &symbols->tables.items[i];
         size_t rows = data->table->row_count;
         bool follows_stanzas = data->per == ROW_PER_STANZA && data->order == ROWS_SEQUENTIAL;

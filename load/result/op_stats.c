@@ -6,9 +6,9 @@
 #define AT(member) offsetof(struct op_stats, member)
 
 static const struct timing_info timings[TIMING_COUNT] = {
-    [TIMING_RESPONSE] = {"response", OF_OPS, AT(response)},
-    [TIMING_SERVICE] = {"service", OF_OPS, AT(service)},
-    [TIMING_WAIT] = {"wait", OF_OPS, AT(wait)},
+    [TIMING_RESPONSE] = {"response", OF_OPS, AT(response), .is_optional = false},
+    [TIMING_SERVICE] = {"service", OF_OPS, AT(service), .is_optional = false},
+    [TIMING_WAIT] = {"wait", OF_OPS, AT(wait), .is_optional = false},
     [TIMING_OK] = {"ok", OF_OPS, AT(ok_response), .is_optional = true},
     [TIMING_CONNECT] = {"connect", OF_OPS, AT(connect), .is_optional = true},
     [TIMING_TLS] = {"tls", OF_OPS, AT(tls), .is_optional = true},

@@ -144,6 +144,7 @@ void recorder_add_backlog(struct recorder *recorder, uint64_t now_ns)
     const struct phase *phase = &phase_run->phase;
     uint64_t first, period = phase->flow ? phase_round(phase) : phase->sequence.count;
     struct backlog backlog = phase_run_backlog(phase_run, &first);
+    assert(period > 0);
 
     for (uint64_t i = 0; i < MIN(period, backlog.count); i++) {
         uint64_t count = divide_up(backlog.count - i, period);

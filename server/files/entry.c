@@ -77,7 +77,7 @@ static int read_variant(struct file_entry *entry, enum file_coding coding, int r
         entry->is_scarce |= !descriptor_is_for(fd, DESCRIPTOR_TO_ACCEPT);
         entry->descriptor_count++;
         variant->file.fd = fd;
-        fd = -1;
+        fd = -1; /* NOLINT(clang-analyzer-deadcode.DeadStores): close_descriptor reads it */
     }
     describe(variant, &found->status, coding);
     return 0;

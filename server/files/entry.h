@@ -52,6 +52,3 @@ bool file_entry_is_intact(const struct file_entry *entry);
 
 /* Drops a reference, unless `*entry` is NULL. May park. */
 void file_entry_release(struct file_entry **entry);
-
-/* Declares a pointer to an entry, which is released at the end of the block. */
-#define FILE_ENTRY(name) AT_EXIT(file_entry_release) struct file_entry *name = NULL

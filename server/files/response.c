@@ -171,7 +171,7 @@ int file_respond(struct exchange *exchange, struct file_entry *entry, struct htt
     TRY(coding == CODING_IDENTITY
             ? add(&response, SLICE("Accept-Ranges"), SLICE("bytes"))
             : add(&response, SLICE("Content-Encoding"), file_codings[coding].name));
-    if (head->status == 200)
+    if (ranges.count == 0 || head->status == 200)
         return send_range(&response, (struct http_range){0, variant->file.size});
     if (ranges.count > 1)
         return send_multipart(&response, &ranges);

@@ -31,9 +31,14 @@ def load(port, path, *flags):
 
 
 @pytest.mark.skipif(has_http3(), reason="this build has HTTP/3")
-def test_a_build_without_http3_says_so(silent_port):
+def test_a_build_without_http3_says_so(silent_port, tmp_path):
     done = run_weft("load", "--h3", f"https://127.0.0.1:{silent_port}/")
     assert done.returncode == 2 and "built without HTTP/3" in done.stderr
+    (file := tmp_path / "weft.yaml").write_text(
+        "listeners: [{address: ':8443', http3: true, tls: {self_signed: true}}]\n"
+        "routes: [{origin: true}]\n")
+    done = run_weft("check", file)
+    assert done.returncode == 2 and "http3 is not in this build" in done.stderr
 
 
 @needs_http3
