@@ -2,6 +2,8 @@
 
 #include "load/util/array.h"
 
+#include <assert.h>
+
 struct chooser {
     const struct run_sets *runs;
     struct arena *arena;

@@ -4,6 +4,8 @@
 #include "load/report/live_metrics.h"
 #include "metrics/metric.h"
 
+#include <assert.h>
+
 void recorder_init(struct recorder *recorder, const struct phase_run *phase_run,
                    struct series *series)
 {

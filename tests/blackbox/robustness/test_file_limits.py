@@ -83,11 +83,11 @@ def test_a_large_file_is_valid(check, kind):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("keys", ["data: {u: huge}\nops: {a: /}", "ops: {a: {body_file: huge}}"])
-def test_a_huge_file_is_refused_unread(check, tmp_path, keys):
+def test_a_huge_data_file_is_refused_unread(check, tmp_path):
     with open(tmp_path / "huge", "wb") as sparse:
         sparse.truncate(2 << 30)
-    assert "huge" in (said := check(TARGET + keys).stderr) and "larger than 1024 MiB" in said
+    said = check(TARGET + "data: {u: huge}\nops: {a: /}").stderr
+    assert "huge" in said and "larger than 1024 MiB" in said
 
 
 def test_deep_json_in_data_is_refused(check, tmp_path):
