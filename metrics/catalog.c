@@ -39,6 +39,13 @@ static const char *auth_result_name(unsigned result)
     return names[result];
 }
 
+static const char *mirror_result_name(unsigned result)
+{
+    static const char *const names[MIRROR_RESULT_COUNT] = {"same", "different", "failed",
+                                                           "uncompared"};
+    return names[result];
+}
+
 static const char *cache_outcome_name(unsigned outcome)
 {
     static const char *const names[CACHE_OUTCOME_COUNT] = {"hit",         "stale", "collapsed",
@@ -48,6 +55,8 @@ static const char *cache_outcome_name(unsigned outcome)
 
 static const struct variant_label by_cache_outcome = {"outcome", CACHE_OUTCOME_COUNT,
                                                       CACHE_OUTCOME_COUNT, cache_outcome_name};
+static const struct variant_label by_mirror_result = {"result", MIRROR_RESULT_COUNT,
+                                                      MIRROR_RESULT_COUNT, mirror_result_name};
 static const struct variant_label by_auth_result = {"result", AUTH_RESULT_COUNT, AUTH_RESULT_COUNT,
                                                     auth_result_name};
 static const struct variant_label by_reload_result = {"result", RELOAD_RESULT_COUNT,
@@ -107,6 +116,24 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
     [METRIC_UPSTREAM_HEALTH_CHECKS] = {COUNTER("upstream_health_checks"),
                                        .labels = {"upstream", "server"}, .variant = &by_io_result,
                                        .help = "Health checks that have ended."},
+    [METRIC_UPSTREAM_SERVER_DRAINING] = {GAUGE("upstream_server_draining"),
+                                         .labels = {"upstream", "server"},
+                                         .help =
+                                             "1 while a drain keeps new requests from the server."},
+    [METRIC_UPSTREAM_SERVER_IN_FLIGHT] =
+        {GAUGE("upstream_server_in_flight"), .labels = {"upstream", "server"},
+         .help = "Requests, WebSockets and TCP connections that the server has now."},
+    [METRIC_MIRROR_COPIES] =
+        {COUNTER("mirror_copies"), .labels = {"route"}, .variant = &by_mirror_result,
+         .help = "Copies sent to a mirror, by how their status compares with the real one."},
+    [METRIC_MIRROR_DROPPED] = {COUNTER("mirror_dropped"), .labels = {"route", "reason"},
+                               .help = "Copies that were not sent to a mirror."},
+    [METRIC_MIRROR_RESPONSES] = {COUNTER("mirror_responses"), .labels = {"route"},
+                                 .variant = &by_status,
+                                 .help = "A mirror's responses, by status code."},
+    [METRIC_MIRROR_DURATION] =
+        {HISTOGRAM("mirror_duration"), .labels = {"route", "side"},
+         .help = "Time to the response's head, for requests that both sides answered."},
     [METRIC_FILE_RESPONSES] = {COUNTER("file_responses"), .labels = {"route", "source"},
                                .help = "Files that were served, from `memory` or from `disk`."},
     [METRIC_FILE_CACHE_BYTES] = {GAUGE("file_cache_bytes"),

@@ -10,58 +10,64 @@ enum metric_family {
     METRIC_REQUESTS_IN_FLIGHT, /* route */
     METRIC_REQUEST_ERRORS,     /* route; variant: enum failure */
     METRIC_REQUESTS_FAILED,
-    METRIC_STAGE_DURATION,         /* stage, upstream */
-    METRIC_UPSTREAM_ATTEMPTS,      /* upstream, server; variant: enum attempt_result */
-    METRIC_UPSTREAM_RETRIES,       /* upstream */
-    METRIC_UPSTREAM_HEDGES,        /* upstream */
-    METRIC_UPSTREAM_HEDGE_WINS,    /* upstream */
-    METRIC_UPSTREAM_OVER_BUDGET,   /* upstream */
-    METRIC_UPSTREAM_LIMIT,         /* upstream */
-    METRIC_UPSTREAM_ADMITTED,      /* upstream */
-    METRIC_UPSTREAM_QUEUED,        /* upstream */
-    METRIC_UPSTREAM_SHED,          /* upstream */
-    METRIC_UPSTREAM_SERVER_UP,     /* upstream, server */
-    METRIC_UPSTREAM_EJECTIONS,     /* upstream, server */
-    METRIC_UPSTREAM_HEALTH_CHECKS, /* upstream, server; variant: enum io_result */
-    METRIC_FILE_RESPONSES,         /* route, source */
-    METRIC_FILE_CACHE_BYTES,       /* none */
-    METRIC_CACHE_REQUESTS,         /* route; variant: enum cache_outcome */
-    METRIC_CACHE_BYTES,            /* none */
-    METRIC_CACHE_CAPACITY,         /* none */
-    METRIC_CACHE_ENTRIES,          /* none */
-    METRIC_CACHE_EVICTIONS,        /* none */
-    METRIC_CACHE_PURGED,           /* none */
-    METRIC_COMPRESSED_RESPONSES,   /* route, coding */
-    METRIC_COMPRESSION_INPUT,      /* route, coding */
-    METRIC_COMPRESSION_OUTPUT,     /* route, coding */
-    METRIC_AUTH_CHECKS,            /* route, method; variant: enum auth_result */
-    METRIC_AUTH_KEY_FETCHES,       /* url; variant: enum io_result */
-    METRIC_CORS_REQUESTS,          /* route, result */
-    METRIC_PHP_REQUESTS,           /* route, kind */
-    METRIC_BUFFERED_BODIES,        /* upstream, direction, place */
-    METRIC_BUFFERED_BYTES,         /* place */
-    METRIC_CONNECTIONS_LIMITED,    /* listener */
-    METRIC_CONNECTIONS,            /* listener */
-    METRIC_CONNECTIONS_OPEN,       /* listener */
-    METRIC_TLS_HANDSHAKE_FAILURES, /* listener */
-    METRIC_TLS_HANDSHAKES,         /* listener, resumed */
-    METRIC_TLS_CERTIFICATE_EXPIRY, /* file, name */
-    METRIC_ACME_EXPIRY,            /* name */
-    METRIC_ACME_RENEWAL,           /* name */
-    METRIC_ACME_FAILURES,          /* name */
-    METRIC_ACME_ORDERS,            /* name; variant: enum io_result */
-    METRIC_QUIC_CONNECTIONS,       /* listener */
-    METRIC_QUIC_STATELESS_REPLIES, /* listener, kind */
-    METRIC_QUIC_PACKETS_SENT,      /* listener */
-    METRIC_QUIC_PACKETS_LOST,      /* listener */
-    METRIC_DNS_LOOKUPS,            /* upstream, server; variant: enum io_result */
-    METRIC_TUNNELS_OPEN,           /* none */
-    METRIC_TCP_CONNECTIONS,        /* listener, upstream */
-    METRIC_TCP_CONNECTIONS_OPEN,   /* listener, upstream */
-    METRIC_TCP_ERRORS,             /* listener, upstream; variant: enum failure */
-    METRIC_TCP_RECEIVED,           /* listener, upstream */
-    METRIC_TCP_SENT,               /* listener, upstream */
-    METRIC_CONFIG_RELOADS,         /* variant: enum reload_result */
+    METRIC_STAGE_DURATION,            /* stage, upstream */
+    METRIC_UPSTREAM_ATTEMPTS,         /* upstream, server; variant: enum attempt_result */
+    METRIC_UPSTREAM_RETRIES,          /* upstream */
+    METRIC_UPSTREAM_HEDGES,           /* upstream */
+    METRIC_UPSTREAM_HEDGE_WINS,       /* upstream */
+    METRIC_UPSTREAM_OVER_BUDGET,      /* upstream */
+    METRIC_UPSTREAM_LIMIT,            /* upstream */
+    METRIC_UPSTREAM_ADMITTED,         /* upstream */
+    METRIC_UPSTREAM_QUEUED,           /* upstream */
+    METRIC_UPSTREAM_SHED,             /* upstream */
+    METRIC_UPSTREAM_SERVER_UP,        /* upstream, server */
+    METRIC_UPSTREAM_EJECTIONS,        /* upstream, server */
+    METRIC_UPSTREAM_HEALTH_CHECKS,    /* upstream, server; variant: enum io_result */
+    METRIC_UPSTREAM_SERVER_DRAINING,  /* upstream, server */
+    METRIC_UPSTREAM_SERVER_IN_FLIGHT, /* upstream, server */
+    METRIC_MIRROR_COPIES,             /* route; variant: enum mirror_result */
+    METRIC_MIRROR_DROPPED,            /* route, reason */
+    METRIC_MIRROR_RESPONSES,          /* route; variant: the status code */
+    METRIC_MIRROR_DURATION,           /* route, side */
+    METRIC_FILE_RESPONSES,            /* route, source */
+    METRIC_FILE_CACHE_BYTES,          /* none */
+    METRIC_CACHE_REQUESTS,            /* route; variant: enum cache_outcome */
+    METRIC_CACHE_BYTES,               /* none */
+    METRIC_CACHE_CAPACITY,            /* none */
+    METRIC_CACHE_ENTRIES,             /* none */
+    METRIC_CACHE_EVICTIONS,           /* none */
+    METRIC_CACHE_PURGED,              /* none */
+    METRIC_COMPRESSED_RESPONSES,      /* route, coding */
+    METRIC_COMPRESSION_INPUT,         /* route, coding */
+    METRIC_COMPRESSION_OUTPUT,        /* route, coding */
+    METRIC_AUTH_CHECKS,               /* route, method; variant: enum auth_result */
+    METRIC_AUTH_KEY_FETCHES,          /* url; variant: enum io_result */
+    METRIC_CORS_REQUESTS,             /* route, result */
+    METRIC_PHP_REQUESTS,              /* route, kind */
+    METRIC_BUFFERED_BODIES,           /* upstream, direction, place */
+    METRIC_BUFFERED_BYTES,            /* place */
+    METRIC_CONNECTIONS_LIMITED,       /* listener */
+    METRIC_CONNECTIONS,               /* listener */
+    METRIC_CONNECTIONS_OPEN,          /* listener */
+    METRIC_TLS_HANDSHAKE_FAILURES,    /* listener */
+    METRIC_TLS_HANDSHAKES,            /* listener, resumed */
+    METRIC_TLS_CERTIFICATE_EXPIRY,    /* file, name */
+    METRIC_ACME_EXPIRY,               /* name */
+    METRIC_ACME_RENEWAL,              /* name */
+    METRIC_ACME_FAILURES,             /* name */
+    METRIC_ACME_ORDERS,               /* name; variant: enum io_result */
+    METRIC_QUIC_CONNECTIONS,          /* listener */
+    METRIC_QUIC_STATELESS_REPLIES,    /* listener, kind */
+    METRIC_QUIC_PACKETS_SENT,         /* listener */
+    METRIC_QUIC_PACKETS_LOST,         /* listener */
+    METRIC_DNS_LOOKUPS,               /* upstream, server; variant: enum io_result */
+    METRIC_TUNNELS_OPEN,              /* none */
+    METRIC_TCP_CONNECTIONS,           /* listener, upstream */
+    METRIC_TCP_CONNECTIONS_OPEN,      /* listener, upstream */
+    METRIC_TCP_ERRORS,                /* listener, upstream; variant: enum failure */
+    METRIC_TCP_RECEIVED,              /* listener, upstream */
+    METRIC_TCP_SENT,                  /* listener, upstream */
+    METRIC_CONFIG_RELOADS,            /* variant: enum reload_result */
     METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL,
     METRIC_ACCESS_LOG_DROPPED, /* reason */
     METRIC_IO_OPS,             /* op; variant: enum io_result */
@@ -93,6 +99,14 @@ enum attempt_result {
     ATTEMPT_RESULT_FAILURE,
     ATTEMPT_RESULT_CANCELLED,
     ATTEMPT_RESULT_COUNT,
+};
+
+enum mirror_result {
+    MIRROR_SAME, /* status as the real request's */
+    MIRROR_DIFFERENT,
+    MIRROR_FAILED,     /* the copy got no response */
+    MIRROR_UNCOMPARED, /* the real request got none */
+    MIRROR_RESULT_COUNT,
 };
 
 enum auth_result { AUTH_ALLOWED, AUTH_DENIED, AUTH_ERROR, AUTH_RESULT_COUNT };

@@ -39,18 +39,6 @@ static const struct value_type value_protocol = {"protocol or `any`", sizeof(cha
 static const struct value_type value_limit = {"size or `none`", sizeof(uint64_t),
                                               .parse = parse_limit};
 
-static const struct key share_keys[] = {
-    VALUE_KEY("", VALUE_COUNT(0, 1000000), struct share_config, weight, NULL),
-    {0},
-};
-
-static const struct schema share_schema = {
-    sizeof(struct share_config),
-    share_keys,
-    .shorthand = true,
-    .name = VALUE_KEY("name", &value_name, struct share_config, upstream, NULL),
-};
-
 static bool has_location(const struct respond_config *respond)
 {
     for (size_t i = 0; i < respond->headers.count; i++)
@@ -129,15 +117,6 @@ static void refuse_proxy_timeouts(struct decoder *decoder, const struct route_ti
                           "response has no effect on a route without proxy");
 }
 
-static void check_split(struct decoder *decoder, struct route_config *route)
-{
-    for (size_t i = 0; i < route->split.count; i++)
-        route->total_weight += route->split.items[i].weight;
-    if (GIVEN(route, split) && route->total_weight == 0 && !route->section.faulty)
-        diagnostics_error(decoder->diagnostics, POSITION_OF(route, split),
-                          "proxy needs an upstream with a weight above 0");
-}
-
 static bool passes_request(const struct route_config *route)
 {
     return route_has_upstream(route) || route->action == ROUTE_ORIGIN;
@@ -153,6 +132,9 @@ static void refuse_idle_keys(struct decoder *decoder, const struct route_config 
     if (!route_has_upstream(route) && WRITTEN(route, hedge))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, hedge),
                           "hedge has no effect on a route without proxy");
+    if (!route_has_upstream(route) && WRITTEN(route, priority) && !GIVEN(route, auth))
+        diagnostics_error(decoder->diagnostics, POSITION_OF(route, priority),
+                          "priority has no effect on a route without proxy");
     if (!route_has_upstream(route) && WRITTEN(route, upgrades))
         diagnostics_error(decoder->diagnostics, POSITION_OF(route, upgrades),
                           "upgrades has no effect on a route without proxy");
@@ -221,8 +203,8 @@ static bool choose_action(struct decoder *decoder, struct route_config *route)
 static void check_route(struct decoder *decoder, void *settings)
 {
     static void (*const checks[])(struct decoder * decoder, struct route_config * route) = {
-        check_split,     rewrite_check_route, redirect_check_route, files_check_route,
-        php_check_route, auth_check_route,    cors_check_route,     cache_check_route,
+        split_check_route, rewrite_check_route, redirect_check_route, files_check_route,
+        php_check_route,   auth_check_route,    cors_check_route,     cache_check_route,
     };
     struct route_config *route = settings;
     if (!choose_action(decoder, route))
@@ -313,6 +295,13 @@ static const struct key route_keys[] = {
     VALUE_KEY("hedge", &value_hedge, struct route_config, hedge,
               "Send an idempotent request a second time after this long, as in `20ms` or `p95`",
               .fallback = "off", .inherits = true),
+    VALUE_KEY("priority", VALUE_CHOICE("normal", "high", "low"), struct route_config, priority,
+              "Which requests go first in an upstream's queue, and are shed last",
+              .fallback = "normal", .inherits = true),
+    SECTION_KEY("split", &sticky_schema, struct route_config, sticky,
+                "Keep each client on one of the weighted upstreams of `proxy`"),
+    SECTION_KEY("mirror", &mirror_schema, struct route_config, mirror,
+                "Send a copy of each request to another upstream, and discard its response"),
     VALUE_KEY("access_log", &value_bool, struct route_config, access_log,
               "`off` keeps the route's requests out of the access log", .fallback = "on",
               .inherits = true),

@@ -13,6 +13,7 @@
 #include "config/route/redirect.h"
 #include "config/route/resilience.h"
 #include "config/route/rewrite.h"
+#include "config/route/split.h"
 
 struct respond_config {
     struct section section;
@@ -31,13 +32,6 @@ struct route_timeouts {
     uint64_t connect_ns, response_ns, idle_ns, tunnel_ns;
 };
 
-struct share_config {
-    struct section section;
-    const char *upstream;
-    size_t upstream_index;
-    uint64_t weight;
-};
-
 #define VALUE_CAPACITY VALUE_COUNT(1, 1000000)
 
 enum route_action {
@@ -49,6 +43,8 @@ enum route_action {
     ROUTE_ORIGIN,
     ROUTE_UNMATCHED, /* only of the route that weft adds for requests that match no other */
 };
+
+enum route_priority { PRIORITY_NORMAL, PRIORITY_HIGH, PRIORITY_LOW };
 
 struct route_config {
     struct section section;
@@ -82,6 +78,9 @@ struct route_config {
     struct route_timeouts timeouts;
     struct retries_config retries;
     struct hedge_config hedge;
+    enum route_priority priority;
+    struct sticky_config sticky; /* for `split` */
+    struct mirror_config mirror;
     bool server_timing;
     bool access_log;
     bool client_deadline; /* is obeyed */

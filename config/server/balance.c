@@ -132,6 +132,8 @@ static const struct key health_keys[] = {
               "Failed checks in a row that take a server out", .fallback = "2"),
     VALUE_KEY("healthy", VALUE_COUNT(1, 100), struct health_config, healthy,
               "Passed checks in a row that bring a server back", .fallback = "2"),
+    VALUE_KEY("initial", VALUE_CHOICE("healthy", "unhealthy"), struct health_config, initial,
+              "What a new server is until its first check has ended", .fallback = "healthy"),
     {0},
 };
 

@@ -34,6 +34,7 @@ struct health_config {
     ARRAY_OF(struct status_range) statuses;
     uint64_t interval_ns, timeout_ns;
     uint64_t healthy, unhealthy; /* checks in a row */
+    enum { INITIAL_HEALTHY, INITIAL_UNHEALTHY } initial;
 };
 
 enum { EJECTION_FAILURES_LIMIT = 64 };

@@ -73,6 +73,8 @@ static void link_upstreams(struct route_config *route, const struct directory *u
     struct forward_auth_config *forward = &route->auth.forward;
     if ((upstream = look_up(upstreams, &forward->section, &forward->upstream)))
         forward->upstream_index = (size_t)(upstream - first);
+    if ((upstream = look_up(upstreams, &route->mirror.section, &route->mirror.upstream)))
+        route->mirror.upstream_index = (size_t)(upstream - first);
     for (size_t i = 0; i < route->split.count; i++) {
         struct share_config *share = &route->split.items[i];
         upstream = look_up(upstreams, &share->section, &share->upstream);

@@ -9,6 +9,8 @@ static const struct key server_keys[] = {
               "Its share of the requests; each address of a name has this much", .fallback = "1"),
     VALUE_KEY("backup", &value_bool, struct upstream_server_config, backup,
               "Use this server only when no other can serve", .fallback = "false"),
+    VALUE_KEY("drain", &value_bool, struct upstream_server_config, drain,
+              "Send this server no new requests", .fallback = "false"),
     {0},
 };
 

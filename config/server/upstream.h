@@ -10,7 +10,7 @@ struct upstream_server_config {
     struct section section;
     struct url url;
     uint64_t weight;
-    bool backup;
+    bool backup, drain;
 };
 
 struct pool_config {

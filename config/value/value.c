@@ -160,6 +160,18 @@ VALUE_PARSER(value_parse_choice)
     return value_refuse(source, must(reason.data));
 }
 
+static VALUE_PARSER(parse_percentage)
+{
+    struct slice text = slice_of(source->text), number = slice_chop(text, '%');
+    double *share = into;
+    bool is_number = number_parse(slice_trim(number), share, source->problem) == 0;
+    if (is_number && number.size < text.size)
+        *share /= 100;
+    return is_number && *share <= 1
+               ? 0
+               : value_refuse(source, "is not a share from 0% to 100%, such as 30%");
+}
+
 #define TYPE(label, stored, parser)                                \
     {                                                              \
         .name = (label), .size = sizeof(stored), .parse = (parser) \
@@ -173,6 +185,7 @@ const struct value_type value_duration = TYPE("duration", uint64_t, parse_durati
 const struct value_type value_seconds = TYPE("duration", uint64_t, parse_seconds);
 const struct value_type value_timeout = TYPE("duration or `none`", uint64_t, parse_timeout);
 const struct value_type value_size = TYPE("size", uint64_t, parse_size);
+const struct value_type value_percentage = TYPE("percentage", double, parse_percentage);
 const struct value_type value_number = TYPE("number", double, parse_number);
 const struct value_type value_host = TYPE("host", const char *, parse_host);
 const struct value_type value_listen = TYPE("address", struct location, parse_listen);

@@ -46,15 +46,16 @@ struct value_type {
 /* Refuses the text: `reason` continues a sentence that starts with it. */
 int value_refuse(const struct value_source *source, const char *reason);
 
-extern const struct value_type value_text;     /* const char * */
-extern const struct value_type value_name;     /* const char *: not empty, and on one line */
-extern const struct value_type value_path;     /* const char *, from the folder of the file */
-extern const struct value_type value_bool;     /* bool: true, yes, on; false, no, off */
-extern const struct value_type value_duration; /* uint64_t nanoseconds */
-extern const struct value_type value_seconds;  /* the same; a bare number is seconds, as in wrk */
-extern const struct value_type value_timeout;  /* the same, but above 0; none or off is NEVER */
-extern const struct value_type value_size;     /* uint64_t bytes */
-extern const struct value_type value_number;   /* double, not negative */
+extern const struct value_type value_text;       /* const char * */
+extern const struct value_type value_name;       /* const char *: not empty, and on one line */
+extern const struct value_type value_path;       /* const char *, from the folder of the file */
+extern const struct value_type value_bool;       /* bool: true, yes, on; false, no, off */
+extern const struct value_type value_duration;   /* uint64_t nanoseconds */
+extern const struct value_type value_seconds;    /* the same; a bare number is seconds, as in wrk */
+extern const struct value_type value_timeout;    /* the same, but above 0; none or off is NEVER */
+extern const struct value_type value_size;       /* uint64_t bytes */
+extern const struct value_type value_percentage; /* double, from 0 to 1: 30% or 0.3 */
+extern const struct value_type value_number;     /* double, not negative */
 extern const struct value_type
     value_host; /* const char *, as in struct location, with no trailing dot */
 extern const struct value_type value_regex;    /* const struct regex * */
