@@ -15,6 +15,13 @@ static const char *attempt_result_name(unsigned result)
     return names[result];
 }
 
+static const char *admission_result_name(unsigned result)
+{
+    static const char *const names[ADMISSION_RESULT_COUNT] = {"admitted", "shed", "client_deadline",
+                                                              "cancelled"};
+    return names[result];
+}
+
 static const char *io_result_name(unsigned result)
 {
     static const char *const names[IO_RESULT_COUNT] = {"ok", "error", "cancelled"};
@@ -63,6 +70,8 @@ static const struct variant_label by_reload_result = {"result", RELOAD_RESULT_CO
                                                       RELOAD_RESULT_COUNT, reload_result_name};
 static const struct variant_label by_op_result = {"result", OP_RESULT_COUNT, OP_RESULT_COUNT,
                                                   op_result_name};
+static const struct variant_label by_admission_result = {
+    "result", ADMISSION_RESULT_COUNT, ADMISSION_RESULT_COUNT, admission_result_name};
 static const struct variant_label by_status = {"code", 1000, 0, NULL};
 static const struct variant_label by_failure = {"error", FAILURE_COUNT, 0, failure_name};
 static const struct variant_label by_io_result = {"result", IO_RESULT_COUNT, IO_RESULT_COUNT,
@@ -106,7 +115,15 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
     [METRIC_UPSTREAM_QUEUED] = {GAUGE("upstream_queue_length"), .labels = {"upstream"},
                                 .help = "Requests that wait for room under the limit."},
     [METRIC_UPSTREAM_SHED] = {COUNTER("upstream_shed"), .labels = {"upstream"},
-                              .help = "Requests that were turned away from the queue."},
+                              .help = "Requests that were turned away from the queue, except for "
+                                      "their clients' own deadlines."},
+    [METRIC_UPSTREAM_WAITING] = {GAUGE("upstream_waiting"), .labels = {"upstream", "priority"},
+                                 .help =
+                                     "Requests that wait for room under the limit, by priority."},
+    [METRIC_UPSTREAM_ADMISSIONS] =
+        {COUNTER("upstream_admissions"), .labels = {"upstream", "priority"},
+         .variant = &by_admission_result,
+         .help = "Attempts that asked for room under the limit, by what became of them."},
     [METRIC_UPSTREAM_SERVER_UP] =
         {GAUGE("upstream_server_up"), .labels = {"upstream", "server"},
          .help = "1 unless the server is ejected or fails its health checks."},

@@ -20,6 +20,8 @@ enum metric_family {
     METRIC_UPSTREAM_ADMITTED,         /* upstream */
     METRIC_UPSTREAM_QUEUED,           /* upstream */
     METRIC_UPSTREAM_SHED,             /* upstream */
+    METRIC_UPSTREAM_WAITING,          /* upstream, priority */
+    METRIC_UPSTREAM_ADMISSIONS,       /* upstream, priority; variant: enum admission_result */
     METRIC_UPSTREAM_SERVER_UP,        /* upstream, server */
     METRIC_UPSTREAM_EJECTIONS,        /* upstream, server */
     METRIC_UPSTREAM_HEALTH_CHECKS,    /* upstream, server; variant: enum io_result */
@@ -107,6 +109,14 @@ enum mirror_result {
     MIRROR_FAILED,     /* the copy got no response */
     MIRROR_UNCOMPARED, /* the real request got none */
     MIRROR_RESULT_COUNT,
+};
+
+enum admission_result {
+    ADMISSION_ADMITTED,
+    ADMISSION_SHED,
+    ADMISSION_CLIENT_DEADLINE,
+    ADMISSION_CANCELLED,
+    ADMISSION_RESULT_COUNT,
 };
 
 enum auth_result { AUTH_ALLOWED, AUTH_DENIED, AUTH_ERROR, AUTH_RESULT_COUNT };

@@ -1,6 +1,7 @@
 #include "config/route/resilience.h"
 
 #include "base/clock.h"
+#include "config/common/header.h"
 #include "config/value/units.h"
 #include "config/yaml/schema.h"
 
@@ -89,12 +90,52 @@ static VALUE_PARSER(parse_concurrency)
 const struct value_type value_concurrency = {"number, `auto` or `unlimited`", sizeof(uint64_t),
                                              .parse = parse_concurrency};
 
+static VALUE_PARSER(parse_fair)
+{
+    *(struct text_template *)into = (struct text_template){0};
+    if (source->variables.count > 0)
+        return text_template_parse(source, slice_of(source->text), into);
+    if (strcmp(source->text, "client") == 0)
+        return 0;
+    return value_refuse(source, "is not client, {header: NAME} or a text with variables");
+}
+
+static const struct value_type value_fair = {"`client` or text with variables",
+                                             sizeof(struct text_template), .parse = parse_fair,
+                                             .takes_variables = true};
+
+static const struct key fair_field_keys[] = {
+    VALUE_KEY("header", &value_header_name, struct fair_field, header,
+              "The header whose value names the tenant", .required = true),
+    {0},
+};
+
+static const struct schema fair_field_schema = {sizeof(struct fair_field), .keys = fair_field_keys};
+
+static void check_queue(struct decoder *decoder, void *settings)
+{
+    struct queue_config *queue = settings;
+    struct fair_config *fair = &queue->fair;
+    fair->enabled = GIVEN(queue, fair.text) || GIVEN(queue, fair.field);
+    if (fair->field.header)
+        fair->field.variable = variable_for_key_header(fair->field.header);
+    if (fair->enabled && queue->size == 0 && !queue->section.faulty)
+        diagnostics_error(decoder->diagnostics, POSITION_OF(queue, size),
+                          "fair has no effect with size: 0, since no request waits");
+}
+
 static const struct key queue_keys[] = {
     VALUE_KEY("size", VALUE_COUNT(0, 1000000), struct queue_config, size, "How many may wait",
               .fallback = "10000"),
     VALUE_KEY("timeout", &value_timeout, struct queue_config, timeout_ns,
               "The longest wait, where no deadline ends it sooner", .fallback = "30s"),
+    VALUE_KEY(
+        "fair", &value_fair, struct queue_config, fair.text,
+        "Share the slots equally among tenants: clients' addresses, or the values of the text"),
+    SECTION_KEY("fair", &fair_field_schema, struct queue_config, fair.field,
+                "The same, with tenants named by a header"),
     {0},
 };
 
-const struct schema queue_schema = {sizeof(struct queue_config), queue_keys, .shorthand = true};
+const struct schema queue_schema = {sizeof(struct queue_config), queue_keys, .shorthand = true,
+                                    .check = check_queue};

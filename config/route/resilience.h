@@ -1,6 +1,7 @@
 /* The settings that decide what happens when an upstream is slow or fails. */
 #pragma once
 
+#include "config/route/variable.h"
 #include "config/value/value.h"
 #include "config/yaml/section.h"
 
@@ -23,9 +24,23 @@ struct hedge_config {
 
 #define CONCURRENCY_AUTO UINT64_MAX
 
+struct fair_field {
+    struct section section;
+    const char *header;
+    struct variable variable; /* that reads it */
+};
+
+/* What tells tenants apart: a header, a text with variables, or else the client's address. */
+struct fair_config {
+    bool enabled;
+    struct fair_field field;
+    struct text_template text;
+};
+
 struct queue_config {
     struct section section;
     uint64_t size, timeout_ns;
+    struct fair_config fair;
 };
 
 extern const struct schema retries_schema, queue_schema;

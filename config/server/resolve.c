@@ -91,6 +91,11 @@ static void warn_of_http_settings(const struct upstream_config *upstream,
         diagnostics_warning(diagnostics, POSITION_OF(upstream, hash),
                             "TCP connections have no such key, and are balanced without it; "
                             "hash: client works for them");
+    const struct fair_config *fair = &upstream->queue.fair;
+    if (fair->field.header)
+        diagnostics_warning(diagnostics, fair->field.section.position,
+                            "TCP connections have no headers, and are all one tenant; "
+                            "fair: client works for them");
     if (upstream->concurrency == CONCURRENCY_AUTO)
         diagnostics_warning(diagnostics, POSITION_OF(upstream, concurrency),
                             "concurrency: auto goes by response times, so it does not limit TCP "

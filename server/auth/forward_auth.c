@@ -5,6 +5,7 @@
 #include "net/proxy_protocol.h"
 #include "server/request/hash_key.h"
 #include "server/request/request_id.h"
+#include "server/request/tenant.h"
 #include "server/request/url_template.h"
 #include "server/upstream/fetch.h"
 
@@ -102,6 +103,9 @@ static int ask(const struct forward_auth *auth, struct exchange *exchange, struc
     TRY(add_client_fields(auth, exchange, &fetch->request.fields));
     TRY(describe_request(exchange, &fetch->request.fields));
     TRY(hash_key_read(&upstream->hash, exchange, &fetch->hash_key));
+    fetch->applicant = (struct applicant){.priority = exchange->route->config->priority,
+                                          .has_client_deadline = exchange->has_client_deadline};
+    TRY(tenant_read(&upstream->queue.fair, exchange, &fetch->applicant.tenant));
     char storage[PROXY_HEADER_SIZE];
     if (upstream->proxy_protocol != PROXY_PROTOCOL_OFF)
         fetch->proxy_header =

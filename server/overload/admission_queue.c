@@ -3,10 +3,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-/* A queue that is older than this is not a burst any more. */
-#define STANDING_NS (100 * MILLISECOND)
+/* A queue that has stood for this long is a reason for an adaptive limit to stay. */
 #define PRESSING_NS (500 * MILLISECOND)
-#define OVERLOAD_LASTS_NS SECOND
 
 /* Less than a millisecond counts as expired. */
 #define LEAST_NEED_NS (2 * MILLISECOND)
@@ -23,7 +21,20 @@ void admission_init(struct admission_queue *admission, unsigned fixed_limit, uns
     *admission = (struct admission_queue){.fixed_limit = fixed_limit,
                                           .queue_limit = queue_limit,
                                           .limit = fixed_limit ? fixed_limit : NO_LIMIT};
-    queue_init(&admission->queue);
+    for (size_t i = 0; i < PRIORITY_COUNT; i++)
+        fair_queue_init(&admission->queues[i]);
+}
+
+void admission_destroy(struct admission_queue *admission)
+{
+    for (size_t i = 0; i < PRIORITY_COUNT; i++)
+        fair_queue_destroy(&admission->queues[i]);
+}
+
+static struct fair_queue *queue_of(struct admission_queue *admission,
+                                   const struct admission_waiter *waiter)
+{
+    return &admission->queues[waiter->account.priority];
 }
 
 static bool has_room(struct admission_queue *admission, uint64_t now_ns)
@@ -37,6 +48,7 @@ static void admit(struct admission_queue *admission, struct admission_waiter *wa
                   uint64_t now_ns)
 {
     admission->in_flight++;
+    fair_queue_take_slot(queue_of(admission, waiter), waiter->account.tenant);
     waiter->state = WAITER_ADMITTED;
     waiter->admitted_ns = now_ns;
     double time_budget =
@@ -49,25 +61,22 @@ static void admit(struct admission_queue *admission, struct admission_waiter *wa
 bool admission_try(struct admission_queue *admission, struct admission_waiter *waiter,
                    uint64_t now_ns)
 {
-    if (admission->queued > 0 || !has_room(admission, now_ns))
+    waiter->account.tenant = fair_queue_find(queue_of(admission, waiter), waiter->tenant_id);
+    if (admission->backlog.length > 0 || !has_room(admission, now_ns))
         return false;
     admit(admission, waiter, now_ns);
     return true;
 }
 
-static bool is_overloaded(const struct admission_queue *admission, uint64_t now_ns)
+/* A report may come after the slot was given back, when the tenant's entry may be another's. */
+static void record_loss(struct admission_queue *admission, const struct admission_waiter *waiter,
+                        bool lost, uint64_t now_ns)
 {
-    return now_ns < admission->overloaded_until_ns;
-}
-
-/* One request that is lost may be chance. A share of them is overload. */
-static void record_loss(struct admission_queue *admission, bool lost, uint64_t now_ns)
-{
-    admission->lost_share += (lost - admission->lost_share) / 32;
-    if (lost && admission->lost_share > 0.15) {
-        admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
+    struct tenant *tenant = waiter->account.tenant;
+    if (tenant->id == 0 || tenant->id == waiter->tenant_id)
+        backlog_record_loss(&tenant->backlog, lost, now_ns);
+    if (backlog_record_loss(&admission->backlog, lost, now_ns))
         adaptive_limit_note_pressure(&admission->adaptive, seconds(now_ns));
-    }
 }
 
 static uint64_t quickest_answer(const struct admission_queue *admission)
@@ -82,7 +91,7 @@ static uint64_t time_needed(const struct admission_queue *admission, uint64_t le
                             uint64_t now_ns)
 {
     uint64_t needed_ns = quickest_answer(admission);
-    if (is_overloaded(admission, now_ns))
+    if (backlog_is_overloaded(&admission->backlog, now_ns))
         needed_ns = MAX(needed_ns + needed_ns / 64, MIN(admission->mean_ns, left_ns / 2));
     return needed_ns + LEAST_NEED_NS;
 }
@@ -98,33 +107,26 @@ void admission_enqueue(struct admission_queue *admission, struct admission_waite
             ? NEVER
             : clock_between(time_needed(admission, clock_between(now_ns, deadline_ns), now_ns),
                             deadline_ns);
-    queue_append(&admission->queue, &waiter->link);
-    if (admission->queued++ == 0) {
-        admission->standing_since_ns = now_ns;
-        admission->longest_queue = 0;
-    }
-
-    /* A fixed number of patient clients makes a queue that stands and does not grow. */
-    uint64_t standing_ns = clock_between(admission->standing_since_ns, now_ns);
-    if (standing_ns > STANDING_NS && admission->queued > admission->longest_queue)
-        admission->overloaded_until_ns = now_ns + OVERLOAD_LASTS_NS;
-    if (standing_ns > PRESSING_NS)
+    fair_queue_add(queue_of(admission, waiter), waiter->account.tenant, &waiter->link, now_ns);
+    admission->queued[waiter->account.priority]++;
+    backlog_grow(&admission->backlog, now_ns);
+    if (clock_between(admission->backlog.standing_since_ns, now_ns) > PRESSING_NS)
         adaptive_limit_note_pressure(&admission->adaptive, seconds(now_ns));
-    admission->longest_queue = MAX(admission->longest_queue, admission->queued);
 }
 
-static struct admission_waiter *dequeue(struct admission_queue *admission, struct queue_link *link)
+static void dequeue(struct admission_queue *admission, struct admission_waiter *waiter)
 {
-    queue_remove(link);
-    admission->queued--;
-    return CONTAINER_OF(link, struct admission_waiter, link);
+    fair_queue_remove(queue_of(admission, waiter), waiter->account.tenant, &waiter->link);
+    admission->queued[waiter->account.priority]--;
+    admission->backlog.length--;
 }
 
 void admission_withdraw(struct admission_queue *admission, struct admission_waiter *waiter,
                         uint64_t now_ns)
 {
-    dequeue(admission, &waiter->link)->state = WAITER_REFUSED;
-    record_loss(admission, true, now_ns);
+    dequeue(admission, waiter);
+    waiter->state = WAITER_REFUSED;
+    record_loss(admission, waiter, true, now_ns);
 }
 
 /* The quickest answer is that of this period and the last. */
@@ -134,7 +136,8 @@ static void note_answer(struct admission_queue *admission, uint64_t latency_ns, 
     if (admission->period_began_ns == 0)
         admission->mean_ns = quickest_ns[0] = latency_ns;
     if (admission->answers++ == ANSWERS_A_PERIOD ||
-        clock_between(admission->period_began_ns, now_ns) > MAX(admission->mean_ns, STANDING_NS)) {
+        clock_between(admission->period_began_ns, now_ns) >
+            MAX(admission->mean_ns, BACKLOG_STANDING_NS)) {
         quickest_ns[1] = quickest_ns[0];
         quickest_ns[0] = latency_ns;
         admission->period_began_ns = now_ns;
@@ -149,14 +152,16 @@ void admission_report(struct admission_queue *admission, const struct admission_
 {
     if (outcome == OUTCOME_ANSWERED)
         note_answer(admission, clock_between(waiter->admitted_ns, now_ns), now_ns);
-    record_loss(admission, outcome == OUTCOME_ABANDONED && waiter->waited, now_ns);
+    record_loss(admission, waiter, outcome == OUTCOME_ABANDONED && waiter->waited, now_ns);
     if (!admission->fixed_limit)
         adaptive_limit_finish(&admission->adaptive, seconds(now_ns), waiter->window_id,
                               seconds(waiter->admitted_ns), outcome, admission->in_flight);
 }
 
-void admission_leave(struct admission_queue *admission)
+void admission_leave(struct admission_queue *admission, struct admission_account account,
+                     uint64_t held_ns)
 {
+    fair_queue_return_slot(&admission->queues[account.priority], account.tenant, held_ns);
     admission->in_flight--;
 }
 
@@ -165,21 +170,35 @@ uint64_t admission_hold_limit(const struct admission_queue *admission)
     return admission->answers == 0 ? NEVER : MAX(SECOND, 20 * quickest_answer(admission));
 }
 
+static struct admission_waiter *first_waiter(struct admission_queue *admission,
+                                             enum tenant_order order, uint64_t now_ns)
+{
+    static const enum route_priority priorities[TENANT_ORDER_COUNT][PRIORITY_COUNT] = {
+        [TENANT_NEXT_SERVED] = {PRIORITY_HIGH, PRIORITY_NORMAL, PRIORITY_LOW},
+        [TENANT_NEXT_EVICTED] = {PRIORITY_LOW, PRIORITY_NORMAL, PRIORITY_HIGH}};
+    for (size_t i = 0; i < PRIORITY_COUNT; i++) {
+        struct queue_link *link =
+            fair_queue_first(&admission->queues[priorities[order][i]], order, now_ns);
+        if (link)
+            return CONTAINER_OF(link, struct admission_waiter, link);
+    }
+    return NULL;
+}
+
 struct admission_waiter *admission_next(struct admission_queue *admission, uint64_t now_ns)
 {
-    bool overloaded = is_overloaded(admission, now_ns);
-    struct queue_link *oldest = queue_first(&admission->queue),
-                      *newest = queue_last(&admission->queue);
     bool room = has_room(admission, now_ns);
-    if (!oldest || (!room && admission->queued <= admission->queue_limit))
+    if (admission->backlog.length <= (room ? 0 : admission->queue_limit))
         return NULL;
-
-    /* A full queue drops the one that would be served last. */
     struct admission_waiter *waiter =
-        CONTAINER_OF(room == overloaded ? newest : oldest, struct admission_waiter, link);
-    if (room && now_ns < waiter->give_up_ns)
-        admit(admission, dequeue(admission, &waiter->link), now_ns);
-    else
+        first_waiter(admission, room ? TENANT_NEXT_SERVED : TENANT_NEXT_EVICTED, now_ns);
+    if (!waiter)
+        return NULL;
+    if (room && now_ns < waiter->give_up_ns) {
+        dequeue(admission, waiter);
+        admit(admission, waiter, now_ns);
+    } else {
         admission_withdraw(admission, waiter, now_ns);
+    }
     return waiter;
 }

@@ -14,11 +14,18 @@ struct concurrency_places {
     atomic_bool has_been_kept; /* by permit_keep_place */
 };
 
+struct priority_metrics {
+    struct observed_gauge queued;
+    struct metric *admissions;
+    struct concurrency_limit *concurrency;
+};
+
 struct concurrency_limit {
     const struct upstream_config *config;
     const atomic_bool *retired;
     struct observed_gauge limit, in_flight, queued;
     struct metric *shed, *wait;
+    struct priority_metrics by_priority[PRIORITY_COUNT];
     struct concurrency_places *places;
 };
 
@@ -51,7 +58,29 @@ static double read_in_flight(struct observed_gauge *gauge)
 static double read_queued(struct observed_gauge *gauge)
 {
     struct concurrency_limit *concurrency = CONTAINER_OF(gauge, struct concurrency_limit, queued);
-    return read_locked(concurrency, &concurrency->places->admission.queued);
+    return read_locked(concurrency, &concurrency->places->admission.backlog.length);
+}
+
+static double read_queued_of_priority(struct observed_gauge *gauge)
+{
+    struct priority_metrics *metrics = CONTAINER_OF(gauge, struct priority_metrics, queued);
+    struct concurrency_limit *concurrency = metrics->concurrency;
+    return read_locked(concurrency,
+                       &concurrency->places->admission.queued[metrics - concurrency->by_priority]);
+}
+
+static void open_priority_metrics(struct concurrency_limit *concurrency)
+{
+    static const char *const names[PRIORITY_COUNT] = {
+        [PRIORITY_HIGH] = "high", [PRIORITY_NORMAL] = "normal", [PRIORITY_LOW] = "low"};
+    for (size_t i = 0; i < PRIORITY_COUNT; i++) {
+        struct priority_metrics *metrics = &concurrency->by_priority[i];
+        const char *const labels[] = {concurrency->config->name, names[i]};
+        metrics->concurrency = concurrency;
+        metrics->admissions = metric_open(METRIC_UPSTREAM_ADMISSIONS, labels);
+        observed_gauge_open(&metrics->queued, METRIC_UPSTREAM_WAITING, labels,
+                            read_queued_of_priority);
+    }
 }
 
 static void settle_places_and_unlock(struct concurrency_places *places, uint64_t now_ns)
@@ -84,8 +113,10 @@ static struct concurrency_places *inherit_places(struct concurrency_places *plac
 
 static void release_places(struct concurrency_places *places)
 {
-    if (--places->holders == 0)
-        free(places);
+    if (--places->holders > 0)
+        return;
+    admission_destroy(&places->admission);
+    free(places);
 }
 
 struct concurrency_limit *concurrency_limit_create(const struct upstream_config *config,
@@ -108,6 +139,7 @@ struct concurrency_limit *concurrency_limit_create(const struct upstream_config 
     observed_gauge_open(&concurrency->in_flight, METRIC_UPSTREAM_ADMITTED, &config->name,
                         read_in_flight);
     observed_gauge_open(&concurrency->queued, METRIC_UPSTREAM_QUEUED, &config->name, read_queued);
+    open_priority_metrics(concurrency);
     return concurrency;
 }
 
@@ -118,6 +150,10 @@ void concurrency_limit_destroy(struct concurrency_limit *concurrency)
     observed_gauge_close(&concurrency->limit);
     observed_gauge_close(&concurrency->in_flight);
     observed_gauge_close(&concurrency->queued);
+    for (size_t i = 0; i < PRIORITY_COUNT; i++) {
+        observed_gauge_close(&concurrency->by_priority[i].queued);
+        metric_close(concurrency->by_priority[i].admissions);
+    }
     metric_close(concurrency->shed);
     metric_close(concurrency->wait);
     release_places(concurrency->places);
@@ -151,23 +187,37 @@ static void begin(struct permit *permit)
     permit->expires_ns = NEVER;
 }
 
-static bool try_now(struct concurrency_limit *concurrency, struct permit *permit, uint64_t now_ns)
+static bool try_now(struct concurrency_limit *concurrency, struct applicant applicant,
+                    struct permit *permit, uint64_t now_ns)
 {
-    permit->waiter = (struct admission_waiter){.deadline_ns = scope_current()->deadline_ns};
+    permit->waiter = (struct admission_waiter){.deadline_ns = scope_current()->deadline_ns,
+                                               .tenant_id = applicant.tenant,
+                                               .account.priority = applicant.priority};
     bool admitted = admission_try(&concurrency->places->admission, &permit->waiter, now_ns);
     if (admitted)
         issue(concurrency, permit);
     return admitted;
 }
 
-bool concurrency_limit_try(struct concurrency_limit *concurrency, struct permit *permit)
+static void count(struct concurrency_limit *concurrency, enum route_priority priority,
+                  enum admission_result result)
+{
+    metric_count(concurrency->by_priority[priority].admissions, result);
+    if (result == ADMISSION_SHED)
+        metric_add(concurrency->shed, 1);
+}
+
+bool concurrency_limit_try(struct concurrency_limit *concurrency, struct applicant applicant,
+                           struct permit *permit)
 {
     begin(permit);
     if (!concurrency)
         return true;
     uint64_t now_ns = lock(concurrency);
-    bool admitted = try_now(concurrency, permit, now_ns);
+    bool admitted = try_now(concurrency, applicant, permit, now_ns);
     settle_and_unlock(concurrency, now_ns);
+    if (admitted)
+        count(concurrency, applicant.priority, ADMISSION_ADMITTED);
     return admitted;
 }
 
@@ -193,29 +243,41 @@ static int wait_in_line(struct concurrency_limit *concurrency, struct permit *pe
 
     if (permit->concurrency || result == -ECANCELED)
         return permit->concurrency ? 0 : result;
-    metric_add(concurrency->shed, 1);
     return result == 0 && now_ns < until_ns ? -EBUSY : -ETIME;
 }
 
-int concurrency_limit_acquire(struct concurrency_limit *concurrency, struct permit *permit)
+static enum admission_result result_of(int error, struct applicant applicant,
+                                       const struct admission_waiter *waiter)
+{
+    if (error == 0 || error == -ECANCELED)
+        return error == 0 ? ADMISSION_ADMITTED : ADMISSION_CANCELLED;
+    return error == -ETIME && applicant.has_client_deadline && clock_now() >= waiter->give_up_ns
+               ? ADMISSION_CLIENT_DEADLINE
+               : ADMISSION_SHED;
+}
+
+int concurrency_limit_acquire(struct concurrency_limit *concurrency, struct applicant applicant,
+                              struct permit *permit)
 {
     begin(permit);
     if (LIKELY(!concurrency))
         return 0;
     uint64_t began_ns = fiber_now(), now_ns = lock(concurrency);
     int result = 0;
-    if (try_now(concurrency, permit, now_ns))
+    if (try_now(concurrency, applicant, permit, now_ns))
         settle_and_unlock(concurrency, now_ns);
     else
         result = wait_in_line(concurrency, permit, now_ns);
+    count(concurrency, applicant.priority, result_of(result, applicant, &permit->waiter));
     metric_observe(concurrency->wait, clock_between(began_ns, fiber_now()));
     return result;
 }
 
-static void leave(struct permit *permit)
+static void leave(struct permit *permit, uint64_t now_ns)
 {
     if (permit->holds_place)
-        admission_leave(&permit->concurrency->places->admission);
+        admission_leave(&permit->concurrency->places->admission, permit->waiter.account,
+                        clock_between(permit->waiter.admitted_ns, now_ns));
     permit->holds_place = false;
     permit->expires_ns = NEVER;
 }
@@ -228,7 +290,7 @@ void permit_report(struct permit *permit, enum outcome_kind outcome)
     permit->owes_report = false;
     admission_report(&permit->concurrency->places->admission, &permit->waiter, outcome, now_ns);
     if (concurrency_limit_is_adaptive(permit->concurrency))
-        leave(permit);
+        leave(permit, now_ns);
     settle_and_unlock(permit->concurrency, now_ns);
 }
 
@@ -237,27 +299,29 @@ void permit_release(struct permit *permit)
     if (LIKELY(!permit->concurrency) || !permit->holds_place)
         return;
     uint64_t now_ns = lock(permit->concurrency);
-    leave(permit);
+    leave(permit, now_ns);
     settle_and_unlock(permit->concurrency, now_ns);
 }
 
-struct concurrency_places *permit_keep_place(struct permit *permit)
+struct kept_place permit_keep_place(struct permit *permit)
 {
     if (!permit->concurrency || !permit->holds_place)
-        return NULL;
+        return (struct kept_place){0};
     struct concurrency_places *places = permit->concurrency->places;
     permit->holds_place = false;
     places->holders++;
     places->has_been_kept = true;
-    return places;
+    return (struct kept_place){places, permit->waiter.account, permit->waiter.admitted_ns};
 }
 
-void concurrency_places_leave(struct concurrency_places *places)
+void kept_place_leave(const struct kept_place *place)
 {
+    struct concurrency_places *places = place->places;
     if (!places)
         return;
     pthread_mutex_lock(&places->lock);
-    admission_leave(&places->admission);
-    settle_places_and_unlock(places, clock_now());
+    uint64_t now_ns = clock_now();
+    admission_leave(&places->admission, place->account, clock_between(place->admitted_ns, now_ns));
+    settle_places_and_unlock(places, now_ns);
     release_places(places);
 }

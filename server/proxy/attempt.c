@@ -165,11 +165,24 @@ static const char *name_queue_limit(const struct proxy_attempt *attempt, uint64_
                : NULL;
 }
 
+static struct applicant applicant_of(const struct proxy_attempt *attempt)
+{
+    const struct exchange *exchange = attempt->exchange;
+    return (struct applicant){exchange->route->config->priority, attempt->request->tenant,
+                              exchange->has_client_deadline};
+}
+
+bool attempt_try_turn(struct proxy_attempt *attempt)
+{
+    return concurrency_limit_try(attempt->request->upstream->concurrency, applicant_of(attempt),
+                                 &attempt->permit);
+}
+
 int attempt_await_turn(struct proxy_attempt *attempt)
 {
     uint64_t began_ns = fiber_now();
-    int result =
-        concurrency_limit_acquire(attempt->request->upstream->concurrency, &attempt->permit);
+    int result = concurrency_limit_acquire(attempt->request->upstream->concurrency,
+                                           applicant_of(attempt), &attempt->permit);
     attempt->timing->queue_ns += clock_between(began_ns, fiber_now());
     if (result == -EBUSY || result == -ETIME) {
         attempt->failure = result == -EBUSY ? FAILURE_QUEUE_FULL : FAILURE_OVERLOADED;
@@ -383,7 +396,9 @@ static enum outcome_kind outcome_of(const struct proxy_attempt *attempt, int res
         return attempt->response.status == 429 || attempt->response.status >= 500
                    ? OUTCOME_IGNORED
                    : OUTCOME_ANSWERED;
-    if (is_at(attempt->scope.deadline_ns) && had_short_deadline(attempt))
+    /* Before the end of the upload, the server was not yet expected to answer. */
+    bool is_uploading = attempt->sent && attempt->request_ended_ns == NEVER;
+    if (is_uploading || (is_at(attempt->scope.deadline_ns) && had_short_deadline(attempt)))
         return OUTCOME_IGNORED;
     bool gave_up = result == 0 || result == -ETIME || result == -ETIMEDOUT ||
                    attempt->scope.reason == CANCEL_PEER_LEFT;

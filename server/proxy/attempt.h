@@ -51,6 +51,9 @@ static inline bool attempt_met_routine_close(const struct proxy_attempt *attempt
 /* Parks until the upstream's limit lets the attempt in. */
 MUST_CHECK int attempt_await_turn(struct proxy_attempt *attempt);
 
+/* The same, but only if a place is free now. */
+MUST_CHECK bool attempt_try_turn(struct proxy_attempt *attempt);
+
 /* Picks a server, connects, starts sending, and parks until the final head is in `response`.
  * Interim responses go to the client on the way. */
 MUST_CHECK int attempt_await_head(struct proxy_attempt *attempt, struct http_call_options *options);

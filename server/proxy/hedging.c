@@ -58,8 +58,8 @@ static int admit_hedge(struct attempt_chain *chain, struct proxy_attempt *attemp
 {
     struct proxy_request *request = chain->request;
     struct upstream *upstream = request->upstream;
-    if (!replay_buffer_is_whole(request->body) ||
-        !concurrency_limit_try(upstream->concurrency, &attempt->permit) || !retry_afford(upstream))
+    if (!replay_buffer_is_whole(request->body) || !attempt_try_turn(attempt) ||
+        !retry_afford(upstream))
         return -ECANCELED;
     chain->admit = NULL;
     hedged(chain)->is_running = true;

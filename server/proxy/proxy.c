@@ -7,6 +7,7 @@
 #include "server/proxy/request_buffer.h"
 #include "server/proxy/response_buffer.h"
 #include "server/request/hash_key.h"
+#include "server/request/tenant.h"
 
 struct proxy {
     struct handler handler;
@@ -34,12 +35,20 @@ static struct upstream *upstream_of(const struct proxy *proxy, const struct rout
                                                     : config->upstream_index];
 }
 
+static int read_keys(const struct upstream_config *config, struct exchange *exchange,
+                     struct proxy_choice *choice)
+{
+    if (UNLIKELY(config->queue.fair.enabled))
+        TRY(tenant_read(&config->queue.fair, exchange, &choice->tenant));
+    return hash_key_read(&config->hash, exchange, &choice->hash_key);
+}
+
 int proxy_read_hash_key(const struct handler *handler, struct exchange *exchange,
                         struct proxy_choice *choice)
 {
     const struct upstream *upstream =
         upstream_of((const struct proxy *)handler, exchange->route->config, choice->share);
-    return hash_key_read(&upstream->config->hash, exchange, &choice->hash_key);
+    return read_keys(upstream->config, exchange, choice);
 }
 
 static int run_attempts(const struct proxy *proxy, struct attempt_chain *chain)
@@ -87,13 +96,14 @@ int proxy_serve(const struct handler *handler, struct exchange *exchange,
     const struct proxy *proxy = (const struct proxy *)handler;
     struct upstream *upstream = upstream_of(proxy, exchange->route->config, choice.share);
     if (!choice.hash_key.data)
-        TRY(hash_key_read(&upstream->config->hash, exchange, &choice.hash_key));
+        TRY(read_keys(upstream->config, exchange, &choice));
     exchange->outcome.upstream_name = upstream->config->name;
 
     REPLAY_BUFFER(body, exchange);
     struct balance_context balancing;
     balance_context_init(&balancing, choice.hash_key);
-    struct proxy_request request = {exchange, upstream, &body, .balancing = &balancing};
+    struct proxy_request request = {exchange, upstream, &body, .balancing = &balancing,
+                                    .tenant = choice.tenant};
     struct attempt_chain chain = {.request = &request, .timing = &exchange->outcome.timing};
     int result = proxy->buffering ? run_buffered(proxy, &chain, &proxy->buffering[choice.share])
                                   : run_attempts(proxy, &chain);

@@ -10,6 +10,7 @@ const struct handler *proxy_handler(struct route_builder *builder);
 struct proxy_choice {
     size_t share;          /* of the route's split; else 0 */
     struct slice hash_key; /* its data is NULL until it has been read */
+    uint64_t tenant;       /* read with it */
 };
 
 /* A split draws a share by weight. */

@@ -14,4 +14,5 @@ struct proxy_request {
     unsigned attempt_count;           /* hedges included */
     unsigned interim_attempt; /* the number of the one whose interim responses are relayed */
     bool has_continued;       /* the client was sent a 100 */
+    uint64_t tenant;          /* for `queue.fair`; else 0 */
 };

@@ -4,6 +4,7 @@
 #include "server/overload/concurrency_limit.h"
 #include "server/request/failure_map.h"
 #include "server/request/hash_key.h"
+#include "server/request/tenant.h"
 #include "server/upstream/idle_reaper.h"
 #include "server/upstream/upstream.h"
 
@@ -20,8 +21,11 @@ struct dial {
 static int await_place(struct dial *dial, struct permit *permit)
 {
     struct exchange *exchange = dial->exchange;
+    struct applicant applicant = {.priority = PRIORITY_NORMAL};
+    if (tenant_read(&dial->upstream->config->queue.fair, exchange, &applicant.tenant) < 0)
+        return exchange_fail(exchange, FAILURE_INTERNAL, error_text(-ENOMEM));
     uint64_t began_ns = fiber_now();
-    int result = concurrency_limit_acquire(dial->upstream->concurrency, permit);
+    int result = concurrency_limit_acquire(dial->upstream->concurrency, applicant, permit);
     exchange->outcome.timing.queue_ns = clock_between(began_ns, fiber_now());
     if (result == -EBUSY)
         return exchange_fail(exchange, FAILURE_QUEUE_FULL, NULL);
@@ -186,7 +190,7 @@ int tcp_backend_open(struct tcp_backend *backend, struct exchange *exchange,
     TRY(await_place(&dial, &permit));
     int result = try_servers(&dial);
     permit_report(&permit, OUTCOME_IGNORED);
-    backend->places = result == 0 ? permit_keep_place(&permit) : NULL;
+    backend->place = result == 0 ? permit_keep_place(&permit) : (struct kept_place){0};
     permit_release(&permit);
     if (UNLIKELY(exchange->outcome.failed_attempts.count > 0))
         warn_of_failed_attempts(exchange, route, result == 0);
@@ -198,5 +202,5 @@ void tcp_backend_close(struct tcp_backend *backend, enum stream_ending ending)
     stream_close(backend->connection.stream, ending);
     backend->handle->tunnels--;
     server_handle_release(backend->handle);
-    concurrency_places_leave(backend->places);
+    kept_place_leave(&backend->place);
 }

@@ -3,14 +3,15 @@
 #pragma once
 
 #include "http/client/endpoint.h"
+#include "server/overload/concurrency_limit.h"
 #include "server/request/exchange.h"
 #include "server/tcp/tcp_site.h"
 
 /* The caller supplies the storage. */
 struct tcp_backend {
     struct http_connection connection;
-    struct server_handle *handle;      /* counts it as load on its server */
-    struct concurrency_places *places; /* of which it has one; NULL where there is no limit */
+    struct server_handle *handle; /* counts it as load on its server */
+    struct kept_place place;      /* under the upstream's limit */
 };
 
 /* Waits for a place under the upstream's concurrency limit, and then tries each server at most

@@ -132,7 +132,7 @@ static int try_once(struct tries *tries)
 int upstream_fetch(struct upstream *upstream, struct fetch *fetch)
 {
     struct permit permit = {0};
-    int result = concurrency_limit_acquire(upstream->concurrency, &permit);
+    int result = concurrency_limit_acquire(upstream->concurrency, fetch->applicant, &permit);
     if (result < 0)
         return fail(fetch, result, "The upstream is at its concurrency limit");
 

@@ -1,6 +1,7 @@
 /* A request that weft makes for itself, and whose response it reads whole. */
 #pragma once
 
+#include "server/overload/concurrency_limit.h"
 #include "server/upstream/upstream.h"
 
 struct fetch {
@@ -11,6 +12,7 @@ struct fetch {
     size_t body_limit;
     struct slice request_body;
     struct slice hash_key, proxy_header; /* for an upstream that needs them */
+    struct applicant applicant;          /* for its queue */
 
     struct http_head response;
     struct text body;

@@ -98,7 +98,8 @@ static void settle(void)
 static void finish(struct request *request, enum outcome_kind outcome)
 {
     admission_report(&world.admission, &request->waiter, outcome, world.now_ns);
-    admission_leave(&world.admission);
+    admission_leave(&world.admission, request->waiter.account,
+                    world.now_ns - request->waiter.admitted_ns);
 }
 
 static void complete(struct timer *timer)
