@@ -254,6 +254,11 @@ static const struct family_info families[METRIC_FAMILY_COUNT] = {
     [METRIC_ACCESS_LOG_DROPPED] = {COUNTER("access_log_dropped"), .labels = {"reason"},
                                    .help =
                                        "Lines lost because the log was slow, or gave an error."},
+    [METRIC_TRACE_SPANS_EXPORTED] = {COUNTER("trace_spans_exported"),
+                                     .help = "Spans that the collector has taken."},
+    [METRIC_TRACE_SPANS_DROPPED] =
+        {COUNTER("trace_spans_dropped"), .labels = {"reason"},
+         .help = "Spans lost because their queue was full, or their export failed."},
     [METRIC_IO_OPS] = {COUNTER("io_ops"), .labels = {"op"}, .variant = &by_io_result,
                        .help = "I/O operations that have completed."},
     [METRIC_IO_OP_DURATION] = {HISTOGRAM("io_op_duration"), .labels = {"op"},

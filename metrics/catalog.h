@@ -72,13 +72,15 @@ enum metric_family {
     METRIC_CONFIG_RELOADS,            /* variant: enum reload_result */
     METRIC_CONFIG_LAST_RELOAD_SUCCESSFUL,
     METRIC_ACCESS_LOG_DROPPED, /* reason */
-    METRIC_IO_OPS,             /* op; variant: enum io_result */
-    METRIC_IO_OP_DURATION,     /* op */
-    METRIC_SCHED_STEALS,       /* worker */
-    METRIC_SCHED_BUSY,         /* worker */
-    METRIC_SCHED_PASSES,       /* worker */
-    METRIC_SCHED_SWITCHES,     /* worker */
-    METRIC_SCHED_STALLS,       /* worker */
+    METRIC_TRACE_SPANS_EXPORTED,
+    METRIC_TRACE_SPANS_DROPPED, /* reason */
+    METRIC_IO_OPS,              /* op; variant: enum io_result */
+    METRIC_IO_OP_DURATION,      /* op */
+    METRIC_SCHED_STEALS,        /* worker */
+    METRIC_SCHED_BUSY,          /* worker */
+    METRIC_SCHED_PASSES,        /* worker */
+    METRIC_SCHED_SWITCHES,      /* worker */
+    METRIC_SCHED_STALLS,        /* worker */
     METRIC_SCHED_LOST_WAKEUPS,
     METRIC_SCHED_FIBERS,
     METRIC_LOAD_OPS,           /* phase, op; variant: enum op_result */

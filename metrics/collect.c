@@ -43,6 +43,8 @@ static void collect_observed(struct collector *collector, const struct metric *m
 static void collect_histogram(struct collector *collector, const struct metric *metric,
                               struct series series)
 {
+    struct exemplar exemplars[EXEMPLAR_COUNT];
+    series.exemplars = exemplars_read(&metric->exemplars, exemplars) ? exemplars : NULL;
     struct distribution distribution;
     cells_distribution(&metric->cells, &distribution);
     series.distribution = &distribution;

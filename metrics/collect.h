@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "metrics/catalog.h"
 #include "metrics/cells.h"
+#include "metrics/exemplars.h"
 
 struct label {
     const char *name;
@@ -18,7 +19,15 @@ struct series {
     size_t label_count;
     double value;                            /* in the unit that the family's name gives */
     const struct distribution *distribution; /* in place of `value`, for a histogram */
+    const struct exemplar *exemplars;        /* of its classic buckets, or NULL */
 };
+
+/* NULL if that bucket has none. */
+static inline const struct exemplar *series_exemplar(const struct series *series, unsigned bucket)
+{
+    return series->exemplars && series->exemplars[bucket].time_ns ? &series->exemplars[bucket]
+                                                                  : NULL;
+}
 
 struct collector {
     /* A family's series come one after another. `series` lasts only for the call. */

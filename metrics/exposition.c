@@ -37,7 +37,7 @@ static void add_number(struct text *text, double value)
         text_format(text, "%.15g", value);
 }
 
-static void write_line(struct writer *writer, const char *suffix, double value)
+static void write_sample(struct writer *writer, const char *suffix, double value)
 {
     struct text *text = writer->text;
     text_add(text, slice_of(writer->family->name));
@@ -49,10 +49,16 @@ static void write_line(struct writer *writer, const char *suffix, double value)
     }
     text_add(text, SLICE(" "));
     add_number(text, value);
-    text_add(text, SLICE("\n"));
 }
 
-static void write_bucket(struct writer *writer, const char *bound, uint64_t count)
+static void write_line(struct writer *writer, const char *suffix, double value)
+{
+    write_sample(writer, suffix, value);
+    text_add(writer->text, SLICE("\n"));
+}
+
+static void write_bucket(struct writer *writer, const char *bound, uint64_t count,
+                         const struct exemplar *exemplar)
 {
     size_t own_labels_size = writer->labels.size;
     add_label(&writer->labels, (struct label){"le", slice_of(bound)});
@@ -60,17 +66,22 @@ static void write_bucket(struct writer *writer, const char *bound, uint64_t coun
         writer->labels.size--; /* its canonical form of le="1" is le="1.0" */
         text_add(&writer->labels, SLICE(".0\""));
     }
-    write_line(writer, "_bucket", (double)count);
+    write_sample(writer, "_bucket", (double)count);
+    if (exemplar && writer->dialect == OPENMETRICS)
+        text_format(writer->text, " # {trace_id=\"%s\"} %.9f %.3f", exemplar->trace_id,
+                    (double)exemplar->duration_ns / SECOND, (double)exemplar->time_ns / SECOND);
+    text_add(writer->text, SLICE("\n"));
     writer->labels.size = own_labels_size;
 }
 
-static void write_histogram(struct writer *writer, const struct distribution *distribution)
+static void write_histogram(struct writer *writer, const struct series *series)
 {
+    const struct distribution *distribution = series->distribution;
     uint64_t counts[CLASSIC_BOUND_COUNT];
     buckets_to_classic(distribution->buckets, counts);
     for (unsigned i = 0; i < CLASSIC_BOUND_COUNT; i++)
-        write_bucket(writer, classic_bounds[i].seconds, counts[i]);
-    write_bucket(writer, "+Inf", distribution->count);
+        write_bucket(writer, classic_bounds[i].seconds, counts[i], series_exemplar(series, i));
+    write_bucket(writer, "+Inf", distribution->count, series_exemplar(series, CLASSIC_BOUND_COUNT));
     write_line(writer, "_sum", distribution->sum_ns / SECOND);
     write_line(writer, "_count", (double)distribution->count);
 }
@@ -96,7 +107,7 @@ static void write_series(struct collector *collector, const struct series *serie
     for (size_t i = 0; i < series->label_count; i++)
         add_label(&writer->labels, series->labels[i]);
     if (series->distribution)
-        write_histogram(writer, series->distribution);
+        write_histogram(writer, series);
     else
         write_line(writer, "", series->value);
 }

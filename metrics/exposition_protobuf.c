@@ -11,7 +11,9 @@ enum { FAMILY_NAME = 1, FAMILY_HELP, FAMILY_TYPE, FAMILY_SERIES };
 enum { SERIES_LABEL = 1, SERIES_GAUGE, SERIES_COUNTER, SERIES_HISTOGRAM = 7 };
 enum { LABEL_NAME = 1, LABEL_VALUE };
 enum { NUMBER_VALUE = 1 };
-enum { CLASSIC_COUNT = 1, CLASSIC_BOUND };
+enum { CLASSIC_COUNT = 1, CLASSIC_BOUND, CLASSIC_EXEMPLAR };
+enum { EXEMPLAR_LABEL = 1, EXEMPLAR_VALUE, EXEMPLAR_TIME };
+enum { TIME_SECONDS = 1, TIME_NANOSECONDS };
 enum { SPAN_OFFSET = 1, SPAN_LENGTH };
 enum {
     HISTOGRAM_COUNT = 1,
@@ -22,6 +24,7 @@ enum {
     HISTOGRAM_ZERO_COUNT,
     HISTOGRAM_SPAN = 12,
     HISTOGRAM_DELTA,
+    HISTOGRAM_EXEMPLAR = 16,
 };
 
 static const struct {
@@ -39,14 +42,32 @@ struct writer {
     size_t family_start;
 };
 
-static void add_classic_buckets(struct text *page, const struct distribution *distribution)
+static void add_exemplar(struct text *page, unsigned field, const struct exemplar *exemplar)
+{
+    if (!exemplar)
+        return;
+    size_t start = protobuf_begin(page, field);
+    size_t label = protobuf_begin(page, EXEMPLAR_LABEL);
+    protobuf_add_string(page, LABEL_NAME, "trace_id");
+    protobuf_add_string(page, LABEL_VALUE, exemplar->trace_id);
+    protobuf_end(page, label);
+    protobuf_add_double(page, EXEMPLAR_VALUE, (double)exemplar->duration_ns / SECOND);
+    size_t time = protobuf_begin(page, EXEMPLAR_TIME);
+    protobuf_add_unsigned(page, TIME_SECONDS, exemplar->time_ns / SECOND);
+    protobuf_add_unsigned(page, TIME_NANOSECONDS, exemplar->time_ns % SECOND);
+    protobuf_end(page, time);
+    protobuf_end(page, start);
+}
+
+static void add_classic_buckets(struct text *page, const struct series *series)
 {
     uint64_t counts[CLASSIC_BOUND_COUNT];
-    buckets_to_classic(distribution->buckets, counts);
+    buckets_to_classic(series->distribution->buckets, counts);
     for (unsigned i = 0; i < CLASSIC_BOUND_COUNT; i++) {
         size_t start = protobuf_begin(page, HISTOGRAM_CLASSIC);
         protobuf_add_unsigned(page, CLASSIC_COUNT, counts[i]);
         protobuf_add_double(page, CLASSIC_BOUND, (double)classic_bounds[i].ns / SECOND);
+        add_exemplar(page, CLASSIC_EXEMPLAR, series_exemplar(series, i));
         protobuf_end(page, start);
     }
 }
@@ -99,12 +120,15 @@ static void add_native_buckets(struct text *page, const struct distribution *dis
     add_deltas(page, counts);
 }
 
-static void add_histogram(struct text *page, const struct distribution *distribution)
+static void add_histogram(struct text *page, const struct series *series)
 {
+    const struct distribution *distribution = series->distribution;
     protobuf_add_unsigned(page, HISTOGRAM_COUNT, distribution->count);
     protobuf_add_double(page, HISTOGRAM_SUM, distribution->sum_ns / SECOND);
-    add_classic_buckets(page, distribution);
+    add_classic_buckets(page, series);
     add_native_buckets(page, distribution);
+    for (unsigned i = 0; i < EXEMPLAR_COUNT; i++)
+        add_exemplar(page, HISTOGRAM_EXEMPLAR, series_exemplar(series, i));
 }
 
 static void add_label(struct text *page, struct label label)
@@ -121,7 +145,7 @@ static void add_value(struct text *page, const struct series *series)
 {
     size_t start = protobuf_begin(page, types[series->family->type].field);
     if (series->distribution)
-        add_histogram(page, series->distribution);
+        add_histogram(page, series);
     else
         protobuf_add_double(page, NUMBER_VALUE, series->value);
     protobuf_end(page, start);

@@ -27,6 +27,12 @@ void metric_observe(struct metric *metric, uint64_t duration_ns)
     cells_observe(&metric->cells, duration_ns);
 }
 
+void metric_set_exemplar(struct metric *metric, uint64_t duration_ns, struct slice trace_id)
+{
+    assert(is_histogram(metric));
+    exemplars_set(&metric->exemplars, duration_ns, trace_id);
+}
+
 void metric_set(struct metric *metric, double value)
 {
     metric->set_value = value;

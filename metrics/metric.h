@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/slice.h"
 #include "metrics/catalog.h"
 
 #include <stdint.h>
@@ -35,6 +36,9 @@ void metric_count(struct metric *metric, unsigned variant);
 
 /* Workers only. For a histogram. */
 void metric_observe(struct metric *metric, uint64_t duration_ns);
+
+/* From any thread. Names the trace behind a duration that a histogram has observed. */
+void metric_set_exemplar(struct metric *metric, uint64_t duration_ns, struct slice trace_id);
 
 /* From any thread. For a gauge, or a counter kept elsewhere, that metric_add never touches.
  * Families in seconds take nanoseconds. */

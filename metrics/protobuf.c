@@ -38,13 +38,18 @@ void protobuf_add_signed(struct text *message, unsigned field, int64_t value)
     protobuf_add_unsigned(message, field, value < 0 ? ~doubled : doubled);
 }
 
+void protobuf_add_fixed64(struct text *message, unsigned field, uint64_t value)
+{
+    value = htole64(value);
+    add_tag(message, field, WIRE_64_BITS);
+    text_add(message, (struct slice){(const char *)&value, sizeof value});
+}
+
 void protobuf_add_double(struct text *message, unsigned field, double value)
 {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    bits = htole64(bits);
-    add_tag(message, field, WIRE_64_BITS);
-    text_add(message, (struct slice){(const char *)&bits, sizeof bits});
+    protobuf_add_fixed64(message, field, bits);
 }
 
 size_t protobuf_begin(struct text *message, unsigned field)
@@ -65,9 +70,14 @@ void protobuf_end(struct text *message, size_t start)
     slice_put(message->data + start, prefix);
 }
 
+void protobuf_add_bytes(struct text *message, unsigned field, struct slice bytes)
+{
+    add_tag(message, field, WIRE_SIZED);
+    add_varint(message, bytes.size);
+    text_add(message, bytes);
+}
+
 void protobuf_add_string(struct text *message, unsigned field, const char *string)
 {
-    size_t start = protobuf_begin(message, field);
-    text_add(message, slice_of(string));
-    protobuf_end(message, start);
+    protobuf_add_bytes(message, field, slice_of(string));
 }

@@ -1,10 +1,11 @@
-/* As much of the Protocol Buffers wire format as a scrape needs. Private to metrics/. */
+/* As much of the Protocol Buffers wire format as a scrape and an export of spans need. */
 #pragma once
 
 #include "base/text.h"
 
 void protobuf_add_unsigned(struct text *message, unsigned field, uint64_t value);
 void protobuf_add_signed(struct text *message, unsigned field, int64_t value); /* a sint */
+void protobuf_add_fixed64(struct text *message, unsigned field, uint64_t value);
 void protobuf_add_double(struct text *message, unsigned field, double value);
 
 /* What is added between these two is one string or inner message, whose size goes before it.
@@ -13,3 +14,4 @@ size_t protobuf_begin(struct text *message, unsigned field);
 void protobuf_end(struct text *message, size_t start);
 
 void protobuf_add_string(struct text *message, unsigned field, const char *string);
+void protobuf_add_bytes(struct text *message, unsigned field, struct slice bytes);

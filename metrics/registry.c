@@ -86,6 +86,7 @@ static void destroy(struct metric *metric)
     link_remove(&metric->in_table);
     registry.count--;
     cells_release(&metric->cells);
+    exemplars_release(&metric->exemplars);
     free(metric);
 }
 

@@ -3,12 +3,14 @@
 
 #include "base/list.h"
 #include "metrics/cells.h"
+#include "metrics/exemplars.h"
 #include "metrics/metric.h"
 
 #include <stdatomic.h>
 
 struct metric {
     struct cells cells;
+    exemplars_link exemplars;
     _Atomic double set_value;
     enum metric_family family;
     atomic_bool is_observed;

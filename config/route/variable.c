@@ -18,6 +18,7 @@ static const char *const spellings[VARIABLE_KIND_COUNT] = {
     [VARIABLE_REQUEST_TARGET] = "request.target",
     [VARIABLE_REQUEST_PROTOCOL] = "request.protocol",
     [VARIABLE_REQUEST_ID] = "request.id",
+    [VARIABLE_TRACE_ID] = "trace.id",
     [VARIABLE_HEADER] = "header.",
     [VARIABLE_COOKIE] = "cookie.",
     [VARIABLE_QUERY] = "query.",

@@ -22,6 +22,8 @@ static const struct key server_keys[] = {
         "The port for `/metrics`, the health checks and inspection. `--admin` wins over this"),
     SECTION_KEY("access_log", &access_log_schema, struct server_config, access_log,
                 "A line for each request"),
+    SECTION_KEY("tracing", &tracing_schema, struct server_config, tracing,
+                "OpenTelemetry spans for requests. The `OTEL_*` variables win over this"),
     SECTION_KEY("shutdown", &shutdown_schema, struct server_config, shutdown, "How weft stops"),
     VALUE_KEY("user", &value_name, struct server_config, user,
               "Go on as this user, once the ports are bound and the files are read"),
@@ -133,6 +135,7 @@ struct server_config *server_config_finish(struct server_config *config,
     struct decoder decoder = {&config->arena, .diagnostics = diagnostics};
     server_config_resolve(config, &decoder);
     acme_config_resolve(config, &decoder);
+    tracing_config_resolve(&config->tracing, &decoder);
     check_addresses(config, diagnostics);
     if (diagnostics->error_count > 0) {
         server_config_free(config);

@@ -8,6 +8,7 @@
 #include "config/server/dns.h"
 #include "config/server/listener.h"
 #include "config/server/service.h"
+#include "config/server/tracing.h"
 #include "config/server/upstream.h"
 
 #include <stdatomic.h>
@@ -19,6 +20,7 @@ struct server_config {
     enum io_backend io;
     struct admin_config admin;
     struct access_log_config access_log;
+    struct tracing_config tracing;
     struct shutdown_config shutdown;
     const char *user;
     bool watches; /* its own files, to reload when they change */

@@ -11,7 +11,7 @@ BEGIN {
     add_rows("net/", ".; dns")
     add_rows("http/", ".; cache multiplex; fastcgi h1 h2 h3; admin client")
     add_rows("server/", "core overload; request routing upstream;" \
-                        "acme auth compress files filter handler log origin proxy; cache;" \
+                        "acme auth compress files filter handler log origin proxy; cache trace;" \
                         "php tcp; listener; lifecycle; admin explain; .")
     add_rows("load/", "stats util; data expr; model; result template; export observe;" \
                       "compare report request; http worker; compile engine; admin plan; .")

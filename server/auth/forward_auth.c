@@ -5,6 +5,7 @@
 #include "net/proxy_protocol.h"
 #include "server/request/hash_key.h"
 #include "server/request/request_id.h"
+#include "server/request/span.h"
 #include "server/request/tenant.h"
 #include "server/request/url_template.h"
 #include "server/upstream/fetch.h"
@@ -92,6 +93,22 @@ static int describe_request(struct exchange *exchange, struct http_fields *field
     return request_id_set_field(exchange, fields);
 }
 
+static int fetch_in_span(const struct forward_auth *auth, struct exchange *exchange,
+                         struct fetch *fetch)
+{
+    struct span *span = span_open(exchange, SPAN_AUTH, NULL);
+    if (!span)
+        return upstream_fetch(auth->upstream, fetch);
+    span->upstream_name = auth->config->upstream;
+    span_describe(span, &fetch->request);
+    span_propagate(span, exchange, &fetch->request.fields);
+    int result = upstream_fetch(auth->upstream, fetch);
+    bool has_failed = result < 0 && scope_check() == 0;
+    span_close(span, result == 0 ? fetch->response.status : 0,
+               has_failed ? FAILURE_AUTH_UNAVAILABLE : FAILURE_NONE, fetch->cause);
+    return result;
+}
+
 static int ask(const struct forward_auth *auth, struct exchange *exchange, struct fetch *fetch)
 {
     const struct forward_auth_config *config = auth->config;
@@ -111,7 +128,8 @@ static int ask(const struct forward_auth *auth, struct exchange *exchange, struc
         fetch->proxy_header =
             proxy_header_format(upstream->proxy_protocol, exchange->forwarding.client,
                                 client_destination(exchange->client), storage);
-    return upstream_fetch(auth->upstream, fetch);
+    return UNLIKELY(exchange->trace) ? fetch_in_span(auth, exchange, fetch)
+                                     : upstream_fetch(auth->upstream, fetch);
 }
 
 static int read_claim(struct exchange *exchange, const char *name, struct slice *value)

@@ -9,6 +9,7 @@
 #include "server/request/exchange.h"
 #include "server/request/failure_map.h"
 #include "server/tcp/tcp_site.h"
+#include "server/trace/exporter.h"
 
 #define LONGEST_PAUSE_NS (250 * MILLISECOND)
 
@@ -102,21 +103,22 @@ void generation_build_routes(struct generation *generation, const struct generat
     for (size_t i = 0; i < generation->route_count; i++) {
         struct route *route = &generation->routes[i];
         route->config = config_of_route(generation, i);
-        route_build(
-            &(struct route_builder){.server = config,
-                                    .config = route->config,
-                                    .route = route,
-                                    .previous = find_previous(&stateful, route),
-                                    .arena = &generation->arena,
-                                    .diagnostics = diagnostics,
-                                    .upstreams = generation->upstreams,
-                                    .log = generation->log,
-                                    .cache = generation->cache ? generation->cache->store : NULL,
-                                    .work = &generation->component.work,
-                                    .remote_keys = &generation->remote_keys,
-                                    .shared = &shared,
-                                    .files = &generation->route_files,
-                                    .running_files = running ? &running->route_files : NULL});
+        route_build(&(struct route_builder){
+            .server = config,
+            .config = route->config,
+            .route = route,
+            .previous = find_previous(&stateful, route),
+            .arena = &generation->arena,
+            .diagnostics = diagnostics,
+            .upstreams = generation->upstreams,
+            .log = generation->log,
+            .exporter = generation->exporter ? trace_exporter_of(generation->exporter) : NULL,
+            .cache = generation->cache ? generation->cache->store : NULL,
+            .work = &generation->component.work,
+            .remote_keys = &generation->remote_keys,
+            .shared = &shared,
+            .files = &generation->route_files,
+            .running_files = running ? &running->route_files : NULL});
     }
     free(stateful.items);
     if (config->acme.is_used) {
@@ -201,7 +203,7 @@ size_t generation_member_limit(const struct server_config *config)
     size_t names = 0;
     for (size_t i = 0; i < config->listeners.count; i++)
         names += config->listeners.items[i].tls.acme.names.count;
-    return names + 2 * config->listeners.count + config->upstreams.count + config->routes.count + 2;
+    return names + 2 * config->listeners.count + config->upstreams.count + config->routes.count + 3;
 }
 
 struct generation *generation_create(struct server_config *config)

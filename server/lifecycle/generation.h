@@ -19,6 +19,7 @@ struct generation {
     struct acme_account *acme_account; /* a reference; NULL without automatic certificates */
     struct name_map managed_names;     /* from each name that has one to its component */
     struct access_log *log;            /* NULL for none */
+    struct component *exporter;        /* of spans; NULL without tracing */
     struct cache_component *cache;     /* NULL if no route caches */
     const bool *has_stopped;           /* whether the server has; NULL until it serves */
     struct slice admin_token;          /* empty for none */

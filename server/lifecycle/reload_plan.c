@@ -10,6 +10,7 @@
 #include "server/listener/certificates.h"
 #include "server/listener/listener.h"
 #include "server/log/access_log.h"
+#include "server/trace/exporter.h"
 #include "server/upstream/upstream.h"
 
 uint64_t reload_plan_stamp_files(const struct generation *generation)
@@ -263,6 +264,17 @@ static struct access_log *plan_log(struct reload_plan *plan, const struct access
                             before);
 }
 
+static struct component *plan_exporter(struct reload_plan *plan)
+{
+    struct component *old = plan->current ? plan->current->exporter : NULL;
+    uint64_t digest = trace_exporter_digest(plan->next->config);
+    if (can_stay(plan, old, digest))
+        return add_member(plan, old);
+    size_t before = plan->diagnostics->error_count;
+    struct component *fresh = trace_exporter_prepare(plan->next->config, plan->diagnostics);
+    return choose_successor(plan, old, fresh, digest, before);
+}
+
 static struct cache_component *plan_cache(struct reload_plan *plan)
 {
     struct component *old =
@@ -289,6 +301,8 @@ bool reload_plan_prepare(struct reload_plan *plan, struct server_config *config)
         plan_binding(plan, i);
     if (config->access_log.to)
         next->log = plan_log(plan, &config->access_log);
+    if (config->tracing.is_on)
+        next->exporter = plan_exporter(plan);
     if (config->cache.is_used)
         next->cache = plan_cache(plan);
     generation_build_routes(next, plan->current, plan->diagnostics);

@@ -12,6 +12,7 @@
 #include "server/php/cgi_client.h"
 #include "server/php/php.h"
 #include "server/request/error_pages.h"
+#include "server/trace/trace_filter.h"
 
 struct filter_row {
     const struct filter *(*build)(struct route_builder *builder);
@@ -21,6 +22,8 @@ struct filter_row {
 /* A request meets the filters from the top down, and its response from the bottom up. The order of
  * the keys in the configuration does not matter. */
 static const struct filter_row filters[] = {
+    /* Before the log, which shows the trace id. */
+    {.build = trace_filter},
     {.build = access_log_filter},
     /* Goes by the headers that the rules have set. */
     {.build = compress_filter},

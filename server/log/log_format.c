@@ -2,6 +2,7 @@
 
 #include "base/strings/json_text.h"
 #include "server/log/redact.h"
+#include "server/request/span.h"
 #include "server/request/variable.h"
 
 #include <inttypes.h>
@@ -216,6 +217,10 @@ static void add_json(const struct entry *entry)
     if (entry->exchange->outcome.cache_status) {
         text_add(entry->line, SLICE(",\"cache_status\":"));
         add_string(entry->line, slice_of(entry->exchange->outcome.cache_status));
+    }
+    if (entry->exchange->trace) {
+        text_add(entry->line, SLICE(",\"trace_id\":"));
+        add_string(entry->line, trace_id_of(entry->exchange));
     }
     text_add(entry->line, SLICE("}"));
 }

@@ -105,3 +105,11 @@ struct slice redact(const struct redact_config *config, const struct variable *v
         return value;
     }
 }
+
+struct slice redact_signatures(struct slice target, struct arena *arena)
+{
+    static const char *const names[] = {
+        "AWSAccessKeyId",   "Signature",           "sig", "X-Goog-Signature", "X-Amz-Signature",
+        "X-Amz-Credential", "X-Amz-Security-Token"};
+    return hide_pairs(target, &query_syntax, names, COUNT_OF(names), arena);
+}

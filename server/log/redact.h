@@ -1,4 +1,4 @@
-/* Keeps secrets out of the access log. */
+/* Keeps secrets out of the access log and of spans. */
 #pragma once
 
 #include "config/server/access_log.h"
@@ -7,3 +7,7 @@
  * all of the value is hidden. */
 struct slice redact(const struct redact_config *config, const struct variable *variable,
                     struct slice value, struct arena *arena);
+
+/* Hides the parameters that sign a URL for a cloud's storage, which OpenTelemetry's conventions
+ * keep out of every span. */
+struct slice redact_signatures(struct slice target, struct arena *arena);

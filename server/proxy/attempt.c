@@ -4,6 +4,7 @@
 #include "server/request/body_writer.h"
 #include "server/request/failure_map.h"
 #include "server/request/route.h"
+#include "server/request/span.h"
 
 /* A body this small is written at once. A larger one could block while an early answer waits. */
 enum { INLINE_BODY_LIMIT = 16 << 10, INTERIM_RESPONSE_LIMIT = 256 };
@@ -142,6 +143,9 @@ void attempt_end(struct proxy_attempt *attempt)
 {
     enum server_outcome outcome = server_outcome_of(attempt);
     scope_leave(&attempt->scope);
+    if (UNLIKELY(attempt->span))
+        span_close(attempt->span, attempt->answered_ns ? attempt->response.status : 0,
+                   attempt->failure, attempt->cause);
     http_call_close(&attempt->call);
     if (UNLIKELY(attempt->bound))
         bound_connection_keep(attempt->exchange->client, attempt->bound);
@@ -189,6 +193,7 @@ int attempt_await_turn(struct proxy_attempt *attempt)
         attempt->cause = name_queue_limit(attempt, clock_between(began_ns, fiber_now()));
         attempt->exchange->outcome.retry_after_s = 1;
     }
+    span_add_wait(attempt->exchange, began_ns, attempt->failure);
     return result;
 }
 
@@ -290,6 +295,8 @@ static int send_request(struct proxy_attempt *attempt)
     if (request.authority.size == 0)
         request.authority = slice_of(attempt->server->url->authority);
 
+    if (UNLIKELY(attempt->span))
+        span_propagate(attempt->span, exchange, &request.fields);
     attempt->sent = true;
     int written = http_write_head(attempt->call.channel, &request);
     if (written < 0 || !request.has_body)
@@ -421,6 +428,17 @@ static int send_and_await_head(struct proxy_attempt *attempt)
     return 0;
 }
 
+static void open_span(struct proxy_attempt *attempt)
+{
+    struct exchange *exchange = attempt->exchange;
+    struct span *span = attempt->span =
+        span_open(exchange, attempt->is_hedge ? SPAN_HEDGE : SPAN_ATTEMPT, attempt->server_name);
+    if (!span)
+        return;
+    span->is_secure = attempt->server->url->scheme == URL_HTTPS;
+    span_describe(span, &exchange->request);
+}
+
 int attempt_await_head(struct proxy_attempt *attempt, struct http_call_options *options)
 {
     attempt->try_ends_ns = fiber_after(attempt->exchange->route->config->retries.per_try_ns);
@@ -433,6 +451,8 @@ int attempt_await_head(struct proxy_attempt *attempt, struct http_call_options *
         return -ENOMEM;
     attempt->exchange->outcome.server_name = attempt->server_name;
     attempt->timing->attempts++;
+    if (UNLIKELY(attempt->exchange->trace))
+        open_span(attempt);
     options->private_connection = attempt->bound ? &attempt->bound->connection : NULL;
 
     int result = open_call(attempt, options);

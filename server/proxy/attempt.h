@@ -14,10 +14,12 @@ struct proxy_attempt {
     struct upstream_server *server; /* leased; NULL if it did not get that far */
     const char *server_name;        /* a copy that outlasts the lease */
     struct bound_connection *bound; /* NULL unless its connection is for this client alone */
-    unsigned number;                /* among the exchange's, from 1 */
-    bool sent;                      /* the server may have seen some of the request */
-    bool done;                      /* the whole response was read */
-    enum failure failure;           /* unless the client or the deadline caused it */
+    struct span *span;              /* NULL unless the request is traced */
+    bool is_hedge;
+    unsigned number;      /* among the exchange's, from 1 */
+    bool sent;            /* the server may have seen some of the request */
+    bool done;            /* the whole response was read */
+    enum failure failure; /* unless the client or the deadline caused it */
     int error;
     enum http_call_failure call_failure; /* what that error says of the server's work */
     const char *cause;

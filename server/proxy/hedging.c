@@ -62,6 +62,7 @@ static int admit_hedge(struct attempt_chain *chain, struct proxy_attempt *attemp
         !retry_afford(upstream))
         return -ECANCELED;
     chain->admit = NULL;
+    attempt->is_hedge = true;
     hedged(chain)->is_running = true;
     const struct attempt_chain *first = &hedged(chain)->other->chain;
     if (first->attempt && first->attempt->server)

@@ -42,6 +42,7 @@ struct exchange {
     const struct identity *identity; /* NULL for none */
     struct http_fields error_fields; /* that the answer to a failure has too, as WWW-Authenticate */
     struct handler_hooks *hooks;     /* NULL for none; see handler.h */
+    struct trace *trace;             /* NULL without tracing; see span.h */
     uint64_t began_ns;
     bool has_client_deadline; /* which is shorter than the route's */
     struct exchange_outcome outcome;

@@ -18,6 +18,7 @@ struct route_builder {
     struct diagnostics *diagnostics;
     struct upstream *const *upstreams;  /* for each in the configuration */
     struct access_log *log;             /* NULL for none */
+    struct trace_exporter *exporter;    /* NULL without tracing */
     struct cache_store *cache;          /* NULL if no route caches */
     struct supervisor *const *work;     /* once it serves: for strands that outlive their request */
     const struct name_map *remote_keys; /* from each JWKS URL to its component */

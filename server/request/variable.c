@@ -8,6 +8,7 @@
 #include "http/query.h"
 #include "server/request/request_id.h"
 #include "server/request/route.h"
+#include "server/request/span.h"
 #include "tls/stream.h"
 
 static struct slice path_of(struct slice target)
@@ -104,6 +105,8 @@ static struct slice read_in_place(const struct variable *variable, const struct 
         return slice_of(request->method.size > 0 ? http_version_name(request->version) : "");
     case VARIABLE_HEADER:
         return http_fields_find(&request->fields, slice_of(variable->name));
+    case VARIABLE_TRACE_ID:
+        return trace_id_of(exchange);
     case VARIABLE_AUTH_USER:
         return exchange->identity ? exchange->identity->user : SLICE("");
     case VARIABLE_COOKIE:

@@ -119,6 +119,8 @@ class Reader:
         for route in config["routes"]:
             if "php" in route:
                 self._install(route["php"])
+        if "tracing" in config:
+            config["tracing"]["to"] = self.reachable(config["tracing"]["to"])
         has_acme = any("acme" in each.get("tls", {}) for each in config["listeners"])
         if has_acme:
             config["acme"] = {**config.get("acme", {}), **self._issuer()}
