@@ -8,6 +8,7 @@
 #include "server/admin/purge.h"
 #include "server/admin/requests.h"
 #include "server/admin/stats.h"
+#include "server/admin/upstreams.h"
 
 static int show_metrics(const struct admin_call *call)
 {
@@ -57,6 +58,9 @@ static const struct entry {
     {{"POST", "/reload", ADMIN_GUARDED}, admin_reload},
     {{"GET", "/requests", ADMIN_GUARDED}, admin_show_requests},
     {{"DELETE", "/requests/*", ADMIN_GUARDED}, admin_cancel_request},
+    {{"GET", "/upstreams", ADMIN_GUARDED}, admin_show_upstreams},
+    {{"POST", "/upstreams/*/drain", ADMIN_GUARDED}, admin_drain_server},
+    {{"POST", "/upstreams/*/resume", ADMIN_GUARDED}, admin_resume_server},
     {{"DELETE", "/cache", ADMIN_GUARDED}, admin_purge_cache},
     {{"GET", "/fibers", ADMIN_GUARDED}, show_fibers},
 };

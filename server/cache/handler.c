@@ -281,7 +281,7 @@ static int is_bypassed(const struct cache_config *config, struct exchange *excha
 static int serve(const struct handler *handler, struct exchange *exchange)
 {
     const struct cached_route *route = (const struct cached_route *)handler;
-    struct cache_request request = {route, exchange, proxy_choose(exchange->route->config),
+    struct cache_request request = {route, exchange, proxy_choose(route->proxy, exchange),
                                     .query = {.variant = variant_of, .context = exchange}};
     if (!is_method(exchange, SLICE("GET")) && !is_method(exchange, SLICE("HEAD"))) {
         bool is_safe = is_method(exchange, SLICE("OPTIONS")) || is_method(exchange, SLICE("TRACE"));

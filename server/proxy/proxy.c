@@ -6,6 +6,7 @@
 #include "server/proxy/hedging.h"
 #include "server/proxy/request_buffer.h"
 #include "server/proxy/response_buffer.h"
+#include "server/proxy/split.h"
 #include "server/request/hash_key.h"
 #include "server/request/tenant.h"
 
@@ -15,17 +16,15 @@ struct proxy {
     struct hedge *const *hedge;        /* NULL if the route does not hedge */
     struct failed_attempts_log *log;
     const struct buffer_policy *buffering; /* for each share; NULL if the route never buffers */
+    const struct mirror *mirror;           /* NULL for none */
 };
 
-struct proxy_choice proxy_choose(const struct route_config *config)
+struct proxy_choice proxy_choose(const struct handler *handler, struct exchange *exchange)
 {
-    if (LIKELY(config->split.count == 0))
+    if (LIKELY(exchange->route->config->split.count == 0))
         return (struct proxy_choice){0};
-    size_t share = 0;
-    for (uint64_t draw = random_below(thread_random(), config->total_weight);
-         draw >= config->split.items[share].weight; share++)
-        draw -= config->split.items[share].weight;
-    return (struct proxy_choice){.share = share};
+    return (struct proxy_choice){
+        .share = split_choose(((const struct proxy *)handler)->upstreams, exchange)};
 }
 
 static struct upstream *upstream_of(const struct proxy *proxy, const struct route_config *config,
@@ -72,7 +71,7 @@ static int run_with_buffered_request(const struct proxy *proxy, struct attempt_c
 
     AT_EXIT(spool_release) struct spool spool = spool_of(policy);
     uint64_t began_ns = fiber_now();
-    TRY(request_buffer_fill(&spool, request->exchange, limit));
+    TRY(request_buffer_fill(&spool, request->body, limit));
     request->receiving_ns = clock_between(began_ns, fiber_now());
     request->body->spool = &spool;
     int result = run_attempts(proxy, chain);
@@ -100,6 +99,8 @@ int proxy_serve(const struct handler *handler, struct exchange *exchange,
     exchange->outcome.upstream_name = upstream->config->name;
 
     REPLAY_BUFFER(body, exchange);
+    if (UNLIKELY(proxy->mirror))
+        body.copy = mirror_begin(proxy->mirror, exchange);
     struct balance_context balancing;
     balance_context_init(&balancing, choice.hash_key);
     struct proxy_request request = {exchange, upstream, &body, .balancing = &balancing,
@@ -107,6 +108,8 @@ int proxy_serve(const struct handler *handler, struct exchange *exchange,
     struct attempt_chain chain = {.request = &request, .timing = &exchange->outcome.timing};
     int result = proxy->buffering ? run_buffered(proxy, &chain, &proxy->buffering[choice.share])
                                   : run_attempts(proxy, &chain);
+    if (UNLIKELY(body.copy))
+        mirror_end(body.copy, exchange, result == -ETIMEDOUT ? FAILURE_DEADLINE : chain.failure);
     if (UNLIKELY(exchange->outcome.failed_attempts.count > 0))
         failed_attempts_log(proxy->log, &exchange->outcome, result == 0);
     return result < 0 && chain.failure ? exchange_fail(exchange, chain.failure, chain.cause)
@@ -115,7 +118,7 @@ int proxy_serve(const struct handler *handler, struct exchange *exchange,
 
 static int serve(const struct handler *handler, struct exchange *exchange)
 {
-    return proxy_serve(handler, exchange, proxy_choose(exchange->route->config));
+    return proxy_serve(handler, exchange, proxy_choose(handler, exchange));
 }
 
 static void start_hedge(void *state, const struct route_config *config)
@@ -137,6 +140,6 @@ const struct handler *proxy_handler(struct route_builder *builder)
     return &ROUTE_NEW(builder, struct proxy, {serve}, builder->upstreams,
                       hedges ? route_builder_state(builder, &hedge_type) : NULL,
                       ROUTE_NEW(builder, struct failed_attempts_log, .failures = {0}),
-                      buffer_policies_build(builder))
+                      buffer_policies_build(builder), mirror_build(builder))
                 ->handler;
 }

@@ -13,8 +13,8 @@ struct proxy_choice {
     uint64_t tenant;       /* read with it */
 };
 
-/* A split draws a share by weight. */
-struct proxy_choice proxy_choose(const struct route_config *config);
+/* See split.h. */
+struct proxy_choice proxy_choose(const struct handler *handler, struct exchange *exchange);
 
 /* For a request that will be sent without its client. Returns 0 or -ENOMEM. */
 MUST_CHECK int proxy_read_hash_key(const struct handler *handler, struct exchange *exchange,

@@ -4,7 +4,8 @@ int replay_buffer_gather(struct replay_buffer *replay)
 {
     for (struct slice piece;
          !replay_buffer_is_whole(replay) && buffer_size(replay->kept) < REPLAY_LIMIT;) {
-        ssize_t size = exchange_poll_body(replay->exchange, &piece);
+        ssize_t size =
+            replay_buffer_tee(replay, exchange_poll_body(replay->exchange, &piece), &piece);
         if (size <= 0)
             return size == -ETIME ? 0 : (int)size;
         TRY(buffer_append(&replay->kept, piece));
@@ -39,7 +40,8 @@ ssize_t replay_buffer_read(struct replay_buffer *replay, struct spool_reader *re
         return read_spool(replay, reader, piece);
     *piece = slice_after(buffer_slice(replay->kept), reader->position);
     if (piece->size == 0) {
-        ssize_t size = exchange_read_body(replay->exchange, piece);
+        ssize_t size =
+            replay_buffer_tee(replay, exchange_read_body(replay->exchange, piece), piece);
         if (size <= 0)
             return size;
         keep(replay, *piece);

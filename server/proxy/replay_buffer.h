@@ -3,6 +3,7 @@
  * time reads beyond what is kept. */
 #pragma once
 
+#include "server/proxy/mirror.h"
 #include "server/proxy/spool.h"
 #include "server/request/exchange.h"
 
@@ -12,7 +13,8 @@ struct replay_buffer {
     struct exchange *exchange;
     struct spool *spool; /* the whole body, if it is buffered; otherwise NULL */
     struct buffer *kept;
-    bool lost; /* some of the body was read and not kept */
+    struct mirror_copy *copy; /* NULL unless the request is mirrored */
+    bool lost;                /* some of the body was read and not kept */
 };
 
 #define REPLAY_BUFFER(variable, of) \
@@ -21,6 +23,15 @@ struct replay_buffer {
 static inline void replay_buffer_release(struct replay_buffer *replay)
 {
     buffer_give(&replay->kept);
+}
+
+/* Every read from the client passes its result through this, for the mirror. Returns `size`. */
+static inline ssize_t replay_buffer_tee(struct replay_buffer *replay, ssize_t size,
+                                        const struct slice *piece)
+{
+    if (UNLIKELY(replay->copy) && size >= 0)
+        mirror_add_body(replay->copy, replay->exchange, size > 0 ? *piece : SLICE(""));
+    return size;
 }
 
 /* Keeps what has arrived with the head, so that its faults are found before a server sees any of

@@ -34,8 +34,9 @@ static void describe_body(const struct spool *spool, struct exchange *exchange)
     }
 }
 
-int request_buffer_fill(struct spool *spool, struct exchange *exchange, uint64_t limit)
+int request_buffer_fill(struct spool *spool, struct replay_buffer *body, uint64_t limit)
 {
+    struct exchange *exchange = body->exchange;
     if (exchange->request.has_length && exchange->request.length > limit)
         return refuse_size(exchange, limit);
     if (exchange->request.has_length && spool_check_size(spool, exchange->request.length) < 0)
@@ -43,7 +44,7 @@ int request_buffer_fill(struct spool *spool, struct exchange *exchange, uint64_t
     TRY(exchange_invite_body(exchange));
     struct slice piece;
     ssize_t size;
-    while ((size = exchange_read_body(exchange, &piece)) > 0) {
+    while ((size = replay_buffer_tee(body, exchange_read_body(exchange, &piece), &piece)) > 0) {
         if (spool_size(spool) + piece.size > limit)
             return refuse_size(exchange, limit);
         TRY(keep(spool, exchange, piece));

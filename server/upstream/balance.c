@@ -14,7 +14,7 @@ enum { CLASS_BACKUP = 1, CLASS_EJECTED = 2, CLASS_TRIED = 4, CLASS_UNHEALTHY = 8
 static unsigned class_of(const struct balance_input *input, size_t index)
 {
     const struct balance_candidate *candidate = &input->candidates[index];
-    if (candidate->health->unhealthy)
+    if (server_is_out(candidate->health))
         return CLASS_UNHEALTHY;
     return (candidate->backup ? CLASS_BACKUP : 0) +
            (server_is_ejected(candidate->health, input->now_ns) ? CLASS_EJECTED : 0) +

@@ -2,8 +2,8 @@
  *
  * Each policy chooses within the best class of servers that is not empty. Servers that the request
  * has not tried come first, then servers that are not ejected, then primaries before backups. An
- * unhealthy server is never chosen. A policy returns an index, or `count` if all servers are
- * unhealthy or another worker has just emptied the class. */
+ * unhealthy or draining server is never chosen. A policy returns an index, or `count` if all
+ * servers are so, or another worker has just emptied the class. */
 #pragma once
 
 #include "base/random.h"
@@ -21,7 +21,7 @@ struct balance_input {
 /* The same in every process and on every machine. Changing it would move every user's keys. */
 uint64_t balance_digest(struct slice text);
 
-/* Whether any server is healthy. */
+/* Whether any server can be chosen. */
 bool balance_is_possible(const struct balance_input *input);
 
 /* Rendezvous hashing. With a random digest, it is a random choice by weight. */

@@ -12,7 +12,7 @@ struct balancer {
     struct outlier_probe probe;
 };
 
-/* NULL if every server is unhealthy. */
+/* NULL if every server is unhealthy or draining. */
 struct upstream_server *balancer_select(const struct balancer *balancer,
                                         const struct server_snapshot *snapshot,
                                         const struct balance_context *context);

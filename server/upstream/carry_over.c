@@ -1,6 +1,7 @@
 #include "server/upstream/carry_over.h"
 
 #include "base/hash/fingerprint.h"
+#include "base/memory.h"
 #include "server/upstream/outlier.h"
 
 struct carried_server {
@@ -8,7 +9,7 @@ struct carried_server {
     uint64_t source; /* a digest of the name or address in its settings */
     struct address address;
     struct server_health health;
-    struct server_handle *handle;
+    bool was_draining;
 };
 
 static uint64_t digest_of(const struct location *location)
@@ -36,7 +37,6 @@ static void add(struct carry_over *carry_over, struct carried_server server,
     struct carried_server *added = &carry_over->servers[carry_over->count++];
     *added = server;
     added->label = must(strdup(server.label));
-    server_handle_share(added->handle);
     server_health_copy(&added->health, health);
 }
 
@@ -57,7 +57,7 @@ void carry_over_init(struct carry_over *carry_over, const struct server_snapshot
             (struct carried_server){.label = server->name.text,
                                     .source = digest_of(&server->url->location),
                                     .address = server->endpoint.addresses.items[0],
-                                    .handle = server->handle},
+                                    .was_draining = server->health.draining},
             &server->health);
     }
     sort(carry_over);
@@ -71,10 +71,8 @@ void carry_over_init(struct carry_over *carry_over, const struct server_snapshot
 
 void carry_over_release(struct carry_over *carry_over)
 {
-    for (size_t i = 0; i < carry_over->count; i++) {
+    for (size_t i = 0; i < carry_over->count; i++)
         free(carry_over->servers[i].label);
-        server_handle_release(carry_over->servers[i].handle);
-    }
     free(carry_over->servers);
     *carry_over = (struct carry_over){0};
 }
@@ -84,11 +82,11 @@ bool carry_over_apply(const struct carry_over *carry_over, struct upstream_serve
     const struct carried_server *carried = find(carry_over, server->name.text);
     if (!carried)
         return false;
-    server_handle_release(server->handle);
-    server->handle = server_handle_share(carried->handle);
     server_health_copy(&server->health, &carried->health);
     if (!server->upstream->health.enabled)
-        server->health.unhealthy = false;
+        server->health.unhealthy = server->health.awaits_check = false;
+    if (carried->was_draining && !server->health.draining)
+        server->health.arrived_ns = fiber_now();
     if (!server->upstream->ejects)
         outlier_reset(&server->health, fiber_now());
     return true;

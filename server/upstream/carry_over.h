@@ -17,7 +17,7 @@ void carry_over_init(struct carry_over *carry_over, const struct server_snapshot
                      const struct carry_over *earlier);
 void carry_over_release(struct carry_over *carry_over);
 
-/* Gives a new server the health, ejection and handle of the old server with its address. It leaves
+/* Gives a new server the health and ejection of the old server with its address. It leaves
  * out a state that the new settings could never end, such as being unhealthy with no health checks.
  * Returns false if there was no such server. */
 bool carry_over_apply(const struct carry_over *carry_over, struct upstream_server *server);

@@ -136,7 +136,8 @@ static void turn_healthy(struct upstream_server *server)
     outlier_reset(&server->health, fiber_now());
     server->health.arrived_ns = fiber_now();
     server->health.unhealthy = false;
-    log_info("upstream %s, server %s: healthy again", server->upstream->name, server->name.text);
+    log_info("upstream %s, server %s: healthy%s", server->upstream->name, server->name.text,
+             server->health.awaits_check ? "" : " again");
 }
 
 static void turn_unhealthy(struct upstream_server *server, const char *cause)
@@ -150,7 +151,8 @@ static void record_check(struct upstream_server *server, const struct check *che
 {
     struct server_health *health = &server->health;
     unsigned contrary = passed == health->unhealthy ? health->contrary_checks + 1 : 0;
-    bool turns = contrary >= (passed ? check->config->healthy : check->config->unhealthy);
+    bool turns = health->awaits_check ||
+                 contrary >= (passed ? check->config->healthy : check->config->unhealthy);
     if (contrary > 0 || health->contrary_checks > 0)
         health->contrary_checks = turns ? 0 : contrary;
     if (!turns)
@@ -159,6 +161,7 @@ static void record_check(struct upstream_server *server, const struct check *che
         turn_healthy(server);
     else
         turn_unhealthy(server, check->problem.text);
+    health->awaits_check = false;
 }
 
 /* Up to a tenth either way, so that the checks of many servers drift apart. */
@@ -179,6 +182,7 @@ int health_check_run(void *argument)
 
     for (uint64_t due_ns = fiber_now(); fiber_sleep_until(due_ns) == 0 && !*server->retired;) {
         due_ns = fiber_after(jitter(check.config->interval_ns));
+        uint64_t began_ns = fiber_now();
         int result = run_check(&check);
         if (scope_check() < 0 || *server->retired)
             break;
@@ -190,6 +194,8 @@ int health_check_run(void *argument)
         }
         metric_count(server->checks, result == 0 ? IO_RESULT_OK : IO_RESULT_ERROR);
         record_check(server, &check, result == 0);
+        if (result == 0)
+            server->passed_ns = began_ns;
     }
     return 0;
 }

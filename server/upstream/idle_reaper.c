@@ -16,17 +16,30 @@ static bool close_idle(const struct server_snapshot *snapshot, const void *conte
     bool has_connections = false;
     for (size_t i = 0; i < snapshot->count; i++) {
         const struct upstream_server *server = snapshot->servers[i];
-        uint64_t idle_ns = MIN(*limit_ns, server->upstream->pool.idle_timeout_ns);
+        uint64_t idle_ns =
+            server->health.draining ? 0 : MIN(*limit_ns, server->upstream->pool.idle_timeout_ns);
         has_connections |= http_pool_expire(server->pool, idle_ns);
     }
     return has_connections;
 }
 
-static int reap_periodically(void *argument)
+static int sweep_here(void *argument)
 {
     (void)argument;
+    server_set_visit_views(close_idle, &(uint64_t){NEVER});
+    return 0;
+}
+
+void idle_reaper_sweep(void)
+{
+    for (unsigned worker = 0; worker < runtime_workers(); worker++)
+        IGNORE(run_on_worker(worker, "sweep", sweep_here, NULL));
+}
+
+static int reap_periodically(void *argument)
+{
     while (fiber_sleep_until(fiber_after(PERIOD_NS)) == 0)
-        server_set_visit_views(close_idle, &(uint64_t){NEVER});
+        sweep_here(argument);
     return 0;
 }
 

@@ -7,6 +7,9 @@
  * that have connections on its worker, and also lets go of servers that have been removed. */
 void idle_reaper_start(struct supervisor *supervisor);
 
+/* Does its round on every worker now, which closes those of draining servers. Parks, briefly. */
+void idle_reaper_sweep(void);
+
 enum reclaim_need {
     RECLAIM_FOR_ACCEPT, /* keeps connections in regular use */
     RECLAIM_FOR_CONNECT,

@@ -16,7 +16,7 @@ enum {
 static bool is_reliable(const struct server_health *health, uint64_t now_ns)
 {
     uint64_t failures = health->failures;
-    return server_is_available(health, now_ns) && !(failures & 1) &&
+    return server_is_available(health, now_ns) && !health->draining && !(failures & 1) &&
            __builtin_popcount((uint16_t)failures) <= RELIABLE_FAILURES;
 }
 

@@ -8,6 +8,8 @@
 
 struct server_health {
     atomic_bool unhealthy;             /* by its checks */
+    atomic_bool awaits_check;          /* it is unhealthy only because it has had none */
+    atomic_bool draining;              /* its handle sets this, so it is not copied */
     atomic_uint contrary_checks;       /* in a row, that disagreed with `unhealthy` */
     _Atomic uint64_t arrived_ns;       /* when it was added, or last became healthy */
     _Atomic uint64_t ejected_until_ns; /* of its last ejection */
@@ -22,6 +24,7 @@ struct server_health {
 static inline void server_health_copy(struct server_health *to, const struct server_health *from)
 {
     to->unhealthy = from->unhealthy;
+    to->awaits_check = from->awaits_check;
     to->contrary_checks = from->contrary_checks;
     to->arrived_ns = from->arrived_ns;
     to->ejected_until_ns = from->ejected_until_ns;
@@ -34,6 +37,12 @@ static inline void server_health_copy(struct server_health *to, const struct ser
 static inline bool server_is_ejected(const struct server_health *health, uint64_t now_ns)
 {
     return now_ns < health->ejected_until_ns;
+}
+
+/* Unlike an ejected server, it gets no request even when there is no other. */
+static inline bool server_is_out(const struct server_health *health)
+{
+    return health->unhealthy || health->draining;
 }
 
 static inline bool server_is_available(const struct server_health *health, uint64_t now_ns)

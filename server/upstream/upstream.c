@@ -10,6 +10,8 @@
 #include "server/upstream/health_check.h"
 #include "server/upstream/idle_reaper.h"
 
+#define FIRST_CHECK_POLL_NS (5 * MILLISECOND)
+
 static void start_task(const struct upstream *upstream, struct supervisor *supervisor,
                        const char *name, int (*run)(void *argument), void *argument)
 {
@@ -174,7 +176,41 @@ static struct upstream_server *choose(const struct upstream *upstream,
 {
     if (snapshot->count > 1)
         return balancer_select(&upstream->balancer, snapshot, context);
-    return UNLIKELY(snapshot->servers[0]->health.unhealthy) ? NULL : snapshot->servers[0];
+    return UNLIKELY(server_is_out(&snapshot->servers[0]->health)) ? NULL : snapshot->servers[0];
+}
+
+bool upstream_can_serve(struct upstream *upstream)
+{
+    const struct server_snapshot *snapshot = server_set_view(&upstream->server_set)->snapshot;
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (!server_is_out(snapshot->candidates[i].health))
+            return true;
+    return snapshot->count == 0 && !upstream->discovery.has_tried_names;
+}
+
+static bool awaits_first_check(const struct server_snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->count; i++)
+        if (snapshot->servers[i]->health.awaits_check && !snapshot->servers[i]->health.draining)
+            return true;
+    return false;
+}
+
+/* Without this, `initial: unhealthy` would fail the requests that come just after a start. */
+static int choose_after_first_check(struct upstream *upstream,
+                                    const struct balance_context *context, uint64_t until_ns,
+                                    struct upstream_server **server)
+{
+    for (;;) {
+        const struct server_snapshot *snapshot = server_set_view(&upstream->server_set)->snapshot;
+        /* Read first: a server turns healthy before it ceases to await its check. */
+        bool has_hope = awaits_first_check(snapshot) && !upstream->component.retired;
+        if (snapshot->count > 0 && (*server = choose(upstream, snapshot, context)))
+            return 0;
+        if (!has_hope || fiber_after(FIRST_CHECK_POLL_NS) >= until_ns)
+            return -EHOSTDOWN;
+        TRY(fiber_sleep_until(fiber_after(FIRST_CHECK_POLL_NS)));
+    }
 }
 
 int upstream_pick(struct upstream *upstream, const struct balance_context *context,
@@ -189,7 +225,7 @@ int upstream_pick(struct upstream *upstream, const struct balance_context *conte
     }
     *server = choose(upstream, view->snapshot, context);
     if (UNLIKELY(!*server))
-        return -EHOSTDOWN;
+        TRY(choose_after_first_check(upstream, context, until_ns, server));
     upstream_server_lease(*server);
     return 0;
 }
@@ -201,7 +237,7 @@ struct upstream_server *upstream_pick_by_handle(struct upstream *upstream,
     const struct server_snapshot *snapshot = server_set_view(&upstream->server_set)->snapshot;
     for (size_t i = 0; i < snapshot->count; i++) {
         struct upstream_server *server = snapshot->servers[i];
-        if (server->handle == handle && !server->health.unhealthy &&
+        if (server->handle == handle && !server_is_out(&server->health) &&
             !balance_context_avoids(context, server)) {
             upstream_server_lease(server);
             return server;

@@ -49,12 +49,12 @@ struct upstream *upstream_prepare(struct server_config *source,
                                   struct diagnostics *diagnostics);
 
 /* Leases a server for one attempt: not one that `context` avoids, if there is another. Parks only
- * while there is no server and a first look-up is under way. Returns 0, -ERROR_DNS, -EHOSTDOWN if
- * every server fails its health checks, or what cut the wait short. */
+ * while there is no server, and a first look-up or a first health check is under way. Returns 0,
+ * -ERROR_DNS, -EHOSTDOWN if every server is unhealthy or draining, or what cut the wait short. */
 MUST_CHECK int upstream_pick(struct upstream *upstream, const struct balance_context *context,
                              uint64_t until_ns, struct upstream_server **server);
 
-/* The same for the server with that handle. NULL if it is gone, unhealthy or avoided. */
+/* The same for the server with that handle. NULL if it is gone, out of use or avoided. */
 struct upstream_server *upstream_pick_by_handle(struct upstream *upstream,
                                                 const struct balance_context *context,
                                                 const struct server_handle *handle);
@@ -69,3 +69,6 @@ void upstream_release(struct upstream *upstream, struct upstream_server *server,
                       enum server_outcome outcome);
 
 size_t upstream_count_servers(struct upstream *upstream);
+
+/* Whether it has a server that is healthy and not draining, or has yet to look its names up. */
+bool upstream_can_serve(struct upstream *upstream);

@@ -25,6 +25,18 @@ static double read_up(struct observed_gauge *gauge)
     return *server->retired ? NAN : (double)server_is_available(&server->health, clock_now());
 }
 
+static double read_draining(struct observed_gauge *gauge)
+{
+    const struct upstream_server *server = CONTAINER_OF(gauge, struct upstream_server, draining);
+    return *server->retired ? NAN : (double)server->health.draining;
+}
+
+static double read_in_flight(struct observed_gauge *gauge)
+{
+    const struct upstream_server *server = CONTAINER_OF(gauge, struct upstream_server, in_flight);
+    return *server->retired ? NAN : (double)server_handle_status(server->handle).in_flight;
+}
+
 static void open_metrics(struct upstream_server *server)
 {
     const char *const labels[] = {server->upstream->name, server->name.text};
@@ -33,6 +45,9 @@ static void open_metrics(struct upstream_server *server)
     if (server->upstream->health.enabled)
         server->checks = metric_open(METRIC_UPSTREAM_HEALTH_CHECKS, labels);
     observed_gauge_open(&server->up, METRIC_UPSTREAM_SERVER_UP, labels, read_up);
+    observed_gauge_open(&server->draining, METRIC_UPSTREAM_SERVER_DRAINING, labels, read_draining);
+    observed_gauge_open(&server->in_flight, METRIC_UPSTREAM_SERVER_IN_FLIGHT, labels,
+                        read_in_flight);
 }
 
 static const enum http_version versions[] = {
@@ -57,7 +72,8 @@ struct upstream_server *upstream_server_create(const struct upstream_config *ups
     server->config = config;
     server->url = url;
     server->retired = retired;
-    server->handle = server_handle_create();
+    server->health.unhealthy = server->health.awaits_check =
+        upstream->health.initial == INITIAL_UNHEALTHY;
     server->endpoint = (struct http_endpoint){
         .version = versions[upstream->protocol],
         .tls = url->scheme == URL_HTTPS ? tls : NULL,
@@ -71,6 +87,7 @@ struct upstream_server *upstream_server_create(const struct upstream_config *ups
     }
     server->pool =
         must(http_pool_create(&server->endpoint, HTTP_POOL_PER_WORKER, max_idle_of(upstream)));
+    server_handle_attach(server);
     open_metrics(server);
     return server;
 }
@@ -81,9 +98,11 @@ void upstream_server_destroy(struct upstream_server *server)
     http_pool_destroy(server->pool);
     metric_close(server->attempts);
     observed_gauge_close(&server->up);
+    observed_gauge_close(&server->draining);
+    observed_gauge_close(&server->in_flight);
     metric_close(server->ejections);
     metric_close(server->checks);
-    server_handle_release(server->handle);
+    server_handle_detach(server);
     free(server);
 }
 
@@ -104,7 +123,7 @@ void upstream_server_release(struct upstream_server *server)
     add_leases(server, -1);
 }
 
-static long count_leases(const struct upstream_server *server)
+long upstream_server_count_leases(const struct upstream_server *server)
 {
     long leases = 0;
     for (unsigned i = 0; i < runtime_workers(); i++)
@@ -114,12 +133,12 @@ static long count_leases(const struct upstream_server *server)
 
 long upstream_server_count_requests(const struct upstream_server *server)
 {
-    return count_leases(server) +
+    return upstream_server_count_leases(server) +
            atomic_load_explicit(&server->handle->tunnels, memory_order_relaxed);
 }
 
 /* Once it is in no snapshot the counts only fall, so a sum that is out of date is too high. */
 bool upstream_server_is_abandoned(const struct upstream_server *server)
 {
-    return atomic_load(&server->snapshots) == 0 && count_leases(server) == 0;
+    return atomic_load(&server->snapshots) == 0 && upstream_server_count_leases(server) == 0;
 }

@@ -16,9 +16,11 @@ struct upstream_server {
     struct http_pool *pool;
     const atomic_bool *retired; /* its upstream serves only the requests that it has left */
     struct server_handle *handle;
-    struct observed_gauge up;
+    struct link among_handle;
+    struct observed_gauge up, draining, in_flight;
     struct metric *attempts, *ejections;
-    struct metric *checks; /* NULL if it has none */
+    struct metric *checks;      /* NULL if it has none */
+    _Atomic uint64_t passed_ns; /* when its last passed check began */
     struct server_health health;
 
     /* What keeps it alive; see server_set.h. */
@@ -42,7 +44,8 @@ void upstream_server_destroy(struct upstream_server *server);
 void upstream_server_lease(struct upstream_server *server);
 void upstream_server_release(struct upstream_server *server);
 
-/* Its leases and tunnels, on all workers. It may be a moment out of date. */
+/* Its leases on all workers; and those with its tunnels. Both may be a moment out of date. */
+long upstream_server_count_leases(const struct upstream_server *server);
 long upstream_server_count_requests(const struct upstream_server *server);
 
 /* Whether no request uses the server, and none can come to. From any worker. */

@@ -145,7 +145,8 @@ function showTcp() {
 
 // Without health checks a server stays in use until it is ejected, and the last one never is. So
 // "up" takes evidence: checks that pass, or attempts that succeed.
-function healthOf({isInUse, checks, successes, failures, attemptsEver, wasFailing}) {
+function healthOf({isInUse, isDraining, inFlight, checks, successes, failures, attemptsEver, wasFailing}) {
+  if (isDraining) return [inFlight ? "draining" : "drained", "amber"];
   const passes = sum(having(checks, ({result}) => result === "ok"));
   if (!isInUse) return [checks ? "down" : "ejected", "red"];
   if (failures) return successes ? ["some fail", "amber"] : ["failing", "red"];
@@ -155,12 +156,35 @@ function healthOf({isInUse, checks, successes, failures, attemptsEver, wasFailin
   return wasFailing || (ever("failure") && !ever("success")) ? ["failing", "red"] : ["unchecked", "faint"];
 }
 
+// The button does what it says, whatever has become of the server since it was drawn.
+function makeDrainButton({upstream, server}) {
+  const button = element("button");
+  button.onclick = async event => {
+    if (wasAimedElsewhere(button, event)) return toast("The rows have just moved, so nothing was changed.", "amber");
+    const action = button.textContent.toLowerCase();
+    try {
+      await ask(`upstreams/${encodeURIComponent(upstream)}/servers/${encodeURIComponent(server)}/${action}`, "POST");
+      toast(`${action === "drain" ? "Draining" : "Resumed"} ${server} of ${upstream}`);
+    } catch (error) {
+      toast(error.message, "red");
+    }
+  };
+  return button;
+}
+
+function drawDrainButton(button, {upstream, server, isDraining}) {
+  setText(button, isDraining ? "Resume" : "Drain");
+  button.ariaLabel = `${button.textContent} ${server} of ${upstream}`;
+}
+
 const serverTable = new Table("servers", [
   {heading: "Upstream", kind: "name", text: ({upstream}) => upstream},
   {heading: "Server", kind: "name", text: ({server}) => server},
   {heading: "Health", kind: "word", text: ({health}) => health, colour: ({colour}) => colour},
+  {heading: "In flight", text: ({inFlight}) => amount(inFlight)},
   {heading: "Successes/s", text: ({successes}) => rate(successes)},
   {heading: "Failures/s", text: ({failures}) => rate(failures), colour: ({failures}) => redIf(failures)},
+  {heading: "", kind: "action", make: makeDrainButton, draw: drawDrainButton},
 ]);
 
 let failing = new Set();  // the servers that were, when last shown
@@ -170,13 +194,16 @@ function showServers() {
   const attempts = groupBy(stats.rates("weft_upstream_attempts_total"), keyOf);
   const attemptsEver = groupBy(stats.series("weft_upstream_attempts_total"), keyOf);
   const checks = groupBy(stats.series("weft_upstream_health_checks_total"), keyOf);
+  const [draining, flights] = ["draining", "in_flight"].map(
+    name => groupBy(stats.series(`weft_upstream_server_${name}`), keyOf));
   const servers = stats.series("weft_upstream_server_up").map(({labels, value}) => {
     const key = keyOf(labels);
     const [successes, failures] = ["success", "failure"].map(
       wanted => sum(having(attempts.get(key), ({result}) => result === wanted)));
-    const [health, colour] = healthOf({isInUse: value > 0, checks: checks.get(key), successes, failures,
+    const isDraining = sum(draining.get(key)) > 0, inFlight = sum(flights.get(key));
+    const [health, colour] = healthOf({isInUse: value > 0, isDraining, inFlight, checks: checks.get(key), successes, failures,
                                        attemptsEver: attemptsEver.get(key), wasFailing: failing.has(key)});
-    return {key, ...labels, successes, failures, health, colour};
+    return {key, ...labels, isDraining, inFlight, successes, failures, health, colour};
   });
   failing = new Set(servers.filter(({health}) => health === "failing").map(({key}) => key));
   showSome(serverTable, servers, ({upstream, server, health}) => [upstream, server, health],

@@ -143,6 +143,18 @@ def test_a_server_is_up_only_on_evidence(launch, tab):
         "dead": "failing", "idle": "unchecked", "used": "up", "passing": "up", "sick": "down"}
 
 
+def test_a_server_is_drained_and_resumed_by_its_button(proxied, tab):
+    weft, server = proxied()
+    ends = hang(weft, server, "/")
+    watch(tab, weft)
+    tab.each("#servers button", "node.click()")
+    await_row(tab, "#servers", lambda row: (row["Health"], row["In flight"]) == ("draining", "1"))
+    finish(ends)
+    await_row(tab, "#servers", lambda row: row["Health"] == "drained")
+    tab.each("#servers button", "node.click()")
+    weft.await_metric("weft_upstream_server_draining", 0)
+
+
 def test_reloads_are_told_and_a_refusal_stays_until_one_succeeds(launch, tab):
     weft = launch.serve({"routes": [{"name": "old", "origin": {}}]})
     reload(weft, 422, routes=[{"<b>proxi": "app"}])

@@ -129,7 +129,7 @@ def test_the_reference_has_every_error_class_and_warning():
 
 
 def routes_in(text):
-    text = re.sub(r"/(NAME|ID)\b", "/*", text)
+    text = re.sub(r"/(NAME/servers/ADDRESS|NAME|ID)\b", "/*", text)
     return set(re.findall(r"\b(?:GET|PUT|POST|DELETE) /[\w/*]*", text))
 
 

@@ -46,7 +46,7 @@ def sessions():
                     for words in block.commands()]
         if name == "reference/commands.md":
             yield from (pytest.param([words], id=" ".join(words)) for words in commands)
-        elif commands:
+        elif commands and name != "guides/deploys.md":  # test_drain.py follows it, under load
             yield pytest.param(commands, id=name)
 
 
