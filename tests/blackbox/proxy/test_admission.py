@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from support import http2
 from support.http1 import CHUNKED, chunk, request, response
 from support.weft import SANITIZED, run_weft
 
@@ -85,6 +86,19 @@ def test_a_long_upload_holds_no_adaptive_place(proxied):
     weft.connect().send(request("POST /", CHUNKED) + chunk("a"))
     server.accept().read_head()
     weft.await_metric("weft_upstream_concurrency", 0)
+
+
+def test_clients_that_leave_in_mid_upload_bring_on_no_limit(proxied):
+    weft, server = proxied(upstream={"concurrency": "auto"})
+    peer = http2.client(weft.connect())
+    for stream in range(1, 200, 2):
+        peer.send(http2.headers(stream, http2.request_fields("/", "POST"), end=False) +
+                  http2.data(stream, b"a", end=False))
+        (far := server.accept()).read_head()
+        peer.send(http2.reset(stream))
+        far.read_until_closed()
+    weft.await_metric("weft_requests_total", 100)
+    assert weft.metrics().total("weft_upstream_concurrency_limit") == float("inf")
 
 
 def test_a_websocket_leaves_its_place_behind(launch):
