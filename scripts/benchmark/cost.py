@@ -31,6 +31,25 @@ def proxying(client: str, count: int, rounds: int, body_size: int = 13,
     return samples
 
 
+def tracing(rounds: int) -> Samples:
+    """Against weft with no tracing. Each turn spans several exports, so that their cost counts."""
+    routes = [{"proxy": "app"}]
+    with servers.bare(OTHER_CPU, "answer", 13) as upstream, \
+            servers.weft([{"origin": True}], cpus=OTHER_CPU) as collector, \
+            servers.weft(routes, upstream.port) as untraced, \
+            servers.weft(routes, upstream.port,
+                         tracing={"to": collector.url(), "sample": "1%"}) as traced:
+        samples = in_turns(rounds, {"weft": traced, "untraced": untraced}, lambda server:
+                           cpu_per_request(server, "h2load --h1 -c64", 200000))
+        with build_opener(ProxyHandler({})).open(
+                f"http://127.0.0.1:{traced.admin_port}/metrics") as page:
+            counts = re.findall(r"^weft_trace_spans_(\w+)_total\S* [1-9]", page.read().decode(),
+                                re.M)
+        if counts != ["exported"]:
+            raise RuntimeError("weft did not export all its spans")
+    return samples
+
+
 def serving_files(client: str, count: int, size: int, rounds: int) -> Samples:
     root = servers.site(size)
     with contextlib.ExitStack() as stack:
@@ -135,6 +154,7 @@ SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
     "file-1mb": ("of 1 MiB", "µs", partial(serving_files, "h2load --h1 -c8", 500, 1 << 20)),
     "gzip": ("compressing a proxied page of 64 KiB", "µs", compressing),
     "cache-hit": ("a page of 4 KiB from the cache", "µs", cache.hitting),
+    "traced": ("`h1` with 1% of traces kept, against no tracing", "µs", tracing),
     "connect": ("a connection a request", "µs", partial(proxying, "ab -c32", 2000)),
     "handshake": ("the same with TLS", "µs", partial(proxying, f"h2load --h1 -c200 {TLS}", 200)),
     "tcp": ("small messages through a TCP listener", "µs",
@@ -160,9 +180,11 @@ def report(rounds: int, names: Sequence[str]) -> dict[str, float]:
         ratios[name] = max(ratio(samples["weft"], values) for who, values in samples.items()
                            if who not in ("weft", "floor"))
         row(f"`{name}`: {words}", unit, *(shown.get(who, "") for who in ("weft", *PEERS)),
-            ", ".join(f"{who} {shown[who]}" for who in ("floor", "wrk", "caddy") if who in shown),
+            ", ".join(f"{who} {shown[who]}" for who in ("floor", "wrk", "caddy", "untraced")
+                      if who in shown),
             f"{ratios[name]:.2f}",
             f"{ratio(samples['weft'], samples['floor']):.2f}" if "floor" in samples else "")
+    ratios.pop("traced", None)  # it has no peer
     return ratios
 
 

@@ -103,8 +103,9 @@ def bare(cpu: str, *arguments: object) -> contextlib.AbstractContextManager[Serv
 
 
 def weft(routes: Sequence[object], upstream: int = 0, cpus: str = MEASURED_CPU,
-         stealing: str = "on", http3: bool = False) -> contextlib.AbstractContextManager[Server]:
-    """It has one worker for each of `cpus`, and every other setting at its default."""
+         stealing: str = "on", http3: bool = False,
+         **settings: object) -> contextlib.AbstractContextManager[Server]:
+    """It has one worker for each of `cpus`, and all but `settings` at their defaults."""
     port, tls_port, admin_port = free_port(), free_port(), free_port()
     path = FOLDER / f"{port}.yaml"
     path.write_text(json.dumps({
@@ -112,7 +113,7 @@ def weft(routes: Sequence[object], upstream: int = 0, cpus: str = MEASURED_CPU,
         "listeners": [f"127.0.0.1:{port}", {"address": f"127.0.0.1:{tls_port}", "http3": http3,
                                             "tls": {"certificates": [{"cert": str(identity())}]}}],
         "upstreams": {"app": {"servers": [f"127.0.0.1:{upstream}"]}} if upstream else {},
-        "routes": routes}))
+        "routes": routes, **settings}))
     # Where it shares CPUs with the clients it gives way, or their delays would count as its own.
     meekly = ("chrt", "--idle", 0) if cpus == BOTH_CPUS else ()
     return running(on(cpus, *meekly, WEFT, "serve", path), port, tls_port, admin_port,
