@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "http/deadline.h"
+#include "http/trace_context.h"
 #include "load/http/cache_status.h"
 #include "load/http/detail.h"
 #include "load/http/print.h"
@@ -57,17 +58,31 @@ static __attribute__((noinline)) void trace_request(const struct transfer *trans
                        request->segments ? text_slice(&described) : request->body);
 }
 
+static int set_traceparent(struct http_fields *fields, const struct trace_context *trace,
+                           struct arena *arena)
+{
+    char *value = arena_allocate(arena, TRACEPARENT_SIZE);
+    if (!value)
+        return -ENOMEM;
+    http_fields_remove_named(fields, TRACEPARENT);
+    return http_fields_add(fields, arena, TRACEPARENT, traceparent_format(trace, value));
+}
+
 static int write_head(struct transfer *transfer)
 {
     const struct load_attempt *attempt = transfer->attempt;
     const struct http_head *head = &transfer->request->head;
-    if (attempt->deadline_at_ns == NEVER)
+    if (attempt->deadline_at_ns == NEVER && !attempt->trace)
         return http_write_head(transfer->call->channel, head);
 
     struct http_head own = *head;
     TRY(http_fields_copy(&own.fields, &head->fields, transfer->arena));
-    uint64_t left_ns = clock_between(fiber_now(), attempt->deadline_at_ns);
-    TRY(http_timeout_set(&own.fields, transfer->arena, left_ns));
+    if (attempt->trace)
+        TRY(set_traceparent(&own.fields, attempt->trace, transfer->arena));
+    if (attempt->deadline_at_ns != NEVER) {
+        uint64_t left_ns = clock_between(fiber_now(), attempt->deadline_at_ns);
+        TRY(http_timeout_set(&own.fields, transfer->arena, left_ns));
+    }
     return http_write_head(transfer->call->channel, &own);
 }
 

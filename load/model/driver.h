@@ -11,6 +11,8 @@ struct server_timing;
 struct user_state;
 
 /* What a driver is given for one try at an op. */
+struct trace_context;
+
 struct load_attempt {
     const struct op *op;
     const void *request; /* from `render`, or the op's own */
@@ -19,6 +21,7 @@ struct load_attempt {
     struct server_timing *server_timing; /* the op's, for times that the server reports */
     uint64_t due_ns;
     uint64_t timeout_at_ns, deadline_at_ns; /* times, or NEVER */
+    const struct trace_context *trace;      /* to send along; NULL for none */
 };
 
 struct driver {

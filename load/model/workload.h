@@ -139,6 +139,12 @@ struct phase {
     unsigned user_group; /* phases with the same number have the same users */
 };
 
+/* Whether each op starts a trace, and the share of those traces that are marked as sampled. */
+struct trace_policy {
+    bool is_on;
+    double sample;
+};
+
 struct workload {
     ARRAY_OF(const struct target *) targets; /* never empty */
     ARRAY_OF(struct op) ops;
@@ -154,6 +160,7 @@ struct workload {
     unsigned depth;         /* the ops in flight on a connection: streams, or pipelined requests */
     bool streams_as_needed; /* no depth was asked for, and a server may set a lower one */
     bool keeps_alive;
+    struct trace_policy tracing;
     uint64_t seed;        /* the same in every shard */
     uint64_t timeout_ns;  /* for an attempt, or NEVER */
     uint64_t deadline_ns; /* for an op, from when it is due, or NEVER */

@@ -102,6 +102,16 @@ static const struct value_type value_resolution = {"HOST:PORT:ADDRESS", sizeof(s
 static const struct value_type value_limit = {"duration or `none`", sizeof(uint64_t),
                                               .parse = parse_limit};
 
+static VALUE_PARSER(parse_trace_policy)
+{
+    struct trace_policy *policy = into;
+    policy->is_on = true;
+    return value_percentage.parse(&value_percentage, source, &policy->sample);
+}
+
+static const struct value_type value_trace_policy = {"percentage", sizeof(struct trace_policy),
+                                                     .parse = parse_trace_policy};
+
 enum { MOST_TRACED = 100000 };
 
 #define OPTION(name, placeholder, type, ...) \
@@ -150,6 +160,8 @@ static const struct flag flags[] = {
     SWITCH("location", struct load_options, follows_redirects, "Follow up to 20 redirects",
            .letter = 'L'),
     SWITCH("compressed", struct load_options, is_compressed, "Ask for compressed responses"),
+    OPTION("traceparent", "SHARE", &value_trace_policy, tracing,
+           "Start a trace in each op, mark this share as sampled, and list the slowest ops' ids"),
     SWITCH("h2", struct load_options, h2, "HTTP/2: by ALPN on https, with prior knowledge on http"),
     SWITCH("h3", struct load_options, h3, "HTTP/3, for an https target"),
     OPTION(

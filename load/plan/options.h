@@ -4,6 +4,7 @@
 #include "config/common/runtime.h"
 #include "config/load/workload.h"
 #include "http/fields.h"
+#include "load/model/workload.h"
 #include "load/plan/shard.h"
 #include "load/report/publish.h"
 #include "net/address.h"
@@ -42,6 +43,7 @@ struct load_options {
     const char *method, *body, *body_file;
     ARRAY_OF(struct http_field) headers;
     bool no_keepalive, h2, h3, follows_redirects, is_compressed;
+    struct trace_policy tracing;
     const char *sources;
     ARRAY_OF(struct resolution) resolutions;
     struct tls_client_options tls;

@@ -97,6 +97,7 @@ static struct workload bare_workload(const struct workload_config *config,
         .shard_count = options->shard.count ?: 1,
         .start_at_ns = options->start_at_ns,
         .finds_max = options->finds_max,
+        .tracing = options->tracing,
         .io = options->io,
         .admin = options->admin.enabled ? &options->admin.location : NULL,
     };

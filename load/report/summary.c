@@ -173,6 +173,7 @@ void summary_write_result(struct text *into, const struct result *result)
     summary_add_journeys(into, result);
     summary_add_measures(into, &result->all.stats.measures);
     summary_add_server_timing(into, &result->all.stats);
+    summary_add_slow_traces(into, &result->all.stats.slowest);
     summary_add_trials(into, result);
     add_problems(into, result);
     add_conclusions(into, result);

@@ -101,6 +101,21 @@ void summary_add_cache(struct text *into, const struct op_stats *stats)
     }
 }
 
+void summary_add_slow_traces(struct text *into, const struct slow_traces *traces)
+{
+    if (traces->count > 0)
+        text_format(into, "\n%-*s" CELL CELL CELL "\n", TRACE_ID_DIGITS + 2, "Slowest traces",
+                    "service", "status", "sampled");
+    for (size_t i = 0; i < traces->count; i++) {
+        const struct slow_trace *trace = &traces->items[i];
+        char id[TRACE_ID_DIGITS], digits[DECIMAL_SIZE];
+        struct slice status = trace->status ? slice_from_number(digits, trace->status) : SLICE("-");
+        text_format(into, "  %.*s" CELL " %8.*s" CELL "\n", TRACE_ID_DIGITS,
+                    trace_id_format(trace->id, id).data, duration_format(trace->service_ns).text,
+                    SLICE_FORMAT(status), trace->is_sampled ? "yes" : "no");
+    }
+}
+
 static void add_figures_row(struct text *into, const char *indent, const char *name,
                             const struct period_stats *figures)
 {

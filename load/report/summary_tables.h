@@ -11,6 +11,7 @@ void summary_add_journeys(struct text *into, const struct result *result);
 void summary_add_measures(struct text *into, const struct measures *measures);
 void summary_add_cache(struct text *into, const struct op_stats *stats);
 void summary_add_server_timing(struct text *into, const struct op_stats *stats);
+void summary_add_slow_traces(struct text *into, const struct slow_traces *traces);
 void summary_add_trials(struct text *into, const struct result *result);
 
 /* Wraps the words in the column after the labels. */

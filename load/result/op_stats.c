@@ -29,6 +29,7 @@ void op_stats_release(struct op_stats *stats)
     counts_release(&stats->bad_statuses);
     examples_release(&stats->failures);
     examples_release(&stats->skip_reasons);
+    slow_traces_release(&stats->slowest);
     for (enum timing timing = 0; timing < TIMING_COUNT; timing++)
         histogram_release(op_stats_histogram(stats, timing));
     measures_release(&stats->measures);
@@ -182,6 +183,7 @@ void op_stats_merge(struct op_stats *into, const struct op_stats *from)
     counts_merge(&into->bad_statuses, &from->bad_statuses);
     examples_merge(&into->failures, &from->failures);
     examples_merge(&into->skip_reasons, &from->skip_reasons);
+    slow_traces_merge(&into->slowest, &from->slowest);
     for (enum timing timing = 0; timing < TIMING_COUNT; timing++)
         histogram_merge(op_stats_histogram(into, timing), op_stats_histogram(from, timing));
     into->unknown_timings |= from->unknown_timings;

@@ -5,6 +5,7 @@
 #include "load/model/sample.h"
 #include "load/model/schedule.h"
 #include "load/result/examples.h"
+#include "load/result/slow_traces.h"
 #include "load/stats/histogram.h"
 #include "load/stats/measures.h"
 #include "load/stats/server_timing.h"
@@ -58,6 +59,7 @@ struct op_stats {
     struct counts statuses;     /* of whole responses */
     struct counts bad_statuses; /* those of them that count as errors */
     struct examples failures, skip_reasons;
+    struct slow_traces slowest;
     struct histogram response, service, wait, ok_response, connect, tls, first_byte, stanza;
     unsigned unknown_timings; /* a bit for each; see op_stats_knows */
     uint64_t stanzas[STANZA_RESULT_COUNT];

@@ -271,12 +271,28 @@ void period_stats_put(json_t *object, const struct period_stats *figures, enum s
     json_put(object, "timeline_ns", timeline_json(figures));
 }
 
+static json_t *slow_traces_json(const struct slow_traces *traces)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < traces->count; i++) {
+        const struct slow_trace *trace = &traces->items[i];
+        char digits[TRACE_ID_DIGITS];
+        struct slice id = trace_id_format(trace->id, digits);
+        json_append(list, json_pack("{ss% so so sb}", "trace_id", id.data, id.size, "service_ms",
+                                    json_milliseconds(trace->service_ns), "status",
+                                    json_count(trace->status), "sampled", trace->is_sampled));
+    }
+    return list;
+}
+
 json_t *per_op_stats_to_json(const struct period_stats *figures)
 {
     json_t *json = json_object();
     period_stats_put(json, figures, OF_OPS);
     json_put(json, "failure_samples", examples_json(&figures->stats.failures, failure_json));
     json_put(json, "skip_reasons", examples_json(&figures->stats.skip_reasons, skip_reason_json));
+    if (figures->stats.slowest.count > 0)
+        json_put(json, "slowest_traces", slow_traces_json(&figures->stats.slowest));
     json_put(json, "histograms_ns", each_latency(&figures->stats, OF_OPS, histogram_json));
     put_by_cache(json, "cache_histograms_ns", &figures->stats, histogram_json);
     put_measures(json, "measure_buckets", &figures->stats.measures, value_buckets_json);

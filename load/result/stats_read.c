@@ -188,6 +188,22 @@ static void read_examples(struct json_reader *reader, const json_t *list, struct
     }
 }
 
+static void read_slow_traces(struct json_reader *reader, const json_t *list,
+                             struct slow_traces *traces)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        struct slow_trace trace = {.service_ns = read_milliseconds(reader, item, "service_ms"),
+                                   .status = (unsigned)reader_below(reader,
+                                                                    json_object_get(item, "status"),
+                                                                    STATUS_LIMIT, "status"),
+                                   .is_sampled = read_flag(reader, item, "sampled")};
+        struct slice id = slice_of(read_text(reader, item, "trace_id"));
+        if (reader_check(reader, trace_id_parse(id, &trace.id), "trace_id"))
+            slow_traces_add(traces, &trace);
+    }
+}
+
 static void read_ops(struct json_reader *reader, const json_t *json, struct op_stats *stats)
 {
     const json_t *ops = read_member(reader, json, "ops", JSON_OBJECT);
@@ -276,6 +292,7 @@ void per_op_stats_read(struct json_reader *reader, const json_t *json, struct pe
     read_attempts(reader, json, &figures->stats);
     read_examples(reader, json_object_get(json, "failure_samples"), &figures->stats.failures);
     read_examples(reader, json_object_get(json, "skip_reasons"), &figures->stats.skip_reasons);
+    read_slow_traces(reader, json_object_get(json, "slowest_traces"), &figures->stats.slowest);
     read_traffic(reader, json, &figures->stats);
     read_latencies(reader, json, &figures->stats);
     read_by_cache(reader, json, &figures->stats);

@@ -57,7 +57,25 @@ struct progress {
     struct op_times times;
     uint64_t deadline_ns;
     unsigned attempts, retries;
+    struct trace_context *trace; /* NULL unless ops start traces */
 };
+
+/* The ids owe nothing to the seed: a run that is repeated must not add to the first one's traces.
+ */
+static struct trace_context *start_trace(struct trace_context *trace, double sample)
+{
+    *trace = (struct trace_context){.trace_id = trace_id_make(), .span_id = span_id_make()};
+    trace->flags = trace_id_is_sampled(trace->trace_id, sample) ? TRACE_SAMPLED : 0;
+    return trace;
+}
+
+static void record_trace(const struct job *job, const struct progress *progress, unsigned status)
+{
+    struct slow_trace trace = {progress->trace->trace_id,
+                               clock_between(progress->times.sent_ns, progress->times.ended_ns),
+                               status, progress->trace->flags & TRACE_SAMPLED};
+    slow_traces_add(&recorder_stats(&job->worker->recorder, job->op_index)->slowest, &trace);
+}
 
 static void observe(const struct job *job, const struct sample *sample, unsigned number,
                     uint64_t sent_ns, bool is_cut_off)
@@ -109,6 +127,7 @@ static int make_attempts(const struct job *job, struct sample *sample, struct pr
             .due_ns = job->due_ns,
             .timeout_at_ns = fiber_after(op->timeout_ns ?: job->worker->workload->timeout_ns),
             .deadline_at_ns = progress->deadline_ns,
+            .trace = progress->trace,
         };
         *sample = (struct sample){0};
         progress->attempts++;
@@ -151,6 +170,9 @@ struct job_end job_run(const struct job *job)
         return (struct job_end){OP_UNSENT, ERROR_KIND_NONE};
     }
 
+    struct trace_context trace;
+    if (UNLIKELY(job->worker->workload->tracing.is_on))
+        progress.trace = start_trace(&trace, job->worker->workload->tracing.sample);
     struct sample sample;
     recorder_count_in_flight(recorder, job->op_index, 1);
     enum op_result result =
@@ -160,6 +182,8 @@ struct job_end job_run(const struct job *job)
         note_failure(job, &sample);
     progress.times.ended_ns = fiber_now();
     recorder_add_op(recorder, job->op_index, result, progress.times, progress.attempts);
+    if (UNLIKELY(progress.trace))
+        record_trace(job, &progress, sample.status);
     if (UNLIKELY(sample.has_cache_outcome) && result != OP_CUT_OFF)
         histogram_record(
             op_stats_by_cache(recorder_stats(recorder, job->op_index), sample.cache_outcome),

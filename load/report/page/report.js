@@ -321,6 +321,16 @@ function failureSamples() {
   ], rows), note('A few of each op and class are kept, so these need not add up to the errors.'));
 }
 
+function slowestTraces() {
+  const rows = ops.flatMap(op => (op.slowest_traces ?? []).map(trace => ({...trace, op})))
+    .sort((a, b) => b.service_ms - a.service_ms).slice(0, 20);
+  return rows.length > 0 && section('Slowest traces', 'cards', table([
+    ['Trace id', trace => trace.trace_id, 'text'], ['Op', ({op}) => op.name, 'text'], ['Phase', ({op}) => op.phase, 'text'],
+    ['Service time', trace => latency(trace.service_ms)], ['Status', trace => String(trace.status || 'none')],
+    ['Sampled', trace => trace.sampled ? 'yes' : 'no', 'text'],
+  ], rows));
+}
+
 function skippedOps() {
   const rows = ops.filter(op => op.ops.skipped > 0);
   const reasons = op => op.skip_reasons?.map(({detail, count}) => element('div', '', `${detail} (${whole(count)})`));
@@ -346,7 +356,7 @@ const {workload, ...otherSettings} = settings;
 fill(document.querySelector('main'), {}, [
   heading(), headlines(), findings(), search(), timeCharts(), spectrum(), serverTiming(),
   phaseTable(), stanzaTable(), opTable(), timingTable(), cacheTable(), measureTable(), errors(),
-  failureSamples(), skippedOps(),
+  failureSamples(), skippedOps(), slowestTraces(),
   workload && section('Workload', '', element('pre', '', workload)),
   listing('Settings', otherSettings), listing('Generator', machine),
 ]);
