@@ -131,7 +131,7 @@ TEST(every_mistake_is_told_once_and_in_the_files_order)
         "etc/f:6:24: the key \"address\" is missing\n"
         "etc/f:6:31: name has no value\n"
         "etc/f:7:1: unknown key \"\\x1b[2J\"; valid here: include, workers, admin, access_log, "
-        "shutdown, user, server_timing, dns, acme, buffers, cache, trusted_proxies, "
+        "tracing, shutdown, user, server_timing, dns, acme, buffers, cache, trusted_proxies, "
         "max_connections, listeners, upstreams, defaults, routes\n");
 }
 
