@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 
+#include <endian.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -31,11 +32,22 @@ PER_THREAD_ACCESSOR uint64_t span_id_make(void)
     return random_next(&source.streams[source.turn++ % COUNT_OF(source.streams)]) ?: 1;
 }
 
-static char *put_hex(char *into, uint64_t value, size_t digits)
+/* Eight digits at once, since every request pays for these, whether it is sampled or not. */
+static char *put_half(char *into, uint32_t half)
 {
-    for (size_t i = digits; i-- > 0; value >>= 4)
-        into[i] = "0123456789abcdef"[value & 15];
-    return into + digits;
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    uint64_t values = half;
+    values = (values | values << 16) & UINT64_C(0x0000ffff0000ffff);
+    values = (values | values << 8) & UINT64_C(0x00ff00ff00ff00ff);
+    values = (values | values << 4) & each_byte * 0xf;
+    uint64_t letters = (values + each_byte * 6) >> 4 & each_byte;
+    uint64_t digits = htobe64(values + each_byte * '0' + letters * ('a' - '0' - 10));
+    return slice_put(into, (struct slice){(const char *)&digits, sizeof digits});
+}
+
+static char *put_word(char *into, uint64_t word)
+{
+    return put_half(put_half(into, (uint32_t)(word >> 32)), (uint32_t)word);
 }
 
 /* Upper case is not valid. */
@@ -53,7 +65,7 @@ static bool read_hex(struct slice digits, size_t size, uint64_t *value)
 
 struct slice trace_id_format(struct trace_id id, char into[static TRACE_ID_DIGITS])
 {
-    put_hex(put_hex(into, id.high, WORD_DIGITS), id.low, WORD_DIGITS);
+    put_word(put_word(into, id.high), id.low);
     return (struct slice){into, TRACE_ID_DIGITS};
 }
 
@@ -90,7 +102,7 @@ struct slice traceparent_format(const struct trace_context *context,
 {
     char *at = slice_put(into, SLICE("00-"));
     at += trace_id_format(context->trace_id, at).size;
-    at = put_hex(slice_put(at, SLICE("-")), context->span_id, WORD_DIGITS);
-    put_hex(slice_put(at, SLICE("-")), context->flags, 2);
+    at = put_word(slice_put(at, SLICE("-")), context->span_id);
+    *slice_put(at, SLICE("-0")) = (char)('0' + (context->flags & (TRACE_SAMPLED | TRACE_RANDOM)));
     return (struct slice){into, TRACEPARENT_SIZE};
 }

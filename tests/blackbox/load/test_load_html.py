@@ -226,3 +226,10 @@ def test_users_journeys_measures_and_changes_are_shown(upstream, page, tab):
     assert rows_with(tab, "Journey")[0].items() >= {"Journey": "browse", "Succeeded": "10"}.items()
     assert rows_with(tab, "Measure")[0].items() >= {"mean": "-1.5", "sum": "-15"}.items()
     assert {"first byte", "stanza"} <= {row["Time"] for row in rows_with(tab, "Time")}
+
+
+def test_the_slowest_traces_are_listed(tab, page, upstream):
+    result = load(page, upstream(replies()).url, "-n3", "-c1", "--traceparent=0%")
+    op, = result["phases"][0]["by_op"].values()
+    assert re.findall(r"\b[0-9a-f]{32}\b", show(tab, page)) == [
+        trace["trace_id"] for trace in op["slowest_traces"]] != []

@@ -149,6 +149,30 @@ def test_an_auth_call_has_a_span(traced, upstream, collector):
     assert (call.name, call.attributes["weft.upstream"], call.is_error) == ("auth", "sso", True)
 
 
+def test_a_mirrored_copy_stays_in_the_trace_with_no_span_of_its_own(traced, upstream, collector):
+    real, shadow = upstream(replies()), upstream(replies())
+    traced(real.address, route={"mirror": "shadow"},
+           upstreams={"app": real.address, "shadow": shadow.address}).ask()
+    root, _ = collector.trace()
+    copy, = eventually(lambda: shadow.requests)
+    assert copy.get("traceparent") == f"00-{root.trace_id}-{root.id}-01"
+
+
+@pytest.mark.threads
+def test_a_trace_runs_from_the_load_generator_through_two_hops_of_http2(traced, collector):
+    origin = traced(tracing={"service": "origin"})
+    edge = traced(f"127.0.0.1:{origin.port}", app={"protocol": "h2"})
+    summary = run_weft("load", edge.url, "--h2", "-c1", "--streams=5", "-n5",
+                       "--traceparent=100%").stdout
+    eventually(lambda: len(collector.spans) == 15)
+    by_id = {span.id: span for span in collector.spans}
+    leaves = [span for span in collector.spans if span.resource["service.name"] == "origin"]
+    assert {span.trace_id for span in leaves} == set(re.findall(r"\b[0-9a-f]{32}\b", summary))
+    for leaf in leaves:
+        root = by_id[by_id[leaf.parent_id].parent_id]
+        assert (root.trace_id, root.attributes["network.protocol.version"]) == (leaf.trace_id, "2")
+
+
 def test_a_fill_of_the_cache_stays_in_the_trace(traced, upstream, collector):
     answer = traced(upstream(tells_context).address, route={"cache": True}).ask()
     spans = collector.trace()
@@ -175,7 +199,8 @@ def test_a_sample_is_its_share_and_a_stop_sends_what_waits(traced, collector):
     weft = traced(tracing={"sample": "25%"}, env=NEVER)
     assert run_weft("load", weft.url, "-n2000", "-c4").returncode == 0
     weft.stop()
-    assert 350 < len({span.trace_id for span in collector.spans}) == len(collector.spans) < 650
+    eventually(lambda: len(collector.spans) > 350)
+    assert len({span.trace_id for span in collector.spans}) == len(collector.spans) < 650
 
 
 def test_secrets_and_bytes_that_are_not_text_stay_out(traced, upstream, collector):
@@ -219,7 +244,8 @@ def test_a_batch_is_sent_again_only_if_the_collector_is_busy(traced, collector):
     weft.await_metric(DROPPED, 1, reason="export_failed")
     weft.ask(request("GET /?taken"))
     assert collector.trace()[0].attributes["url.query"] == "taken"
-    assert len(collector.posts) == 4 and "status 400" in weft.log
+    assert len(collector.posts) == 4
+    eventually(lambda: "status 400" in weft.log)
 
 
 def test_a_stalled_collector_costs_spans_and_holds_up_nothing(traced, upstream):
@@ -243,6 +269,7 @@ def test_a_reload_loses_no_span(traced, collector):
     eventually(lambda: collector.spans)
     weft.ask(request("GET /?3"))
     weft.stop()
+    eventually(lambda: len(collector.spans) == 3)
     assert [(span.attributes["url.query"], span.resource["service.name"])
             for span in collector.spans] == [("1", "weft"), ("2", "weft"), ("3", "next")]
     assert [post.target for post in collector.posts] == ["/v1/traces", "/other"]

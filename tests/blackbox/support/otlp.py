@@ -65,6 +65,7 @@ class Collector:
     """A script for an Upstream. It answers with `refusals` first, and then takes all."""
 
     def __init__(self) -> None:
+        _request_type()  # takes time, which an export at a stop does not have
         self.url = ""
         self.refusals: list[int] = []
         self.posts: list[Message] = []
