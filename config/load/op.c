@@ -28,19 +28,6 @@ static VALUE_PARSER(parse_regex)
     return value_text.parse(&value_text, source, &regex->text);
 }
 
-static VALUE_PARSER(parse_chance)
-{
-    struct slice text = slice_of(source->text), number = slice_chop(text, '%');
-    double *chance = into;
-    bool is_number = number_parse(slice_trim(number), chance, source->problem) == 0;
-    if (is_number && number.size < text.size)
-        *chance /= 100;
-    return is_number && *chance <= 1
-               ? 0
-               : value_refuse(source, "is not a share from 0% to 100%, such as 30%");
-}
-
-static const struct value_type value_chance = {"percentage", sizeof(double), .parse = parse_chance};
 const struct value_type value_http_method = {"word", sizeof(char *), .parse = parse_method};
 static const struct value_type value_pointer = {"JSON Pointer", sizeof(char *),
                                                 .parse = parse_pointer};
@@ -373,7 +360,7 @@ static const struct key op_keys[] = {
              "A condition; the op runs once, and again while it holds"),
     OP_VALUE("delay", &value_duration, delay_ns, "A pause before the op"),
     OP_SECTION("delay", &delay_schema, delay, "The same, of a random length"),
-    OP_VALUE("chance", &value_chance, chance, "How often the op runs when its turn comes",
+    OP_VALUE("chance", &value_percentage, chance, "How often the op runs when its turn comes",
              .fallback = "100%"),
     OP_VALUE("timeout", &value_timeout, timeout_ns,
              "The limit of an attempt; by default the workload's"),

@@ -2,6 +2,7 @@
 
 #include "base/thread.h"
 #include "sched/supervisor.h"
+#include "server/proxy/head_copy.h"
 #include "server/request/body_writer.h"
 #include "server/request/request_scope.h"
 
@@ -62,40 +63,6 @@ static void destroy(struct fetch *fetch)
     free(fetch);
 }
 
-static int copy_text(struct arena *arena, struct slice *text)
-{
-    *text = text->size > 0 ? ARENA_JOIN(arena, *text) : SLICE("");
-    return text->data ? 0 : -ENOMEM;
-}
-
-/* Moves the array and the text into `arena`. */
-static int copy_fields(struct arena *arena, struct http_fields *fields)
-{
-    TRY(http_fields_copy(fields, fields, arena));
-    for (uint32_t i = 0; i < fields->count; i++) {
-        TRY(copy_text(arena, &fields->items[i].name));
-        TRY(copy_text(arena, &fields->items[i].value));
-    }
-    return 0;
-}
-
-static int copy_head(struct arena *arena, struct http_head *head)
-{
-    struct slice *texts[] = {&head->method, &head->target, &head->authority, &head->reason,
-                             &head->protocols};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        TRY(copy_text(arena, texts[i]));
-    TRY(copy_fields(arena, &head->fields));
-    if (!head->cgi_variables)
-        return 0;
-    struct http_fields *variables = arena_allocate(arena, sizeof *variables);
-    if (!variables)
-        return -ENOMEM;
-    *variables = *head->cgi_variables;
-    head->cgi_variables = variables;
-    return copy_fields(arena, variables);
-}
-
 /* The fetch's own side: a channel that writes to the store. */
 
 static struct fetch *fetch_of(struct http_channel *channel)
@@ -140,7 +107,7 @@ static int take_not_modified(struct fetch *fetch, const struct http_head *respon
         return 0;
     }
     TRY(stored_head_update(&fetch->head, response, &fetch->arena));
-    TRY(copy_head(&fetch->arena, &fetch->head));
+    TRY(head_copy(&fetch->head, &fetch->arena));
     struct cache_entry entry;
     if (make_entry(fetch, &entry) < 0 ||
         cache_fill_refresh(fetch->claim.fill, &entry, &fetch->old, NULL) < 0)
@@ -167,7 +134,7 @@ static int take_response(struct fetch *fetch, const struct http_head *response)
         return response->has_body ? -EPIPE : 0;
     }
     fetch->head = *response;
-    TRY(copy_head(&fetch->arena, &fetch->head));
+    TRY(head_copy(&fetch->head, &fetch->arena));
     uint64_t length = !response->has_body    ? 0
                       : response->has_length ? response->length
                                              : CACHE_LENGTH_UNKNOWN;
@@ -190,7 +157,7 @@ static int take_interim(struct fetch *fetch, const struct http_head *response)
         return 0;
     struct http_head *copy = &fetch->interims[fetch->interim_count];
     *copy = *response;
-    TRY(copy_head(&fetch->arena, copy));
+    TRY(head_copy(copy, &fetch->arena));
     fetch->interim_count++;
     condition_broadcast(&fetch->changed);
     return 0;
@@ -210,7 +177,7 @@ static int write_end(struct http_channel *channel, const struct http_fields *tra
     struct fetch *fetch = fetch_of(channel);
     if (trailers && trailers->count > 0) {
         struct http_fields copy = *trailers;
-        TRY(copy_fields(&fetch->arena, &copy));
+        TRY(head_copy_fields(&copy, &fetch->arena));
         fetch->trailers = copy;
     }
     channel->write_ended = fetch->is_whole = true;
@@ -295,7 +262,7 @@ static int add_condition(struct fetch *fetch, const struct http_head *stored,
     struct slice value = http_fields_find(&stored->fields, validator);
     if (value.size == 0)
         return 0;
-    TRY(copy_text(&fetch->arena, &value));
+    TRY(head_copy_text(&value, &fetch->arena));
     return http_fields_add(&fetch->exchange.request.fields, &fetch->arena, condition, value);
 }
 
@@ -359,12 +326,12 @@ static int copy_exchange(struct fetch *fetch, struct exchange *from)
                                   .outcome.route_name = from->outcome.route_name};
     /* Only the admin port looks at the original, and not at its headers. */
     exchange->original.fields = (struct http_fields){0};
-    TRY(copy_head(arena, &exchange->original));
-    TRY(copy_head(arena, &exchange->request));
-    TRY(copy_text(arena, &exchange->forwarding.client_text));
-    TRY(copy_text(arena, &exchange->forwarding.request_id));
+    TRY(head_copy(&exchange->original, arena));
+    TRY(head_copy(&exchange->request, arena));
+    TRY(head_copy_text(&exchange->forwarding.client_text, arena));
+    TRY(head_copy_text(&exchange->forwarding.request_id, arena));
     TRY(proxy_read_hash_key(fetch->cached->proxy, from, &fetch->choice));
-    TRY(copy_text(arena, &fetch->choice.hash_key));
+    TRY(head_copy_text(&fetch->choice.hash_key, arena));
     return http_fields_copy(&fetch->asked, &exchange->request.fields, arena);
 }
 

@@ -41,7 +41,7 @@ MUST_CHECK int fetch_start(struct cache_request *request, struct fetch_claim *cl
                            struct fetch_options options, struct fetch **fetch);
 
 /* Cancels a fetch that only this client has a use for. Accepts a pointer to NULL. */
-void fetch_detach(struct fetch **fetch);
+void fetch_detach(struct fetch **attached);
 
 struct fetch_answer {
     enum fetch_state state;
