@@ -14,7 +14,8 @@ T = TypeVar("T")
 
 HEADERS = ("-H", "Accept: text/html,application/xhtml+xml,*/*;q=0.8", "-H", "Accept-Language: en",
            "-H", "Cookie: id=4f9d2c7be01a48c3b6d5e8f7a9c01234; consent=yes")
-TLS = "--tls13-ciphers=TLS_AES_128_GCM_SHA256"
+# Otherwise each OpenSSL would choose by its own defaults and the system's policy.
+TLS = "--tls13-ciphers=TLS_AES_128_GCM_SHA256 --groups=X25519"
 
 
 def output_of(command: list[str]) -> str:
