@@ -10,34 +10,40 @@
 #define SHORTEST_WINDOW 0.04
 #define LONGEST_WINDOW 0.4
 
+/* Fewer requests can all miss the slow kind, and make uneven work look steady. */
+#define FEWEST_SAMPLES 40
+
 #define STRAGGLER_WAIT 0.25
 
 #define REOPEN_AFTER 10.0
 
-static struct probe_result measure_window(struct adaptive_limit *adaptive, double now)
+static void update_variation(struct adaptive_limit *adaptive)
 {
     const struct probe_window *window = &adaptive->window;
+    if (window->answered < 2 || window->abandoned * 4 >= window->answered)
+        return;
+    double mean = window->answer_time / window->answered;
+    double variance = fmax(0, window->answer_squares / window->answered - mean * mean);
+    double change = sqrt(variance) / fmax(mean, 1e-9) - adaptive->variation;
+    /* A queue at the upstream hides a wide spread, and adds a narrow one of its own. */
+    bool has_queue = adaptive->stage != ADAPTIVE_LOW && mean > 1.1 * adaptive->service;
+    if (has_queue && (change < 0 || variance < 0.5 * mean * mean))
+        return;
+    /* A small window easily misses the rare slow request, so a fall counts for less than a rise. */
+    double damping = change > 0 ? 4 : 32 + 64 * adaptive->variation * adaptive->variation;
+    adaptive->variation += change * window->answered / (window->answered + damping);
+}
+
+static struct probe_result measure_window(const struct probe_window *window, double now)
+{
     double time = fmax(1e-9, window->time + window->pending * now - window->pending_starts);
-    if (window->answered > 1) {
-        double mean = window->answer_time / window->answered;
-        double deviation = sqrt(fmax(0, window->answer_squares / window->answered - mean * mean));
-        /* A small window easily misses the rare slow request, so a fall counts for less than a
-         * rise. */
-        double change = deviation / fmax(mean, 1e-9) - adaptive->variation;
-        double damping = change > 0 ? 4 : 8 + 64 * adaptive->variation * adaptive->variation;
-        /* A queue at the upstream spreads the times too, but only a little. */
-        bool is_own = adaptive->stage == ADAPTIVE_LOW || mean < 1.1 * adaptive->service ||
-                      deviation > 0.7 * mean;
-        if (is_own && window->abandoned * 4 < window->answered)
-            adaptive->variation += change * window->answered / (window->answered + damping);
-    }
     double answers =
         fmax(window->answered + (probe_window_is_collapsing(window) ? 0 : window->pending), 0.5);
     return (struct probe_result){
         .load = window->in_flight / window->admitted,
         .service = time / (window->answered + window->abandoned + window->pending),
         .latency = time / answers,
-        .error = adaptive->variation / sqrt(window->admitted),
+        .samples = window->admitted,
     };
 }
 
@@ -51,6 +57,8 @@ static bool is_large_enough(const struct adaptive_limit *adaptive, double now)
            wanted = pow(adaptive->variation / fmax(WANTED_ERROR, step / 7), 2);
     if (age > fmax(LONGEST_WINDOW, 3 * adaptive->service))
         return true;
+    if (age < LONGEST_WINDOW)
+        wanted = fmax(wanted, FEWEST_SAMPLES);
     return window->admitted >= fmax(window->load, wanted) && age >= SHORTEST_WINDOW;
 }
 
@@ -79,10 +87,11 @@ static void advance(struct adaptive_limit *adaptive, double now)
         probe_window_is_collapsing(window) && window->abandoned >= 3 + window->load / 4;
     if (!is_hopeless && (!window->closed || !has_waited_enough(adaptive, now)))
         return;
+    update_variation(adaptive);
     if (window->answered + window->abandoned == 0)
         search_try_load(adaptive, adaptive->stage, window->load);
     else
-        search_take_result(adaptive, measure_window(adaptive, now), now);
+        search_take_result(adaptive, measure_window(window, now), now);
 }
 
 static void decay_abandoned(struct adaptive_limit *adaptive, double now)

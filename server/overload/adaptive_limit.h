@@ -2,9 +2,9 @@
  * It is pure: it reads no clock, takes no lock and allocates nothing.
  * docs/proxy/overload.md explains it.
  *
- * It sets no limit until the upstream falls behind. Then it runs experiments. Up to its capacity,
- * an upstream's latency does not depend on its load; beyond, latency grows in proportion. So from
- * the latencies at a low and at a high load, capacity = high load * low latency / high latency.
+ * It sets no limit until the upstream falls behind. From then on, by Little's law, capacity = the
+ * highest throughput * the latency without a queue, and the limit is somewhat above that. The
+ * throughput is measured at the limit, and the latency in short probes just below the capacity.
  * Nothing is assumed about what a good latency is. */
 #pragma once
 
@@ -21,11 +21,12 @@ enum outcome_kind {
     OUTCOME_IGNORED,   /* it says nothing about the upstream's load */
 };
 
-/* The requests that were admitted during one experiment, at one load. Times are in seconds, here
+/* The requests that were admitted during one measurement, at one load. Times are in seconds, here
  * and below. */
 struct probe_window {
     uint32_t id;
     unsigned load;
+    bool is_repeat; /* of a window that abandoned work had disturbed */
     unsigned admitted, pending, answered, abandoned;
     double began, closed;             /* `closed` is 0 while requests still join */
     double pending_starts, in_flight; /* sums */
@@ -37,25 +38,29 @@ struct probe_result {
     double load;
     double service; /* the mean time at the upstream */
     double latency; /* time at the upstream for each answer, so abandoned work counts against it */
-    double error;   /* relative */
+    double samples;
 };
 
-enum { ADAPTIVE_RESULTS_KEPT = 6 };
+/* A mean over recent windows. */
+struct pooled_mean {
+    double value, samples;
+};
 
 /* Zeroes are the initial state. */
 struct adaptive_limit {
     enum { ADAPTIVE_OPEN, ADAPTIVE_LOW, ADAPTIVE_HIGH, ADAPTIVE_REST } stage;
     struct overload_detector detector;
     struct probe_window window;
-    struct probe_result results[ADAPTIVE_RESULTS_KEPT]; /* of this search, the newest first */
-    unsigned result_count;
-    double capacity, settled_capacity;
-    double service, variation; /* latency below capacity: its mean, and its deviation over that */
+    /* For each answer: the time at the upstream below its capacity, and the time since the answer
+     * before, above its capacity. The capacity is their ratio. */
+    struct pooled_mean latency, interval;
+    double capacity;
+    double service, variation; /* time below capacity: its mean, and its deviation over that */
     double time_budget;        /* how long requests can wait; 0 if that is not known */
-    double step_down, step_up; /* of the next experiments, as shares of the capacity */
+    double step;               /* of the present probe, as a share of the capacity */
+    double latency_load;       /* at which `latency` was last measured */
     double collapsed_load;
-    double rest_ends;
-    unsigned confirmations;
+    double rest_length, rest_ends;
     /* An estimate of the abandoned requests that the upstream is still working on. */
     double abandoned_in_flight, abandoned_decayed_at;
     double pressed_at;
@@ -72,5 +77,5 @@ uint32_t adaptive_limit_admit(struct adaptive_limit *adaptive, double now, unsig
 void adaptive_limit_finish(struct adaptive_limit *adaptive, double now, uint32_t window_id,
                            double began, enum outcome_kind outcome, unsigned in_flight);
 
-/* Call this when demand exceeds the limit. Only then are experiments worth their cost. */
+/* Call this when demand exceeds the limit. Only then are probes worth their cost. */
 void adaptive_limit_note_pressure(struct adaptive_limit *adaptive, double now);

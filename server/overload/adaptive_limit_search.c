@@ -1,22 +1,52 @@
+/* A low probe measures the latency, a high probe looks for more throughput, and a rest follows.
+ * Either probe is repeated, further out, for as long as it moves the estimate its way. */
 #include "server/overload/adaptive_limit_search.h"
 
 #include <math.h>
-#include <string.h>
 
 #define LARGEST_CAPACITY 1e6
 
-/* The smallest and the largest experiments, as shares of the capacity. */
+/* How far probes are from the capacity, as shares of it. */
 #define SMALL_STEP 0.1
-#define LARGE_STEP_DOWN 0.5
-#define LARGE_STEP_UP 1.0
+#define MEDIUM_STEP 0.25
+#define LARGE_STEP 0.5
+#define LARGEST_STEP_UP 1.0
+
+/* A smaller change means nothing, however exactly it is measured. */
 #define MARGIN 0.04
 
-#define LONGEST_REST 2.0
+/* A mean forgets old samples once it is this exact. */
+#define POOLED_ERROR 0.06
+
+/* The share of the throughput that low probes may cost. */
+#define PROBING_COST 0.008
+
 #define PRESSURE_LASTS 0.25
 
 static double clamp(double value, double least, double most)
 {
     return fmin(fmax(value, least), most);
+}
+
+/* The relative standard error of a mean. */
+static double error_of(const struct adaptive_limit *adaptive, double samples)
+{
+    return adaptive->variation / sqrt(fmax(samples, 1));
+}
+
+/* How far `value` is above `mean`, in units of `margin` plus what chance explains. */
+static double surprise(const struct adaptive_limit *adaptive, struct pooled_mean mean, double value,
+                       double samples, double margin)
+{
+    double error = hypot(error_of(adaptive, mean.samples), error_of(adaptive, samples));
+    return log(value / mean.value) / (margin + 2.5 * error);
+}
+
+static void pool(const struct adaptive_limit *adaptive, struct pooled_mean *mean, double value,
+                 double samples)
+{
+    mean->samples = fmin(mean->samples, pow(adaptive->variation / POOLED_ERROR, 2)) + samples;
+    mean->value += (value - mean->value) * samples / mean->samples;
 }
 
 /* How much longer than `service` a request can take, as a share of that. */
@@ -27,15 +57,31 @@ static double slack(const struct adaptive_limit *adaptive)
     return fmax(0, adaptive->time_budget / adaptive->service - 1 - 1.5 * adaptive->variation);
 }
 
-/* A short queue at the upstream keeps it busy, and forgives a low estimate. */
+/* Too low a limit costs throughput, and too high a one only latency until time runs out. So the
+ * limit errs upwards, and the more so the less exact the estimate is. */
 static double headroom(const struct adaptive_limit *adaptive)
 {
-    return fmin(fmin(0.2 + 0.3 * adaptive->variation, 1), fmax(0, slack(adaptive) - 0.4) / 3);
+    double wanted =
+        0.2 + 0.6 * adaptive->variation + 2 * error_of(adaptive, adaptive->latency.samples);
+    return fmin(fmin(wanted, 2), fmax(0, slack(adaptive) - 0.4) / 3);
 }
 
-static unsigned resting_load(const struct adaptive_limit *adaptive)
+/* With little headroom, the capacity must be right to the request. With more, finding that out
+ * would cost an upstream of few slots too much. */
+static bool must_be_exact(const struct adaptive_limit *adaptive)
 {
-    return (unsigned)fmax(1, floor(adaptive->capacity * (1 + headroom(adaptive)) + 0.4));
+    return headroom(adaptive) < 0.6;
+}
+
+static double resting_load(const struct adaptive_limit *adaptive)
+{
+    return fmax(1, round(adaptive->capacity * (1 + headroom(adaptive))));
+}
+
+/* A load that lost answers shows only that it was too high, and not by how much. */
+static bool is_lossy(const struct adaptive_limit *adaptive, struct probe_result result)
+{
+    return result.latency > result.service * (1.15 + 0.3 * adaptive->variation);
 }
 
 void search_try_load(struct adaptive_limit *adaptive, int stage, double load)
@@ -45,22 +91,21 @@ void search_try_load(struct adaptive_limit *adaptive, int stage, double load)
         .id = adaptive->window.id + 1, .load = (unsigned)clamp(load, 1, 4 * LARGEST_CAPACITY)};
 }
 
-/* Each further experiment in one direction goes twice as far. */
-static void probe_low(struct adaptive_limit *adaptive)
+static void probe_low(struct adaptive_limit *adaptive, double step)
 {
-    double step = fmax(adaptive->step_down, fmin(0.15 * adaptive->variation, 0.2));
-    adaptive->step_down = fmin(2 * step, LARGE_STEP_DOWN);
+    adaptive->step = step;
     search_try_load(adaptive, ADAPTIVE_LOW,
-                    fmin(round(adaptive->capacity * (1 - step)), round(adaptive->capacity) - 1));
+                    fmin(round(adaptive->capacity * (1 - step)),
+                         round(adaptive->capacity) - must_be_exact(adaptive)));
 }
 
-static void probe_high(struct adaptive_limit *adaptive)
+static void probe_high(struct adaptive_limit *adaptive, double step)
 {
+    adaptive->step = fmin(step, LARGEST_STEP_UP);
     /* Overshooting costs answers where there is little slack. */
-    double step = fmax(fmin(adaptive->step_up, 0.25 + slack(adaptive)), 1.5 * headroom(adaptive));
-    adaptive->step_up = fmin(2 * step, LARGE_STEP_UP);
-    double load = fmax(round(adaptive->capacity * (1 + step)), round(adaptive->capacity) + 1);
-    /* A backlog makes even a good load fail, and drives the search far down. What was answered
+    double gain = 1 + fmax(fmin(adaptive->step, 0.25 + slack(adaptive)), headroom(adaptive));
+    double load = fmax(round(adaptive->capacity * gain), round(adaptive->capacity) + 1);
+    /* A backlog makes even a good load fail, and drives the probes far down. What was answered
      * before it, or else that load, shows the way back. */
     double hint =
         fmax(0.8 * adaptive->detector.throughput * adaptive->service, adaptive->collapsed_load);
@@ -68,110 +113,111 @@ static void probe_high(struct adaptive_limit *adaptive)
     adaptive->detector.throughput = adaptive->collapsed_load = 0;
 }
 
-/* Experiments cost a little, so they grow rarer while they keep finding the same. */
-static void end_search(struct adaptive_limit *adaptive, double now, double error)
+static void rest(struct adaptive_limit *adaptive, double now)
 {
-    bool same = fabs(log(adaptive->capacity / adaptive->settled_capacity)) < SMALL_STEP + 2 * error;
-    if (same)
-        adaptive->capacity = (adaptive->capacity + adaptive->settled_capacity) / 2;
-    adaptive->settled_capacity = adaptive->capacity;
-    adaptive->confirmations = same ? adaptive->confirmations + 1 : 0;
-
-    double experiment = now - adaptive->window.began;
-    adaptive->rest_ends = now + fmin(experiment * (1 + 6 * adaptive->confirmations),
-                                     fmax(LONGEST_REST, 7 * experiment));
-    adaptive->step_down = adaptive->step_up = SMALL_STEP;
-    search_try_load(adaptive, ADAPTIVE_REST, resting_load(adaptive));
+    if (adaptive->stage == ADAPTIVE_HIGH)
+        adaptive->rest_ends = now + adaptive->rest_length;
+    /* The latency is known to have no queue in it only if it was measured below the capacity. */
+    double below = adaptive->capacity * (1 - MARGIN) + (must_be_exact(adaptive) ? 0 : 0.5);
+    if (adaptive->latency_load >= fmax(1.5, below))
+        probe_low(adaptive, 2 * SMALL_STEP);
+    else if (now >= adaptive->rest_ends)
+        probe_low(adaptive, SMALL_STEP);
+    else
+        search_try_load(adaptive, ADAPTIVE_REST, resting_load(adaptive));
 }
 
-/* Something has changed by an unknown amount. */
+/* Something has changed by an unknown amount, and the capacity is at most `load`. */
 static void start_over(struct adaptive_limit *adaptive, double load)
 {
     adaptive->capacity = load;
-    adaptive->result_count = 0;
-    adaptive->step_down = LARGE_STEP_DOWN;
-    adaptive->step_up = 3 * SMALL_STEP;
+    adaptive->latency.samples = adaptive->interval.samples = 0;
+    probe_low(adaptive, LARGE_STEP);
 }
 
-static void add_result(struct adaptive_limit *adaptive, struct probe_result result)
+static void update_capacity(struct adaptive_limit *adaptive)
 {
-    memmove(adaptive->results + 1, adaptive->results, sizeof adaptive->results - sizeof result);
-    adaptive->results[0] = result;
-    adaptive->result_count += adaptive->result_count < ADAPTIVE_RESULTS_KEPT;
+    adaptive->capacity =
+        clamp(adaptive->latency.value / adaptive->interval.value, 1, LARGEST_CAPACITY);
 }
 
-static double throughput(const struct probe_result *result)
+static double latency_surprise(const struct adaptive_limit *adaptive, struct probe_result result)
 {
-    return result->load / result->latency;
+    if (adaptive->latency.samples == 0)
+        return INFINITY;
+    return surprise(adaptive, adaptive->latency, result.latency, result.samples, MARGIN);
 }
 
-/* A load that lost answers shows only that it was too high, and not by how much. */
-static bool is_lossy(const struct probe_result *result, double variation)
+/* A surprise replaces what was known. */
+static void take_latency(struct adaptive_limit *adaptive, struct probe_result result)
 {
-    return result->latency > result->service * (1.15 + 0.3 * variation);
+    if (fabs(latency_surprise(adaptive, result)) > 1)
+        adaptive->latency.samples = 0;
+    pool(adaptive, &adaptive->latency, result.latency, result.samples);
+    adaptive->service = adaptive->latency.value * result.service / result.latency;
+    adaptive->latency_load = result.load;
 }
 
-static bool is_as_quick(const struct probe_result *result, const struct probe_result *quickest,
-                        double margin)
+/* A probe that was still above the capacity finds a lower latency than the one before, and so
+ * lowers the estimate. The probes go on down until the latency stays the same. */
+static void take_low_result(struct adaptive_limit *adaptive, struct probe_result result, double now)
 {
-    return log(result->latency / quickest->latency) <=
-           margin + 2 * hypot(result->error, quickest->error);
-}
+    double change = latency_surprise(adaptive, result), interval = result.latency / result.load;
+    take_latency(adaptive, result);
+    if (change > 1)
+        adaptive->interval = (struct pooled_mean){.value = interval};
+    else if (interval < adaptive->interval.value)
+        pool(adaptive, &adaptive->interval, interval, result.samples);
+    update_capacity(adaptive);
 
-/* The capacity is the best throughput times the least latency. That latency is known to be the
- * least once a load below the capacity has shown it, and the throughput to be the best once a load
- * above has not beaten it. Until then, the search goes on. */
-static void search(struct adaptive_limit *adaptive, double now)
-{
-    const struct probe_result *results = adaptive->results, *quickest = results, *best = results;
-    for (unsigned i = 1; i < adaptive->result_count; i++) {
-        if (results[i].latency * exp(results[i].error) < quickest->latency * exp(quickest->error))
-            quickest = &results[i];
-        if (throughput(&results[i]) > throughput(best))
-            best = &results[i];
-    }
-    /* The least of several noisy results is too low, so those like it are averaged. */
-    double weights = 0, latency = 0, service = 0;
-    for (unsigned i = 0; i < adaptive->result_count; i++) {
-        if (is_as_quick(&results[i], quickest, 0)) {
-            double weight = 1 / (results[i].error * results[i].error + 1e-4);
-            weights += weight;
-            latency += weight * results[i].latency;
-            service += weight * results[i].service;
-        }
-    }
-    double capacity = clamp(throughput(best) * latency / weights, 1, LARGEST_CAPACITY);
-    double error = 1 / sqrt(weights);
-    adaptive->capacity = capacity;
-    adaptive->service = service / weights;
-
-    bool saw_below = capacity < 1.5, saw_above = false;
-    for (unsigned i = 0; i < adaptive->result_count; i++) {
-        saw_below |= is_as_quick(&results[i], quickest, MARGIN) &&
-                     results[i].load < capacity - fmin(MARGIN * capacity, 0.5 + capacity / 32);
-        bool is_vague =
-            is_lossy(&results[i], adaptive->variation) && results[i].load > 1.25 * capacity + 1;
-        saw_above |=
-            !is_vague &&
-            results[i].load > capacity * (1 + MARGIN + 1.5 * hypot(error, results[i].error));
-    }
-    if (is_lossy(results, adaptive->variation))
-        adaptive->step_up = SMALL_STEP;
-    /* With one result, a higher load tells as much as a lower one, and costs no throughput. */
-    if (!saw_below && (adaptive->result_count > 1 || is_lossy(results, adaptive->variation)))
-        probe_low(adaptive);
-    else if (!saw_above)
-        probe_high(adaptive);
+    double shortfall = clamp(1 - result.load / adaptive->capacity, SMALL_STEP, LARGE_STEP);
+    adaptive->rest_length = (now - adaptive->window.began) * shortfall / PROBING_COST;
+    if (adaptive->window.load > 1 && (change < -1 || is_lossy(adaptive, result)))
+        probe_low(adaptive, fmin(2 * adaptive->step, MEDIUM_STEP));
     else
-        end_search(adaptive, now, error);
+        probe_high(adaptive, change > 1 ? LARGE_STEP : SMALL_STEP);
 }
 
-/* How far a result is from what the estimate foretold, in units of what chance explains. */
-static double surprise(const struct adaptive_limit *adaptive, struct probe_result result)
+/* A load that was still below the capacity finds a higher throughput than the one before, and so
+ * raises the estimate. The probes go on up until a queue shows in the latency. */
+static void take_high_result(struct adaptive_limit *adaptive, struct probe_result result,
+                             double now)
 {
-    double expected = adaptive->service * fmax(1, result.load / adaptive->capacity);
-    double change = log(result.service / expected);
-    return change / ((change > 0 ? 0.25 : 0.1) + 3 * result.error);
+    struct pooled_mean *known = &adaptive->interval;
+    bool is_probe = adaptive->stage == ADAPTIVE_HIGH;
+    bool has_queue = result.latency > adaptive->latency.value *
+                                          (1 + MARGIN + 1.5 * error_of(adaptive, result.samples));
+    double interval = result.latency / result.load;
+    if (is_lossy(adaptive, result) ||
+        (has_queue && surprise(adaptive, *known, interval, result.samples, 5 * MARGIN) > 1)) {
+        start_over(adaptive, fmin(result.load, adaptive->capacity));
+        return;
+    }
+    if (latency_surprise(adaptive, result) < -1)
+        take_latency(adaptive, result);
+
+    bool is_higher = interval < known->value;
+    bool has_grown = surprise(adaptive, *known, interval, result.samples, MARGIN) < -1;
+    if (has_grown || (is_higher && !has_queue))
+        known->samples = 0;
+    /* Answers that a probe lost by going too high do not lower the estimate. */
+    if (is_probe && !is_higher)
+        interval = fmax(result.service / result.load, known->value);
+    if (is_higher || has_queue)
+        pool(adaptive, known, interval, result.samples);
+    update_capacity(adaptive);
+
+    if (!has_queue && (is_probe || has_grown))
+        probe_high(adaptive, 2 * (is_probe ? adaptive->step : SMALL_STEP));
+    else
+        rest(adaptive, now);
+}
+
+/* Whether the window's requests may have waited behind work that was abandoned before it. */
+static bool was_disturbed(const struct adaptive_limit *adaptive, struct probe_result result)
+{
+    return is_lossy(adaptive, result) ? adaptive->stage == ADAPTIVE_LOW
+                                      : result.load < 0.85 * adaptive->window.load;
 }
 
 void search_take_result(struct adaptive_limit *adaptive, struct probe_result result, double now)
@@ -179,38 +225,26 @@ void search_take_result(struct adaptive_limit *adaptive, struct probe_result res
     const struct probe_window *window = &adaptive->window;
     bool collapsed = probe_window_is_collapsing(window);
     bool pressed = now - adaptive->pressed_at < PRESSURE_LASTS + adaptive->service;
-    bool slower = adaptive->result_count > 0 && surprise(adaptive, result) > 1;
 
     if (adaptive->stage == ADAPTIVE_REST && !pressed && !collapsed) {
         /* The limit is not what holds requests back, so it must not come to. */
-        adaptive->rest_ends = now;
         search_try_load(adaptive, ADAPTIVE_REST,
                         fmin(ceil(window->load * (1 + SMALL_STEP)), 4 * ceil(adaptive->capacity)));
     } else if (adaptive->stage != ADAPTIVE_HIGH && collapsed) {
         adaptive->service = fmax(adaptive->service, 0.8 * result.service);
         adaptive->collapsed_load = adaptive->stage == ADAPTIVE_LOW ? window->load : 0;
         start_over(adaptive, fmin(window->load, adaptive->capacity));
-        probe_low(adaptive);
-    } else if (slower && adaptive->stage == ADAPTIVE_LOW) {
-        start_over(adaptive, result.load);
-        add_result(adaptive, result);
-        search(adaptive, now);
-    } else if (slower && !collapsed) {
-        /* This result may be from both sides of the change. */
-        start_over(adaptive, fmin(result.load, adaptive->capacity));
-        probe_low(adaptive);
-    } else if (adaptive->stage == ADAPTIVE_REST && now < adaptive->rest_ends &&
-               surprise(adaptive, result) > -1 && !is_lossy(&result, adaptive->variation)) {
-        search_try_load(adaptive, ADAPTIVE_REST, resting_load(adaptive));
+    } else if (!window->is_repeat && was_disturbed(adaptive, result)) {
+        search_try_load(adaptive, adaptive->stage, window->load);
+        adaptive->window.is_repeat = true;
+    } else if (adaptive->stage == ADAPTIVE_LOW) {
+        take_low_result(adaptive, result, now);
+    } else if (adaptive->stage == ADAPTIVE_REST || !is_lossy(adaptive, result)) {
+        take_high_result(adaptive, result, now);
+    } else if (adaptive->step > SMALL_STEP && window->load > 1.25 * adaptive->capacity + 1) {
+        probe_high(adaptive, SMALL_STEP);
     } else {
-        if (adaptive->stage == ADAPTIVE_REST)
-            adaptive->result_count = 0;
-        add_result(adaptive, result);
-        /* One result gives no new estimate, so the old one says where to look. */
-        if (adaptive->stage == ADAPTIVE_REST)
-            probe_low(adaptive);
-        else
-            search(adaptive, now);
+        rest(adaptive, now);
     }
 }
 
@@ -218,25 +252,22 @@ void search_begin(struct adaptive_limit *adaptive, double now, double latency)
 {
     const struct overload_detector *detector = &adaptive->detector;
     adaptive->service = detector->baseline_mean > 0 ? detector->baseline_mean : fmax(latency, 1e-6);
-    adaptive->settled_capacity =
-        clamp(detector->throughput * detector->baseline_mean, 1, LARGEST_CAPACITY);
     adaptive->variation = detector->baseline_mean > 0
                               ? fmin(1, 1 - detector->baseline_quickest / detector->baseline_mean)
                               : 0;
     adaptive->pressed_at = now;
-    start_over(adaptive, adaptive->settled_capacity);
-    probe_low(adaptive);
+    start_over(adaptive,
+               clamp(detector->throughput * detector->baseline_mean, 1, LARGEST_CAPACITY));
 }
 
 unsigned search_load(const struct adaptive_limit *adaptive, double now)
 {
-    unsigned load = adaptive->window.load;
+    const struct probe_window *window = &adaptive->window;
     /* With no slack, each moment of too high a load costs answers. */
     double tail = adaptive->stage == ADAPTIVE_HIGH && slack(adaptive) < 1 ? 0 : adaptive->service;
-    if (adaptive->stage != ADAPTIVE_REST && adaptive->window.closed &&
-        now > adaptive->window.closed + tail && !probe_window_is_collapsing(&adaptive->window))
-        load = adaptive->step_down < LARGE_STEP_DOWN || adaptive->stage == ADAPTIVE_HIGH
-                   ? resting_load(adaptive)
-                   : load;
-    return load;
+    bool is_over =
+        window->closed && now > window->closed + tail && !probe_window_is_collapsing(window);
+    bool can_rest = adaptive->stage == ADAPTIVE_HIGH ||
+                    (adaptive->stage == ADAPTIVE_LOW && adaptive->latency.samples > 0);
+    return is_over && can_rest ? (unsigned)resting_load(adaptive) : window->load;
 }

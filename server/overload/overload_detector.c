@@ -66,10 +66,12 @@ bool overload_detector_observe(struct overload_detector *detector, double now, d
         detector->abandoned++;
     }
 
+    /* A slow rise shows above the noise only between longer windows. */
     double length = now - detector->began;
+    double wanted = detector->baseline_mean ? detector->baseline_mean * (1 + 0.5 * detector->rising)
+                                            : detector->quickest;
     if (detector->answered + detector->abandoned < WINDOW_OUTCOMES ||
-        length < fmax(SHORTEST_WINDOW,
-                      detector->baseline_mean ? detector->baseline_mean : detector->quickest))
+        length < fmax(SHORTEST_WINDOW, wanted))
         return false;
     bool overloaded = evaluate_window(detector, length, in_flight);
     detector->began = now;

@@ -1,4 +1,4 @@
-/* `concurrency: auto` in seeded simulations. Clients wait 200 ms. */
+/* `concurrency: auto` in seeded simulations. Clients wait 200 ms unless a test says otherwise. */
 #include "tests/unit/support/unit.h"
 
 #include "tests/unit/support/overload_model.h"
@@ -43,7 +43,7 @@ static void check_overload(const struct upstream *upstream, bool tells, bool not
             scores[half] += eras[half].goodput / fmin(1, tuned[half].goodput) / SEEDS;
         }
     }
-    if (scores[0] < 0.9 || scores[1] < 0.9)
+    if (scores[0] < 0.95 || scores[1] < 0.93)
         fail_msg("spread %d, %u slots of %g s: %.2f, then %.2f", upstream->spread, upstream->slots,
                  upstream->service, scores[0], scores[1]);
 }
@@ -73,6 +73,41 @@ TEST(it_holds_when_the_upstream_drops_abandoned_work)
         check_overload(&upstreams[i], true, true);
 }
 
+/* Random arrivals and uneven work, from a cold start. Every three seeds must reach the goal. */
+TEST(uneven_work_gets_nearly_what_the_right_limit_would)
+{
+    const struct {
+        struct upstream upstream;
+        double load, patience;
+        bool tells;
+    } cases[] = {
+        {{EXPONENTIAL, 16, 0.04}, 3, 0.3, true}, {{LONG_TAILED, 16, 0.04}, 3, 0.3, true},
+        {{TWO_KINDS, 16, 0.04}, 2, 0.6, true},   {{LONG_TAILED, 16, 0.04}, 2, 1, false},
+        {{LONG_TAILED, 2, 0.02}, 3, 0.3, true},  {{LONG_TAILED, 16, 0.04}, 1.2, 0.5, true},
+        {{TWO_KINDS, 6, 0.02}, 2, 0.4, true},    {{LONG_TAILED, 48, 0.08}, 2, 0.8, true},
+        {{EXPONENTIAL, 1, 0.01}, 3, 0.3, true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct upstream *upstream = &cases[i].upstream;
+        for (uint64_t first = 0; first < 9; first += 3) {
+            double score = 0;
+            for (uint64_t seed = first; seed < first + 3; seed++) {
+                struct model model = {seed, upstream->spread, cases[i].patience, cases[i].tells,
+                                      .poisson = true};
+                struct era era = {
+                    .length = 14, 4, upstream->slots, upstream->service, cases[i].load};
+                struct era tuned = era;
+                model_run(&model, &era, 1);
+                model.fixed_limit = upstream->slots;
+                model_run(&model, &tuned, 1);
+                score += era.goodput / tuned.goodput / 3;
+            }
+            if (score < 0.97)
+                fail_msg("case %zu, from seed %u: %.3f", i, (unsigned)first, score);
+        }
+    }
+}
+
 TEST(without_a_limit_the_same_upstream_collapses)
 {
     struct model model = {.patience = 0.2, .tells = true, .fixed_limit = 1000000};
@@ -95,8 +130,9 @@ TEST(clients_that_wait_for_ever_still_get_a_short_queue_upstream)
 
 TEST(nothing_is_shed_below_capacity)
 {
-    const struct upstream calm[] = {{STEADY, 64, 0.17},     {STEADY, 2, 0.01}, {JITTERY, 16, 0.1},
-                                    {EXPONENTIAL, 8, 0.02}, {MIXED, 8, 0.005}, {MIXED, 64, 0.015}};
+    const struct upstream calm[] = {
+        {STEADY, 64, 0.17}, {STEADY, 2, 0.01},  {JITTERY, 16, 0.1},      {EXPONENTIAL, 8, 0.02},
+        {MIXED, 8, 0.005},  {MIXED, 64, 0.015}, {LONG_TAILED, 32, 0.01}, {TWO_KINDS, 32, 0.015}};
     for (size_t i = 0; i < COUNT_OF(calm); i++) {
         for (uint64_t seed = 0; seed < SEEDS; seed++) {
             struct model model = model_of(&calm[i], seed);
@@ -137,6 +173,7 @@ int main(void)
         cmocka_unit_test(goodput_holds_through_overload_and_a_slowdown),
         cmocka_unit_test(it_holds_when_clients_send_no_deadline),
         cmocka_unit_test(it_holds_when_the_upstream_drops_abandoned_work),
+        cmocka_unit_test(uneven_work_gets_nearly_what_the_right_limit_would),
         cmocka_unit_test(without_a_limit_the_same_upstream_collapses),
         cmocka_unit_test(clients_that_wait_for_ever_still_get_a_short_queue_upstream),
         cmocka_unit_test(nothing_is_shed_below_capacity),

@@ -20,7 +20,7 @@ struct request {
 static struct {
     const struct model *model;
     struct era *era;
-    struct random random;
+    struct random arrivals, work; /* apart, so that a seed gives the same work under any limit */
     struct wheel wheel;
     struct arena arena;
     struct admission_queue admission;
@@ -35,22 +35,26 @@ static uint64_t nanoseconds(double seconds)
     return (uint64_t)(seconds * SECOND);
 }
 
-static double exponential(void)
+static double exponential(struct random *random)
 {
-    return -log(1 - random_fraction(&world.random));
+    return -log(1 - random_fraction(random));
 }
 
 /* Each has a mean of 1. */
 static double draw_service(void)
 {
-    double lot = random_fraction(&world.random);
+    double lot = random_fraction(&world.work);
     switch (world.model->spread) {
     case STEADY:
         return 0.995 + 0.01 * lot;
     case JITTERY:
         return 0.6 + 0.8 * lot;
     case EXPONENTIAL:
-        return exponential();
+        return exponential(&world.work);
+    case LONG_TAILED: /* log-normal, by the Box-Muller transform */
+        return exp(sqrt(2 * exponential(&world.work)) * cos(2 * M_PI * lot) - 0.5);
+    case TWO_KINDS:
+        return lot < 0.1 ? 8.2 : 0.2;
     default:
         return lot < 0.1 ? 9.1 : 0.1;
     }
@@ -141,7 +145,8 @@ static void arrive(struct timer *timer)
     const struct model *model = world.model;
     double gap = world.era->service / world.era->slots / world.era->load;
     wheel_add(&world.wheel, timer,
-              world.now_ns + nanoseconds(gap * (model->poisson ? exponential() : 1)));
+              world.now_ns +
+                  nanoseconds(gap * (model->poisson ? exponential(&world.arrivals) : 1)));
     world.era->offered += is_counted();
 
     struct request *request = must(arena_array(&world.arena, 1, sizeof *request));
@@ -175,7 +180,8 @@ void model_run(const struct model *model, struct era *eras, unsigned count)
 {
     memset(&world, 0, sizeof world);
     world.model = model;
-    world.random.state = model->seed;
+    world.arrivals.state = model->seed;
+    world.work.state = ~model->seed;
     world.now_ns = 1000 * SECOND;
     world.arrival.fire = arrive;
     queue_init(&world.upstream_queue);

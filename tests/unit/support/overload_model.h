@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum spread { STEADY, JITTERY, EXPONENTIAL, MIXED };
+enum spread { STEADY, JITTERY, EXPONENTIAL, MIXED, LONG_TAILED, TWO_KINDS };
 
 /* A stretch of time in which nothing changes. Times are in seconds. */
 struct era {
