@@ -28,10 +28,18 @@ static double clamp(double value, double least, double most)
     return fmin(fmax(value, least), most);
 }
 
+/* Requests lost for each answer even without a queue, as when some always take too long. */
+static double usual_loss(const struct adaptive_limit *adaptive)
+{
+    if (adaptive->latency.samples == 0)
+        return 0;
+    return fmax(0, adaptive->latency.value / adaptive->service - 1);
+}
+
 /* The relative standard error of a mean. */
 static double error_of(const struct adaptive_limit *adaptive, double samples)
 {
-    return adaptive->variation / sqrt(fmax(samples, 1));
+    return sqrt((pow(adaptive->variation, 2) + 2 * usual_loss(adaptive)) / fmax(samples, 1));
 }
 
 /* How far `value` is above `mean`, in units of `margin` plus what chance explains. */
@@ -45,7 +53,7 @@ static double surprise(const struct adaptive_limit *adaptive, struct pooled_mean
 static void pool(const struct adaptive_limit *adaptive, struct pooled_mean *mean, double value,
                  double samples)
 {
-    mean->samples = fmin(mean->samples, pow(adaptive->variation / POOLED_ERROR, 2)) + samples;
+    mean->samples = fmin(mean->samples, pow(error_of(adaptive, 1) / POOLED_ERROR, 2)) + samples;
     mean->value += (value - mean->value) * samples / mean->samples;
 }
 
@@ -78,10 +86,13 @@ static double resting_load(const struct adaptive_limit *adaptive)
     return fmax(1, round(adaptive->capacity * (1 + headroom(adaptive))));
 }
 
-/* A load that lost answers shows only that it was too high, and not by how much. */
+/* A load that lost more answers than usual shows only that it was too high, and not by how much. */
 static bool is_lossy(const struct adaptive_limit *adaptive, struct probe_result result)
 {
-    return result.latency > result.service * (1.15 + 0.3 * adaptive->variation);
+    double tolerated = 1.15 + 0.3 * adaptive->variation + 3 * usual_loss(adaptive);
+    if (adaptive->stage != ADAPTIVE_LOW)
+        tolerated += error_of(adaptive, result.samples);
+    return result.latency > result.service * tolerated;
 }
 
 void search_try_load(struct adaptive_limit *adaptive, int stage, double load)
@@ -103,7 +114,8 @@ static void probe_high(struct adaptive_limit *adaptive, double step)
 {
     adaptive->step = fmin(step, LARGEST_STEP_UP);
     /* Overshooting costs answers where there is little slack. */
-    double gain = 1 + fmax(fmin(adaptive->step, 0.25 + slack(adaptive)), headroom(adaptive));
+    double gain = 1 + fmax(fmin(adaptive->step, 0.25 + slack(adaptive) + adaptive->variation),
+                           headroom(adaptive));
     double load = fmax(round(adaptive->capacity * gain), round(adaptive->capacity) + 1);
     /* A backlog makes even a good load fail, and drives the probes far down. What was answered
      * before it, or else that load, shows the way back. */
@@ -121,6 +133,8 @@ static void rest(struct adaptive_limit *adaptive, double now)
     double below = adaptive->capacity * (1 - MARGIN) + (must_be_exact(adaptive) ? 0 : 0.5);
     if (adaptive->latency_load >= fmax(1.5, below))
         probe_low(adaptive, 2 * SMALL_STEP);
+    else if (2 * error_of(adaptive, adaptive->latency.samples) > headroom(adaptive) + SMALL_STEP)
+        probe_low(adaptive, 0); /* the headroom does not cover the error yet */
     else if (now >= adaptive->rest_ends)
         probe_low(adaptive, SMALL_STEP);
     else
@@ -154,7 +168,8 @@ static void take_latency(struct adaptive_limit *adaptive, struct probe_result re
     if (fabs(latency_surprise(adaptive, result)) > 1)
         adaptive->latency.samples = 0;
     pool(adaptive, &adaptive->latency, result.latency, result.samples);
-    adaptive->service = adaptive->latency.value * result.service / result.latency;
+    adaptive->service +=
+        (result.service - adaptive->service) * result.samples / adaptive->latency.samples;
     adaptive->latency_load = result.load;
 }
 
@@ -172,10 +187,11 @@ static void take_low_result(struct adaptive_limit *adaptive, struct probe_result
 
     double shortfall = clamp(1 - result.load / adaptive->capacity, SMALL_STEP, LARGE_STEP);
     adaptive->rest_length = (now - adaptive->window.began) * shortfall / PROBING_COST;
-    if (adaptive->window.load > 1 && (change < -1 || is_lossy(adaptive, result)))
+    if (adaptive->window.load > 1 && change < -1)
         probe_low(adaptive, fmin(2 * adaptive->step, MEDIUM_STEP));
     else
-        probe_high(adaptive, change > 1 ? LARGE_STEP : SMALL_STEP);
+        probe_high(adaptive, change > 1 ? LARGE_STEP
+                                        : fmax(SMALL_STEP, 2 * error_of(adaptive, result.samples)));
 }
 
 /* A load that was still below the capacity finds a higher throughput than the one before, and so

@@ -73,7 +73,19 @@ TEST(it_holds_when_the_upstream_drops_abandoned_work)
         check_overload(&upstreams[i], true, true);
 }
 
-/* Random arrivals and uneven work, from a cold start. Every three seeds must reach the goal. */
+/* Under random arrivals, as a share of what the right limit achieves. */
+static double score_from_cold(const struct upstream *upstream, double load, struct model model)
+{
+    model.spread = upstream->spread;
+    model.poisson = true;
+    struct era era = {.length = 14, 4, upstream->slots, upstream->service, load}, tuned = era;
+    model_run(&model, &era, 1);
+    model.fixed_limit = upstream->slots;
+    model_run(&model, &tuned, 1);
+    return era.goodput / tuned.goodput;
+}
+
+/* Every three seeds must reach the goal. */
 TEST(uneven_work_gets_nearly_what_the_right_limit_would)
 {
     const struct {
@@ -88,24 +100,25 @@ TEST(uneven_work_gets_nearly_what_the_right_limit_would)
         {{EXPONENTIAL, 1, 0.01}, 3, 0.3, true},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const struct upstream *upstream = &cases[i].upstream;
+        struct model model = {.patience = cases[i].patience, .tells = cases[i].tells};
         for (uint64_t first = 0; first < 9; first += 3) {
             double score = 0;
-            for (uint64_t seed = first; seed < first + 3; seed++) {
-                struct model model = {seed, upstream->spread, cases[i].patience, cases[i].tells,
-                                      .poisson = true};
-                struct era era = {
-                    .length = 14, 4, upstream->slots, upstream->service, cases[i].load};
-                struct era tuned = era;
-                model_run(&model, &era, 1);
-                model.fixed_limit = upstream->slots;
-                model_run(&model, &tuned, 1);
-                score += era.goodput / tuned.goodput / 3;
-            }
+            for (model.seed = first; model.seed < first + 3; model.seed++)
+                score += score_from_cold(&cases[i].upstream, cases[i].load, model) / 3;
             if (score < 0.97)
                 fail_msg("case %zu, from seed %u: %.3f", i, (unsigned)first, score);
         }
     }
+}
+
+/* A fifth of these requests are late at any load, so lowering the limit cannot save them. */
+TEST(requests_that_always_take_too_long_do_not_drive_the_limit_down)
+{
+    double score = 0;
+    for (uint64_t seed = 0; seed < 12; seed++)
+        score += score_from_cold(&(struct upstream){EXPONENTIAL, 16, 0.12}, 3,
+                                 (struct model){.seed = seed, .patience = 0.2, .tells = true});
+    assert_true(score / 12 > 0.8);
 }
 
 TEST(without_a_limit_the_same_upstream_collapses)
@@ -174,6 +187,7 @@ int main(void)
         cmocka_unit_test(it_holds_when_clients_send_no_deadline),
         cmocka_unit_test(it_holds_when_the_upstream_drops_abandoned_work),
         cmocka_unit_test(uneven_work_gets_nearly_what_the_right_limit_would),
+        cmocka_unit_test(requests_that_always_take_too_long_do_not_drive_the_limit_down),
         cmocka_unit_test(without_a_limit_the_same_upstream_collapses),
         cmocka_unit_test(clients_that_wait_for_ever_still_get_a_short_queue_upstream),
         cmocka_unit_test(nothing_is_shed_below_capacity),
