@@ -1,4 +1,4 @@
-/* A URL or a path with request variables in it. server/request/url_template.h fills them in. */
+/* A URL or a path with request variables in it. server/variable/url_template.h fills them in. */
 #pragma once
 
 #include "config/route/match.h"

@@ -1,5 +1,5 @@
 /* Request variables as they are written: ${client.ip}, ${header.X-User}, ${match.1}; and texts that
- * hold them. server/request/variable.h gives them their values. */
+ * hold them. server/variable/variable.h gives them their values. */
 #pragma once
 
 #include "config/value/value.h"

@@ -10,7 +10,7 @@ BEGIN {
     add_rows("sched/", "primitives; .; backend inspect")
     add_rows("net/", ".; dns")
     add_rows("http/", ".; cache multiplex; fastcgi h1 h2 h3; admin client")
-    add_rows("server/", "core overload; request routing upstream;" \
+    add_rows("server/", "core overload; request routing upstream; dispatch variable;" \
                         "acme auth compress files filter handler log origin proxy; cache trace;" \
                         "php tcp; listener; lifecycle; admin explain; .")
     add_rows("load/", "stats util; data expr; model; result template; export observe;" \

@@ -3,12 +3,12 @@
 
 #include "base/strings/url_path.h"
 #include "net/proxy_protocol.h"
-#include "server/request/hash_key.h"
 #include "server/request/request_id.h"
 #include "server/request/span.h"
-#include "server/request/tenant.h"
-#include "server/request/url_template.h"
 #include "server/upstream/fetch.h"
+#include "server/variable/hash_key.h"
+#include "server/variable/tenant.h"
+#include "server/variable/url_template.h"
 
 enum { ANSWER_LIMIT = 4 << 20 };
 

@@ -6,7 +6,7 @@
 #include "server/cache/fetch.h"
 #include "server/cache/pass_through.h"
 #include "server/proxy/bound_connection.h"
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 /* A stale answer is sent when a tenth of the request's time is left, or this much if it is less. */
 #define STALE_MARGIN_NS (100 * MILLISECOND)

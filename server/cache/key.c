@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/strings/span.h"
 #include "http/cache/directives.h"
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 /* What a proxy says of the URL that its client asked for. Applications make links of these. */
 #define URL_NAMES                                                                                 \

@@ -1,7 +1,7 @@
 #include "server/explain/dry_run.h"
 
+#include "server/dispatch/dispatch.h"
 #include "server/lifecycle/route_build.h"
-#include "server/request/dispatch.h"
 #include "server/request/handler.h"
 
 #include <inttypes.h>

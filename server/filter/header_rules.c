@@ -2,7 +2,7 @@
  * responses or to trailers. */
 #include "server/filter/filters.h"
 
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 struct header_rules_filter {
     struct filter filter;

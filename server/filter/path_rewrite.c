@@ -1,8 +1,8 @@
 /* Changes the path that the handler sees: `strip_prefix`, `replace_prefix` and `rewrite`. */
 #include "server/filter/filters.h"
 
-#include "server/request/matched_prefix.h"
-#include "server/request/url_template.h"
+#include "server/variable/matched_prefix.h"
+#include "server/variable/url_template.h"
 
 static int replace_prefix(const struct filter *filter, struct exchange *exchange)
 {

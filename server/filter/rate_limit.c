@@ -3,7 +3,7 @@
 
 #include "base/hash/siphash.h"
 #include "server/filter/rate_table.h"
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 #include <pthread.h>
 #include <stdlib.h>

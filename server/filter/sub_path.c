@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "base/strings/percent.h"
 #include "base/strings/span.h"
-#include "server/request/matched_prefix.h"
+#include "server/variable/matched_prefix.h"
 
 #define FORWARDED_PREFIX SLICE("X-Forwarded-Prefix")
 

@@ -2,7 +2,7 @@
 #include "server/handler/handlers.h"
 
 #include "base/strings/percent.h"
-#include "server/request/url_template.h"
+#include "server/variable/url_template.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Answers with the response that the route's `respond` gives. */
 #include "server/handler/handlers.h"
 
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 static bool mentions(struct slice text, const char *word)
 {

@@ -4,6 +4,7 @@
 #include "server/auth/filters.h"
 #include "server/cache/handler.h"
 #include "server/compress/compress.h"
+#include "server/dispatch/error_pages.h"
 #include "server/files/files.h"
 #include "server/filter/filters.h"
 #include "server/handler/handlers.h"
@@ -11,7 +12,6 @@
 #include "server/origin/origin.h"
 #include "server/php/cgi_client.h"
 #include "server/php/php.h"
-#include "server/request/error_pages.h"
 #include "server/trace/trace_filter.h"
 
 struct filter_row {

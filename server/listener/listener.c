@@ -4,10 +4,10 @@
 #include "base/memory.h"
 #include "net/descriptors.h"
 #include "sched/runtime.h"
+#include "server/dispatch/dispatch.h"
 #include "server/listener/connection.h"
 #include "server/listener/connection_limit.h"
 #include "server/listener/quic_listener.h"
-#include "server/request/dispatch.h"
 #include "server/upstream/idle_reaper.h"
 
 #include <sys/stat.h>

@@ -3,7 +3,7 @@
 #include "base/strings/json_text.h"
 #include "server/log/redact.h"
 #include "server/request/span.h"
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -3,9 +3,9 @@
 #include "base/strings/url_path.h"
 #include "http/fastcgi/cgi.h"
 #include "server/php/cgi_client.h"
-#include "server/request/matched_prefix.h"
 #include "server/request/route.h"
-#include "server/request/variable.h"
+#include "server/variable/matched_prefix.h"
+#include "server/variable/variable.h"
 
 /* Leaves `*start` alone unless the target's path is something and then `rest`. */
 static int find_start(struct exchange *exchange, struct slice target, struct slice rest,

@@ -4,7 +4,7 @@
 #include "sched/supervisor.h"
 #include "server/proxy/attempt_chain.h"
 #include "server/proxy/head_copy.h"
-#include "server/request/hash_key.h"
+#include "server/variable/hash_key.h"
 
 enum { ARENA_SIZE = 4 << 10 };
 

@@ -7,8 +7,8 @@
 #include "server/proxy/request_buffer.h"
 #include "server/proxy/response_buffer.h"
 #include "server/proxy/split.h"
-#include "server/request/hash_key.h"
-#include "server/request/tenant.h"
+#include "server/variable/hash_key.h"
+#include "server/variable/tenant.h"
 
 struct proxy {
     struct handler handler;

@@ -2,8 +2,8 @@
 
 #include "base/thread.h"
 #include "server/request/route.h"
-#include "server/request/variable.h"
 #include "server/upstream/balance.h"
+#include "server/variable/variable.h"
 
 #include <math.h>
 

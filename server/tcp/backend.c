@@ -3,10 +3,10 @@
 #include "net/proxy_protocol.h"
 #include "server/overload/concurrency_limit.h"
 #include "server/request/failure_map.h"
-#include "server/request/hash_key.h"
-#include "server/request/tenant.h"
 #include "server/upstream/idle_reaper.h"
 #include "server/upstream/upstream.h"
+#include "server/variable/hash_key.h"
+#include "server/variable/tenant.h"
 
 /* One client's search for a server. */
 struct dial {

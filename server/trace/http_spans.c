@@ -1,8 +1,8 @@
 #include "server/trace/http_spans.h"
 
 #include "server/log/redact.h"
-#include "server/request/variable.h"
 #include "server/trace/otlp.h"
+#include "server/variable/variable.h"
 
 /* W3C Trace Context lets a longer one be dropped. */
 enum { TRACE_STATE_LIMIT = 512 };

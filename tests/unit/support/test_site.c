@@ -2,7 +2,7 @@
 
 #include "tests/unit/support/configuration.h"
 
-#include "server/request/dispatch.h"
+#include "server/dispatch/dispatch.h"
 #include "server/request/route_builder.h"
 
 void test_site_load(struct test_site *site, const char *yaml)

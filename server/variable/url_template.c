@@ -1,8 +1,8 @@
-#include "server/request/url_template.h"
+#include "server/variable/url_template.h"
 
 #include "base/strings/percent.h"
 #include "base/strings/url_path.h"
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 enum place { IN_PATH, IN_QUERY, IN_FRAGMENT };
 

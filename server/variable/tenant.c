@@ -1,7 +1,7 @@
-#include "server/request/tenant.h"
+#include "server/variable/tenant.h"
 
 #include "base/hash/siphash.h"
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 #include <pthread.h>
 #include <stdlib.h>

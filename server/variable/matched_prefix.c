@@ -1,4 +1,4 @@
-#include "server/request/matched_prefix.h"
+#include "server/variable/matched_prefix.h"
 
 #include "base/strings/url_path.h"
 #include "server/request/route.h"

@@ -1,4 +1,4 @@
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 #include "base/strings/html.h"
 #include "base/strings/json_text.h"

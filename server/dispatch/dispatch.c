@@ -1,7 +1,7 @@
-#include "server/request/dispatch.h"
+#include "server/dispatch/dispatch.h"
 
 #include "http/deadline.h"
-#include "server/request/error_response.h"
+#include "server/dispatch/error_response.h"
 #include "server/request/failure_map.h"
 #include "server/request/filter.h"
 #include "server/request/handler.h"

@@ -1,8 +1,8 @@
-#include "server/request/error_response.h"
+#include "server/dispatch/error_response.h"
 
 #include "base/text.h"
 #include "http/grpc.h"
-#include "server/request/error_pages.h"
+#include "server/dispatch/error_pages.h"
 
 static bool shows_details(const struct exchange *exchange)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/server/balance.h"
-#include "server/request/variable.h"
+#include "server/variable/variable.h"
 
 /* Empty for none. The clients of a Unix socket have no addresses to tell them apart. Returns 0 or
  * -ENOMEM. */

@@ -1,4 +1,4 @@
-#include "server/request/error_pages.h"
+#include "server/dispatch/error_pages.h"
 
 #include "base/memory.h"
 #include "http/media_type.h"
