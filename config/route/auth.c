@@ -79,32 +79,6 @@ static const struct key jwt_keys[] = {
 static const struct schema jwt_schema = {sizeof(struct jwt_config), jwt_keys, .shorthand = true,
                                          .check = check_jwt};
 
-static bool is_visible_ascii(const char *text)
-{
-    while (*text > ' ' && *text < 0x7f)
-        text++;
-    return !*text;
-}
-
-static VALUE_PARSER(parse_target)
-{
-    if (*source->text != '/' || !is_visible_ascii(source->text) || strchr(source->text, '#'))
-        return value_refuse(source, "is not a path that starts with / and is percent-encoded");
-    return value_text.parse(&value_text, source, into);
-}
-
-static VALUE_PARSER(parse_authority)
-{
-    struct url url;
-    if (!is_visible_ascii(source->text) || strpbrk(source->text, "/?#") ||
-        url_parse(slice_of(source->text), source->arena, &url, source->problem) < 0)
-        return value_refuse(source, "is not a host, with or without a port");
-    return value_text.parse(&value_text, source, into);
-}
-
-static const struct value_type value_target = {"path", sizeof(char *), .parse = parse_target};
-static const struct value_type value_authority = {"host", sizeof(char *), .parse = parse_authority};
-
 static const struct key on_401_keys[] = {
     VALUE_KEY("redirect", &value_url_template, struct on_401_config, redirect,
               "Where the client can sign in", .required = true),

@@ -74,32 +74,6 @@ static const struct key hash_keys[] = {
 
 const struct schema hash_schema = {sizeof(struct hash_config), hash_keys, .check = check_hash};
 
-static bool is_visible_ascii(const char *text)
-{
-    while (*text > ' ' && *text < 0x7f)
-        text++;
-    return !*text;
-}
-
-static VALUE_PARSER(parse_target)
-{
-    if (*source->text != '/' || !is_visible_ascii(source->text) || strchr(source->text, '#'))
-        return value_refuse(source, "is not a path that starts with / and is percent-encoded");
-    return value_text.parse(&value_text, source, into);
-}
-
-static VALUE_PARSER(parse_authority)
-{
-    struct url url;
-    if (!is_visible_ascii(source->text) || strpbrk(source->text, "/?#") ||
-        url_parse(slice_of(source->text), source->arena, &url, source->problem) < 0)
-        return value_refuse(source, "is not a host, with or without a port");
-    return value_text.parse(&value_text, source, into);
-}
-
-static const struct value_type value_target = {"text", sizeof(char *), .parse = parse_target};
-static const struct value_type value_authority = {"text", sizeof(char *), .parse = parse_authority};
-
 static void check_health(struct decoder *decoder, void *settings)
 {
     static struct status_range usual = {200, 299};

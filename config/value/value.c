@@ -200,3 +200,29 @@ static VALUE_PARSER(parse_regex)
 
 const struct value_type value_regex = {"regular expression", sizeof(struct regex *),
                                        .parse = parse_regex};
+
+static bool is_visible_ascii(const char *text)
+{
+    while (*text > ' ' && *text < 0x7f)
+        text++;
+    return !*text;
+}
+
+static VALUE_PARSER(parse_target)
+{
+    if (*source->text != '/' || !is_visible_ascii(source->text) || strchr(source->text, '#'))
+        return value_refuse(source, "is not a path that starts with / and is percent-encoded");
+    return value_text.parse(&value_text, source, into);
+}
+
+static VALUE_PARSER(parse_authority)
+{
+    struct url url;
+    if (!is_visible_ascii(source->text) || strpbrk(source->text, "/?#") ||
+        url_parse(slice_of(source->text), source->arena, &url, source->problem) < 0)
+        return value_refuse(source, "is not a host, with or without a port");
+    return value_text.parse(&value_text, source, into);
+}
+
+const struct value_type value_target = {"path", sizeof(char *), .parse = parse_target};
+const struct value_type value_authority = {"host", sizeof(char *), .parse = parse_authority};

@@ -64,6 +64,9 @@ extern const struct value_type value_ip_range; /* struct ip_range */
 extern const struct value_type value_url;      /* struct url */
 extern const struct value_type value_server;   /* struct url, by url_parse_server */
 
+/* const char *, fit for a request that weft makes: its path with any query, and its Host. */
+extern const struct value_type value_target, value_authority;
+
 VALUE_PARSER(value_parse_count);
 VALUE_PARSER(value_parse_choice);
 
