@@ -42,6 +42,13 @@ groups:
         annotations:
           summary: Requests for upstream {{ $labels.upstream }} are being shed.
 
+      - alert: WeftQueueTooSlow
+        expr: rate(weft_upstream_admissions_total{result="client_deadline"}[5m]) > 0.1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Clients' deadlines run out in the queue for upstream {{ $labels.upstream }}.
+
       - alert: WeftReloadFailed
         expr: weft_config_last_reload_successful == 0
         for: 5m

@@ -119,6 +119,27 @@ tests:
     alert_rule_test:
       - {alertname: WeftShedding, eval_time: 20m, exp_alerts: []}
 
+  - name: WeftQueueTooSlow fires
+    interval: 1m
+    input_series:
+      - series: 'weft_upstream_admissions_total{job="weft", upstream="app", result="client_deadline"}'
+        values: 0+60x30
+    alert_rule_test:
+      - alertname: WeftQueueTooSlow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: "weft", severity: "warning", upstream: "app", result: "client_deadline"}
+            exp_annotations:
+              summary: Clients' deadlines run out in the queue for upstream app.
+
+  - name: WeftQueueTooSlow is quiet while requests are admitted
+    interval: 1m
+    input_series:
+      - series: 'weft_upstream_admissions_total{job="weft", upstream="app", result="admitted"}'
+        values: 0+60x30
+    alert_rule_test:
+      - {alertname: WeftQueueTooSlow, eval_time: 20m, exp_alerts: []}
+
   - name: WeftReloadFailed fires
     interval: 1m
     input_series:
