@@ -218,6 +218,8 @@ RUNTIME_TEST(the_monitor_reports_a_wake_up_that_led_nowhere, .workers = 1,
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        /* First, as it forks, and the log's thread outlives a runtime. */
+        cmocka_unit_test(a_stack_ends_in_a_guard),
         cmocka_unit_test(woken_work_does_not_wait_for_a_whole_burst_of_low_priority_work),
         cmocka_unit_test(low_priority_strands_take_turns_when_a_thief_cannot_have_them),
         cmocka_unit_test(a_sleeping_worker_is_woken_to_steal),
@@ -225,7 +227,6 @@ int main(void)
         cmocka_unit_test(a_woken_strand_can_move_unless_it_is_pinned),
         cmocka_unit_test(a_hibernating_strand_has_no_fiber_and_still_obeys),
         cmocka_unit_test(stacks_are_reused_and_given_back_when_idle),
-        cmocka_unit_test(a_stack_ends_in_a_guard),
         cmocka_unit_test(the_monitor_reports_a_stuck_worker_and_not_an_idle_one),
         cmocka_unit_test(the_monitor_reports_a_wake_up_that_led_nowhere),
     };
