@@ -43,20 +43,41 @@ static bool check_worker(struct monitor *monitor, struct worker *worker)
     return still && !awake;
 }
 
-/* While a worker sleeps, nothing may wait in its mailbox. While all of them do, every fiber that
- * was woken must have run: one that has not is neither parked nor queued. */
-static bool wakeup_seems_lost(struct monitor *monitor)
+/* While all workers sleep, every fiber that was woken must have run: one that has not is neither
+ * parked nor queued. */
+static bool has_unresumed_fiber(const struct runtime *runtime)
 {
-    bool all_asleep = true, mail_unread = false;
     uint64_t not_resumed = 0;
-    for (unsigned i = 0; i < monitor->runtime->worker_count; i++) {
-        struct worker *worker = &monitor->runtime->workers[i];
-        bool slept = check_worker(monitor, worker);
-        mail_unread |= slept && atomic_load(&worker->mailbox);
-        all_asleep &= atomic_load(&worker->sleeping);
+    for (unsigned i = 0; i < runtime->worker_count; i++) {
+        struct worker *worker = &runtime->workers[i];
+        if (!atomic_load(&worker->sleeping))
+            return false;
         not_resumed += atomic_load(&worker->wakes) - atomic_load(&worker->resumes);
     }
-    return mail_unread || (all_asleep && not_resumed != 0);
+    return not_resumed != 0;
+}
+
+/* A worker that has been handed a strand still seems asleep while it waits for a CPU, so on a busy
+ * machine one look proves little. */
+static bool fiber_stays_unresumed(const struct monitor *monitor)
+{
+    enum { LOOKS = 10 };
+    struct timespec pause = {.tv_nsec = (long)(MIN(monitor->period_ns, SECOND) / 10 / LOOKS)};
+    int looks = 0;
+    for (; looks < LOOKS && has_unresumed_fiber(monitor->runtime); looks++)
+        nanosleep(&pause, NULL);
+    return looks == LOOKS;
+}
+
+/* While a worker sleeps, nothing may wait in its mailbox. */
+static bool wakeup_seems_lost(struct monitor *monitor)
+{
+    bool mail_unread = false;
+    for (unsigned i = 0; i < monitor->runtime->worker_count; i++) {
+        struct worker *worker = &monitor->runtime->workers[i];
+        mail_unread |= check_worker(monitor, worker) && atomic_load(&worker->mailbox);
+    }
+    return mail_unread || fiber_stays_unresumed(monitor);
 }
 
 /* The readings are not taken at one instant, so only a finding that lasts counts. */
