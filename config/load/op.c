@@ -292,6 +292,17 @@ static void refuse_on_daemon(struct decoder *decoder, const struct op_config *op
                           "%s has no effect on a daemon, which its stanza does not wait for", key);
 }
 
+void op_refuse_keys(struct decoder *decoder, const struct op_config *op, const char *beside,
+                    const char *const *names)
+{
+    const struct key *keys = op->section.schema->keys;
+    for (; *names; names++)
+        for (size_t row = 0; keys[row].name; row++)
+            if (op->section.key_positions[row].source && strcmp(keys[row].name, *names) == 0)
+                diagnostics_error(decoder->diagnostics, op->section.key_positions[row],
+                                  "%s has no effect beside %s", *names, beside);
+}
+
 static void check_group(struct decoder *decoder, const struct op_config *op)
 {
     static const char *const allowed[] = {"parallel", "ratio", "if", "chance", "delay", "rate"};

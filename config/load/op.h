@@ -112,5 +112,11 @@ struct op_config {
 /* For KEY_NAMED. */
 extern const struct schema op_schema;
 
+struct decoder;
+
+/* Adds an error for each of those keys that the op has. `names` ends with NULL. */
+void op_refuse_keys(struct decoder *decoder, const struct op_config *op, const char *beside,
+                    const char *const *names);
+
 /* const char *: a token other than CONNECT. */
 extern const struct value_type value_http_method;

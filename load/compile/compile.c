@@ -84,14 +84,18 @@ const struct predicate *op_compile_condition(struct op_compiler *compiler, const
     return condition;
 }
 
-void op_compile_http(struct op_compiler *compiler, struct op *op)
+void op_compile_begin(struct op_compiler *compiler, struct op *op)
+{
+    compiler->script = must(arena_array(compiler->scope.arena, 1, sizeof *compiler->script));
+    compiler->script->is_daemon = compiler->config->is_daemon;
+    compiler->target = 0;
+    op_compile_bindings(compiler, op);
+}
+
+void op_compile_end(struct op_compiler *compiler, struct op *op)
 {
     const struct op_config *config = compiler->config;
-    struct script *script = must(arena_array(compiler->scope.arena, 1, sizeof *script));
-    compiler->script = script;
-    script->is_daemon = config->is_daemon;
-    op_compile_bindings(compiler, op);
-    op_compile_request(compiler);
+    struct script *script = compiler->script;
     compile_verify(compiler);
     op_compile_captures(compiler, op);
     op_compile_measures(compiler, op);
@@ -99,11 +103,36 @@ void op_compile_http(struct op_compiler *compiler, struct op *op)
         op_compile_condition(compiler, config->poll.until, POSITION_OF(&config->poll, until));
     script->needs = compiler->scope.needs;
 
-    op->driver = &http_driver;
     op->target = compiler->target;
     op->script = script;
     op->request = &script->request;
     op->needs_flow = script->captures.count > 0;
+}
+
+static void compile_http(struct op_compiler *compiler, struct op *op)
+{
+    op_compile_begin(compiler, op);
+    op_compile_request(compiler);
+    op_compile_end(compiler, op);
+    op->driver = &http_driver;
+}
+
+/* An op goes to the first driver whose key it has. The last takes all other ops. */
+static const struct {
+    size_t key; /* its member's offset in struct op_config */
+    void (*compile)(struct op_compiler *compiler, struct op *op);
+} drivers[] = {
+    {offsetof(struct op_config, path), compile_http},
+};
+
+void op_compile(struct op_compiler *compiler, struct op *op)
+{
+    const struct op_config *config = compiler->config;
+    size_t row = 0;
+    while (row + 1 < COUNT_OF(drivers) &&
+           !section_given(&config->section, (const char *)config + drivers[row].key))
+        row++;
+    drivers[row].compile(compiler, op);
 }
 
 bool http_op_is_constant(const struct op *op)

@@ -1,4 +1,4 @@
-/* Compiles the HTTP part of an op: its request, `verify`, captures and `poll.until`. For set-up
+/* Compiles the driver's part of an op: its request, `verify`, captures and `poll.until`. For set-up
  * only. */
 #pragma once
 
@@ -36,7 +36,7 @@ struct op_compiler {
 void op_compile_flag_headers(struct op_compiler *compiler);
 
 /* Sets the op's driver, script, request and `provides`, and `needs_flow` if it captures. */
-void op_compile_http(struct op_compiler *compiler, struct op *op);
+void op_compile(struct op_compiler *compiler, struct op *op);
 
 /* NULL if there is no text, or after adding an error. */
 const struct predicate *op_compile_condition(struct op_compiler *compiler, const char *text,

@@ -126,7 +126,7 @@ static bool looks_like_json(const char *text)
     return *text == '[' || (*text == '{' && strspn(text, "{") != 2);
 }
 
-static const struct template *compile_json(struct op_compiler *compiler, const struct node *root)
+const struct template *op_compile_json(struct op_compiler *compiler, const struct node *root)
 {
     if (root->kind == NODE_SCALAR && looks_like_json(root->text))
         diagnostics_warning(compiler->diagnostics, root->position,
@@ -213,7 +213,7 @@ static void compile_file(struct op_compiler *compiler, struct http_request *requ
     }
 }
 
-static enum escaping escaping_of_text(const char *body, const char *type)
+enum escaping op_escaping_of_text(const char *body, const char *type)
 {
     if (looks_like_json(body) || strcasestr(type, "json"))
         return ESCAPE_JSON;
@@ -239,14 +239,14 @@ bool op_compile_body(struct op_compiler *compiler, const char *type)
     struct script *script = compiler->script;
     if (config->body)
         script->body =
-            op_compile_template(compiler, config->body, escaping_of_text(config->body, type),
+            op_compile_template(compiler, config->body, op_escaping_of_text(config->body, type),
                                 POSITION_OF(config, body));
     else if (config->body_file)
         compile_file(compiler, &script->request);
     else if (GIVEN(config, form))
         script->body = compile_form(compiler);
     else if (config->json.root)
-        script->body = compile_json(compiler, config->json.root);
+        script->body = op_compile_json(compiler, config->json.root);
     else if (GIVEN(config, multipart))
         script->multipart = compile_multipart(compiler);
     else if (config->fixed_body.data)

@@ -1,4 +1,4 @@
-/* What compile.c and compile_request.c share. */
+/* What the compilers of the drivers share. */
 #pragma once
 
 #include "base/memory.h"
@@ -7,6 +7,12 @@
 
 #define NEW_ITEMS(arena, array, most) \
     ((array).items = must(arena_array(arena, most, sizeof *(array).items)))
+
+/* A driver's compiler calls these two, and compiles what the op sends between them. The first makes
+ * `compiler->script`, with `let`. The second adds `verify`, captures, measures and `poll.until`,
+ * and sets all of the op that op_compile does, but for its driver. */
+void op_compile_begin(struct op_compiler *compiler, struct op *op);
+void op_compile_end(struct op_compiler *compiler, struct op *op);
 
 /* NULL if there is no text, or after adding an error. */
 const struct template *op_compile_template(struct op_compiler *compiler, const char *text,
@@ -33,3 +39,9 @@ struct body_type op_body_type(const struct op_config *config);
 
 /* `type` is the Content-Type in force, or "". Returns whether the op has a body. */
 bool op_compile_body(struct op_compiler *compiler, const char *type);
+
+/* One template for a YAML value that is sent as JSON. */
+const struct template *op_compile_json(struct op_compiler *compiler, const struct node *root);
+
+/* For the values in a body of that Content-Type, which may be "". */
+enum escaping op_escaping_of_text(const char *body, const char *type);

@@ -7,6 +7,7 @@
 #include "load/model/sample.h"
 #include "load/model/workload.h"
 
+struct op_stats;
 struct server_timing;
 struct user_state;
 
@@ -19,6 +20,7 @@ struct load_attempt {
     struct user_state *user;
     struct load_connection *connection;  /* to the op's target */
     struct server_timing *server_timing; /* the op's, for times that the server reports */
+    struct op_stats *stats;              /* the op's, for the events of a stream */
     uint64_t due_ns;
     uint64_t timeout_at_ns, deadline_at_ns; /* times, or NEVER */
     const struct trace_context *trace;      /* to send along; NULL for none */

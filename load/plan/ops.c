@@ -32,7 +32,7 @@ static void compile_op(struct op_compiler *compiler, struct op *op)
     if (GIVEN(config, parallel))
         op->needs_flow = true;
     else
-        op_compile_http(compiler, op);
+        op_compile(compiler, op);
     op->only_if = op_compile_condition(compiler, config->only_if, POSITION_OF(config, only_if));
     op->repeat_while =
         op_compile_condition(compiler, config->repeat_while, POSITION_OF(config, repeat_while));

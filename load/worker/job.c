@@ -124,6 +124,7 @@ static int make_attempts(const struct job *job, struct sample *sample, struct pr
             .user = job->user,
             .connection = job->connections->items[op->target],
             .server_timing = &stats->timing,
+            .stats = stats,
             .due_ns = job->due_ns,
             .timeout_at_ns = fiber_after(op->timeout_ns ?: job->worker->workload->timeout_ns),
             .deadline_at_ns = progress->deadline_ns,

@@ -14,7 +14,7 @@ BEGIN {
                         "acme auth compress files filter handler log origin proxy; cache trace;" \
                         "php tcp; listener; lifecycle; admin explain; .")
     add_rows("load/", "stats util; data expr; model; result template; export observe;" \
-                      "compare report request; http worker; compile engine; admin plan; .")
+                      "compare report request; http worker; grpc websocket; compile engine; admin plan; .")
 }
 
 function add_rows(parent, rows,    count, row, names, folders, i) {
