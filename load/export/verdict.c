@@ -20,7 +20,7 @@ static void add_errors(struct text *into, const struct op_stats *stats)
             text_format(into, "; %s (%" PRIu64 ")", error_kind_info(cause)->class_name,
                         stats->causes[cause].count);
     COUNTS_FOR_EACH(status, &stats->bad_statuses)
-        text_format(into, "; status_%u (%" PRIu64 ")", status.key, status.count);
+        text_format(into, "; %s (%" PRIu64 ")", status_class(status.key).text, status.count);
 }
 
 static struct verdict judge_run(const struct result *result, struct arena *arena)

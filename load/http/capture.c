@@ -8,26 +8,17 @@
 
 #include <stdlib.h>
 
-/* Is offered the matches in order, and keeps no list of them unless all are wanted. */
-struct picker {
-    enum capture_pick pick;
-    struct random random;
-    uint64_t count;
-    struct probe_value chosen; /* one from JSON has no text yet */
-    struct text all;           /* a JSON array, not yet closed */
-};
-
 static void add_to_all(struct picker *picker, struct probe_value match)
 {
-    text_add(&picker->all, picker->count == 1 ? SLICE("[") : SLICE(","));
+    text_add(&picker->kept, picker->count == 1 ? SLICE("[") : SLICE(","));
     if (!match.json) {
-        text_add_json(&picker->all, match.text);
+        text_add_json(&picker->kept, match.text);
         return;
     }
     size_t size = 0;
     char *written = yyjson_val_write(match.json, 0, &size);
-    picker->all.failed |= !written;
-    text_add(&picker->all, (struct slice){written, size});
+    picker->kept.failed |= !written;
+    text_add(&picker->kept, (struct slice){written, size});
     free(written);
 }
 
@@ -70,7 +61,7 @@ static int offer_matches(struct picker *picker, const struct capture *capture,
     if (capture->regex)
         return regex_extract_each(capture->regex, inspector->body, offer_text, picker);
     if (capture->probe.kind == PROBE_HEADER) {
-        if (offer_fields(picker, &response->head->fields, name))
+        if (response && offer_fields(picker, &response->head->fields, name))
             offer_fields(picker, response->trailers, name);
     } else if (capture->has_pick) {
         json_lookup_each(inspector_json(inspector), name, offer_json, picker);
@@ -82,25 +73,63 @@ static int offer_matches(struct picker *picker, const struct capture *capture,
     return 0;
 }
 
-/* `*value` is missing if nothing matches. Returns what went wrong, or NULL. */
-static const char *extract(const struct capture *capture, struct inspector *inspector,
-                           struct value *value)
+struct picker picker_begin(const struct capture *capture, const struct user_state *user)
 {
     struct picker picker = {.pick = capture->pick};
     if (capture->pick == PICK_RANDOM)
-        picker.random.state = user_seed(inspector->user) ^ capture->salt;
-    int result = offer_matches(&picker, capture, inspector);
-    yyjson_val *json = picker.chosen.json;
-    *value = (struct value){.text = picker.chosen.text};
+        picker.random.state = user_seed(user) ^ capture->salt;
+    return picker;
+}
+
+/* Missing if nothing has matched, or memory is out. */
+static struct value picker_value(const struct picker *picker, struct arena *scratch)
+{
+    yyjson_val *json = picker->chosen.json;
     if (json)
-        *value = (struct value){json_lookup_text(json, inspector->scratch), !yyjson_is_str(json)};
-    else if (picker.all.size && !picker.all.failed)
-        *value = (struct value){ARENA_JOIN(inspector->scratch, text_slice(&picker.all), SLICE("]")),
-                                .is_json = true};
-    text_release(&picker.all);
+        return (struct value){json_lookup_text(json, scratch), !yyjson_is_str(json)};
+    if (picker->chosen.text.data || picker->count == 0 || picker->kept.failed)
+        return (struct value){.text = picker->chosen.text};
+    struct slice kept = picker->kept.size ? text_slice(&picker->kept) : SLICE("");
+    return picker->pick == PICK_ALL
+               ? (struct value){ARENA_JOIN(scratch, kept, SLICE("]")), .is_json = true}
+               : (struct value){kept, picker->kept_is_json};
+}
+
+const char *picker_add_event(struct picker *picker, const struct capture *capture,
+                             struct inspector *inspector)
+{
+    if (picker->pick == PICK_FIRST && picker->count > 0)
+        return NULL;
+    if (offer_matches(picker, capture, inspector) < 0)
+        return REGEX_TAKES_TOO_LONG;
+    if (picker->chosen.json || picker->chosen.text.data) {
+        struct value value = picker_value(picker, inspector->scratch);
+        picker->chosen = (struct probe_value){0};
+        picker->kept.size = 0;
+        picker->kept.failed |= !value.text.data;
+        picker->kept_is_json = value.is_json;
+        text_add(&picker->kept, value.text);
+    }
+    if (picker->kept.size > INSPECTED_BODY_LIMIT_MIB << 20)
+        return "what a capture has picked from the events is too large to keep";
+    return picker->kept.failed ? INSPECTION_LACKS_MEMORY : NULL;
+}
+
+/* `place` is the capture's among a stream's pickers. `*value` is missing if nothing matches.
+ * Returns what went wrong, or NULL. */
+static const char *extract(const struct capture *capture, size_t place, struct inspector *inspector,
+                           struct value *value)
+{
+    struct picker own = picker_begin(capture, inspector->user);
+    const struct event_inspector *events = inspector->events;
+    bool is_of_events = events && capture->probe.kind != PROBE_HEADER;
+    const struct picker *picker = is_of_events && events->pickers ? &events->pickers[place] : &own;
+    int result = is_of_events ? 0 : offer_matches(&own, capture, inspector);
+    *value = picker_value(picker, inspector->scratch);
+    text_release(&own.kept);
     if (result < 0)
         return REGEX_TAKES_TOO_LONG;
-    return picker.count && !value->text.data ? INSPECTION_LACKS_MEMORY : NULL;
+    return picker->count && !value->text.data ? INSPECTION_LACKS_MEMORY : NULL;
 }
 
 static void add_why_missing(struct text *into, const struct capture *capture,
@@ -108,7 +137,8 @@ static void add_why_missing(struct text *into, const struct capture *capture,
 {
     const struct probe *probe = &capture->probe;
     if (capture->regex) {
-        text_add(into, SLICE("its regex does not match the body"));
+        text_add(into, inspector->events ? SLICE("its regex matches no event")
+                                         : SLICE("its regex does not match the body"));
         return;
     }
     yyjson_val *found = probe_find(inspector, probe).json;
@@ -120,13 +150,13 @@ static void add_why_missing(struct text *into, const struct capture *capture,
     text_add(into, yyjson_is_null(found) ? SLICE(" is null") : SLICE(" has nothing to pick"));
 }
 
-static const char *take(const struct capture *capture, struct inspector *inspector)
+static const char *take(const struct capture *capture, size_t place, struct inspector *inspector)
 {
     struct user_state *user = inspector->user;
     if (!user_state_memory(user))
         return INSPECTION_LACKS_MEMORY;
     struct value value;
-    const char *failure = extract(capture, inspector, &value);
+    const char *failure = extract(capture, place, inspector, &value);
     if (failure)
         return failure;
     struct captured *captured = &user->memory->captures[capture->index];
@@ -154,7 +184,7 @@ static struct inspection failed(const char *detail)
 struct inspection captures_take(const struct script *script, struct inspector *inspector)
 {
     for (size_t i = 0; i < script->captures.count; i++) {
-        const char *failure = take(&script->captures.items[i], inspector);
+        const char *failure = take(&script->captures.items[i], i, inspector);
         if (failure)
             return failed(failure);
     }
@@ -199,7 +229,8 @@ struct inspection measures_take(const struct script *script, struct inspector *i
     for (size_t i = 0; i < script->measures.count; i++) {
         struct measurement measurement = {.name = script->measures.items[i].name};
         struct value value;
-        const char *failure = extract(&script->measures.items[i], inspector, &value);
+        const char *failure =
+            extract(&script->measures.items[i], script->captures.count + i, inspector, &value);
         if (failure)
             return failed(failure);
         bool is_number = term_to_number(term_of_text(slice_trim(value.text)), &measurement.value);

@@ -40,6 +40,7 @@ struct transfer {
     struct scope *exchange;
     const struct body_file *unreadable;
     struct redirect_chain redirects;
+    const struct http_overlay *overlay; /* or NULL */
 };
 
 static uint64_t limit_of(const struct load_attempt *attempt)
@@ -72,17 +73,18 @@ static int write_head(struct transfer *transfer)
 {
     const struct load_attempt *attempt = transfer->attempt;
     const struct http_head *head = &transfer->request->head;
-    if (attempt->deadline_at_ns == NEVER && !attempt->trace)
+    uint64_t until_ns = transfer->overlay ? limit_of(attempt) : attempt->deadline_at_ns;
+    if (until_ns == NEVER && !attempt->trace)
         return http_write_head(transfer->call->channel, head);
 
     struct http_head own = *head;
     TRY(http_fields_copy(&own.fields, &head->fields, transfer->arena));
     if (attempt->trace)
         TRY(set_traceparent(&own.fields, attempt->trace, transfer->arena));
-    if (attempt->deadline_at_ns != NEVER) {
-        uint64_t left_ns = clock_between(fiber_now(), attempt->deadline_at_ns);
-        TRY(http_timeout_set(&own.fields, transfer->arena, left_ns));
-    }
+    if (until_ns != NEVER && transfer->overlay)
+        TRY(transfer->overlay->add_deadline(&own.fields, transfer->arena, until_ns));
+    else if (until_ns != NEVER)
+        TRY(http_timeout_set(&own.fields, transfer->arena, clock_between(fiber_now(), until_ns)));
     return http_write_head(transfer->call->channel, &own);
 }
 
@@ -99,9 +101,9 @@ static int write_segments(struct transfer *transfer)
 static int write_body(void *argument)
 {
     struct transfer *transfer = argument;
-    TRY(UNLIKELY(transfer->request->segments)
-            ? write_segments(transfer)
-            : http_write_body(transfer->call->channel, transfer->request->body));
+    if (LIKELY(!transfer->request->segments))
+        return http_write_last(transfer->call->channel, transfer->request->body);
+    TRY(write_segments(transfer));
     return http_write_end(transfer->call->channel, NULL);
 }
 
@@ -128,12 +130,7 @@ static void inspect(const struct transfer *transfer, const struct http_response 
             ? (struct inspection){ERROR_KIND_VERIFY, .detail = "the body is too large to look into"}
             : script_inspect(attempt->op->script, attempt->user, response);
     sample->is_complete = true;
-    sample->has_bad_status = inspection.has_bad_status;
-    sample->cause = inspection.cause;
-    sample->detail = inspection.detail;
-    sample->check = inspection.check;
-    sample->measurements = inspection.measurements;
-    sample->measurement_count = inspection.measurement_count;
+    sample_set_inspection(sample, inspection);
     if (UNLIKELY(http_fields_has(&head->fields, HTTP_SERVER_TIMING)))
         record_server_timing(attempt, &head->fields);
     sample->has_cache_outcome = cache_status_read(head, &sample->cache_outcome);
@@ -165,6 +162,9 @@ static int read_response(struct transfer *transfer)
     sample->status = head.status;
     sample->first_byte_ns = MAX(clock_between(transfer->began_ns, fiber_now()), 1);
     transfer->connection->answers++;
+    if (UNLIKELY(transfer->overlay))
+        return transfer->overlay->read_body(transfer->attempt, channel, &head, transfer->began_ns,
+                                            sample);
 
     TEXT(body);
     const struct script *script = transfer->attempt->op->script;
@@ -180,7 +180,7 @@ static int read_response(struct transfer *transfer)
     }
     TRY(size);
     struct http_response response = {transfer->request, &head, &channel->trailers,
-                                     text_slice(&body)};
+                                     .body = text_slice(&body)};
     if (UNLIKELY(transfer->tracer))
         http_trace_response(transfer->tracer, transfer->attempt->user, &response,
                             sample->body_bytes_received - earlier_size);
@@ -275,7 +275,7 @@ static int back_off(const struct transfer *transfer, int error)
 static int transfer_with_resends(struct transfer *transfer)
 {
     struct sample *sample = transfer->sample;
-    if (UNLIKELY(transfer->tracer))
+    if (UNLIKELY(transfer->tracer) && !transfer->overlay)
         trace_request(transfer, &transfer->request->head);
     transfer->answers_seen = transfer->connection->answers;
     for (;; sample->resends++, transfer->unanswered_resends++) {
@@ -341,7 +341,8 @@ static void classify_failure(const struct transfer *transfer, int error)
         sample->cause = ERROR_KIND_DEADLINE;
 }
 
-static int make_attempt(const struct load_attempt *attempt, struct sample *sample)
+int http_attempt_with(const struct http_overlay *overlay, const struct load_attempt *attempt,
+                      struct sample *sample)
 {
     ARENA(arena, ARENA_SIZE);
     struct http_call call; /* large, and http_call_open fills it in */
@@ -351,6 +352,7 @@ static int make_attempt(const struct load_attempt *attempt, struct sample *sampl
                                 sample,
                                 &arena,
                                 .call = &call,
+                                .overlay = overlay,
                                 .began_ns = fiber_now(),
                                 .tracer = tracer_of(attempt->user->workload->observer)};
     int result = transfer_with_redirects(&transfer);
@@ -363,6 +365,11 @@ static int make_attempt(const struct load_attempt *attempt, struct sample *sampl
     if (result < 0)
         classify_failure(&transfer, result);
     return 0;
+}
+
+static int make_attempt(const struct load_attempt *attempt, struct sample *sample)
+{
+    return http_attempt_with(NULL, attempt, sample);
 }
 
 static int render(const struct op *op, struct user_state *user, struct arena *arena,

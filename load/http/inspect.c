@@ -6,11 +6,16 @@
 #include "load/model/observer.h"
 #include "load/template/predicate.h"
 
-enum { SCRATCH_SIZE = 1 << 10, MOST_STATUSES_SHOWN = 8 };
+enum { MOST_STATUSES_SHOWN = 8 };
+
+static struct detail begin_report(const struct inspector *inspector)
+{
+    return detail_begin(inspector->user, inspector->response ? inspector->response->request : NULL);
+}
 
 static const char *report_absence(const struct inspector *inspector, const struct probe *probe)
 {
-    struct detail detail = detail_begin(inspector->user, inspector->response->request);
+    struct detail detail = begin_report(inspector);
     probe_add_absence(&detail.text, inspector, probe);
     if (probe->kind == PROBE_JSON && inspector->body.size > 0) {
         text_add(&detail.text, SLICE("; got "));
@@ -20,13 +25,17 @@ static const char *report_absence(const struct inspector *inspector, const struc
 }
 
 static const char *report_mismatch(const struct inspector *inspector, const struct probe *probe,
-                                   const char *relation, struct slice expected, struct slice got)
+                                   struct mismatch mismatch, struct slice got)
 {
-    struct detail detail = detail_begin(inspector->user, inspector->response->request);
-    probe_add_subject(&detail.text, probe);
-    text_format(&detail.text, ": expected %s", relation);
-    detail_add_value(&detail, probe->name, expected);
-    text_add(&detail.text, SLICE(", got "));
+    bool is_of_events = inspector->events && probe->kind != PROBE_HEADER;
+    struct detail detail = begin_report(inspector);
+    if (!is_of_events || probe->kind != PROBE_BODY)
+        probe_add_subject(&detail.text, probe);
+    if (is_of_events)
+        text_add(&detail.text, detail.text.size ? SLICE(" in some event") : SLICE("some event"));
+    text_format(&detail.text, ": expected %s", mismatch.relation);
+    detail_add_value(&detail, probe->name, mismatch.expected);
+    text_add(&detail.text, is_of_events ? SLICE(", but the last was ") : SLICE(", got "));
     detail_add_value(&detail, probe->name, got);
     return detail_end(&detail);
 }
@@ -41,41 +50,63 @@ static bool contains(struct probe_value found, struct slice text)
     return !text.size || memmem(found.text.data, found.text.size, text.data, text.size);
 }
 
-static const char *report_unrendered(int error)
+static struct mismatch unrendered(int error)
 {
-    return error == -EDOM ? TEMPLATE_HAS_NO_VALUE : INSPECTION_LACKS_MEMORY;
+    return (struct mismatch){.failure =
+                                 error == -EDOM ? TEMPLATE_HAS_NO_VALUE : INSPECTION_LACKS_MEMORY};
 }
 
-/* Returns what is wrong, or NULL. */
-static const char *check(const struct expectation *expectation, struct inspector *inspector)
+struct mismatch expectation_compare(const struct expectation *expectation, struct probe_value found,
+                                    struct inspector *inspector)
 {
-    const struct probe *probe = &expectation->probe;
-    struct probe_value found = probe_find(inspector, probe);
-    if (!found.text.data)
-        return report_absence(inspector, probe);
-
     struct slice text;
     if (expectation->equals) {
         int result =
             template_render(expectation->equals, inspector->user, inspector->scratch, &text);
         if (result < 0)
-            return report_unrendered(result);
+            return unrendered(result);
         if (!is_equal(found, text))
-            return report_mismatch(inspector, probe, "", text, found.text);
+            return (struct mismatch){"", .expected = text};
     }
     if (expectation->contains) {
         int result =
             template_render(expectation->contains, inspector->user, inspector->scratch, &text);
         if (result < 0)
-            return report_unrendered(result);
+            return unrendered(result);
         if (!contains(found, text))
-            return report_mismatch(inspector, probe, "to contain ", text, found.text);
+            return (struct mismatch){"to contain ", .expected = text};
     }
     const struct optional_regex *regex = &expectation->regex;
     int matches = regex->pattern ? regex_extract(regex->pattern, found.text, &text) : 1;
     if (matches == 0)
-        return report_mismatch(inspector, probe, "to match ", slice_of(regex->text), found.text);
-    return matches < 0 ? REGEX_TAKES_TOO_LONG : NULL;
+        return (struct mismatch){"to match ", .expected = slice_of(regex->text)};
+    return (struct mismatch){.failure = matches < 0 ? REGEX_TAKES_TOO_LONG : NULL};
+}
+
+static const char *check_value(const struct expectation *expectation, struct probe_value found,
+                               struct inspector *inspector)
+{
+    if (!found.text.data)
+        return report_absence(inspector, &expectation->probe);
+    struct mismatch mismatch = expectation_compare(expectation, found, inspector);
+    return mismatch.relation ? report_mismatch(inspector, &expectation->probe, mismatch, found.text)
+                             : mismatch.failure;
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *check(const struct script *script, size_t index, struct inspector *inspector)
+{
+    const struct expectation *expectation = &script->expectations.items[index];
+    if (!inspector->events || expectation->probe.kind == PROBE_HEADER)
+        return check_value(expectation, probe_find(inspector, &expectation->probe), inspector);
+    if (inspector->events->count == 0)
+        return "there was no event to check";
+    const struct event_check *seen = &inspector->events->checks[index];
+    if (seen->is_met)
+        return NULL;
+    struct probe_value last = {.text = seen->last.size ? text_slice(&seen->last) : SLICE("")};
+    return check_value(expectation, seen->was_found ? last : (struct probe_value){0}, inspector)
+               ?: "no event passed the check";
 }
 
 static void trace_check(const struct user_state *user, const char *name, const char *failure)
@@ -95,7 +126,7 @@ static struct inspection check_and_take(const struct script *script, struct insp
     struct user_state *user = inspector->user;
     for (size_t i = 0; i < script->expectations.count; i++) {
         const struct expectation *expectation = &script->expectations.items[i];
-        const char *failure = check(expectation, inspector);
+        const char *failure = check(script, i, inspector);
         trace_check(user, expectation->name, failure);
         if (failure)
             return (struct inspection){ERROR_KIND_VERIFY, .detail = failure,
@@ -114,24 +145,47 @@ static struct inspection check_and_take(const struct script *script, struct insp
     return inspection;
 }
 
-static struct inspection look_into(const struct script *script, struct user_state *user,
-                                   const struct http_response *response)
+struct inspection script_inspect_message(const struct script *script, struct user_state *user,
+                                         const struct http_response *response, struct slice message)
 {
     ARENA(scratch, SCRATCH_SIZE);
-    TEXT(decoded);
-    struct inspector inspector = {response, user, response->body, .scratch = &scratch};
-    struct problem problem;
-    int result = content_decode(&response->head->fields, INSPECTED_BODY_LIMIT_MIB, &inspector.body,
-                                &decoded, &problem);
-    if (result < 0) {
-        struct detail detail = detail_begin(user, NULL);
-        text_add(&detail.text, slice_of(problem.text));
-        return (struct inspection){result == -ENOMEM ? ERROR_KIND_MEMORY : ERROR_KIND_DECODING,
-                                   .detail = detail_end(&detail)};
-    }
+    struct inspector inspector = {response, user, message, .scratch = &scratch};
     struct inspection inspection = check_and_take(script, &inspector);
     yyjson_doc_free(inspector.json);
     return inspection;
+}
+
+struct inspection event_inspector_end(struct event_inspector *events,
+                                      const struct http_response *response)
+{
+    if (events->failure)
+        return (struct inspection){ERROR_KIND_VERIFY, .detail = events->failure};
+    ARENA(scratch, SCRATCH_SIZE);
+    struct inspector inspector = {response, events->user, .scratch = &scratch, .events = events};
+    return check_and_take(events->script, &inspector);
+}
+
+bool script_reads_body(const struct script *script)
+{
+    return script && script->needs_body;
+}
+
+static struct inspection look_into(const struct script *script, struct user_state *user,
+                                   const struct http_response *response)
+{
+    if (response->events)
+        return event_inspector_end(response->events, response);
+    TEXT(decoded);
+    struct slice body = response->body;
+    struct problem problem;
+    int result = content_decode(&response->head->fields, INSPECTED_BODY_LIMIT_MIB, &body, &decoded,
+                                &problem);
+    if (result == 0)
+        return script_inspect_message(script, user, response, body);
+    struct detail detail = detail_begin(user, NULL);
+    text_add(&detail.text, slice_of(problem.text));
+    return (struct inspection){result == -ENOMEM ? ERROR_KIND_MEMORY : ERROR_KIND_DECODING,
+                               .detail = detail_end(&detail)};
 }
 
 static int take_cookies(struct user_state *user, const struct http_response *response)

@@ -27,7 +27,8 @@ struct http_response {
     const struct http_request *request; /* that it answers */
     const struct http_head *head;
     const struct http_fields *trailers;
-    struct slice body; /* as it came; empty unless the op looks into it */
+    struct slice body;              /* as it came; empty unless the op looks into it */
+    struct event_inspector *events; /* in place of the body, if that was read as a stream */
 };
 
 /* The first header of that name, or else the first trailer. Its data is NULL if there is none. */

@@ -4,6 +4,8 @@
 
 yyjson_val *inspector_json(struct inspector *inspector)
 {
+    if (inspector->events)
+        return NULL;
     struct slice text = inspector->body, mark = SLICE("\xef\xbb\xbf");
     if (!inspector->json && !inspector->json_error.code)
         inspector->json =
@@ -16,6 +18,8 @@ struct probe_value probe_find(struct inspector *inspector, const struct probe *p
 {
     if (probe->kind == PROBE_BODY)
         return (struct probe_value){.text = inspector->body.size ? inspector->body : SLICE("")};
+    if (probe->kind == PROBE_HEADER && !inspector->response)
+        return (struct probe_value){0};
     if (probe->kind == PROBE_HEADER)
         return (struct probe_value){.text = response_field(inspector->response, probe->name)};
     yyjson_val *value = json_lookup(inspector_json(inspector), probe->name);
@@ -40,7 +44,10 @@ void probe_add_absence(struct text *into, const struct inspector *inspector,
     text_add(into, SLICE(" is missing"));
     if (probe->kind != PROBE_JSON || inspector->json)
         return;
-    if (inspector->body.size == 0)
+    if (inspector->events)
+        text_add(into, inspector->events->count ? SLICE(" from every event")
+                                                : SLICE(", as there was no event"));
+    else if (inspector->body.size == 0)
         text_add(into, SLICE(", as the body is empty"));
     else
         text_format(into, ", as the body is not JSON (%s at byte %zu)", inspector->json_error.msg,

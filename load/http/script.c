@@ -141,17 +141,22 @@ static const char *report_missing(struct user_state *user, size_t index)
     return detail_end(&detail);
 }
 
-int script_render(const struct script *script, struct user_state *user, struct arena *arena,
-                  struct http_request *request, const char **detail)
+int script_prepare(const struct script *script, struct user_state *user, struct arena *arena,
+                   const char **detail)
 {
     for (const struct symbol_use *need = script->needs; need; need = need->next)
         if (!user_state_has_capture(user, need->index)) {
             *detail = report_missing(user, need->index);
             return -ENODATA;
         }
+    return script->bindings.count ? bindings_evaluate(script, user, arena, detail) : 0;
+}
+
+int script_render(const struct script *script, struct user_state *user, struct arena *arena,
+                  struct http_request *request, const char **detail)
+{
+    TRY(script_prepare(script, user, arena, detail));
     *request = script->request;
-    if (script->bindings.count)
-        TRY(bindings_evaluate(script, user, arena, detail));
     int result = script->varies ? script_fill(script, user, arena, request, detail) : 0;
     if (result == -EDOM)
         *detail = TEMPLATE_HAS_NO_VALUE;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "load/model/error_kind.h"
+#include "load/model/status.h"
 #include "metrics/catalog.h"
 
 #include <stdint.h>
@@ -17,7 +18,7 @@ struct sample {
     enum error_kind cause;
     const char *detail;  /* says more than the cause, and lasts until the user's next op; or NULL */
     const char *check;   /* names the part of `verify` that failed, and outlives the run; or NULL */
-    unsigned status;     /* below STATUS_LIMIT; 0 if the server gave none */
+    unsigned status;     /* see status.h; 0 if the server gave none */
     bool is_complete;    /* the whole response was read, so its status is counted */
     bool has_bad_status; /* the status alone makes it a failure */
     bool is_ignored;     /* by the error policy; the engine sets this one */
@@ -34,6 +35,9 @@ struct sample {
     /* Each is 0 if the attempt did not get that far, or found its connection open. */
     uint64_t connect_ns, tls_ns; /* the TCP handshake, and the TLS handshake after it */
     uint64_t first_byte_ns;      /* from the start of the attempt to the head of the response */
+
+    /* Of a stream; see op_stats_add_event. The times are from the start of the attempt. */
+    uint64_t event_count, first_event_ns, last_event_ns;
 
     const struct measurement *measurements; /* they last as long as `detail` */
     unsigned measurement_count;

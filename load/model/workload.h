@@ -8,11 +8,10 @@
 #include "load/model/error_kind.h"
 #include "load/model/schedule.h"
 #include "load/model/stages.h"
+#include "load/model/status.h"
 #include "load/model/target.h"
 
 #define UNLIMITED UINT64_MAX
-
-enum { LEAST_FAILING_STATUS = 400, STATUS_LIMIT = 600 };
 
 /* A list of captures, or of data tables. */
 struct symbol_use {

@@ -19,7 +19,7 @@ void attempt_add_error(struct text *into, const struct sample *sample)
     if (sample->cause)
         text_add(into, slice_of(error_kind_info(sample->cause)->class_name));
     else
-        text_format(into, "status_%u", sample->status);
+        text_add(into, slice_of(status_class(sample->status).text));
 }
 
 /* Workers make these lines, and printf would take most of their time. */
@@ -70,7 +70,9 @@ static void put_outcome(struct text *line, const struct observed_attempt *attemp
 {
     const struct sample *sample = attempt->sample;
     put_text(line, "result", attempt_result_name(attempt));
-    if (sample->status)
+    if (!status_is_http(sample->status))
+        put_text(line, "status", status_name(sample->status).text);
+    else if (sample->status)
         put_count(line, "status", sample->status);
     if (attempt->is_cut_off || sample_is_ok(sample))
         return;
@@ -92,6 +94,11 @@ static void put_times(struct text *line, const struct observed_attempt *attempt)
         put_milliseconds(line, "tls_ms", sample->tls_ns);
     if (sample->first_byte_ns)
         put_milliseconds(line, "first_byte_ms", sample->first_byte_ns);
+    if (sample->event_count == 0)
+        return;
+    put_milliseconds(line, "first_event_ms", sample->first_event_ns);
+    put_milliseconds(line, "last_event_ms", sample->last_event_ns);
+    put_count(line, "events", sample->event_count);
 }
 
 void attempt_log_write(struct text *line, const struct attempt_log_context *context,

@@ -3,9 +3,7 @@
 #include "base/memory.h"
 #include "config/value/suggest.h"
 
-#include <stdio.h>
-
-enum { LOWEST_STATUS = 100, PATTERN_LIMIT = 256 };
+enum { PATTERN_LIMIT = 256 };
 
 struct compiler {
     struct error_policy *policy;
@@ -98,11 +96,12 @@ static void apply_pattern(struct compiler *compiler, struct slice text, unsigned
     for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
         offer(pattern, error_kind_info(cause)->class_name, verbs, &policy->by_cause[cause],
               &decided->by_cause[cause], &matched);
-    for (unsigned status = LOWEST_STATUS; status < STATUS_LIMIT; status++) {
-        char name[sizeof "status_599"];
-        (void)snprintf(name, sizeof name, "status_%u", status);
-        offer(pattern, name, verbs, &policy->by_status[status], &decided->by_status[status],
-              &matched);
+    for (unsigned status = LEAST_HTTP_STATUS; status < STATUS_LIMIT; status++) {
+        uint8_t *slot = &policy->by_status[status], *is_decided = &decided->by_status[status];
+        offer(pattern, status_class(status).text, verbs, slot, is_decided, &matched);
+        if (status_is_grpc(status))
+            offer(pattern, error_kind_info(ERROR_KIND_GRPC)->class_name, verbs, slot, is_decided,
+                  &matched);
     }
     if (matched < 0)
         diagnostics_error(compiler->diagnostics, compiler->position,

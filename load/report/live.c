@@ -281,7 +281,7 @@ static void draw_errors(struct terminal *terminal, const struct op_stats *stats)
         if (most < ERROR_KIND_COUNT)
             terminal_print(terminal, STYLE_PLAIN, "%s", error_kind_info(most)->class_name);
         else
-            terminal_print(terminal, STYLE_PLAIN, "status_%u", most - ERROR_KIND_COUNT);
+            terminal_print(terminal, STYLE_PLAIN, "%s", status_class(most - ERROR_KIND_COUNT).text);
         counts[most] = 0;
     }
 }

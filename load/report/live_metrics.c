@@ -4,8 +4,6 @@
 #include "load/util/array.h"
 #include "metrics/metric.h"
 
-#include <stdio.h>
-
 struct error_metric {
     enum error_kind cause;
     unsigned status; /* 0 if there is a cause */
@@ -57,10 +55,9 @@ static struct metric *error_metric(struct op_metrics *handles, const char *phase
         if (known->cause == error.cause && known->status == error.status)
             return known->metric;
     }
-    char status[32];
-    (void)snprintf(status, sizeof status, "status_%u", error.status);
     error.metric = METRIC_OPEN(METRIC_LOAD_ERRORS, phase, op,
-                               error.cause ? error_kind_info(error.cause)->class_name : status);
+                               error.cause ? error_kind_info(error.cause)->class_name
+                                           : status_class(error.status).text);
     *PUSH(handles->errors) = error;
     return error.metric;
 }
@@ -69,10 +66,11 @@ void live_metrics_add_attempt(struct live_metrics *metrics, unsigned op_index, c
                               const struct sample *sample)
 {
     struct op_metrics *handles = &metrics->ops.items[op_index];
-    if (sample->is_complete) {
+    if (sample->is_complete && sample->status && sample->status < STATUS_CLOSE) {
         if (!handles->responses)
             handles->responses = METRIC_OPEN(METRIC_LOAD_RESPONSES, metrics->phase, op);
-        metric_count(handles->responses, sample->status);
+        /* gRPC's statuses travel under HTTP's 200. */
+        metric_count(handles->responses, status_is_grpc(sample->status) ? 200 : sample->status);
     }
     if (!sample_is_ok(sample) && !sample->is_ignored)
         metric_add(error_metric(handles, metrics->phase, op, sample), 1);

@@ -94,7 +94,8 @@ static void add_statuses(struct text *into, const struct op_stats *stats)
 {
     TEXT(list);
     COUNTS_FOR_EACH(status, &stats->statuses)
-        text_format(&list, "%s%u (%" PRIu64 ")", list.size ? ", " : "", status.key, status.count);
+        text_format(&list, "%s%s (%" PRIu64 ")", list.size ? ", " : "",
+                    status_name(status.key).text, status.count);
     if (list.size > 0)
         summary_add_paragraph(into, "Status", text_slice(&list));
 }

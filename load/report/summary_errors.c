@@ -1,6 +1,7 @@
 #include "load/report/summary_errors.h"
 
 #include "config/value/units.h"
+#include "http/grpc.h"
 #include "http/message.h"
 #include "load/report/summary_tables.h"
 
@@ -110,8 +111,15 @@ static void add_status(struct text *into, const struct result *result, unsigned 
                        uint64_t count)
 {
     TEXT(words);
-    text_format(&words, "status_%u (%" PRIu64 "): The server answered %u %.*s", status, count,
-                status, SLICE_FORMAT(http_status_reason(status)));
+    text_format(&words, "%s (%" PRIu64 "): ", status_class(status).text, count);
+    if (status_is_http(status))
+        text_format(&words, "The server answered %u %.*s", status,
+                    SLICE_FORMAT(http_status_reason(status)));
+    else if (status_is_grpc(status))
+        text_format(&words, "The call ended with %s (%u)", grpc_code_name(status - STATUS_GRPC),
+                    status - STATUS_GRPC);
+    else
+        text_add(&words, SLICE("The server closed the WebSocket"));
     summary_add_paragraph(into, "Error", text_slice(&words));
     add_examples(into, result, (struct op_example){.status = status});
 }

@@ -35,7 +35,8 @@ static void add_latency_row(struct text *into, const char *label, const struct h
     static const double percents[] = {50, 75, 90, 99, 99.9, 100};
     if (histogram->count == 0)
         return;
-    text_format(into, "  %-10s" CELL, label, duration_format(histogram_mean(histogram)).text);
+    text_format(into, "  %-*s %*s", LABEL_WIDTH - 2, label, 8 - (strlen(label) > LABEL_WIDTH - 2),
+                duration_format(histogram_mean(histogram)).text);
     for (size_t i = 0; i < COUNT_OF(percents); i++)
         text_format(into, CELL, duration_format(histogram_percentile(histogram, percents[i])).text);
     text_add(into, SLICE("\n"));
@@ -108,11 +109,11 @@ void summary_add_slow_traces(struct text *into, const struct slow_traces *traces
                     "service", "status", "sampled");
     for (size_t i = 0; i < traces->count; i++) {
         const struct slow_trace *trace = &traces->items[i];
-        char id[TRACE_ID_DIGITS], digits[DECIMAL_SIZE];
-        struct slice status = trace->status ? slice_from_number(digits, trace->status) : SLICE("-");
-        text_format(into, "  %.*s" CELL " %8.*s" CELL "\n", TRACE_ID_DIGITS,
+        char id[TRACE_ID_DIGITS];
+        text_format(into, "  %.*s" CELL CELL CELL "\n", TRACE_ID_DIGITS,
                     trace_id_format(trace->id, id).data, duration_format(trace->service_ns).text,
-                    SLICE_FORMAT(status), trace->is_sampled ? "yes" : "no");
+                    trace->status ? status_name(trace->status).text : "-",
+                    trace->is_sampled ? "yes" : "no");
     }
 }
 

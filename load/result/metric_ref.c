@@ -80,7 +80,8 @@ static uint64_t count_of(const struct metric_ref *metric, const struct op_stats 
     case METRIC_REF_RESENT:
         return stats->resent;
     case METRIC_REF_CAUSE:
-        return count_class(stats, metric->class_name);
+        return count_class(stats, metric->class_name) +
+               count_statuses(metric, &stats->bad_statuses);
     case METRIC_REF_BAD_STATUS:
         return count_statuses(metric, &stats->bad_statuses);
     case METRIC_REF_STATUS:

@@ -68,6 +68,18 @@ static bool parse_statistic(struct metric_ref *metric, const char *name)
     return parse_word(metric, name, statistics) || parse_percentile(metric, name);
 }
 
+/* Such as grpc_unavailable, or close_1011. */
+static bool parse_named_status(struct metric_ref *metric, enum metric_ref_kind kind,
+                               const char *name)
+{
+    unsigned status;
+    if (!status_parse_name(slice_of(name), &status) || status_is_http(status))
+        return false;
+    metric->kind = kind;
+    metric->first_status = metric->last_status = status;
+    return true;
+}
+
 /* 503, or 5xx. */
 static bool parse_status(struct metric_ref *metric, enum metric_ref_kind kind, const char *digits)
 {
@@ -85,6 +97,12 @@ static bool parse_class(struct metric_ref *metric, const char *name)
 {
     if (slice_starts_with(slice_of(name), SLICE("status_")))
         return parse_status(metric, METRIC_REF_BAD_STATUS, name + strlen("status_"));
+    if (parse_named_status(metric, METRIC_REF_BAD_STATUS, name))
+        return true;
+    if (strcmp(name, error_kind_info(ERROR_KIND_GRPC)->class_name) == 0) {
+        metric->first_status = STATUS_GRPC;
+        metric->last_status = STATUS_CLOSE - 1;
+    }
     metric->kind = METRIC_REF_CAUSE;
     metric->class_name = name;
     for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
@@ -127,7 +145,8 @@ static bool parse_of_ops(struct metric_ref *metric, const char *name,
     if ((rest = after(name, "errors")))
         return parse_class(metric, rest);
     if ((rest = after(name, "status")))
-        return parse_status(metric, METRIC_REF_STATUS, rest);
+        return parse_named_status(metric, METRIC_REF_STATUS, rest) ||
+               parse_status(metric, METRIC_REF_STATUS, rest);
     return parse_timing(metric, name, OF_OPS) || parse_statistic(metric, name) ||
            parse_word(metric, name, op_words);
 }
@@ -232,6 +251,8 @@ static void offer_scope(const struct offer *to, enum subject subjects)
     }
     for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
         offer(to, "errors", error_kind_info(cause)->class_name);
+    for (unsigned status = STATUS_GRPC + 1; status < STATUS_LIMIT; status++)
+        offer(to, "errors", status_class(status).text);
     offer(to, "errors", "status_5xx");
     offer(to, "status", "200");
 }

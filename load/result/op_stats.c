@@ -13,6 +13,8 @@ static const struct timing_info timings[TIMING_COUNT] = {
     [TIMING_CONNECT] = {"connect", OF_OPS, AT(connect), .is_optional = true},
     [TIMING_TLS] = {"tls", OF_OPS, AT(tls), .is_optional = true},
     [TIMING_FIRST_BYTE] = {"first_byte", OF_OPS, AT(first_byte), .is_optional = true},
+    [TIMING_FIRST_EVENT] = {"first_event", OF_OPS, AT(first_event), .is_optional = true},
+    [TIMING_EVENT_GAP] = {"event_gap", OF_OPS, AT(event_gap), .is_optional = true},
     [TIMING_STANZA] = {"stanza", OF_STANZAS, AT(stanza), .is_optional = true},
 };
 
@@ -87,7 +89,7 @@ static void add_failure(struct op_stats *stats, const struct sample *sample)
 
 void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample)
 {
-    if (sample->is_complete)
+    if (sample->is_complete && sample->status)
         counts_add(&stats->statuses, sample->status, 1);
     for (unsigned i = 0; i < sample->measurement_count; i++)
         value_histogram_record(measures_get(&stats->measures, sample->measurements[i].name),
@@ -99,6 +101,17 @@ void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample)
     stats->attempts_failed++;
     if (!sample->is_ignored)
         add_failure(stats, sample);
+}
+
+void op_stats_add_event(struct op_stats *stats, struct sample *sample, uint64_t at_ns)
+{
+    if (sample->event_count++ == 0) {
+        sample->first_event_ns = at_ns;
+        histogram_record(&stats->first_event, at_ns);
+    } else {
+        histogram_record(&stats->event_gap, clock_between(sample->last_event_ns, at_ns));
+    }
+    sample->last_event_ns = at_ns;
 }
 
 void op_stats_add_op(struct op_stats *stats, enum op_result result, struct op_times times,
@@ -116,6 +129,8 @@ void op_stats_add_op(struct op_stats *stats, enum op_result result, struct op_ti
     }
     stats->last_due_ns = MAX(stats->last_due_ns, times.due_ns);
     stats->last_sent_ns = MAX(stats->last_sent_ns, times.sent_ns);
+    if (UNLIKELY(stats->first_event.count > 0))
+        stats->last_streamed_ns = times.ended_ns;
     if (result == OP_CUT_OFF) {
         stats->cut_off++;
         return;
@@ -177,6 +192,7 @@ void op_stats_merge(struct op_stats *into, const struct op_stats *from)
     into->last_due_ns = MAX(into->last_due_ns, from->last_due_ns);
     into->last_sent_ns = MAX(into->last_sent_ns, from->last_sent_ns);
     into->last_ended_ns = MAX(into->last_ended_ns, from->last_ended_ns);
+    into->last_streamed_ns = MAX(into->last_streamed_ns, from->last_streamed_ns);
     for (enum error_kind cause = 0; cause < ERROR_KIND_COUNT; cause++)
         op_stats_add_cause(into, cause, from->causes[cause].count, from->causes[cause].detail);
     counts_merge(&into->statuses, &from->statuses);

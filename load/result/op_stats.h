@@ -25,6 +25,8 @@ enum timing {
     TIMING_CONNECT,
     TIMING_TLS,
     TIMING_FIRST_BYTE,
+    TIMING_FIRST_EVENT,
+    TIMING_EVENT_GAP,
     TIMING_STANZA,
     TIMING_COUNT,
 };
@@ -52,6 +54,7 @@ struct op_stats {
     uint64_t held;                                     /* ops that waited for a stream */
     unsigned allowed_streams;                          /* the fewest that a server allowed, or 0 */
     uint64_t last_due_ns, last_sent_ns, last_ended_ns; /* of ops that were sent */
+    uint64_t last_streamed_ns; /* the last end of an op that has events, even if it was cut off */
     struct {
         uint64_t count;
         char *detail; /* the first that was given, or NULL */
@@ -61,7 +64,8 @@ struct op_stats {
     struct examples failures, skip_reasons;
     struct slow_traces slowest;
     struct histogram response, service, wait, ok_response, connect, tls, first_byte, stanza;
-    unsigned unknown_timings; /* a bit for each; see op_stats_knows */
+    struct histogram first_event, event_gap; /* each event of a stream is in one of them */
+    unsigned unknown_timings;                /* a bit for each; see op_stats_knows */
     uint64_t stanzas[STANZA_RESULT_COUNT];
     struct measures measures;
     struct server_timing timing;
@@ -83,6 +87,10 @@ struct op_times {
 /* Call the first for every attempt, and the second unless the attempt was cut off. */
 void op_stats_add_traffic(struct op_stats *stats, const struct sample *sample);
 void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample);
+
+/* For a driver to call as each event of a stream arrives, `at_ns` after the start of the attempt.
+ * So the events of a stream that is still open, or is cut off, count too. */
+void op_stats_add_event(struct op_stats *stats, struct sample *sample, uint64_t at_ns);
 
 void op_stats_add_op(struct op_stats *stats, enum op_result result, struct op_times times,
                      unsigned attempts);
@@ -124,6 +132,11 @@ static inline uint64_t op_stats_total(const struct op_stats *stats)
 static inline uint64_t op_stats_never_due(const struct op_stats *stats)
 {
     return op_stats_total(stats) - stats->skipped - stats->response.count;
+}
+
+static inline uint64_t op_stats_events(const struct op_stats *stats)
+{
+    return stats->first_event.count + stats->event_gap.count;
 }
 
 static inline uint64_t op_stats_stanzas(const struct op_stats *stats)

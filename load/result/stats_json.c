@@ -112,18 +112,18 @@ static void add_count(json_t *counts, const char *key, uint64_t more)
         json_put(counts, key, json_count(so_far + more));
 }
 
-static void add_numbered(json_t *counts, const char *prefix, unsigned number, uint64_t count)
+static void add_numbered(json_t *counts, unsigned number, uint64_t count)
 {
     char key[32];
-    (void)snprintf(key, sizeof key, "%s%u", prefix, number);
+    (void)snprintf(key, sizeof key, "%u", number);
     add_count(counts, key, count);
 }
 
-static json_t *statuses_json(const struct counts *statuses, const char *prefix)
+static json_t *statuses_json(const struct counts *statuses, struct status_text (*spell)(unsigned))
 {
     json_t *json = json_object();
     COUNTS_FOR_EACH(status, statuses)
-        add_numbered(json, prefix, status.key, status.count);
+        add_count(json, spell(status.key).text, status.count);
     return json;
 }
 
@@ -132,13 +132,13 @@ static json_t *attempts_per_op_json(const struct op_stats *stats)
     json_t *json = json_object();
     for (unsigned i = 0; i < ATTEMPT_COUNTS; i++)
         if (stats->ops_by_attempts[i] > 0)
-            add_numbered(json, "", i, stats->ops_by_attempts[i]);
+            add_numbered(json, i, stats->ops_by_attempts[i]);
     return json;
 }
 
 static json_t *errors_json(const struct op_stats *stats)
 {
-    json_t *json = statuses_json(&stats->bad_statuses, "status_");
+    json_t *json = statuses_json(&stats->bad_statuses, status_class);
     for (enum error_kind cause = ERROR_KIND_NONE + 1; cause < ERROR_KIND_COUNT; cause++)
         add_count(json, error_kind_info(cause)->class_name, stats->causes[cause].count);
     return json;
@@ -162,7 +162,7 @@ static json_t *failure_json(const struct op_example *example)
     const struct error_kind_info *info = error_kind_info(example->cause);
     return json_pack("{so so so so so}", "class",
                      example->cause ? json_text(info->class_name)
-                                    : json_sprintf("status_%u", example->status),
+                                    : json_text(status_class(example->status).text),
                      "cause", json_text(info->name), "check", json_text(example->check), "detail",
                      json_text(example->detail), "count", json_count(example->count));
 }
@@ -255,7 +255,7 @@ void period_stats_put(json_t *object, const struct period_stats *figures, enum s
         json_put(object, "stanzas", stanzas_json(stats));
     json_put(object, "attempts", attempts_json(stats));
     json_put(object, "attempts_per_op", attempts_per_op_json(stats));
-    json_put(object, "status", statuses_json(&stats->statuses, ""));
+    json_put(object, "status", statuses_json(&stats->statuses, status_name));
     json_put(object, "errors", errors_json(stats));
     json_put(object, "causes", causes_json(stats));
     json_put(object, "bytes",
@@ -280,7 +280,10 @@ static json_t *slow_traces_json(const struct slow_traces *traces)
         struct slice id = trace_id_format(trace->id, digits);
         json_append(list, json_pack("{ss% so so sb}", "trace_id", id.data, id.size, "service_ms",
                                     json_milliseconds(trace->service_ns), "status",
-                                    json_count(trace->status), "sampled", trace->is_sampled));
+                                    status_is_http(trace->status)
+                                        ? json_count(trace->status)
+                                        : json_text(status_name(trace->status).text),
+                                    "sampled", trace->is_sampled));
     }
     return list;
 }

@@ -132,21 +132,37 @@ static void read_measures(struct json_reader *reader, const json_t *op, struct m
         read_measure(reader, json, json_object_get(buckets, name), measures_get(measures, name));
 }
 
-/* Keys that do not start with the prefix are left alone. */
-static void read_numbered(struct json_reader *reader, const json_t *parent, const char *name,
-                          struct slice prefix, struct counts *counts, unsigned limit)
+static void read_attempts_per_op(struct json_reader *reader, const json_t *op,
+                                 struct op_stats *stats)
 {
-    json_t *json = read_member(reader, parent, name, JSON_OBJECT), *value;
-    const char *key;
+    const char *name = "attempts_per_op", *key;
+    json_t *json = read_member(reader, op, name, JSON_OBJECT), *value;
     json_object_foreach(json, key, value) {
-        uint64_t index;
-        if (!slice_starts_with(slice_of(key), prefix))
-            continue;
-        if (slice_to_number(slice_after(slice_of(key), prefix.size), &index) && index < limit)
-            counts_add(counts, (unsigned)index, reader_below(reader, value, READER_MOST, name));
-        else
-            reader_check(reader, false, name);
+        uint64_t count = 0;
+        if (reader_check(reader, slice_to_number(slice_of(key), &count) && count < ATTEMPT_COUNTS,
+                         name))
+            stats->ops_by_attempts[count] += reader_below(reader, value, READER_MOST, name);
     }
+}
+
+static void read_statuses(struct json_reader *reader, const json_t *op, struct op_stats *stats)
+{
+    const char *key;
+    unsigned status;
+    json_t *statuses = read_member(reader, op, "status", JSON_OBJECT), *value;
+    json_object_foreach(statuses, key, value)
+        if (reader_check(reader, status_parse_name(slice_of(key), &status), "status"))
+            counts_add(&stats->statuses, status,
+                       reader_below(reader, value, READER_MOST, "status"));
+
+    /* The other classes are those of causes. */
+    json_t *errors = read_member(reader, op, "errors", JSON_OBJECT);
+    json_object_foreach(errors, key, value)
+        if (status_parse_class(slice_of(key), &status))
+            counts_add(&stats->bad_statuses, status,
+                       reader_below(reader, value, READER_MOST, "errors"));
+        else
+            reader_check(reader, !slice_starts_with(slice_of(key), SLICE("status_")), "errors");
 }
 
 static void read_causes(struct json_reader *reader, const json_t *json, struct op_stats *stats)
@@ -164,14 +180,12 @@ static void read_failure_kind(struct json_reader *reader, const json_t *json,
                               struct op_example *example)
 {
     const char *cause = json_string_value(json_object_get(json, "cause"));
-    struct slice digits = slice_of(read_text(reader, json, "class"));
-    uint64_t status = 0;
-    slice_split(&digits, '_');
+    struct slice class_name = slice_of(read_text(reader, json, "class"));
+    unsigned status = 0;
     if (cause)
         example->cause = error_kind_named(cause);
-    else if (reader_check(reader, slice_to_number(digits, &status) && status < STATUS_LIMIT,
-                          "class"))
-        example->status = (unsigned)status;
+    else if (reader_check(reader, status_parse_class(class_name, &status), "class"))
+        example->status = status;
     example->check = json_string_value(json_object_get(json, "check"));
 }
 
@@ -188,15 +202,23 @@ static void read_examples(struct json_reader *reader, const json_t *list, struct
     }
 }
 
+/* HTTP's is a number, and any other a name. */
+static unsigned read_status(struct json_reader *reader, const json_t *json)
+{
+    unsigned status = 0;
+    if (!json_is_string(json))
+        return (unsigned)reader_below(reader, json, STATUS_GRPC, "status");
+    bool is_known = status_parse_name(slice_of(json_string_value(json)), &status);
+    return reader_check(reader, is_known, "status") ? status : 0;
+}
+
 static void read_slow_traces(struct json_reader *reader, const json_t *list,
                              struct slow_traces *traces)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         struct slow_trace trace = {.service_ns = read_milliseconds(reader, item, "service_ms"),
-                                   .status = (unsigned)reader_below(reader,
-                                                                    json_object_get(item, "status"),
-                                                                    STATUS_LIMIT, "status"),
+                                   .status = read_status(reader, json_object_get(item, "status")),
                                    .is_sampled = read_flag(reader, item, "sampled")};
         struct slice id = slice_of(read_text(reader, item, "trace_id"));
         if (reader_check(reader, trace_id_parse(id, &trace.id), "trace_id"))
@@ -219,12 +241,8 @@ static void read_attempts(struct json_reader *reader, const json_t *json, struct
     const json_t *attempts = read_member(reader, json, "attempts", JSON_OBJECT);
     stats->attempts_ok = read_count(reader, attempts, "ok");
     stats->attempts_failed = read_count(reader, attempts, "failed");
-    AT_EXIT(counts_release) struct counts by_attempts = {0};
-    read_numbered(reader, json, "attempts_per_op", SLICE(""), &by_attempts, ATTEMPT_COUNTS);
-    COUNTS_FOR_EACH(entry, &by_attempts)
-        stats->ops_by_attempts[entry.key] = entry.count;
-    read_numbered(reader, json, "status", SLICE(""), &stats->statuses, STATUS_LIMIT);
-    read_numbered(reader, json, "errors", SLICE("status_"), &stats->bad_statuses, STATUS_LIMIT);
+    read_attempts_per_op(reader, json, stats);
+    read_statuses(reader, json, stats);
     read_causes(reader, json, stats);
 }
 

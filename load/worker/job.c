@@ -9,7 +9,7 @@ static unsigned default_actions(const struct sample *sample)
 {
     enum error_kind cause = sample->cause;
     bool is_transient = cause == ERROR_KIND_NONE
-                            ? sample->status >= 500
+                            ? status_is_transient(sample->status)
                             : cause == ERROR_KIND_TIMEOUT || cause == ERROR_KIND_CONNECT_TIMEOUT ||
                                   cause == ERROR_KIND_RESET || cause == ERROR_KIND_TRUNCATED ||
                                   cause == ERROR_KIND_STREAM_RESET;
@@ -32,7 +32,7 @@ static void describe(const struct job *job, const struct sample *sample, struct 
                     error_kind_info(sample->cause)->class_name, detail ? ": " : "",
                     detail ? detail : "");
     else
-        problem_set(words, 0, "op %s failed with status_%u", name, sample->status);
+        problem_set(words, 0, "op %s failed with %s", name, status_class(sample->status).text);
 }
 
 /* Counts a failed attempt and acts on the phase's policy. Returns the actions. */

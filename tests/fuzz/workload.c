@@ -44,7 +44,7 @@ static void perform(struct user_state *user, const struct answer *answer)
         return;
     user->status = answer->head.status;
     struct http_response response = {request, &answer->head, &(struct http_fields){0},
-                                     answer->body};
+                                     .body = answer->body};
     detail = script_inspect(op->script, user, &response).detail;
     REQUIRE(!detail || (strlen(detail) <= LONGEST_DETAIL && !strpbrk(detail, "\r\n\33")));
     op_should_repeat(op, user);

@@ -89,7 +89,8 @@ static enum answer_result answer(size_t op, unsigned status, const char *cookie,
     if (cookie)
         assert_int_equal(
             http_fields_add(&head.fields, &arena, SLICE("set-cookie"), slice_of(cookie)), 0);
-    struct http_response response = {&request, &head, &(struct http_fields){0}, slice_of(body)};
+    struct http_response response = {&request, &head, &(struct http_fields){0},
+                                     .body = slice_of(body)};
     struct inspection inspection = script_inspect(workload.ops.items[op].script, &user, &response);
     return inspection.cause ? UNVERIFIED : inspection.has_bad_status ? BAD_STATUS : PASSED;
 }
