@@ -71,7 +71,7 @@ static int include_measure(struct compare_state *state, const char *name)
     if (!metric_ref_find(metric, name, &state->names, &state->arena, &suggestion))
         return problem_set(&state->problem, -EINVAL, "--fail-if: unknown name %s; did you mean %s?",
                            name, suggestion.best ? suggestion.best : "one such as p99 or rate");
-    if (metric->kind > METRIC_REF_RATE && !metric->measure)
+    if (metric->kind > METRIC_REF_STREAM_RATE && !metric->measure)
         return problem_set(&state->problem, -EINVAL,
                            "--fail-if: %s is a count; compare a time, rate or error_rate", name);
     return (int)report->measures.count++;

@@ -29,8 +29,7 @@ static VALUE_PARSER(parse_regex)
 }
 
 const struct value_type value_http_method = {"word", sizeof(char *), .parse = parse_method};
-static const struct value_type value_pointer = {"JSON Pointer", sizeof(char *),
-                                                .parse = parse_pointer};
+const struct value_type value_pointer = {"JSON Pointer", sizeof(char *), .parse = parse_pointer};
 
 static const struct value_type value_optional_regex = {
     "regular expression", sizeof(struct optional_regex), .parse = parse_regex};
@@ -357,6 +356,7 @@ static const struct key op_keys[] = {
              "How many it follows; by default as the workload says"),
     OP_VALUE("compressed", &value_bool, is_compressed,
              "Send `Accept-Encoding`; by default as the workload says"),
+    OP_SECTION("stream", &stream_schema, stream, "Read the response as events, and time them"),
     OP_SECTION("let", &let_schema, lets, "Templates that are rendered once, before the request",
                .shape = KEY_NAMED, .most = MOST_LISTED),
     OP_SECTION("measure", &measure_schema, measures, "Numbers in the response, kept as figures",

@@ -3,6 +3,7 @@
 
 #include "config/common/header.h"
 #include "config/load/body.h"
+#include "config/load/stream.h"
 #include "config/load/target.h"
 #include "config/value/status_range.h"
 #include "config/value/value.h"
@@ -93,6 +94,7 @@ struct op_config {
     const char *target; /* the name of one; NULL unless given */
     uint64_t redirects; /* these two are in force only if they are GIVEN */
     bool is_compressed;
+    struct stream_config stream; /* in force only if it is GIVEN */
     ARRAY_OF(struct let_config) lets;
     ARRAY_OF(struct capture_config) captures, measures;
     struct verify_config verify;
@@ -120,3 +122,6 @@ void op_refuse_keys(struct decoder *decoder, const struct op_config *op, const c
 
 /* const char *: a token other than CONNECT. */
 extern const struct value_type value_http_method;
+
+/* const char *: a JSON Pointer. */
+extern const struct value_type value_pointer;

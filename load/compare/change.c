@@ -11,7 +11,7 @@ static double resolution_of(const struct metric_ref *metric, struct metric_value
         return (metric->measure ? fabs(measured.value) : 1) / (1 << HISTOGRAM_STEP_BITS);
     if (metric->measure || metric_ref_dimension(metric) == DIMENSION_TIME)
         return 0;
-    return 1 / (double)measured.ops;
+    return 1 / (double)MAX(measured.ops, 1);
 }
 
 static int read_side(const struct metric_ref *metric, const struct saved_run *runs, size_t count,

@@ -55,6 +55,14 @@ static void add_journeys(struct chooser *chooser, const struct metric_scopes *na
     }
 }
 
+static void add_events(struct chooser *chooser)
+{
+    struct metric_ref metric = {.kind = METRIC_REF_RATE, .timing = TIMING_EVENT_GAP};
+    add(chooser, metric, "events", "rate");
+    metric.kind = METRIC_REF_STREAM_RATE;
+    add(chooser, metric, "events", "stream_rate");
+}
+
 static void add_ops(struct chooser *chooser, const struct metric_scopes *names)
 {
     for (size_t i = 0; i < names->ops.count && names->ops.count > 1; i++) {
@@ -72,6 +80,7 @@ struct compare_details compare_details_of(const struct run_sets *runs,
     struct chooser chooser = {.runs = runs, .arena = arena};
     for (enum timing timing = TIMING_CONNECT; timing < TIMING_COUNT; timing++)
         add_times(&chooser, (struct metric_ref){.timing = timing}, timing_info(timing)->name);
+    add_events(&chooser);
     add_journeys(&chooser, names);
     add_ops(&chooser, names);
     for (size_t i = 0; i < names->measures.count; i++) {

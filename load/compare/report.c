@@ -12,7 +12,7 @@ static const char *verdict_of(const struct metric_change *compared)
     bool rose = compared->change.estimate > 0;
     if (compared->metric.measure)
         return rose ? "higher" : "lower";
-    return rose == (compared->metric.kind == METRIC_REF_RATE) ? "better" : "worse";
+    return rose == metric_ref_is_rate(&compared->metric) ? "better" : "worse";
 }
 
 static bool any_is_evident(const struct metric_change *rows, size_t count)
@@ -109,6 +109,8 @@ static json_t *metric_change_json(const struct metric_change *compared)
         unit = "";
     else if (compared->metric.kind == METRIC_REF_RATE && compared->metric.timing == TIMING_STANZA)
         unit = "stanzas/s";
+    else if (metric_ref_is_rate(&compared->metric) && compared->metric.timing == TIMING_EVENT_GAP)
+        unit = "events/s";
     return json_pack("{ss sf sf ss sf sf so? ss}", "unit", unit, "before", change->before * scale,
                      "after", change->after * scale, "change_unit", is_ratio ? "%" : "points",
                      "change", change->estimate * 100, "low", change->low * 100, "high",

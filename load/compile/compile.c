@@ -109,10 +109,24 @@ void op_compile_end(struct op_compiler *compiler, struct op *op)
     op->needs_flow = script->captures.count > 0;
 }
 
+static void compile_stream(struct op_compiler *compiler, struct op *op)
+{
+    const struct stream_config *stream = &compiler->config->stream;
+    compiler->script->stream = stream;
+    /* The workload's timeout is meant for answers that end by themselves. */
+    if (stream->duration_ns && !op->timeout_ns)
+        op->timeout_ns = clock_after(stream->duration_ns, 5 * SECOND);
+    else if (stream->duration_ns && stream->duration_ns >= op->timeout_ns)
+        diagnostics_error(compiler->diagnostics, POSITION_OF(stream, duration_ns),
+                          "the op would time out first: duration must be below its timeout");
+}
+
 static void compile_http(struct op_compiler *compiler, struct op *op)
 {
     op_compile_begin(compiler, op);
     op_compile_request(compiler);
+    if (GIVEN(compiler->config, stream))
+        compile_stream(compiler, op);
     op_compile_end(compiler, op);
     op->driver = &http_driver;
 }

@@ -11,7 +11,7 @@ struct flag_header {
     const struct template *literal; /* NULL if its value is a template */
 };
 
-enum { MOST_IMPLIED_HEADERS = 2 };
+enum { MOST_IMPLIED_HEADERS = 3 };
 
 static const struct position flag_position = {.source = "-H"};
 
@@ -151,6 +151,8 @@ static void add_implied_headers(struct op_compiler *compiler)
     add_unless_given(compiler, "Content-Type", op_body_type(config).usual);
     if (GIVEN(config, is_compressed) ? config->is_compressed : compiler->sources->is_compressed)
         add_unless_given(compiler, "Accept-Encoding", "gzip, deflate, br, zstd");
+    if (GIVEN(config, stream) && config->stream.format == STREAM_SSE)
+        add_unless_given(compiler, "Accept", "text/event-stream");
 }
 
 static void compile_headers(struct op_compiler *compiler)

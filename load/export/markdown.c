@@ -119,6 +119,37 @@ static void add_ops(struct text *into, const struct result *result)
     add_rest(into, rows);
 }
 
+static void add_stream_row(struct text *into, const char *name, const struct period_stats *figures,
+                           size_t *rows)
+{
+    const struct op_stats *stats = &figures->stats;
+    if (!op_stats_has(stats, TIMING_FIRST_EVENT) || ++*rows > MOST_ROWS)
+        return;
+    text_add(into, SLICE("|"));
+    add_cell(into, name);
+    text_format(into, " %" PRIu64 " | %.1f |", op_stats_events(stats),
+                period_stats_event_rate(figures));
+    for (enum timing timing = TIMING_FIRST_EVENT; timing <= TIMING_EVENT_GAP; timing++) {
+        const struct histogram *times = op_stats_histogram(stats, timing);
+        text_format(into, " %s | %s |",
+                    times->count ? duration_format(histogram_percentile(times, 50)).text : "-",
+                    times->count ? duration_format(histogram_percentile(times, 99)).text : "-");
+    }
+    text_add(into, SLICE("\n"));
+}
+
+static void add_streams(struct text *into, const struct result *result)
+{
+    TEXT(lines);
+    size_t rows = add_rows(&lines, result, add_stream_row);
+    if (lines.size > 0)
+        text_format(into,
+                    "\n| Stream | Events | Events/s | First event p50 | p99 | Gap p50 | p99 |\n"
+                    "|---|--:|--:|--:|--:|--:|--:|\n%s",
+                    lines.data);
+    add_rest(into, rows);
+}
+
 static void add_failure_rows(struct text *into, const char *name,
                              const struct period_stats *figures, size_t *rows)
 {
@@ -186,6 +217,7 @@ static void add_run(struct text *into, const struct sweep *sweep, const struct s
     struct verdicts verdicts = verdicts_of(run->result, strictness, &arena);
     add_verdicts(into, verdicts.items, verdicts.count);
     add_ops(into, run->result);
+    add_streams(into, run->result);
     add_failures(into, run->result);
 }
 

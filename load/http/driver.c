@@ -8,6 +8,7 @@
 #include "load/http/print.h"
 #include "load/http/redirect.h"
 #include "load/http/script_internal.h"
+#include "load/http/stream.h"
 #include "load/http/trace.h"
 #include "load/http/transport.h"
 #include "load/stats/server_timing.h"
@@ -150,6 +151,26 @@ static int follow(struct transfer *transfer, const struct http_response *respons
     return 0;
 }
 
+static __attribute__((noinline)) int read_stream(const struct transfer *transfer,
+                                                 const struct http_head *head)
+{
+    const struct load_attempt *attempt = transfer->attempt;
+    struct sample *sample = transfer->sample;
+    struct http_channel *channel = transfer->call->channel;
+    AT_EXIT(event_inspector_release)
+    struct event_inspector events = {attempt->op->script, .user = attempt->user};
+    struct http_response response = {transfer->request, head, &channel->trailers,
+                                     .events = &events};
+    TRY(stream_read_events(attempt, channel, &response, transfer->began_ns, sample));
+    if (sample->cause) {
+        attempt->user->status = head->status;
+        sample->is_complete = true;
+    } else {
+        inspect(transfer, &response, false);
+    }
+    return 0;
+}
+
 static int read_response(struct transfer *transfer)
 {
     struct sample *sample = transfer->sample;
@@ -168,6 +189,9 @@ static int read_response(struct transfer *transfer)
 
     TEXT(body);
     const struct script *script = transfer->attempt->op->script;
+    /* A redirect or an error has an ordinary body. */
+    if (script && UNLIKELY(script->stream) && head.status / 100 == 2)
+        return read_stream(transfer, &head);
     bool redirects = UNLIKELY(transfer->request->redirects) && is_redirect(&head);
     bool keeps = (script && script->needs_body && !redirects) || transfer->tracer;
     uint64_t earlier_size = sample->body_bytes_received;
@@ -339,6 +363,9 @@ static void classify_failure(const struct transfer *transfer, int error)
     else if (sample->cause == ERROR_KIND_TIMEOUT &&
              attempt->deadline_at_ns < attempt->timeout_at_ns)
         sample->cause = ERROR_KIND_DEADLINE;
+    if (error_kind_of(error) == ERROR_KIND_TIMEOUT && sample->event_count > 0 && !transfer->overlay)
+        sample->detail =
+            "events came, but the stream did not end; see its until, limit and duration";
 }
 
 int http_attempt_with(const struct http_overlay *overlay, const struct load_attempt *attempt,

@@ -1,5 +1,5 @@
 /* Inspects a response: stores its cookies, applies `verify` and takes the captures. */
-#include "load/http/content_coding.h"
+#include "load/decode/content_coding.h"
 #include "load/http/detail.h"
 #include "load/http/grpc_status.h"
 #include "load/http/inspector.h"

@@ -54,6 +54,7 @@ struct script {
     bool varies;
     bool is_daemon;
 
+    const struct stream_config *stream; /* NULL unless the body is read as events */
     const struct predicate *until;
     ARRAY_OF(const struct status_range) statuses;
     ARRAY_OF(struct expectation) expectations;

@@ -1,6 +1,6 @@
 #include "load/http/trace.h"
 
-#include "load/http/content_coding.h"
+#include "load/decode/content_coding.h"
 
 void http_trace_request(const struct tracer *tracer, const struct user_state *user,
                         const struct http_head *head, struct slice body)

@@ -110,6 +110,8 @@ static void log_frame(const struct live *live, const struct live_frame *frame)
         text_format(&more, "; stanzas: %s ok, %s failed",
                     count_format(stats->stanzas[STANZA_OK]).text,
                     count_format(stats->stanzas[STANZA_FAILED]).text);
+    if (op_stats_events(stats) > 0)
+        text_format(&more, "; %s events/s", rate_format(now->event_rate).text);
     log_info("%s: %s; %s ok/s%s%s, p50 %s, p99 %s; %s ok, %s failed%s", frame->phase->name,
              position_of(frame).text, rate_format(now->ok_rate).text, frame->rate > 0 ? " of " : "",
              frame->rate > 0 ? rate_format(frame->rate).text : "", latency_format(now->p50_ns).text,
@@ -227,12 +229,28 @@ static void draw_stanzas(struct terminal *terminal, const struct op_stats *stats
                    duration_format(histogram_percentile(&stats->stanza, 99)).text);
 }
 
+static void draw_events(struct terminal *terminal, const struct window_stats *now,
+                        const struct op_stats *stats)
+{
+    if (op_stats_events(stats) == 0)
+        return;
+    begin_line(terminal, "Events");
+    terminal_print(terminal, STYLE_BOLD, "%s/s", rate_format(now->event_rate).text);
+    terminal_print(terminal, STYLE_PLAIN, "; first p50 %s  p99 %s",
+                   duration_format(histogram_percentile(&stats->first_event, 50)).text,
+                   duration_format(histogram_percentile(&stats->first_event, 99)).text);
+    if (stats->event_gap.count > 0)
+        terminal_print(terminal, STYLE_PLAIN, "; gap p50 %s  p99 %s",
+                       duration_format(histogram_percentile(&stats->event_gap, 50)).text,
+                       duration_format(histogram_percentile(&stats->event_gap, 99)).text);
+}
+
 /* The rest of these two lines is dropped where the terminal is too narrow. */
 static void draw_request_parts(struct terminal *terminal, const struct op_stats *stats)
 {
     const char *label = "Mean";
-    for (enum timing timing = TIMING_CONNECT; timing < TIMING_COUNT; timing++) {
-        if (timing_info(timing)->subject != OF_OPS || !op_stats_has(stats, timing))
+    for (enum timing timing = TIMING_CONNECT; timing <= TIMING_FIRST_BYTE; timing++) {
+        if (!op_stats_has(stats, timing))
             continue;
         if (label)
             begin_line(terminal, label);
@@ -298,6 +316,7 @@ static void draw_frame(struct live *live, const struct live_frame *frame)
         draw_sparkline(terminal, &live->rolling, "  p99", p99_of);
         draw_ops(terminal, &frame->so_far->all.stats);
         draw_stanzas(terminal, &frame->so_far->all.stats);
+        draw_events(terminal, &live->rolling.now, &frame->so_far->all.stats);
         draw_request_parts(terminal, &frame->so_far->all.stats);
         draw_measures(terminal, &frame->so_far->all.stats.measures);
         draw_errors(terminal, &frame->so_far->all.stats);

@@ -33,6 +33,7 @@ static struct window_stats measure(struct rolling_stats *rolling, const struct o
     return (struct window_stats){
         .ok_rate = (double)ok / seconds,
         .ended_rate = (double)(ok + failed) / seconds,
+        .event_rate = (double)(op_stats_events(stats) - rolling->events) / seconds,
         .p50_ns = histogram_percentile(&difference, 50),
         .p90_ns = histogram_percentile(&difference, 90),
         .p99_ns = histogram_percentile(&difference, 99),
@@ -49,6 +50,7 @@ static void close_window(struct rolling_stats *rolling, const struct op_stats *s
     rolling->at_ns = elapsed_ns;
     rolling->ok = stats->ok;
     rolling->failed = stats->failed;
+    rolling->events = op_stats_events(stats);
     histogram_release(&rolling->response);
     histogram_merge(&rolling->response, &stats->response);
 }

@@ -7,7 +7,7 @@
 enum { ROLLING_HISTORY = 60 };
 
 struct window_stats {
-    double ok_rate, ended_rate;
+    double ok_rate, ended_rate, event_rate;
     uint64_t p50_ns, p90_ns, p99_ns; /* of response; 0 if no op has ended */
 };
 
@@ -17,7 +17,7 @@ struct rolling_stats {
     struct window_stats history[ROLLING_HISTORY]; /* of whole windows, the latest last */
     unsigned count;
 
-    uint64_t at_ns, ok, failed; /* as the last window closed */
+    uint64_t at_ns, ok, failed, events; /* as the last window closed */
     struct histogram response;
 };
 

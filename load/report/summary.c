@@ -90,6 +90,19 @@ static void add_rate(struct text *into, const struct period_stats *figures)
     text_add(into, SLICE("\n"));
 }
 
+static void add_events(struct text *into, const struct period_stats *figures)
+{
+    const struct op_stats *stats = &figures->stats;
+    if (!op_stats_has(stats, TIMING_FIRST_EVENT))
+        return;
+    text_format(into, LABEL " %" PRIu64 " in %" PRIu64 " stream%s: %.1f/s", "Events",
+                op_stats_events(stats), stats->first_event.count, plural(stats->first_event.count),
+                period_stats_event_rate(figures));
+    if (op_stats_stream_rate(stats) > 0)
+        text_format(into, " in all, %.1f/s within a stream", op_stats_stream_rate(stats));
+    text_add(into, SLICE("\n"));
+}
+
 static void add_statuses(struct text *into, const struct op_stats *stats)
 {
     TEXT(list);
@@ -165,12 +178,14 @@ void summary_write_result(struct text *into, const struct result *result)
     add_stanzas(into, &result->all.stats);
     add_attempts(into, &result->all.stats);
     add_rate(into, &result->all);
+    add_events(into, &result->all);
     add_controls(into, result);
     add_statuses(into, &result->all.stats);
     add_traffic(into, &result->all.stats);
     summary_add_latencies(into, result);
     summary_add_cache(into, &result->all.stats);
     summary_add_phases(into, result);
+    summary_add_streams(into, result);
     summary_add_journeys(into, result);
     summary_add_measures(into, &result->all.stats.measures);
     summary_add_server_timing(into, &result->all.stats);

@@ -153,6 +153,44 @@ void summary_add_phases(struct text *into, const struct result *result)
     }
 }
 
+static void add_stream_row(struct text *into, const char *name, const struct period_stats *figures)
+{
+    const struct op_stats *stats = &figures->stats;
+    add_name(into, "  ", name);
+    text_format(into, " %10" PRIu64 " %10.1f", op_stats_events(stats),
+                period_stats_event_rate(figures));
+    for (enum timing timing = TIMING_FIRST_EVENT; timing <= TIMING_EVENT_GAP; timing++) {
+        const struct histogram *times = op_stats_histogram(stats, timing);
+        text_format(into, " %9s" CELL,
+                    times->count ? duration_format(histogram_percentile(times, 50)).text : "-",
+                    times->count ? duration_format(histogram_percentile(times, 99)).text : "-");
+    }
+    text_add(into, SLICE("\n"));
+}
+
+void summary_add_streams(struct text *into, const struct result *result)
+{
+    TEXT(rows);
+    unsigned count = 0;
+    for (size_t i = 0; i < result->phases.count; i++) {
+        const struct phase_result *phase = &result->phases.items[i];
+        for (size_t j = 0; j < phase->ops.count; j++) {
+            const struct per_op_stats *op = &phase->ops.items[j];
+            if (!op_stats_has(&op->figures.stats, TIMING_FIRST_EVENT))
+                continue;
+            TEXT(name);
+            if (result->phases.count > 1)
+                text_format(&name, "%s.", phase->name);
+            text_add(&name, slice_of(op->name));
+            add_stream_row(&rows, name.data ?: "", &op->figures);
+            count++;
+        }
+    }
+    if (count > 1)
+        text_format(into, "\n%-*s %10s %10s %9s" CELL " %9s" CELL "\n%s", NAME_WIDTH, "Stream",
+                    "events", "events/s", "first p50", "p99", "gap p50", "p99", rows.data);
+}
+
 static void add_journey_row(struct text *into, const char *indent,
                             const struct journey_stats *journey, uint64_t duration_ns)
 {

@@ -7,6 +7,7 @@
 
 void summary_add_latencies(struct text *into, const struct result *result);
 void summary_add_phases(struct text *into, const struct result *result);
+void summary_add_streams(struct text *into, const struct result *result);
 void summary_add_journeys(struct text *into, const struct result *result);
 void summary_add_measures(struct text *into, const struct measures *measures);
 void summary_add_cache(struct text *into, const struct op_stats *stats);

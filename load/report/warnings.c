@@ -98,6 +98,16 @@ static void check_ending(struct result *result)
                     cut_off);
 }
 
+static void check_events(struct result *result)
+{
+    uint64_t count = result->all.stats.eventless_streams;
+    if (count > 0)
+        result_warn(result, "no_events",
+                    "%" PRIu64 " of the streams ended with no event to time, and first_event "
+                    "leaves those out. --trace 1 shows what a stream holds.",
+                    count);
+}
+
 static void check_unsent_steps(struct result *result)
 {
     uint64_t count = op_stats_never_due(&result->all.stats);
@@ -269,6 +279,7 @@ void warnings_add(struct result *result)
     check_resends(result);
     check_data(result);
     check_measures(result);
+    check_events(result);
     check_streams(result);
     check_resources(result);
     if (result->started_late_ns > 0)

@@ -67,6 +67,7 @@ static void shift(struct period_stats *figures, uint64_t offset_ns)
     figures->stats.last_due_ns += offset_ns;
     figures->stats.last_sent_ns += offset_ns;
     figures->stats.last_ended_ns += offset_ns;
+    figures->stats.last_streamed_ns += offset_ns;
 }
 
 static void join_beside(struct period_stats *into, const struct period_stats *from)
@@ -86,6 +87,7 @@ static void join_after(struct period_stats *into, const struct period_stats *fro
 {
     uint64_t sending_ns = period_stats_sending_time(into) + period_stats_sending_time(from);
     uint64_t duration_ns = period_stats_duration(into) + period_stats_duration(from);
+    uint64_t streaming_ns = period_stats_streaming_time(into) + period_stats_streaming_time(from);
     uint64_t planned_ns = into->planned_ns + from->planned_ns;
     if (planned_ns > 0)
         into->target_rate +=
@@ -96,6 +98,7 @@ static void join_after(struct period_stats *into, const struct period_stats *fro
     into->stats.last_due_ns = into->start_ns + planned_ns;
     into->stats.last_sent_ns = into->start_ns + sending_ns;
     into->stats.last_ended_ns = into->start_ns + duration_ns;
+    into->stats.last_streamed_ns = into->start_ns + streaming_ns;
 }
 
 static void join(struct period_stats *into, struct period_stats *from, struct merged_period joint)

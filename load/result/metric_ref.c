@@ -108,17 +108,20 @@ static uint64_t count_stanzas(const struct metric_ref *metric, const struct op_s
 static void add_part(struct sum *sum, const struct metric_ref *metric,
                      const struct period_stats *part, const struct op_stats *stats)
 {
+    bool is_of_events = metric->timing == TIMING_EVENT_GAP;
     if (metric->timing == TIMING_STANZA) {
         sum->ops += op_stats_stanzas(stats);
         sum->count += count_stanzas(metric, stats);
     } else {
         sum->ops +=
             op_stats_total(stats) - (metric->kind == METRIC_REF_SKIPPED ? 0 : stats->skipped);
-        sum->count += count_of(metric, stats);
+        sum->count += is_of_events ? op_stats_events(stats) : count_of(metric, stats);
     }
+    uint64_t duration_ns =
+        is_of_events ? period_stats_streaming_time(part) : period_stats_duration(part);
     sum->start_ns = MIN(sum->start_ns, part->start_ns);
-    sum->end_ns = MAX(sum->end_ns, part->start_ns + period_stats_duration(part));
-    sum->duration_ns += period_stats_duration(part);
+    sum->end_ns = MAX(sum->end_ns, part->start_ns + duration_ns);
+    sum->duration_ns += duration_ns;
     sum->is_partial |= !op_stats_knows(&part->stats, metric->timing);
 
     const struct histogram *histogram = op_stats_histogram(stats, metric->timing);
@@ -167,7 +170,9 @@ static double value_of(const struct metric_ref *metric, const struct sum *sum)
     case METRIC_REF_ERROR_RATE:
         return sum->ops ? (double)(sum->ops - sum->count) / (double)sum->ops : NAN;
     case METRIC_REF_RATE:
-        return sum->ops && elapsed > 0 ? (double)sum->count / elapsed : NAN;
+        return (sum->ops || sum->count) && elapsed > 0 ? (double)sum->count / elapsed : NAN;
+    case METRIC_REF_STREAM_RATE:
+        return sum->sum_ns >= 1 ? (double)sum->examples * SECOND / sum->sum_ns : NAN;
     default:
         return (double)sum->count;
     }
@@ -242,7 +247,7 @@ struct metric_text metric_ref_format(const struct metric_ref *metric, double val
     else if (metric->kind == METRIC_REF_ERROR_RATE)
         (void)snprintf(made.text, sizeof made.text, "%.4g%%", value * 100);
     else
-        (void)snprintf(made.text, sizeof made.text,
-                       metric->kind == METRIC_REF_RATE ? "%.1f/s" : "%.0f", value);
+        (void)snprintf(made.text, sizeof made.text, metric_ref_is_rate(metric) ? "%.1f/s" : "%.0f",
+                       value);
     return made;
 }

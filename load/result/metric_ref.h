@@ -21,6 +21,7 @@ enum metric_ref_kind {
     METRIC_REF_ELAPSED,
     METRIC_REF_ERROR_RATE,
     METRIC_REF_RATE,
+    METRIC_REF_STREAM_RATE,
     METRIC_REF_OPS,
     METRIC_REF_OK,
     METRIC_REF_FAILED,
@@ -40,7 +41,8 @@ struct metric_ref {
     const char *phase, *op, *journey; /* NULL for all */
     const char *measure;              /* or NULL */
     enum metric_ref_kind kind;
-    enum timing timing; /* TIMING_STANZA also for the counts and rates of stanzas */
+    /* For counts and rates, TIMING_STANZA makes them of stanzas, and TIMING_EVENT_GAP of events. */
+    enum timing timing;
     double percent;
     const char *class_name;
     unsigned first_status, last_status;
@@ -53,6 +55,11 @@ MUST_CHECK bool metric_ref_find(struct metric_ref *metric, const char *name,
                                 struct suggestion *suggestion);
 
 enum dimension metric_ref_dimension(const struct metric_ref *metric);
+
+static inline bool metric_ref_is_rate(const struct metric_ref *metric)
+{
+    return metric->kind == METRIC_REF_RATE || metric->kind == METRIC_REF_STREAM_RATE;
+}
 
 struct metric_value {
     double value; /* times are in seconds; NAN if there is nothing to work it out from */

@@ -35,6 +35,11 @@ static const struct word stanza_words[] = {
     {0},
 };
 
+static const struct word event_words[] = {{"total", METRIC_REF_OPS},
+                                          {"rate", METRIC_REF_RATE},
+                                          {"stream_rate", METRIC_REF_STREAM_RATE},
+                                          {0}};
+
 static const struct word measure_words[] = {
     {"sum", METRIC_REF_SUM}, {"count", METRIC_REF_COUNT}, {0}};
 
@@ -142,6 +147,10 @@ static bool parse_of_ops(struct metric_ref *metric, const char *name,
     const char *rest;
     if (parse_measure(metric, name, names))
         return true;
+    if ((rest = after(name, "events")) && parse_word(metric, rest, event_words)) {
+        metric->timing = TIMING_EVENT_GAP;
+        return true;
+    }
     if ((rest = after(name, "errors")))
         return parse_class(metric, rest);
     if ((rest = after(name, "status")))
@@ -245,6 +254,7 @@ static void offer_scope(const struct offer *to, enum subject subjects)
         return;
     offer_statistics(to, "");
     offer_words(to, "", op_words);
+    offer_words(to, "events", event_words);
     for (size_t i = 0; i < MIN(to->names->measures.count, (size_t)OFFERED_SCOPES); i++) {
         offer_statistics(to, to->names->measures.items[i]);
         offer_words(to, to->names->measures.items[i], measure_words);

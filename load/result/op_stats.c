@@ -210,6 +210,7 @@ void op_stats_merge(struct op_stats *into, const struct op_stats *from)
     for (enum cache_outcome outcome = 0; from->by_cache && outcome < CACHE_OUTCOME_COUNT; outcome++)
         histogram_merge(op_stats_by_cache(into, outcome), &from->by_cache[outcome]);
     into->skipped_by_if += from->skipped_by_if;
+    into->eventless_streams += from->eventless_streams;
     into->passed_over += from->passed_over;
     into->last_stanza = MAX(into->last_stanza, from->last_stanza);
     if (from->trend)

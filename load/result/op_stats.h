@@ -2,6 +2,7 @@
  * they are merged for the result. The memory grows with what is in use. Zeroes are empty. */
 #pragma once
 
+#include "base/clock.h"
 #include "load/model/sample.h"
 #include "load/model/schedule.h"
 #include "load/result/examples.h"
@@ -73,9 +74,10 @@ struct op_stats {
 
     /* A result file does not keep these. */
     uint64_t skipped_by_if;
-    uint64_t passed_over; /* by `chance`: cycles, but not ops */
-    uint64_t last_stanza; /* the highest number of one that got as far as this op */
-    struct trend *trend;  /* NULL outside a search */
+    uint64_t eventless_streams; /* attempts whose stream ended with no event to time */
+    uint64_t passed_over;       /* by `chance`: cycles, but not ops */
+    uint64_t last_stanza;       /* the highest number of one that got as far as this op */
+    struct trend *trend;        /* NULL outside a search */
 };
 
 void op_stats_release(struct op_stats *stats);
@@ -137,6 +139,13 @@ static inline uint64_t op_stats_never_due(const struct op_stats *stats)
 static inline uint64_t op_stats_events(const struct op_stats *stats)
 {
     return stats->first_event.count + stats->event_gap.count;
+}
+
+/* Events a second in one stream, once it has begun. 0 if no time has passed between events. */
+static inline double op_stats_stream_rate(const struct op_stats *stats)
+{
+    const struct histogram *gaps = &stats->event_gap;
+    return gaps->sum_ns >= 1 ? (double)gaps->count * SECOND / gaps->sum_ns : 0;
 }
 
 static inline uint64_t op_stats_stanzas(const struct op_stats *stats)

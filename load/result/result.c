@@ -36,6 +36,17 @@ double period_stats_sent_rate(const struct period_stats *figures)
     return rate_of(op_stats_sent(&figures->stats), period_stats_sending_time(figures));
 }
 
+uint64_t period_stats_streaming_time(const struct period_stats *figures)
+{
+    return MAX(period_stats_duration(figures),
+               time_until(figures, figures->stats.last_streamed_ns));
+}
+
+double period_stats_event_rate(const struct period_stats *figures)
+{
+    return rate_of(op_stats_events(&figures->stats), period_stats_streaming_time(figures));
+}
+
 double period_stats_ok_rate(const struct period_stats *figures)
 {
     return rate_of(figures->stats.ok, period_stats_duration(figures));

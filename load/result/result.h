@@ -32,6 +32,11 @@ uint64_t period_stats_sending_time(const struct period_stats *figures);
 double period_stats_sent_rate(const struct period_stats *figures);
 double period_stats_ok_rate(const struct period_stats *figures);
 
+/* The duration, or more if streams went on until they were cut off; and the events a second in it.
+ */
+uint64_t period_stats_streaming_time(const struct period_stats *figures);
+double period_stats_event_rate(const struct period_stats *figures);
+
 struct per_op_stats {
     const char *name;
     struct period_stats figures;

@@ -105,6 +105,14 @@ static json_t *stanzas_json(const struct op_stats *stats)
                      json_count(stats->stanzas[STANZA_CUT_OFF]));
 }
 
+static json_t *events_json(const struct period_stats *figures)
+{
+    const struct op_stats *stats = &figures->stats;
+    return json_pack("{so so sf so}", "total", json_count(op_stats_events(stats)), "streams",
+                     json_count(stats->first_event.count), "rate", period_stats_event_rate(figures),
+                     "stream_rate", json_rate(op_stats_stream_rate(stats)));
+}
+
 static void add_count(json_t *counts, const char *key, uint64_t more)
 {
     uint64_t so_far = (uint64_t)json_integer_value(json_object_get(counts, key));
@@ -235,11 +243,14 @@ static json_t *timing_sums_json(const struct server_timing *timing)
 static json_t *timeline_json(const struct period_stats *figures)
 {
     const struct op_stats *stats = &figures->stats;
-    return json_pack("{so so so so so so}", "start", json_count(figures->start_ns), "planned",
-                     json_count(figures->planned_ns), "sending",
-                     json_count(period_stats_sending_time(figures)), "last_due",
-                     json_count(stats->last_due_ns), "last_sent", json_count(stats->last_sent_ns),
-                     "last_ended", json_count(stats->last_ended_ns));
+    json_t *json = json_pack(
+        "{so so so so so so}", "start", json_count(figures->start_ns), "planned",
+        json_count(figures->planned_ns), "sending", json_count(period_stats_sending_time(figures)),
+        "last_due", json_count(stats->last_due_ns), "last_sent", json_count(stats->last_sent_ns),
+        "last_ended", json_count(stats->last_ended_ns));
+    if (op_stats_events(stats) > 0)
+        json_put(json, "last_streamed", json_count(stats->last_streamed_ns));
+    return json;
 }
 
 void period_stats_put(json_t *object, const struct period_stats *figures, enum subject subjects)
@@ -253,6 +264,8 @@ void period_stats_put(json_t *object, const struct period_stats *figures, enum s
     json_put(object, "ops", ops_json(stats));
     if ((subjects & OF_STANZAS) && op_stats_knows(stats, TIMING_STANZA))
         json_put(object, "stanzas", stanzas_json(stats));
+    if (op_stats_has(stats, TIMING_FIRST_EVENT))
+        json_put(object, "events", events_json(figures));
     json_put(object, "attempts", attempts_json(stats));
     json_put(object, "attempts_per_op", attempts_per_op_json(stats));
     json_put(object, "status", statuses_json(&stats->statuses, status_name));

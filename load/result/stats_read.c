@@ -296,6 +296,8 @@ void period_stats_read_frame(struct json_reader *reader, const json_t *json,
     stats->last_due_ns = read_count(reader, timeline, "last_due");
     stats->last_sent_ns = read_count(reader, timeline, "last_sent");
     stats->last_ended_ns = read_count(reader, timeline, "last_ended");
+    if (json_object_get(timeline, "last_streamed"))
+        stats->last_streamed_ns = read_count(reader, timeline, "last_streamed");
     figures->target_rate =
         read_rate(reader, read_member(reader, json, "rate", JSON_OBJECT), "target");
 

@@ -20,6 +20,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"auth", fuzz_auth, .needs_fiber = true},
     {"configuration", fuzz_configuration, .needs_fiber = false},
     {"workload", fuzz_workload, .needs_fiber = true},
+    {"events", fuzz_events, .needs_fiber = false},
     {"expression", fuzz_expression, .needs_fiber = false},
     {"result", fuzz_result, .needs_fiber = false},
     {0},

@@ -34,6 +34,7 @@ void fuzz_auth(struct slice input);
 void fuzz_configuration(struct slice input);
 void fuzz_redact(struct slice input);
 void fuzz_workload(struct slice input);
+void fuzz_events(struct slice input);
 void fuzz_expression(struct slice input);
 void fuzz_result(struct slice input);
 

@@ -285,6 +285,18 @@ function stanzaTable() {
   ], rows));
 }
 
+function streamTable() {
+  const rows = ops.filter(op => op.events);
+  const times = (heading, time) => ['p50', 'p99'].map(key => [`${heading} ${key}`, op => latency(timeOf(op, time, key))]);
+  return rows.length > 0 && section('Streams', 'cards', table([
+    ['Op', op => op.name, 'text'], ['Phase', op => op.phase, 'text'],
+    ['Streams', op => whole(op.events.streams)], ['Events', op => whole(op.events.total)],
+    ['Event rate', op => perSecond(op.events.rate)],
+    ['Within a stream', op => op.events.stream_rate ? perSecond(op.events.stream_rate) : NONE],
+    ...times('First event', 'first_event'), ...times('Gap', 'event_gap'),
+  ], rows));
+}
+
 function measureTable() {
   const amount = number => number.toLocaleString('en',
     {maximumSignificantDigits: 6, notation: Math.abs(number) < 1e15 ? 'standard' : 'scientific'});
@@ -355,7 +367,7 @@ const {workload, ...otherSettings} = settings;
 
 fill(document.querySelector('main'), {}, [
   heading(), headlines(), findings(), search(), timeCharts(), spectrum(), serverTiming(),
-  phaseTable(), stanzaTable(), opTable(), timingTable(), cacheTable(), measureTable(), errors(),
+  phaseTable(), stanzaTable(), opTable(), streamTable(), timingTable(), cacheTable(), measureTable(), errors(),
   failureSamples(), skippedOps(), slowestTraces(),
   workload && section('Workload', '', element('pre', '', workload)),
   listing('Settings', otherSettings), listing('Generator', machine),

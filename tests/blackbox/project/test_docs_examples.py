@@ -99,8 +99,12 @@ def run_workload(file, document, upstream):
     """One server stands in for all the targets, and nobody thinks for long."""
     body = {"auth": {"token": "t"}, "token": "t", "total": 1, "user": {"name": "ada"}, "ok": True,
             "error": None, "items": [{"id": 1}]}
+    answer = json.dumps(body)
+    if "/chat/completions" in file.read_text():
+        event = {"id": "1", "choices": [{"delta": {"content": "Hi"}, "finish_reason": "stop"}]}
+        answer = f"data: {json.dumps(event)}\n\ndata: [DONE]\n\n"
     server = upstream(replies(response(200, "Content-Type: application/json", 'ETag: "1"',
-                                       "X-Query-Count: 1", body=json.dumps(body))))
+                                       "X-Query-Count: 1", body=answer)))
     if "targets" in document:
         targets = dict.fromkeys(document["targets"], server.url)
         file.write_text(json.dumps({**document, "targets": targets}))
