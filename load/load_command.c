@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "load/observe/observation.h"
 #include "load/plan/dry_run.h"
+#include "load/plan/replay_plan.h"
 #include "load/plan/settings.h"
 #include "load/result/result_json.h"
 #include "load/result/result_read.h"
@@ -32,8 +33,8 @@ static int protect_inputs(const struct load_plan *plan, const struct publisher *
                           struct problem *problem)
 {
     const struct workload_config *config = &plan->config;
-    const char *const paths[] = {plan->options->file, config->tls.ca, config->tls.cert,
-                                 config->tls.key};
+    const char *const paths[] = {plan->options->file, plan->options->replay.path, config->tls.ca,
+                                 config->tls.cert, config->tls.key};
     for (size_t i = 0; i < COUNT_OF(paths); i++)
         TRY(publisher_protect(publisher, paths[i], problem));
     for (size_t i = 0; i < config->tables.count; i++)
@@ -139,7 +140,7 @@ static int run_once(const struct arguments *arguments)
     if (!prepare(&plan, arguments, WARNINGS_PASS, TELL_ALL))
         return EXIT_STATUS_USAGE;
     if (plan.options->dry_run) {
-        dry_run(&plan.workload, plan.options->dry_run);
+        (plan.replay.reader ? replay_dry_run : dry_run)(&plan.workload, plan.options->dry_run);
         return fflush(stdout) == 0 ? EXIT_STATUS_OK : EXIT_STATUS_FAILED;
     }
 

@@ -4,9 +4,11 @@
 #include "base/memory.h"
 #include "load/admin/server.h"
 #include "load/engine/phase_execute.h"
+#include "load/engine/replay_result.h"
 #include "load/engine/search.h"
 #include "load/engine/setup.h"
 #include "load/model/observer.h"
+#include "load/model/replay.h"
 #include "load/report/live.h"
 #include "load/report/warnings.h"
 #include "sched/runtime.h"
@@ -199,6 +201,20 @@ static int run_with_signals(struct engine *engine)
     return error;
 }
 
+static int run_with_feed(struct engine *engine, struct replay *replay)
+{
+    if (!(replay->feed = replay_feed_start(replay->reader))) {
+        log_error("cannot start a thread to read the log");
+        return -EAGAIN;
+    }
+    engine->run.result->replay = replay_stats_create();
+    int error = run_with_signals(engine);
+    replay_feed_stop(replay->feed);
+    replay->feed = NULL;
+    replay_conclude(engine->run.result, replay);
+    return error;
+}
+
 struct result *load_run_workload(const struct workload *workload)
 {
     struct engine engine = {.run.workload = workload};
@@ -208,7 +224,8 @@ struct result *load_run_workload(const struct workload *workload)
         return NULL;
     }
     engine.run.result = result_create(workload);
-    int error = run_with_signals(&engine);
+    struct replay *replay = workload_last_phase(workload)->replay;
+    int error = replay ? run_with_feed(&engine, replay) : run_with_signals(&engine);
     load_admin_close(engine.admin);
     if (error == 0)
         return engine.run.result;

@@ -48,6 +48,8 @@ int controls_set_rate(struct phase_runner *runner, double rate, struct problem *
 {
     if (!(rate > 0 && rate <= HIGHEST_RATE))
         return problem_set(problem, -EINVAL, "the rate must be above 0 and at most 1G");
+    if (is_running(runner) && runner->phase_run->phase.replay)
+        return problem_set(problem, -EPERM, "a replay takes its times from the log");
     if (is_running(runner) && !phase_is_paced(&runner->phase_run->phase))
         return problem_set(
             problem, -EPERM,

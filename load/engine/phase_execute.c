@@ -1,6 +1,7 @@
 #include "load/engine/phase_execute.h"
 
 #include "load/engine/phase_monitor.h"
+#include "load/engine/replay_result.h"
 #include "sched/runtime.h"
 
 /* A phase starts this much later for each worker, so that waking them delays no op. */
@@ -90,8 +91,13 @@ static void end_phase(struct phase_monitor *monitor, struct phase_report *report
     struct phase_runner *runner = monitor->runner;
     struct phase_run *phase_run = runner->phase_run;
     runner->is_done = true;
-    recorder_add_backlog(&runner->workers[0]->recorder, clock_now());
+    if (phase_run->phase.replay)
+        replay_end_phase(runner);
+    else
+        recorder_add_backlog(&runner->workers[0]->recorder, clock_now());
     phase_runner_collect(runner, COLLECT_BY_OP, &report->figures);
+    if (phase_run->phase.replay)
+        replay_settle_figures(&report->figures);
     if (phase_run->has_error) {
         result_add_stop(runner->run->result, phase_run->phase.name, phase_run->error.text, false);
         run_halt(runner->run, OUTCOME_STOPPED, runner->run->workload->grace_ns);

@@ -51,7 +51,7 @@ static int add_recorder(void *argument)
 static double target_rate(const struct phase_run *phase_run, uint64_t planned_ns)
 {
     const struct schedule *schedule = &phase_run->schedule;
-    if (!phase_is_paced(&phase_run->phase))
+    if (!phase_is_paced(&phase_run->phase) || phase_run->phase.replay)
         return 0;
     double rate = phase_run->phase.rate;
     bool is_constant = schedule->later.start_ns == phase_run->start_ns &&

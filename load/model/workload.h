@@ -125,6 +125,7 @@ struct phase {
     const struct error_policy *errors;     /* NULL for the usual */
     ARRAY_OF(struct stop_condition) stops; /* judged on this phase's figures */
     struct throttle_plan throttle;
+    struct replay *replay; /* see replay.h; or NULL */
 
     enum { PHASE_OF_LOAD, PHASE_SETUP, PHASE_TEARDOWN } role;
     /* With journeys, the stanzas that make up the sequence: each journey as often as its weight
@@ -194,7 +195,7 @@ static inline const struct phase *workload_last_phase(const struct workload *wor
 
 static inline bool phase_is_paced(const struct phase *phase)
 {
-    return phase->rate > 0 || phase->final_rate > 0;
+    return phase->rate > 0 || phase->final_rate > 0 || phase->replay;
 }
 
 static inline bool workload_is_multiplexed(const struct workload *workload)

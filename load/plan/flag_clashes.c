@@ -36,6 +36,34 @@ static int check_sweep(const struct load_options *options, struct problem *probl
     return refuse_first(clashes, COUNT_OF(clashes), problem);
 }
 
+static int check_replay(const struct arguments *arguments, struct problem *problem)
+{
+    static const char *const own[] = {"speed", "max-gap", "replay-methods", "replay-host",
+                                      "group-by"};
+    const struct load_options *options = arguments->options;
+    if (!options->replay.path) {
+        for (size_t i = 0; i < COUNT_OF(own); i++)
+            if (flag_given(arguments, own[i]))
+                return problem_set(problem, -EINVAL, "--%s needs --replay LOG", own[i]);
+        return 0;
+    }
+    const struct clash clashes[] = {
+        {options->file, "give --replay or -f, not both"},
+        {arguments->operands.count == 0, "--replay needs the URL to send the requests to"},
+        {options->rate > 0 || flag_given(arguments, "arrivals") || options->finds_max ||
+             options->sweep.name,
+         "--replay takes its times from the log: give --speed, and leave -R, --arrivals, "
+         "--find-max and --sweep out"},
+        {options->users, "a log has no users: give -c to limit the connections of --replay"},
+        {options->warmup_ns > 0,
+         "--replay has no --warmup: replay a part of the log first, with -d"},
+        {options->method, "--replay takes its methods from the log: give --replay-methods, not -X"},
+        {options->body || options->body_file,
+         "--replay sends no bodies: leave --body and --body-file out"},
+    };
+    return refuse_first(clashes, COUNT_OF(clashes), problem);
+}
+
 int plan_check_flags(const struct arguments *arguments, struct problem *problem)
 {
     const struct load_options *options = arguments->options;
@@ -57,6 +85,7 @@ int plan_check_flags(const struct arguments *arguments, struct problem *problem)
         {options->trace && (options->finds_max || options->shard.count > 1),
          "--trace is for one user: leave --find-max and --shard out"},
     };
+    TRY(check_replay(arguments, problem));
     if (options->sweep.name)
         TRY(check_sweep(options, problem));
     return refuse_first(clashes, COUNT_OF(clashes), problem);

@@ -174,7 +174,8 @@ static void fill_in_phases(struct load_plan *plan)
             ARENA_JOIN(&plan->arena, SLICE("phase"), slice_from_number(digits, i + 1));
         if (!phase->name)
             phase->name = count == 1 ? "main" : must(arena_string(&plan->arena, numbered));
-        if (!phase->cycles && !phase->duration_ns && !phase->background)
+        if (!phase->cycles && !phase->duration_ns && !phase->background &&
+            !plan->options->replay.path)
             phase->duration_ns = USUAL_DURATION_NS;
     }
 }
@@ -247,6 +248,7 @@ int plan_apply_flags(struct load_plan *plan, const struct arguments *arguments,
         TRY(apply_swept_value(plan, &level, problem));
     if (!options->file)
         TRY(add_url_op(plan, diagnostics, problem));
+    plan->replay.methods_are_chosen = flag_given(arguments, "replay-methods");
     apply_protocol(config, options);
     TRY(check_headers(plan, problem));
     apply_limits(config, arguments);

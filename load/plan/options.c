@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/strings/token.h"
+#include "config/value/units.h"
 
 #include <ctype.h>
 
@@ -112,6 +113,37 @@ static VALUE_PARSER(parse_trace_policy)
 static const struct value_type value_trace_policy = {"percentage", sizeof(struct trace_policy),
                                                      .parse = parse_trace_policy};
 
+static VALUE_PARSER(parse_speed)
+{
+    double *speed = into;
+    struct slice text = slice_chop(slice_of(source->text), 'x');
+    if (number_parse(text, speed, source->problem) < 0 || *speed <= 0)
+        return value_refuse(source, "is not a number above 0, such as 2 or 0.5");
+    return 0;
+}
+
+/* It keeps them in upper case, with only commas between them. */
+static VALUE_PARSER(parse_methods)
+{
+    char *list = must(arena_array(source->arena, strlen(source->text) + 2, 1)), *end = list;
+    struct slice rest = slice_of(source->text);
+    do {
+        struct slice method = slice_trim(slice_split(&rest, ','));
+        if (!is_token(method))
+            return value_refuse(source, "is not a list of methods, such as GET,HEAD,POST");
+        for (size_t i = 0; i < method.size; i++)
+            *end++ = (char)toupper((unsigned char)method.data[i]);
+        *end++ = ',';
+    } while (rest.size > 0);
+    end[-1] = '\0';
+    *(const char **)into = list;
+    return 0;
+}
+
+static const struct value_type value_speed = {"number", sizeof(double), .parse = parse_speed};
+static const struct value_type value_methods = {"list of methods", sizeof(char *),
+                                                .parse = parse_methods};
+
 enum { MOST_TRACED = 100000 };
 
 #define OPTION(name, placeholder, type, ...) \
@@ -122,6 +154,19 @@ static const struct flag flags[] = {
            .letter = 'f'),
     OPTION("set", "NAME=VALUE", &value_assignment, assignments, "Change a param of the workload",
            .repeatable = true),
+    OPTION("replay", "LOG", &value_path, replay.path,
+           "Send an access log's requests to the URL, at the log's own times; - is standard input"),
+    OPTION("speed", "N", &value_speed, replay.speed, "Replay this many times as fast",
+           .fallback = "1"),
+    OPTION("max-gap", "D", &value_limit, replay.longest_gap_ns,
+           "Shorten the log's longer pauses to this, before --speed applies", .fallback = "none"),
+    OPTION("replay-methods", "METHOD,...", &value_methods, replay.methods,
+           "The methods to replay; a log has no bodies, so none is sent", .fallback = "GET,HEAD"),
+    SWITCH("replay-host", struct load_options, replay.keeps_host,
+           "Send the log's hosts as the Host header; connections still go to the URL"),
+    OPTION("group-by", "route|path", VALUE_CHOICE("route", "path"), replay.grouping,
+           "Group a replay's results by route where the log has one, or always by the path's shape",
+           .fallback = "route"),
     OPTION("dry-run", "N", VALUE_COUNT(1, MOST_CYCLES), dry_run,
            "Print the first N requests, and send nothing"),
     OPTION("trace", "N", VALUE_COUNT(1, MOST_TRACED), trace,
@@ -226,6 +271,8 @@ static const struct example examples[] = {
      "The highest rate at which 99% of the requests take under 50 ms"},
     {"weft load --sweep rate=1k,2k,4k --html curve.html http://127.0.0.1:8080/",
      "Latency against rate"},
+    {"weft load --replay access.log --speed 2 http://127.0.0.1:8080/",
+     "The GETs and HEADs of an access log, twice as fast as they came"},
     {"weft load -f shop.yaml --trace 1",
      "One pass over a workload, with all that is sent and received"},
     {0},

@@ -6,6 +6,7 @@
 #include "http/fields.h"
 #include "load/model/workload.h"
 #include "load/plan/shard.h"
+#include "load/replay/groups.h"
 #include "load/report/publish.h"
 #include "net/address.h"
 #include "tls/context.h"
@@ -26,10 +27,20 @@ struct sweep_option {
     ARRAY_OF(const char *) values;
 };
 
+struct replay_options {
+    const char *path; /* NULL unless given */
+    const char *methods;
+    double speed;
+    uint64_t longest_gap_ns;
+    enum grouping grouping;
+    bool keeps_host;
+};
+
 struct load_options {
     const char *file;
     ARRAY_OF(struct assignment) assignments;
     uint64_t dry_run, trace;
+    struct replay_options replay;
     struct sweep_option sweep;
     const char *swept_value; /* is no flag: the one of them that a plan is to be made for */
 

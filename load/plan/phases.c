@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "load/plan/capture_check.h"
+#include "load/plan/replay_plan.h"
 #include "load/plan/row_plan.h"
 #include "load/result/threshold.h"
 #include "load/template/symbol_table.h"
@@ -312,12 +313,17 @@ static const struct threshold *compile_threshold(struct planner *planner,
     return threshold;
 }
 
-static void plan_thresholds(struct planner *planner, const struct load_options *options)
+static void plan_thresholds(struct planner *planner, struct load_plan *plan)
 {
+    const struct load_options *options = plan->options;
     const struct workload_config *config = planner->config;
     size_t count = config->thresholds.count + options->thresholds.count;
     const struct threshold **next = planner_array(planner, count, sizeof(void *));
     struct metric_scopes evaluated = evaluated_names(planner);
+    if (plan->replay.reader) {
+        evaluated.ops.items = plan_replay_groups(plan, &evaluated.ops.count);
+        planner->names = evaluated;
+    }
     planner->workload->thresholds.items = next;
     planner->workload->thresholds.count = count;
     for (size_t i = 0; i < config->thresholds.count; i++)
@@ -374,7 +380,7 @@ void plan_phases(struct load_plan *plan, struct diagnostics *diagnostics)
         plan_phase(&planner, &config->phases.items[i], &workload->phases.items[i]);
     workload->stops.items = compile_stops(&planner, config->stops.items, config->stops.count, true);
     workload->stops.count = config->stops.count;
-    plan_thresholds(&planner, plan->options);
+    plan_thresholds(&planner, plan);
     check_uses(&planner);
     if (diagnostics->error_count == 0)
         plan_rows(workload, &plan->arena);

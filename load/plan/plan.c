@@ -6,6 +6,7 @@
 #include "config/value/name_map.h"
 #include "load/data/table.h"
 #include "load/plan/ops.h"
+#include "load/plan/replay_plan.h"
 #include "load/plan/targets.h"
 
 #include <stdlib.h>
@@ -123,16 +124,22 @@ int plan_make(struct load_plan *plan, const struct arguments *arguments,
     plan->workload = bare_workload(&plan->config, plan->options);
     TRY(plan_targets(plan, diagnostics, problem));
     plan_ops(plan, diagnostics);
+    if (plan->options->replay.path)
+        TRY(plan_open_replay(plan, problem));
     plan_phases(plan, diagnostics);
     /* The op of a URL has no other use for its script, and is quicker without. */
     if (!plan->options->file && http_op_is_constant(plan->workload.ops.items))
         plan->workload.ops.items->script = NULL;
+    if (plan->replay.reader)
+        plan_replay(plan);
     return plan_connections(plan, problem);
 }
 
 void plan_release(struct load_plan *plan)
 {
     plan_release_targets(plan);
+    if (plan->replay.reader)
+        log_reader_close(plan->replay.reader);
     text_release(&plan->source);
     body_files_close(&plan->files);
     arena_release(&plan->arena);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "load/http/transport.h"
+#include "load/model/replay.h"
 #include "load/plan/options.h"
 #include "load/request/body_file.h"
 
@@ -15,6 +16,7 @@ struct load_plan {
     bool sweeps_param;  /* and not the rate or the users */
     struct text source; /* the file's text */
     struct body_files files;
+    struct replay replay; /* has no reader without --replay */
     struct arena arena;
 };
 

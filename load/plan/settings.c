@@ -96,6 +96,22 @@ static void announce_url(struct text *into, const struct load_plan *plan)
     text_add(into, SLICE(", "));
 }
 
+static void announce_replay(struct text *into, const struct load_plan *plan)
+{
+    const struct replay_options *replay = &plan->options->replay;
+    const struct phase *phase = workload_last_phase(&plan->workload);
+    text_format(into, "Replay of %s on ",
+                strcmp(replay->path, "-") ? replay->path : "standard input");
+    add_target(into, plan);
+    text_format(into, "\n%s at speed %.10g, ", replay->methods, replay->speed);
+    if (phase->cycles != UNLIMITED)
+        text_format(into, "at most %" PRIu64 " op%s, ", phase->cycles, plural(phase->cycles));
+    else if (phase->duration_ns != NEVER)
+        text_format(into, "for at most %s, ", duration_format(phase->duration_ns).text);
+    add_connections(into, plan, phase);
+    text_add(into, SLICE(", "));
+}
+
 static void announce_file(struct text *into, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
@@ -117,7 +133,10 @@ static void announce_file(struct text *into, const struct load_plan *plan)
 void settings_announce(struct text *into, const struct load_plan *plan)
 {
     const struct workload *workload = &plan->workload;
-    (plan->options->file ? announce_file : announce_url)(into, plan);
+    if (plan->replay.reader)
+        announce_replay(into, plan);
+    else
+        (plan->options->file ? announce_file : announce_url)(into, plan);
     text_format(into, "%u worker%s\n", workload->workers, plural(workload->workers));
     if (workload->shard_count > 1)
         text_format(into, "Shard %u of %u: the ops and rates are those of all shards together\n",
@@ -248,6 +267,15 @@ static void put_workload(json_t *json, const struct load_plan *plan)
     put(json, "phases", phases_json(&plan->config));
 }
 
+/* Shards may keep their copies of the log in different folders. */
+static json_t *replay_json(const struct replay_options *replay)
+{
+    return json_pack("{so sf so ss sb ss}", "log", json_text(basename(replay->path)), "speed",
+                     replay->speed, "max_gap_s", json_seconds(replay->longest_gap_ns), "methods",
+                     replay->methods, "host", replay->keeps_host, "group_by",
+                     replay->grouping == GROUP_BY_PATH ? "path" : "route");
+}
+
 /* What a shard works out for itself is left out. */
 static void put_connections(json_t *json, const struct load_plan *plan)
 {
@@ -300,6 +328,9 @@ json_t *settings_json(const struct load_plan *plan)
     put(json, "headers", headers_json(plan->options));
     if (plan->options->file) {
         put_workload(json, plan);
+    } else if (plan->replay.reader) {
+        put(json, "replay", replay_json(&plan->options->replay));
+        put_pace(json, plan->config.phases.items);
     } else {
         const struct http_request *request = first_request(&plan->workload);
         put(json, "method", json_stringn(request->head.method.data, request->head.method.size));

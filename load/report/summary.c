@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "config/value/units.h"
 #include "load/report/summary_errors.h"
+#include "load/report/summary_replay.h"
 #include "load/report/summary_tables.h"
 #include "load/util/printable.h"
 
@@ -186,6 +187,7 @@ void summary_write_result(struct text *into, const struct result *result)
     summary_add_cache(into, &result->all.stats);
     summary_add_phases(into, result);
     summary_add_streams(into, result);
+    summary_add_replay(into, result->replay);
     summary_add_journeys(into, result);
     summary_add_measures(into, &result->all.stats.measures);
     summary_add_server_timing(into, &result->all.stats);

@@ -24,6 +24,8 @@ static const char *remedy(const struct result *result, const struct phase_result
 {
     if (users_lacked_rows(result->workload->symbols))
         return "All users were busy, and no unique row was left for another: add rows to the data";
+    if (phase->elastic && result->replay)
+        return "All the connections that weft opens unasked were busy: lower --speed, or give -c";
     if (phase->elastic)
         return "All the connections that weft opens unasked, 10,000 or as many as its limit on "
                "descriptors (ulimit -n) allows, were busy: lower -R, raise that limit, or give -c";
@@ -60,7 +62,9 @@ static void check_pacing(struct result *result, const struct phase_result *phase
     const struct period_stats *all = &phase->all;
     uint64_t wait_ns = histogram_percentile(&all->stats.wait, 99);
     const char *advice =
-        phase->ran_short ? "" : " weft itself was late: give it more CPU, or lower -R.";
+        phase->ran_short ? ""
+        : result->replay ? " weft itself or the log was late: give weft more CPU, or lower --speed."
+                         : " weft itself was late: give it more CPU, or lower -R.";
     struct problem where = {""};
     if (result->phases.count > 1)
         problem_set(&where, 0, " in phase %.64s", phase->name);

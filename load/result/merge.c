@@ -171,6 +171,9 @@ static void join_result(struct result *into, struct result *from)
         join_phase(into, &from->phases.items[i], joint);
     series_merge_at(&into->series, &from->series, joint.offset_ns);
     join_findings(into, from);
+    if (into->replay && from->replay)
+        replay_stats_merge(into->replay, from->replay,
+                           joint.kind == JOINT_BESIDE ? REPLAY_OTHER_SHARD : REPLAY_OTHER_RUN);
     for (size_t i = 0; i < from->controls.count; i++) {
         struct control_change change = from->controls.items[i];
         change.at_ns += joint.offset_ns;

@@ -132,6 +132,7 @@ void result_destroy(struct result *result)
     free(result->threshold_results.items);
     free(result->trials.items);
     free(result->parts.items);
+    replay_stats_destroy(result->replay);
     json_decref(result->settings);
     json_decref(result->document);
     arena_release(&result->arena);

@@ -4,6 +4,7 @@
 
 #include "load/model/workload.h"
 #include "load/result/op_stats.h"
+#include "load/result/replay_stats.h"
 #include "load/stats/series.h"
 
 #include <jansson.h>
@@ -129,6 +130,8 @@ struct result {
     ARRAY_OF(struct result_stop) stops;
     ARRAY_OF(struct control_change) controls;
     ARRAY_OF(struct threshold_result) threshold_results;
+
+    struct replay_stats *replay; /* owned; NULL unless a log was replayed */
 
     bool is_search, generator_limited;
     double max_rate; /* that the search confirmed, or 0 */

@@ -188,6 +188,8 @@ static void put_findings(json_t *json, const struct result *result)
     result_put_thresholds(json, result);
     json_put(json, "max_rate", json_rate(result->max_rate));
     json_put(json, "search", search_json(result));
+    if (result->replay)
+        json_put(json, "replay", replay_stats_to_json(result->replay));
 }
 
 json_t *result_to_json(const struct result *result)

@@ -190,6 +190,7 @@ static void read_findings(struct json_reader *reader, const json_t *json, struct
     if (json_object_get(json, "controls"))
         read_each(reader, json, "controls", read_control, result);
     read_each(reader, json, "thresholds", read_threshold, result);
+    result->replay = replay_stats_read(reader, json);
     result->max_rate = read_rate(reader, json, "max_rate");
     const json_t *search = json_object_get(json, "search");
     result->is_search = !json_is_null(search);

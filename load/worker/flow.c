@@ -1,6 +1,7 @@
 #include "load/worker/flow.h"
 
 #include "load/template/rows.h"
+#include "load/worker/replay_run.h"
 #include "load/worker/step.h"
 
 /* A stanza that starts later than this has waited for a user. */
@@ -263,6 +264,8 @@ static enum error_kind run_stanza(struct virtual_user *owner, struct user_state 
 
 static enum error_kind run_cycle(struct virtual_user *owner, struct user_state *user)
 {
+    if (UNLIKELY(owner->item.logged))
+        return replay_run_item(owner, user);
     struct job job = {owner->worker,
                       owner->connections,
                       phase_run_op_of(owner->worker->cursor.phase_run, user->cycle),

@@ -134,6 +134,7 @@ static int make_attempts(const struct job *job, struct sample *sample, struct pr
         progress->attempts++;
         uint64_t sent_ns = fiber_now();
         int result = op->driver->attempt(&attempt, sample);
+        sample->has_bad_status &= sample->status != job->expected_status;
         op_stats_add_traffic(stats, sample);
         uint64_t next_ns = result < 0 ? NEVER : decide_next_attempt(job, sample, progress);
         observe(job, sample, progress->attempts, sent_ns, result < 0);
@@ -168,7 +169,7 @@ struct job_end job_run(const struct job *job)
         recorder_add_op(recorder, job->op_index, OP_UNSENT, progress.times, 0);
         if (job->notes_failure && scope_check() == 0)
             note_failure(job, &(struct sample){.cause = ERROR_KIND_DEADLINE});
-        return (struct job_end){OP_UNSENT, ERROR_KIND_NONE};
+        return (struct job_end){.result = OP_UNSENT};
     }
 
     struct trace_context trace;
@@ -192,7 +193,7 @@ struct job_end job_run(const struct job *job)
     if (UNLIKELY(recorder->phase_run->is_trial))
         recorder_add_to_trend(recorder, job->op_index, job->unit_due_ns,
                               clock_between(job->due_ns, fiber_now()));
-    return (struct job_end){result, sample.cause};
+    return (struct job_end){result, sample.cause, sample.is_complete ? sample.status : 0};
 }
 
 struct job_end job_refuse(const struct job *job, enum error_kind cause, const char *detail)
@@ -206,5 +207,5 @@ struct job_end job_refuse(const struct job *job, enum error_kind cause, const ch
     recorder_add_attempt(recorder, job->op_index, &sample);
     recorder_add_op(recorder, job->op_index, result_of(&sample),
                     (struct op_times){job->due_ns, fiber_now(), fiber_now()}, 1);
-    return (struct job_end){result_of(&sample), cause};
+    return (struct job_end){result_of(&sample), .cause = cause};
 }

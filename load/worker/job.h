@@ -14,6 +14,7 @@ struct job {
     uint64_t due_ns, unit_due_ns;
     struct op_time *wait; /* its stanza's wait for a user, and the op that is to bear it; or NULL */
     bool notes_failure;   /* it is part of `once`, setup or teardown */
+    unsigned expected_status; /* one that is no failure, though it would usually be; or 0 */
 };
 
 static inline struct op_state *job_state(const struct job *job)
@@ -29,6 +30,7 @@ static inline const struct op *job_op(const struct job *job)
 struct job_end {
     enum op_result result;
     enum error_kind cause; /* ERROR_KIND_NONE if it failed by its status, or did not fail */
+    unsigned status;       /* of the last attempt; 0 unless it had a whole answer */
 };
 
 /* Makes its attempts and accounts for it. Parks. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "load/model/replay.h"
 #include "metrics/metric.h"
 
 #include <math.h>
@@ -66,13 +67,14 @@ static void list_ops(struct phase_run *phase_run)
         phase_run->ops.items[phase_run->sequence[i]].occurrences++;
 }
 
-static void open_metrics(struct phase_run *phase_run)
+/* Whoever finds `results` may use `response` too. */
+void phase_run_open_metrics(struct phase_run *phase_run, size_t op_index)
 {
-    for (size_t i = 0; i < phase_run->ops.count; i++) {
-        struct op_state *state = &phase_run->ops.items[i];
-        state->results = METRIC_OPEN(METRIC_LOAD_OPS, phase_run->phase.name, state->op->name);
-        state->response = METRIC_OPEN(METRIC_LOAD_RESPONSE, phase_run->phase.name, state->op->name);
-    }
+    struct op_state *state = &phase_run->ops.items[op_index];
+    if (state->results)
+        return;
+    state->response = METRIC_OPEN(METRIC_LOAD_RESPONSE, phase_run->phase.name, state->op->name);
+    state->results = METRIC_OPEN(METRIC_LOAD_OPS, phase_run->phase.name, state->op->name);
 }
 
 struct phase_run *phase_run_create(const struct workload *workload, const struct phase *phase)
@@ -91,8 +93,8 @@ struct phase_run *phase_run_create(const struct workload *workload, const struct
     if (phase->rate_stages.count > 0)
         phase_run->segments = must(calloc(phase->rate_stages.count, sizeof *phase_run->segments));
     list_ops(phase_run);
-    if (workload->admin)
-        open_metrics(phase_run);
+    for (size_t i = 0; workload->admin && !phase->replay && i < phase_run->ops.count; i++)
+        phase_run_open_metrics(phase_run, i);
     return phase_run;
 }
 
@@ -117,7 +119,7 @@ void phase_run_start(struct phase_run *phase_run, uint64_t start_ns)
         phase_run->schedule =
             schedule_make_staged(phase->arrivals, phase_run->workload->seed, start_ns,
                                  &phase->rate_stages, size, phase_run->segments);
-    else if (phase_is_paced(phase))
+    else if (phase_is_paced(phase) && !phase->replay)
         phase_run->schedule = schedule_make(phase->arrivals, phase_run->workload->seed, start_ns,
                                             phase->rate / size, phase->final_rate / size,
                                             phase->duration_ns == NEVER ? time_for_cycles(phase)
@@ -131,8 +133,11 @@ void phase_run_stop(struct phase_run *phase_run, uint64_t now_ns)
 
 bool phase_run_is_exhausted(const struct phase_run *phase_run, uint64_t now_ns)
 {
-    return phase_run_is_stopped(phase_run) || now_ns >= phase_run->end_ns ||
-           phase_run_unit_of(phase_run, phase_run->next_slot) >= phase_run->unit_limit;
+    const struct replay *replay = phase_run->phase.replay;
+    if (phase_run_is_stopped(phase_run) || now_ns >= phase_run->end_ns)
+        return true;
+    return replay ? replay_feed_is_spent(replay->feed)
+                  : phase_run_unit_of(phase_run, phase_run->next_slot) >= phase_run->unit_limit;
 }
 
 double phase_run_unit_size(const struct phase_run *phase_run)
@@ -186,7 +191,10 @@ void phase_run_set_rate(struct phase_run *phase_run, double rate, uint64_t now_n
 uint64_t phase_run_planned_time(const struct phase_run *phase_run, uint64_t now_ns)
 {
     uint64_t stop_ns = phase_run->stop_ns, end_ns = phase_run->end_ns;
-    if (phase_is_paced(&phase_run->phase) && phase_run->unit_limit != UNLIMITED) {
+    if (phase_run->phase.replay) {
+        uint64_t length_ns = replay_feed_length(phase_run->phase.replay->feed);
+        end_ns = MIN(end_ns, clock_after(phase_run->start_ns, length_ns));
+    } else if (phase_is_paced(&phase_run->phase) && phase_run->unit_limit != UNLIMITED) {
         struct schedule even = phase_run->schedule;
         even.arrivals = ARRIVALS_CONSTANT;
         uint64_t last_ns = schedule_due(&even, phase_run->unit_limit);

@@ -12,8 +12,8 @@ struct op_state {
     CACHE_ALIGNED _Atomic uint64_t next_start_ns; /* by the op's own rate */
     atomic_uint daemons;
     const struct op *op;
-    size_t occurrences;                /* in the sequence */
-    struct metric *results, *response; /* NULL if there is no admin port */
+    size_t occurrences;                                /* in the sequence */
+    struct metric *_Atomic results, *_Atomic response; /* NULL if there is no admin port */
 };
 
 /* The lasting users of all workers. */
@@ -56,6 +56,9 @@ struct phase_run {
 
 struct phase_run *phase_run_create(const struct workload *workload, const struct phase *phase);
 void phase_run_destroy(struct phase_run *phase_run);
+
+/* For a replay, whose ops get their names as the log is read. From any worker. */
+void phase_run_open_metrics(struct phase_run *phase_run, size_t op_index);
 
 /* Sets its times and its schedule. */
 void phase_run_start(struct phase_run *phase_run, uint64_t start_ns);

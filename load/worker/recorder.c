@@ -1,6 +1,7 @@
 #include "load/worker/recorder.h"
 
 #include "base/clock.h"
+#include "load/replay/request.h"
 #include "load/report/live_metrics.h"
 #include "metrics/metric.h"
 
@@ -14,6 +15,8 @@ void recorder_init(struct recorder *recorder, const struct phase_run *phase_run,
         .stats = must(calloc(phase_run->ops.count, sizeof(struct op_stats *))),
         .series = phase_run->phase.recorded ? series : NULL,
     };
+    if (phase_run->phase.replay)
+        recorder->status_pairs = must(calloc(phase_run->ops.count, sizeof(struct status_pairs)));
     if (phase_run->workload->admin)
         recorder->metrics = live_metrics_create(phase_run->phase.name, phase_run->ops.count);
 }
@@ -24,7 +27,10 @@ void recorder_release(struct recorder *recorder)
         if (recorder->stats[i])
             op_stats_release(recorder->stats[i]);
         free(recorder->stats[i]);
+        if (recorder->status_pairs)
+            free(recorder->status_pairs[i].items);
     }
+    free(recorder->status_pairs);
     free(recorder->stats);
     if (recorder->stanzas)
         op_stats_release(recorder->stanzas);
@@ -134,6 +140,10 @@ void recorder_add_unsent(struct recorder *recorder, const struct work_item *item
     if (item->due_ns > now_ns || item->due_ns >= MIN(stop_ns, phase_run->end_ns))
         return;
     struct op_times times = {item->due_ns, now_ns, now_ns};
+    if (item->logged) {
+        recorder_add_op(recorder, item->logged->group, OP_UNSENT, times, 0);
+        return;
+    }
     struct cycle_range cycles = phase_cycles_of(&phase_run->phase, item->unit);
     for (uint64_t cycle = cycles.first; cycle < cycles.end; cycle++)
         recorder_add_op(recorder, phase_run_op_of(phase_run, cycle), OP_UNSENT, times, 0);

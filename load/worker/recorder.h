@@ -14,9 +14,10 @@ struct recorder {
     struct series *series;    /* the worker's; NULL if the phase is not recorded */
     struct op_stats *stanzas; /* of all journeys; NULL until one has ended */
     struct journey_list journeys;
-    struct live_metrics *metrics; /* NULL if there is no admin port */
-    uint64_t overdue;             /* ops that were due before the phase's end, and ended after it */
-    uint64_t last_begun_ns;       /* of the last unit, on the monotonic clock */
+    struct status_pairs *status_pairs; /* for each op, in a replay; or NULL */
+    struct live_metrics *metrics;      /* NULL if there is no admin port */
+    uint64_t overdue;       /* ops that were due before the phase's end, and ended after it */
+    uint64_t last_begun_ns; /* of the last unit, on the monotonic clock */
 };
 
 /* The caller sets the epoch, once the phase has started. */

@@ -19,6 +19,7 @@ struct schedule_cursor {
 struct work_item {
     uint64_t unit;
     uint64_t due_ns;
+    struct logged_request *logged; /* owned; NULL except in a replay */
 };
 
 void schedule_cursor_init(struct schedule_cursor *cursor, struct phase_run *phase_run,

@@ -1,6 +1,7 @@
 #include "load/worker/worker.h"
 
 #include "base/memory.h"
+#include "load/worker/replay_run.h"
 
 /* A worker that is behind has answers that it has not read yet. If it opened a connection for each
  * op that is overdue, it would fall further behind, and so open more. */
@@ -39,6 +40,8 @@ void load_worker_user_done(struct virtual_user *user)
 {
     struct load_worker *worker = user->worker;
     link_remove(&user->active);
+    if (UNLIKELY(user->item.logged))
+        free(user->item.logged);
     /* Wake the dispatcher only if it had no free user, or is waiting for the last to finish. */
     if (worker->busy-- >= MIN(worker->user_count, worker->cursor.share) || worker->busy == 0 ||
         worker->exhausted)
@@ -111,7 +114,8 @@ static int await_due(struct load_worker *worker, struct work_item *item)
         if (item->due_ns == NEVER && phase_run->end_ns == NEVER)
             return -ENODATA;
         TRY(await_change(worker, "the next op", MIN(item->due_ns, phase_run->end_ns)));
-        item->due_ns = schedule_due(&worker->cursor.schedule, item->unit);
+        if (!item->logged)
+            item->due_ns = schedule_due(&worker->cursor.schedule, item->unit);
     }
     return phase_run_is_stopped(phase_run) || item->due_ns >= phase_run->end_ns ? -ENODATA : 0;
 }
@@ -133,20 +137,27 @@ static int dispatch(struct load_worker *worker, struct work_item *item)
     return assign_work(worker, *item);
 }
 
+static int claim(struct load_worker *worker, struct work_item *item)
+{
+    if (UNLIKELY(worker->cursor.phase_run->phase.replay))
+        return replay_claim(worker, item);
+    return schedule_cursor_claim(&worker->cursor, fiber_now(), item) ? 0 : -ENODATA;
+}
+
 static int dispatch_open_loop(struct load_worker *worker)
 {
-    for (struct work_item item;;) {
+    for (struct work_item item = {0};;) {
         int waited = await_room(worker);
         worker->ran_short |= waited == -ECANCELED && worker->cursor.share > 0;
         TRY(waited);
-        if (!schedule_cursor_claim(&worker->cursor, fiber_now(), &item))
-            return 0;
+        TRY(claim(worker, &item));
         worker->ran_short |=
             waited && item.due_ns < MIN(fiber_now(), worker->cursor.phase_run->end_ns);
 
         int result = dispatch(worker, &item);
         if (result < 0) {
             recorder_add_unsent(&worker->recorder, &item, fiber_now());
+            free(item.logged);
             return result;
         }
     }

@@ -22,6 +22,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"workload", fuzz_workload, .needs_fiber = true},
     {"events", fuzz_events, .needs_fiber = false},
     {"expression", fuzz_expression, .needs_fiber = false},
+    {"access_log", fuzz_access_log, .needs_fiber = false},
     {"result", fuzz_result, .needs_fiber = false},
     {0},
 };

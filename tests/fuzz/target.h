@@ -36,6 +36,7 @@ void fuzz_redact(struct slice input);
 void fuzz_workload(struct slice input);
 void fuzz_events(struct slice input);
 void fuzz_expression(struct slice input);
+void fuzz_access_log(struct slice input);
 void fuzz_result(struct slice input);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))

@@ -39,6 +39,7 @@ ISSUER = Key()  # in jwks.json
 
 _GREETING = b"Hello, World!"  # the origin's, so that one check fits every server
 _CONFIGURATION = 'listeners: ${PORT:-8080}\nroutes: [{origin: true}]\n'
+_LOG_LINE = '{"time":"2030-01-31T12:00:00.000Z","method":"GET","target":"/","route":"api"}\n'
 _WORKLOAD = """target: http://127.0.0.1:8080
 params: {items: 10}
 ops: {read: "/items/{{uniform(1, items)}}"}
@@ -66,6 +67,7 @@ def furnish(folder: Path, authority: Authority) -> None:
     (folder / "weft.yaml").write_text(_CONFIGURATION)
     (folder / "shop.yaml").write_text(_WORKLOAD)
     (folder / "users.csv").write_text("name\n" + "ada\n" * 20)
+    (folder / "access.log").write_text(_LOG_LINE * 20)
     (folder / "users.htpasswd").write_text(password_line(USER, PASSWORD))
     (folder / "jwks.json").write_text(jwks(ISSUER))
     fill(folder, dict.fromkeys(["index.html", "maintenance.html", "refused.html", "dist/index.html",
