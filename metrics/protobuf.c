@@ -2,8 +2,6 @@
 
 #include <endian.h>
 
-enum wire_type { WIRE_VARINT, WIRE_64_BITS, WIRE_SIZED };
-
 enum { VARINT_LIMIT = 10 };
 
 static struct slice varint(char storage[static VARINT_LIMIT], uint64_t value)
@@ -21,14 +19,23 @@ static void add_varint(struct text *message, uint64_t value)
     text_add(message, varint(storage, value));
 }
 
-static void add_tag(struct text *message, unsigned field, enum wire_type type)
+void protobuf_add_tag(struct text *message, unsigned field, enum wire_type type)
 {
     add_varint(message, field << 3 | type);
 }
 
+void protobuf_add_bits(struct text *message, enum wire_type type, uint64_t bits)
+{
+    uint64_t bytes = htole64(bits);
+    if (type == WIRE_VARINT)
+        add_varint(message, bits);
+    else
+        text_add(message, (struct slice){(const char *)&bytes, type == WIRE_32_BITS ? 4 : 8});
+}
+
 void protobuf_add_unsigned(struct text *message, unsigned field, uint64_t value)
 {
-    add_tag(message, field, WIRE_VARINT);
+    protobuf_add_tag(message, field, WIRE_VARINT);
     add_varint(message, value);
 }
 
@@ -40,9 +47,8 @@ void protobuf_add_signed(struct text *message, unsigned field, int64_t value)
 
 void protobuf_add_fixed64(struct text *message, unsigned field, uint64_t value)
 {
-    value = htole64(value);
-    add_tag(message, field, WIRE_64_BITS);
-    text_add(message, (struct slice){(const char *)&value, sizeof value});
+    protobuf_add_tag(message, field, WIRE_64_BITS);
+    protobuf_add_bits(message, WIRE_64_BITS, value);
 }
 
 void protobuf_add_double(struct text *message, unsigned field, double value)
@@ -54,7 +60,7 @@ void protobuf_add_double(struct text *message, unsigned field, double value)
 
 size_t protobuf_begin(struct text *message, unsigned field)
 {
-    add_tag(message, field, WIRE_SIZED);
+    protobuf_add_tag(message, field, WIRE_SIZED);
     return message->size;
 }
 
@@ -72,7 +78,7 @@ void protobuf_end(struct text *message, size_t start)
 
 void protobuf_add_bytes(struct text *message, unsigned field, struct slice bytes)
 {
-    add_tag(message, field, WIRE_SIZED);
+    protobuf_add_tag(message, field, WIRE_SIZED);
     add_varint(message, bytes.size);
     text_add(message, bytes);
 }

@@ -1,7 +1,20 @@
-/* As much of the Protocol Buffers wire format as a scrape and an export of spans need. */
+/* Writes the wire format of Protocol Buffers. */
 #pragma once
 
 #include "base/text.h"
+
+enum wire_type {
+    WIRE_VARINT,
+    WIRE_64_BITS,
+    WIRE_SIZED,
+    WIRE_GROUP,
+    WIRE_GROUP_END,
+    WIRE_32_BITS,
+};
+
+/* The two halves of a field that is a number. In a packed list the numbers have no tags. */
+void protobuf_add_tag(struct text *message, unsigned field, enum wire_type type);
+void protobuf_add_bits(struct text *message, enum wire_type type, uint64_t bits);
 
 void protobuf_add_unsigned(struct text *message, unsigned field, uint64_t value);
 void protobuf_add_signed(struct text *message, unsigned field, int64_t value); /* a sint */

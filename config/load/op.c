@@ -330,6 +330,8 @@ static void check_op(struct decoder *decoder, void *settings)
         refuse_on_daemon(decoder, op, &op->repeat_while, "while");
     }
     check_one_body(decoder, op);
+    if (GIVEN(op, grpc))
+        grpc_check_op(decoder, op);
     if (GIVEN(op, parallel))
         check_group(decoder, op);
     if (GIVEN(op, rate) && op->rate < 1e-6 && !op->section.faulty)
@@ -351,6 +353,7 @@ static const struct key op_keys[] = {
     OP_SECTION("json", &json_body_schema, json, "A JSON body; its strings are templates"),
     OP_SECTION("multipart", &part_schema, multipart, "A `multipart/form-data` body",
                .shape = KEY_NAMED, .most = MOST_LISTED),
+    OP_SECTION("grpc", &grpc_schema, grpc, "A gRPC call, in place of an HTTP request"),
     OP_VALUE("target", &value_name, target, "One of `targets`; by default the workload's `target`"),
     OP_VALUE("redirects", VALUE_COUNT(0, MOST_REDIRECTS), redirects,
              "How many it follows; by default as the workload says"),

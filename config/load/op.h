@@ -3,6 +3,7 @@
 
 #include "config/common/header.h"
 #include "config/load/body.h"
+#include "config/load/grpc.h"
 #include "config/load/stream.h"
 #include "config/load/target.h"
 #include "config/value/status_range.h"
@@ -91,6 +92,7 @@ struct op_config {
     ARRAY_OF(struct form_field_config) form;
     struct json_body_config json;
     ARRAY_OF(struct part_config) multipart;
+    struct grpc_config grpc;
     const char *target; /* the name of one; NULL unless given */
     uint64_t redirects; /* these two are in force only if they are GIVEN */
     bool is_compressed;

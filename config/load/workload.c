@@ -223,7 +223,7 @@ bool workload_config_is_multiplexed(const struct workload_config *config)
     for (size_t i = 0; i < config->targets.count; i++)
         if (config->targets.items[i].protocol != SPEAKS_HTTP1)
             return true;
-    return config->protocol != SPEAKS_HTTP1;
+    return config->protocol != SPEAKS_HTTP1 || workload_config_has_grpc(config);
 }
 
 void workload_write_reference(struct text *page)

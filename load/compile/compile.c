@@ -1,5 +1,6 @@
 #include "load/compile/compile_internal.h"
 
+#include "load/compile/compile_grpc.h"
 #include "load/http/detail.h"
 #include "load/http/driver.h"
 #include "load/http/grpc_status.h"
@@ -136,6 +137,7 @@ static const struct {
     size_t key; /* its member's offset in struct op_config */
     void (*compile)(struct op_compiler *compiler, struct op *op);
 } drivers[] = {
+    {offsetof(struct op_config, grpc), op_compile_grpc},
     {offsetof(struct op_config, path), compile_http},
 };
 

@@ -25,11 +25,12 @@ struct op_compiler {
     const struct op_sources *sources;
     struct diagnostics *diagnostics;
     struct template_scope scope;
-    const struct op_config *config;         /* of the op at hand */
-    struct script *script;                  /* the same */
-    const struct flag_header *flag_headers; /* one for each in the sources */
-    unsigned target;                        /* of the op at hand, among the workload's */
-    bool framing_is_refused;                /* for an earlier op */
+    const struct op_config *config;           /* of the op at hand */
+    struct script *script;                    /* the same */
+    const struct flag_header *flag_headers;   /* one for each in the sources */
+    unsigned target;                          /* of the op at hand, among the workload's */
+    struct descriptor_file *descriptor_files; /* that earlier gRPC ops have read */
+    bool framing_is_refused;                  /* for an earlier op */
 };
 
 /* Once, before the ops. */

@@ -20,6 +20,7 @@ static void pretend_answer(struct user_state *user, const struct op *op)
 {
     const struct symbol_table *symbols = user->workload->symbols;
     user->status = 200;
+    user->is_in_dry_run = true;
     for (const struct symbol_use *made = op->provides; made; made = made->next) {
         size_t index = made->index;
         struct user_memory *memory = must(user_state_memory(user));

@@ -26,6 +26,7 @@ static struct target_config named_target(const struct load_plan *plan, size_t in
     struct target_config target = plan->config.targets.items[index];
     if (!GIVEN(&target, protocol))
         target.protocol = plan->config.protocol;
+    target.protocol = grpc_protocol_for(&plan->config, target.name, target.protocol);
     target.tls.verify &= !plan->options->tls.insecure;
     target.tls.ca = target.tls.ca ?: plan->options->tls.ca_file;
     return target;
@@ -93,7 +94,8 @@ static void add_main_target(struct load_plan *plan, struct diagnostics *diagnost
         add_named_target(plan, 0, &told_later);
         return;
     }
-    struct http_target *target = add_target(plan, &config->target, config->protocol);
+    struct http_target *target =
+        add_target(plan, &config->target, grpc_protocol_for(config, NULL, config->protocol));
     target->host = shared_host(plan);
     if (config->target.scheme == URL_HTTPS)
         make_tls(target, &config->tls, POSITION_OF(config, tls), diagnostics);

@@ -38,6 +38,7 @@ struct user_state {
     bool is_in_once;                  /* `stanza` is then the user's number */
     const struct user_memory *shared; /* what `setup` has captured; or NULL */
 
+    bool is_in_dry_run;         /* so its captures are stand-ins, such as {{item}} */
     unsigned status;            /* of the answer to the last request; 0 if none came */
     bool is_polling;            /* that answer did not meet its poll's `until` */
     struct user_memory *memory; /* NULL until there is a capture, a cookie or a detail */

@@ -7,6 +7,7 @@ from pathlib import Path
 import behaviour
 import cache
 import cost
+import grpc_calls
 import journey
 from measuring import heading, output_of
 from servers import BUILD, MEASURED_CPU, on
@@ -19,7 +20,7 @@ def runtime(_rounds: int) -> None:
 
 TABLES = {"latency": behaviour.latency, "stealing": behaviour.stealing,
           "growth": behaviour.growth, "scraping": behaviour.scraping, "runtime": runtime,
-          "zipf": cache.zipf, "journey": journey.report}
+          "zipf": cache.zipf, "journey": journey.report, "grpc": grpc_calls.report}
 
 
 def main() -> None:

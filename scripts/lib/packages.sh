@@ -15,6 +15,7 @@ test_packages=(
     libhdrhistogram-java default-jre-headless openmpi-bin
     "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd time
     apache2-utils python3-jwt python3-cryptography gunicorn python3-protobuf
+    protobuf-compiler libprotobuf-dev # protoc, and the well-known types that it imports
     python3-certifi python3-openssl python3-service-identity libpython3-dev # for aioquic
     libacl1 libapparmor1 libargon2-1 libsodium23 libsystemd0 libxml2 tzdata # for php-fpm
     libatomic1 libjemalloc2 # for Redis
@@ -35,7 +36,7 @@ test_unpacked_packages=(
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
 soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)
-bench_packages=(python3 openssl wrk nghttp2-client apache2-utils)
+bench_packages=(python3 openssl wrk nghttp2-client apache2-utils protobuf-compiler libprotobuf-dev)
 bench_programs=(nginx:nginx haproxy:haproxy h2o:h2o caddy:caddy)
 # For HTTP/3: Debian 13's nginx and HAProxy, with the libraries and the loader that they need.
 bench_trixie_packages=(

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from support.access import basic
+from support.grpc_shop import PROTO, Shop, Types, compile_proto
 from support.http1 import request, response
 from support.manual import BLOCKS, PAGES, blocks, prose, words_of
 from support.ports import free_port
@@ -117,9 +118,20 @@ def run_workload(file, document, upstream):
     assert ops["ok"] + left_to_chance == ops["total"] >= 10, done.stderr
 
 
+def run_grpc_workload(file):
+    shop = Shop(Types(compile_proto(PROTO, file.with_name("shop.pb"), "--include_imports")))
+    try:
+        done = run_weft("load", "-f", file, shop.url, "-n", 10, "--json", "-")
+    finally:
+        shop.stop()
+    assert done.returncode == 0 and json.loads(done.stdout)["ops"]["ok"] == 10, done.stderr
+
+
 @pytest.mark.parametrize("block", blocks("yaml"), ids=str)
 def test_a_file_is_valid_and_runs(block, folder, reader, upstream):
     (file := folder / "example.yaml").write_text(completed(block))
+    if "descriptors:" in block.text:
+        return run_grpc_workload(file)
     done = run_weft("check", file)
     assert done.returncode == 0, done.stderr
     document = yaml.load(file.read_text(), yaml.BaseLoader)

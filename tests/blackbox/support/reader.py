@@ -207,6 +207,10 @@ class Reader:
     def _run_curl(self, words: list[str]) -> None:
         assert curl("--fail", *self._with_urls(words))
 
+    def _run_protoc(self, words: list[str]) -> None:
+        shutil.copy(ROOT / "tests/blackbox/support/shop.proto", ".")
+        run_tool("protoc", *words)
+
     def _run_check(self, words: list[str]) -> None:
         self._succeed("check", *words)
 
