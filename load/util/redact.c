@@ -15,6 +15,20 @@ static bool contains(struct slice text, const char *word)
     return false;
 }
 
+/* The APIs of language models count text in tokens, as in max_tokens. Leaves the rest of the name.
+ */
+static struct slice without_count_of_tokens(struct slice name)
+{
+    static const char *const counts[] = {"max_tokens",   "prompt_tokens", "completion_tokens",
+                                         "input_tokens", "output_tokens", "total_tokens"};
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        size_t start = name.size - MIN(name.size, strlen(counts[i]));
+        if (begins_with(slice_after(name, start), counts[i]))
+            return slice_first(name, start);
+    }
+    return name;
+}
+
 bool redact_is_secret(struct slice name, struct slice value)
 {
     /* An escape in a name could hide any of the others. */
@@ -24,6 +38,7 @@ bool redact_is_secret(struct slice name, struct slice value)
         "otp",  "api",    "access", "assert", "ticket", "%",
     };
     static const char *const beginnings[] = {"Bearer", "Basic ", "eyJ"};
+    name = without_count_of_tokens(name);
     for (size_t i = 0; i < COUNT_OF(name_parts); i++)
         if (contains(name, name_parts[i]))
             return true;
