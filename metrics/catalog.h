@@ -88,6 +88,8 @@ enum metric_family {
     METRIC_LOAD_RESPONSES,     /* phase, op; variant: the status code */
     METRIC_LOAD_ERRORS,        /* phase, op, class */
     METRIC_LOAD_OPS_IN_FLIGHT, /* phase, op */
+    METRIC_LOAD_FIRST_EVENT,   /* phase, op */
+    METRIC_LOAD_EVENT_GAP,     /* phase, op */
     METRIC_LOAD_STANZAS,       /* phase, journey, result */
     METRIC_LOAD_STANZA,        /* phase, journey */
     METRIC_LOAD_USERS,         /* phase */

@@ -71,6 +71,13 @@ static void add_ops(struct chooser *chooser, const struct metric_scopes *names)
         struct metric_ref metric = {.op = names->ops.items[i], .kind = METRIC_REF_ERROR_RATE};
         add_times(chooser, metric, metric.op);
         add(chooser, metric, metric.op, "error_rate");
+        metric = (struct metric_ref){.op = metric.op,
+                                     .kind = METRIC_REF_PERCENTILE,
+                                     .timing = TIMING_FIRST_EVENT,
+                                     .percent = 50};
+        add(chooser, metric, metric.op, "first_event.p50");
+        metric.timing = TIMING_EVENT_GAP;
+        add(chooser, metric, metric.op, "event_gap.p50");
     }
 }
 

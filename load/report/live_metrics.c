@@ -12,6 +12,7 @@ struct error_metric {
 
 struct op_metrics {
     struct metric *responses, *in_flight;
+    struct event_metrics events;
     ARRAY_OF(struct error_metric) errors;
 };
 
@@ -77,11 +78,14 @@ void live_metrics_add_attempt(struct live_metrics *metrics, unsigned op_index, c
 }
 
 void live_metrics_count_in_flight(struct live_metrics *metrics, unsigned op_index, const char *op,
-                                  int change)
+                                  struct op_stats *stats, int change)
 {
     struct op_metrics *handles = &metrics->ops.items[op_index];
-    if (!handles->in_flight)
+    if (!handles->in_flight) {
         handles->in_flight = METRIC_OPEN(METRIC_LOAD_OPS_IN_FLIGHT, metrics->phase, op);
+        handles->events = (struct event_metrics){metrics->phase, .op = op};
+        stats->event_metrics = &handles->events;
+    }
     metric_add(handles->in_flight, change);
 }
 

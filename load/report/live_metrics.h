@@ -15,7 +15,10 @@ void live_metrics_destroy(struct live_metrics *metrics);
 
 void live_metrics_add_attempt(struct live_metrics *metrics, unsigned op_index, const char *op,
                               const struct sample *sample);
+
+/* From then on, the events that are added to `stats`, which are the op's, are exported too. */
 void live_metrics_count_in_flight(struct live_metrics *metrics, unsigned op_index, const char *op,
-                                  int change);
+                                  struct op_stats *stats, int change);
+
 void live_metrics_add_stanza(struct live_metrics *metrics, const char *journey,
                              enum stanza_result result, uint64_t duration_ns);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "metrics/metric.h"
 
 #define AT(member) offsetof(struct op_stats, member)
 
@@ -103,14 +104,24 @@ void op_stats_add_attempt(struct op_stats *stats, const struct sample *sample)
         add_failure(stats, sample);
 }
 
+static void export_event(struct event_metrics *metrics, bool is_first, uint64_t waited_ns)
+{
+    if (!metrics->first_event) {
+        metrics->first_event = METRIC_OPEN(METRIC_LOAD_FIRST_EVENT, metrics->phase, metrics->op);
+        metrics->event_gap = METRIC_OPEN(METRIC_LOAD_EVENT_GAP, metrics->phase, metrics->op);
+    }
+    metric_observe(is_first ? metrics->first_event : metrics->event_gap, waited_ns);
+}
+
 void op_stats_add_event(struct op_stats *stats, struct sample *sample, uint64_t at_ns)
 {
-    if (sample->event_count++ == 0) {
+    bool is_first = sample->event_count++ == 0;
+    uint64_t waited_ns = clock_between(sample->last_event_ns, at_ns);
+    histogram_record(is_first ? &stats->first_event : &stats->event_gap, waited_ns);
+    if (UNLIKELY(stats->event_metrics))
+        export_event(stats->event_metrics, is_first, waited_ns);
+    if (is_first)
         sample->first_event_ns = at_ns;
-        histogram_record(&stats->first_event, at_ns);
-    } else {
-        histogram_record(&stats->event_gap, clock_between(sample->last_event_ns, at_ns));
-    }
     sample->last_event_ns = at_ns;
 }
 

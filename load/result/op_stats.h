@@ -46,6 +46,12 @@ const struct timing_info *timing_info(enum timing timing);
 
 enum stanza_result { STANZA_OK, STANZA_FAILED, STANZA_CUT_OFF, STANZA_RESULT_COUNT };
 
+/* Where a worker's events go for the admin port. The metrics are opened at the first event. */
+struct event_metrics {
+    const char *phase, *op;
+    struct metric *first_event, *event_gap;
+};
+
 struct op_stats {
     uint64_t ok, failed, skipped, cut_off, unsent; /* every op is in exactly one */
     uint64_t attempts_ok, attempts_failed;
@@ -74,10 +80,11 @@ struct op_stats {
 
     /* A result file does not keep these. */
     uint64_t skipped_by_if;
-    uint64_t eventless_streams; /* attempts whose stream ended with no event to time */
-    uint64_t passed_over;       /* by `chance`: cycles, but not ops */
-    uint64_t last_stanza;       /* the highest number of one that got as far as this op */
-    struct trend *trend;        /* NULL outside a search */
+    uint64_t eventless_streams;          /* attempts whose stream ended with no event to time */
+    uint64_t passed_over;                /* by `chance`: cycles, but not ops */
+    uint64_t last_stanza;                /* the highest number of one that got as far as this op */
+    struct event_metrics *event_metrics; /* borrowed, and not merged; or NULL */
+    struct trend *trend;                 /* NULL outside a search */
 };
 
 void op_stats_release(struct op_stats *stats);

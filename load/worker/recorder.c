@@ -94,7 +94,7 @@ void recorder_count_in_flight(struct recorder *recorder, unsigned op_index, int 
 {
     if (UNLIKELY(recorder->metrics))
         live_metrics_count_in_flight(recorder->metrics, op_index, op_name(recorder, op_index),
-                                     change);
+                                     recorder_stats(recorder, op_index), change);
 }
 
 void recorder_add_stanza(struct recorder *recorder, const char *journey, enum stanza_result result,

@@ -1,5 +1,6 @@
 """Ops that read their response as events."""
 
+import contextlib
 import gzip
 import json
 import subprocess
@@ -11,6 +12,9 @@ import pytest
 from support.certificates import secured
 from support.http1 import chunk, head, last_chunk, response
 from support.http3 import needs_http3
+from support.metrics import Metrics
+from support.ports import free_port
+from support.terminal import Run
 from support.upstream import replies
 from support.weft import run_weft
 from support.workloads import run_workload, write_workload
@@ -241,9 +245,34 @@ def test_shards_merge_and_thresholds_and_reports_have_the_events(tmp_path, upstr
 
 
 def test_a_trace_shows_each_event(tmp_path, upstream):
-    text = workload(upstream(streams(CHAT)).url, {"stream": {"until": "[DONE]"}})
+    text = workload(upstream(streams(CHAT)).url, {
+        "stream": {"until": "[DONE]"}, "json": {"max_tokens": 77, "refresh_tokens": "hidden"}})
     shown = run_weft("load", "-f", write_workload(tmp_path, text), "--trace", 1).stdout
     assert "< event 6 at" in shown and "not timed" in shown and "< [DONE]" in shown
+    assert '"max_tokens":77' in shown and "hidden" not in shown
+
+
+def test_a_stream_that_is_still_open_can_be_watched(tmp_path, upstream):
+    text = (f"target: {upstream(endless).url}\ngrace: 1ms\nphases: {{duration: 2m, concurrency: 1}}\n"
+            "ops: {chat: {stream: sse, timeout: 2m}}")
+    flags = ["-f", str(write_workload(tmp_path, text)), "--admin", f"127.0.0.1:{(port := free_port())}"]
+    with contextlib.closing(Run(flags, columns=80)) as shown:
+        shown.port = port
+        shown.see(r"Events +[\d.]+k?/s; first p50 .*; gap p50")
+        metrics = Metrics(shown.ask("GET /metrics").body.decode())
+        assert metrics.total("weft_load_first_event_seconds_count", op="chat") == 1
+        assert metrics.total("weft_load_event_gap_seconds_count", op="chat") > 0
+        shown.interrupt()
+
+
+def test_runs_are_compared_by_their_events(tmp_path, upstream):
+    text = workload(upstream(streams(CHAT)).url, {"stream": "sse"})
+    files = [tmp_path / f"{index}.json" for index in range(6)]
+    for file in files:
+        file.write_text(json.dumps(run_workload(tmp_path, text)))
+    done = run_weft("compare", *files[:3], "--vs", *files[3:], "--json", "-")
+    details = json.loads(done.stdout)["details"]
+    assert details["events.rate"]["unit"] == "events/s" and "first_event.p50" in details
 
 
 @pytest.mark.parametrize("op, words", [
