@@ -203,18 +203,25 @@ static int keep(void *storage, struct slice piece)
     return 0;
 }
 
+static int decode_whole(struct content_decoder *decoder, struct slice *body,
+                        struct problem *problem)
+{
+    const struct text *storage = decoder->context;
+    TRY(content_decoder_add(decoder, *body, problem));
+    *body = text_slice(storage);
+    return storage->failed ? explain_memory(problem) : content_decoder_end(decoder, problem);
+}
+
 int content_decode(const struct http_fields *fields, size_t limit_mib, struct slice *body,
                    struct text *storage, struct problem *problem)
 {
     /* The answer to HEAD, and a 304, name the coding of a body that they do not have. */
     if (body->size == 0)
         return 0;
-    AT_EXIT(content_decoder_release)
     struct content_decoder decoder = {keep, storage, .limit_mib = limit_mib};
-    TRY(content_decoder_open(&decoder, fields, problem));
-    if (!decoder.first)
-        return 0;
-    TRY(content_decoder_add(&decoder, *body, problem));
-    *body = text_slice(storage);
-    return storage->failed ? explain_memory(problem) : content_decoder_end(&decoder, problem);
+    int result = content_decoder_open(&decoder, fields, problem);
+    if (result == 0 && decoder.first)
+        result = decode_whole(&decoder, body, problem);
+    content_decoder_release(&decoder);
+    return result;
 }

@@ -78,7 +78,8 @@ def captured(tmp_path, upstream):
     def capture(script, source, stream="sse"):
         server = upstream(script)
         op = {"stream": stream, "capture": {"it": {**source, "required": True}}}
-        run_workload(tmp_path, workload(server.url, op, 2, use={"path": "/use", "json": ["{{it}}"]}))
+        use = {"path": "/use", "json": ["{{it}}"]}
+        run_workload(tmp_path, workload(server.url, op, 2, use=use))
         return json.loads(server.requests[-1].body)[0]
     return capture
 
@@ -158,7 +159,8 @@ def test_only_tokens_are_timed_and_all_events_are_read(tmp_path, upstream):
 
 
 def test_events_are_chosen_and_ended_by_type(run):
-    body = [f"event: {kind}\ndata: x\n\n".encode() for kind in "ping delta delta stop delta".split()]
+    kinds = "ping delta delta stop delta".split()
+    body = [f"event: {kind}\ndata: x\n\n".encode() for kind in kinds]
     result = run(streams(body, ends=False), {"stream": {"event": "delta", "until": "stop"}})
     assert (result["ops"]["ok"], result["events"]["total"]) == (1, 2)
 
@@ -253,9 +255,10 @@ def test_a_trace_shows_each_event(tmp_path, upstream):
 
 
 def test_a_stream_that_is_still_open_can_be_watched(tmp_path, upstream):
-    text = (f"target: {upstream(endless).url}\ngrace: 1ms\nphases: {{duration: 2m, concurrency: 1}}\n"
-            "ops: {chat: {stream: sse, timeout: 2m}}")
-    flags = ["-f", str(write_workload(tmp_path, text)), "--admin", f"127.0.0.1:{(port := free_port())}"]
+    text = (f"target: {upstream(endless).url}\ngrace: 1ms\n"
+            "phases: {duration: 2m, concurrency: 1}\nops: {chat: {stream: sse, timeout: 2m}}")
+    port = free_port()
+    flags = ["-f", str(write_workload(tmp_path, text)), "--admin", f"127.0.0.1:{port}"]
     with contextlib.closing(Run(flags, columns=80)) as shown:
         shown.port = port
         shown.see(r"Events +[\d.]+k?/s; first p50 .*; gap p50")
