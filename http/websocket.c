@@ -10,7 +10,6 @@
 enum {
     FIN = 0x80,
     OPCODE = 0x0f,
-    OPCODE_CLOSE = 0x8,
     MASKED = 0x80,
     LENGTH = 0x7f,
     LENGTH_IN_2_BYTES = 126,
@@ -65,7 +64,7 @@ static size_t take_header(struct websocket_frames *frames, struct slice bytes)
     while (taken < bytes.size && !has_whole_header(frames))
         frames->header[frames->header_size++] = (uint8_t)bytes.data[taken++];
     if (has_whole_header(frames)) {
-        frames->has_closed |= (frames->header[0] & OPCODE) == OPCODE_CLOSE;
+        frames->has_closed |= (frames->header[0] & OPCODE) == WEBSOCKET_CLOSE;
         frames->payload_left = payload_size(frames->header);
         frames->header_size = 0;
     }
@@ -80,18 +79,46 @@ size_t websocket_take_frame(struct websocket_frames *frames, struct slice bytes)
     return of_header + of_payload;
 }
 
+static uint8_t *put_length(uint8_t *at, uint64_t size, uint8_t flags)
+{
+    size_t digits = size > UINT16_MAX ? 8 : size >= LENGTH_IN_2_BYTES ? 2 : 0;
+    *at++ = flags | (digits == 8 ? LENGTH_IN_8_BYTES : digits ? LENGTH_IN_2_BYTES : (uint8_t)size);
+    while (digits--)
+        *at++ = (uint8_t)(size >> 8 * digits);
+    return at;
+}
+
+static uint8_t *put_masked(uint8_t *at, struct slice payload, uint32_t key)
+{
+    uint64_t mask = (uint64_t)key << 32 | key, word;
+    size_t done = 0;
+    for (; payload.size - done >= sizeof word; done += sizeof word) {
+        memcpy(&word, payload.data + done, sizeof word);
+        word ^= mask;
+        memcpy(at + done, &word, sizeof word);
+    }
+    for (; done < payload.size; done++)
+        at[done] = (uint8_t)payload.data[done] ^ ((const uint8_t *)&key)[done % MASK_SIZE];
+    return at + done;
+}
+
+size_t websocket_put_frame(char *into, enum websocket_sender sender, enum websocket_opcode opcode,
+                           struct slice payload)
+{
+    bool masks = sender == WEBSOCKET_CLIENT;
+    uint32_t key = masks ? (uint32_t)random_next(thread_random()) : 0;
+    uint8_t *at = (uint8_t *)into;
+    *at++ = (uint8_t)(FIN | (unsigned)opcode);
+    at = put_length(at, payload.size, masks ? MASKED : 0);
+    if (masks)
+        at = mempcpy(at, &key, MASK_SIZE);
+    return (size_t)((char *)put_masked(at, payload, key) - into);
+}
+
 struct slice websocket_close_frame(char storage[static WEBSOCKET_CLOSE_LIMIT],
                                    enum websocket_sender sender, uint16_t status)
 {
-    uint8_t *at = (uint8_t *)storage, mask[MASK_SIZE] = {0};
-    *at++ = FIN | OPCODE_CLOSE;
-    *at++ = sizeof status | (sender == WEBSOCKET_CLIENT ? MASKED : 0);
-    if (sender == WEBSOCKET_CLIENT) {
-        uint64_t random = random_next(thread_random());
-        memcpy(mask, &random, MASK_SIZE);
-        at = mempcpy(at, mask, MASK_SIZE);
-    }
-    *at++ = (uint8_t)(status >> 8) ^ mask[0];
-    *at++ = (uint8_t)status ^ mask[1];
-    return (struct slice){storage, (size_t)((char *)at - storage)};
+    char code[] = {(char)(status >> 8), (char)status};
+    return (struct slice){storage, websocket_put_frame(storage, sender, WEBSOCKET_CLOSE,
+                                                       (struct slice){code, sizeof code})};
 }

@@ -1,11 +1,33 @@
-/* What weft needs of RFC 6455: the values in the handshake, and the frame boundaries in one
- * direction. Those are tracked without reading the payloads, so that a Close frame can be inserted
- * between two frames. */
+/* What weft needs of RFC 6455: the values in the handshake, writing frames, and the frame
+ * boundaries in one direction. Those are tracked without reading the payloads, so that a Close
+ * frame can be inserted between two frames. */
 #pragma once
 
 #include "base/slice.h"
 
-enum { WEBSOCKET_HEADER_LIMIT = 14, WEBSOCKET_CLOSE_LIMIT = 8, WEBSOCKET_GOING_AWAY = 1001 };
+enum { WEBSOCKET_HEADER_LIMIT = 14, WEBSOCKET_CLOSE_LIMIT = 8 };
+
+enum websocket_opcode {
+    WEBSOCKET_TEXT = 0x1,
+    WEBSOCKET_BINARY = 0x2,
+    WEBSOCKET_CLOSE = 0x8,
+    WEBSOCKET_PING = 0x9,
+    WEBSOCKET_PONG = 0xa,
+};
+
+enum {
+    WEBSOCKET_NORMAL_CLOSURE = 1000,
+    WEBSOCKET_GOING_AWAY = 1001,
+    WEBSOCKET_PROTOCOL_ERROR = 1002,
+    WEBSOCKET_NO_CODE = 1005, /* stands for a Close frame that has none */
+    WEBSOCKET_TOO_BIG = 1009,
+};
+
+static inline bool websocket_code_can_be_sent(unsigned code)
+{
+    return (code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) ||
+           (code >= 3000 && code <= 4999);
+}
 
 #define WEBSOCKET_KEY SLICE("Sec-WebSocket-Key")
 #define WEBSOCKET_ACCEPT SLICE("Sec-WebSocket-Accept")
@@ -37,6 +59,11 @@ static inline bool websocket_is_between_frames(const struct websocket_frames *fr
 
 /* A client masks its frames, and a server does not. */
 enum websocket_sender { WEBSOCKET_SERVER, WEBSOCKET_CLIENT };
+
+/* Writes a final frame, and returns its size. That is at most WEBSOCKET_HEADER_LIMIT more than the
+ * payload's. */
+size_t websocket_put_frame(char *into, enum websocket_sender sender, enum websocket_opcode opcode,
+                           struct slice payload);
 
 struct slice websocket_close_frame(char storage[static WEBSOCKET_CLOSE_LIMIT],
                                    enum websocket_sender sender, uint16_t status);

@@ -4,26 +4,11 @@
 #include "config/common/header.h"
 #include "config/load/body.h"
 #include "config/load/grpc.h"
+#include "config/load/inspection.h"
 #include "config/load/stream.h"
 #include "config/load/target.h"
-#include "config/value/status_range.h"
+#include "config/load/websocket.h"
 #include "config/value/value.h"
-
-/* Both are NULL unless it is given. */
-struct optional_regex {
-    const struct regex *pattern;
-    const char *text;
-};
-
-/* Exactly one of the three sources is set. */
-struct capture_config {
-    struct section section;
-    const char *name;
-    const char *json, *header;
-    struct optional_regex regex;
-    bool is_required;
-    enum capture_pick { PICK_FIRST, PICK_LAST, PICK_RANDOM, PICK_ALL } pick; /* if it is GIVEN */
-};
 
 /* One name of `let`, with its template. */
 struct let_config {
@@ -44,20 +29,6 @@ struct op_name_config {
 
 /* A workload's lists are set against one another, so the work grows with their products. */
 enum { MOST_LISTED = 4096, MOST_HEADERS = 256, MOST_PARALLEL = 100 };
-
-/* All that is set must hold. The texts are templates. */
-struct expectation_config {
-    struct section section;
-    const char *name; /* of a header, or a JSON Pointer; NULL for the body */
-    const char *equals, *contains;
-    struct optional_regex regex;
-};
-
-struct verify_config {
-    struct section section;
-    ARRAY_OF(struct status_range) statuses;
-    ARRAY_OF(struct expectation_config) headers, body, json;
-};
 
 struct poll_config {
     struct section section;
@@ -110,13 +81,12 @@ struct op_config {
     struct poll_config poll;
     bool is_daemon;
     struct daemon_config daemon;
-    struct op_retries_config retries; /* in force only if it is GIVEN */
+    struct op_retries_config retries;  /* in force only if it is GIVEN */
+    struct websocket_config websocket; /* the same */
 };
 
 /* For KEY_NAMED. */
 extern const struct schema op_schema;
-
-struct decoder;
 
 /* Adds an error for each of those keys that the op has. `names` ends with NULL. */
 void op_refuse_keys(struct decoder *decoder, const struct op_config *op, const char *beside,

@@ -1,5 +1,27 @@
 #include "config/load/target.h"
 
+#include "base/memory.h"
+
+#include <strings.h>
+
+const char *target_url_as_http(const char *text, struct arena *arena)
+{
+    if (strncasecmp(text, "ws://", strlen("ws://")) != 0 &&
+        strncasecmp(text, "wss://", strlen("wss://")) != 0)
+        return text;
+    TEXT(url);
+    text_format(&url, "http%s", text + strlen("ws"));
+    return must(url.failed ? NULL : arena_string(arena, text_slice(&url)));
+}
+
+static VALUE_PARSER(parse_url)
+{
+    return url_parse(slice_of(target_url_as_http(source->text, source->arena)), source->arena, into,
+                     source->problem);
+}
+
+const struct value_type value_target_url = {"URL", sizeof(struct url), .parse = parse_url};
+
 static void check_tls(struct decoder *decoder, void *settings)
 {
     const struct client_tls_config *tls = settings;
@@ -34,7 +56,7 @@ static void check_target(struct decoder *decoder, void *settings)
 }
 
 static const struct key target_keys[] = {
-    VALUE_KEY("url", &value_url, struct target_config, url, "The server", .required = true),
+    VALUE_KEY("url", &value_target_url, struct target_config, url, "The server", .required = true),
     VALUE_KEY("protocol", VALUE_CHOICE("http1", "h2", "h3"), struct target_config, protocol,
               "By default the workload's"),
     SECTION_KEY("tls", &client_tls_schema, struct target_config, tls,

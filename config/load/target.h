@@ -24,3 +24,9 @@ struct target_config {
 
 /* The second is for KEY_NAMED. */
 extern const struct schema client_tls_schema, target_schema;
+
+/* struct url. ws:// and wss:// are other names for http:// and https://. */
+extern const struct value_type value_target_url;
+
+/* The text with ws:// or wss:// replaced so, in `arena`; any other text as it is. */
+const char *target_url_as_http(const char *text, struct arena *arena);

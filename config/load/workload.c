@@ -51,7 +51,8 @@ static void check_workload(struct decoder *decoder, void *settings)
     SECTION_KEY(name, schema, struct workload_config, __VA_ARGS__)
 
 static const struct key workload_keys[] = {
-    TOP_VALUE("target", &value_url, target, "The server; needed unless the command gives a URL"),
+    TOP_VALUE("target", &value_target_url, target,
+              "The server; needed unless the command gives a URL"),
     TOP_SECTION("params", &param_schema, params, "Values for templates, which `--set` changes",
                 .shape = KEY_NAMED),
     TOP_SECTION("data", &table_schema, tables,

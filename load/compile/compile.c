@@ -41,8 +41,8 @@ static const char *name_check(const struct probe *probe, size_t index, struct ar
     return must(arena_string(arena, text_slice(&name)));
 }
 
-static void compile_expectations(struct op_compiler *compiler, enum probe_kind kind,
-                                 const struct expectation_config *configs, size_t count)
+void op_compile_expectations(struct op_compiler *compiler, enum probe_kind kind,
+                             const struct expectation_config *configs, size_t count)
 {
     struct script *script = compiler->script;
     for (const struct expectation_config *config = configs; count--; config++) {
@@ -69,9 +69,9 @@ static void compile_verify(struct op_compiler *compiler)
     script->statuses.count = verify->statuses.count;
     NEW_ITEMS(compiler->scope.arena, script->expectations,
               verify->headers.count + verify->body.count + verify->json.count);
-    compile_expectations(compiler, PROBE_HEADER, verify->headers.items, verify->headers.count);
-    compile_expectations(compiler, PROBE_BODY, verify->body.items, verify->body.count);
-    compile_expectations(compiler, PROBE_JSON, verify->json.items, verify->json.count);
+    op_compile_expectations(compiler, PROBE_HEADER, verify->headers.items, verify->headers.count);
+    op_compile_expectations(compiler, PROBE_BODY, verify->body.items, verify->body.count);
+    op_compile_expectations(compiler, PROBE_JSON, verify->json.items, verify->json.count);
 }
 
 const struct predicate *op_compile_condition(struct op_compiler *compiler, const char *text,
@@ -138,6 +138,7 @@ static const struct {
     void (*compile)(struct op_compiler *compiler, struct op *op);
 } drivers[] = {
     {offsetof(struct op_config, grpc), op_compile_grpc},
+    {offsetof(struct op_config, websocket), op_compile_websocket},
     {offsetof(struct op_config, path), compile_http},
 };
 

@@ -137,8 +137,8 @@ const struct template *op_compile_json(struct op_compiler *compiler, const struc
     return finish(&joiner);
 }
 
-static const struct body_file *open_file(struct op_compiler *compiler, const char *path,
-                                         struct position position)
+const struct body_file *op_open_file(struct op_compiler *compiler, const char *path,
+                                     struct position position)
 {
     struct problem why;
     const struct body_file *file = body_file_open(compiler->sources->files, path, &why);
@@ -193,7 +193,7 @@ static const struct multipart *compile_multipart(struct op_compiler *compiler)
         compiled.value =
             op_compile_template(compiler, part->value, ESCAPE_NOTHING, POSITION_OF(part, value));
         if (part->file)
-            compiled.file = open_file(compiler, part->file, POSITION_OF(part, file));
+            compiled.file = op_open_file(compiler, part->file, POSITION_OF(part, file));
         multipart_add(multipart, compiled);
     }
     return multipart;
@@ -203,7 +203,7 @@ static void compile_file(struct op_compiler *compiler, struct http_request *requ
 {
     const struct op_config *config = compiler->config;
     const struct body_file *file =
-        open_file(compiler, config->body_file, POSITION_OF(config, body_file));
+        op_open_file(compiler, config->body_file, POSITION_OF(config, body_file));
     if (file && body_file_is_held(file)) {
         request->body = text_slice(&file->contents);
     } else if (file) {

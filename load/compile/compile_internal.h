@@ -45,3 +45,14 @@ const struct template *op_compile_json(struct op_compiler *compiler, const struc
 
 /* For the values in a body of that Content-Type, which may be "". */
 enum escaping op_escaping_of_text(const char *body, const char *type);
+
+/* NULL after adding an error. */
+const struct body_file *op_open_file(struct op_compiler *compiler, const char *path,
+                                     struct position position);
+
+/* Adds to the script's expectations, which must have room. */
+void op_compile_expectations(struct op_compiler *compiler, enum probe_kind kind,
+                             const struct expectation_config *configs, size_t count);
+
+/* As op_compile, for an op that has the key. */
+void op_compile_websocket(struct op_compiler *compiler, struct op *op);

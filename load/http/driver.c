@@ -407,4 +407,4 @@ static int render(const struct op *op, struct user_state *user, struct arena *ar
     return rendered ? script_render(op->script, user, arena, rendered, detail) : -ENOMEM;
 }
 
-const struct driver http_driver = {render, make_attempt, http_request_print};
+const struct driver http_driver = {render, make_attempt, .print = http_request_print};

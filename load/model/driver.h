@@ -21,6 +21,7 @@ struct load_attempt {
     struct load_connection *connection;  /* to the op's target */
     struct server_timing *server_timing; /* the op's, for times that the server reports */
     struct op_stats *stats;              /* the op's, for the events of a stream */
+    struct supervisor *sockets;          /* for the strands of those that users keep */
     uint64_t due_ns;
     uint64_t timeout_at_ns, deadline_at_ns; /* times, or NEVER */
     const struct trace_context *trace;      /* to send along; NULL for none */
@@ -39,4 +40,8 @@ struct driver {
 
     /* For --dry-run: shows a request on standard output. */
     void (*print)(const struct op *op, const void *request, const struct workload *workload);
+
+    /* May be NULL. Is asked before `render`, but not in a dry run. Returns 0; or, with a `*detail`,
+     * -ENODATA to skip the op, and -EALREADY if it has nothing to do and is not to be counted. */
+    int (*admit)(const struct op *op, const struct user_state *user, const char **detail);
 };

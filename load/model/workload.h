@@ -50,6 +50,11 @@ struct op {
     ARRAY_OF(unsigned) parallel;
     unsigned daemon_limit; /* how many may run in the background; 0 if it is no daemon */
 
+    /* Ops with the same number use the same socket of their user's. It is 0 for none, and at most
+     * the number of ops. */
+    unsigned socket;
+    bool opens_socket;
+
     const struct symbol_use *needs;    /* the captures without which it is skipped */
     const struct symbol_use *provides; /* those that it makes, and does not need first */
     const struct symbol_use *tables;   /* the data that it reads */

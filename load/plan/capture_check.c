@@ -9,6 +9,7 @@ struct capture_check {
     size_t pass;
     size_t *op_marks;      /* it has been looked at */
     size_t *capture_marks; /* it is made, or has been complained of */
+    size_t *socket_marks;  /* the same, for opening it */
 };
 
 struct capture_check *capture_check_create(const struct workload *workload, struct arena *arena)
@@ -18,6 +19,7 @@ struct capture_check *capture_check_create(const struct workload *workload, stru
     check->op_marks = must(arena_array(arena, workload->ops.count, sizeof(size_t)));
     check->capture_marks =
         must(arena_array(arena, workload->symbols->captures.count, sizeof(size_t)));
+    check->socket_marks = must(arena_array(arena, workload->ops.count + 1, sizeof(size_t)));
     return check;
 }
 
@@ -69,6 +71,37 @@ static void check_ops(struct capture_check *check, struct op_indexes ops, size_t
     }
 }
 
+/* Unlike a capture, a socket does not pass from `setup` to the users. */
+static void check_sockets(struct capture_check *check, struct op_indexes ops, size_t opening,
+                          const struct phase *phase, struct position position,
+                          struct diagnostics *diagnostics)
+{
+    const struct op *all = check->workload->ops.items;
+    for (size_t i = 0; i < ops.count; i++)
+        if (all[ops.items[i]].opens_socket)
+            check->socket_marks[all[ops.items[i]].socket] = opening;
+    for (size_t i = 0; i < ops.count; i++) {
+        const struct op *op = &all[ops.items[i]];
+        if (op->socket && set_mark(&check->socket_marks[op->socket], opening))
+            diagnostics_error(diagnostics, position,
+                              "op %s needs a WebSocket, which no op of %s%s can connect first",
+                              op->name, phase->role == PHASE_OF_LOAD ? "phase " : "", phase->name);
+    }
+}
+
+static void check_sockets_of_group(struct capture_check *check, const struct op *group,
+                                   struct position position, struct diagnostics *diagnostics)
+{
+    size_t pass = ++check->pass;
+    for (size_t i = 0; i < group->parallel.count; i++) {
+        const struct op *op = &check->workload->ops.items[group->parallel.items[i]];
+        if (op->socket && !set_mark(&check->socket_marks[op->socket], pass))
+            diagnostics_error(diagnostics, position,
+                              "op %s uses the same WebSocket as an op that runs beside it",
+                              op->name);
+    }
+}
+
 void capture_check_run(struct capture_check *check, const struct phase *phase,
                        struct position position, struct diagnostics *diagnostics)
 {
@@ -79,12 +112,15 @@ void capture_check_run(struct capture_check *check, const struct phase *phase,
               position, diagnostics);
     check_ops(check, INDEXES(phase->sequence), making, phase->role == PHASE_OF_LOAD ? "phase " : "",
               phase->name, position, diagnostics);
+    check_sockets(check, INDEXES(phase->once.sequence), making, phase, position, diagnostics);
+    check_sockets(check, INDEXES(phase->sequence), making, phase, position, diagnostics);
 }
 
 void capture_check_group(struct capture_check *check, const struct op *group,
                          struct position position, struct diagnostics *diagnostics)
 {
     const struct workload *workload = check->workload;
+    check_sockets_of_group(check, group, position, diagnostics);
     size_t making = ++check->pass;
     mark_made(check, INDEXES(group->parallel), making);
     for (size_t i = 0; i < group->parallel.count; i++) {

@@ -233,14 +233,23 @@ static void check_protocol(const struct workload_config *config, struct diagnost
                           "streams and pipeline share connections, which needs keepalive");
 }
 
+static int take_url(struct load_plan *plan, const char *text, struct problem *problem)
+{
+    const char *url = target_url_as_http(text, &plan->arena);
+    if (url != text && !plan->options->file)
+        return problem_set(problem, -EINVAL,
+                           "a WebSocket needs a workload that says what to send: give -f FILE, "
+                           "with ops such as {websocket: {connect: /ws, send: hi, expect: hi}}");
+    return url_parse(slice_of(url), &plan->arena, &plan->config.target, problem);
+}
+
 int plan_apply_flags(struct load_plan *plan, const struct arguments *arguments,
                      struct diagnostics *diagnostics, struct problem *problem)
 {
     const struct load_options *options = plan->options;
     struct workload_config *config = &plan->config;
     if (arguments->operands.count > 0)
-        TRY(url_parse(slice_of(arguments->operands.items[0]), &plan->arena, &config->target,
-                      problem));
+        TRY(take_url(plan, arguments->operands.items[0], problem));
     for (size_t i = 0; i < options->assignments.count; i++)
         TRY(assign(config, &options->assignments.items[i], "--set", problem));
     struct load_level level = {options->rate, options->users};

@@ -1,6 +1,6 @@
-/* What a virtual user remembers from one op to the next: captures, cookies and the last status. It
- * lasts as long as the user: one stanza, or a whole phase. The branches of a `parallel` have a copy
- * each, and share its memory. Only one strand touches it, and nothing here parks. */
+/* What a virtual user remembers from one op to the next: captures, cookies, sockets and the last
+ * status. It lasts as long as the user: one stanza, or a whole phase. The branches of a `parallel`
+ * have a copy each, and share its memory. Only one strand touches it, and nothing here parks. */
 #pragma once
 
 #include "base/text.h"
@@ -18,7 +18,16 @@ struct unique_row {
     bool is_taken;
 };
 
+/* A socket that stays open from op to op. It is a member of its driver's own struct. */
+struct kept_socket {
+    struct kept_socket *next;
+    unsigned number; /* see struct op */
+    /* Call it on the socket's worker, or once the run's clients have ended. Does not park. */
+    void (*release)(struct kept_socket *socket);
+};
+
 struct user_memory {
+    struct kept_socket *sockets;
     struct cookie_jar jar;
     struct text detail;         /* see detail.h */
     struct text measurements;   /* of the last response: an array of struct measurement */
@@ -68,5 +77,20 @@ static inline const struct cookie_jar *user_state_jar(const struct user_state *u
 /* Makes it at first use. NULL when memory is out. */
 MUST_CHECK struct user_memory *user_state_memory(struct user_state *user);
 
-/* Frees its memory. */
+static inline bool user_state_has_sockets(const struct user_state *user)
+{
+    return user->memory && user->memory->sockets;
+}
+
+/* NULL if it has none with that number. */
+struct kept_socket *user_state_socket(const struct user_state *user, unsigned number);
+
+/* For a user that has its memory, and no socket with that number. */
+void user_state_keep_socket(struct user_state *user, unsigned number, struct kept_socket *socket);
+
+/* These release the one with that number, if any, or all. */
+void user_state_drop_socket(struct user_state *user, unsigned number);
+void user_state_drop_sockets(struct user_state *user);
+
+/* Frees its memory, and releases its sockets. */
 void user_state_release(struct user_state *user);

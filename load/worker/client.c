@@ -113,6 +113,19 @@ static void give_up(struct virtual_user *user, struct lasting_user *lasting)
     stop_if_no_user_has_rows(cursor->phase_run);
 }
 
+/* A user that a ramp down sends away hangs up. If it returns, its `once` opens the sockets again.
+ */
+static void hang_up_if_leaving(const struct load_worker *worker, struct lasting_user *lasting)
+{
+    if (!user_state_has_sockets(&lasting->state) || !worker->cursor.follows_stages ||
+        worker->exhausted || phase_is_paced(&worker->cursor.phase_run->phase))
+        return;
+    user_state_drop_sockets(&lasting->state);
+    const struct once_plan *once = &worker->cursor.phase_run->phase.once;
+    for (size_t i = 0; i < once->sequence.count; i++)
+        lasting->has_run_once &= !worker->workload->ops.items[once->sequence.items[i]].opens_socket;
+}
+
 static void work_as(struct virtual_user *user, struct lasting_user *lasting)
 {
     uint64_t began_ns = fiber_now();
@@ -125,6 +138,7 @@ static void work_as(struct virtual_user *user, struct lasting_user *lasting)
         /* The time of `once` is not the stanza's, nor that of its first op. */
         user->item.due_ns += fiber_now() - began_ns;
         run_items(user, lasting);
+        hang_up_if_leaving(user->worker, lasting);
     } else {
         count_unsent(user);
         user->worker->exhausted = true;

@@ -125,6 +125,7 @@ static int make_attempts(const struct job *job, struct sample *sample, struct pr
             .connection = job->connections->items[op->target],
             .server_timing = &stats->timing,
             .stats = stats,
+            .sockets = job->worker->clients,
             .due_ns = job->due_ns,
             .timeout_at_ns = fiber_after(op->timeout_ns ?: job->worker->workload->timeout_ns),
             .deadline_at_ns = progress->deadline_ns,

@@ -59,13 +59,18 @@ static void skip(const struct job *job, const char *reason)
     IGNORE(fiber_safepoint());
 }
 
-void step_pass_over(const struct job *job)
+static void pass_over(const struct job *job, const char *reason)
 {
     const struct tracer *tracer = tracer_of(job->worker->workload->observer);
     if (tracer)
-        tracer->skip(tracer, job->user, job_op(job), "its `chance` left it out");
+        tracer->skip(tracer, job->user, job_op(job), reason);
     recorder_stats(&job->worker->recorder, job->op_index)->passed_over++;
     IGNORE(fiber_safepoint());
+}
+
+void step_pass_over(const struct job *job)
+{
+    pass_over(job, "its `chance` left it out");
 }
 
 void step_leave_out(const struct job *job, const char *reason)
@@ -74,9 +79,13 @@ void step_leave_out(const struct job *job, const char *reason)
     skip(job, reason);
 }
 
-/* For an error of rows_take, a driver's `render` or daemon_start. */
+/* For an error of rows_take, a driver's `admit` or `render`, or daemon_start. */
 static struct step_end leave_unsent(const struct job *job, int error, const char *detail)
 {
+    if (error == -EALREADY) {
+        pass_over(job, detail);
+        return (struct step_end){.result = STEP_LEFT_OUT};
+    }
     if (error == -ENODATA) {
         detail = detail ?: "a capture that it needs is missing";
         bool is_lacking = !job_op(job)->daemon_limit;
@@ -119,6 +128,8 @@ static struct step_end render_and_send(struct job *job, const struct op *op)
         phase_run_stop_for_rows(job->worker->cursor.phase_run, fiber_now());
         return (struct step_end){.result = STEP_OUT_OF_ROWS};
     }
+    if (result == 0 && UNLIKELY(op->driver->admit))
+        result = op->driver->admit(op, job->user, &detail);
     if (result == 0)
         result = op->daemon_limit
                      ? daemon_start(job, &detail)

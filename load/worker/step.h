@@ -6,7 +6,7 @@
 
 /* Of two results, the later says more about a stanza. */
 enum step_result {
-    STEP_LEFT_OUT,    /* by its `if` */
+    STEP_LEFT_OUT,    /* by its `if`, or as it had nothing to do */
     STEP_PASSED_OVER, /* by its `chance`, or its daemon's limit */
     STEP_LACKED_CAPTURE,
     STEP_PASSED,

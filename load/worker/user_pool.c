@@ -19,13 +19,25 @@ void user_pool_init(struct user_pool *pool)
 {
     pool->count = pool->failed = 0;
     queue_init(&pool->idle);
+    queue_init(&pool->retired);
 }
 
 void user_pool_clear(struct user_pool *pool)
 {
-    while (!queue_is_empty(&pool->idle))
-        free_user(user_of(queue_take_first(&pool->idle)));
-    user_pool_init(pool);
+    while (!queue_is_empty(&pool->idle)) {
+        struct lasting_user *user = user_of(queue_take_first(&pool->idle));
+        if (user_state_has_sockets(&user->state))
+            queue_append(&pool->retired, &user->link);
+        else
+            free_user(user);
+    }
+    pool->count = pool->failed = 0;
+}
+
+void user_pool_free_retired(struct user_pool *pool)
+{
+    while (!queue_is_empty(&pool->retired))
+        free_user(user_of(queue_take_first(&pool->retired)));
 }
 
 static void join_phase(struct lasting_user *user, const struct phase_run *phase_run)

@@ -14,15 +14,20 @@ struct lasting_user {
 };
 
 struct user_pool {
-    struct queue idle; /* the longest idle first */
-    unsigned count;    /* with those at work */
-    unsigned failed;   /* in `once`; they are gone, and are not replaced */
+    struct queue idle;    /* the longest idle first */
+    struct queue retired; /* they are to be freed, and have sockets */
+    unsigned count;       /* with those at work */
+    unsigned failed;      /* in `once`; they are gone, and are not replaced */
 };
 
 void user_pool_init(struct user_pool *pool);
 
-/* Frees the users, who must all be idle. The pool can be used again. */
+/* Ends the users, who must all be idle; from any thread. The pool can be used again. */
 void user_pool_clear(struct user_pool *pool);
+
+/* Frees those of the ended users that have sockets. Call it on the pool's worker, or once the run's
+ * clients have ended. */
+void user_pool_free_retired(struct user_pool *pool);
 
 /* An idle user, or a new one. `share` is how many the worker may have. Returns 0, -ENOMEM, or
  * -ERANGE if no unique row is left for a new one. */

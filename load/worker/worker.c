@@ -25,6 +25,7 @@ struct load_worker *load_worker_create(const struct workload *workload, struct s
 void load_worker_destroy(struct load_worker *worker)
 {
     user_pool_clear(&worker->users);
+    user_pool_free_retired(&worker->users);
     free(worker);
 }
 
@@ -185,6 +186,7 @@ static void cut_off(struct load_worker *worker)
 int load_worker_dispatch(void *argument)
 {
     struct load_worker *worker = argument;
+    user_pool_free_retired(&worker->users);
     worker->exhausted = worker->cut_off = worker->ran_short = false;
     worker->slowest.time_ns = 0;
     int result = phase_is_paced(&worker->cursor.phase_run->phase) ? dispatch_open_loop(worker)

@@ -9,6 +9,7 @@ import cache
 import cost
 import grpc_calls
 import journey
+import websocket
 from measuring import heading, output_of
 from servers import BUILD, MEASURED_CPU, on
 
@@ -20,7 +21,8 @@ def runtime(_rounds: int) -> None:
 
 TABLES = {"latency": behaviour.latency, "stealing": behaviour.stealing,
           "growth": behaviour.growth, "scraping": behaviour.scraping, "runtime": runtime,
-          "zipf": cache.zipf, "journey": journey.report, "grpc": grpc_calls.report}
+          "zipf": cache.zipf, "journey": journey.report, "grpc": grpc_calls.report,
+          "websocket": websocket.report}
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"configuration", fuzz_configuration, .needs_fiber = false},
     {"workload", fuzz_workload, .needs_fiber = true},
     {"events", fuzz_events, .needs_fiber = false},
+    {"websocket", fuzz_websocket, .needs_fiber = false},
     {"grpc", fuzz_grpc, .needs_fiber = false},
     {"expression", fuzz_expression, .needs_fiber = false},
     {"access_log", fuzz_access_log, .needs_fiber = false},

@@ -35,6 +35,7 @@ void fuzz_configuration(struct slice input);
 void fuzz_redact(struct slice input);
 void fuzz_workload(struct slice input);
 void fuzz_events(struct slice input);
+void fuzz_websocket(struct slice input);
 void fuzz_grpc(struct slice input);
 void fuzz_expression(struct slice input);
 void fuzz_access_log(struct slice input);

@@ -118,6 +118,15 @@ def run_workload(file, document, upstream):
     assert ops["ok"] + left_to_chance == ops["total"] >= 10, done.stderr
 
 
+def run_websocket_workload(file, origin):
+    """With few users, who do not think, and with no demands on the machine's speed."""
+    text = re.sub(r"(?m)^ *(delay|thresholds):.*\n", "", file.read_text())
+    file.write_text(re.sub(r"users: \d+", "users: 2", text))
+    done = run_weft("load", "-f", file, origin.url, "-n", 12, "--json", "-")
+    ops = json.loads(done.stdout)["ops"]
+    assert ops["ok"] == ops["total"] >= 12, done.stderr
+
+
 def run_grpc_workload(file):
     shop = Shop(Types(compile_proto(PROTO, file.with_name("shop.pb"), "--include_imports")))
     try:
@@ -128,14 +137,16 @@ def run_grpc_workload(file):
 
 
 @pytest.mark.parametrize("block", blocks("yaml"), ids=str)
-def test_a_file_is_valid_and_runs(block, folder, reader, upstream):
+def test_a_file_is_valid_and_runs(block, folder, reader, upstream, launch):
     (file := folder / "example.yaml").write_text(completed(block))
     if "descriptors:" in block.text:
         return run_grpc_workload(file)
     done = run_weft("check", file)
     assert done.returncode == 0, done.stderr
     document = yaml.load(file.read_text(), yaml.BaseLoader)
-    if "ops" in document:
+    if "websocket:" in block.text and "ops" in document:
+        run_websocket_workload(file, launch.command("origin"))
+    elif "ops" in document:
         run_workload(file, document, upstream)
     elif "routes" not in document:
         assert reader.serve({**document, "routes": []}).ask().status == 200
