@@ -148,6 +148,8 @@ void plan_release(struct load_plan *plan)
 static void reduce_to_one_op(struct workload *workload, size_t kept)
 {
     struct phase *phase = workload->phases.items += kept;
+    if (phase->replay)
+        phase->sequence.count = 1;
     *phase = (struct phase){
         phase->name,          .sequence = phase->sequence,
         .duration_ns = NEVER, .cycles = workload->shard + 1, /* so that one is this shard's */

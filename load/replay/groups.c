@@ -6,7 +6,8 @@
 #include <ctype.h>
 
 enum {
-    MOST_NODES = 10 * MOST_GROUPS,
+    MOST_NODES = 8192,
+    MOST_SURVEYED_NODES = MOST_NODES / 2,
     MOST_DEPTH = 5,
     MOST_FIRST_SEGMENTS = 50,
     MOST_LATER_SEGMENTS = 20, /* after one prefix */
@@ -21,14 +22,17 @@ enum {
  */
 struct node {
     struct node *parent, *first_child, *next;
-    unsigned child_count;
-    unsigned group; /* GROUP_OF_OTHERS until a path has ended here */
+    unsigned child_count; /* with those that were dropped */
+    unsigned visits;      /* in the survey */
+    bool is_crowded;      /* it had no room for some child */
+    unsigned group;       /* GROUP_OF_OTHERS until a path has ended here */
     size_t size;
     char label[LABEL_SIZE];
 };
 
 struct groups {
     enum grouping grouping;
+    bool is_surveying;
     unsigned count, node_count;
     struct node routes, methods, nodes[MOST_NODES];
     char names[MOST_GROUPS][NAME_SIZE];
@@ -38,6 +42,7 @@ struct groups *groups_create(enum grouping grouping)
 {
     struct groups *groups = must(calloc(1, sizeof *groups));
     groups->grouping = grouping;
+    groups->is_surveying = true;
     slice_put(groups->names[groups->count++], SLICE("other"));
     return groups;
 }
@@ -62,12 +67,26 @@ static struct slice label_of(const struct node *node)
     return (struct slice){node->label, node->size};
 }
 
+/* The first bytes settle most comparisons without a call. */
 static struct node *find_child(const struct node *parent, struct slice label)
 {
+    char first = label.size ? *label.data : '\0';
     struct node *child = parent->first_child;
-    while (child && !slice_equals(label_of(child), label))
+    while (child && !(*child->label == first && slice_equals(label_of(child), label)))
         child = child->next;
     return child;
+}
+
+/* NULL if there is no room. */
+static struct node *add_child(struct groups *groups, struct node *parent, struct slice label)
+{
+    if (groups->node_count >= (groups->is_surveying ? MOST_SURVEYED_NODES : MOST_NODES))
+        return NULL;
+    struct node *child = &groups->nodes[groups->node_count++];
+    *child = (struct node){parent, .next = parent->first_child, .size = label.size};
+    slice_put(child->label, label);
+    parent->child_count++;
+    return parent->first_child = child;
 }
 
 /* What a walk down the tree may do. */
@@ -83,15 +102,15 @@ static struct node *descend(struct walk walk, struct node *parent, struct slice 
 {
     label = slice_first(label, LABEL_SIZE);
     struct node *child = find_child(parent, label);
-    if (!child && parent->child_count >= most_children)
+    if (!child && parent->child_count >= most_children) {
+        parent->is_crowded = true;
         child = find_child(parent, label = ANY_SEGMENT);
-    if (child || !walk.may_add || walk.groups->node_count == MOST_NODES)
-        return child;
-    child = &walk.groups->nodes[walk.groups->node_count++];
-    *child = (struct node){parent, .next = parent->first_child, .size = label.size};
-    slice_put(child->label, label);
-    parent->child_count++;
-    return parent->first_child = child;
+    }
+    if (!child && walk.may_add)
+        child = add_child(walk.groups, parent, label);
+    if (child)
+        child->visits += walk.groups->is_surveying;
+    return child;
 }
 
 /* A number, a date, a UUID, a hash or a key; but not a word with a digit or two, such as v2. */
@@ -180,7 +199,24 @@ unsigned groups_place(struct groups *groups, const struct log_line *line)
     struct walk walk = {groups, groups->count < MOST_GROUPS && (by_route || line->status != 404)};
     struct node *node = by_route ? descend(walk, &groups->routes, line->route, MOST_GROUPS)
                                  : find_shape(walk, line);
+    if (groups->is_surveying && !by_route)
+        return GROUP_UNDECIDED;
     if (node && node->group == GROUP_OF_OTHERS && walk.may_add)
         node->group = group_for(groups, node);
     return node ? node->group : GROUP_OF_OTHERS;
+}
+
+/* Where segments are too many to keep, as the names of articles are, those that came first are no
+ * more worth a group than the rest, unless they are common. */
+void groups_end_survey(struct groups *groups)
+{
+    groups->is_surveying = false;
+    for (struct node *node = groups->nodes; node < groups->nodes + groups->node_count; node++) {
+        for (struct node **link = &node->first_child; node->is_crowded && *link;) {
+            if ((*link)->visits < 2 + node->visits / 1000)
+                *link = (*link)->next;
+            else
+                link = &(*link)->next;
+        }
+    }
 }

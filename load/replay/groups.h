@@ -5,7 +5,7 @@
 #include "load/replay/log_line.h"
 
 /* The first group is "other", for all that find no room. */
-enum { MOST_GROUPS = 200, GROUP_OF_OTHERS = 0 };
+enum { MOST_GROUPS = 200, GROUP_OF_OTHERS = 0, GROUP_UNDECIDED = MOST_GROUPS };
 
 enum grouping { GROUP_BY_ROUTE, GROUP_BY_PATH };
 
@@ -16,6 +16,11 @@ void groups_destroy(struct groups *groups);
 
 /* The index of the line's group, which is added if need be. The line has a target. */
 unsigned groups_place(struct groups *groups, const struct log_line *line);
+
+/* Until this call, shapes are only surveyed, and their lines get GROUP_UNDECIDED. Place those
+ * again.
+ */
+void groups_end_survey(struct groups *groups);
 
 unsigned groups_count(const struct groups *groups);
 

@@ -174,6 +174,18 @@ static void explain_emptiness(const struct log_reader *reader, struct problem *p
                     findings->tally.omitted[OMITTED_METHOD] ? "; see --replay-methods" : "");
 }
 
+static void decide_groups(struct log_reader *reader)
+{
+    groups_end_survey(reader->groups);
+    for (size_t i = 0; i < reader->window.heap_count; i++) {
+        struct logged_request *request = reader->window.heap[i].request;
+        struct log_line line = {
+            .method = request->method, .target = request->target, .status = request->status};
+        if (request->group == GROUP_UNDECIDED)
+            request->group = groups_place(reader->groups, &line);
+    }
+}
+
 struct log_reader *log_reader_open(const struct reader_options *options, struct problem *problem)
 {
     const char *name = strcmp(options->path, "-") == 0 ? "standard input" : options->path;
@@ -187,6 +199,7 @@ struct log_reader *log_reader_open(const struct reader_options *options, struct 
     *reader = (struct log_reader){*options, name, file, .groups = groups_create(options->grouping)};
     while (!reader->has_ended && window_count(&reader->window) == 0)
         fill_window(reader);
+    decide_groups(reader);
     if (window_count(&reader->window) > 0)
         return reader;
     explain_emptiness(reader, problem);

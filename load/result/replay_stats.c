@@ -145,7 +145,8 @@ static void read_pairs(struct json_reader *reader, const json_t *list, struct st
         struct status_pair pair = {read_status(reader, json, "logged"),
                                    read_status(reader, json, "replayed"),
                                    read_count(reader, json, "count")};
-        if (reader_check(reader, i == 0 || key_of(pairs->items[i - 1]) < key_of(pair), "statuses"))
+        bool is_last = pairs->count == 0 || key_of(pairs->items[pairs->count - 1]) < key_of(pair);
+        if (reader_check(reader, is_last, "statuses"))
             status_pairs_add(pairs, pair);
     }
 }

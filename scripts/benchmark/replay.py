@@ -32,7 +32,8 @@ def own_json(number: int) -> str:
         "method": "GET", "host": "shop.test", "target": target(number), "protocol": "HTTP/1.1",
         "status": 200, "error": None, "cause": None, "bytes_received": 0, "bytes_sent": 13,
         "listener": "web", "route": "shop", "upstream": "app", "server": "127.0.0.1:3000",
-        "attempts": 1, "failed_attempts": [], "duration_ms": 2 - number % (RATE // 1000) * 1000 / RATE,
+        "attempts": 1, "failed_attempts": [],
+        "duration_ms": 2 - number % (RATE // 1000) * 1000 / RATE,
         "queue_ms": 0.0, "connect_ms": 0.0, "tls_ms": 0.0, "upstream_ms": 0.9,
         "request_id": f"{number:032x}", "referer": None, "user_agent": AGENT}) + "\n"
 

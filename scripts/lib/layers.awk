@@ -13,7 +13,7 @@ BEGIN {
     add_rows("server/", "core overload; request routing upstream; dispatch variable;" \
                         "acme auth compress files filter handler log origin proxy; cache trace;" \
                         "php tcp; listener; lifecycle; admin explain; .")
-    add_rows("load/", "stats util; data decode expr; model; protobuf result template; export observe;" \
+    add_rows("load/", "stats util; data decode expr replay; model; protobuf result template; export observe;" \
                       "compare report request; http worker; grpc websocket; compile engine; admin plan; .")
 }
 

@@ -16,6 +16,8 @@ static void check_request(const struct log_line *line)
 static void check_group(struct groups *groups, const struct log_line *line)
 {
     unsigned group = groups_place(groups, line);
+    if (group == GROUP_UNDECIDED)
+        return;
     struct slice name = slice_of(groups_name(groups, group));
     REQUIRE(group < groups_count(groups) && groups_count(groups) <= MOST_GROUPS);
     REQUIRE(name.size > 0 && is_printable(name, ""));
@@ -25,7 +27,11 @@ static void check_group(struct groups *groups, const struct log_line *line)
 void fuzz_access_log(struct slice input)
 {
     struct groups *groups = groups_create(GROUP_BY_ROUTE);
-    while (input.size > 0) {
+    for (size_t half = input.size / 2; input.size > 0;) {
+        if (input.size <= half) {
+            groups_end_survey(groups);
+            half = 0;
+        }
         AT_EXIT(arena_release) struct arena arena = {0};
         struct log_line line;
         if (log_line_parse(slice_split(&input, '\n'), &arena, &line) || line.target.size == 0)

@@ -343,6 +343,22 @@ function slowestTraces() {
   ], rows));
 }
 
+function replayedLog() {
+  if (!result.replay) return false;
+  const {lines, left_out: reasons, methods_left_out: methods, statuses} = result.replay;
+  const changed = row => row.logged !== row.replayed;
+  const rows = Object.entries(statuses).flatMap(([group, pairs]) => pairs.map(pair => ({...pair, group})))
+    .sort((a, b) => changed(b) - changed(a) || b.count - a.count);
+  const list = counts => Object.entries(counts).filter(([, count]) => count > 0)
+    .map(([name, count]) => `${name.replaceAll('_', ' ')} ${whole(count)}`).join(', ');
+  return section('Statuses beside the log', 'cards', table([
+    ['Op', row => row.group, 'text'], ['Logged', row => String(row.logged ?? 'none')],
+    ['Replayed', row => String(row.replayed ?? 'none')], ['Requests', row => whole(row.count)],
+    ['Changed', row => changed(row) ? 'yes' : 'no', 'text'],
+  ], rows), note(`Lines read: ${whole(lines)}. Left out: ${list(reasons) || 'none'}.`
+    + (list(methods) && ` Methods left out: ${list(methods)}.`)));
+}
+
 function skippedOps() {
   const rows = ops.filter(op => op.ops.skipped > 0);
   const reasons = op => op.skip_reasons?.map(({detail, count}) => element('div', '', `${detail} (${whole(count)})`));
@@ -368,7 +384,7 @@ const {workload, ...otherSettings} = settings;
 fill(document.querySelector('main'), {}, [
   heading(), headlines(), findings(), search(), timeCharts(), spectrum(), serverTiming(),
   phaseTable(), stanzaTable(), opTable(), streamTable(), timingTable(), cacheTable(), measureTable(), errors(),
-  failureSamples(), skippedOps(), slowestTraces(),
+  failureSamples(), replayedLog(), skippedOps(), slowestTraces(),
   workload && section('Workload', '', element('pre', '', workload)),
   listing('Settings', otherSettings), listing('Generator', machine),
 ]);

@@ -233,3 +233,13 @@ def test_the_slowest_traces_are_listed(tab, page, upstream):
     op, = result["phases"][0]["by_op"].values()
     assert re.findall(r"\b[0-9a-f]{32}\b", show(tab, page)) == [
         trace["trace_id"] for trace in op["slowest_traces"]] != []
+
+
+def test_a_replay_shows_the_logged_statuses(tab, page, upstream):
+    (log := page.with_name("access.log")).write_text("".join(
+        f'- - - [31/Jan/2030:12:00:00 +0000] "{method} /<b> HTTP/1.1" 304 0\n'
+        for method in ("GET", "POST")))
+    load(page, upstream(replies()).url, "--replay", log)
+    assert "Methods left out: POST 1." in show(tab, page)
+    assert rows_with(tab, "Logged") == [
+        {"Op": "/<b>", "Logged": "304", "Replayed": "200", "Requests": "1", "Changed": "yes"}]

@@ -78,7 +78,8 @@ def test_a_second_is_shared_evenly_and_zones_count(log):
     path = log(get("/a"), get("/e", 3602, zone="+0100"), get("/b"), get("/c", -5400, zone="-0130"),
                get("/d"), get("/f", 86400 * 30))
     assert preview(path, "--max-gap=10s") == [
-        ("0s", "/a"), ("250ms", "/b"), ("500ms", "/c"), ("750ms", "/d"), ("2s", "/e"), ("12s", "/f")]
+        ("0s", "/a"), ("250ms", "/b"), ("500ms", "/c"), ("750ms", "/d"), ("2s", "/e"),
+        ("12s", "/f")]
     assert preview(path, "--speed=0.5", "-d1s") == [("0s", "/a"), ("500ms", "/b")]
 
 
@@ -102,8 +103,8 @@ SAVED = {
     "no last line end": CLEAN.strip(),
     "truncated while open": "\0" * 5000 + CLEAN,
     "mixed": get("/a") + json_line("/b", 1),
-    "gzip members": gzip.compress(CLEAN[:30].encode()) + gzip.compress(b"")
-                    + gzip.compress(CLEAN[30:].encode()) + bytes(100),
+    "gzip members": b"".join(gzip.compress(part.encode())
+                             for part in (CLEAN[:30], "", CLEAN[30:])) + bytes(100),
 }
 
 
@@ -114,7 +115,8 @@ def test_a_log_reads_the_same_however_it_was_saved(log, form):
 
 def test_a_path_stays_text_and_goes_only_to_the_url(upstream, log):
     sent = {r"/q?a=\x22b\x22&c=\"d\"\\": '/q?a="b"&c="d"\\', "/{{cycle}}/${HOME}": None,
-            "/a%20b/../%zz": None, "//127.0.0.1:1/a": None, r"/caf\xC3\xA9 x#y": "/caf%C3%A9%20x%23y",
+            "/a%20b/../%zz": None, "//127.0.0.1:1/a": None,
+            r"/caf\xC3\xA9 x#y": "/caf%C3%A9%20x%23y",
             r"/a\x0D\x0AX: 1\n": "/a%0D%0AX:%201%0A", "http://127.0.0.1:1/far?a": "/far?a",
             "HTTPS://127.0.0.1:1?b": "/?b"}
     server = upstream(replies())
@@ -207,11 +209,11 @@ def test_statuses_stand_beside_those_of_the_log(launch, log, tmp_path):
 def test_groups_are_bounded(launch, log):
     words = ["".join(each) for each in itertools.product(string.ascii_lowercase, repeat=2)]
     path = log(*(get(f"/scan{word}", status=404) for word in words[:100]),
-               *(get(f"/blog/{word}") for word in words[:100]),
+               *[get("/blog/news")] * 3, *(get(f"/blog/{word}") for word in words[:100]),
                *(get(f"/{a}/{b}") for a in words[:30] for b in words[:10]))
     groups = counts(load(launch.command("origin").url, f"--replay {path} --speed 1k -c4"))
-    assert len(groups) == 200 and sum(groups.values()) == 500
-    assert groups["/blog/*"] == 80 and groups["other"] == 100 + 300 - (200 - 1 - 21)
+    assert len(groups) == 200 and sum(groups.values()) == 503
+    assert (groups["/blog/news"], groups["/blog/*"], groups["other"]) == (3, 100, 100 + 300 - 197)
 
 
 def test_shards_share_the_log_and_merge(upstream, log, tmp_path):
@@ -221,7 +223,8 @@ def test_shards_share_the_log_and_merge(upstream, log, tmp_path):
     assert sorted(each for shard in range(3)
                   for each in preview(path, f"--shard={shard}/3")) == sorted(whole)
     for shard, file in enumerate(files):
-        file.write_text(json.dumps(load(server.url, f"--replay {path} --speed 1k --shard {shard}/3")))
+        result = load(server.url, f"--replay {path} --speed 1k --shard {shard}/3")
+        file.write_text(json.dumps(result))
     assert sorted(targets(server)) == sorted(target for _, target in whole)
     merged = json.loads(run_weft("report", *files, "--json=-").stdout)
     assert counts(merged) == {"/items/:id": 30} and merged["replay"]["left_out"]["method"] == 1
@@ -263,3 +266,16 @@ def test_a_pipe_that_stays_open_holds_nothing_back(upstream):
             eventually(lambda: len(server.requests) == count)
         eventually(lambda: process.poll() is not None)
         assert finish(process)["ops"]["ok"] == 3
+
+
+def test_workers_send_each_request_of_a_log_longer_than_the_queue_once(launch, log):
+    path = log("".join(get(f"/{name}") for name in "abcde") * 4000)
+    result = load(launch.command("origin").url, f"--replay {path} --speed 1k -t3 -c3 --pipeline 32")
+    assert counts(result) == {f"/{name}": 4000 for name in "abcde"} and result["ops"]["ok"] == 20000
+
+
+def test_a_name_that_does_not_resolve_ends_a_replay_at_once(log):
+    ask_no_name_server = {"RES_OPTIONS": "attempts:0"}
+    result = load("http://weft.invalid/", f"--replay {log(CLEAN)}", status=1,
+                  env=ask_no_name_server)
+    assert result["errors"] == {"dns": 1} and counts(result) == {"other": 1}
