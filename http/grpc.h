@@ -6,8 +6,10 @@
 #define GRPC_STATUS SLICE("grpc-status")
 #define GRPC_MESSAGE SLICE("grpc-message")
 
-/* The codes that weft itself sends. */
+/* The codes that weft itself sends or looks for. */
 enum grpc_code {
+    GRPC_OK,
+    GRPC_CANCELLED,
     GRPC_DEADLINE_EXCEEDED = 4,
     GRPC_RESOURCE_EXHAUSTED = 8,
     GRPC_UNIMPLEMENTED = 12,

@@ -5,6 +5,7 @@
 #include "load/protobuf/descriptor_set.h"
 #include "load/protobuf/pointer.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 /* Ops share what they have read, and a bad file is told of once. */
@@ -19,7 +20,7 @@ struct descriptor_file {
 static bool is_text(struct slice bytes)
 {
     for (size_t i = 0; i < bytes.size; i++)
-        if ((unsigned char)bytes.data[i] < ' ' && !memchr("\t\r\n", bytes.data[i], 3))
+        if ((unsigned char)bytes.data[i] < ' ' && !isspace((unsigned char)bytes.data[i]))
             return false;
     return bytes.size > 0;
 }

@@ -15,9 +15,6 @@
 
 enum { STATUS_MESSAGE_LIMIT = 1 << 10, SCRATCH_FOR_FIELDS = 512 };
 
-/* A proxy rounds the timeout down as it passes it on. */
-#define DEADLINE_SLACK_NS (2 * MILLISECOND)
-
 struct answer {
     const struct load_attempt *attempt;
     const struct grpc_script *script;
@@ -151,7 +148,7 @@ static void inspect(struct answer *answer, unsigned code)
     bool is_stream = answer->script->method->streams_responses;
     if (answer->deframer.prefix_size)
         fail(answer, ERROR_KIND_GRPC_PROTOCOL, "", "the body ends inside a message");
-    else if (!is_stream && !answer->message_count && code == 0)
+    else if (!is_stream && !answer->message_count && code == GRPC_OK)
         fail(answer, ERROR_KIND_GRPC_PROTOCOL, "", "a unary call got OK and no message");
     else if (is_stream)
         sample_set_inspection(answer->sample,
@@ -171,7 +168,7 @@ static void judge(struct answer *answer, struct grpc_status status)
     answer->attempt->user->status = http_status_of(code);
     if (answer->script->passing_codes & 1U << code) {
         inspect(answer, code);
-    } else if (code == 0) {
+    } else if (code == GRPC_OK) {
         fail(answer, ERROR_KIND_VERIFY, "", "the status is OK, which grpc.status does not list");
         sample->check = "status";
     } else {
@@ -212,19 +209,11 @@ static __attribute__((noinline)) void trace_end(const struct answer *answer,
                       .body = slice_first(text_slice(&answer->json), is_stream ? 0 : SIZE_MAX)});
 }
 
-/* The server and the attempt run out of time together, and which is first must not matter. */
-static bool has_run_out(const struct load_attempt *attempt)
-{
-    return fiber_after(DEADLINE_SLACK_NS) >= MIN(attempt->timeout_at_ns, attempt->deadline_at_ns);
-}
-
-static int conclude(struct answer *answer)
+static void conclude(struct answer *answer)
 {
     struct grpc_status status;
     int result =
         grpc_status_find(&answer->response.head->fields, answer->response.trailers, &status);
-    if (result == 0 && status.code == GRPC_DEADLINE_EXCEEDED && has_run_out(answer->attempt))
-        return -ETIMEDOUT;
     if (UNLIKELY(answer->tracer))
         trace_end(answer, result == 0 ? &status : NULL);
     answer->sample->is_complete = true;
@@ -232,7 +221,6 @@ static int conclude(struct answer *answer)
         judge(answer, status);
     else
         judge_without_status(answer, result);
-    return 0;
 }
 
 int grpc_read_answer(const struct load_attempt *attempt, struct http_channel *channel,
@@ -262,5 +250,6 @@ int grpc_read_answer(const struct load_attempt *attempt, struct http_channel *ch
             return 0;
     }
     TRY(size);
-    return conclude(&answer);
+    conclude(&answer);
+    return 0;
 }

@@ -1,18 +1,23 @@
 #include "load/grpc/driver.h"
 
 #include "http/deadline.h"
+#include "http/grpc.h"
 #include "load/grpc/answer.h"
 #include "load/grpc/framing.h"
 #include "load/grpc/script.h"
 #include "load/http/detail.h"
 #include "load/http/driver.h"
 #include "load/http/trace.h"
+#include "load/model/status.h"
 #include "load/protobuf/decode.h"
 #include "load/protobuf/encode.h"
 #include "sched/fiber.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+
+/* A proxy rounds the timeout down as it passes it on. */
+#define DEADLINE_SLACK_NS (2 * MILLISECOND)
 
 struct grpc_request {
     struct http_request http;
@@ -118,13 +123,33 @@ static int add_deadline(struct http_fields *fields, struct arena *arena, uint64_
     return http_timeout_set_except(fields, arena, left_ms * MILLISECOND, HTTP_BIT(HTTP_TIMEOUT_MS));
 }
 
+/* The server and the attempt run out of time together, and which is first must not matter. Some
+ * servers then send a status, and others reset the stream. */
+static void merge_timeouts(const struct load_attempt *attempt, struct sample *sample)
+{
+    bool gave_up =
+        sample->cause == ERROR_KIND_STREAM_RESET ||
+        (sample->has_bad_status && (sample->status == status_of_grpc(GRPC_DEADLINE_EXCEEDED) ||
+                                    sample->status == status_of_grpc(GRPC_CANCELLED)));
+    if (!gave_up ||
+        fiber_after(DEADLINE_SLACK_NS) < MIN(attempt->timeout_at_ns, attempt->deadline_at_ns))
+        return;
+    sample->cause =
+        attempt->deadline_at_ns < attempt->timeout_at_ns ? ERROR_KIND_DEADLINE : ERROR_KIND_TIMEOUT;
+    sample->is_complete = sample->has_bad_status = false;
+    sample->detail = NULL;
+    sample->status = attempt->user->status = 0;
+}
+
 static int make_attempt(const struct load_attempt *attempt, struct sample *sample)
 {
     static const struct http_overlay overlay = {add_deadline, grpc_read_answer};
     const struct tracer *tracer = tracer_of(attempt->user->workload->observer);
     if (UNLIKELY(tracer))
         trace_request(tracer, attempt);
-    return http_attempt_with(&overlay, attempt, sample);
+    TRY(http_attempt_with(&overlay, attempt, sample));
+    merge_timeouts(attempt, sample);
+    return 0;
 }
 
 static void print(const struct op *op, const void *rendered, const struct workload *workload)

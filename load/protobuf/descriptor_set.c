@@ -77,6 +77,7 @@ static int enter(struct reader *reader, struct slice part)
 static int read_name(struct reader *reader, const char *scope, char separator, struct slice name,
                      const char **into)
 {
+    *into = "";
     bool is_valid = name.size > 0;
     for (size_t i = 0; i < name.size; i++)
         is_valid &=

@@ -12,7 +12,7 @@ static void add_token(struct text *into, const char *name)
 /* Whether its type leaves open what is inside it. */
 static bool is_open(const struct protobuf_field *field)
 {
-    return field_is_message(field) && !field->is_repeated &&
+    return field->type && !field->is_repeated &&
            (field->type->form == FORM_ANY || field->type->form == FORM_VALUE);
 }
 
@@ -22,7 +22,7 @@ static bool step(struct protobuf_field *at, struct slice token, struct text *int
 {
     uint64_t index;
     if (!at->is_repeated) {
-        if (!field_is_message(at) || !type_is_ordinary(at->type)) {
+        if (!at->type || !type_is_ordinary(at->type)) {
             text_format(mistake, "%s is a single value, with nothing inside", at->name);
             return false;
         }

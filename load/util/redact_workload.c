@@ -176,8 +176,8 @@ static bool is_among(const char *word, const char *const *words)
 
 static enum place place_under(const struct copier *copier, enum place place, const char *key)
 {
-    static const char *const named[] = {"params", "headers", "header",    "json",
-                                        "let",    "form",    "multipart", NULL};
+    static const char *const named[] = {"params", "headers",   "header",   "json",    "let",
+                                        "form",   "multipart", "metadata", "message", NULL};
     static const char *const figures[] = {"errors", "thresholds", "stop_when", NULL};
     if (place == PLACE_NAMED && strcmp(key, "<<") != 0)
         return redact_is_secret(slice_of(key), SLICE("")) || is_exposed(copier->exposed, key)

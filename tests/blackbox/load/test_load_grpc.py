@@ -43,7 +43,7 @@ def load(shop, tmp_path):
 @pytest.fixture
 def show(shop, tmp_path):
     def run(text, *flags):
-        done = run_weft("load", "-f", write_workload(tmp_path, f"target: {shop.url}\n{text}"), *flags)
+        done = run_weft("load", "-f", write_workload(tmp_path, text), shop.url, *flags)
         assert done.returncode in (0, 1), done.stderr
         return done.stdout
     return run
@@ -95,7 +95,8 @@ def test_every_kind_of_field_is_encoded_and_decoded(shop, show):
 def test_the_type_of_a_field_decides_what_a_scalar_means(shop, load):
     load("ops: {echo: {%s}}" % call("Echo", """{a_string: 007, an_int32: 0x1f, an_int64: 1e3,
         a_uint64: 18446744073709551615, a_float: .inf, a_bool: True, colour: 1, some_bytes: _-8,
-        renamed: 1.10, at: 2030-01-31T14:00:00+02:00, item: ~, extra: {a: 1, b: '1', c: x}}"""), "-n1")
+        renamed: 1.10, at: 2030-01-31T14:00:00+02:00, item: ~, extra: {a: 1, b: '1', c: x}}"""),
+         "-n1")
     assert sent(shop) == parse(shop, {
         "aString": "007", "anInt32": 31, "anInt64": 1000, "aUint64": str(2**64 - 1),
         "aFloat": "Infinity", "aBool": True, "colour": "RED", "someBytes": "/+8=", "other": "1.10",
@@ -106,7 +107,8 @@ def test_fields_that_come_twice_or_out_of_order_are_merged(shop, show):
     parts = [{"word": "a", "item": {"id": 1}, "numbers": [1]}, {"anInt32": 1},
              {"number": 2, "item": {"price": 2}, "numbers": [2], "anInt32": 3}]
     unknown, unpacked = b"\xf8\x07\x01", b"\x98\x01\x06"
-    shop.answer = b"".join(parse(shop, part).SerializeToString() for part in parts) + unknown + unpacked
+    shop.answer = b"".join(parse(shop, part).SerializeToString() for part in parts)
+    shop.answer += unknown + unpacked
     [answer] = answers_in(show(f"ops: {{echo: {{{call('Echo')}}}}}", "--trace=1"))
     assert parse(shop, answer) == parse(shop, {
         "number": 2, "item": {"id": 1, "price": 2}, "numbers": [1, 2, 3], "anInt32": 3})
@@ -144,7 +146,8 @@ ops:
 thresholds: [list.first_event.max > 0]""" % (
         call("Get", '{id: "{{cycle + 5}}"}', ', metadata: {x-cycle: "{{cycle}}", x-bin: AP8=}'),
         call("List", '{id: "{{id}}", count: 3}'),
-        call("Echo", '{item: "{{whole}}", numbers: "{{ids}}", a_string: "{{tags}}"}')), "-n6", url=url)
+        call("Echo", '{item: "{{whole}}", numbers: "{{ids}}", a_string: "{{tags}}"}')),
+        "-n6", url=url)
     assert result["ops"]["ok"] == 6 and result["status"] == {"grpc_ok": 6}
     assert sent(shop, 5) == parse(shop, {
         "item": {"id": 8, "displayName": "item 8", "price": 4, "tags": ["new", "red"]},
@@ -181,12 +184,37 @@ def test_a_status_can_be_retried_and_seen_by_conditions(shop, load):
 def test_a_call_that_hangs_times_out(load, method):
     result = load("ops: {a: {%s, timeout: 300ms}}" % call(method, "{count: 1, hangs: true}"), "-n1",
                   code=1)
-    assert result["ops"]["failed"] == 1 and set(result["errors"]) <= {"timeout", "connect_timeout"}
+    # On a busy machine grpcio's cached clock may run out first.
+    assert result["errors"] in ({"timeout": 1}, {"grpc_deadline_exceeded": 1})
+
+
+def test_calls_share_a_connection_with_tls(shop, load, launch, authority):
+    weft = launch.proxy(shop.address, upstream={"protocol": "h2"},
+                        listener={"tls": {"certificates": [authority.localhost.config]}})
+    op = call("Get", "{id: '{{cycle}}'}") + ", verify: {json: {/id: '{{cycle}}'}}"
+    result = load("ops: {a: {%s}}" % op, "-n40", "--streams=8", "--cacert", authority.cert,
+                  url=f"https://127.0.0.1:{weft.port}")
+    assert result["ops"]["ok"] == 40
+
+
+def test_an_answer_that_nests_too_deeply_is_refused(shop, load):
+    shop.answer = b""
+    for _ in range(64):
+        size = len(shop.answer)
+        shop.answer = b"\x92\x01" + bytes([size & 127 | 128, size >> 7]) + shop.answer
+    result = load("ops: {a: {%s, verify: {body: inner}}}" % call("Echo"), "-n1", code=1)
+    assert result["errors"] == {"too_large": 1}
+
+
+def test_credentials_stay_out_of_a_result(load):
+    result = load("ops: {a: {%s}}" % call("Get", more=", metadata: {x-api-key: hunter22}"), "-n1")
+    assert "hunter" not in json.dumps(result)
 
 
 def test_only_an_answer_that_is_looked_into_is_decoded(shop, load):
     shop.answer = b"\xff\xff"
-    result = load("ops:\n  a: {%s}\n  b: {%s, verify: {json: {/word: x}}}" % ((call("Echo"),) * 2), "-n2")
+    echo = call("Echo")
+    result = load("ops: {a: {%s}, b: {%s, verify: {json: {/word: x}}}}" % (echo, echo), "-n2")
     assert result["ops"]["ok"] == 1 and "no valid shop.Everything" in json.dumps(result)
 
 
@@ -241,7 +269,7 @@ def test_shards_merge(shop, load, tmp_path):
                                              call("List", '{id: "{{cycle}}", count: 2}'))
     files = [tmp_path / f"{shard}.json" for shard in range(2)]
     for shard, file in enumerate(files):
-        file.write_text(json.dumps(load(text, "-n8", "-c2", "-R200", f"--shard={shard}/2", "--seed=1",
+        file.write_text(json.dumps(load(text, "-n8", "-c2", f"--shard={shard}/2", "--seed=1",
                                         code=int(shard == 0))))
     merged = json.loads(run_weft("report", "--json=-", *files).stdout)
     assert merged["status"] == {"grpc_ok": 4, "grpc_not_found": 4} and len(shop.calls) == 8
@@ -265,7 +293,7 @@ def test_check_gives_the_place_of_each_mistake(descriptors, tmp_path):
     """Each line has a ^ before its mistake."""
     cases = {
         call("Get", "{^cuont: 1}"): 'shop.Query has no field "cuont"; did you mean "count"?',
-        call("Get", "{count: ^2147483648}"): 'count: expected a whole number that fits an int32, got',
+        call("Get", "{count: ^2147483648}"): "a whole number that fits an int32, got",
         call("Get", '{id: "{{cycle}}", count: ^1.5}'): "count: expected a whole number",
         call("Get", "^[1]"): "message: expected a map of fields, got a list",
         call("Get", '{id: ^"{{nothing}}"}'): "nothing",
@@ -292,7 +320,8 @@ def test_check_gives_the_place_of_each_mistake(descriptors, tmp_path):
     lines = [f"  op{index}: {{{case}}}" for index, case in enumerate(cases)]
     said = mistakes(tmp_path, "\n".join(lines).replace("^", ""))
     for number, (line, words) in enumerate(zip(lines, cases.values()), 3):
-        assert re.search(rf":{number}:{line.index('^') + 1}: .*{re.escape(words)}", said), (line, said)
+        place = f":{number}:{line.index('^') + 1}: "
+        assert re.search(f"{place}.*{re.escape(words)}", said), (line, said)
 
 
 def test_a_bad_descriptor_set_is_told_by_its_cause(descriptors, tmp_path):

@@ -45,7 +45,6 @@ class Shop:
         self.types = types
         self.calls: list[tuple[bytes, dict[str, Any], float]] = []
         self.answer: bytes | None = None
-        self.abandoned = threading.Event()
         self.server = grpc.server(concurrent.futures.ThreadPoolExecutor(8), **options,
                                   options=[("grpc.so_reuseport", 0)])
         self.server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("shop.Items", {
@@ -69,7 +68,6 @@ class Shop:
             ended = threading.Event()
             if context.add_callback(ended.set):
                 ended.wait(PATIENCE)
-            self.abandoned.set()
         if query.fail:
             context.abort(grpc.StatusCode[query.fail], "100% gone")
         context.set_trailing_metadata([("served-by", "shop")])
