@@ -3,6 +3,7 @@
 #include "config/load/workload.h"
 #include "config/server/commands.h"
 #include "load/compare_command.h"
+#include "load/import_command.h"
 #include "load/load_command.h"
 #include "load/report_command.h"
 #include "metrics/reference.h"
@@ -47,6 +48,7 @@ int main(int count, char **words)
         {load_command.syntax, load_and_flush},
         report_command,
         compare_command,
+        import_command,
         {&check_syntax, check_either},
         {0},
     };

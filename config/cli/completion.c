@@ -63,6 +63,12 @@ static void write_command_arms(struct text *page, const struct syntax *syntax)
     for (const struct flag *flag = syntax->flags; flag->name; flag++)
         if (flag->placeholder)
             write_value_arm(page, syntax->name, flag);
+    struct slice operands = slice_of(syntax->usage ?: ""), first = slice_split(&operands, ' ');
+    if (first.size && islower((unsigned char)*first.data)) {
+        text_format(page, "    '%s %s') ", syntax->name, syntax->name);
+        write_choices(page, first);
+        text_add(page, SLICE(" ;;\n"));
+    }
     text_format(page, "    '%s '*) %sflags='", syntax->name,
                 names_files(syntax->usage) ? "files=yes " : "");
     for (const struct flag *flag = syntax->flags; flag->name; flag++)

@@ -35,10 +35,10 @@ static void warn_of_placeholder(struct decoder *decoder, struct position positio
 static void check_capture(struct decoder *decoder, void *settings)
 {
     const struct capture_config *capture = settings;
-    int sources = GIVEN(capture, json) + GIVEN(capture, header) + GIVEN(capture, regex);
+    int sources = GIVEN(capture, json) + (GIVEN(capture, header) || GIVEN(capture, regex));
     if (sources != 1 && !capture->section.faulty)
         diagnostics_error(decoder->diagnostics, capture->section.position,
-                          "a %s needs exactly one of json, header and regex",
+                          "a %s needs exactly one of json, header and regex, or header with regex",
                           capture->section.schema == &measure_schema ? "measure" : "capture");
     warn_of_placeholder(decoder, POSITION_OF(capture, json), capture->json, "a JSON Pointer");
     warn_of_placeholder(decoder, POSITION_OF(capture, regex), capture->regex.text, "a regex");
@@ -49,7 +49,7 @@ static void check_capture(struct decoder *decoder, void *settings)
     CAPTURE("json", &value_pointer, json, "A value in the JSON body"),                    \
         CAPTURE("header", &value_header_name, header, "The first header with this name"), \
         CAPTURE("regex", &value_optional_regex, regex,                                    \
-                "Its first match in the body, or the first group of that")
+                "Its first match in the body or in `header`, or the first group of that")
 
 static const struct key capture_keys[] = {
     CAPTURE_SOURCES,

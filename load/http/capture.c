@@ -43,13 +43,19 @@ static bool offer_json(void *picker, yyjson_val *value)
     return yyjson_is_null(value) || offer(picker, (struct probe_value){.json = value});
 }
 
-static bool offer_fields(struct picker *picker, const struct http_fields *fields, struct slice name)
+/* Returns 0, or -E2BIG for a regex that takes too long. */
+static int offer_fields(struct picker *picker, const struct capture *capture,
+                        const struct http_fields *fields)
 {
-    for (uint32_t i = 0; i < fields->count; i++)
-        if (slice_equals_ignoring_case(fields->items[i].name, name) &&
-            !offer_text(picker, fields->items[i].value))
-            return false;
-    return true;
+    for (uint32_t i = 0; i < fields->count && !(picker->count && picker->pick == PICK_FIRST); i++) {
+        if (!slice_equals_ignoring_case(fields->items[i].name, capture->probe.name))
+            continue;
+        if (capture->regex)
+            TRY(regex_extract_each(capture->regex, fields->items[i].value, offer_text, picker));
+        else
+            offer_text(picker, fields->items[i].value);
+    }
+    return 0;
 }
 
 /* Returns 0, or -E2BIG for a regex that takes too long. */
@@ -58,12 +64,15 @@ static int offer_matches(struct picker *picker, const struct capture *capture,
 {
     const struct http_response *response = inspector->response;
     struct slice name = capture->probe.name;
+    if (capture->probe.kind == PROBE_HEADER) {
+        if (!response)
+            return 0;
+        TRY(offer_fields(picker, capture, &response->head->fields));
+        return offer_fields(picker, capture, response->trailers);
+    }
     if (capture->regex)
         return regex_extract_each(capture->regex, inspector->body, offer_text, picker);
-    if (capture->probe.kind == PROBE_HEADER) {
-        if (response && offer_fields(picker, &response->head->fields, name))
-            offer_fields(picker, response->trailers, name);
-    } else if (capture->has_pick) {
+    if (capture->has_pick) {
         json_lookup_each(inspector_json(inspector), name, offer_json, picker);
     } else {
         yyjson_val *value = json_lookup(inspector_json(inspector), name);
@@ -136,6 +145,11 @@ static void add_why_missing(struct text *into, const struct capture *capture,
                             struct inspector *inspector)
 {
     const struct probe *probe = &capture->probe;
+    if (capture->regex && probe->kind == PROBE_HEADER) {
+        text_add(into, SLICE("its regex does not match "));
+        probe_add_subject(into, probe);
+        return;
+    }
     if (capture->regex) {
         text_add(into, inspector->events ? SLICE("its regex matches no event")
                                          : SLICE("its regex does not match the body"));

@@ -25,6 +25,8 @@ const struct fuzz_target fuzz_targets[] = {
     {"grpc", fuzz_grpc, .needs_fiber = false},
     {"expression", fuzz_expression, .needs_fiber = false},
     {"access_log", fuzz_access_log, .needs_fiber = false},
+    {"import_curl", fuzz_import_curl, .needs_fiber = false},
+    {"import_har", fuzz_import_har, .needs_fiber = false},
     {"result", fuzz_result, .needs_fiber = false},
     {0},
 };

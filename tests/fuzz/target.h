@@ -39,6 +39,8 @@ void fuzz_websocket(struct slice input);
 void fuzz_grpc(struct slice input);
 void fuzz_expression(struct slice input);
 void fuzz_access_log(struct slice input);
+void fuzz_import_curl(struct slice input);
+void fuzz_import_har(struct slice input);
 void fuzz_result(struct slice input);
 
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))

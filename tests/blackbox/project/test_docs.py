@@ -15,7 +15,7 @@ from support.upstream import replies, stalls
 from support.waiting import eventually
 from support.weft import ROOT, run_weft
 
-COMMANDS = "serve", "proxy", "files", "origin", "load", "report", "compare", "check"
+COMMANDS = "serve", "proxy", "files", "origin", "load", "report", "compare", "import", "check"
 FOLDERS = "base", "config", "metrics", "sched", "net", "tls", "http", "load", "server"
 
 

@@ -209,6 +209,8 @@ def test_the_man_page_renders_with_every_flag_and_example(prefix):
     ("load --arrivals ", ["constant", "poisson"]),
     ("load --arrivals = p", ["poisson"]),
     ("load -t ", ["auto"]),
+    ("import ", ["curl", "har"]),
+    ("import har ", ["my file.yaml"]),
     ("load --duration ", []),
     ("load -f ", ["my file.yaml"]),
     ("serve --watch m", ["my file.yaml"]),

@@ -47,13 +47,14 @@ def browsing(profile: Path, url: str, *flags: str) -> Iterator[None]:
 class Tab:
     """Chromium's one page, driven over the DevTools protocol. Selectors are CSS."""
 
-    def __init__(self, profile: Path) -> None:
+    def __init__(self, profile: Path, url_part: str = "") -> None:
         port_file = profile / "DevToolsActivePort"
         port = eventually(lambda: port_file.read_text() if port_file.exists() else "").split()[0]
 
         def pages() -> list[Any]:
             with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/json") as reply:
-                return [target for target in json.load(reply) if target["type"] == "page"]
+                return [target for target in json.load(reply)
+                        if target["type"] == "page" and url_part in target["url"]]
 
         async def dial(url: str) -> Any:
             return await connect(url, max_size=None, ping_interval=None, close_timeout=0)
