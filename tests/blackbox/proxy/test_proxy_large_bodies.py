@@ -41,7 +41,7 @@ def test_a_body_that_is_cut_short_is_blamed_on_the_upstream(proxied):
 
 def test_a_client_that_leaves_takes_the_upstream_and_the_pipe_with_it(proxied):
     weft, server = proxied()
-    before = weft.descriptor_count()
+    sockets, pipes = weft.descriptors_of("socket"), weft.descriptors_of("pipe")
     client = weft.connect()
     client.send(request())
     far = server.accept()
@@ -51,4 +51,5 @@ def test_a_client_that_leaves_takes_the_upstream_and_the_pipe_with_it(proxied):
     assert client.read_exactly(100_000) == BODY[:100_000]
     client.close()
     assert far.read_until_closed() == b""
-    eventually(lambda: weft.descriptor_count() <= before)
+    eventually(lambda: weft.descriptors_of("socket") <= sockets, "the sockets to close")
+    eventually(lambda: weft.descriptors_of("pipe") <= pipes, "the pipe to close")

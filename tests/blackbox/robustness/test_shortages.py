@@ -135,7 +135,7 @@ def test_idle_connections_to_one_upstream_give_way_to_another(launch):
         {"match": {"path": "/b"}, "proxy": "b"}, {"proxy": "a"}]})
     client = weft.connect()
     weft.await_metric("weft_connections_open", 1)
-    lowest_free = weft.descriptor_count()
+    lowest_free = settled(weft.descriptor_count, quiet=0.05)
     fill_pool(weft, origin, 50)
     with Crowd(weft.port, 50):  # in the gaps that the clients have left
         weft.await_metric("weft_connections_open", 51)

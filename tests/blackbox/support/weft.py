@@ -96,6 +96,15 @@ class Weft:
     def descriptor_count(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
 
+    def descriptors_of(self, kind: str) -> int:
+        """How many ends of a "pipe" or a "socket" it holds. weft opens other descriptors after it
+        has begun to listen."""
+        count = 0
+        for path in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                count += os.readlink(path).startswith(f"{kind}:")
+        return count
+
     def peak_memory(self) -> int:
         """The most bytes that it has had resident."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
