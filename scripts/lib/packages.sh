@@ -24,7 +24,7 @@ lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(
-    nginx:nginx haproxy:haproxy promtool:prometheus prometheus:prometheus php-fpm8.2:php8.2-fpm
+    nginx:nginx promtool:prometheus prometheus:prometheus php-fpm8.2:php8.2-fpm
     pebble:pebble pebble-challtestsrv:pebble redis-check-rdb:redis-tools
 )
 # PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
@@ -36,7 +36,10 @@ test_unpacked_packages=(
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
 soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)
-bench_packages=(python3 openssl wrk nghttp2-client apache2-utils protobuf-compiler libprotobuf-dev)
+bench_packages=(
+    python3 openssl wrk nghttp2-client apache2-utils protobuf-compiler libprotobuf-dev
+    liblua5.3-0 libopentracing-c-wrapper0 libsystemd0 # for HAProxy
+)
 bench_programs=(nginx:nginx haproxy:haproxy h2o:h2o caddy:caddy)
 # For HTTP/3: Debian 13's nginx and HAProxy, with the libraries and the loader that they need.
 bench_trixie_packages=(
