@@ -1,9 +1,9 @@
 #include "load/compile/compile_internal.h"
 
 #include "load/compile/compile_grpc.h"
-#include "load/http/detail.h"
 #include "load/http/driver.h"
-#include "load/http/grpc_status.h"
+#include "load/script/detail.h"
+#include "load/script/grpc_status.h"
 #include "load/template/predicate.h"
 
 const struct template *op_compile_template(struct op_compiler *compiler, const char *text,

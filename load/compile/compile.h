@@ -2,7 +2,7 @@
  * only. */
 #pragma once
 
-#include "load/http/message.h"
+#include "load/request/message.h"
 #include "load/template/template.h"
 
 /* All that ops are compiled from. The arrays need last only for the compilation. */

@@ -2,7 +2,7 @@
 #include "load/compile/compile_internal.h"
 
 #include "base/hash/fnv.h"
-#include "load/http/detail.h"
+#include "load/script/detail.h"
 #include "load/util/json_lookup.h"
 
 #include <ctype.h>

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "load/compile/compile.h"
-#include "load/http/script_internal.h"
+#include "load/script/script_internal.h"
 
 #define NEW_ITEMS(arena, array, most) \
     ((array).items = must(arena_array(arena, most, sizeof *(array).items)))

@@ -4,11 +4,11 @@
 #include "load/decode/content_coding.h"
 #include "load/grpc/framing.h"
 #include "load/grpc/script.h"
-#include "load/http/detail.h"
 #include "load/model/observer.h"
 #include "load/model/status.h"
 #include "load/protobuf/decode.h"
 #include "load/result/op_stats.h"
+#include "load/script/detail.h"
 #include "sched/fiber.h"
 
 #include <inttypes.h>

@@ -5,12 +5,12 @@
 #include "load/grpc/answer.h"
 #include "load/grpc/framing.h"
 #include "load/grpc/script.h"
-#include "load/http/detail.h"
 #include "load/http/driver.h"
 #include "load/http/trace.h"
 #include "load/model/status.h"
 #include "load/protobuf/decode.h"
 #include "load/protobuf/encode.h"
+#include "load/script/detail.h"
 #include "sched/fiber.h"
 
 #include <inttypes.h>

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "config/value/diagnostics.h"
-#include "load/http/script_internal.h"
 #include "load/protobuf/input.h"
 #include "load/protobuf/types.h"
+#include "load/script/script_internal.h"
 
 /* The `origin` of each input of a message. */
 struct message_source {

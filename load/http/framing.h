@@ -4,7 +4,7 @@
 #pragma once
 
 #include "config/load/workload.h"
-#include "load/http/message.h"
+#include "load/request/message.h"
 
 static inline bool is_framing(const struct http_field *field)
 {

@@ -1,7 +1,7 @@
 #include "load/http/print.h"
 
-#include "load/http/message.h"
 #include "load/http/transport.h"
+#include "load/request/message.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 #include "load/http/redirect.h"
 
 #include "base/strings/url_reference.h"
-#include "load/http/detail.h"
-#include "load/http/script_internal.h"
 #include "load/http/transport.h"
+#include "load/script/detail.h"
+#include "load/script/script_internal.h"
 
 /* One redirect, on its way to the next request. */
 struct hop {

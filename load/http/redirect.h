@@ -2,8 +2,8 @@
  * here parks. */
 #pragma once
 
-#include "load/http/message.h"
 #include "load/model/driver.h"
+#include "load/request/message.h"
 
 /* The redirects of one attempt. Start with zeroes. */
 struct redirect_chain {

@@ -3,10 +3,10 @@
 #include "config/value/units.h"
 #include "load/decode/content_coding.h"
 #include "load/decode/event_parser.h"
-#include "load/http/detail.h"
-#include "load/http/script_internal.h"
 #include "load/model/observer.h"
 #include "load/result/op_stats.h"
+#include "load/script/detail.h"
+#include "load/script/script_internal.h"
 #include "load/util/json_lookup.h"
 #include "sched/fiber.h"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "http/channel.h"
-#include "load/http/script.h"
 #include "load/model/driver.h"
+#include "load/script/script.h"
 
 /* Times and traces each event as it arrives, and shows it to `response->events`. Parks. Returns 0
  * once the stream has ended or the op has had enough of it, or else the channel's error. If the

@@ -1,8 +1,8 @@
 /* Shows HTTP messages to a tracer; see load/model/observer.h. Nothing here parks. */
 #pragma once
 
-#include "load/http/message.h"
 #include "load/model/observer.h"
+#include "load/request/message.h"
 
 /* `head` is the one that is written, with its cookies. */
 void http_trace_request(const struct tracer *tracer, const struct user_state *user,

@@ -3,8 +3,8 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "config/value/units.h"
-#include "load/http/message.h"
 #include "load/model/driver.h"
+#include "load/request/message.h"
 #include "load/template/user_state.h"
 
 #include <inttypes.h>

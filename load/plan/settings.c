@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "config/value/units.h"
-#include "load/http/message.h"
+#include "load/request/message.h"
 #include "load/util/json_build.h"
 #include "load/util/redact.h"
 

@@ -1,8 +1,8 @@
 #include "load/websocket/driver.h"
 
 #include "base/strings/base64.h"
-#include "load/http/detail.h"
 #include "load/model/status.h"
+#include "load/script/detail.h"
 #include "load/websocket/handshake.h"
 #include "load/websocket/print.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/websocket.h"
-#include "load/http/script_internal.h"
+#include "load/script/script_internal.h"
 
 struct websocket_script {
     /* The op's `let`, and the request of its handshake. `verify`, captures and measures look into

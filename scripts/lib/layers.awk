@@ -14,7 +14,8 @@ BEGIN {
                         "acme auth compress files filter handler log origin proxy; cache trace;" \
                         "php tcp; listener; lifecycle; admin explain; .")
     add_rows("load/", "stats util; data decode expr replay; model; protobuf result template; export observe;" \
-                      "compare report request; http worker; grpc websocket; compile engine; admin import plan; .")
+                      "compare report request; script; http worker; grpc websocket; compile engine;" \
+                      "admin import plan; .")
 }
 
 function add_rows(parent, rows,    count, row, names, folders, i) {

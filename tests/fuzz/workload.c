@@ -1,9 +1,9 @@
 /* The parts of an input are a workload; the file `data` beside it; and the body, the cookie and the
  * coding with which every request is answered. The first requests of each phase go out as HTTP/1.
  */
-#include "load/http/script.h"
 #include "load/model/driver.h"
 #include "load/plan/settings.h"
+#include "load/script/script.h"
 #include "load/template/predicate.h"
 #include "load/template/rows.h"
 #include "tests/fuzz/files.h"

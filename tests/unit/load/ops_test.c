@@ -3,9 +3,9 @@
 
 #include "config/yaml/schema.h"
 #include "load/data/table.h"
-#include "load/http/script.h"
 #include "load/plan/capture_check.h"
 #include "load/plan/ops.h"
+#include "load/script/script.h"
 #include "load/template/predicate.h"
 #include "load/template/random_values.h"
 

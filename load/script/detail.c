@@ -1,4 +1,4 @@
-#include "load/http/detail.h"
+#include "load/script/detail.h"
 
 #include "load/template/symbol_table.h"
 #include "load/util/printable.h"

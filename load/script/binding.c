@@ -1,7 +1,7 @@
 /* Sets the names of an op's `let`, which the user then keeps as it keeps captures. */
-#include "load/http/detail.h"
-#include "load/http/script_internal.h"
 #include "load/model/observer.h"
+#include "load/script/detail.h"
+#include "load/script/script_internal.h"
 
 static int set_name(const struct binding *binding, struct user_state *user, struct arena *arena)
 {

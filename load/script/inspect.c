@@ -1,9 +1,9 @@
 /* Inspects a response: stores its cookies, applies `verify` and takes the captures. */
 #include "load/decode/content_coding.h"
-#include "load/http/detail.h"
-#include "load/http/grpc_status.h"
-#include "load/http/inspector.h"
 #include "load/model/observer.h"
+#include "load/script/detail.h"
+#include "load/script/grpc_status.h"
+#include "load/script/inspector.h"
 #include "load/template/predicate.h"
 
 enum { MOST_STATUSES_SHOWN = 8 };

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "config/value/value.h"
-#include "load/http/script.h"
 #include "load/request/multipart.h"
+#include "load/script/script.h"
 #include "load/template/template.h"
 
 struct field_template {

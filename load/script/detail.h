@@ -3,7 +3,7 @@
  * the user's state is released. */
 #pragma once
 
-#include "load/http/message.h"
+#include "load/request/message.h"
 #include "load/template/user_state.h"
 
 struct detail {

@@ -1,6 +1,6 @@
-#include "load/http/grpc_status.h"
+#include "load/script/grpc_status.h"
 
-#include "load/http/detail.h"
+#include "load/script/detail.h"
 
 enum { MESSAGE_LIMIT = 1 << 10 };
 

@@ -1,4 +1,4 @@
-#include "load/http/message.h"
+#include "load/request/message.h"
 
 static struct cookie_url url_of(const struct http_request *request)
 {

@@ -1,9 +1,9 @@
 /* Takes an op's captures and measures from its response. */
 #include "base/strings/json_text.h"
 #include "load/expr/expression.h"
-#include "load/http/detail.h"
-#include "load/http/inspector.h"
 #include "load/model/observer.h"
+#include "load/script/detail.h"
+#include "load/script/inspector.h"
 #include "load/template/seed.h"
 
 #include <stdlib.h>

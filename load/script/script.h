@@ -1,9 +1,9 @@
-/* The script of an HTTP op: templates that make its requests, and `verify` and captures that look
+/* The script of an op: templates that make its requests, and `verify` and captures that look
  * into its responses. It is compiled once, and only read while a run lasts. Nothing here parks. */
 #pragma once
 
-#include "load/http/message.h"
 #include "load/model/sample.h"
+#include "load/request/message.h"
 #include "load/template/user_state.h"
 
 struct script;

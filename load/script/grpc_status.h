@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/grpc.h"
-#include "load/http/message.h"
+#include "load/request/message.h"
 #include "load/template/user_state.h"
 
 /* Whether there is anything for grpc_failure to look at. It costs other responses next to nothing.

@@ -1,6 +1,6 @@
 /* Finds a part of a response, and says in words which part it is. */
-#include "load/http/detail.h"
-#include "load/http/inspector.h"
+#include "load/script/detail.h"
+#include "load/script/inspector.h"
 
 yyjson_val *inspector_json(struct inspector *inspector)
 {

@@ -1,6 +1,6 @@
 /* Renders an op's request from its templates and the user's cookies. */
-#include "load/http/detail.h"
-#include "load/http/script_internal.h"
+#include "load/script/detail.h"
+#include "load/script/script_internal.h"
 
 /* Puts the op's path after the target's, with one slash between, and joins their queries. */
 static int add_base(const struct script *script, struct arena *arena, struct slice *target)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "load/http/script_internal.h"
+#include "load/script/script_internal.h"
 #include "load/util/json_lookup.h"
 
 #define INSPECTION_LACKS_MEMORY "there is no memory to look into the response"

@@ -1,5 +1,5 @@
 /* Looks into the messages of a stream as they come, for event_inspector_end to judge. */
-#include "load/http/inspector.h"
+#include "load/script/inspector.h"
 
 #include <stdlib.h>
 
