@@ -1,4 +1,6 @@
-"""Records the samples beside it again. From tests/blackbox: PYTHONPATH=. python3 import/record_shop.py
+"""Records the samples beside it again. From tests/blackbox:
+
+    PYTHONPATH=. python3 import/record_shop.py
 
 Chromium visits the shop with its developer tools attached, and the tools' own code writes the HAR
 and the commands of "Copy all as cURL"."""

@@ -177,7 +177,8 @@ def test_a_value_that_an_answer_gave_is_captured(tmp_path, answer, given):
         entry(f"/a/{old}?b={old}", headers={"C": f"{old}="}, body=json.dumps({"d": [old]}))))
     fields = [f"{name}: {line}".replace("@", new) for name in given
               for line in given[name].split("\n")]
-    request = sent(tmp_path, text, replies(response(200, *fields, body=answer.replace("@", new))))[1]
+    script = replies(response(200, *fields, body=answer.replace("@", new)))
+    request = sent(tmp_path, text, script)[1]
     assert (request.target, request.get("C")) == (f"/a/{new}?b={new}", f"{new}=")
     assert json.loads(request.body) == {"d": [new]}
 

@@ -182,8 +182,8 @@ def test_a_message_from_before_the_send_is_not_its_answer(run, sends):
 
 
 def test_a_message_that_fails_verify_fails_the_op(run, serve):
-    result = run(serve().url, "a: {websocket: {connect: /, send: hi, expect: {}}, verify: {body: ho}}",
-                 code=1)
+    op = "a: {websocket: {connect: /, send: hi, expect: {}}, verify: {body: ho}}"
+    result = run(serve().url, op, code=1)
     assert result["errors"] == {"verify": 1}
 
 
