@@ -167,6 +167,7 @@ def shape(text):
 
 
 def combined_log(shown, launch, folder, **_):
+    (folder / "access.log").unlink()
     weft = launch.serve({"access_log": {"to": "access.log", "format": "combined"},
                          "upstreams": {"app": launch.command("origin").url},
                          "routes": [{"proxy": "app"}]})

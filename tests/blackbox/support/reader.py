@@ -40,6 +40,9 @@ ISSUER = Key()  # in jwks.json
 _GREETING = b"Hello, World!"  # the origin's, so that one check fits every server
 _CONFIGURATION = 'listeners: ${PORT:-8080}\nroutes: [{origin: true}]\n'
 _LOG_LINE = '{"time":"2030-01-31T12:00:00.000Z","method":"GET","target":"/","route":"api"}\n'
+_RECORDING = {"log": {"entries": [{
+    "startedDateTime": "2030-01-31T12:00:00Z", "time": 1, "response": {"status": 200},
+    "request": {"method": "GET", "url": "http://127.0.0.1:8080/"}}]}}
 _WORKLOAD = """target: http://127.0.0.1:8080
 params: {items: 10}
 ops: {read: "/items/{{uniform(1, items)}}"}
@@ -68,6 +71,7 @@ def furnish(folder: Path, authority: Authority) -> None:
     (folder / "shop.yaml").write_text(_WORKLOAD)
     (folder / "users.csv").write_text("name\n" + "ada\n" * 20)
     (folder / "access.log").write_text(_LOG_LINE * 20)
+    (folder / "shop.har").write_text(json.dumps(_RECORDING))
     (folder / "users.htpasswd").write_text(password_line(USER, PASSWORD))
     (folder / "jwks.json").write_text(jwks(ISSUER))
     fill(folder, dict.fromkeys(["index.html", "maintenance.html", "refused.html", "dist/index.html",
@@ -211,6 +215,12 @@ class Reader:
         shutil.copy(ROOT / "tests/blackbox/support/shop.proto", ".")
         run_tool("protoc", *words)
 
+    def _run_import(self, words: list[str]) -> None:
+        file = Path(str(take(words, ">")))
+        done = run_weft("import", *words, input="curl 'http://127.0.0.1:8080/'")
+        assert done.returncode == 0, done.stderr
+        file.write_text(done.stdout)
+
     def _run_check(self, words: list[str]) -> None:
         self._succeed("check", *words)
 
@@ -296,6 +306,7 @@ def folder_fixture(tmp_path: Path, authority: Authority, monkeypatch: pytest.Mon
     furnish(tmp_path, authority)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PORT", raising=False)
+    monkeypatch.setenv("PASSWORD", PASSWORD)
     return tmp_path
 
 
