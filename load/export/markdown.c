@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 /* Sites limit the size of a comment. The JSON result has the rest. */
 enum { MOST_ROWS = 50 };
@@ -174,6 +175,33 @@ static void add_failures(struct text *into, const struct result *result)
     add_rest(into, rows);
 }
 
+static void add_status_cell(struct text *into, unsigned status)
+{
+    if (status)
+        text_format(into, " %u |", status);
+    else
+        add_cell(into, "none");
+}
+
+static void add_status_changes(struct text *into, const struct replay_stats *replay)
+{
+    struct status_changes changes = replay_stats_changes(replay);
+    if (changes.count > 0)
+        text_add(into, SLICE("\n| Changed status | Requests | Logged | Replayed |\n"
+                             "|---|--:|--:|--:|\n"));
+    for (size_t i = 0; i < MIN(changes.count, (size_t)MOST_ROWS); i++) {
+        const struct status_change *change = &changes.items[i];
+        text_add(into, SLICE("|"));
+        add_cell(into, change->group);
+        text_format(into, " %" PRIu64 " |", change->pair.count);
+        add_status_cell(into, change->pair.logged);
+        add_status_cell(into, change->pair.replayed);
+        text_add(into, SLICE("\n"));
+    }
+    add_rest(into, changes.count);
+    free(changes.items);
+}
+
 static void add_verdicts(struct text *into, const struct verdict *verdicts, size_t count)
 {
     text_add(into, SLICE("\n| Verdict | Kind | Check | Found |\n|---|---|---|---|\n"));
@@ -218,6 +246,8 @@ static void add_run(struct text *into, const struct sweep *sweep, const struct s
     add_verdicts(into, verdicts.items, verdicts.count);
     add_ops(into, run->result);
     add_streams(into, run->result);
+    if (run->result->replay)
+        add_status_changes(into, run->result->replay);
     add_failures(into, run->result);
 }
 

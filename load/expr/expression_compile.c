@@ -325,6 +325,8 @@ static const struct expression *parse_operand(struct parser *parser)
         return parse_quoted(parser);
     if (is_in_word(*start))
         return is_letter(*start) ? parse_word(parser) : parse_number(parser);
+    if (*start == '/')
+        return refuse(parser, start, "a name with a / needs backticks, as in `/items/:id.p99`");
     return refuse(parser, start, "expected a name, a number or quoted text");
 }
 

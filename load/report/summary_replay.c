@@ -1,26 +1,12 @@
 #include "load/report/summary_replay.h"
 
-#include "base/memory.h"
 #include "load/report/summary_tables.h"
-#include "load/util/array.h"
 #include "load/util/printable.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum { MOST_SHOWN_CHANGES = 20 };
-
-struct change {
-    const char *group;
-    struct status_pair pair;
-};
-
-static int by_count_falling(const void *a, const void *b)
-{
-    const struct change *first = a, *second = b;
-    if (first->pair.count != second->pair.count)
-        return first->pair.count < second->pair.count ? 1 : -1;
-    return strcmp(first->group, second->group);
-}
 
 static void add_status(struct text *into, unsigned status)
 {
@@ -30,9 +16,8 @@ static void add_status(struct text *into, unsigned status)
         text_format(into, " %8s", "none");
 }
 
-static void add_changes(struct text *into, struct change *changes, size_t count)
+static void add_changes(struct text *into, const struct status_change *changes, size_t count)
 {
-    qsort(changes, count, sizeof *changes, by_count_falling);
     text_format(into, "\n%-14s %8s %8s  %s\n", "Changed status", "logged", "replayed", "group");
     for (size_t i = 0; i < MIN(count, (size_t)MOST_SHOWN_CHANGES); i++) {
         text_format(into, "%14" PRIu64, changes[i].pair.count);
@@ -73,7 +58,6 @@ void summary_add_replay(struct text *into, const struct replay_stats *stats)
     if (!stats)
         return;
     AT_EXIT(counts_release) struct counts logged = {0};
-    ARRAY_OF(struct change) changes = {0};
     uint64_t total = 0, same = 0;
     for (size_t i = 0; i < stats->groups.count; i++) {
         const struct group_statuses *group = &stats->groups.items[i];
@@ -85,13 +69,12 @@ void summary_add_replay(struct text *into, const struct replay_stats *stats)
             total += pair.count;
             if (pair.logged == pair.replayed)
                 same += pair.count;
-            else
-                *PUSH(changes) = (struct change){group->name, pair};
         }
     }
     text_add(into, SLICE("\n"));
     add_lines(into, &stats->tally);
     add_logged(into, &logged, same, total);
+    struct status_changes changes = replay_stats_changes(stats);
     if (changes.count > 0)
         add_changes(into, changes.items, changes.count);
     free(changes.items);

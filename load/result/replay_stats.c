@@ -75,6 +75,30 @@ static void add_tally(struct log_tally *into, const struct log_tally *from)
         log_tally_name_method(into, slice_of(from->methods[i].name), from->methods[i].count);
 }
 
+static int by_count_falling(const void *a, const void *b)
+{
+    const struct status_change *first = a, *second = b;
+    if (first->pair.count != second->pair.count)
+        return first->pair.count < second->pair.count ? 1 : -1;
+    return strcmp(first->group, second->group);
+}
+
+struct status_changes replay_stats_changes(const struct replay_stats *stats)
+{
+    struct status_changes changes = {0};
+    for (size_t i = 0; i < stats->groups.count; i++) {
+        const struct group_statuses *group = &stats->groups.items[i];
+        for (size_t j = 0; j < group->pairs.count; j++) {
+            struct status_pair pair = group->pairs.items[j];
+            if (pair.logged != 0 && pair.logged != pair.replayed)
+                *PUSH(changes) = (struct status_change){group->name, pair};
+        }
+    }
+    if (changes.count > 0)
+        qsort(changes.items, changes.count, sizeof *changes.items, by_count_falling);
+    return changes;
+}
+
 void replay_stats_merge(struct replay_stats *into, const struct replay_stats *from,
                         enum replay_relation relation)
 {

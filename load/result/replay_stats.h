@@ -39,6 +39,20 @@ void replay_stats_destroy(struct replay_stats *stats);
 void replay_stats_add(struct replay_stats *stats, const char *group,
                       const struct status_pairs *pairs);
 
+struct status_change {
+    const char *group; /* lasts as long as the stats */
+    struct status_pair pair;
+};
+
+/* Free the items. */
+struct status_changes {
+    struct status_change *items;
+    size_t count;
+};
+
+/* The requests whose status is not the one in the log, with the largest count first. */
+struct status_changes replay_stats_changes(const struct replay_stats *stats);
+
 /* Shards have each read the same log, so their tallies are not added up. */
 enum replay_relation { REPLAY_OTHER_SHARD, REPLAY_OTHER_RUN };
 void replay_stats_merge(struct replay_stats *into, const struct replay_stats *from,

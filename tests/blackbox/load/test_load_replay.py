@@ -195,7 +195,9 @@ def test_statuses_stand_beside_those_of_the_log(launch, log, tmp_path):
     path = log(json_line("/?status=503", 0, route="api"), json_line("/", 0, route="api"),
                json_line("/?status=404", 0, route="pages", status=404))
     url = launch.command("origin").url
-    result = load(url, f"--replay {path} --h2 --threshold api.failed==0", status=3,
+    report = tmp_path / "run.md"
+    result = load(url, f"--replay {path} --h2 --threshold api.failed==0 --markdown {report}",
+                  status=3,
                   says="2 of 3 got the same status again Changed status logged replayed group "
                        "1 200 503 api")
     assert result["replay"]["statuses"] == {
@@ -203,7 +205,16 @@ def test_statuses_stand_beside_those_of_the_log(launch, log, tmp_path):
         "pages": [{"logged": 404, "replayed": 404, "count": 1}]}
     assert counts(result) == {"api": 2, "pages": 1} and "replay_statuses" in warnings(result)
     assert result["errors"] == {"status_503": 1}
+    assert "|--:|\n| api | 1 | 200 | 503 |\n" in report.read_text()
     assert counts(load(url, f"--replay {path} --group-by path")) == {"/": 3}
+
+
+def test_a_threshold_names_the_shape_of_a_path_in_backticks(upstream, log):
+    flags = f"--replay {log(get('/items/1'), get('/a'))} --speed 1k --threshold"
+    result = load(upstream(replies()).url, flags, "`/items/:id.ok`==1")
+    assert result["thresholds"][0]["met"]
+    done = run_weft("load", NOWHERE, *flags.split(), "/items/:id.ok==1")
+    assert done.returncode == 2 and "needs backticks" in done.stderr
 
 
 def test_groups_are_bounded(launch, log):

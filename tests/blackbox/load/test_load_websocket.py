@@ -196,7 +196,8 @@ def test_the_handshake_has_headers_cookies_and_subprotocols(run, serve):
     assert (second.path, second.subprotocol) == ("/b?at=n1", "v1")
     assert [second.request_headers[name] for name in ("Cookie", "Origin", "X-All")] == [
         "seat=4", "here", "1"]
-    assert server.await_codes(2)[0] == 1000
+    server.await_codes(2)
+    assert server.peers[0].close_code == 1000
 
 
 def test_a_user_has_a_socket_for_each_name(run, serve):
