@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <wslay/wslay.h>
 
-enum { CODE_SIZE = 2 };
+enum { CODE_SIZE = 2, CONTROL_PAYLOAD_LIMIT = 125 };
 
 void message_free(struct message *message)
 {
@@ -166,6 +166,30 @@ static void stop_parser(struct message_reader *reader)
     reader->parser = NULL;
     message_free(reader->partial);
     reader->partial = NULL;
+    text_release(&reader->close_frame);
+}
+
+static void parse(struct message_reader *reader, struct slice bytes)
+{
+    reader->input = bytes;
+    int result = wslay_event_recv(reader->parser);
+    if (!is_over(reader) && (result < 0 || !wslay_event_get_read_enabled(reader->parser)))
+        reader->error = result == WSLAY_ERR_NOMEM ? -ENOMEM : -EPROTO;
+}
+
+/* When wslay checks the UTF-8 of a Close frame, it skips the size of the code in every piece, not
+ * only in the first. So it gets that frame whole, unless the frame is masked or too long. */
+static void parse_piece_of_frame(struct message_reader *reader, struct slice piece)
+{
+    if (!reader->frames.has_closed || reader->frames.header[1] > CONTROL_PAYLOAD_LIMIT) {
+        parse(reader, piece);
+        return;
+    }
+    text_add(&reader->close_frame, piece);
+    if (reader->close_frame.failed)
+        reader->error = -ENOMEM;
+    else if (websocket_is_between_frames(&reader->frames))
+        parse(reader, text_slice(&reader->close_frame));
 }
 
 int message_reader_feed(struct message_reader *reader, struct slice bytes)
@@ -174,13 +198,11 @@ int message_reader_feed(struct message_reader *reader, struct slice bytes)
         return reader->error;
     if (!reader->parser && start_parser(reader) < 0)
         return reader->error = -ENOMEM;
-    reader->input = bytes;
-    int result = wslay_event_recv(reader->parser);
-    if (!is_over(reader) && (result < 0 || !wslay_event_get_read_enabled(reader->parser)))
-        reader->error = result == WSLAY_ERR_NOMEM ? -ENOMEM : -EPROTO;
-
-    while (bytes.size > 0)
-        bytes = slice_after(bytes, websocket_take_frame(&reader->frames, bytes));
+    while (bytes.size > 0 && !is_over(reader)) {
+        size_t size = websocket_take_frame(&reader->frames, bytes);
+        parse_piece_of_frame(reader, slice_first(bytes, size));
+        bytes = slice_after(bytes, size);
+    }
     if (is_over(reader) || (!reader->partial && websocket_is_between_frames(&reader->frames)))
         stop_parser(reader);
     return reader->error;

@@ -38,8 +38,9 @@ struct message_reader {
     struct websocket_frames frames;
     struct message *partial;
     struct slice input;
-    struct text control; /* the payload of the control frame at hand, or of the Close frame */
-    uint8_t opcode;      /* of the frame at hand */
+    struct text close_frame; /* what has come of it */
+    struct text control;     /* the payload of the control frame at hand, or of the Close frame */
+    uint8_t opcode;          /* of the frame at hand */
     bool is_final;
     int error;
 };
