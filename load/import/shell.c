@@ -199,7 +199,7 @@ static int read_cmd_word(struct shell *shell, struct text *word, struct problem 
 static struct slice keep_word(struct slice bytes, struct arena *arena)
 {
     TEXT(recoded);
-    if (!is_workload_text(bytes) && !memchr(bytes.data, 0, bytes.size)) {
+    if (bytes.size > 0 && !is_workload_text(bytes) && !memchr(bytes.data, 0, bytes.size)) {
         for (size_t size; bytes.size; bytes = slice_after(bytes, size ?: 1)) {
             uint32_t code;
             size = utf8_decode(bytes, &code);

@@ -9,7 +9,7 @@
 struct writer {
     yaml_emitter_t emitter;
     const struct recording *recording;
-    ARRAY_OF(const struct recorded_header *) shared; /* the headers of the top level */
+    ARRAY_OF(struct recorded_header) shared; /* the headers of the top level */
     struct arena arena;
 };
 
@@ -195,12 +195,12 @@ static void write_shared_headers(struct writer *writer)
     const struct recorded_request *first = writer->recording->requests.items;
     for (size_t i = 0; i < first->headers.count; i++)
         if (is_worth_sharing(writer->recording, &first->headers.items[i]))
-            *APPEND(&writer->arena, writer->shared) = &first->headers.items[i];
+            *APPEND(&writer->arena, writer->shared) = first->headers.items[i];
     if (!writer->shared.count)
         return;
     open_section(writer, "headers", YAML_BLOCK_MAPPING_STYLE);
     for (size_t i = 0; i < writer->shared.count; i++)
-        write_template(writer, writer->shared.items[i]->name, &writer->shared.items[i]->value,
+        write_template(writer, writer->shared.items[i].name, &writer->shared.items[i].value,
                        BRACES);
     close_map(writer);
 }
@@ -208,8 +208,8 @@ static void write_shared_headers(struct writer *writer)
 static bool is_shared(const struct writer *writer, const struct recorded_header *header)
 {
     for (size_t i = 0; i < writer->shared.count; i++)
-        if (strcasecmp(writer->shared.items[i]->name, header->name) == 0)
-            return are_same(&writer->shared.items[i]->value, &header->value);
+        if (strcasecmp(writer->shared.items[i].name, header->name) == 0)
+            return are_same(&writer->shared.items[i].value, &header->value);
     return false;
 }
 
