@@ -131,9 +131,17 @@ long upstream_server_count_leases(const struct upstream_server *server)
     return leases;
 }
 
-long upstream_server_count_requests(const struct upstream_server *server)
+/* A sum reads a cache line of every worker, so the more there are, the less often it is made. */
+long upstream_server_count_requests(struct upstream_server *server)
 {
-    return upstream_server_count_leases(server) +
+    enum { RECOUNT_NS_A_WORKER = 16 * MICROSECOND };
+    struct worker_leases *own = &server->leases[thread_index()];
+    long own_count = atomic_load_explicit(&own->count, memory_order_relaxed);
+    if (fiber_now() >= own->recount_ns) {
+        own->elsewhere = upstream_server_count_leases(server) - own_count;
+        own->recount_ns = fiber_after((uint64_t)(runtime_workers() - 1) * RECOUNT_NS_A_WORKER);
+    }
+    return own_count + own->elsewhere +
            atomic_load_explicit(&server->handle->tunnels, memory_order_relaxed);
 }
 

@@ -26,8 +26,10 @@ struct upstream_server {
     /* What keeps it alive; see server_set.h. */
     struct link link;
     atomic_uint snapshots;
-    struct {
+    struct worker_leases {
         CACHE_ALIGNED atomic_long count; /* taken on this worker, less those released on it */
+        long elsewhere;                  /* this worker's last sum of the others' counts */
+        uint64_t recount_ns;
     } leases[];
 };
 
@@ -44,9 +46,12 @@ void upstream_server_destroy(struct upstream_server *server);
 void upstream_server_lease(struct upstream_server *server);
 void upstream_server_release(struct upstream_server *server);
 
-/* Its leases on all workers; and those with its tunnels. Both may be a moment out of date. */
+/* Its leases on all workers, which may be a moment out of date. */
 long upstream_server_count_leases(const struct upstream_server *server);
-long upstream_server_count_requests(const struct upstream_server *server);
+
+/* Its leases and tunnels, for a worker that is choosing a server. The other workers' leases may be
+ * up to 16 µs old for each of those workers. */
+long upstream_server_count_requests(struct upstream_server *server);
 
 /* Whether no request uses the server, and none can come to. From any worker. */
 bool upstream_server_is_abandoned(const struct upstream_server *server);
