@@ -166,9 +166,25 @@ int fiber_yield_low_priority(void)
     return yield_as(FIBER_YIELDED_LOW_PRIORITY);
 }
 
+bool fiber_has_used_slice(void)
+{
+    return clock_now() - fiber_now() >= TIME_SLICE_NS;
+}
+
 int fiber_safepoint(void)
 {
-    return clock_now() - fiber_now() >= TIME_SLICE_NS ? fiber_yield_low_priority() : scope_check();
+    return fiber_has_used_slice() ? fiber_yield_low_priority() : scope_check();
+}
+
+int fiber_safepoint_in_background(void)
+{
+    enum { SHORTEST_SLICE_NS = 20 * MICROSECOND };
+    struct fiber *fiber = fiber_current();
+    uint64_t now_ns = clock_now(), waited_ns = clock_between(fiber->parked_ns, fiber_now());
+    if (now_ns - fiber_now() < MIN(MAX(waited_ns / 2, SHORTEST_SLICE_NS), TIME_SLICE_NS))
+        return scope_check();
+    fiber->parked_ns = now_ns;
+    return fiber_yield_low_priority();
 }
 
 int condition_wait(struct condition *condition, const char *what, uint64_t until_ns)

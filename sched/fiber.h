@@ -38,6 +38,14 @@ MUST_CHECK int fiber_yield(void);
  * its time slice, it does fiber_yield_low_priority. Returns scope_check(). */
 MUST_CHECK int fiber_safepoint(void);
 
+/* The same for work that should not add to the latency of requests. Its slice is half as long as
+ * it has waited for this turn, from 20 µs up to the usual one, so a busy worker still gets it done.
+ */
+MUST_CHECK int fiber_safepoint_in_background(void);
+
+/* Whether a safepoint would yield. */
+bool fiber_has_used_slice(void);
+
 /* Call this before CPU-heavy work that cannot be divided, such as a TLS handshake. It moves the
  * strand to the worker's low-priority queue, from which the worker takes one strand at a time. So
  * other work waits for one such strand, and not for a whole burst. Returns scope_check(). */

@@ -10,7 +10,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP_SIZE = 16 << 10 };
+enum { GZIP_WINDOW_BITS = MAX_WBITS + 16, GZIP_MEMORY_LEVEL = 8, GZIP_STEP_SIZE = 4 << 10 };
 
 struct format {
     const char *content_type;
@@ -49,7 +49,7 @@ static bool prefers_gzip(const struct http_fields *request)
 
 static void let_others_pass(void)
 {
-    IGNORE(fiber_safepoint());
+    IGNORE(fiber_safepoint_in_background());
 }
 
 static void deflate_piece(z_stream *stream, struct slice piece, int flush, struct text *into)
