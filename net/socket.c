@@ -11,6 +11,10 @@
 
 enum { LOOKS_A_TIMEOUT = 4 };
 
+/* From this size on, output is sent while it is still in the CPU's cache, and not with the ops of
+ * the whole pass. */
+enum { SEND_NOW_SIZE = 16 << 10 };
+
 #define BACKLOG_PAUSE_LIMIT_NS (32 * MILLISECOND)
 
 static void received(struct io_op *op)
@@ -21,10 +25,15 @@ static void received(struct io_op *op)
 
 static void start_recv(struct socket *socket)
 {
+    static const enum io_expectation expectations[] = {
+        [SOCKET_FRESH] = IO_EXPECT_READY,
+        [SOCKET_NORMAL] = IO_EXPECT_WAIT,
+        [SOCKET_BULK] = IO_EXPECT_READY,
+        [SOCKET_SPLICED] = IO_EXPECT_HEAD,
+    };
     if (socket->pace == SOCKET_BULK)
         socket->recv.buffer = buffer_take(BUFFER_LARGE);
-    io_start_recv(&socket->recv, socket->fd,
-                  socket->pace == SOCKET_NORMAL ? IO_EXPECT_WAIT : IO_EXPECT_READY);
+    io_start_recv(&socket->recv, socket->fd, expectations[socket->pace]);
 }
 
 void socket_expect_input(struct socket *socket)
@@ -37,7 +46,8 @@ void socket_expect_input(struct socket *socket)
 
 static void set_pace(struct socket *socket, int received_size)
 {
-    socket->pace = received_size >= BUFFER_SMALL ? SOCKET_BULK : SOCKET_NORMAL;
+    int full_size = socket->pace == SOCKET_SPLICED ? IO_HEAD_SIZE : BUFFER_SMALL;
+    socket->pace = received_size >= full_size ? SOCKET_BULK : SOCKET_NORMAL;
 }
 
 static void discard(struct io_op *op)
@@ -74,9 +84,39 @@ static int ending_of(const struct socket *socket)
     return result == -ETIME ? -ECONNABORTED : result;
 }
 
+/* Calls that never park must leave the worker to others in time, and must notice a cancel. */
+static bool may_skip_parking(void)
+{
+    return !fiber_has_used_slice() && scope_check() == 0;
+}
+
+/* Returns the size of what it has added to the input. An ending is kept as an op's result is. */
+static int receive_now(struct socket *socket)
+{
+    struct buffer **input = &socket->stream.input;
+    if (io_is_pending(&socket->recv) || socket->received || !may_skip_parking() ||
+        !io_stop_multishot(&socket->recv) || !buffer_reserve(input, BUFFER_LARGE / 2))
+        return 0;
+    int result = io_recv_now(socket->fd, *input);
+    if ((*input)->end < (*input)->capacity)
+        socket->pace = SOCKET_NORMAL;
+    if (result > 0)
+        return result;
+    if (buffer_size(*input) == 0)
+        buffer_give(input);
+    socket->received = result != -EAGAIN;
+    socket->recv.result = result;
+    return 0;
+}
+
 static ssize_t fill(struct stream *stream, uint64_t until_ns)
 {
     struct socket *socket = stream->socket;
+    if (UNLIKELY(socket->pace == SOCKET_BULK) && until_ns > fiber_now()) {
+        int size = receive_now(socket);
+        if (size > 0)
+            return size;
+    }
     if (!socket->received && !io_is_pending(&socket->recv))
         start_recv(socket);
     TRY(io_wait(&socket->recv, until_ns));
@@ -120,13 +160,18 @@ size_t socket_undelivered(const struct socket *socket)
     return ioctl(socket->fd, SIOCOUTQ, &size) == 0 ? (size_t)size : 0;
 }
 
+static void note_sent(struct socket *socket, int result)
+{
+    if (result > 0)
+        socket_count_sent(socket, (size_t)result);
+    if (result < 0 && !socket->send_error)
+        socket->send_error = (int16_t)(result == -ETIME ? -ECONNABORTED : result);
+}
+
 static void sent(struct io_op *op)
 {
     struct socket *socket = CONTAINER_OF(op, struct socket, send);
-    if (op->result > 0)
-        socket_count_sent(socket, (size_t)op->result);
-    if (op->result < 0 && !socket->send_error)
-        socket->send_error = (int16_t)(op->result == -ETIME ? -ECONNABORTED : op->result);
+    note_sent(socket, op->result);
     if (!op->buffer)
         return;
 
@@ -139,22 +184,34 @@ static void sent(struct io_op *op)
     }
 }
 
+/* Sends the output and then `bytes`. Returns what is left of those. */
+static struct slice send_now(struct socket *socket, struct slice bytes, int flags)
+{
+    struct slice output = buffer_slice(socket->stream.output);
+    if (output.size + bytes.size == 0 || socket->send_error || io_is_pending(&socket->send))
+        return bytes;
+    int result = io_send_now(socket->fd, output, bytes, flags);
+    if (result != -EAGAIN)
+        note_sent(socket, result);
+    condition_broadcast(&socket->send.waiters);
+    if (result < 0)
+        return bytes;
+    if ((size_t)result < output.size) {
+        socket->stream.output->start += (uint32_t)result;
+        return bytes;
+    }
+    buffer_give(&socket->stream.output);
+    return slice_after(bytes, (size_t)result - output.size);
+}
+
 void socket_send_now(struct socket *socket)
 {
-    struct buffer *output = socket->stream.output;
-    if (buffer_size(output) == 0 || socket->send_error || io_is_pending(&socket->send))
-        return;
-    ssize_t size = send(socket->fd, output->data + output->start, buffer_size(output),
-                        MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (size < 0) {
-        if (last_error() != -EAGAIN)
-            socket->send_error = (int16_t)last_error();
-        return;
-    }
-    socket_count_sent(socket, (size_t)size);
-    output->start += (uint32_t)size;
-    if (buffer_size(output) == 0)
-        buffer_give(&socket->stream.output);
+    send_now(socket, (struct slice){0}, 0);
+}
+
+void socket_send_ahead(struct socket *socket)
+{
+    send_now(socket, (struct slice){0}, MSG_MORE);
 }
 
 /* The kernel takes more only once a third of its buffer is free, which a slow reader may need
@@ -197,9 +254,20 @@ int socket_await_writable(struct socket *socket)
     return result < 0 ? result : socket->send_error;
 }
 
+static void push_output(struct stream *stream)
+{
+    if (UNLIKELY(buffer_size(stream->output) >= SEND_NOW_SIZE))
+        socket_send_now(stream->socket);
+    push(stream);
+}
+
 static int write_through(struct stream *stream, struct slice bytes)
 {
     struct socket *socket = stream->socket;
+    if (may_skip_parking())
+        bytes = send_now(socket, bytes, 0);
+    if (bytes.size <= BUFFER_SMALL)
+        return bytes.size > 0 ? stream_append(stream, bytes) : 0;
     TRY(stream_drain(stream));
     while (bytes.size > 0) {
         io_start_send(&socket->send, socket->fd, bytes);
@@ -229,7 +297,7 @@ static void close_socket(struct stream *stream)
 static const struct stream_type socket_type = {
     .fill = fill,
     .holds_input = holds_input,
-    .push = push,
+    .push = push_output,
     .write_through = write_through,
     .close = close_socket,
 };
@@ -250,6 +318,13 @@ void socket_reset_on_close(struct socket *socket)
 static void set_option(int fd, int level, int option, int value)
 {
     setsockopt(fd, level, option, &value, sizeof value);
+}
+
+void socket_stop_blocking(struct socket *socket)
+{
+    if (!socket->is_nonblocking)
+        fcntl(socket->fd, F_SETFL, O_NONBLOCK);
+    socket->is_nonblocking = true;
 }
 
 void socket_cork(struct socket *socket)

@@ -15,8 +15,10 @@ struct socket {
     enum {
         SOCKET_FRESH, /* the first bytes are probably there already */
         SOCKET_NORMAL,
-        SOCKET_BULK, /* the last read was large */
+        SOCKET_BULK,    /* the last read has probably left bytes in the kernel */
+        SOCKET_SPLICED, /* the last body was, so the next read leaves the next body where it is */
     } pace : 2;
+    bool is_nonblocking : 1;
     unsigned sent_size : 11; /* in all; it counts no further than SOCKET_PACKET_SIZE */
 };
 
@@ -55,7 +57,7 @@ MUST_CHECK int socket_accept(int listener, struct address *peer);
  * now, so reads fail as well as writes. */
 void socket_fail(struct socket *socket, int error);
 
-/* For stream.c, linger.c and splice.c. */
+/* For the other files of net/. */
 MUST_CHECK int socket_await_writable(struct socket *socket);
 MUST_CHECK int socket_await_send(struct socket *socket);
 void socket_expect_input(struct socket *socket);
@@ -66,6 +68,10 @@ bool socket_input_has_ended(const struct socket *socket);
 size_t socket_undelivered(const struct socket *socket);
 /* Gives the kernel as much of the output as it takes at once, unless a send is under way. */
 void socket_send_now(struct socket *socket);
+/* The same where more follows at once, which then shares the output's last packet. */
+void socket_send_ahead(struct socket *socket);
+/* For the system calls that have no flag against blocking. Ops work either way. */
+void socket_stop_blocking(struct socket *socket);
 void socket_count_sent(struct socket *socket, size_t size);
 void socket_cork(struct socket *socket);
 void socket_reset_on_close(struct socket *socket);

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "net/socket.h"
+#include "sched/pipe.h"
 
 struct splice {
     struct socket *from, *to;
-    int from_flags, to_flags; /* to be put back */
-    int pipe[2];
+    struct pipe *pipe;
     size_t held;
 };
 
@@ -15,14 +15,18 @@ struct splice {
  * closed, nobody else may read `from` or write `to`. */
 MUST_CHECK bool splice_open(struct splice *splice, struct stream *from, struct stream *to);
 
-/* The same where the other direction may be spliced meanwhile. Both sockets stay non-blocking after
- * splice_close, as that direction may still need them so. */
-MUST_CHECK bool splice_open_duplex(struct splice *splice, struct stream *from, struct stream *to);
-
 void splice_close(struct splice *splice);
 
-/* Parks, as stream_fill does, and takes in at most `limit` bytes. The pipe must be empty. */
+/* Parks, as stream_fill does, and adds at most `limit` bytes to the pipe, which must be empty. */
 MUST_CHECK ssize_t splice_fill(struct splice *splice, uint64_t limit, uint64_t until_ns);
 
+/* Adds what is there already and fits, and returns its size. */
+MUST_CHECK ssize_t splice_fill_more(struct splice *splice, uint64_t limit);
+
+/* Copies out the next bytes that have arrived, if any, and leaves them to be spliced or read. */
+struct slice splice_peek(struct splice *splice, char *storage, size_t capacity);
+
+enum splice_sequel { SPLICE_THEN_NOTHING, SPLICE_THEN_OUTPUT /* in the same turn */ };
+
 /* Parks, as stream_drain does, until the pipe is empty. */
-MUST_CHECK int splice_drain(struct splice *splice);
+MUST_CHECK int splice_drain(struct splice *splice, enum splice_sequel sequel);

@@ -8,6 +8,9 @@
 /* From this size on, a copy costs more than a send of its own. */
 enum { WRITE_THROUGH_SIZE = 32 << 10 };
 
+/* The same for bytes that would have no later ones to share a send with. */
+enum { LAST_WRITE_THROUGH_SIZE = 10 << 10 };
+
 static void push(struct stream *stream)
 {
     link_remove(&stream->push.link);
@@ -80,7 +83,8 @@ static int await_backlog(struct stream *stream, size_t limit)
         push_all(stream);
         if (stream->socket->send_error)
             break;
-        TRY(socket_await_send(stream->socket));
+        /* If the kernel took it at once, this is the writer's only chance to give way. */
+        TRY(stream_backlog(stream) > limit ? socket_await_send(stream->socket) : fiber_safepoint());
     }
     return stream->socket->send_error;
 }
@@ -95,15 +99,22 @@ int stream_drain(struct stream *stream)
     return await_backlog(stream, 0);
 }
 
+static int write_from(struct stream *stream, struct slice bytes, size_t write_through_size)
+{
+    TRY(bytes.size < write_through_size ? stream_append(stream, bytes)
+                                        : stream->type->write_through(stream, bytes));
+    return stream_await_room(stream);
+}
+
 int stream_write(struct stream *stream, struct slice bytes)
 {
-    if (bytes.size < WRITE_THROUGH_SIZE) {
-        TRY(stream_append(stream, bytes));
-    } else {
-        push(stream);
-        TRY(stream->type->write_through(stream, bytes));
-    }
-    return stream_await_room(stream);
+    return write_from(stream, bytes, WRITE_THROUGH_SIZE);
+}
+
+int stream_write_last(struct stream *stream, struct slice bytes)
+{
+    return write_from(stream, bytes,
+                      stream_is_layered(stream) ? WRITE_THROUGH_SIZE : LAST_WRITE_THROUGH_SIZE);
 }
 
 void stream_set_write_timeout(struct stream *stream, uint64_t timeout_ns)

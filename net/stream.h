@@ -24,7 +24,7 @@ struct stream_type {
     bool (*absorb)(struct stream *stream);
     /* Passes `output` down. It cannot park; a failure goes to socket_fail. */
     void (*push)(struct stream *stream);
-    /* Passes bytes down without copying them to `output`, which is empty. */
+    /* Passes `output` down, and then these bytes without copying them there. */
     int (*write_through)(struct stream *stream, struct slice bytes);
     /* Writes whatever tells the peer that the stream has ended as it should. May be NULL. */
     void (*shutdown)(struct stream *stream);
@@ -83,6 +83,9 @@ void stream_send_now(struct stream *stream);
  * for the write timeout. A write that fails may have written a part. */
 MUST_CHECK int stream_write(struct stream *stream, struct slice bytes);
 MUST_CHECK int stream_await_room(struct stream *stream);
+
+/* As stream_write, for the end of a message. */
+MUST_CHECK int stream_write_last(struct stream *stream, struct slice bytes);
 
 /* The same, until there is no backlog at all. */
 MUST_CHECK int stream_drain(struct stream *stream);

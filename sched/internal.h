@@ -66,7 +66,7 @@ struct worker {
     struct strand_queue ready;
     struct strand_queue low_priority; /* see fiber_yield_low_priority */
     bool skipped_low_priority;
-    struct freelist fibers, small_buffers, large_buffers;
+    struct freelist fibers, small_buffers, large_buffers, pipes;
     struct timer trim_timer;
     struct metric *steals, *busy, *passes, *switches, *stalls;
 

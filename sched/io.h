@@ -13,7 +13,13 @@
 
 enum io_kind { IO_ACCEPT, IO_CONNECT, IO_RECV, IO_SEND, IO_POLL, IO_KIND_COUNT };
 
-enum io_expectation { IO_EXPECT_WAIT, IO_EXPECT_READY };
+enum io_expectation {
+    IO_EXPECT_WAIT,
+    IO_EXPECT_READY,
+    IO_EXPECT_HEAD, /* a wait, and then more than is wanted: it takes IO_HEAD_SIZE at most */
+};
+
+enum { IO_HEAD_SIZE = 4 << 10 };
 
 /* The arguments of an op, by its kind. */
 struct io_call {
@@ -105,6 +111,12 @@ MUST_CHECK int io_accept(int fd, struct sockaddr *address, socklen_t *size);
 MUST_CHECK int io_connect(int fd, const struct sockaddr *address, socklen_t size,
                           uint64_t until_ns);
 MUST_CHECK int io_poll(int fd, unsigned events, uint64_t until_ns);
+
+/* One system call each, which does not wait and may give -EAGAIN. For many bytes that is cheaper
+ * than an op, since they stay in the CPU's cache between their recv and their send. io_recv_now
+ * adds to `buffer`. io_send_now sends `first` and then `second`, with the flags of send(2). */
+MUST_CHECK int io_recv_now(int fd, struct buffer *buffer);
+MUST_CHECK int io_send_now(int fd, struct slice first, struct slice second, int flags);
 
 /* The name of the back end, for weft_build_info. */
 const char *io_backend(void);

@@ -3,6 +3,7 @@
 
 #include "base/thread.h"
 #include "sched/buffer.h"
+#include "sched/pipe.h"
 #include "sched/ring.h"
 
 /* What the kernel spends on the I/O of a turn, which the turn's own time does not show. */
@@ -169,13 +170,14 @@ static void trim_freelists(struct timer *timer)
     freelist_trim(&worker->fibers, fiber_destroy);
     freelist_trim(&worker->small_buffers, buffer_destroy);
     freelist_trim(&worker->large_buffers, buffer_destroy);
+    freelist_clear(&worker->pipes, pipe_destroy);
 }
 
 static void plan_trim(struct worker *worker)
 {
     if (!timer_is_set(&worker->trim_timer) &&
         (freelist_in_excess(&worker->fibers) || freelist_in_excess(&worker->small_buffers) ||
-         freelist_in_excess(&worker->large_buffers)))
+         freelist_in_excess(&worker->large_buffers) || worker->pipes.first))
         wheel_add(&worker->wheel, &worker->trim_timer, worker->now_ns + TRIM_PERIOD_NS);
 }
 
@@ -224,5 +226,6 @@ void worker_detach(struct worker *worker)
     freelist_clear(&worker->fibers, fiber_destroy);
     freelist_clear(&worker->small_buffers, buffer_destroy);
     freelist_clear(&worker->large_buffers, buffer_destroy);
+    freelist_clear(&worker->pipes, pipe_destroy);
     self = NULL;
 }

@@ -211,6 +211,12 @@ static void push(struct stream *stream)
     buffer_give(&stream->output);
 }
 
+static int write_through(struct stream *stream, struct slice bytes)
+{
+    push(stream);
+    return encrypt(stream, bytes);
+}
+
 static void send_close_notify(struct stream *stream)
 {
     struct tls_stream *tls = tls_of(stream);
@@ -240,7 +246,7 @@ static const struct stream_type tls_type = {
     .holds_input = holds_input,
     .absorb = read_while_idle,
     .push = push,
-    .write_through = encrypt,
+    .write_through = write_through,
     .shutdown = send_close_notify,
     .close = close_tls,
 };

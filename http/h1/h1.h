@@ -78,6 +78,10 @@ MUST_CHECK int h1_take_method_and_target(struct h1 *h1, struct slice *input);
 /* Applies the rules that llhttp leaves to its caller to a head that it has parsed. */
 MUST_CHECK int h1_interpret(struct h1 *h1, struct http_head *head);
 
+/* What is written before and after a chunk's data. Neither parks. */
+MUST_CHECK int h1_begin_chunk(struct h1 *h1, uint64_t size);
+MUST_CHECK int h1_end_chunk(struct h1 *h1);
+
 /* Once a 101 is read or written. */
 void h1_become_tunnel(struct h1 *h1);
 

@@ -167,18 +167,28 @@ int h1_write_head(struct http_channel *channel, const struct http_head *head)
     return commit_section(h1, start, at);
 }
 
-static int write_chunk(struct h1 *h1, struct slice piece)
+int h1_begin_chunk(struct h1 *h1, uint64_t size)
 {
     char line[sizeof "ffffffffffffffff\r\n"];
     char *end = line + sizeof line, *start = end - 2;
     slice_put(start, SLICE("\r\n"));
-    for (size_t size = piece.size; size > 0; size /= 16)
+    for (; size > 0; size /= 16)
         *--start = "0123456789abcdef"[size % 16];
+    h1->channel.bytes_written += (size_t)(end - start);
+    return stream_append(h1->stream, (struct slice){start, (size_t)(end - start)});
+}
 
-    h1->channel.bytes_written += (size_t)(end - start) + 2;
-    TRY(stream_append(h1->stream, (struct slice){start, (size_t)(end - start)}));
-    TRY(stream_write(h1->stream, piece));
+int h1_end_chunk(struct h1 *h1)
+{
+    h1->channel.bytes_written += strlen("\r\n");
     return stream_append(h1->stream, SLICE("\r\n"));
+}
+
+static int write_chunk(struct h1 *h1, struct slice piece)
+{
+    TRY(h1_begin_chunk(h1, piece.size));
+    TRY(stream_write(h1->stream, piece));
+    return h1_end_chunk(h1);
 }
 
 int h1_write_body(struct http_channel *channel, struct slice piece)
@@ -190,6 +200,8 @@ int h1_write_body(struct http_channel *channel, struct slice piece)
         h1->out.remaining -= piece.size;
     }
     channel->bytes_written += piece.size;
+    if (h1->out.framing == H1_LENGTH && h1->out.remaining == 0)
+        return stream_write_last(h1->stream, piece);
     return h1->out.framing == H1_CHUNKED ? write_chunk(h1, piece) : stream_write(h1->stream, piece);
 }
 

@@ -117,12 +117,24 @@ static int await_room(void *argument)
     return result;
 }
 
+/* While one stream waited for room, the others would read on, and push its bytes out of the CPU's
+ * cache. */
+static bool makes_room_now(struct h2_session *session)
+{
+    if (fiber_has_used_slice())
+        return false;
+    stream_send_now(session->stream);
+    return stream_backlog(session->stream) <= H2_BACKLOG_LIMIT;
+}
+
 static void pump(struct deferred *deferred)
 {
     struct h2_session *session = CONTAINER_OF(deferred, struct h2_session, pump);
     if (session->congested || !session->scope)
         return;
     int result = send_frames(session, H2_BACKLOG_LIMIT);
+    while (result > 0 && makes_room_now(session))
+        result = send_frames(session, H2_BACKLOG_LIMIT);
     if (result > 0) {
         result = scope_spawn(session->scope, "congestion", await_room, session, NULL);
         session->congested = result == 0;

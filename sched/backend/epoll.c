@@ -81,8 +81,9 @@ static int try_recv(struct io_op *op)
     struct buffer *buffer = op->buffer ?: buffer_take(BUFFER_SMALL);
     if (!buffer)
         return -ENOMEM;
-    int result = outcome(
-        recv(op->fd, buffer->data + buffer->end, buffer->capacity - buffer->end, MSG_DONTWAIT));
+    size_t size =
+        op->call.expectation == IO_EXPECT_HEAD ? IO_HEAD_SIZE : buffer->capacity - buffer->end;
+    int result = outcome(recv(op->fd, buffer->data + buffer->end, size, MSG_DONTWAIT));
     if (result > 0)
         buffer->end += (uint32_t)result;
     if (result > 0)
@@ -187,7 +188,7 @@ static void submit(struct epoll_ring *ring, struct io_op *op)
 {
     if (op->kind == IO_ACCEPT || op->kind == IO_CONNECT)
         ioctl(op->fd, FIONBIO, &(int){1});
-    bool waits_first = op->kind == IO_RECV && op->call.expectation == IO_EXPECT_WAIT;
+    bool waits_first = op->kind == IO_RECV && op->call.expectation != IO_EXPECT_READY;
     int result = waits_first && !op->cancelled ? -EAGAIN : try_call(op, 0);
     if (result == -EAGAIN)
         await_readiness(ring, op);

@@ -189,11 +189,46 @@ bool io_attach(struct io_op *op)
     return !op->call.multishot || multishot_attach(op->call.multishot, worker_self()->ring->uring);
 }
 
+static void count(struct ring *ring, enum io_kind kind, int result)
+{
+    metric_count(ring->ops[kind], result >= 0            ? IO_RESULT_OK
+                                  : result == -ECANCELED ? IO_RESULT_CANCELLED
+                                                         : IO_RESULT_ERROR);
+}
+
+/* -ETIMEDOUT is kept for the scope's deadline. */
+static int rename_timeout(int result)
+{
+    return result == -ETIMEDOUT ? -ETIME : result;
+}
+
+static int conclude_call(enum io_kind kind, ssize_t returned)
+{
+    int result = returned < 0 ? rename_timeout(last_error()) : (int)returned;
+    if (result != -EAGAIN)
+        count(worker_self()->ring, kind, result);
+    return result;
+}
+
+int io_recv_now(int fd, struct buffer *buffer)
+{
+    ssize_t size =
+        recv(fd, buffer->data + buffer->end, buffer->capacity - buffer->end, MSG_DONTWAIT);
+    if (size > 0)
+        buffer->end += (uint32_t)size;
+    return conclude_call(IO_RECV, size);
+}
+
+int io_send_now(int fd, struct slice first, struct slice second, int flags)
+{
+    struct iovec parts[] = {{(void *)first.data, first.size}, {(void *)second.data, second.size}};
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = second.size > 0 ? 2 : 1};
+    return conclude_call(IO_SEND, sendmsg(fd, &message, flags | MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
 static void measure(struct ring *ring, const struct worker *worker, const struct io_op *op)
 {
-    metric_count(ring->ops[op->kind], op->result >= 0            ? IO_RESULT_OK
-                                      : op->result == -ECANCELED ? IO_RESULT_CANCELLED
-                                                                 : IO_RESULT_ERROR);
+    count(ring, op->kind, op->result);
     if (op->started)
         metric_observe(ring->durations[op->kind], (uint64_t)(clock_sample(worker) - op->started)
                                                       << STARTED_SHIFT);
@@ -205,8 +240,7 @@ void ring_complete(struct worker *worker, struct io_op *op, int result)
     worker->strand = op->strand;
     strand_unpin(op->strand);
     op->strand = NULL;
-    /* -ETIMEDOUT is kept for the scope's deadline. */
-    op->result = result == -ETIMEDOUT ? -ETIME : result;
+    op->result = rename_timeout(result);
     measure(worker->ring, worker, op);
     condition_broadcast(&op->waiters);
     if (op->completed)

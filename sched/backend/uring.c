@@ -13,7 +13,7 @@ enum {
     SUBMISSION_ENTRIES = 512,
     FEWEST_SUBMISSION_ENTRIES = 32,
     COMPLETIONS_A_SUBMISSION = 8,
-    PROVIDED_BUFFERS = 256,
+    PROVIDED_BUFFERS = 64, /* used in turn, so more of them would not stay in the CPU's cache */
     PROVIDED_SIZE = PROVIDED_BUFFERS * sizeof(struct io_uring_buf),
 };
 
@@ -222,11 +222,12 @@ void uring_recv(struct uring *ring, struct io_op *op, enum io_expectation expect
         io_uring_prep_recv(entry, op->fd, buffer->data + buffer->end,
                            buffer->capacity - buffer->end, 0);
     } else {
-        io_uring_prep_recv(entry, op->fd, NULL, BUFFER_SMALL, 0);
+        io_uring_prep_recv(entry, op->fd, NULL,
+                           expectation == IO_EXPECT_HEAD ? IO_HEAD_SIZE : BUFFER_SMALL, 0);
         entry->flags |= IOSQE_BUFFER_SELECT;
         entry->buf_group = 0;
     }
-    if (expectation == IO_EXPECT_WAIT)
+    if (expectation != IO_EXPECT_READY)
         entry->ioprio |= IORING_RECVSEND_POLL_FIRST;
 }
 

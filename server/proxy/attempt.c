@@ -252,15 +252,32 @@ static int write_trailers(struct proxy_attempt *attempt)
     return http_write_end(attempt->call.channel, &attempt->exchange->channel->trailers);
 }
 
+/* Returns a failure to read, and leaves one to write in `*written`. */
+static ssize_t splice_upload(struct proxy_attempt *attempt, int *written)
+{
+    struct h1_splice splice;
+    if (!h1_splice_open(&splice, attempt->exchange->channel, attempt->call.channel))
+        return 0;
+    ssize_t size = 0;
+    while (*written == 0 && splice.remaining > 0 &&
+           (size = replay_buffer_splice(attempt->request->body, &splice)) >= 0)
+        *written = h1_splice_write(&splice);
+    h1_splice_close(&splice);
+    return size;
+}
+
 static int upload(void *argument)
 {
     struct proxy_attempt *attempt = argument;
+    struct replay_buffer *body = attempt->request->body;
     struct http_channel *server = attempt->call.channel;
     struct slice piece;
     ssize_t size;
     AT_EXIT(spool_reader_release) struct spool_reader reader = {0};
-    while ((size = replay_buffer_read(attempt->request->body, &reader, &piece)) > 0) {
+    while ((size = replay_buffer_read(body, &reader, &piece)) > 0) {
         int written = http_write_body(server, piece);
+        if (written == 0 && replay_buffer_may_splice(body, &reader))
+            TRY(splice_upload(attempt, &written));
         if (written < 0)
             return end_upload(attempt, written);
     }
@@ -487,10 +504,9 @@ ssize_t attempt_await_piece(struct proxy_attempt *attempt, struct slice *piece)
                                                     timeouts_of(attempt)->idle_ns));
 }
 
-ssize_t attempt_splice_body(struct proxy_attempt *attempt, struct splice *splice)
+ssize_t attempt_splice_body(struct proxy_attempt *attempt, struct h1_splice *splice)
 {
-    return note_piece(attempt, h1_splice_read(splice, attempt->call.channel,
-                                              fiber_after(timeouts_of(attempt)->idle_ns)));
+    return note_piece(attempt, h1_splice_read(splice, fiber_after(timeouts_of(attempt)->idle_ns)));
 }
 
 void attempt_finish_upload(struct proxy_attempt *attempt)

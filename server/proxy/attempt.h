@@ -63,7 +63,7 @@ MUST_CHECK int attempt_await_head(struct proxy_attempt *attempt, struct http_cal
 /* The response's body, as http_read_body. Its trailers are then the call's. Before it waits, it
  * flushes the exchange's writers. */
 MUST_CHECK ssize_t attempt_read_body(struct proxy_attempt *attempt, struct slice *piece);
-MUST_CHECK ssize_t attempt_splice_body(struct proxy_attempt *attempt, struct splice *splice);
+MUST_CHECK ssize_t attempt_splice_body(struct proxy_attempt *attempt, struct h1_splice *splice);
 
 /* attempt_read_body without the flush, for when another fiber writes to the client. */
 MUST_CHECK ssize_t attempt_await_piece(struct proxy_attempt *attempt, struct slice *piece);

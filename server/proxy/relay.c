@@ -32,18 +32,18 @@ static int become_tunnel(struct proxy_attempt *attempt, struct http_head *respon
     return 0;
 }
 
-/* Moves all the rest of the body, or none of it. An upload that still moves would have to count as
- * progress, so it waits for that to end. */
-static int splice_rest(struct exchange *exchange, struct proxy_attempt *attempt)
+/* An upload that still moves would have to count as progress, so this waits for that to end. */
+static int splice_body(struct exchange *exchange, struct proxy_attempt *attempt)
 {
-    struct splice splice;
+    struct h1_splice splice;
     if (attempt->request_ended_ns == NEVER || exchange_has_writer(exchange) ||
         !h1_splice_open(&splice, attempt->call.channel, exchange->channel))
         return 0;
     ssize_t result = 0;
-    while (result >= 0 && !attempt->done && (result = attempt_splice_body(attempt, &splice)) > 0)
-        result = exchange_write_spliced(exchange, &splice);
-    splice_close(&splice);
+    while (result >= 0 && splice.remaining > 0 &&
+           (result = attempt_splice_body(attempt, &splice)) >= 0)
+        result = exchange_write_spliced(exchange, &splice, (size_t)result);
+    h1_splice_close(&splice);
     return (int)result;
 }
 
@@ -77,7 +77,7 @@ static int relay_body(struct proxy_attempt *attempt)
         if (!attempt->done && http_version_is_multiplexed(attempt->response.version))
             TRY(exchange_drain(exchange));
         if (!attempt->done)
-            TRY(splice_rest(exchange, attempt));
+            TRY(splice_body(exchange, attempt));
     }
     return exchange_write_end(exchange, trailers);
 }

@@ -1,7 +1,15 @@
 #include "server/proxy/replay_buffer.h"
 
+static bool is_known_too_long(const struct replay_buffer *replay)
+{
+    const struct http_head *request = &replay->exchange->request;
+    return request->has_length && request->length > REPLAY_LIMIT;
+}
+
 int replay_buffer_gather(struct replay_buffer *replay)
 {
+    if (is_known_too_long(replay))
+        return 0;
     for (struct slice piece;
          !replay_buffer_is_whole(replay) && buffer_size(replay->kept) < REPLAY_LIMIT;) {
         ssize_t size =
@@ -13,13 +21,31 @@ int replay_buffer_gather(struct replay_buffer *replay)
     return 0;
 }
 
+static void lose(struct replay_buffer *replay)
+{
+    replay->lost = true;
+    buffer_give(&replay->kept);
+}
+
 static void keep(struct replay_buffer *replay, struct slice piece)
 {
     if (replay->lost || buffer_size(replay->kept) + piece.size > REPLAY_LIMIT ||
-        buffer_append(&replay->kept, piece) < 0) {
-        replay->lost = true;
-        buffer_give(&replay->kept);
-    }
+        buffer_append(&replay->kept, piece) < 0)
+        lose(replay);
+}
+
+bool replay_buffer_may_splice(const struct replay_buffer *replay, const struct spool_reader *reader)
+{
+    return (replay->lost || is_known_too_long(replay)) && !replay->spool && !replay->copy &&
+           reader->position >= buffer_size(replay->kept);
+}
+
+ssize_t replay_buffer_splice(struct replay_buffer *replay, struct h1_splice *splice)
+{
+    ssize_t size = exchange_splice_body(replay->exchange, splice);
+    if (splice->splice.held > 0)
+        lose(replay);
+    return size;
 }
 
 static ssize_t read_spool(struct replay_buffer *replay, struct spool_reader *reader,

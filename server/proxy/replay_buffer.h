@@ -42,6 +42,13 @@ MUST_CHECK int replay_buffer_gather(struct replay_buffer *replay);
 MUST_CHECK ssize_t replay_buffer_read(struct replay_buffer *replay, struct spool_reader *reader,
                                       struct slice *piece);
 
+/* Whether the rest of the body may pass unseen: it is too long to keep, and nobody copies it. */
+bool replay_buffer_may_splice(const struct replay_buffer *replay,
+                              const struct spool_reader *reader);
+
+/* As exchange_splice_body. Its first byte loses the body. */
+MUST_CHECK ssize_t replay_buffer_splice(struct replay_buffer *replay, struct h1_splice *splice);
+
 static inline bool replay_buffer_is_whole(const struct replay_buffer *replay)
 {
     return replay->exchange->channel->read_ended && !replay->lost;

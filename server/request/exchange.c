@@ -101,6 +101,17 @@ ssize_t exchange_read_body(struct exchange *exchange, struct slice *piece)
     return check_read(exchange, exchange_await_piece(exchange, exchange->channel, piece, idle_ns));
 }
 
+ssize_t exchange_splice_body(struct exchange *exchange, struct h1_splice *splice)
+{
+    uint64_t idle_ns = exchange->route->config->timeouts.idle_ns;
+    exchange->last_activity_ns = fiber_now();
+    ssize_t size;
+    do
+        size = h1_splice_read(splice, clock_after(exchange->last_activity_ns, idle_ns));
+    while (size == -ETIME && clock_after(exchange->last_activity_ns, idle_ns) > fiber_now());
+    return check_read(exchange, size);
+}
+
 ssize_t exchange_poll_body(struct exchange *exchange, struct slice *piece)
 {
     ssize_t size = http_read_body(exchange->channel, piece, 0);
@@ -249,10 +260,10 @@ int exchange_flush(struct exchange *exchange)
     return flush(exchange->writer);
 }
 
-int exchange_write_spliced(struct exchange *exchange, struct splice *splice)
+int exchange_write_spliced(struct exchange *exchange, struct h1_splice *splice, size_t data_size)
 {
-    exchange->outcome.sent_size += splice->held;
-    return check_write(exchange, h1_splice_write(splice, exchange->channel));
+    exchange->outcome.sent_size += data_size;
+    return check_write(exchange, h1_splice_write(splice));
 }
 
 ssize_t exchange_send_file(struct exchange *exchange, int fd, uint64_t offset, size_t size)

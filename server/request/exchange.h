@@ -74,6 +74,9 @@ MUST_CHECK ssize_t exchange_await_piece(struct exchange *exchange, struct http_c
 MUST_CHECK ssize_t exchange_read_body(struct exchange *exchange, struct slice *piece);
 MUST_CHECK ssize_t exchange_poll_body(struct exchange *exchange, struct slice *piece);
 
+/* As exchange_read_body, into a splice that h1_splice_open has opened. */
+MUST_CHECK ssize_t exchange_splice_body(struct exchange *exchange, struct h1_splice *splice);
+
 /* exchange_fail, for a body that is larger than the route's max_body. */
 int exchange_refuse_body(struct exchange *exchange);
 
@@ -97,7 +100,8 @@ static inline bool exchange_has_writer(const struct exchange *exchange)
 }
 
 MUST_CHECK int exchange_flush(struct exchange *exchange);
-MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct splice *splice);
+MUST_CHECK int exchange_write_spliced(struct exchange *exchange, struct h1_splice *splice,
+                                      size_t data_size);
 
 /* h1_send_file, for exchange_write_file (file_body.h). */
 MUST_CHECK ssize_t exchange_send_file(struct exchange *exchange, int fd, uint64_t offset,

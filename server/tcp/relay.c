@@ -6,7 +6,7 @@
 
 /* A read of this size starts splicing. A pause or a run of small pieces ends it, since pipes are
  * few and a small piece is cheaper to copy. */
-enum { SPLICE_FROM_SIZE = 64 << 10, SMALL_PIECE_SIZE = 4 << 10, SMALL_PIECES_LIMIT = 8 };
+enum { SPLICE_FROM_SIZE = 16 << 10, SMALL_PIECE_SIZE = 4 << 10, SMALL_PIECES_LIMIT = 8 };
 #define SPLICE_PAUSE_NS (100 * MILLISECOND)
 
 /* How long a peer may take nothing, once the connection is over but for its last bytes. */
@@ -57,7 +57,7 @@ static enum step splice_bulk(struct direction *direction, struct splice *splice)
             return fail(direction, STEP_READ_FAILED, size);
         small_pieces = size < SMALL_PIECE_SIZE ? small_pieces + 1 : 0;
         begin_write(direction, (size_t)size);
-        step = end_write(direction, splice_drain(splice));
+        step = end_write(direction, splice_drain(splice, SPLICE_THEN_NOTHING));
     }
     return step;
 }
@@ -65,7 +65,7 @@ static enum step splice_bulk(struct direction *direction, struct splice *splice)
 static enum step try_splicing(struct direction *direction)
 {
     struct splice splice;
-    if (!splice_open_duplex(&splice, direction->from->stream, direction->to->stream))
+    if (!splice_open(&splice, direction->from->stream, direction->to->stream))
         return STEP_GO_ON;
     enum step step = splice_bulk(direction, &splice);
     splice_close(&splice);

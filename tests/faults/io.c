@@ -2,8 +2,10 @@
 #include "tests/faults/io.h"
 
 #include "sched/backend/uring.h"
+#include "sched/pipe.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 
 size_t shorten(size_t size, enum counter counter)
 {
@@ -61,6 +63,29 @@ WRAP(void, uring_recv, struct uring *ring, struct io_op *op, enum io_expectation
 WRAP(ssize_t, recv, int fd, void *into, size_t size, int flags)
 {
     return REAL(recv)(fd, into, shorten(size, COUNTER_SHORT_READS), flags);
+}
+
+WRAP(int, io_recv_now, int fd, struct buffer *buffer)
+{
+    maybe_reset(fd);
+    return REAL(io_recv_now)(fd, buffer);
+}
+
+WRAP(int, io_send_now, int fd, struct slice first, struct slice second, int flags)
+{
+    maybe_reset(fd);
+    size_t size = shorten(first.size + second.size, COUNTER_SHORT_WRITES);
+    first = slice_first(first, size);
+    return REAL(io_send_now)(fd, first, slice_first(second, size - first.size), flags);
+}
+
+/* Its bytes would reach another client. Kept as a spare, it would look like a leak for a while. */
+WRAP(void, pipe_give, struct pipe *pipe)
+{
+    int held;
+    if (ioctl(pipe->read_end, FIONREAD, &held) < 0 || held > 0)
+        plan_abort("a pipe was given back with bytes in it");
+    pipe_destroy(&pipe->spare);
 }
 
 /* One of the two is a pipe, which cannot be reset. */

@@ -39,6 +39,8 @@ SCENARIOS = {
     "old-client": Scenario("h1.0", framing="chunked", size=90_000),
     "old-client-tls": Scenario("h1.0", tls=True, framing="close", size=40_000),
     "spliced": Scenario(size=700_000),
+    "spliced-chunks": Scenario(framing="chunked", size=500_000, upload=500_000,
+                               chunked_upload=True),
     "small-upload": Scenario(upload=2000),
     "upload": Scenario(upload=200_000),
     "chunked-upload": Scenario(upload=90_000, chunked_upload=True, framing="chunked"),
