@@ -13,7 +13,7 @@ from statistics import median
 from typing import Any
 
 import servers
-from measuring import cpu_per_request, heading, in_turns, ratio, row, weft_load
+from measuring import cpu_per_request, heading, in_turns, ratio, ratio_to_best_peer, row, weft_load
 from servers import BOTH_CPUS, OTHER_CPU, Server
 
 PERCENTILES = ("p50", "p99", "p99.9")
@@ -130,22 +130,27 @@ def scrape(server: Server) -> float:
     return fetch(f"http://127.0.0.1:{server.admin_port}/metrics")
 
 
-def growth(rounds: int) -> None:
-    def cost(subject: tuple[Server, int, int]) -> float:
-        server, connections, route_count = subject
-        return cpu_per_request(server, f"h2load --h1 -c{connections}",
-                               max(15000, 5 * connections), f"/{route_count - 1}")
+def peak_memory(server: Server) -> str:
+    return f"{server.peak_bytes() / 2**20:,.0f} MiB"
 
-    heading("Connections", "Routes", "CPU a request", "Memory", "A scrape")
+
+def growth(rounds: int) -> None:
+    heading("Connections", "weft", *servers.PEERS, "To the best peer", "weft's memory")
+    for connections in (100, 1000, 9000):
+        with servers.proxies() as (subjects, _):
+            costs = in_turns(min(rounds, 3), subjects, lambda server: cpu_per_request(
+                server, f"h2load --h1 -c{connections}", max(15000, 5 * connections)))
+            row(f"{connections:,}", *(f"{median(costs[name]):.1f} µs" for name in subjects),
+                f"{ratio_to_best_peer(costs):.2f}", peak_memory(subjects["weft"]))
+
+    heading("Routes", "CPU a request", "Memory", "A scrape")
     with servers.bare(OTHER_CPU, "answer", 13) as upstream, contextlib.ExitStack() as stack:
-        subjects = {
-            f"{connections:,} | {count:,}":
-            (stack.enter_context(servers.weft(routes(count), upstream.port)), connections, count)
-            for connections, count in ((100, 10), (1000, 10), (9000, 10), (100, 1000),
-                                       (100, 10000))}
-        costs = in_turns(min(rounds, 5), subjects, cost)
-        for name, (server, _, _) in subjects.items():
-            row(name, f"{median(costs[name]):.1f} µs", f"{server.peak_bytes() / 2**20:,.0f} MiB",
+        routers = {f"{count:,}": (stack.enter_context(servers.weft(routes(count), upstream.port)),
+                                  f"/{count - 1}") for count in (10, 1000, 10000)}
+        costs = in_turns(min(rounds, 5), routers, lambda router: cpu_per_request(
+            router[0], "h2load --h1 -c100", 15000, router[1]))
+        for name, (server, _path) in routers.items():
+            row(name, f"{median(costs[name]):.1f} µs", peak_memory(server),
                 f"{median(scrape(server) for _ in range(3)):.0f} ms")
 
 

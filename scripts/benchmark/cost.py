@@ -8,7 +8,6 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from statistics import median
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -16,7 +15,9 @@ import cache
 import http3
 import servers
 import tcp
-from measuring import TLS, cpu_per_request, heading, in_turns, output_of, ratio, row, weft_load
+import website
+from measuring import (TLS, cpu_per_request, heading, in_turns, output_of, ratio,
+                       ratio_to_best_peer, row, weft_load)
 from servers import MEASURED_CPU, OTHER_CPU, PAGE, PEERS, Server
 
 Samples = dict[str, list[float]]
@@ -154,6 +155,7 @@ SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
     "file-1mb": ("of 1 MiB", "µs", partial(serving_files, "h2load --h1 -c8", 500, 1 << 20)),
     "gzip": ("compressing a proxied page of 64 KiB", "µs", compressing),
     "cache-hit": ("a page of 4 KiB from the cache", "µs", cache.hitting),
+    "site": ("a whole [site](#a-realistic-site)", "µs", website.serving),
     "traced": ("`h1` with 1% of traces kept, against no tracing", "µs", tracing),
     "connect": ("a connection a request", "µs", partial(proxying, "ab -c32", 2000)),
     "handshake": ("the same with TLS", "µs", partial(proxying, f"h2load --h1 -c200 {TLS}", 200)),
@@ -177,8 +179,7 @@ def report(rounds: int, names: Sequence[str]) -> dict[str, float]:
         samples = measure(rounds)
         shown = {who: f"{median(values):,.{1 if median(values) < 100 else 0}f}"
                  for who, values in samples.items()}
-        ratios[name] = max(ratio(samples["weft"], values) for who, values in samples.items()
-                           if who not in ("weft", "floor"))
+        ratios[name] = ratio_to_best_peer(samples)
         row(f"`{name}`: {words}", unit, *(shown.get(who, "") for who in ("weft", *PEERS)),
             ", ".join(f"{who} {shown[who]}" for who in ("floor", "wrk", "caddy", "untraced")
                       if who in shown),
@@ -186,19 +187,3 @@ def report(rounds: int, names: Sequence[str]) -> dict[str, float]:
             f"{ratio(samples['weft'], samples['floor']):.2f}" if "floor" in samples else "")
     ratios.pop("traced", None)  # it has no peer
     return ratios
-
-
-def draw(ratios: dict[str, float], path: Path) -> None:
-    left, scale, pitch = 90, 400 / max(1.2, *ratios.values()), 22
-    bottom = 30 + pitch * len(ratios)
-    bars = "".join(
-        f'<text x="{left - 8}" y="{y + 12}" text-anchor="end">{name}</text>'
-        f'<rect x="{left}" y="{y}" width="{value * scale:.0f}" height="16" fill="#3b6ea5"/>'
-        f'<text x="{left + 6}" y="{y + 12}" fill="white">{value:.2f}</text>\n'
-        for y, (name, value) in zip(range(30, bottom, pitch), ratios.items()))
-    path.write_text(
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="520" height="{bottom + 24}" '
-        'font-family="sans-serif" font-size="12"><rect width="100%" height="100%" fill="white"/>\n'
-        f'<text x="{left}" y="18">The cost of weft; shorter is better</text>\n{bars}'
-        f'<path d="M{left + scale:.0f} 26V{bottom}" stroke="black"/><text x="{left + scale:.0f}" '
-        f'y="{bottom + 14}" text-anchor="middle">the best peer</text></svg>\n')

@@ -37,6 +37,11 @@ def ratio(values: Iterable[float], others: Iterable[float]) -> float:
     return median(value / other for value, other in zip(values, others))
 
 
+def ratio_to_best_peer(samples: Mapping[str, Iterable[float]]) -> float:
+    return max(ratio(samples["weft"], values) for who, values in samples.items()
+               if who not in ("weft", "floor"))
+
+
 def cpu_per_request(server: Server, client: str, count: int, path: str = "/") -> float:
     """In microseconds. `client` is h2load or ab, with flags."""
     began = server.cpu_us()

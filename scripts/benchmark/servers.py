@@ -142,13 +142,17 @@ def proxy(name: str, upstream: int) -> contextlib.AbstractContextManager[Server]
     return weft([{"proxy": "app"}], upstream) if name == "weft" else peer(name, upstream)
 
 
+def prose(size: int, start: int = 0) -> bytes:
+    licences = sorted(Path("/usr/share/common-licenses").glob("*-*"))
+    text = b"".join(licence.read_bytes() for licence in licences)
+    return (text * ((start + size) // len(text) + 1))[start:start + size]
+
+
 def site(size: int) -> Path:
     """A folder in which PAGE is that much English prose."""
-    licences = sorted(Path("/usr/share/common-licenses").glob("*-*"))
-    prose = b"".join(licence.read_bytes() for licence in licences)
     root = FOLDER / f"site-{size}"
     (root / "static").mkdir(parents=True, exist_ok=True)
-    (root / PAGE.lstrip("/")).write_bytes((prose * (size // len(prose) + 1))[:size])
+    (root / PAGE.lstrip("/")).write_bytes(prose(size))
     return root
 
 

@@ -53,4 +53,5 @@ def report(rounds: int) -> None:
     heading("WebSocket", "weft", "k6", "Ratio")
     row("CPU time for an echo", *(f"{median(each):.1f} µs" for each in times.values()),
         *([f"{ratio(times['weft'], times['k6']):.3f}"] if "k6" in tools else ["not installed", ""]))
-    row(f"Peak memory, {QUIET_USERS:,} quiet sockets", f"{crowd.peak_bytes / 2**20:.0f} MiB", "", "")
+    row(f"Peak memory, {QUIET_USERS:,} quiet sockets", f"{crowd.peak_bytes / 2**20:.0f} MiB",
+        "", "")
