@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <poll.h>
 
+enum { FAST_SIZE = 8 << 10, BATCH_SIZE = PIPE_SIZE / 2 };
+
 bool splice_open(struct splice *splice, struct stream *from, struct stream *to)
 {
     if (stream_is_layered(from) || stream_is_layered(to) || io_is_pending(&from->socket->recv) ||
@@ -38,7 +40,25 @@ static ssize_t take_in(struct splice *splice, uint64_t limit)
 {
     ssize_t size = move(splice->from->fd, splice->pipe->write_end, MIN(limit, PIPE_SIZE), 0);
     splice->held += size > 0 ? (size_t)size : 0;
+    splice->last_size = splice->held;
     return size;
+}
+
+static void set_low_water_mark(int fd, size_t size)
+{
+    setsockopt(fd, SOL_SOCKET, SO_RCVLOWAT, &(int){(int)size}, sizeof(int));
+}
+
+int splice_await_batch(struct splice *splice, uint64_t expected_size)
+{
+    bool outruns_fast_sender = splice->last_size >= FAST_SIZE && splice->last_size < BATCH_SIZE;
+    if (!outruns_fast_sender || expected_size < BATCH_SIZE / 4)
+        return 0;
+    int fd = splice->from->fd;
+    set_low_water_mark(fd, MIN(expected_size, BATCH_SIZE));
+    int result = io_poll(fd, POLLIN, fiber_after(MILLISECOND));
+    set_low_water_mark(fd, 1);
+    return result > 0 || result == -ETIME ? 0 : result;
 }
 
 ssize_t splice_fill(struct splice *splice, uint64_t limit, uint64_t until_ns)

@@ -9,6 +9,7 @@ struct splice {
     struct socket *from, *to;
     struct pipe *pipe;
     size_t held;
+    size_t last_size; /* that the pipe held before it was last drained */
 };
 
 /* False where there is TLS, input that has been received already, or no pipe to spare. Until it is
@@ -19,6 +20,10 @@ void splice_close(struct splice *splice);
 
 /* Parks, as stream_fill does, and adds at most `limit` bytes to the pipe, which must be empty. */
 MUST_CHECK ssize_t splice_fill(struct splice *splice, uint64_t limit, uint64_t until_ns);
+
+/* For a caller that knows that `expected_size` bytes are to come. Following a fast sender packet by
+ * packet would cost a wake-up for each, so this may park until many have come, for 1 ms at most. */
+MUST_CHECK int splice_await_batch(struct splice *splice, uint64_t expected_size);
 
 /* Adds what is there already and fits, and returns its size. */
 MUST_CHECK ssize_t splice_fill_more(struct splice *splice, uint64_t limit);

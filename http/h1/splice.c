@@ -87,6 +87,7 @@ static bool include_next_chunk(struct h1_splice *splice)
 
 ssize_t h1_splice_read(struct h1_splice *splice, uint64_t until_ns)
 {
+    TRY(splice_await_batch(&splice->splice, splice->remaining));
     ssize_t size = splice_fill(&splice->splice, splice->remaining, until_ns);
     if (size <= 0)
         return size ? size : -ERROR_TRUNCATED;
