@@ -5,7 +5,6 @@
 #include "server/request/span.h"
 #include "server/variable/variable.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 /* A line that is being written. */
@@ -53,13 +52,25 @@ static struct slice text_of(const struct entry *entry, enum variable_kind kind, 
     return redact(&entry->config->redact, &variable, value, exchange->arena);
 }
 
-/* In UTC. */
-static void add_time(const struct entry *entry, const char *format)
+enum time_style { TIME_STYLE_ISO, TIME_STYLE_CLF, TIME_STYLE_COUNT };
+
+/* In UTC. A worker formats each second once. */
+PER_THREAD_ACCESSOR static void add_time(const struct entry *entry, enum time_style style)
 {
-    struct tm parts;
-    char words[40];
-    size_t size = strftime(words, sizeof words, format, gmtime_r(&entry->now.tv_sec, &parts));
-    text_add(entry->line, (struct slice){words, size});
+    static _Thread_local struct formatted_time {
+        time_t second;
+        size_t size;
+        char words[40];
+    } latest[TIME_STYLE_COUNT];
+    struct formatted_time *own = &latest[style];
+    if (own->second != entry->now.tv_sec) {
+        struct tm parts;
+        own->second = entry->now.tv_sec;
+        own->size = strftime(own->words, sizeof own->words,
+                             style == TIME_STYLE_ISO ? "%FT%T" : "%d/%b/%Y:%T +0000",
+                             gmtime_r(&own->second, &parts));
+    }
+    text_add(entry->line, (struct slice){own->words, own->size});
 }
 
 static void add_count(struct text *line, uint64_t value)
@@ -103,12 +114,12 @@ static bool add_plain(const struct entry *entry, enum variable_kind kind)
         add_count(line, outcome->timing.attempts);
         return true;
     case VARIABLE_TIME_ISO:
-        add_time(entry, "%FT%T");
+        add_time(entry, TIME_STYLE_ISO);
         add_thousandths(line, now_ms);
         text_add(line, SLICE("Z"));
         return true;
     case VARIABLE_TIME_CLF:
-        add_time(entry, "%d/%b/%Y:%T +0000");
+        add_time(entry, TIME_STYLE_CLF);
         return true;
     case VARIABLE_TIME_UNIX_MS:
         add_count(line, now_ms);
@@ -247,22 +258,39 @@ static void add_field(const struct entry *entry, enum variable_kind kind, const 
     text_add(entry->line, slice_of(after));
 }
 
+static void add_count_field(struct text *line, uint64_t value, struct slice after)
+{
+    add_count(line, value);
+    text_add(line, after);
+}
+
+static void add_seconds_field(struct text *line, uint64_t duration_ns)
+{
+    uint64_t duration_ms = (duration_ns + MILLISECOND / 2) / MILLISECOND;
+    add_count(line, duration_ms / 1000);
+    add_thousandths(line, duration_ms);
+    text_add(line, SLICE(" "));
+}
+
 static void add_combined(const struct entry *entry)
 {
     const struct exchange_outcome *outcome = &entry->exchange->outcome;
     add_field(entry, VARIABLE_CLIENT_IP, NULL, " - ");
-    add_field(entry, VARIABLE_AUTH_USER, NULL, " ");
-    add_time(entry, "[%d/%b/%Y:%T +0000] \"");
+    add_field(entry, VARIABLE_AUTH_USER, NULL, " [");
+    add_time(entry, TIME_STYLE_CLF);
+    text_add(entry->line, SLICE("] \""));
     if (entry->exchange->original.method.size > 0) {
         add_field(entry, VARIABLE_REQUEST_METHOD, NULL, " ");
         add_field(entry, VARIABLE_REQUEST_TARGET, NULL, " ");
     }
     add_field(entry, VARIABLE_REQUEST_PROTOCOL, NULL, "\" ");
-    text_format(entry->line, "%u %" PRIu64 " \"", outcome->status, outcome->sent_size);
+    add_count_field(entry->line, outcome->status, SLICE(" "));
+    add_count_field(entry->line, outcome->sent_size, SLICE(" \""));
     add_field(entry, VARIABLE_HEADER, "referer", "\" \"");
     add_field(entry, VARIABLE_HEADER, "user-agent", "\" ");
-    text_format(entry->line, "%.3f %.3f %u ", (double)outcome->duration_ns / SECOND,
-                (double)outcome->timing.upstream_ns / SECOND, outcome->timing.attempts);
+    add_seconds_field(entry->line, outcome->duration_ns);
+    add_seconds_field(entry->line, outcome->timing.upstream_ns);
+    add_count_field(entry->line, outcome->timing.attempts, SLICE(" "));
     add_field(entry, VARIABLE_RESPONSE_ERROR, NULL, "");
 }
 
