@@ -7,7 +7,9 @@ enum { HELP_COLUMN = 28, PAGE_WIDTH = 80 };
 const struct help_format help_formats[] = {
     {"commands", "Every command and flag, as Markdown", help_write_reference},
     {"man", "The same, as a man page", help_write_man_page},
-    {"completion", "A script that completes them in bash", help_write_completion},
+    {"completion", "A script that completes them in bash", help_write_bash_completion},
+    {"zsh", "The same for zsh", help_write_zsh_completion},
+    {"fish", "The same for fish", help_write_fish_completion},
     {0},
 };
 

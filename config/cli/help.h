@@ -13,8 +13,10 @@ void help_write_reference(struct text *page, const struct program *program);
 /* weft(1), in roff. */
 void help_write_man_page(struct text *page, const struct program *program);
 
-/* A script for bash to source. */
-void help_write_completion(struct text *page, const struct program *program);
+/* Scripts that complete a command line. */
+void help_write_bash_completion(struct text *page, const struct program *program);
+void help_write_zsh_completion(struct text *page, const struct program *program);
+void help_write_fish_completion(struct text *page, const struct program *program);
 
 /* The topics that every program has, since they describe the program itself. */
 struct help_format {

@@ -14,7 +14,7 @@ test_packages=(
     python3-h11 python3-h2 python3-grpcio python3-websockets python3-dnslib nghttp2-client chromium
     libhdrhistogram-java default-jre-headless openmpi-bin
     "${packaging_packages[@]}" binutils groff-base python3-yaml spin brotli zstd time
-    apache2-utils python3-jwt python3-cryptography gunicorn python3-protobuf
+    zsh fish apache2-utils python3-jwt python3-cryptography gunicorn python3-protobuf
     protobuf-compiler libprotobuf-dev # protoc, and the well-known types that it imports
     python3-certifi python3-openssl python3-service-identity libpython3-dev # for aioquic
     libacl1 libapparmor1 libargon2-1 libsodium23 libsystemd0 libxml2 tzdata # for php-fpm

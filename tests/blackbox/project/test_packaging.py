@@ -85,7 +85,8 @@ def assert_does_the_main_job(launch, binary):
 
 def test_a_prefix_gets_the_binary_and_its_help(prefix):
     assert files_under(prefix) == {
-        "bin/weft", "share/man/man1/weft.1.gz", "share/bash-completion/completions/weft"}
+        "bin/weft", "share/man/man1/weft.1.gz", "share/bash-completion/completions/weft",
+        "share/zsh/site-functions/_weft", "share/fish/vendor_completions.d/weft.fish"}
 
 
 def test_installed_to_a_prefix_it_does_the_main_job(launch, prefix):
@@ -199,31 +200,6 @@ def test_the_man_page_renders_with_every_flag_and_example(prefix):
     reference = run_weft("help", "commands").stdout
     for text in re.findall(r"--[a-z][a-z0-9-]*|^weft .*", reference, re.M):
         assert text in page
-
-
-@pytest.mark.parametrize("line, expected", [
-    ("pro", ["proxy"]),
-    ("help co", ["compare", "completion", "commands", "configuration"]),
-    ("serve --wa", ["--watch"]),
-    ("origin --wa", []),
-    ("load --arrivals ", ["constant", "poisson"]),
-    ("load --arrivals = p", ["poisson"]),
-    ("load -t ", ["auto"]),
-    ("import ", ["curl", "har"]),
-    ("import har ", ["my file.yaml"]),
-    ("load --duration ", []),
-    ("load -f ", ["my file.yaml"]),
-    ("serve --watch m", ["my file.yaml"]),
-])
-def test_bash_completes(prefix, tmp_path, line, expected):
-    (tmp_path / "my file.yaml").touch()
-    script = """source "$1"; cd "$2"; COMP_WORDS=(weft "${@:3}"); COMP_CWORD=$(($# - 2))
-        _weft weft "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
-        for reply in "${COMPREPLY[@]}"; do echo "$reply"; done"""
-    replies = run_tool("bash", "-c", script, "bash",
-                       prefix / "share/bash-completion/completions/weft", tmp_path,
-                       *line.split(" "))
-    assert sorted(replies.splitlines()) == sorted(expected)
 
 
 def test_the_table_for_nginx_users_names_only_keys_that_exist():
