@@ -68,15 +68,15 @@ def fetch(url: str) -> float:
 
 
 @functools.cache
-def client_hello() -> bytes:
-    sent = ssl.MemoryBIO()
+def client_hello(group: str) -> bytes:
+    sent, context = ssl.MemoryBIO(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.set_ecdh_curve(group)
     with contextlib.suppress(ssl.SSLWantReadError):
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_bio(
-            ssl.MemoryBIO(), sent, server_hostname="localhost").do_handshake()
+        context.wrap_bio(ssl.MemoryBIO(), sent, server_hostname="localhost").do_handshake()
     return sent.read()
 
 
-def begin_handshakes(server: Server) -> float:
+def begin_handshakes(server: Server, group: str = "X25519") -> float:
     """A burst that costs the server its signatures, and leaves the CPUs to it. Bursts keep to a
     beat, so that a server which is quicker with them does not get more. Gives its milliseconds."""
     time.sleep(BURST_PERIOD_S - time.monotonic() % BURST_PERIOD_S)
@@ -85,7 +85,7 @@ def begin_handshakes(server: Server) -> float:
         clients = [stack.enter_context(socket.create_connection(("127.0.0.1", server.tls_port)))
                    for _ in range(16)]
         for client in clients:
-            client.sendall(client_hello())
+            client.sendall(client_hello(group))
         for client in clients:
             client.recv(1)
     return 1000 * (time.monotonic() - began)
@@ -106,7 +106,8 @@ def stealing(rounds: int) -> None:
         both = {"on": on, "off": off}
         heading("Two workers", "Stealing on", "Off")
         beside("`/?spin=5ms`", lambda server: fetch(server.url() + "/?spin=5ms"))
-        beside("handshakes", begin_handshakes)
+        beside("P-384 handshakes", lambda server: begin_handshakes(server, "secp384r1"))
+        beside("X25519 handshakes", begin_handshakes)
         bursts = in_turns(3 * rounds, both, begin_handshakes)
         row("ms to answer such a burst of 16", *(f"{median(bursts[name]):.0f}" for name in both))
         rates = in_turns(rounds, both, lambda server: weft_load(

@@ -120,6 +120,8 @@ def visit(server: Server, tls: ssl.SSLContext | None) -> socket.socket:
 def idling(count: int, is_secure: bool, _rounds: int) -> Samples:
     """Memory does not vary from round to round, so it is measured once."""
     tls = ssl.create_default_context(cafile=servers.identity()) if is_secure else None
+    if tls:
+        tls.set_ecdh_curve("X25519")
 
     def growth(server: Server) -> float:
         visit(server, tls).close()
@@ -142,6 +144,8 @@ SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
     "h1-1k": ("on 1,000", "µs", partial(proxying, "h2load --h1 -c1000", 15000)),
     "tls": ("on 64, with TLS", "µs", partial(proxying, f"h2load --h1 -c64 {TLS}", 10000)),
     "h2": ("on 8 × 16 streams, with TLS", "µs", partial(proxying, f"h2load -c8 -m16 {TLS}", 10000)),
+    "32kb": ("32 KiB bodies", "µs",
+             partial(proxying, "h2load --h1 -c64", 5000, body_size=32 << 10)),
     "1mb": ("1 MiB bodies", "µs", partial(proxying, "h2load --h1 -c8", 200, body_size=1 << 20)),
     "1mb-tls": ("the same with TLS", "µs",
                 partial(proxying, f"h2load --h1 -c8 {TLS}", 100, body_size=1 << 20)),
