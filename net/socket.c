@@ -112,7 +112,7 @@ static int receive_now(struct socket *socket)
 static ssize_t fill(struct stream *stream, uint64_t until_ns)
 {
     struct socket *socket = stream->socket;
-    if (UNLIKELY(socket->pace == SOCKET_BULK) && until_ns > fiber_now()) {
+    if (UNLIKELY(socket->pace == SOCKET_BULK)) {
         int size = receive_now(socket);
         if (size > 0)
             return size;

@@ -8,14 +8,20 @@ static bool is_known_too_long(const struct replay_buffer *replay)
 
 int replay_buffer_gather(struct replay_buffer *replay)
 {
-    if (is_known_too_long(replay))
+    const struct http_head *request = &replay->exchange->request;
+    if (LIKELY(replay_buffer_is_whole(replay)) || is_known_too_long(replay))
         return 0;
+    /* After a full read, the next may bring more than can be kept. */
+    size_t limit = request->has_length ? request->length : BUFFER_SMALL / 2;
     for (struct slice piece;
-         !replay_buffer_is_whole(replay) && buffer_size(replay->kept) < REPLAY_LIMIT;) {
+         !replay_buffer_is_whole(replay) && buffer_size(replay->kept) <= limit;) {
         ssize_t size =
             replay_buffer_tee(replay, exchange_poll_body(replay->exchange, &piece), &piece);
         if (size <= 0)
             return size == -ETIME ? 0 : (int)size;
+        /* Room for the next piece saves moving this one. */
+        if (!buffer_reserve(&replay->kept, MIN(2 * piece.size, limit - buffer_size(replay->kept))))
+            return -ENOMEM;
         TRY(buffer_append(&replay->kept, piece));
     }
     return 0;
