@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import socket
 import ssl
 import threading
@@ -76,7 +77,7 @@ def client_hello(group: str) -> bytes:
     return sent.read()
 
 
-def begin_handshakes(server: Server, group: str = "X25519") -> float:
+def begin_handshakes(server: Server, group: str = "prime256v1") -> float:
     """A burst that costs the server its signatures, and leaves the CPUs to it. Bursts keep to a
     beat, so that a server which is quicker with them does not get more. Gives its milliseconds."""
     time.sleep(BURST_PERIOD_S - time.monotonic() % BURST_PERIOD_S)
@@ -107,7 +108,7 @@ def stealing(rounds: int) -> None:
         heading("Two workers", "Stealing on", "Off")
         beside("`/?spin=5ms`", lambda server: fetch(server.url() + "/?spin=5ms"))
         beside("P-384 handshakes", lambda server: begin_handshakes(server, "secp384r1"))
-        beside("X25519 handshakes", begin_handshakes)
+        beside("P-256 handshakes", begin_handshakes)
         bursts = in_turns(3 * rounds, both, begin_handshakes)
         row("ms to answer such a burst of 16", *(f"{median(bursts[name]):.0f}" for name in both))
         rates = in_turns(rounds, both, lambda server: weft_load(
@@ -138,7 +139,11 @@ def peak_memory(server: Server) -> str:
 def growth(rounds: int) -> None:
     heading("Connections", "weft", *servers.PEERS, "To the best peer", "weft's memory")
     for connections in (100, 1000, 9000):
-        with servers.proxies() as (subjects, _):
+        # One upstream for all would run out of descriptors for their idle connections.
+        with contextlib.ExitStack() as stack:
+            subjects = {name: stack.enter_context(servers.proxy(
+                name, stack.enter_context(servers.bare(OTHER_CPU, "answer", 13)).port))
+                for name in ("weft", *servers.PEERS)}
             costs = in_turns(min(rounds, 3), subjects, lambda server: cpu_per_request(
                 server, f"h2load --h1 -c{connections}", max(15000, 5 * connections)))
             row(f"{connections:,}", *(f"{median(costs[name]):.1f} µs" for name in subjects),
@@ -160,11 +165,16 @@ def scraping(rounds: int) -> None:
         with meanwhile(act):
             return weft_load(OTHER_CPU, server.url() + "/0", STEADY)
 
+    def scrape_meekly() -> None:
+        """Prometheus would run elsewhere, and not preempt the proxy or its client."""
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        scrape(server)
+
     with servers.bare(OTHER_CPU, "answer", 13) as upstream, \
             servers.weft(routes(1000), upstream.port) as server:
         acts: dict[str, Callable[[], object]] = {
             "No scrape": lambda: time.sleep(0.01),
-            "One scrape after another": lambda: scrape(server)}
+            "One scrape after another": scrape_meekly}
         heading("One worker, 1,000 routes", *acts)
         results = in_turns(rounds, acts, measure)
         row("µs of requests, " + " / ".join(PERCENTILES), *map(percentiles, results.values()))

@@ -121,7 +121,7 @@ def idling(count: int, is_secure: bool, _rounds: int) -> Samples:
     """Memory does not vary from round to round, so it is measured once."""
     tls = ssl.create_default_context(cafile=servers.identity()) if is_secure else None
     if tls:
-        tls.set_ecdh_curve("X25519")
+        tls.set_ecdh_curve("prime256v1")
 
     def growth(server: Server) -> float:
         visit(server, tls).close()
