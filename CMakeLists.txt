@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(weft VERSION 0.1.0 LANGUAGES C)
+project(weft VERSION 0.2.0 LANGUAGES C)
 
 set(WEFT_SANITIZE "" CACHE STRING "Sanitizers: address (with undefined behaviour) or thread")
 set(WEFT_DOWNLOADS "${PROJECT_BINARY_DIR}/downloads" CACHE PATH
