@@ -44,7 +44,7 @@ def draw_curves(curves: dict[str, dict[str, float]], path: Path) -> None:
         return bottom - (bottom - top) * ratio / highest
 
     shapes = [text(left, 18, "The cost of weft by the size of the body; lower is better"),
-              *(text(x, bottom + 18, size, "middle") for x, size in zip(xs, sizes))]
+              *(text(x, bottom + 18, size, "middle") for x, size in zip(xs[::2], sizes[::2]))]
     for level in (step / 4 for step in range(int(4 * highest) + 1)):
         shapes += [text(left - 8, y_of(level) + 4, f"{level:.2f}", "end"),
                    line([(left, y_of(level)), (right, y_of(level))],
