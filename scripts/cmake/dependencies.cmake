@@ -1,5 +1,7 @@
 # The `weft_dependencies` target: every library that weft links.
 
+option(WEFT_SYSTEM_LIBRARIES "Link only the system's libraries, and download nothing" OFF)
+
 set(install_hint "On Debian, scripts/build installs what is missing.")
 add_library(weft_dependencies INTERFACE)
 

@@ -9,6 +9,8 @@ if(YYJSON_FOUND)
     message(STATUS "yyjson: the system's ${YYJSON_VERSION}")
     target_link_libraries(weft_yyjson INTERFACE PkgConfig::YYJSON)
     return()
+elseif(WEFT_SYSTEM_LIBRARIES)
+    message(FATAL_ERROR "WEFT_SYSTEM_LIBRARIES needs the system's yyjson ${yyjson_version} or later.")
 endif()
 
 # Debian 13's binary packages hold only a shared library.
