@@ -127,6 +127,12 @@ configure_for_tests() {
     configure "$1" -DCMAKE_BUILD_TYPE=Test -DWEFT_SANITIZE="${2:-}" "${@:3}"
 }
 
+# unit_tests_in TREE: prints the names of its unit test programs. They depend on its libraries.
+unit_tests_in() {
+    ctest --test-dir "$1" --show-only 2>/dev/null | sed -n 's/^ *Test *#[0-9]*: //p' | grep . ||
+        die "$1 has no unit tests: they need cmocka"
+}
+
 # compile TREE [TARGET...]
 compile() {
     local tree=$1
