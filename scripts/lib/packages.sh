@@ -7,6 +7,11 @@ build_packages=(
     libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev libcsv-dev zlib1g-dev
     libbrotli-dev libzstd-dev libdeflate-dev libcrypt-dev libpsl-dev xz-utils
 )
+php=php8.2
+if grep -qsx VERSION_CODENAME=trixie /etc/os-release; then
+    build_packages+=(libllhttp-dev libyyjson-dev)
+    php=php8.4
+fi
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
 test_packages=(
@@ -24,15 +29,26 @@ lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(
-    nginx:nginx promtool:prometheus prometheus:prometheus php-fpm8.2:php8.2-fpm
+    nginx:nginx promtool:prometheus prometheus:prometheus "php-fpm${php#php}:$php-fpm"
     pebble:pebble pebble-challtestsrv:pebble redis-check-rdb:redis-tools
 )
 # PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
 # The tests take their files from under build/.
 test_unpacked_packages=(
-    php8.2-common php8.2-xml php-phpseclib dokuwiki python3-aioquic/trixie liblzf1
+    "$php-common" "$php-xml" php-phpseclib dokuwiki python3-aioquic/trixie liblzf1
     golang-opentelemetry-proto-dev/trixie
 )
+
+# For scripts/test-system: on the host, in Debian's unstable, and in Debian 13 to build for arm64.
+system_packages=(debootstrap debian-archive-keyring git)
+http3_packages=(libngtcp2-dev libngtcp2-crypto-ossl-dev libnghttp3-dev)
+unstable_packages=(
+    libllhttp-dev libyyjson-dev "${http3_packages[@]}" libcmocka-dev python3-pytest
+    python3-pytest-xdist python3-yaml python3-h11 python3-h2 python3-grpcio python3-protobuf
+    python3-websockets python3-dnslib python3-aioquic protobuf-compiler libprotobuf-dev curl openssl
+    ca-certificates nghttp2-client chromium
+)
+arm64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user cmake ninja-build pkgconf:arm64)
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
 soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)

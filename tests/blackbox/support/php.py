@@ -14,13 +14,21 @@ from support.waiting import PATIENCE, eventually
 
 BEGIN_REQUEST, END_REQUEST, PARAMS, STDIN, STDOUT, STDERR = 1, 3, 4, 5, 6, 7
 
-_MODULES = {"php8.2-common": ["ctype", "iconv", "tokenizer"], "php8.2-xml": ["xml"]}
+_MODULES = {"common": ["ctype", "iconv", "tokenizer"], "xml": ["xml"]}
+_DOWNLOADS = Path(__file__).parents[3] / "build/downloads"
 
 
 def unpacked(package: str) -> Path:
-    folder = Path(__file__).parents[3] / "build/downloads" / package
+    folder = _DOWNLOADS / package
     assert folder.is_dir(), f"{package} is missing: scripts/test provides it"
     return folder
+
+
+def _version() -> str:
+    """That of the system's release, which scripts/test has unpacked."""
+    found = [path.name[3:].removesuffix("-common") for path in _DOWNLOADS.glob("php*-common")]
+    assert found, "PHP is missing: scripts/test provides it"
+    return max(found)
 
 
 @contextlib.contextmanager
@@ -31,9 +39,11 @@ def php_fpm(folder: Path, socket: Path | None = None) -> Iterator[str]:
         f"[global]\nerror_log={folder}/fpm.log\n[www]\nlisten={socket or f'127.0.0.1:{port}'}\n"
         "pm=static\npm.max_children=2\nping.path=/ping\n")
     settings = [f"session.save_path={folder}", "log_errors=1", "display_errors=0"]
-    for package, modules in _MODULES.items():
-        settings += (f"extension={next(unpacked(package).rglob(f'{name}.so'))}" for name in modules)
-    with subprocess.Popen([find_tool("php-fpm8.2"), "-F", "-R", "-n", "-y", folder / "fpm.conf",
+    for part, modules in _MODULES.items():
+        package = unpacked(f"php{_version()}-{part}")
+        settings += (f"extension={next(package.rglob(f'{name}.so'))}" for name in modules)
+    program = find_tool(f"php-fpm{_version()}")
+    with subprocess.Popen([program, "-F", "-R", "-n", "-y", folder / "fpm.conf",
                            *(f"-d{setting}" for setting in settings)]) as process:
         try:
             eventually(lambda: socket.exists() if socket else is_listening(port), "php-fpm")
