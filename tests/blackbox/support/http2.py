@@ -32,8 +32,15 @@ def _library_version() -> int:
     return int(describe(0).contents.number)
 
 
-# Since 1.67, nghttp2 ends the connection for errors that RFC 9113 5.4 lets it confine to a stream.
-ESCALATES_ERRORS = _library_version() >= 0x014300
+def _escalated_codes() -> set[Code]:
+    """The stream errors for which nghttp2 ends the connection, as RFC 9113 5.4 allows."""
+    version = _library_version()
+    if version < 0x014300:
+        return set()
+    return {Code.FLOW_CONTROL, Code.PROTOCOL} if version < 0x014500 else {Code.FLOW_CONTROL}
+
+
+_ESCALATED = _escalated_codes()
 
 
 def frame(kind: int, stream: int, payload: bytes = b"", flags: int = 0) -> bytes:
@@ -118,7 +125,7 @@ class Peer:
 
     def rejection(self, stream: int) -> int | None:
         """The code with which weft resets the stream or, if its nghttp2 must, the connection."""
-        self.until(lambda: self[stream].reset is not None or (ESCALATES_ERRORS and self.goaway))
+        self.until(lambda: self[stream].reset is not None or self.goaway in _ESCALATED)
         return self.goaway if self[stream].reset is None else self[stream].reset
 
     def round_trip(self) -> None:
