@@ -12,7 +12,7 @@ import subprocess
 import threading
 
 import pytest
-import websockets
+import websockets.legacy.server
 
 from support.http1 import response
 from support.waiting import PATIENCE, eventually
@@ -56,7 +56,8 @@ class Server:
             self.codes.append(peer.close_code)
 
         async def start():
-            return await websockets.serve(serve, "127.0.0.1", 0, max_size=None, **options)
+            return await websockets.legacy.server.serve(serve, "127.0.0.1", 0, max_size=None,
+                                                        **options)
 
         self.server = self.loop.run_until_complete(start())
         self.url = f"ws://127.0.0.1:{self.server.sockets[0].getsockname()[1]}"

@@ -10,6 +10,7 @@ import yaml
 from support.access import basic
 from support.grpc_shop import PROTO, Shop, Types, compile_proto
 from support.http1 import request, response
+from support.http3 import has_http3
 from support.manual import BLOCKS, PAGES, blocks, prose, words_of
 from support.ports import free_port
 from support.reader import ISSUER, PASSWORD, USER, unverified
@@ -58,7 +59,7 @@ def test_commands_run(reader, commands):
             words = words[1:]
         if words[0].startswith(tuple(NOT_RUN)):
             check_without_running(words)
-        else:
+        elif has_http3() or not {"--h3", "--http3"} & set(words):
             reader.run(*words)
 
 
@@ -138,6 +139,8 @@ def run_grpc_workload(file):
 
 @pytest.mark.parametrize("block", blocks("yaml"), ids=str)
 def test_a_file_is_valid_and_runs(block, folder, reader, upstream, launch):
+    if "http3: true" in block.text and not has_http3():
+        pytest.skip("this build has no HTTP/3")
     (file := folder / "example.yaml").write_text(completed(block))
     if "descriptors:" in block.text:
         return run_grpc_workload(file)

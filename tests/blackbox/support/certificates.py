@@ -52,7 +52,8 @@ class Authority:
 
     def __init__(self, directory: Path, parent: "Authority | None" = None) -> None:
         self._directory = directory
-        self._own = self._create(f"/CN=authority {next(_numbers)}", parent, ECDSA)
+        self._own = self._create(f"/CN=authority {next(_numbers)}", parent, ECDSA,
+                                 "-addext", "keyUsage=critical,keyCertSign,digitalSignature")
         self.cert = self._own.cert
         self._chain: bytes = self.cert.read_bytes() + parent._chain if parent else b""
         self.localhost = self.issue("localhost", "127.0.0.1", "::1")
