@@ -112,14 +112,18 @@ provide_pylsqpack() {
 }
 
 # configure TREE [CMAKE_OPTION...]. A tree that exists keeps the generator that it has.
-# WEFT_WERROR=ON in the environment makes warnings errors.
+# WEFT_WERROR=ON in the environment makes warnings errors. It says if a feature is left out.
 configure() {
-    local tree=$1
+    local tree=$1 output
     shift
     have cmake || die "cmake is needed, and was not found"
     [[ -f $tree/CMakeCache.txt ]] || ! have ninja || set -- -G Ninja "$@"
-    quietly cmake -S "$root" -B "$tree" -DWEFT_DOWNLOADS="$downloads" \
-        -DWEFT_WERROR="${WEFT_WERROR:-OFF}" "$@"
+    output=$(cmake -S "$root" -B "$tree" -DWEFT_DOWNLOADS="$downloads" \
+        -DWEFT_WERROR="${WEFT_WERROR:-OFF}" "$@" 2>&1) || {
+        printf '%s\n' "$output" >&2
+        return 1
+    }
+    sed -n 's/^ *\(.* is left out: \)/==> \1/p' <<<"$output" >&2
 }
 
 # configure_for_tests TREE [SANITIZER [CMAKE_OPTION...]]
