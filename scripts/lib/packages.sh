@@ -7,10 +7,10 @@ build_packages=(
     libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev libcsv-dev zlib1g-dev
     libbrotli-dev libzstd-dev libdeflate-dev libcrypt-dev libpsl-dev xz-utils
 )
-php=php8.2
+php=php8.2 dokuwiki_libraries=(php-phpseclib)
 if grep -qsx VERSION_CODENAME=trixie /etc/os-release; then
     build_packages+=(libllhttp-dev libyyjson-dev)
-    php=php8.4
+    php=php8.4 dokuwiki_libraries=(php-phpseclib3 php-constant-time)
 fi
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
@@ -35,7 +35,7 @@ test_programs=(
 # PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
 # The tests take their files from under build/.
 test_unpacked_packages=(
-    "$php-common" "$php-xml" php-phpseclib dokuwiki python3-aioquic/trixie liblzf1
+    "$php-common" "$php-xml" dokuwiki "${dokuwiki_libraries[@]}" python3-aioquic/trixie liblzf1
     golang-opentelemetry-proto-dev/trixie
 )
 

@@ -19,9 +19,10 @@ def install(root):
     shutil.copytree(package / "etc/dokuwiki", root / "conf", ignore=links)
     for name in ("lib", "data"):
         shutil.copytree(package / "var/lib/dokuwiki" / name, root / name, dirs_exist_ok=True)
+    for library in package.parent.glob("php-*/usr/share/php"):
+        shutil.copytree(library, root / "vendor/debian", symlinks=True, dirs_exist_ok=True)
     for file in (root / "vendor/composer").glob("autoload_*.php"):
-        file.write_text(file.read_text().replace(
-            "'/usr/share/php/phpseclib", f"'{unpacked('php-phpseclib')}/usr/share/php/phpseclib"))
+        file.write_text(file.read_text().replace("'/usr/share/php/", f"'{root}/vendor/debian/"))
     (root / "conf/local.php").write_text(
         f"<?php $conf['savedir'] = '{root}/data'; $conf['useacl'] = 1; $conf['dnslookups'] = 0;"
         " $conf['updatecheck'] = 0; $conf['userewrite'] = 2;")
