@@ -19,12 +19,17 @@ if(support)
     set(test_libraries unit_support)
 endif()
 
+set(timeout_s 180)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    set(timeout_s 1800)
+endif()
+
 foreach(source IN LISTS tests)
     string(REGEX REPLACE ".*/([^/]+)/([^/]+)\\.c$" "\\1_\\2" name ${source})
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE ${test_libraries})
     add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 180)
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout_s})
 endforeach()
 
 # The fuzz targets. fuzz_corpus_test replays their corpora, and scripts/fuzz builds `fuzzer`.
