@@ -4,6 +4,7 @@
 #include "base/thread.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 
 #ifdef __has_feature
@@ -85,15 +86,24 @@ void context_adopt_thread(struct context *context)
 #endif
 }
 
+/* Before Linux 6.13 a guard needs mprotect, and so two of the process's 65,530 mappings. It needs
+ * that under qemu-user too, which reports success for any advice, and ignores it. */
+static bool install_guard(char *guard)
+{
+    enum { NO_SUCH_ADVICE = -1 };
+    if (madvise(guard, GUARD_SIZE, MADV_GUARD_INSTALL) == 0 &&
+        madvise(guard, GUARD_SIZE, NO_SUCH_ADVICE) < 0)
+        return true;
+    return mprotect(guard, GUARD_SIZE, PROT_NONE) == 0;
+}
+
 static char *map_stack(void)
 {
     char *guard = mmap(NULL, GUARD_SIZE + STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (guard == MAP_FAILED)
         return NULL;
-    /* Before Linux 6.13 a guard needs mprotect, and so two of the process's 65,530 mappings. */
-    if (madvise(guard, GUARD_SIZE, MADV_GUARD_INSTALL) < 0 &&
-        mprotect(guard, GUARD_SIZE, PROT_NONE) < 0) {
+    if (!install_guard(guard)) {
         munmap(guard, GUARD_SIZE + STACK_SIZE);
         return NULL;
     }
