@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* cmocka 1.1 lacks the replacements for the assertions that 2.0 deprecates. */
+#define CMOCKA_DISABLE_DEPRECATION_WARNINGS
 #include <cmocka.h>
 
 #define TEST(name) static void name(__attribute__((unused)) void **state)
