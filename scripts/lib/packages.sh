@@ -48,7 +48,9 @@ unstable_packages=(
     python3-websockets python3-dnslib python3-aioquic protobuf-compiler libprotobuf-dev curl openssl
     ca-certificates nghttp2-client chromium
 )
-arm64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user cmake ninja-build pkgconf:arm64)
+arm64_packages=(
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user cmake ninja-build pkgconf:arm64 python3-h11
+)
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
 soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)
