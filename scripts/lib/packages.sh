@@ -7,10 +7,10 @@ build_packages=(
     libnghttp2-dev libc-ares-dev libpcre2-dev libwslay-dev libcsv-dev zlib1g-dev
     libbrotli-dev libzstd-dev libdeflate-dev libcrypt-dev libpsl-dev xz-utils
 )
-php=php8.2 dokuwiki_libraries=(php-phpseclib)
+php=php8.2 promtool=prometheus dokuwiki_libraries=(php-phpseclib)
 if grep -qsx VERSION_CODENAME=trixie /etc/os-release; then
     build_packages+=(libllhttp-dev libyyjson-dev)
-    php=php8.4 dokuwiki_libraries=(php-phpseclib3 php-constant-time)
+    php=php8.4 promtool=promtool dokuwiki_libraries=(php-phpseclib3 php-constant-time)
 fi
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
@@ -29,7 +29,7 @@ lint_packages=(libcmocka-dev clang-format clang-tidy shellcheck flake8 mypy)
 
 # PROGRAM:PACKAGE. Installing these would start a daemon, so they are only unpacked, under build/.
 test_programs=(
-    nginx:nginx promtool:prometheus prometheus:prometheus "php-fpm${php#php}:$php-fpm"
+    nginx:nginx "promtool:$promtool" prometheus:prometheus "php-fpm${php#php}:$php-fpm"
     pebble:pebble pebble-challtestsrv:pebble redis-check-rdb:redis-tools
 )
 # PACKAGE or PACKAGE/SUITE. These would bring in a web server or a timer, or are not in Debian 12.
@@ -46,7 +46,7 @@ unstable_packages=(
     libllhttp-dev libyyjson-dev "${http3_packages[@]}" libcmocka-dev python3-pytest
     python3-pytest-xdist python3-yaml python3-h11 python3-h2 python3-grpcio python3-protobuf
     python3-websockets python3-dnslib python3-aioquic protobuf-compiler libprotobuf-dev curl openssl
-    ca-certificates nghttp2-client chromium
+    ca-certificates nghttp2-client chromium apache2-utils
 )
 arm64_packages=(
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user cmake ninja-build pkgconf:arm64 python3-h11
