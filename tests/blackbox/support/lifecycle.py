@@ -50,7 +50,8 @@ def handing_over(weft: Weft) -> Iterator[int]:
     try:
         yield pid
     finally:
-        signal.pidfd_send_signal(handle, signal.SIGTERM)
+        with contextlib.suppress(ProcessLookupError):  # it has ended, and init has reaped it
+            signal.pidfd_send_signal(handle, signal.SIGTERM)
         ended = select.select([handle], [], [], PATIENCE)[0]
         if not ended:
             signal.pidfd_send_signal(handle, signal.SIGKILL)
