@@ -85,7 +85,10 @@ def test_every_kind_of_field_is_encoded_and_decoded(shop, show):
     shop.answer = expected.SerializeToString()
     message = json.dumps(EVERYTHING, ensure_ascii=False)
     [answer] = answers_in(show(f"ops: {{echo: {{{call('Echo', message)}}}}}", "--trace=1"))
-    assert sent(shop) == expected == parse(shop, answer)
+    # Protobuf in pure Python cannot compare an Any whose type is not in its default pool.
+    seen = [json_format.MessageToDict(each, descriptor_pool=shop.types.pool)
+            for each in (sent(shop), expected, parse(shop, answer))]
+    assert seen[0] == seen[1] == seen[2]
     for name in EVERYTHING.keys() - {"item", "inner", "items", "byId", "packed"}:
         assert answer[name] == EVERYTHING[name]
     assert answer["item"] == {"id": "1", "displayName": "", "price": 0, "tags": ["a", ""],
@@ -194,7 +197,7 @@ def test_calls_share_a_connection_with_tls(shop, load, launch, authority):
     op = call("Get", "{id: '{{cycle}}'}") + ", verify: {json: {/id: '{{cycle}}'}}"
     result = load("ops: {a: {%s}}" % op, "-n40", "--streams=8", "--cacert", authority.cert,
                   url=f"https://127.0.0.1:{weft.port}")
-    assert result["ops"]["ok"] == 40
+    assert result["ops"]["ok"] == 40, result["errors"]
 
 
 def test_an_answer_that_nests_too_deeply_is_refused(shop, load):

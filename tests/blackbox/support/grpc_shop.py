@@ -29,12 +29,14 @@ class Types:
         for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors.read_bytes()).file:
             self.pool.Add(file)
         self.factory = message_factory.MessageFactory(self.pool)
+        self._lock = threading.Lock()  # in pure Python, making a class is not safe among threads
 
     def __getitem__(self, name: str) -> Any:
-        found = self.pool.FindMessageTypeByName(name)
-        if hasattr(message_factory, "GetMessageClass"):
-            return message_factory.GetMessageClass(found)
-        return self.factory.GetPrototype(found)
+        with self._lock:
+            found = self.pool.FindMessageTypeByName(name)
+            if hasattr(message_factory, "GetMessageClass"):
+                return message_factory.GetMessageClass(found)
+            return self.factory.GetPrototype(found)
 
 
 class Shop:
