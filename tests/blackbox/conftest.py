@@ -1,6 +1,7 @@
 """Fixtures. The binary is $WEFT (build/weft); $WEFT_SANITIZE is set if it has a sanitizer."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from support.weft import Launcher, Weft  # noqa: E402
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # The bounds on memory are for 4 KiB pages, and newer versions of mimalloc ask for huge ones.
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
     config.addinivalue_line(
         "markers", "threads: runs on two workers, with every strand moved at every turn")
 
