@@ -10,7 +10,8 @@ build_packages=(
 php=php8.2 promtool=prometheus dokuwiki_libraries=(php-phpseclib)
 if grep -qsx VERSION_CODENAME=trixie /etc/os-release; then
     build_packages+=(libllhttp-dev libyyjson-dev)
-    php=php8.4 promtool=promtool dokuwiki_libraries=(php-phpseclib3 php-constant-time)
+    php=php8.4 promtool=promtool
+    dokuwiki_libraries=(php-phpseclib3 php-constant-time php-kissifrot-php-ixr)
 fi
 packaging_packages=(dpkg-dev file)
 run_packages=(curl)
