@@ -23,6 +23,7 @@ def install(root):
         shutil.copytree(library, root / "vendor/debian", symlinks=True, dirs_exist_ok=True)
     for file in (root / "vendor/composer").glob("autoload_*.php"):
         file.write_text(file.read_text().replace("'/usr/share/php/", f"'{root}/vendor/debian/"))
+    (root / "install.php").touch()  # Debian 13 leaves it out
     (root / "conf/local.php").write_text(
         f"<?php $conf['savedir'] = '{root}/data'; $conf['useacl'] = 1; $conf['dnslookups'] = 0;"
         " $conf['updatecheck'] = 0; $conf['userewrite'] = 2;")
