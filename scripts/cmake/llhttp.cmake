@@ -16,7 +16,7 @@ if(LLHTTP_FOUND)
     endif()
     return()
 elseif(WEFT_SYSTEM_LIBRARIES)
-    message(FATAL_ERROR "WEFT_SYSTEM_LIBRARIES needs the system's llhttp ${llhttp_version} or later.")
+    message(FATAL_ERROR "WEFT_SYSTEM_LIBRARIES needs llhttp ${llhttp_version} or later.")
 endif()
 
 if(NOT EXISTS "${llhttp_root}" AND EXISTS /etc/debian_version)

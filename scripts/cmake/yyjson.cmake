@@ -10,7 +10,7 @@ if(YYJSON_FOUND)
     target_link_libraries(weft_yyjson INTERFACE PkgConfig::YYJSON)
     return()
 elseif(WEFT_SYSTEM_LIBRARIES)
-    message(FATAL_ERROR "WEFT_SYSTEM_LIBRARIES needs the system's yyjson ${yyjson_version} or later.")
+    message(FATAL_ERROR "WEFT_SYSTEM_LIBRARIES needs yyjson ${yyjson_version} or later.")
 endif()
 
 # Debian 13's binary packages hold only a shared library.

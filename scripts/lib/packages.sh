@@ -50,7 +50,8 @@ unstable_packages=(
     ca-certificates nghttp2-client chromium apache2-utils
 )
 arm64_packages=(
-    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user cmake ninja-build pkgconf:arm64 python3-h11
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user cmake ninja-build pkgconf:arm64
+    python3-h11
 )
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
