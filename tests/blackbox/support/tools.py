@@ -5,7 +5,11 @@ import shutil
 import subprocess
 from typing import Any
 
+import pytest
+
 from support.waiting import PATIENCE
+
+_MPIRUN_CANNOT_START = 213
 
 
 def find_tool(name: str) -> str:
@@ -28,8 +32,11 @@ def curl(*arguments: object) -> str:
 
 def mpirun(count: int, *arguments: object, **options: Any) -> None:
     """On this machine alone. `options` are those of subprocess.run."""
-    subprocess.run([find_tool("mpirun"), "--allow-run-as-root", "--oversubscribe",
-                    "--bind-to", "none", "--mca", "oob_tcp_if_include", "lo",
-                    "--host", f"localhost:{count}", "-n", str(count), *map(str, arguments)],
-                   check=True, timeout=4 * PATIENCE, stdin=subprocess.DEVNULL,
-                   env={**os.environ, "HWLOC_COMPONENTS": "-gl"}, **options)
+    done = subprocess.run([find_tool("mpirun"), "--allow-run-as-root", "--oversubscribe",
+                           "--bind-to", "none", "--mca", "oob_tcp_if_include", "lo",
+                           "--host", f"localhost:{count}", "-n", str(count), *map(str, arguments)],
+                          timeout=4 * PATIENCE, stdin=subprocess.DEVNULL,
+                          env={**os.environ, "HWLOC_COMPONENTS": "-gl"}, **options)
+    if done.returncode == _MPIRUN_CANNOT_START:
+        pytest.skip("Open MPI 5 does not keep to loopback where there is another interface")
+    done.check_returncode()
