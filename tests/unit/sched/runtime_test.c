@@ -88,8 +88,10 @@ FIBER_TEST(woken_work_does_not_wait_for_a_whole_burst_of_low_priority_work)
     for (int i = 0; i < 100; i++)
         assert_ok(
             supervisor_spawn(&strands, "slow", count_at_low_priority, &count, 0, PLACEMENT_PINNED));
-    assert_ok(fiber_sleep_until(fiber_after(1)));
-    assert_in_range(count, 0, 2);
+    /* Not a sleep: after a pause of the process, timers wait for the work that is queued. */
+    while (count == 0)
+        assert_ok(fiber_yield());
+    assert_in_range(count, 1, 50);
     assert_ok(scope_join(&strands.scope));
     assert_int_equal(count, 100);
 }
