@@ -40,7 +40,7 @@ def test_half_closed_client_costs_no_cpu_or_thread_and_gets_its_response(launch,
                         env={"WEFT_IO": io})
     weft.ask()
     before, client = len(threads(weft)), weft.connect()
-    client.send(request(f"GET /?size={len(BODY)}" + "&chunks=2" * chunked))
+    client.send(request(f"GET /?size={len(BODY)}" + "&chunks=4096" * chunked))
     client.socket.shutdown(socket.SHUT_WR)
     settled(lambda: cpu_seconds(weft))
     assert len(threads(weft)) == before
