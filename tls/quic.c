@@ -1,12 +1,13 @@
 #include "tls/quic.h"
 
-#include "base/memory.h"
 #include "tls/openssl.h"
 
 #include <ngtcp2/ngtcp2_crypto.h>
 #include <ngtcp2/ngtcp2_crypto_ossl.h>
 #include <openssl/rand.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <sys/random.h>
 
 struct tls_quic {
     ngtcp2_crypto_conn_ref reference; /* the SSL's app data */
@@ -121,7 +122,9 @@ void tls_quic_free(struct tls_quic *tls)
 
 void tls_quic_random(void *into, size_t size)
 {
-    must(RAND_bytes(into, (int)size) == 1 ? into : NULL);
+    /* OpenSSL allocates at a thread's first call, and a packet must not end the process. */
+    if (RAND_bytes(into, (int)size) != 1 && getrandom(into, size, 0) != (ssize_t)size)
+        abort();
 }
 
 void tls_quic_derive_secret(const struct tls_context *context, struct slice label,
