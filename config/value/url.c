@@ -1,6 +1,5 @@
 #include "config/value/url.h"
 
-#include "base/memory.h"
 #include "base/strings/percent.h"
 
 #include <arpa/inet.h>
@@ -187,6 +186,11 @@ static int take_scheme(struct slice *rest, enum url_scheme *scheme, struct probl
     return 0;
 }
 
+static int run_out(struct problem *problem)
+{
+    return problem_set(problem, -ENOMEM, "%s", error_text(-ENOMEM));
+}
+
 static int encode_target(struct slice text, struct arena *arena, struct url *url,
                          struct problem *problem)
 {
@@ -197,8 +201,8 @@ static int encode_target(struct slice text, struct arena *arena, struct url *url
     if (!slice_starts_with(text, SLICE("/")))
         text_add(&target, SLICE("/"));
     text_add_percent_encoded(&target, text, PERCENT_TARGET);
-    url->target = must(target.failed ? NULL : arena_string(arena, text_slice(&target)));
-    return 0;
+    url->target = target.failed ? NULL : arena_string(arena, text_slice(&target));
+    return url->target ? 0 : run_out(problem);
 }
 
 int url_parse(struct slice text, struct arena *arena, struct url *url, struct problem *problem)
@@ -219,7 +223,9 @@ int url_parse(struct slice text, struct arena *arena, struct url *url, struct pr
     struct location_text host = location_format(&url->location);
     if (url->location.port == usual_port)
         *strrchr(host.text, ':') = '\0';
-    url->authority = must(arena_string(arena, slice_of(host.text)));
+    url->authority = arena_string(arena, slice_of(host.text));
+    if (!url->authority)
+        return run_out(problem);
     return encode_target(slice_after(rest, authority.size), arena, url, problem);
 }
 

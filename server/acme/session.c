@@ -118,8 +118,10 @@ static int send_request(struct acme_session *session, const char *method, const 
     release_reply(&session->reply);
     ARENA(arena, 512);
     struct url parts;
-    if (!url || url_parse(slice_of(url), &arena, &parts, &session->problem) < 0 ||
-        parts.scheme != session->account->config->directory.scheme ||
+    int result = url ? url_parse(slice_of(url), &arena, &parts, &session->problem) : -EINVAL;
+    if (result == -ENOMEM)
+        return result;
+    if (result < 0 || parts.scheme != session->account->config->directory.scheme ||
         parts.location.kind == HOST_UNIX)
         return problem_set(&session->problem, -EPROTO,
                            "the authority gives a URL that cannot be used: %.200s", url ?: "none");
