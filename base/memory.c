@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 
 #include <string.h>
@@ -8,6 +9,10 @@
 void *must(void *allocation)
 {
     if (!allocation) {
+        /* A line that is queued needs memory, and one that is written at once does not. */
+        log_flush(SECOND);
+        if (log_keeps_up())
+            log_end_run();
         log_error("out of memory");
         _exit(1);
     }
