@@ -55,7 +55,7 @@ arm64_packages=(
 )
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
-soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets)
+soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets python3-cryptography)
 bench_packages=(
     python3 openssl wrk nghttp2-client apache2-utils protobuf-compiler libprotobuf-dev
     liblua5.3-0 libopentracing-c-wrapper0 libsystemd0 # for HAProxy
