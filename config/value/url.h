@@ -53,7 +53,7 @@ struct url {
 };
 
 /* With no scheme it is http. A fragment is dropped; spaces and bytes beyond ASCII in the target
- * are percent-encoded. The strings are put in `arena`. */
+ * are percent-encoded. The strings are put in `arena`, so it can give -ENOMEM too. */
 MUST_CHECK int url_parse(struct slice text, struct arena *arena, struct url *url,
                          struct problem *problem);
 

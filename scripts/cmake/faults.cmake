@@ -5,13 +5,9 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release")
     return()
 endif()
 
+include(${CMAKE_CURRENT_LIST_DIR}/wraps.cmake)
+
 file(GLOB injector CONFIGURE_DEPENDS tests/faults/*.c)
 add_executable(weft_faulty EXCLUDE_FROM_ALL main.c ${injector})
 target_link_libraries(weft_faulty PRIVATE weft_core)
-
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${injector})
-foreach(source IN LISTS injector)
-    file(STRINGS ${source} wraps REGEX "^WRAP\\(")
-    list(TRANSFORM wraps REPLACE "^[^,]+, ([a-z0-9_]+),.*" "LINKER:--wrap=\\1")
-    target_link_options(weft_faulty PRIVATE ${wraps})
-endforeach()
+link_wraps(weft_faulty PRIVATE ${injector})

@@ -11,6 +11,10 @@ file(GLOB tests CONFIGURE_DEPENDS tests/unit/*/*_test.c)
 file(GLOB support CONFIGURE_DEPENDS tests/unit/support/*.c)
 leave_out_http3(tests)
 leave_out_http3(support)
+# The linker cannot get between files that were optimised together, as the fuzz targets need.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+    list(FILTER tests EXCLUDE REGEX /fuzz/corpus_test.c$)
+endif()
 
 set(test_libraries weft_core PkgConfig::CMOCKA)
 if(support)
@@ -32,17 +36,20 @@ foreach(source IN LISTS tests)
     set_tests_properties(${name} PROPERTIES TIMEOUT ${timeout_s})
 endforeach()
 
+if(NOT TARGET fuzz_corpus_test)
+    return()
+endif()
+
 # The fuzz targets. fuzz_corpus_test replays their corpora, and scripts/fuzz builds `fuzzer`.
+include(${CMAKE_CURRENT_LIST_DIR}/wraps.cmake)
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
 list(FILTER fuzz_sources EXCLUDE REGEX /libfuzzer.c$)
 leave_out_http3(fuzz_sources)
-set(wrapped open fopen stat access glob getenv socket getaddrinfo)
-list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 
 add_library(fuzz_targets OBJECT ${fuzz_sources})
 target_compile_definitions(fuzz_targets PUBLIC FUZZ_FOLDER="${PROJECT_SOURCE_DIR}/tests/fuzz")
 target_link_libraries(fuzz_targets PUBLIC weft_core)
-target_link_options(fuzz_targets INTERFACE ${wrapped})
+link_wraps(fuzz_targets INTERFACE ${fuzz_sources})
 target_link_libraries(fuzz_corpus_test PRIVATE fuzz_targets)
 
 add_executable(fuzzer EXCLUDE_FROM_ALL tests/fuzz/libfuzzer.c)

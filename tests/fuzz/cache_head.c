@@ -7,18 +7,6 @@
 
 #define NOW_NS (1000 * SECOND)
 
-static struct http_fields take_fields(struct slice *input, struct arena *arena)
-{
-    struct http_fields fields = {0};
-    for (struct slice lines = take_part(input); lines.size > 0;) {
-        struct slice value = slice_split(&lines, '\n'), name = slice_split(&value, ':');
-        value = slice_trim(value);
-        if (name.size > 0)
-            REQUIRE(http_fields_add(&fields, arena, name, value.size ? value : SLICE("")) == 0);
-    }
-    return fields;
-}
-
 static void check_stored(const struct http_head *response, const struct freshness *freshness,
                          const struct http_head *not_modified, struct arena *arena)
 {

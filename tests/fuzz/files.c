@@ -11,11 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Each name must also be in scripts/cmake/unit_tests.cmake. */
-#define WRAP(type, name, ...)        \
-    type __real_##name(__VA_ARGS__); \
-    type __wrap_##name(__VA_ARGS__)
-
 static _Thread_local bool sealed;
 
 static struct file {

@@ -10,11 +10,6 @@ enum { TYPE_MASK = 0x1f, VERBATIM = 0x20, UNFRAMED = 0x40, HPACK_PREFIX = 0x7f }
 
 #define EMPTY_SETTINGS SLICE("\0\0\0\4\0\0\0\0\0")
 
-static void add_byte(struct text *into, size_t byte)
-{
-    text_add(into, (struct slice){&(char){(char)byte}, 1});
-}
-
 /* RFC 7541 5.1 and 5.2 */
 static void add_string(struct text *block, struct slice string)
 {
@@ -71,23 +66,6 @@ static struct slice add_frames(struct text *frames, struct slice input)
     return text_slice(frames);
 }
 
-/* The answer is what the server was sent, so that flow control has something to hold back. */
-static void serve(struct http_channel *channel, void *unused)
-{
-    (void)unused;
-    WIRE(server, .step = 0);
-    ACCOUNT(account);
-    struct h1 to;
-    h1_init(&to, H1_CLIENT, wire_stream(&server), channel->arena);
-    bool is_whole = relay_message(channel, &to, &account);
-    if (is_whole &&
-        http_write_head(channel, &(struct http_head){.status = 200, .has_body = true}) == 0 &&
-        http_write_body(channel, wire_output(&server)) == 0)
-        IGNORE(http_write_end(channel, &channel->trailers));
-    SHIELD(checking);
-    check_requests(SLICE(""), &server, &account);
-}
-
 void fuzz_h2_request(struct slice input)
 {
     static const _Atomic uint64_t never = NEVER;
@@ -95,8 +73,9 @@ void fuzz_h2_request(struct slice input)
     TEXT(frames);
     text_add(&frames, SLICE(NGHTTP2_CLIENT_MAGIC));
     WIRE(client, .unread = add_frames(&frames, input), .step = step, .takes_turns = true);
-    struct h2_server *server = h2_server_create(
-        wire_stream(&client), &(struct h2_server_options){serve, NULL, NEVER, NEVER, &never});
+    struct h2_server *server =
+        h2_server_create(wire_stream(&client),
+                         &(struct h2_server_options){relay_stream, NULL, NEVER, NEVER, &never});
     REQUIRE(server && !h2_server_run(server));
     h2_server_destroy(server);
 }

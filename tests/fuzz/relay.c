@@ -214,3 +214,19 @@ void check_responses(enum question question, struct slice input, struct wire *cl
     require_reread(account, &again);
     write_case(questions[question], input, client, account);
 }
+
+void relay_stream(struct http_channel *channel, void *unused)
+{
+    (void)unused;
+    WIRE(server, .step = 0);
+    ACCOUNT(account);
+    struct h1 to;
+    h1_init(&to, H1_CLIENT, wire_stream(&server), channel->arena);
+    bool is_whole = relay_message(channel, &to, &account);
+    if (is_whole &&
+        http_write_head(channel, &(struct http_head){.status = 200, .has_body = true}) == 0 &&
+        http_write_body(channel, wire_output(&server)) == 0)
+        IGNORE(http_write_end(channel, &channel->trailers));
+    SHIELD(checking);
+    check_requests(SLICE(""), &server, &account);
+}

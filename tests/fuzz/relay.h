@@ -32,6 +32,10 @@ bool relay_message(struct http_channel *from, struct h1 *to, struct account *acc
 /* HTTP/1 requests, until the connection ends. */
 void relay_requests(struct wire *client, struct wire *server, struct account *account);
 
+/* Serves a stream of HTTP/2 or HTTP/3: relays its request, and checks that. The answer is what the
+ * server was sent, so that flow control has something to hold back. */
+void relay_stream(struct http_channel *channel, void *unused);
+
 /* The request that responses answer. */
 enum question {
     QUESTION_GET,

@@ -11,6 +11,16 @@ const struct fuzz_target fuzz_targets[] = {
     {"h1_response", fuzz_h1_response, .needs_fiber = true},
     {"h2_request", fuzz_h2_request, .needs_fiber = true},
     {"h2_response", fuzz_h2_response, .needs_fiber = true},
+#ifdef WEFT_HTTP3
+    {"h3_request", fuzz_h3_request, .needs_fiber = true},
+    {"h3_response", fuzz_h3_response, .needs_fiber = true},
+    {"quic_packet", fuzz_quic_packet, .needs_fiber = true},
+#endif
+    {"headers", fuzz_headers, .needs_fiber = true},
+    {"url", fuzz_url, .needs_fiber = false},
+    {"tunnel", fuzz_tunnel, .needs_fiber = false},
+    {"dns_files", fuzz_dns_files, .needs_fiber = true},
+    {"acme", fuzz_acme, .needs_fiber = true},
     {"fastcgi_response", fuzz_fastcgi_response, .needs_fiber = true},
     {"file_request", fuzz_file_request, .needs_fiber = false},
     {"cache_head", fuzz_cache_head, .needs_fiber = false},
@@ -66,6 +76,23 @@ struct slice take_part(struct slice *input)
     struct slice part = end ? slice_first(*input, (size_t)(end - input->data)) : *input;
     *input = slice_after(*input, part.size + mark.size);
     return part;
+}
+
+struct http_fields take_fields(struct slice *input, struct arena *arena)
+{
+    struct http_fields fields = {0};
+    for (struct slice lines = take_part(input); lines.size > 0;) {
+        struct slice value = slice_split(&lines, '\n'), name = slice_split(&value, ':');
+        value = slice_trim(value);
+        if (name.size > 0)
+            REQUIRE(http_fields_add(&fields, arena, name, value.size ? value : SLICE("")) == 0);
+    }
+    return fields;
+}
+
+void add_byte(struct text *into, size_t byte)
+{
+    text_add(into, (struct slice){&(char){(char)byte}, 1});
 }
 
 bool is_printable(struct slice text, const char *allowed)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "config/value/diagnostics.h"
+#include "http/fields.h"
 
 #include <stdio.h>
 
@@ -25,6 +26,14 @@ void fuzz_h1_request(struct slice input);
 void fuzz_h1_response(struct slice input);
 void fuzz_h2_request(struct slice input);
 void fuzz_h2_response(struct slice input);
+void fuzz_h3_request(struct slice input);
+void fuzz_h3_response(struct slice input);
+void fuzz_quic_packet(struct slice input);
+void fuzz_headers(struct slice input);
+void fuzz_url(struct slice input);
+void fuzz_tunnel(struct slice input);
+void fuzz_dns_files(struct slice input);
+void fuzz_acme(struct slice input);
 void fuzz_fastcgi_response(struct slice input);
 void fuzz_file_request(struct slice input);
 void fuzz_cache_head(struct slice input);
@@ -43,6 +52,11 @@ void fuzz_import_curl(struct slice input);
 void fuzz_import_har(struct slice input);
 void fuzz_result(struct slice input);
 
+/* Takes weft's calls of `name`. The build finds these by this macro. */
+#define WRAP(type, name, ...)        \
+    type __real_##name(__VA_ARGS__); \
+    type __wrap_##name(__VA_ARGS__)
+
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
 
 _Noreturn void fuzz_fail(const char *file, int line, const char *condition);
@@ -52,6 +66,11 @@ unsigned take_byte(struct slice *input);
 
 /* Up to the next line that starts with "~~". */
 struct slice take_part(struct slice *input);
+
+/* A part with a header on each line. */
+struct http_fields take_fields(struct slice *input, struct arena *arena);
+
+void add_byte(struct text *into, size_t byte);
 
 /* Whether the text is free of control characters, but for those in `allowed`. */
 bool is_printable(struct slice text, const char *allowed);
