@@ -25,10 +25,11 @@ enum fault {
     FAULT_OPENSSL,  /* one of its allocations fails */
     FAULT_SETUP,    /* a reload or a change of addresses gets no descriptor, thread or memory */
     FAULT_HOLD,     /* keeps a client's fiber from going on after a wait, until `disarm` */
+    FAULT_DISK,     /* a read or a write of a file fails */
     FAULT_COUNT,
 };
 
-/* Whether a plan is in force, and the caller is a worker. */
+/* Whether a plan is in force, and the caller is a worker or does a job for a client. */
 bool plan_is_armed(void);
 
 /* Between plans, idle connections to upstreams are closed, so that nothing should be left. */
@@ -69,6 +70,9 @@ uint64_t plan_roll(uint64_t bound);
 struct scope *scope_called(const char *name);
 
 bool is_in_strand(const char *kind);
+
+/* Whether the caller is a thread of a pool, at work for a client's connection. */
+bool is_in_job_for_client(void);
 
 /* For a rule that weft has broken. */
 _Noreturn void plan_abort(const char *why);

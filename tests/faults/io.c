@@ -1,7 +1,9 @@
 /* Short reads and writes, and resets. */
 #include "tests/faults/io.h"
 
+#include "net/datagram.h"
 #include "sched/backend/uring.h"
+#include "sched/internal.h"
 #include "sched/pipe.h"
 
 #include <fcntl.h>
@@ -15,10 +17,16 @@ size_t shorten(size_t size, enum counter counter)
     return 1 + plan_roll(MIN(scale, size - 1));
 }
 
-/* A real one: the peer gets a reset too, and the kernel fails all of the socket's ops. */
-static void maybe_reset(int fd)
+/* Its socket serves every QUIC connection, and has no peer that could reset it. */
+static bool is_in_receiver(void)
 {
-    if (plan_strikes(FAULT_RESET))
+    return worker_self() && fiber_current() && is_in_strand("datagrams");
+}
+
+/* A real one: the peer gets a reset too, and the kernel fails all of the socket's ops. */
+void maybe_reset(int fd)
+{
+    if (plan_strikes(FAULT_RESET) && !is_in_receiver())
         IGNORE(connect(fd, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)));
 }
 
@@ -77,6 +85,14 @@ WRAP(int, io_send_now, int fd, struct slice first, struct slice second, int flag
     size_t size = shorten(first.size + second.size, COUNTER_SHORT_WRITES);
     first = slice_first(first, size);
     return REAL(io_send_now)(fd, first, slice_first(second, size - first.size), flags);
+}
+
+/* The socket is full, or in place of a reset the datagrams are lost. */
+WRAP(int, datagram_send, struct datagram_socket *socket, struct datagram_burst *burst)
+{
+    if (plan_makes_noise(COUNTER_SHORT_WRITES))
+        return -EAGAIN;
+    return plan_strikes(FAULT_RESET) ? -ENETUNREACH : REAL(datagram_send)(socket, burst);
 }
 
 /* Its bytes would reach another client. Kept as a spare, it would look like a leak for a while. */

@@ -17,7 +17,7 @@
 static const char *const fault_names[FAULT_COUNT] = {
     [FAULT_CANCEL] = "cancel", [FAULT_DEADLINE] = "deadline", [FAULT_SHUTDOWN] = "shutdown",
     [FAULT_RESET] = "reset",   [FAULT_SHORTAGE] = "shortage", [FAULT_OPENSSL] = "openssl",
-    [FAULT_SETUP] = "setup",   [FAULT_HOLD] = "hold",
+    [FAULT_SETUP] = "setup",   [FAULT_HOLD] = "hold",         [FAULT_DISK] = "disk",
 };
 
 static const char *const counter_names[COUNTER_COUNT] = {
@@ -45,7 +45,7 @@ static atomic_long counters[COUNTER_COUNT];
 
 bool plan_is_armed(void)
 {
-    return plan.state == ARMED && worker_self();
+    return plan.state == ARMED && (worker_self() || is_in_job_for_client());
 }
 
 bool plan_is_settling(void)
@@ -58,10 +58,10 @@ bool plan_holds(void)
     return plan.state == ARMED;
 }
 
-/* A reload does part of its work on a thread. */
+/* A reload does part of its work on a thread, and so does whatever uses the disk. */
 bool plan_strikes(enum fault fault)
 {
-    if (fault == FAULT_SETUP ? plan.state != ARMED : !plan_is_armed())
+    if (fault == FAULT_SETUP || fault == FAULT_DISK ? plan.state != ARMED : !plan_is_armed())
         return false;
     uint64_t turn = atomic_fetch_add_explicit(&plan.chances[fault], 1, memory_order_relaxed);
     bool strikes = fault == plan.fault && turn >= plan.turn && turn - plan.turn < plan.burst;

@@ -21,11 +21,17 @@
  */
 static bool is_setting_up(void)
 {
+    static const char *const serving[] = {"connection", "accept",    "HTTP/2 connection",
+                                          "cache fill", "datagrams", "renewals",
+                                          "client"};
     if (!worker_self())
-        return true;
-    return fiber_current() && !is_in_strand("connection") && !is_in_strand("accept") &&
-           !is_in_strand("HTTP/2 connection") && !is_in_strand("cache fill") &&
-           !scope_called("health checks") && !scope_called("lookup");
+        return !is_in_job_for_client();
+    if (!fiber_current())
+        return false;
+    for (size_t i = 0; i < COUNT_OF(serving); i++)
+        if (is_in_strand(serving[i]))
+            return false;
+    return !scope_called("health checks") && !scope_called("lookup");
 }
 
 static bool runs_short(int error)
@@ -110,9 +116,11 @@ WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, v
     return runs_short(EAGAIN) ? EAGAIN : REAL(pthread_create)(thread, attributes, run, argument);
 }
 
+/* The load generator may end, rather than report figures that it could not keep. */
 WRAP(void *, must, void *allocation)
 {
-    if (plan_is_armed() && !is_setting_up())
+    bool generates_load = worker_self() && fiber_current() && is_in_strand("client");
+    if (plan_is_armed() && !is_setting_up() && !generates_load)
         plan_abort("a request has called must(), and so could end the process");
     return REAL(must)(allocation);
 }

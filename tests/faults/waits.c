@@ -132,13 +132,16 @@ WRAP(int, fiber_yield_low_priority, void)
     return REAL(fiber_yield_low_priority)();
 }
 
-/* Pools are reaped often, and so is an address that has gone, so that a case need not wait. */
+/* Pools are reaped often, and so is an address that has gone, and an authority is polled often, so
+ * that a case need not wait. The cache of files empties itself when it is told to stop. */
 WRAP(int, fiber_sleep_until, uint64_t time_ns)
 {
     WAIT(wait);
-    bool reaps =
-        is_in_strand("idle reaper") || strcmp(fiber_current()->own_scope.name, "address") == 0;
-    return REAL(fiber_sleep_until)(reaps ? fiber_after(REAP_PERIOD_NS) : time_ns);
+    bool keeps_files = is_in_strand("file cache");
+    bool hurries = keeps_files || is_in_strand("idle reaper") || is_in_strand("renewals") ||
+                   strcmp(fiber_current()->own_scope.name, "address") == 0;
+    int result = REAL(fiber_sleep_until)(hurries ? fiber_after(REAP_PERIOD_NS) : time_ns);
+    return keeps_files && plan_is_settling() ? -ECANCELED : result;
 }
 
 WRAP(bool, http_pool_expire, struct http_pool *pool, uint64_t idle_ns)

@@ -6,17 +6,16 @@ With WEFT_FAULT_SEEDS set, a fault strikes at every one of its chances.
 
 import contextlib
 import itertools
-import os
 import select
 
 import pytest
 
 from support.fault_traffic import Client, Scenario, content, in_pieces
-from support.faults import Bench, Case
+from support.faults import IS_THOROUGH, Bench
 from support.http1 import CHUNKED, chunk, last_chunk, response
 
 CROWD, MAX_OBJECT = 3, 100_000
-MOST_TURNS = 1000 if "WEFT_FAULT_SEEDS" in os.environ else 25
+MOST_TURNS = 1000 if IS_THOROUGH else 25
 CACHE_CONTROL = {"fresh": "max-age=600", "private": "private", "revalidated": "max-age=0",
                  "stale": "max-age=1, stale-while-revalidate=600"}
 INTERRUPTIONS = "cancel", "deadline", "shutdown"
@@ -93,15 +92,6 @@ class CacheBench(Bench):
         assert not self._crowd_asks(1, token, scenario), "the fault has outlasted its fill"
         return counts
 
-    def strike(self, scenario, fault):
-        """At each of the fault's chances, or at some that are spread over them all."""
-        def run(case):
-            with self._checked(f"In the case {case}"):
-                return self._play(case)
-        chances = run(Case(scenario, 0))[fault]
-        for turn in range(0, chances, 1 + chances // MOST_TURNS):
-            run(Case(scenario, turn, fault, turn))
-
 
 @pytest.mark.parametrize("fault", [
     "cancel", "shutdown", "shortage", pytest.param("deadline", marks=pytest.mark.threads),
@@ -111,7 +101,7 @@ def test_a_fault_can_strike_a_fill_or_its_waiters(launch, upstream, authority, f
         bench = CacheBench(launch, upstream, authority, cleanups)
         when_empty = bench.weft.metrics().total("weft_cache_bytes")
         for scenario in SCENARIOS:
-            bench.strike(scenario, fault)
+            bench.strike(scenario, fault, MOST_TURNS)
         counts = bench.tell("disarm")
         assert counts["strikes"] > len(SCENARIOS)
         assert bool(counts["fill_strikes"]) == (fault in ("cancel", "deadline"))

@@ -14,16 +14,16 @@ import pytest
 
 from support.fault_changes import ChangingBench
 from support.fault_traffic import SCENARIOS
-from support.faults import FAULTS, Bench, Case
+from support.faults import FAULTS, FIRST_SEED, IS_THOROUGH, LAST_SEED, Bench, Case
 from support.waiting import eventually
 
-FIRST, LAST = map(int, os.environ.get("WEFT_FAULT_SEEDS", "1-100").split("-"))
+FIRST, LAST = FIRST_SEED, LAST_SEED
 REPLAYED = os.environ.get("WEFT_FAULT_CASE")
 
 SWEEPS = [("cancel", "warm"), ("deadline", "cold")]
 HELD_SCENARIOS = ["small", "h2-both", "retry", "hedge-h2", "websocket"]
 TUNNEL_SCENARIOS = [name for name, scenario in SCENARIOS.items() if scenario.client == "websocket"]
-if "WEFT_FAULT_SEEDS" in os.environ:
+if IS_THOROUGH:
     HELD_SCENARIOS = [name for name, scenario in SCENARIOS.items()
                       if scenario.upstream in ("h1", "h2")]
     SWEEPS = [(fault, start) for fault in FAULTS if fault != "openssl"

@@ -1,12 +1,11 @@
 """weft_faulty before upstreams that change: by a reload, by DNS, or by their health."""
 
 import contextlib
-import signal
 import time
 from collections.abc import Callable
 
 from support.certificates import Authority
-from support.fault_traffic import SCENARIOS, Scenario
+from support.fault_traffic import Scenario
 from support.faults import Bench, Case, Counts
 from support.http1 import Connection, Message, response
 from support.lifecycle import editing
@@ -69,9 +68,6 @@ class ChangingBench(Bench):
             return states == [up] * len(UPSTREAMS)
         eventually(are_as_awaited, f"the servers at {self._host} to be {'up' if up else 'down'}")
 
-    def _reloads(self) -> int:
-        return self.weft.log.count(" is serving") + self.weft.log.count(" keeps serving")
-
     def reload(self, widely: bool = False) -> None:
         """Replaces the upstreams. A wide reload also opens a listener and a log, until the next."""
         with editing(self.weft) as config:
@@ -79,9 +75,7 @@ class ChangingBench(Bench):
                 settings["concurrency"] += 1
             config["listeners"][2:] = [{"address": f"127.0.0.1:{free_port()}"}] if widely else []
             config["access_log"] = "/dev/zero" if widely else "/dev/null"
-        before = self._reloads()
-        self.weft.process.send_signal(signal.SIGHUP)
-        eventually(lambda: self._reloads() > before, "the reload to end")
+        self._reload()
 
     def move(self) -> None:
         self._host = HOSTS[self._host == HOSTS[0]]
@@ -91,20 +85,6 @@ class ChangingBench(Bench):
     def sicken(self) -> None:
         for self._health, up in (503, 0), (200, 1):
             self._await_servers(up)
-
-    def change_during(self, case: Case, change: Callable[[], None]) -> bool:
-        """Makes the change while a request is held. Returns whether the request had that wait."""
-        scenario = SCENARIOS[case.scenario]
-        with (self._checked(f"The case: {case}"),
-              contextlib.closing(self._client(scenario)) as client):
-            strikes = self.tell(case.order)["strikes"]
-            asking = self._threads.submit(client.ask, scenario)
-            eventually(lambda: asking.done() or self.tell("count")["strikes"] > strikes, "a hold")
-            if is_held := self.tell("count")["strikes"] > strikes:
-                change()
-            self.tell("disarm")
-            assert not asking.result(), "a change has failed a request"
-        return is_held
 
     def strike_during(self, case: Case, change: Callable[[], None]) -> bool:
         """Returns whether the fault struck before the change was over."""

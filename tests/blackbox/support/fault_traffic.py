@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from support import http2
+from support.codings import decoded
 from support.http1 import (CHUNKED, Connection, Message, chunk, connect, head, last_chunk, request,
                            response)
 
@@ -20,7 +21,7 @@ BINARY_FRAME, CLOSE_FRAME = b"\x82\x7e", 0x88  # the first is followed by two by
 
 @dataclass(frozen=True)
 class Scenario:
-    client: str = "h1"  # or h1.0, h2 or websocket
+    client: str = "h1"  # or h1.0, h2, h3 or websocket
     tls: bool = False
     upstream: str = "h1"  # or h1-tls, h2 or h2-tls
     policy: str = "once"  # or retry or hedge
@@ -121,15 +122,16 @@ class Server:
 
     @staticmethod
     def _answer(connection: Connection, token: str, framing: str, body: bytes) -> None:
+        fields = f"Token: {token}", "Content-Type: text/plain"
         if framing == "length":
-            connection.send(response(200, f"Token: {token}", body=body))
+            connection.send(response(200, *fields, body=body))
         elif framing == "chunked":
-            connection.send(response(200, f"Token: {token}", CHUNKED, body=None))
+            connection.send(response(200, *fields, CHUNKED, body=None))
             for piece in in_pieces(body):
                 connection.send(chunk(piece))
             connection.send(last_chunk(f"Sum: {token}"))
         else:
-            start = response(200, f"Token: {token}", body=None)
+            start = response(200, *fields, body=None)
             connection.send(body[1:] if framing == "early" else start + body)
             connection.close()
 
@@ -197,10 +199,12 @@ class Client:
         for token, _, _ in draws:
             while (answer := self._connection.read()).status == 100:
                 pass
-            yield self._judge(answer.status, answer.get("Token"), token, answer.body, scenario.size)
+            body = decoded(answer)
+            yield self._judge(answer.status, answer.get("Token"), token, body, scenario.size)
             if answer.status == 200 and scenario.framing == "chunked" and scenario.client == "h1":
                 assert answer.trailers in ([("Sum", token)], [("sum", token)])
-            if answer.get("Connection") == "close":
+            is_framed = answer.get("Content-Length") or answer.get("Transfer-Encoding")
+            if answer.get("Connection") == "close" or not is_framed:
                 return self.close()
 
     def _converse(self, scenario: Scenario) -> list[str]:

@@ -6,19 +6,24 @@ import functools
 import json
 import os
 import random
+import signal
 import socket
 import ssl
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from support.certificates import Authority, secured
 from support.fault_traffic import SCENARIOS, Client, Scenario, Server
 from support.upstream import Upstream
-from support.waiting import PATIENCE, settled
+from support.waiting import PATIENCE, eventually, settled
 from support.weft import ROOT, Config, Launcher
 
 WEFT_FAULTY = os.path.abspath(os.environ.get("WEFT_FAULTY") or ROOT / "build/test/weft_faulty")
+
+IS_THOROUGH = "WEFT_FAULT_SEEDS" in os.environ
+FIRST_SEED, LAST_SEED = map(int, os.environ.get("WEFT_FAULT_SEEDS", "1-100").split("-"))
 
 FAULTS = "cancel", "deadline", "shutdown", "reset", "shortage", "openssl"
 HELD = "fibers", "buffers", "leases", "multishots", "descriptors"
@@ -66,8 +71,32 @@ class Case:
         return f"arm {self.seed} {noise} {self.fault} {self.turn} {burst}"
 
 
+class Injector:
+    """The line to the injector in one process."""
+
+    def __init__(self, cleanups: contextlib.ExitStack) -> None:
+        ours, self._theirs = map(cleanups.enter_context, socket.socketpair())
+        self._orders = cleanups.enter_context(ours.makefile("rw"))
+
+    @contextlib.contextmanager
+    def options(self) -> Iterator[dict[str, Any]]:
+        """For starting the process."""
+        with self._theirs:
+            yield {"executable": WEFT_FAULTY, "pass_fds": [self._theirs.fileno()],
+                   "env": {"WEFT_FAULTS_FD": str(self._theirs.fileno())}}
+
+    def tell(self, order: str) -> Counts:
+        """The answer has each fault's chances since the last `arm`, and the tallies."""
+        print(order, file=self._orders, flush=True)
+        answer = self._orders.readline()
+        assert answer, "weft has died"
+        return json.loads(answer)
+
+
 class Bench:
     """Upstreams that speak HTTP/2 or TLS are a second weft, before the same server."""
+
+    scenarios = SCENARIOS
 
     def __init__(self, launch: Launcher, upstream: Callable[..., Upstream], authority: Authority,
                  cleanups: contextlib.ExitStack) -> None:
@@ -78,9 +107,9 @@ class Bench:
         self.cases = self._strikes = 0
 
         config = self._set_up(launch, upstream, authority, cleanups)
-        ours, theirs = map(cleanups.enter_context, socket.socketpair())
-        self._orders = cleanups.enter_context(ours.makefile("rw"))
-        with theirs:
+        self._injector = Injector(cleanups)
+        self.tell = self._injector.tell
+        with self._injector.options() as options:
             self.weft = launch.serve({
                 "listeners": [{}, secured(authority.localhost)],
                 "access_log": os.devnull,
@@ -88,8 +117,7 @@ class Bench:
                            for name in config["upstreams"]
                            for policy, settings in POLICIES.items()],
                 **config,
-            }, executable=WEFT_FAULTY, pass_fds=[theirs.fileno()],
-                env={"WEFT_FAULTS_FD": str(theirs.fileno())})
+            }, **options)
         self._at_rest = self._find_rest()
 
     def _set_up(self, launch: Launcher, upstream: Callable[..., Upstream], authority: Authority,
@@ -105,17 +133,33 @@ class Bench:
         return {"upstreams": {name: {**settings, "concurrency": 16, "ejection": False}
                               for name, settings in upstreams.items()}}
 
-    def tell(self, order: str) -> Counts:
-        """The answer has each fault's chances since the last `arm`, and the tallies."""
-        print(order, file=self._orders, flush=True)
-        answer = self._orders.readline()
-        assert answer, "weft has died"
-        return json.loads(answer)
-
     def run(self, case: Case) -> Counts:
         """Returns the chances that each fault had."""
         with self._checked(f"To replay: WEFT_FAULT_CASE={case} scripts/test test_faults"):
             return self._play(case)
+
+    def change_during(self, case: Case, change: Callable[[], None]) -> bool:
+        """Makes the change while a request is held. Returns whether the request had that wait."""
+        scenario = self.scenarios[case.scenario]
+        with (self._checked(f"The case: {case}"),
+              contextlib.closing(self._client(scenario)) as client):
+            strikes = self.tell(case.order)["strikes"]
+            asking = self._threads.submit(client.ask, scenario)
+            eventually(lambda: asking.done() or self.tell("count")["strikes"] > strikes, "a hold")
+            if is_held := self.tell("count")["strikes"] > strikes:
+                change()
+            self.tell("disarm")
+            assert not asking.result(), "a change has failed a request"
+        return is_held
+
+    def _reloads(self) -> int:
+        return self.weft.log.count(" is serving") + self.weft.log.count(" keeps serving")
+
+    def _reload(self) -> None:
+        """By a signal, since a fault could strike a request to the admin port."""
+        before = self._reloads()
+        self.weft.process.send_signal(signal.SIGHUP)
+        eventually(lambda: self._reloads() > before, "the reload to end")
 
     @contextlib.contextmanager
     def _checked(self, note: str) -> Iterator[None]:
@@ -132,6 +176,16 @@ class Bench:
             with contextlib.suppress(AssertionError, OSError):
                 self.tell("disarm")
 
+    def strike(self, scenario: str, fault: str, most_turns: int) -> None:
+        """At each of the fault's chances, or at some that are spread over them all."""
+        def run(case: Case) -> Counts:
+            with self._checked(f"In the case {case}"):
+                return self._play(case)
+        chances = run(Case(scenario, 0))[fault]
+        step = 1 + chances // most_turns
+        for turn in range((FIRST_SEED - 1) % step, chances, step):
+            run(Case(scenario, FIRST_SEED - 1 + turn, fault, turn))
+
     @functools.cache
     def chances(self, scenario: str, is_warm: bool) -> Counts:
         return self.run(Case(scenario, seed=int(is_warm)))
@@ -144,8 +198,9 @@ class Bench:
         return sum((other.result() for other in others), clients[0].ask(scenario))
 
     def _play(self, case: Case) -> Counts:
-        scenario = SCENARIOS[case.scenario]
-        small = Scenario("h2" if scenario.client == "h2" else "h1", upstream=scenario.upstream)
+        scenario = self.scenarios[case.scenario]
+        small = Scenario(scenario.client if scenario.client in ("h2", "h3") else "h1",
+                         upstream=scenario.upstream)
         with contextlib.ExitStack() as stack:
             clients = [stack.enter_context(contextlib.closing(self._client(scenario)))
                        for _ in range(case.clients)]
