@@ -14,12 +14,13 @@ from websockets.exceptions import InvalidStatusCode
 
 from .asking import Refused, Renewing, ask
 from .channel import HOST, Channel, Cut, Wire
+from .configuration import CACHED, FASTCGI, FILES, TCP
 from .faults import Fault, require, spawn
 from .http1 import Http1
 from .http2 import Http2
 from .ledger import Ledger
 from .pace import Pace
-from .plan import Plan, Quit, Trouble
+from .plan import FIXED, FIXED_COUNT, SCRIPT, Plan, Quit, Trouble
 from .subject import PATIENCE_S, Weft
 from .tunnel import OPTIONS, Tunnel
 
@@ -44,26 +45,35 @@ class Client:
         self._weft, self._ledger, self._pace = weft, ledger, pace
         self._kind = protocol + "+TLS" * has_tls
         self._dice = random.Random(name)
-        self._plans = (plan for number in itertools.count() for plan in [Plan(f"{name}.{number}")]
-                       if not is_steady or plan.trouble is Trouble.NONE)
-        self._upstreams = [name for name, servers in weft.upstreams.items()
-                           if (servers[0].protocol == "websocket") == (protocol == "WebSocket")]
-        self._port = weft.tls_port if has_tls else weft.port
-        self._tls = ssl.create_default_context(cafile=weft.identity) if has_tls else None
+        self._names = (f"{name}.{number}" for number in itertools.count())
+        self._upstreams = [name for name, servers in weft.site.upstreams.items() if name != TCP
+                           and (servers[0].protocol == "websocket") == (protocol == "WebSocket")]
+        self._listener = TCP if protocol == "TCP" else "tls" if has_tls else "plain"
+        self._port = weft.site.ports[self._listener]
+        self._tls = ssl.create_default_context(cafile=weft.site.identity) if has_tls else None
         if self._tls:
             self._tls.set_alpn_protocols(["h2" if protocol == "HTTP/2" else "http/1.1"])
 
     async def run(self) -> None:
-        converse = {"HTTP/1": self._http1, "HTTP/2": self._http2, "WebSocket": self._websocket}
+        converse = {"HTTP/1": self._http1, "HTTP/2": self._http2, "WebSocket": self._websocket,
+                    "TCP": self._tcp}
         while await self._pace.goes_on():
             began = time.monotonic()
-            self._ledger.connections += 1
-            self._ledger.handshakes += bool(self._tls)
+            self._ledger.connections[self._listener] += 1
             try:
                 await converse[self._protocol]()
             except OSError as error:
                 raise Fault(f"{self._kind} could not connect: {error!r}") from error
             self._ledger.longest_s |= Counter({self._protocol: round(time.monotonic() - began)})
+
+    def _draw(self, source: str) -> Plan:
+        while True:
+            name = SCRIPT * (source == FASTCGI) + next(self._names)
+            if source in (FILES, CACHED):  # the first ones are popular
+                name = f"{FIXED}{int(FIXED_COUNT * self._dice.random() ** 3)}"
+            plan = Plan(name)
+            if not self._is_steady or plan.trouble is Trouble.NONE:
+                return plan
 
     async def _stays(self) -> bool:
         return (self._is_steady or self._dice.random() > 0.05) and await self._pace.goes_on()
@@ -77,6 +87,20 @@ class Client:
             while await self._request(channel, self._patience_s()) and channel.reuse():
                 if not await self._stays():
                     break
+
+    async def _tcp(self) -> None:
+        """HTTP/1, which weft relays unread. A death ends also a connection that is idle."""
+        began = time.monotonic()
+        try:
+            wire = await self._connect()
+        except ConnectionResetError as error:
+            return self._blame_death(TCP, began, error)
+        with contextlib.closing(wire):
+            channel = Http1(wire, is_client=True)
+            while await self._exchange(channel, self._draw(TCP), TCP, began) and channel.reuse():
+                if not await self._stays():
+                    return
+        await asyncio.sleep(0.02)
 
     async def _http2(self) -> None:
         async def request(patience_s: float | None) -> None:
@@ -113,7 +137,7 @@ class Client:
             return
         self._ledger.answered[upstream, "101"] += 1
         tunnel = Tunnel(socket)
-        while await self._exchange(tunnel, next(self._plans), upstream, began):
+        while await self._exchange(tunnel, self._draw(upstream), upstream, began):
             if not await self._stays():
                 await socket.close()
                 return
@@ -125,8 +149,9 @@ class Client:
 
     async def _request(self, channel: Channel, patience_s: float | None) -> bool:
         """One that weft routes and counts. Returns whether it was answered in full."""
-        plan, upstream = next(self._plans), self._dice.choice(self._upstreams)
-        route = upstream + "-left" * (patience_s is not None or plan.trouble in _CLIENT_QUITS)
+        source = self._dice.choice([*self._upstreams, FILES])
+        plan = self._draw(source)
+        route = source + "-left" * (patience_s is not None or plan.trouble in _CLIENT_QUITS)
         self._ledger.sent[route] += 1
         status = await self._exchange(channel, plan, route, time.monotonic(),
                                       self._weft.generation, patience_s)
@@ -164,6 +189,7 @@ class Client:
             self._blame_death(route.removesuffix("-left"), began, error)
 
     def _blame_death(self, upstream: str, began: float, error: Exception) -> None:
-        require(any(server.was_down_since(began) for server in self._weft.upstreams[upstream]),
+        servers = self._weft.site.upstreams.get(upstream, ())
+        require(any(server.was_down_since(began) for server in servers),
                 f"a failure while {upstream} was well: {error}")
         self._ledger.failed["the upstream was dead"] += 1

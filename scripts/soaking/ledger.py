@@ -15,8 +15,7 @@ class Ledger:
     failed: Counter[str] = field(default_factory=Counter)  # by explanation
     reloads: Counter[str] = field(default_factory=Counter)  # by result
     longest_s: Counter[str] = field(default_factory=Counter)  # of connections, by protocol
-    connections: int = 0
-    handshakes: int = 0
+    connections: Counter[str] = field(default_factory=Counter)  # by listener
     deaths: int = 0
     body_bytes: int = 0
 
@@ -34,10 +33,12 @@ class Ledger:
                   "weft_requests_total", route=route)
             for status, count in answers.items():
                 agree(count, count + unknown, "weft_requests_total", route=route, code=status)
-        agree(self.connections, self.connections, "weft_connections_total")
+        for listener, count in self.connections.items():
+            agree(count, count, "weft_connections_total", listener=listener)
         # A client's reset can overtake the end of its handshake.
-        finished = self.handshakes - metrics.total("weft_tls_handshake_failures_total")
-        agree(finished, finished, "weft_tls_handshakes_total")
+        finished = (self.connections["tls"]
+                    - metrics.total("weft_tls_handshake_failures_total", listener="tls"))
+        agree(finished, finished, "weft_tls_handshakes_total", listener="tls")
         for result, count in self.reloads.items():
             agree(count, count, "weft_config_reloads_total", result=result)
         agree(0, 0, "weft_sched_lost_wakeups_total")

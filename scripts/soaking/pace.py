@@ -18,6 +18,9 @@ class Pace:
     def is_over(self) -> bool:
         return time.monotonic() >= self._ends_at
 
+    def left_s(self) -> float:
+        return max(0, self._ends_at - time.monotonic())
+
     async def goes_on(self) -> bool:
         """Waits until there is CPU time to spend."""
         await self._has_credit.wait()

@@ -12,6 +12,10 @@ _LARGEST = 6 << 20
 _SIZE_LIMITS = {2: 8, 2 << 10: 60, 64 << 10: 24, 512 << 10: 7, _LARGEST: 1}  # and their weights
 _NOISE = random.Random(0).randbytes(2 * _LARGEST)
 
+# Names that start so have no trailers. A fixed plan is a GET with one answer: a file, or cached.
+SCRIPT, FIXED = "script-", "fixed-"
+FIXED_COUNT = 200
+
 
 class Trouble(enum.Enum):
     NONE = enum.auto()
@@ -28,11 +32,13 @@ class Quit(Exception):
 class Body:
     """A stretch of noise that starts at a place of its own, so every byte of it can be checked."""
 
-    def __init__(self, name: str, dice: random.Random, is_empty: bool = False) -> None:
+    def __init__(self, name: str, dice: random.Random, may_have_trailers: bool,
+                 is_empty: bool = False) -> None:
         limit, = dice.choices(list(_SIZE_LIMITS), list(_SIZE_LIMITS.values()))
         self.name = name
         self.size = 0 if is_empty else dice.randrange(limit)
         self.has_length = is_empty or dice.random() < 0.6
+        self._has_trailers = may_have_trailers and not self.has_length and self.size % 2 == 0
         self.midway = dice.randrange(self.size or 1)
         self._start = dice.randrange(_LARGEST)
         self._piece_size = min(1 + self.size // dice.randint(1, 5), dice.randint(8 << 10, 1 << 18))
@@ -47,10 +53,13 @@ class Body:
     def _bytes(self, start: int, stop: int) -> bytes:
         return _NOISE[self._start + start:self._start + min(stop, self.size)]
 
+    def whole(self) -> bytes:
+        return self._bytes(0, self.size)
+
     def _end(self) -> End:
-        if self.has_length or self.size % 2:
+        if not self._has_trailers:
             return End({})
-        return End({"x-checksum": str(zlib.crc32(self._bytes(0, self.size)))})
+        return End({"x-checksum": str(zlib.crc32(self.whole()))})
 
     async def _send(self, channel: Channel, start: int, stop: int) -> None:
         for at in range(start, stop, self._piece_size):
@@ -82,14 +91,16 @@ class Plan:
     def __init__(self, name: str) -> None:
         dice = random.Random(name)
         self.name = name
-        self.method = dice.choice(["GET", "GET", "POST", "PUT"])
-        self.status = dice.choice(["200", "200", "200", "201", "404"])
-        self.upload = Body(f"the upload of {name}", dice, is_empty=self.method == "GET")
-        self.download = Body(f"the download of {name}", dice)
+        self.is_fixed = name.startswith(FIXED)
+        may_have_trailers = not name.startswith((SCRIPT, FIXED))
+        self.method = "GET" if self.is_fixed else dice.choice(["GET", "GET", "POST", "PUT"])
+        self.status = "200" if self.is_fixed else dice.choice(["200", "200", "200", "201", "404"])
+        self.upload = Body(f"the upload of {name}", dice, may_have_trailers, self.method == "GET")
+        self.download = Body(f"the download of {name}", dice, may_have_trailers)
         self.delay_s = dice.uniform(0, 0.05) if dice.random() < 0.1 else 0
         self.ends_connection = dice.random() < 0.01
         self.answers_early = dice.random() < 0.2 and self.status == "200" and self.download.size > 0
-        trouble = dice.choice(list(Trouble))
+        trouble = Trouble.CLIENT_QUITS_DOWNLOAD if self.is_fixed else dice.choice(list(Trouble))
         body = self.upload if trouble.name.endswith("UPLOAD") else self.download
         is_troubled = body.size and dice.random() < (0.3 if body.size > 64 << 10 else 0.04)
         self.trouble = trouble if is_troubled else Trouble.NONE

@@ -1,4 +1,4 @@
-"""The weft under test: its configuration, its process and its admin port."""
+"""The weft under test: its process and its admin port."""
 
 import asyncio
 import contextlib
@@ -8,12 +8,11 @@ import os
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .channel import HOST
+from .configuration import Site
 from .faults import Fault, require
-from .upstreams import Server
 
 PATIENCE_S = 30
 _ALARMS = re.compile(r".*(Sanitizer|runtime error:|is stuck in|wake-up was lost).*")
@@ -29,46 +28,19 @@ class Metrics:
 
 
 class Weft:
-    """Each upstream has two routes. Requests that their client may abandon take NAME-left, so that
-    the counts of the other can be exact."""
-
-    def __init__(self, folder: Path, identity: Path, ports: Sequence[int],
-                 upstreams: Mapping[str, Sequence[Server]]) -> None:
-        self.identity, self.upstreams = identity, upstreams
-        self.port, self.tls_port, self._admin_port = ports
+    def __init__(self, binary: str, site: Site) -> None:
+        self.binary, self.site = binary, site
         self.generation = 0
-        self._config, self._log = folder / "weft.yaml", folder / "weft.log"
-
-    def _upstream(self, servers: Sequence[Server], is_varied: bool) -> object:
-        return {"servers": [server.url for server in servers],
-                "protocol": "h2" if servers[0].protocol == "h2" else "http1",
-                "pool": {"idle_timeout": "900ms" if is_varied else "1s"},
-                **({"tls": {"ca": str(self.identity)}} if servers[0].tls else {})}
-
-    def _route(self, name: str, upstream: str, generation: int) -> object:
-        route = {"name": name, "match": {"prefix": f"/{name}/"}, "proxy": upstream,
-                 "headers": {"response": {"set": {"X-Generation": str(generation)}}}}
-        has_choice = len(self.upstreams[upstream]) > 1
-        return route | {"retries": "3", "hedge": "20ms"} if has_choice else route
+        self._config, self._log = site.folder / "weft.yaml", site.folder / "weft.log"
 
     def _configure(self, generation: int, **more: object) -> None:
-        """Each generation has new routes, and replaces some of the upstreams."""
-        self._config.write_text(json.dumps({
-            "admin": f"{HOST}:{self._admin_port}",
-            "access_log": os.devnull,
-            "listeners": [f"{HOST}:{self.port}", {"address": f"{HOST}:{self.tls_port}",
-                                                  "tls": {"certificates": str(self.identity)}}],
-            "upstreams": {name: self._upstream(servers, (generation + index) % 6 < 3)
-                          for index, (name, servers) in enumerate(self.upstreams.items())},
-            "routes": [self._route(name + suffix, name, generation)
-                       for name in self.upstreams for suffix in ("", "-left")],
-            **more}))
+        self._config.write_text(json.dumps(self.site.configuration(generation) | more))
 
-    async def start(self, binary: str, cleanups: contextlib.ExitStack) -> None:
+    async def start(self, cleanups: contextlib.ExitStack) -> None:
         self._configure(self.generation)
         with self._log.open("w") as log:
             self._process = cleanups.enter_context(subprocess.Popen(
-                [binary, "serve", "--workers", "2", self._config], stdout=log, stderr=log))
+                [self.binary, "serve", "--workers", "2", self._config], stdout=log, stderr=log))
         cleanups.callback(self._process.kill)
         self._proc = Path(f"/proc/{self._process.pid}")
         for _ in range(PATIENCE_S * 20):
@@ -81,7 +53,7 @@ class Weft:
 
     async def _ask_admin(self, method: str, path: str) -> tuple[int, str]:
         def ask() -> tuple[int, str]:
-            admin = http.client.HTTPConnection(HOST, self._admin_port, timeout=PATIENCE_S)
+            admin = http.client.HTTPConnection(HOST, self.site.ports["admin"], timeout=PATIENCE_S)
             with contextlib.closing(admin):
                 admin.request(method, path)
                 response = admin.getresponse()

@@ -11,6 +11,7 @@ from typing import Any
 from websockets.server import WebSocketServerProtocol, serve
 
 from .channel import HOST, Channel, Cut, Head, Part, Wire, drop
+from .fastcgi import FastCgi
 from .faults import require, spawn
 from .http1 import Http1
 from .http2 import Http2, Stream
@@ -40,7 +41,7 @@ class MortalSocket(WebSocketServerProtocol):
 
 
 class Server:
-    """`protocol` is http1, h2 or websocket. It speaks TLS if it has an `identity`."""
+    """`protocol` is http1, h2, fastcgi or websocket. It speaks TLS if it has an `identity`."""
 
     def __init__(self, protocol: str, port: int, identity: Path | None, flips: bool) -> None:
         self.protocol, self._port, self._flips = protocol, port, flips
@@ -88,6 +89,8 @@ class Server:
         wire = Wire(reader, writer)
         if self.protocol == "h2":
             await Http2(wire, lambda stream: spawn(self._serve_stream(stream))).run()
+        elif self.protocol == "fastcgi":
+            await self._answer(FastCgi(wire))
         else:
             channel = Http1(wire, is_client=False)
             while await self._answer(channel) and channel.reuse():
@@ -115,9 +118,10 @@ class Server:
         """An answer never ends before the upload has been checked."""
         async def begin() -> None:
             closing = {"connection": "close"} if plan.ends_connection else {}
+            lifetime = {"cache-control": "max-age=10"} if plan.is_fixed else {}
             await asyncio.sleep(plan.delay_s)
             await channel.send(Head({":status": plan.status, "x-plan": plan.name,
-                                     **plan.download.framing(), **closing}))
+                                     **plan.download.framing(), **closing, **lifetime}))
             await plan.download.send_start(channel)
 
         if plan.answers_early:
