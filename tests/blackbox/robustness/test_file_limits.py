@@ -1,5 +1,6 @@
 """Large files are read, and those past a limit are refused, under a cap on CPU time and memory."""
 
+import re
 import resource
 
 import pytest
@@ -68,6 +69,127 @@ WITHIN_THE_LIMITS = {
         lambda: TARGET + "ops:\n a:\n  ratio: 100k\n  capture:\n"
         + numbered("   c#: {header: h}\n", 500),
 }
+
+
+def listed(item, count):
+    return ", ".join(item.replace("#", str(i)) for i in range(count))
+
+
+def op(settings):
+    return TARGET + f"ops: {{a: {{{settings}}}}}\n"
+
+
+def phase(settings):
+    return ONE_OP + f"phases: [{{{settings}}}]\n"
+
+
+# The limit, and a file with that many.
+COUNTED = {
+    "index names": (8, lambda n: "listeners: 8080\nroutes:\n"
+                    f"- files: {{root: /usr/share, index: [{listed('i#', n)}]}}"),
+    "users": (1_000_000, lambda n: phase(f"users: {n}")),
+    "stages": (4096, lambda n: phase(f"users: [{listed('{to: 1, over: 1s}', n)}]")),
+    "journeys": (4096, lambda n: phase(f"journeys: {{{listed('j#: [a]', n)}}}")),
+    "setup": (4096, lambda n: TARGET + f"ops: {{a: /, b: /}}\nsetup: [{listed('b', n)}]"),
+    "form fields": (4096, lambda n: op(f"form: {{{listed('f#: x', n)}}}")),
+    "parts": (4096, lambda n: op(f"multipart: {{{listed('f#: x', n)}}}")),
+    "parallel": (100, lambda n: TARGET + f"ops: {{{listed('o#: /', n)}, "
+                 f"all: {{parallel: [{listed('o#', n)}]}}}}"),
+    "targets": (64, lambda n: ONE_OP + f"targets: {{{listed('t#: http://127.0.0.1:1', n)}}}"),
+    "let": (256, lambda n: op(f"let: {{{listed('v#: x', n)}}}")),
+    "measures": (32, lambda n: op(f"measure: {{{listed('m#: {header: h}', n)}}}")),
+    "wildcards": (8, lambda n: op(f"capture: {{c: {{json: '{'/*' * n}', pick: all}}}}")),
+    "calls": (8, lambda n: op("path: '/{{" + "base64(" * n + "cycle" + ")" * n + "}}'")),
+    "redirects": (100, lambda n: op(f"redirects: {n}")),
+    "protocols": (32, lambda n: op(f"websocket: {{connect: /, protocols: [{listed('p#', n)}]}}")),
+}
+
+
+def field(number, content):
+    """Of protobuf, with a length."""
+    size, length = len(content), b""
+    while size > 127:
+        size, length = size >> 7, length + bytes([size & 127 | 128])
+    return bytes([number << 3 | 2]) + length + bytes([size]) + content
+
+
+def descriptor_set(names=(), padding=0):
+    """The method S/M, and more messages with those names."""
+    method = field(1, b"M") + field(2, b".T") + field(3, b".T")
+    messages = b"".join(field(4, field(1, name.encode())) for name in ("T", *names))
+    service = field(6, field(1, b"S") + field(2, method))
+    return field(1, messages + service + field(15, bytes(padding)))
+
+
+def padded_descriptor_set(size):
+    return descriptor_set(padding=2 * size - len(descriptor_set(padding=size)))
+
+
+CALL = op("grpc: {method: S/M, descriptors: named}")
+
+# The limit, a file that names another, and that other with so many.
+NAMED = {
+    "message": (8 << 20, op("websocket: {connect: /, send: {file: named}}"), bytes),
+    "error page": (1 << 20, "listeners: 8080\nroutes: [{origin: true}]\n"
+                   "defaults: {errors: {pages: {502: named.html}}}", lambda n: b"x" * n),
+    "passwords": (64 << 20, "listeners: 8080\nroutes: [{origin: true, auth: {basic: named}}]",
+                  lambda n: b"a:{SHA}EfatjsUqKYSrqv18O1FlA3hcIHI=\n".ljust(n, b"#")),
+    "descriptor set": (32 << 20, CALL, padded_descriptor_set),
+    "name in a descriptor set": (511, CALL, lambda n: descriptor_set(["N" * n])),
+    "declarations": (500_000, CALL, lambda n: descriptor_set(f"N{i}" for i in range(n - 5))),
+}
+
+
+@pytest.mark.parametrize("limit", COUNTED)
+def test_a_file_at_a_limit_is_valid_and_one_past_it_is_not(check, limit):
+    most, make = COUNTED[limit]
+    assert (done := check(make(most))).returncode == 0, done.stderr
+    assert check(make(most + 1)).returncode == 2
+
+
+@pytest.mark.parametrize("limit", NAMED)
+def test_a_named_file_at_a_limit_is_valid_and_one_past_it_is_not(check, tmp_path, limit):
+    most, text, make = NAMED[limit]
+    named = tmp_path / re.search(r"named[.\w]*", text)[0]
+    for count, status in (most, 0), (most + 1, 2):
+        named.write_bytes(make(count))
+        assert (done := check(text)).returncode == status, done.stderr
+    named.unlink()
+
+
+@pytest.mark.parametrize("kind, mib", [("har", 512), ("curl", 64)])
+def test_a_recording_past_its_limit_is_refused_unread(tmp_path, kind, mib):
+    with open(tmp_path / "huge", "wb") as sparse:
+        sparse.truncate((mib << 20) + 1)
+    done = run_weft("import", kind, tmp_path / "huge", preexec_fn=cap)
+    assert done.returncode == 2 and f"larger than {mib} MiB" in done.stderr
+
+
+@pytest.mark.parametrize("flag, most, make", [
+    ("--source", 1024, lambda n: ",".join(["127.0.0.1"] * n)), ("--streams", 10_000, str),
+    ("--shard", 100_000, lambda n: f"0/{n}")])
+def test_a_flag_at_a_limit_is_valid_and_one_past_it_is_not(flag, most, make):
+    for count, status in (most, 0), (most + 1, 2):
+        done = run_weft("load", "http://127.0.0.1:1", "--h2", "--dry-run", 1, flag, make(count),
+                        preexec_fn=cap)
+        assert done.returncode == status, done.stderr
+
+
+def log_line(target="/", agent=""):
+    return f'::1 - - [31/Jan/2030:12:00:00 +0000] "GET {target} HTTP/1.1" 200 2 "-" "{agent}"\n'
+
+
+@pytest.mark.parametrize("most, make", [
+    (64 << 10, lambda n: log_line("/last".ljust(n, "a"))),
+    (256 << 10, lambda n: log_line("/last", "a" * (n + 1 - len(log_line("/last"))))),
+    (999, lambda n: "nonsense\n" * n + log_line("/last"))], ids=["target", "line", "malformed"])
+def test_a_log_at_a_limit_is_replayed_and_one_past_it_is_not(tmp_path, most, make):
+    for count in most, most + 1:
+        (tmp_path / "log").write_text(make(count))
+        done = run_weft("load", "http://127.0.0.1:1", "--replay", tmp_path / "log", "--dry-run", 1,
+                        preexec_fn=cap)
+        assert done.returncode == (0 if count == most else 2), done.stderr
+        assert ("/last" in done.stdout) == (count == most)
 
 
 @pytest.mark.parametrize("cause", PAST_A_LIMIT)
