@@ -116,10 +116,16 @@ WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, v
     return runs_short(EAGAIN) ? EAGAIN : REAL(pthread_create)(thread, attributes, run, argument);
 }
 
+static bool generates_load;
+
+__attribute__((constructor)) static void note_command(int count, char **words)
+{
+    generates_load = count > 1 && strcmp(words[1], "load") == 0;
+}
+
 /* The load generator may end, rather than report figures that it could not keep. */
 WRAP(void *, must, void *allocation)
 {
-    bool generates_load = worker_self() && fiber_current() && is_in_strand("client");
     if (plan_is_armed() && !is_setting_up() && !generates_load)
         plan_abort("a request has called must(), and so could end the process");
     return REAL(must)(allocation);
