@@ -25,24 +25,23 @@ class Site:
     has_http3: bool
 
     def _listener(self, name: str) -> object:
-        tls = {"tls": {"certificates": str(self.identity)}}
-        more: dict[str, Mapping[str, object]] = {
+        tls: dict[str, object] = {"tls": {"certificates": str(self.identity)}}
+        more: dict[str, dict[str, object]] = {
             "tls": tls, "tcp": {"tcp": TCP}, "acme": {"tls": {"acme": [ACME_NAME]}},
             "journeys": {**tls, "http3": self.has_http3}}
-        return {"name": name, "address": f"{HOST}:{self.ports[name]}", **more.get(name, {})}
+        return more.get(name, {}) | {"name": name, "address": f"{HOST}:{self.ports[name]}"}
 
     def _upstream(self, name: str, is_varied: bool) -> object:
         settings: dict[str, object] = {"pool": {"idle_timeout": "900ms" if is_varied else "1s"}}
         if name == "origin":
-            return {"servers": f"{HOST}:{self.ports[name]}", **settings}
+            return settings | {"servers": f"{HOST}:{self.ports[name]}"}
         first = self.upstreams[name][0]
         if first.tls:
             settings["tls"] = {"ca": str(self.identity)}
         if name == BUFFERED:
             settings["buffer"] = True
-        return {"servers": [server.url for server in self.upstreams[name]],
-                "protocol": "http1" if first.protocol == "websocket" else first.protocol,
-                **settings}
+        settings["protocol"] = "http1" if first.protocol == "websocket" else first.protocol
+        return settings | {"servers": [server.url for server in self.upstreams[name]]}
 
     def _route(self, name: str, source: str, generation: int) -> object:
         headers = {"X-Generation": str(generation)}
