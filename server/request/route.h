@@ -11,12 +11,15 @@ struct filter_list {
     size_t count;
 };
 
-#define FOR_EACH_FILTER(name, list)                                                      \
-    for (const struct filter **at_ = (list).items, **end_ = at_ + (list).count, *(name); \
+/* An empty list has no `items`, and C allows no arithmetic on NULL. */
+#define FOR_EACH_FILTER(name, list)                                                         \
+    for (const struct filter **at_ = (list).items, **end_ = at_ ? at_ + (list).count : at_, \
+                             *(name);                                                       \
          at_ != end_ && ((name) = *at_++, true);)
 
-#define FOR_EACH_FILTER_REVERSED(name, list)                                              \
-    for (const struct filter **end_ = (list).items, **at_ = end_ + (list).count, *(name); \
+#define FOR_EACH_FILTER_REVERSED(name, list)                                                   \
+    for (const struct filter **end_ = (list).items, **at_ = end_ ? end_ + (list).count : end_, \
+                             *(name);                                                          \
          at_ != end_ && ((name) = *--at_, true);)
 
 struct route {
