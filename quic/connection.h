@@ -87,6 +87,9 @@ MUST_CHECK bool quic_hibernate(struct quic_connection *connection, uint64_t unti
  * layer's protocol was broken, -ERROR_TLS, -ERROR_TLS_CERTIFICATE or -ENOMEM. */
 int quic_failure(const struct quic_connection *connection);
 
+/* Gives it that failure, unless it has one, and interrupts its reader. `cause` may be NULL. */
+void quic_fail(struct quic_connection *connection, int failure, const char *cause);
+
 /* A static string that says more about the failure, or NULL. */
 const char *quic_failure_cause(const struct quic_connection *connection);
 

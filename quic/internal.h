@@ -58,7 +58,6 @@ void quic_defaults(ngtcp2_settings *settings, ngtcp2_transport_params *parameter
 void quic_take_in(struct quic_connection *connection, struct datagram_burst burst);
 void quic_take_in_queue(struct quic_connection *connection, struct buffer **queue);
 MUST_CHECK int quic_shake_hands(struct quic_connection *connection, uint64_t until_ns);
-void quic_fail(struct quic_connection *connection, int failure, const char *cause);
 void quic_adopt_peer(struct quic_connection *connection);
 void quic_fail_in_library(struct quic_connection *connection, int library_error);
 

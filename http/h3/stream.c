@@ -75,10 +75,14 @@ static void destroy(struct h3_stream *stream)
 static void reset_unfinished(struct h3_stream *stream, uint64_t code)
 {
     struct h3_session *session = stream->session;
-    if (!stream->in.ended)
-        ngtcp2_conn_shutdown_stream_read(session->transport, 0, stream->id, code);
-    if (!stream->out.sent)
-        ngtcp2_conn_shutdown_stream_write(session->transport, 0, stream->id, code);
+    int result = stream->in.ended
+                     ? 0
+                     : ngtcp2_conn_shutdown_stream_read(session->transport, 0, stream->id, code);
+    if (result != NGTCP2_ERR_NOMEM && !stream->out.sent)
+        result = ngtcp2_conn_shutdown_stream_write(session->transport, 0, stream->id, code);
+    /* With no reset, the peer would wait for this stream as long as the connection lasts. */
+    if (result == NGTCP2_ERR_NOMEM)
+        quic_fail(session->connection, -ENOMEM, NULL);
     quic_send_soon(session->connection);
 }
 
