@@ -53,6 +53,10 @@ arm64_packages=(
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user cmake ninja-build pkgconf:arm64
     python3-h11
 )
+kernel_packages=(kmod iproute2 patchelf)
+image_test_packages=(debootstrap buildah curl iproute2 procps)
+package_test_packages=(debootstrap e2fsprogs git)
+package_guest_packages=(systemd systemd-sysv dbus kmod logrotate curl openssl php8.2-fpm pebble)
 
 fuzz_packages=(clang libclang-rt-dev llvm python3-h11)
 soak_packages=(python3 openssl python3-h11 python3-h2 python3-websockets python3-cryptography)
