@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <unistd.h>
 
 enum { FIRST_SYSTEMD_FD = 3, MOST_SYSTEMD_FDS = 4096 };
@@ -107,9 +108,15 @@ int inheritance_take(const struct address *address, int type)
     return fd >= 0 ? fd : take_first(address, type, is_alike);
 }
 
-bool inheritance_is_from_weft(void)
+/* A listening socket's "peer" is the process that called listen. A service manager is still
+ * running, whereas a weft is either this one's parent or, after several handovers, gone. */
+bool inheritance_was_made_by_weft(int fd)
 {
-    return ready_fd >= 0;
+    struct ucred maker;
+    if (ready_fd < 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker}) < 0)
+        return false;
+    return maker.pid == getppid() || (kill(maker.pid, 0) < 0 && last_error() == -ESRCH);
 }
 
 void inheritance_close(void)

@@ -14,7 +14,8 @@ void inheritance_open(void);
  * SOCK_STREAM or SOCK_DGRAM. */
 int inheritance_take(const struct address *address, int type);
 
-bool inheritance_is_from_weft(void);
+/* Whether an earlier weft made this Unix socket, and did not just pass on a service manager's. */
+bool inheritance_was_made_by_weft(int fd);
 
 /* Closes the sockets that nobody took. */
 void inheritance_close(void);

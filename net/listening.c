@@ -71,7 +71,7 @@ static int open_path(struct listening *listening, mode_t mode)
     const char *path = listening->bound.host;
     struct address address;
     int fd = address_from_path(&address, path) ? inheritance_take(&address, SOCK_STREAM) : -ENOENT;
-    listening->inherits_file = fd >= 0 && inheritance_is_from_weft();
+    listening->inherits_file = fd >= 0 && inheritance_was_made_by_weft(fd);
     while (fd < 0 &&
            listening_await_predecessor(fd = socket_file_listen(&listening->file, path, mode))) {
     }

@@ -136,6 +136,22 @@ def test_an_activated_socket_is_used_with_the_client_that_waits_on_it(launch, mo
             assert early.recv(99).startswith(b"HTTP/1.1 200")
 
 
+def test_the_file_of_an_activated_socket_outlasts_a_handover(launch, tmp_path, monkeypatch):
+    monkeypatch.setattr("support.weft.WEFT", "/bin/bash")
+    port, path = free_port(), tmp_path / "weft.sock"
+    with socket.create_server(str(path), family=socket.AF_UNIX) as listener:
+        weft = launch.start(
+            "-c", f'LISTEN_PID=$$ LISTEN_FDS=1 exec "$@" 3<&{listener.fileno()}', "-", WEFT,
+            "origin", "--listen", f"127.0.0.1:{port}", "--listen", f"unix:{path}", "--admin", "off",
+            ports=[port], pass_fds=[listener.fileno()])
+        eventually(lambda: "is ready" in weft.log)
+        with handing_over(weft):
+            assert weft.process.wait(PATIENCE) == 0
+            with connect_unix(path) as client:
+                assert client.ask().status == 200
+        assert path.exists()
+
+
 @pytest.mark.skipif(os.geteuid() != 0 or SANITIZED, reason="needs root, and no leak checker")
 def test_every_thread_gives_up_root(launch):
     weft, user = launch.serve({**ORIGIN, "user": "nobody", "workers": 2}), pwd.getpwnam("nobody")
