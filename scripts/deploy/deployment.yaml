@@ -67,8 +67,10 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts: # the whole folder: a subPath mount never sees an update
             - {name: configuration, mountPath: /etc/weft, readOnly: true}
+            - {name: buffers, mountPath: /tmp} # for `buffer` and FastCGI
       volumes:
         - {name: configuration, configMap: {name: weft}}
+        - {name: buffers, emptyDir: {}}
 ---
 apiVersion: v1
 kind: Service

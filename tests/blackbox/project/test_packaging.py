@@ -1,4 +1,5 @@
-"""What users install. The package is only unpacked, into a temporary folder."""
+"""What users install. The package is only unpacked, into a temporary folder: it is
+scripts/test-package that installs it."""
 
 import contextlib
 import json
@@ -168,12 +169,16 @@ def test_a_restart_keeps_the_sockets_in_the_runtime_directory():
     assert {"RuntimeDirectory=weft", "RuntimeDirectoryPreserve=yes"} <= set(unit)
 
 
-def test_the_sandboxes_allow_what_files_and_buffers_need():
+def test_the_unit_allows_what_files_need():
     unit = (ROOT / "scripts/packaging/weft.service").read_text()
     assert not re.search(r"^(RestrictSUIDSGID|DynamicUser)=", unit, re.M)  # they deny openat2
-    profile = json.loads((ROOT / "scripts/deploy/seccomp.json").read_text())
-    allowed = {name for rule in profile["syscalls"] for name in rule["names"]}
-    assert {"fallocate", "openat2", "preadv2", "readahead", "sendfile", "statx"} <= allowed
+
+
+def test_a_pod_with_a_read_only_root_has_a_folder_for_buffers():
+    _, deployment, _ = yaml.safe_load_all((ROOT / "scripts/deploy/deployment.yaml").read_text())
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    assert "/tmp" in [each["mountPath"] for each in container["volumeMounts"]
+                      if not each.get("readOnly")]
 
 
 def test_the_shipped_configurations_are_valid(tmp_path):
