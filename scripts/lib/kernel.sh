@@ -35,13 +35,12 @@ boot_kernel() (
     : >"$folder/output"
     # A kernel that crashes signals its whole process group, and dumps core.
     ulimit -c 0
-    setsid timeout --kill-after 10 "$seconds" "$kernel" mem=3G uml_dir="$folder" \
+    setsid "$kernel" mem=3G uml_dir="$folder" \
         con=null con0=null,fd:1 ssl=null "$@" </dev/null >"$folder/console" 2>&1 &
     guest=$!
-    trap 'kill "$guest" 2>/dev/null' EXIT
-    tail --pid "$guest" --sleep-interval 0.2 --lines +1 --follow "$folder/output"
-    wait "$guest" || ending=$?
-    trap - EXIT
+    trap 'kill -KILL -- "-$guest" 2>/dev/null || true' EXIT
+    timeout --foreground "$seconds" \
+        tail --pid "$guest" --sleep-interval 0.2 --lines +1 --follow "$folder/output" || ending=$?
     [[ ! -s $folder/status ]] || return "$(<"$folder/status")"
 
     tail --lines 40 "$folder/console" >&2
