@@ -12,10 +12,8 @@ contained() {
 provide_minimal_debian() {
     local draft=$minimal_debian.new mirror
     [[ ! -d $minimal_debian ]] || return 0
-    # shellcheck disable=SC2016  # apt expands this
-    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' \
-        'Release: bookworm' 'Component: main' 'Created-By: Packages' | sed -n 1p)
-    [[ $mirror ]] || die "apt here knows no mirror of Debian 12"
+    mirror=$("$root/scripts/lib/debian-mirror")
+    [[ $mirror ]] || die "apt here knows no Debian mirror"
 
     say "Making a minimal Debian 12 in $minimal_debian"
     rm -rf "$draft"
