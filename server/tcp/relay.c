@@ -186,8 +186,9 @@ static int watch_half_closed(struct direction *direction)
     struct tcp_relay *relay = direction->relay;
     for (uint64_t pause_ns = DELIVERY_LOOK_NS; relay->inputs_over < 2;
          pause_ns = MIN(2 * pause_ns, HALF_CLOSED_LOOK_NS)) {
-        if (condition_wait(&relay->input_over, "half-closed", fiber_after(pause_ns)) == -ECANCELED)
-            return -ECANCELED;
+        int result = condition_wait(&relay->input_over, "half-closed", fiber_after(pause_ns));
+        if (result < 0 && result != -ETIME)
+            return result;
         if (relay->inputs_over < 2 && state_of(direction->from->stream->socket) & POLLERR) {
             note_failure(relay, direction->from, -ECONNRESET);
             return -ECONNRESET;
