@@ -188,7 +188,8 @@ static int take_scheme(struct slice *rest, enum url_scheme *scheme, struct probl
 
 static int run_out(struct problem *problem)
 {
-    return problem_set(problem, -ENOMEM, "%s", error_text(-ENOMEM));
+    problem_set(problem, -ENOMEM, "%s", error_text(-ENOMEM));
+    return -ENOMEM;
 }
 
 static int encode_target(struct slice text, struct arena *arena, struct url *url,

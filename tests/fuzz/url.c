@@ -17,7 +17,7 @@ static void free_storage(char **storage)
 }
 
 /* Of just the size that is asked for, so that the sanitizer sees a byte too many. */
-#define STORAGE(name, size) AT_EXIT(free_storage) char *name = must(malloc((size) ?: 1))
+#define STORAGE(name, size) AT_EXIT(free_storage) char *(name) = must(malloc((size) ?: 1))
 
 static bool has(struct slice text, struct slice part)
 {
