@@ -100,11 +100,18 @@ def test_wrk_gets_every_byte_back_and_every_request_is_counted(launch, tmp_path,
     weft = launch.proxy(launch.command("origin").url, listener=listener)
     (tmp_path / "echo.lua").write_text(WRK_SCRIPT)
     connections = 16
-    report = run_tool("wrk", "-t1", f"-c{connections}", "-d1s", "--timeout", "10s",
-                      "-s", tmp_path / "echo.lua", f"{scheme}://127.0.0.1:{weft.port}/")
-    assert "wrong: 0" in report and "Socket errors" not in report, report
 
-    answered = int(re.search(r"(\d+) requests in", report)[1])
-    weft.await_metric("weft_requests_in_flight", 0)
-    counted = weft.metrics().total("weft_requests_total", route="all", code=200)
+    def count():
+        weft.await_metric("weft_connections_open", 0)
+        return weft.metrics().total("weft_requests_total", route="all", code=200)
+
+    # On a busy machine, the handshakes alone can take a second.
+    for seconds in 1, 3, 9:
+        before = count()
+        report = run_tool("wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "10s",
+                          "-s", tmp_path / "echo.lua", f"{scheme}://127.0.0.1:{weft.port}/")
+        assert "wrong: 0" in report and "Socket errors" not in report, report
+        if answered := int(re.search(r"(\d+) requests in", report)[1]):
+            break
+    counted = count() - before
     assert 0 < answered <= counted <= answered + connections
