@@ -26,7 +26,7 @@ class ChangingBench(Bench):
 
     def _set_up(self, launch: Launcher, upstream: Callable[..., Upstream], _: Authority,
                 cleanups: contextlib.ExitStack) -> Config:
-        self._health, self._host = 200, HOSTS[0]
+        self._health, self._host, self._has_sickened = 200, HOSTS[0], False
         self._resolver = cleanups.enter_context(contextlib.closing(Resolver()))
         self._resolver.publish(f"app.test. 0 A {self._host}")
         ports = {name: free_port() for name in UPSTREAMS}
@@ -83,8 +83,15 @@ class ChangingBench(Bench):
         self._await_servers(up=1)
 
     def sicken(self) -> None:
+        self._has_sickened = True
         for self._health, up in (503, 0), (200, 1):
             self._await_servers(up)
+
+    def _excuses(self, scenario: Scenario, failure: str) -> bool:
+        """A hold stops one fiber. Another, of a stream or of a hedge, may go on to look for a
+        server while none is healthy."""
+        has_other_fibers = scenario.client == "h2" or scenario.policy == "hedge"
+        return self._has_sickened and has_other_fibers and "is healthy" in failure
 
     def strike_during(self, case: Case, change: Callable[[], None]) -> bool:
         """Returns whether the fault struck before the change was over."""

@@ -149,8 +149,13 @@ class Bench:
             if is_held := self.tell("count")["strikes"] > strikes:
                 change()
             self.tell("disarm")
-            assert not asking.result(), "a change has failed a request"
+            failures = [each for each in asking.result() if not self._excuses(scenario, each)]
+            assert not failures, "a change has failed a request"
         return is_held
+
+    def _excuses(self, scenario: Scenario, failure: str) -> bool:
+        """Whether a change that is made during the request may rightly fail it so."""
+        return False
 
     def _reloads(self) -> int:
         return self.weft.log.count(" is serving") + self.weft.log.count(" keeps serving")
