@@ -1,42 +1,39 @@
 /* Writing to a stream. A small piece is copied, so that a whole response can share a send. A large
  * one is lent, and its writer parks until flow control has let it all through. */
 #include "http/h2/h2.h"
+#include "http/multiplex/outgoing.h"
 
-enum { COPY_LIMIT = 16 << 10, FRAME_HEADER_SIZE = 9, PSEUDO_FIELD_LIMIT = 6, FIELDS_ON_STACK = 48 };
+enum { COPY_LIMIT = 16 << 10, FRAME_HEADER_SIZE = 9, FIELDS_ON_STACK = 48 };
 
 /* In HPACK's table these would push out the fields that do repeat, and slow each search. */
 #define NEVER_REPEATED (HTTP_BIT(HTTP_REQUEST_ID) | HTTP_BIT(HTTP_SERVER_TIMING))
 
 /* Fields as nghttp2 takes them. It copies them, and puts their names in lower case. */
 struct field_list {
+    struct http_outgoing outgoing;
     nghttp2_nv *items;
     size_t count;
     nghttp2_nv storage[FIELDS_ON_STACK];
 };
 
+static void list_add(struct http_outgoing *outgoing, const struct http_field *field)
+{
+    struct field_list *list = CONTAINER_OF(outgoing, struct field_list, outgoing);
+    bool is_unindexed = field->is_secret || HTTP_BIT(field->known) & NEVER_REPEATED;
+    list->items[list->count++] =
+        (nghttp2_nv){(uint8_t *)field->name.data, (uint8_t *)field->value.data, field->name.size,
+                     field->value.size, is_unindexed ? NGHTTP2_NV_FLAG_NO_INDEX : 0};
+}
+
 static int list_init(struct field_list *list, const struct http_fields *fields, struct arena *arena)
 {
-    size_t capacity = fields->count + PSEUDO_FIELD_LIMIT;
+    size_t capacity = fields->count + HTTP_ADDED_FIELD_LIMIT;
+    list->outgoing.add = list_add;
     list->count = 0;
     list->items = capacity <= FIELDS_ON_STACK
                       ? list->storage
                       : arena_allocate(arena, capacity * sizeof *list->items);
     return list->items ? 0 : -ENOMEM;
-}
-
-static void list_add(struct field_list *list, struct slice name, struct slice value)
-{
-    list->items[list->count++] = (nghttp2_nv){(uint8_t *)name.data, (uint8_t *)value.data,
-                                              name.size, value.size, NGHTTP2_NV_FLAG_NONE};
-}
-
-static void list_add_all(struct field_list *list, const struct http_fields *fields)
-{
-    for (uint32_t i = 0; i < fields->count; i++) {
-        list_add(list, fields->items[i].name, fields->items[i].value);
-        if (fields->items[i].is_secret || HTTP_BIT(fields->items[i].known) & NEVER_REPEATED)
-            list->items[list->count - 1].flags = NGHTTP2_NV_FLAG_NO_INDEX;
-    }
 }
 
 static size_t unsent_size(const struct h2_stream *stream)
@@ -48,7 +45,7 @@ static int submit_trailers(struct h2_stream *stream)
 {
     struct field_list list;
     TRY(list_init(&list, &stream->out.trailers, stream->channel.arena));
-    list_add_all(&list, &stream->out.trailers);
+    http_outgoing_add_fields(&list.outgoing, &stream->out.trailers);
     return nghttp2_submit_trailer(stream->session->nghttp2, stream->id, list.items, list.count);
 }
 
@@ -149,19 +146,9 @@ static const nghttp2_data_provider body_provider = {.read_callback = measure_dat
 static int submit_request(struct h2_stream *stream, const struct http_head *head,
                           struct field_list *list)
 {
-    char digits[DECIMAL_SIZE];
     struct h2_session *session = stream->session;
     bool secure = stream_is_layered(session->stream);
-    list_add(list, SLICE(":method"), head->method);
-    list_add(list, SLICE(":scheme"), secure ? SLICE("https") : SLICE("http"));
-    list_add(list, SLICE(":authority"), head->authority);
-    list_add(list, SLICE(":path"), head->target);
-    list_add_all(list, &head->fields);
-    if (head->has_length)
-        list_add(list, SLICE("content-length"), slice_from_number(digits, head->length));
-    if (head->accepts_trailers)
-        list_add(list, SLICE("te"), SLICE("trailers"));
-
+    http_outgoing_add_request(&list->outgoing, head, secure ? SLICE("https") : SLICE("http"));
     stream->channel.write_ended = !head->has_body;
     int32_t id = nghttp2_submit_request(session->nghttp2, NULL, list->items, list->count,
                                         head->has_body ? &body_provider : NULL, stream);
@@ -172,14 +159,10 @@ static int submit_request(struct h2_stream *stream, const struct http_head *head
 static int submit_response(struct h2_stream *stream, const struct http_head *head,
                            struct field_list *list)
 {
-    char status[DECIMAL_SIZE], length[DECIMAL_SIZE];
     nghttp2_session *nghttp2 = stream->session->nghttp2;
-    list_add(list, SLICE(":status"), slice_from_number(status, head->status));
-    list_add_all(list, &head->fields);
+    http_outgoing_add_response(&list->outgoing, head);
     if (http_status_is_interim(head->status))
         return nghttp2_submit_headers(nghttp2, 0, stream->id, NULL, list->items, list->count, NULL);
-    if (head->has_length && head->status != 204)
-        list_add(list, SLICE("content-length"), slice_from_number(length, head->length));
 
     bool has_body =
         head->has_body && !stream->in.is_head_request && http_status_allows_body(head->status);

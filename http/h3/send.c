@@ -1,6 +1,7 @@
 /* Writing to a stream. A body is copied once, into the stream's queue, and its writer parks while
  * the queue is far enough ahead of what QUIC has sent. */
 #include "http/h3/h3.h"
+#include "http/multiplex/outgoing.h"
 
 enum {
     /* How far a queue runs ahead: enough for a few batches of datagrams, but little past the peer's
@@ -11,41 +12,34 @@ enum {
      */
     CONNECTION_BUFFER_LIMIT = (8 << 20) / BUFFER_SMALL,
     BUFFERS_IN_FRAME = 4,
-    PSEUDO_FIELD_LIMIT = 6,
     FIELDS_ON_STACK = 48,
 };
 
 /* Fields as nghttp3 takes them. It copies them, and puts their names in lower case. */
 struct field_list {
+    struct http_outgoing outgoing;
     nghttp3_nv *items;
     size_t count;
     nghttp3_nv storage[FIELDS_ON_STACK];
 };
 
+static void list_add(struct http_outgoing *outgoing, const struct http_field *field)
+{
+    struct field_list *list = CONTAINER_OF(outgoing, struct field_list, outgoing);
+    list->items[list->count++] = (nghttp3_nv){
+        (const uint8_t *)field->name.data, (const uint8_t *)field->value.data, field->name.size,
+        field->value.size, field->is_secret ? NGHTTP3_NV_FLAG_NEVER_INDEX : 0};
+}
+
 static int list_init(struct field_list *list, const struct http_fields *fields, struct arena *arena)
 {
-    size_t capacity = fields->count + PSEUDO_FIELD_LIMIT;
+    size_t capacity = fields->count + HTTP_ADDED_FIELD_LIMIT;
+    list->outgoing.add = list_add;
     list->count = 0;
     list->items = capacity <= FIELDS_ON_STACK
                       ? list->storage
                       : arena_allocate(arena, capacity * sizeof *list->items);
     return list->items ? 0 : -ENOMEM;
-}
-
-static void list_add(struct field_list *list, struct slice name, struct slice value)
-{
-    list->items[list->count++] =
-        (nghttp3_nv){(const uint8_t *)name.data, (const uint8_t *)value.data, name.size, value.size,
-                     NGHTTP3_NV_FLAG_NONE};
-}
-
-static void list_add_all(struct field_list *list, const struct http_fields *fields)
-{
-    for (uint32_t i = 0; i < fields->count; i++) {
-        list_add(list, fields->items[i].name, fields->items[i].value);
-        if (fields->items[i].is_secret)
-            list->items[list->count - 1].flags = NGHTTP3_NV_FLAG_NEVER_INDEX;
-    }
 }
 
 /* Gives nghttp3 the bytes of the next DATA frame. */
@@ -93,17 +87,7 @@ void h3_set_send_callbacks(nghttp3_callbacks *callbacks)
 static int submit_request(struct h3_stream *stream, const struct http_head *head,
                           struct field_list *list)
 {
-    char digits[DECIMAL_SIZE];
-    list_add(list, SLICE(":method"), head->method);
-    list_add(list, SLICE(":scheme"), SLICE("https"));
-    list_add(list, SLICE(":authority"), head->authority);
-    list_add(list, SLICE(":path"), head->target);
-    list_add_all(list, &head->fields);
-    if (head->has_length)
-        list_add(list, SLICE("content-length"), slice_from_number(digits, head->length));
-    if (head->accepts_trailers)
-        list_add(list, SLICE("te"), SLICE("trailers"));
-
+    http_outgoing_add_request(&list->outgoing, head, SLICE("https"));
     stream->channel.write_ended = !head->has_body;
     return nghttp3_conn_submit_request(stream->session->nghttp3, stream->id, list->items,
                                        list->count, head->has_body ? &body_reader : NULL, stream);
@@ -112,14 +96,10 @@ static int submit_request(struct h3_stream *stream, const struct http_head *head
 static int submit_response(struct h3_stream *stream, const struct http_head *head,
                            struct field_list *list)
 {
-    char status[DECIMAL_SIZE], length[DECIMAL_SIZE];
     nghttp3_conn *nghttp3 = stream->session->nghttp3;
-    list_add(list, SLICE(":status"), slice_from_number(status, head->status));
-    list_add_all(list, &head->fields);
+    http_outgoing_add_response(&list->outgoing, head);
     if (http_status_is_interim(head->status))
         return nghttp3_conn_submit_info(nghttp3, stream->id, list->items, list->count);
-    if (head->has_length && head->status != 204)
-        list_add(list, SLICE("content-length"), slice_from_number(length, head->length));
 
     bool has_body =
         head->has_body && !stream->in.is_head_request && http_status_allows_body(head->status);
@@ -238,7 +218,7 @@ static int submit_trailers(struct h3_stream *stream, const struct http_fields *t
 {
     struct field_list list;
     TRY(list_init(&list, trailers, stream->channel.arena));
-    list_add_all(&list, trailers);
+    http_outgoing_add_fields(&list.outgoing, trailers);
     stream->out.has_trailers = nghttp3_conn_submit_trailers(stream->session->nghttp3, stream->id,
                                                             list.items, list.count) == 0;
     return stream->out.has_trailers ? 0 : -ENOMEM;
