@@ -84,6 +84,12 @@ static int check_write(struct exchange *exchange, int result)
                             : exchange_fail(exchange, FAILURE_CLIENT_CLOSED, NULL);
 }
 
+/* The other direction's activity also starts the idle timeout again. */
+static bool has_time_left(const struct exchange *exchange, ssize_t result, uint64_t idle_ns)
+{
+    return result == -ETIME && clock_after(exchange->last_activity_ns, idle_ns) > fiber_now();
+}
+
 ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *channel,
                              struct slice *piece, uint64_t idle_ns)
 {
@@ -91,7 +97,7 @@ ssize_t exchange_await_piece(struct exchange *exchange, struct http_channel *cha
     ssize_t size;
     do
         size = http_read_body(channel, piece, clock_after(exchange->last_activity_ns, idle_ns));
-    while (size == -ETIME && clock_after(exchange->last_activity_ns, idle_ns) > fiber_now());
+    while (has_time_left(exchange, size, idle_ns));
     return size;
 }
 
@@ -108,7 +114,7 @@ ssize_t exchange_splice_body(struct exchange *exchange, struct h1_splice *splice
     ssize_t size;
     do
         size = h1_splice_read(splice, clock_after(exchange->last_activity_ns, idle_ns));
-    while (size == -ETIME && clock_after(exchange->last_activity_ns, idle_ns) > fiber_now());
+    while (has_time_left(exchange, size, idle_ns));
     return check_read(exchange, size);
 }
 
