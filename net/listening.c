@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "net/inheritance.h"
-#include "net/socket.h"
+#include "net/socket_open.h"
 
 #include <fcntl.h>
 #include <stdatomic.h>

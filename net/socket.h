@@ -1,4 +1,4 @@
-/* TCP and Unix sockets. A connected one is a stream; the caller supplies its storage. */
+/* A connected TCP or Unix socket as a stream. The caller supplies its storage. */
 #pragma once
 
 #include "net/address.h"
@@ -28,30 +28,8 @@ enum { SOCKET_PACKET_SIZE = 1400 };
 /* Takes over a connected descriptor. stream_close closes it. */
 void socket_adopt(struct socket *socket, int fd);
 
-/* Parks. On failure there is nothing to close. */
-MUST_CHECK int socket_connect(struct socket *socket, const struct address *address,
-                              uint64_t until_ns);
-
-/* The same, from a local address of the same family, or from any if `source` is NULL. */
-MUST_CHECK int socket_connect_from(struct socket *socket, const struct address *source,
-                                   const struct address *address, uint64_t until_ns);
-
-/* Returns 0 if connections can start from that address, and -EADDRNOTAVAIL if it is not local. */
-MUST_CHECK int socket_check_source(const struct address *source);
-
-enum listen_scope { LISTEN_EXACT, LISTEN_BOTH_FAMILIES };
-
-/* Returns a listening descriptor. With LISTEN_BOTH_FAMILIES, [::] takes IPv4 clients too. */
-MUST_CHECK int socket_listen(const struct address *address, enum listen_scope scope);
-
-/* Gives a TCP socket from elsewhere the options of those made here. Accepted ones inherit them. */
-void socket_tune(int fd);
-
 /* Makes the kernel accept no more output while about `size` bytes wait to be sent. */
 void socket_limit_unsent(int fd, int size);
-
-/* Parks. Returns a connected descriptor. */
-MUST_CHECK int socket_accept(int listener, struct address *peer);
 
 /* For a layer above the socket that has lost output. The writer may be waiting for a response by
  * now, so reads fail as well as writes. */
@@ -73,5 +51,6 @@ void socket_send_ahead(struct socket *socket);
 /* For the system calls that have no flag against blocking. Ops work either way. */
 void socket_stop_blocking(struct socket *socket);
 void socket_count_sent(struct socket *socket, size_t size);
+void socket_set_option(int fd, int level, int option, int value);
 void socket_cork(struct socket *socket);
 void socket_reset_on_close(struct socket *socket);

@@ -1,5 +1,6 @@
 #include "http/client/endpoint.h"
 
+#include "net/socket_open.h"
 #include "tls/stream.h"
 
 #define AVOIDANCE_NS (10 * SECOND)

@@ -6,7 +6,7 @@
 #include "load/admin/routes.h"
 #include "metrics/metric.h"
 #include "net/listening.h"
-#include "net/socket.h"
+#include "net/socket_open.h"
 #include "sched/scope.h"
 
 #include <unistd.h>

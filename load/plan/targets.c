@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "net/socket_open.h"
 
 #include <strings.h>
 

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "net/socket.h"
+#include "net/socket_open.h"
 #include "server/listener/listener.h"
 
 #include <poll.h>

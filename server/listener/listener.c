@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "net/descriptors.h"
+#include "net/socket_open.h"
 #include "sched/runtime.h"
 #include "server/dispatch/dispatch.h"
 #include "server/listener/connection.h"

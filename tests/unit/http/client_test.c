@@ -1,6 +1,7 @@
 #include "tests/unit/support/sockets.h"
 
 #include "http/client/client.h"
+#include "net/socket_open.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 #include "tests/unit/support/fibers.h"
 
 #include "net/proxy_protocol.h"
-#include "net/socket.h"
 #include "net/socket_file.h"
+#include "net/socket_open.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 #include "tests/unit/support/sockets.h"
+#include "net/socket_open.h"
 
 #include <unistd.h>
 

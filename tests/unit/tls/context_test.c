@@ -1,5 +1,6 @@
 #include "tests/unit/support/sockets.h"
 
+#include "net/socket_open.h"
 #include "tls/stream.h"
 
 #include <poll.h>
