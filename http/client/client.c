@@ -356,14 +356,18 @@ static const struct http_transport h3_transport = {
 };
 #endif
 
+/* A call counts as new from before it connects, since it is in the server's backlog by then. */
 static int open_fastcgi(struct http_call *call, const struct http_call_options *options)
 {
-    TRY(acquire_connection(call, options));
     bool keeps = call->pool->max_idle > 0 && options->proxy_header.size == 0;
+    if (keeps)
+        call->pool->new_fastcgi_calls++;
+    int result = acquire_connection(call, options);
+    if (keeps && (result < 0 || call->reused))
+        call->pool->new_fastcgi_calls--;
+    TRY(result);
     fastcgi_init(&call->state.fastcgi, call->connection->base.stream, options->arena,
                  keeps ? FASTCGI_KEEP_CONNECTION : FASTCGI_CLOSE_CONNECTION);
-    if (keeps && !call->reused)
-        call->pool->new_fastcgi_calls++;
     call->channel = &call->state.fastcgi.channel;
     return 0;
 }

@@ -241,8 +241,10 @@ def test_a_small_pool_serves_a_crowd_through_checks_and_reloads(site):
 def test_kept_connections_starve_no_request(site):
     weft = site(upstream={"pool": {"max_idle": 100, "idle_timeout": "1h"}})
     with concurrent.futures.ThreadPoolExecutor(12) as crowd:
-        answers = crowd.map(weft.ask, [request("POST /a.php", body="a")] * 200)
-        assert {answer.status for answer in answers} == {200}
+        # The last request of a burst has no later one to free a process for it.
+        for size in [3, 4, 5, 12] * 25:
+            answers = crowd.map(weft.ask, [request("POST /a.php", body="a")] * size)
+            assert {answer.status for answer in answers} == {200}
 
 
 def test_a_unix_socket_beside_a_server_that_is_down(launch, root, tmp_path):
