@@ -1,13 +1,8 @@
+/* Calls: how each protocol opens and closes one. */
 #include "http/client/client.h"
 
 #include "base/log.h"
-#include "base/memory.h"
-#include "base/queue.h"
-#include "base/thread.h"
-#include "sched/runtime.h"
-
-/* A connection that was in use this recently is reused without checking that it is still open. */
-#define TRUSTED_IDLE_NS (10 * MILLISECOND)
+#include "http/client/pool_internal.h"
 
 /* How calls of one protocol get a connection and give it back. */
 struct http_transport {
@@ -20,179 +15,6 @@ struct http_transport {
     unsigned (*stream_limit)(const struct http_call *call);
 };
 
-struct pooled_connection {
-    struct queue_link link;
-    uint64_t idle_since_ns;
-    struct http_connection base;
-};
-
-struct worker_pool {
-    CACHE_ALIGNED struct queue idle;
-    size_t count;
-    struct shared_connections shared;
-};
-
-struct http_pool {
-    const struct http_endpoint *endpoint;
-    size_t max_idle;
-    enum http_pool_sharing sharing;
-    struct {
-        struct queue arriving, open; /* calls, the oldest first */
-        unsigned arriving_count, open_count;
-        struct pipeline pipeline;
-    } single;                      /* for HTTP_POOL_ONE_CONNECTION */
-    atomic_uint new_fastcgi_calls; /* that are open on connections made for them, on any worker */
-    unsigned worker_count;
-    struct worker_pool worker_pools[];
-};
-
-struct http_pool *http_pool_create(const struct http_endpoint *endpoint,
-                                   enum http_pool_sharing sharing, size_t max_idle)
-{
-    unsigned count = sharing == HTTP_POOL_PER_WORKER ? runtime_workers() : 1;
-    struct http_pool *pool = memory_exclusive(sizeof *pool + count * sizeof pool->worker_pools[0]);
-    if (!pool)
-        return NULL;
-    *pool = (struct http_pool){
-        .endpoint = endpoint, .max_idle = max_idle, .sharing = sharing, .worker_count = count};
-    queue_init(&pool->single.arriving);
-    queue_init(&pool->single.open);
-    for (unsigned i = 0; i < count; i++)
-        queue_init(&pool->worker_pools[i].idle);
-    return pool;
-}
-
-static struct worker_pool *own_worker_pool(struct http_pool *pool)
-{
-    return &pool->worker_pools[pool->worker_count > 1 ? thread_index() : 0];
-}
-
-static struct pooled_connection *connection_of(struct queue_link *link)
-{
-    return CONTAINER_OF(link, struct pooled_connection, link);
-}
-
-static void disconnect(struct pooled_connection *connection)
-{
-    stream_close(connection->base.stream, STREAM_DROP);
-    free(connection);
-}
-
-static void drop_oldest(struct worker_pool *worker_pool)
-{
-    worker_pool->count--;
-    disconnect(connection_of(queue_take_first(&worker_pool->idle)));
-}
-
-void http_pool_destroy(struct http_pool *pool)
-{
-    if (!pool)
-        return;
-    pipeline_disconnect(&pool->single.pipeline);
-    for (unsigned i = 0; i < pool->worker_count; i++)
-        while (pool->worker_pools[i].count > 0)
-            drop_oldest(&pool->worker_pools[i]);
-    free(pool);
-}
-
-static uint64_t idle_for(const struct pooled_connection *connection)
-{
-    return clock_between(connection->idle_since_ns, fiber_now());
-}
-
-bool http_pool_expire(struct http_pool *pool, uint64_t idle_ns)
-{
-    struct worker_pool *worker_pool = own_worker_pool(pool);
-    while (worker_pool->count > 0 &&
-           idle_for(connection_of(queue_first(&worker_pool->idle))) > idle_ns)
-        drop_oldest(worker_pool);
-    shared_connections_expire(&worker_pool->shared, idle_ns);
-    return worker_pool->count > 0 || !list_is_empty(&worker_pool->shared.usable);
-}
-
-static struct pooled_connection *take_idle(struct http_pool *pool,
-                                           const struct http_call_options *options)
-{
-    struct worker_pool *worker_pool = own_worker_pool(pool);
-    while (worker_pool->count > 0) {
-        struct pooled_connection *connection = connection_of(queue_take_last(&worker_pool->idle));
-        worker_pool->count--;
-        bool trusted =
-            options->reuse == HTTP_REUSE_FREELY && idle_for(connection) < TRUSTED_IDLE_NS;
-        if (io_attach(&connection->base.socket.recv) &&
-            (trusted || !stream_has_unexpected_input(connection->base.stream)))
-            return connection;
-        disconnect(connection);
-    }
-    return NULL;
-}
-
-static struct pooled_connection *take_private(struct pooled_connection **place)
-{
-    struct pooled_connection *connection = *place;
-    *place = NULL;
-    if (!connection || !stream_has_unexpected_input(connection->base.stream))
-        return connection;
-    disconnect(connection);
-    return NULL;
-}
-
-static int connect_anew(struct http_call *call, const struct http_call_options *options)
-{
-    struct http_connect_options connecting = {options->connect_until_ns, HTTP_1_1,
-                                              .proxy_header = options->proxy_header};
-    struct pooled_connection *connection = malloc(sizeof *connection);
-    if (!connection)
-        return -ENOMEM;
-    int result = http_connect(&connection->base, call->pool->endpoint, &connecting, &call->report);
-    if (result < 0) {
-        free(connection);
-        return result;
-    }
-    /* A private connection follows its client from worker to worker. A multishot receive cannot. */
-    if (!call->private_connection && !address_is_path(&call->pool->endpoint->addresses.items[0]))
-        io_allow_multishot(&connection->base.socket.recv);
-    call->connection = connection;
-    return 0;
-}
-
-/* For a protocol whose calls each have a connection to themselves. */
-static int acquire_connection(struct http_call *call, const struct http_call_options *options)
-{
-    call->private_connection = options->private_connection;
-    if (UNLIKELY(call->private_connection))
-        call->connection = take_private(call->private_connection);
-    else if (options->reuse != HTTP_REUSE_NEVER && options->proxy_header.size == 0)
-        call->connection = take_idle(call->pool, options);
-    call->reused = call->connection;
-    return call->connection ? 0 : connect_anew(call, options);
-}
-
-static void return_to_pool(struct http_pool *pool, struct pooled_connection *connection)
-{
-    struct worker_pool *worker_pool = own_worker_pool(pool);
-    if (worker_pool->count >= pool->max_idle) {
-        disconnect(connection);
-        return;
-    }
-    io_detach(&connection->base.socket.recv);
-    connection->idle_since_ns = fiber_now();
-    queue_append(&worker_pool->idle, &connection->link);
-    worker_pool->count++;
-}
-
-/* After an exchange that ended cleanly: keeps the connection for another, if it is still usable. */
-static void release_connection(struct http_call *call)
-{
-    struct stream *stream = call->connection->base.stream;
-    if (!stream_is_settled(stream) || !stream_release_buffers(stream))
-        disconnect(call->connection);
-    else if (UNLIKELY(call->private_connection))
-        *call->private_connection = call->connection;
-    else
-        return_to_pool(call->pool, call->connection);
-}
-
 static bool is_not_reused(const struct http_call *call)
 {
     return !call->reused;
@@ -200,7 +22,7 @@ static bool is_not_reused(const struct http_call *call)
 
 static int open_h1(struct http_call *call, const struct http_call_options *options)
 {
-    TRY(acquire_connection(call, options));
+    TRY(pool_acquire(call, options));
     struct h1 *h1 = &call->state.h1;
     h1_init(h1, H1_CLIENT, call->connection->base.stream, options->arena);
     /* The PROXY protocol header names one client, so no other may use the connection. */
@@ -221,9 +43,9 @@ static void close_h1(struct http_call *call)
     if (UNLIKELY(!call->pool))
         close_tunnel(call);
     else if (h1_finish(&call->state.h1))
-        release_connection(call);
+        pool_release(call);
     else
-        disconnect(call->connection);
+        pool_disconnect(call->connection);
 }
 
 static bool h1_response_has_begun(const struct http_call *call)
@@ -284,7 +106,7 @@ static int open_h2(struct http_call *call, const struct http_call_options *optio
 {
     struct http_pool *pool = call->pool;
     struct h2_call *h2 = &call->state.h2;
-    TRY(h2_call_open(h2, &own_worker_pool(pool)->shared, pool->endpoint, options->arena,
+    TRY(h2_call_open(h2, &pool_of_worker(pool)->shared, pool->endpoint, options->arena,
                      options->connect_until_ns, &call->report));
     return adopt_shared(call, &h2->shared, &h2->stream.channel);
 }
@@ -322,7 +144,7 @@ static int open_h3(struct http_call *call, const struct http_call_options *optio
 {
     struct http_pool *pool = call->pool;
     struct h3_call *h3 = &call->state.h3;
-    TRY(h3_call_open(h3, &own_worker_pool(pool)->shared, pool->endpoint, options->arena,
+    TRY(h3_call_open(h3, &pool_of_worker(pool)->shared, pool->endpoint, options->arena,
                      options->connect_until_ns, &call->report));
     return adopt_shared(call, &h3->shared, h3->channel);
 }
@@ -362,7 +184,7 @@ static int open_fastcgi(struct http_call *call, const struct http_call_options *
     bool keeps = call->pool->max_idle > 0 && options->proxy_header.size == 0;
     if (keeps)
         call->pool->new_fastcgi_calls++;
-    int result = acquire_connection(call, options);
+    int result = pool_acquire(call, options);
     if (keeps && (result < 0 || call->reused))
         call->pool->new_fastcgi_calls--;
     TRY(result);
@@ -392,9 +214,9 @@ static void close_fastcgi(struct http_call *call)
     if (fastcgi->reuse == FASTCGI_KEEP_CONNECTION && !call->reused)
         call->pool->new_fastcgi_calls--;
     if (fastcgi_finish(fastcgi) && call->pool->new_fastcgi_calls == 0)
-        release_connection(call);
+        pool_release(call);
     else
-        disconnect(call->connection);
+        pool_disconnect(call->connection);
     log_script_errors(fastcgi);
 }
 
@@ -512,11 +334,6 @@ void http_call_close(struct http_call *call)
     if (!call->connection && call->pool->sharing == HTTP_POOL_ONE_CONNECTION)
         leave_single_connection(call);
     call->transport->close(call);
-}
-
-void http_close_private_connection(struct pooled_connection *connection)
-{
-    disconnect(connection);
 }
 
 void http_call_move(struct http_call *to, struct http_call *from)
