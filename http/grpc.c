@@ -29,6 +29,10 @@ const char *grpc_code_name(uint64_t code)
 enum grpc_code grpc_code_of_http_status(unsigned status)
 {
     switch (status) {
+    case 401:
+        return GRPC_UNAUTHENTICATED;
+    case 403:
+        return GRPC_PERMISSION_DENIED;
     case 408:
     case 504:
         return GRPC_DEADLINE_EXCEEDED;

@@ -11,10 +11,12 @@ enum grpc_code {
     GRPC_OK,
     GRPC_CANCELLED,
     GRPC_DEADLINE_EXCEEDED = 4,
+    GRPC_PERMISSION_DENIED = 7,
     GRPC_RESOURCE_EXHAUSTED = 8,
     GRPC_UNIMPLEMENTED = 12,
     GRPC_INTERNAL = 13,
     GRPC_UNAVAILABLE = 14,
+    GRPC_UNAUTHENTICATED = 16,
 };
 
 /* As in "UNAVAILABLE". NULL for a code that gRPC does not define. */

@@ -130,3 +130,13 @@ def test_wefts_own_errors_are_statuses(dial, service):
     assert code == grpc.StatusCode.UNAVAILABLE and "connection_refused" in details
     call = dial(service.address, match={"prefix": "/other"}).unary_unary("/test/unary")
     assert failure_of(lambda: call(b"", PATIENCE))[0] == grpc.StatusCode.UNIMPLEMENTED
+
+
+def test_refusals_of_access_have_their_own_statuses(dial, service, tmp_path):
+    (tmp_path / "users").write_text("a:{SHA}hvfkN/qlp/zhXR3cuerq6jd2Z7g=\n")
+    for route, code in [({"deny": "127.0.0.1"}, grpc.StatusCode.PERMISSION_DENIED),
+                        ({"auth": {"basic": {"file": tmp_path / "users"}}},
+                         grpc.StatusCode.UNAUTHENTICATED)]:
+        with pytest.raises(grpc.RpcError) as caught:
+            dial(service.address, **route).unary_unary("/test/unary")(b"", PATIENCE)
+        assert caught.value.code() == code
