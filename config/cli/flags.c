@@ -152,7 +152,9 @@ static int check_operands(const struct arguments *arguments, struct problem *pro
 {
     const struct syntax *syntax = arguments->syntax;
     if (arguments->operands.count < syntax->least_operands)
-        return problem_set(problem, -EINVAL, "missing %s", syntax->usage);
+        return problem_set(problem, -EINVAL, "%s %s",
+                           arguments->operands.count ? "too few arguments; give" : "missing",
+                           syntax->usage);
     if (arguments->operands.count > syntax->most_operands)
         return problem_set(problem, -EINVAL, "unexpected argument \"%s\"",
                            arguments->operands.items[syntax->most_operands]);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "config/common/file_kind.h"
 
 #include <sys/stat.h>
 
@@ -194,6 +195,11 @@ bool workload_config_parse(struct workload_config *config, struct slice yaml, st
         document_parse(config->section.position.source, yaml, arena, diagnostics);
     if (!root)
         return false;
+    if (file_kind_of(root) == FILE_KIND_CONFIGURATION) {
+        diagnostics_error(diagnostics, root->position,
+                          "this is a configuration, not a workload: run it with weft serve");
+        return false;
+    }
     struct decoder decoder = {arena, .diagnostics = diagnostics};
     flatten_all_errors(root, arena);
     config->section.position = config->phases.items->section.position = root->position;
@@ -215,8 +221,7 @@ bool file_is_workload(const char *path)
         !document_read(path, &yaml, &ignored))
         return false;
     const struct node *root = document_parse(path, text_slice(&yaml), &arena, &ignored);
-    return root && !find_entry(root, "listeners") && !find_entry(root, "routes") &&
-           (find_entry(root, "ops") || find_entry(root, "target") || find_entry(root, "phases"));
+    return root && file_kind_of(root) == FILE_KIND_WORKLOAD;
 }
 
 bool workload_config_is_multiplexed(const struct workload_config *config)

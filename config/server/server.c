@@ -2,10 +2,12 @@
 #include "config/server/server_internal.h"
 
 #include "base/memory.h"
+#include "config/common/file_kind.h"
 #include "config/server/exposed_secrets.h"
 #include "config/server/foreign_variables.h"
 #include "config/server/hidden_routes.h"
 #include "config/server/include.h"
+#include "config/server/loops.h"
 
 enum { MOST_LISTENERS = 4096 };
 
@@ -115,6 +117,11 @@ void server_config_decode(struct server_config *config, struct slice yaml,
     const struct node *root = include_parse(config->section.position.source, yaml, &tree, &decoder);
     if (!root)
         return;
+    if (file_kind_of(root) == FILE_KIND_WORKLOAD) {
+        diagnostics_error(diagnostics, root->position,
+                          "this is a workload, not a configuration: run it with weft load -f");
+        return;
+    }
     config->section.position = root->position;
     schema_decode(&decoder, root, config);
     route_inherit_for_unmatched(&decoder, &config->unmatched);
@@ -144,6 +151,7 @@ struct server_config *server_config_finish(struct server_config *config,
     resolve_cache(config, diagnostics);
     hidden_routes_warn(config, diagnostics);
     exposed_secrets_warn(config, diagnostics);
+    loops_warn(config, diagnostics);
     return config;
 }
 

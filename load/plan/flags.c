@@ -240,6 +240,12 @@ static int take_url(struct load_plan *plan, const char *text, struct problem *pr
         return problem_set(problem, -EINVAL,
                            "a WebSocket needs a workload that says what to send: give -f FILE, "
                            "with ops such as {websocket: {connect: /ws, send: hi, expect: hi}}");
+    if (!plan->options->file && file_is_workload(text))
+        return problem_set(problem, -EINVAL, "%.300s is a workload, not a URL: put -f before it",
+                           text);
+    uint64_t port;
+    if (slice_to_number(slice_of(text), &port))
+        return problem_set(problem, -EINVAL, "a URL needs a host, as in 127.0.0.1:%.20s", text);
     return url_parse(slice_of(url), &plan->arena, &plan->config.target, problem);
 }
 

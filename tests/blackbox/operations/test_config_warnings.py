@@ -98,6 +98,20 @@ def test_what_may_well_be_meant_passes_in_silence(tmp_path, text):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("listeners, server, first, warns", [
+    ("8080", "8080", "", True),
+    ("':8080'", "'[::1]:8080'", "{match: {path: /a}, respond: 200}, ", True),
+    ("[8081, 'unix:a.sock']", "'unix:a.sock'", "", True),
+    ("':8080'", "192.0.2.1:8080", "", False),
+    ("[8080, {name: b, address: 8081}]", "8081", "{match: {listener: b}, origin: true}, ", False),
+])
+def test_a_route_that_leads_back_to_itself(tmp_path, listeners, server, first, warns):
+    (tmp_path / "weft.yaml").write_text(
+        f"listeners: {listeners}\nupstreams: {{app: {server}}}\nroutes: [{first}{{proxy: app}}]\n")
+    result = run_weft("check", tmp_path / "weft.yaml")
+    assert (result.returncode, "back to itself" in result.stderr) == (0, warns)
+
+
 def test_a_mistake_does_not_hide_the_warning_that_explains_it(tmp_path):
     result = check(tmp_path, routes("redirect: $scheme://a.test"))
     assert result.returncode == 2 and "${request.scheme}" in result.stderr

@@ -59,10 +59,23 @@ def test_version_is_printed():
     ("check", "FILE"),
     ("check absent.yaml", "absent.yaml"),
     ("serve absent.yaml", "absent.yaml"),
+    ("load 8080", "127.0.0.1:8080"),
+    ("import shop.har", "give curl|har FILE"),
 ])
 def test_bad_usage_exits_2_and_names_the_cause(arguments, mention):
     result = run_weft(*arguments.split())
     assert (result.returncode, result.stdout) == (2, "") and mention in result.stderr
+
+
+@pytest.mark.parametrize("command, text, advice", [
+    ("serve", "{target: 127.0.0.1:1, ops: {a: /}}", "weft load -f"),
+    ("load --dry-run 1", "{target: 127.0.0.1:1, ops: {a: /}}", "put -f before it"),
+    ("load -f", "{listeners: 127.0.0.1:1, routes: {origin: true}}", "weft serve"),
+])
+def test_a_file_for_another_command_gets_one_error(tmp_path, command, text, advice):
+    (tmp_path / "a.yaml").write_text(text)
+    result = run_weft(*command.split(), tmp_path / "a.yaml")
+    assert result.returncode == 2 and advice in result.stderr and "key" not in result.stderr
 
 
 def test_check_accepts_a_file_without_binding_its_port(tmp_path, upstream):
