@@ -27,10 +27,10 @@ static struct slice join_trace_state(struct exchange *exchange)
     for (uint32_t index = 0;
          exchange->trace->parent_id &&
          (part = http_fields_next(&exchange->original.fields, TRACESTATE, &index)).data;) {
-        if (whole.size + part.size > TRACE_STATE_LIMIT)
-            return SLICE("");
         if (part.size > 0)
             whole = whole.size > 0 ? ARENA_JOIN(exchange->arena, whole, SLICE(","), part) : part;
+        if (whole.size > TRACE_STATE_LIMIT)
+            return SLICE("");
     }
     return whole.data ? whole : SLICE("");
 }

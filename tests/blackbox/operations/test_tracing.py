@@ -306,3 +306,20 @@ def test_a_disabled_sdk_leaves_the_header_alone(traced, upstream, collector):
     assert json.loads(weft.ask(request("GET /", SAMPLED)).body)[0] == [SAMPLED.split()[1]]
     weft.stop()
     assert collector.posts == []
+
+
+def test_a_span_has_512_bytes_of_tracestate_or_none(traced, collector):
+    weft = traced()
+    for size in 512, 513:
+        for parts in ["a=".ljust(size, "x")], ["a=1", "b=".ljust(size - len("a=1,"), "x")]:
+            path = f"/{size}/{len(parts)}"
+            weft.ask(request(f"GET {path}", SAMPLED, *(f"tracestate: {part}" for part in parts)))
+            kept = collector.trace(path)[0].message.trace_state
+            assert kept == (",".join(parts) if size == 512 else "")
+
+
+def test_a_text_in_a_span_is_cut_at_2_kib(traced, collector):
+    weft = traced()
+    for size in 2048, 2049:
+        weft.ask(request(f"GET /{size}", SAMPLED, "User-Agent: " + "x" * size))
+        assert collector.trace(f"/{size}")[0].attributes["user_agent.original"] == "x" * 2048
