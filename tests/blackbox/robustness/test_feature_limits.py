@@ -6,6 +6,7 @@ import json
 import socket
 
 import pytest
+from jwt.utils import to_base64url_uint
 
 from support import php
 from support.access import basic, replace
@@ -16,6 +17,7 @@ from support.tcp import rig_fixture  # noqa: F401
 from support.tokens import Key, bearer, jwks
 from support.upstream import replies
 from support.waiting import eventually, settled
+from support.workloads import run_workload
 
 KIB, MIB = 1 << 10, 1 << 20
 FRESH = "Cache-Control: max-age=600"
@@ -71,6 +73,17 @@ def test_a_response_at_a_limit_is_cached_and_one_past_it_is_relayed(proxied, mos
     assert not is_hit(weft.ask(request(f"GET /{most + 1}")))
 
 
+def test_a_fetch_for_the_cache_passes_on_8_interim_responses(proxied):
+    weft, _ = proxied(lambda far, asked: far.send(b"".join(
+        response(103, f"Link: </{n}>", body=None) for n in range(int(asked.target[1:])))
+        + response(200, FRESH)), route={"cache": True})
+    for count in 8, 9:
+        (client := weft.connect()).send(request(f"GET /{count}"))
+        heads = [client.read_head() for _ in range(9)]
+        assert [head.get("Link") for head in heads[:8]] == [f"</{n}>" for n in range(8)]
+        assert heads[8].status == 200
+
+
 def test_a_password_and_its_credentials_have_limits(launch, tmp_path):
     logins = {("a", "x" * 511): 200, ("b", "x" * 512): 401, ("c" * 766, "x"): 200,
               ("d" * 767, "x"): 401}
@@ -93,6 +106,17 @@ def test_a_token_may_have_16_kib(launch, tmp_path):
     longest = [token for token in tokens if len(token) <= 16 * KIB][-1]
     for token, status in (longest, 200), (tokens[tokens.index(longest) + 1], 401):
         assert weft.ask(request("GET /", bearer(token))).status == status
+
+
+def test_an_rsa_key_may_have_2048_to_8192_bits(launch, tmp_path):
+    """Only a signature would show that these moduli are not the product of two primes."""
+    for bits, is_used in (2047, False), (2048, True), (8192, True), (8193, False):
+        modulus = to_base64url_uint((1 << bits) - 1).decode()
+        keys = [Key().jwk(), {"kty": "RSA", "kid": "rsa", "n": modulus, "e": "AQAB"}]
+        weft = behind_jwt(launch, replace(tmp_path / str(bits), json.dumps({"keys": keys})))
+        assert weft.ask().status == 401
+        weft.stop()  # so that the log is complete
+        assert ("cannot be used" not in weft.log) == is_used
 
 
 @pytest.mark.parametrize("most, make", [
@@ -181,3 +205,13 @@ def test_a_rejected_nonce_is_replaced_in_8_tries_or_the_attempt_fails(ordering):
 def test_an_authority_can_ask_for_a_pause_of_at_most_7_days(ordering):
     weft, _ = ordering(lambda _: problem(429, "rateLimited", Retry_After=str(7 * 86400 + 1)))
     eventually(lambda: f"trying again in {7 * 86400} s" in weft.log)
+
+
+@pytest.mark.parametrize("names, kept", [
+    ([f"n{i}" for i in range(13)], 12), (["a" * 31, "b" * 32], 1)], ids=["count", "size"])
+def test_an_op_keeps_12_names_of_31_bytes_from_server_timing(upstream, tmp_path, names, kept):
+    timing = "Server-Timing: " + ",".join(f"{name};dur=1" for name in names)
+    server = upstream(replies(response(200, timing)))
+    result = run_workload(tmp_path, f"target: {server.url}\nops: {{a: {{path: /}}}}\n"
+                          "phases: [{name: main, cycles: 1, concurrency: 1}]\n")
+    assert set(result["server_timing"]["typical"]["parts_ms"]) == set(names[:kept])

@@ -182,6 +182,26 @@ FIBER_TEST(a_full_pool_does_not_hold_up_the_other_kinds)
         finish(&reads[i]);
 }
 
+/* One worker has one thread for hashes. */
+FIBER_TEST(up_to_1024_hashes_wait_for_a_thread)
+{
+    static struct call calls[1 + 1024];
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        calls[i] = (struct call){.kind = OFFLOAD_CPU};
+        sem_init(&calls[i].released, 0, 0);
+        spawn(make_call, &calls[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        AWAIT(calls[i].is_submitted);
+    assert_int_equal(offload(OFFLOAD_CPU, tell_thread, NULL), -EBUSY);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        sem_post(&calls[i].released);
+    for (size_t i = 0; i < COUNT_OF(calls); i++) {
+        AWAIT(calls[i].has_returned);
+        assert_int_equal(calls[i].result, JOB_RESULT);
+    }
+}
+
 FIBER_TEST(a_job_needs_no_descriptor)
 {
     struct rlimit before;
@@ -246,6 +266,7 @@ int main(void)
         cmocka_unit_test(a_job_that_has_begun_is_waited_for_and_gives_its_result),
         cmocka_unit_test(a_cancelled_scope_can_start_only_control_work),
         cmocka_unit_test(a_full_pool_does_not_hold_up_the_other_kinds),
+        cmocka_unit_test(up_to_1024_hashes_wait_for_a_thread),
         cmocka_unit_test(a_job_needs_no_descriptor),
         cmocka_unit_test(threads_block_the_signals_that_the_workers_block),
         cmocka_unit_test(a_job_runs_once_or_not_at_all_while_its_strand_moves),

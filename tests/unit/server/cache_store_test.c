@@ -161,6 +161,22 @@ FIBER_TEST(a_body_that_is_cut_short_leaves_the_old_entry)
     close_store();
 }
 
+static bool stores_head(size_t size)
+{
+    static char head[256 * KIB];
+    struct cache_entry entry = {.head = {head, size}, .tags = plain.tags};
+    return complete(begin("key", CACHE_ALONE), &entry, 1);
+}
+
+/* The entry's own members take some of the last KiB. */
+FIBER_TEST(an_entry_has_room_for_255_kib_of_head_key_and_tags)
+{
+    open_store(4 * MIB, MIB);
+    assert_true(stores_head((size_t)255 * KIB));
+    assert_false(stores_head((size_t)256 * KIB));
+    close_store();
+}
+
 FIBER_TEST(a_refresh_shares_the_body)
 {
     open_store(4 * MIB, MIB);
@@ -479,6 +495,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_body_is_read_from_any_offset_and_outlives_its_entry),
         cmocka_unit_test(a_body_that_is_cut_short_leaves_the_old_entry),
+        cmocka_unit_test(an_entry_has_room_for_255_kib_of_head_key_and_tags),
         cmocka_unit_test(a_refresh_shares_the_body),
         cmocka_unit_test(a_key_keeps_its_newest_variants_under_one_vary),
         cmocka_unit_test(purges_remove_what_they_name_and_catch_fills),
