@@ -6,6 +6,7 @@
 #include "load/import/given_values.h"
 #include "load/import/names.h"
 #include "load/import/sent_values.h"
+#include "load/import/text_table.h"
 #include "load/import/value_kinds.h"
 
 #include <strings.h>
@@ -32,34 +33,22 @@ struct known_value {
 
 struct correlator {
     struct recording *recording;
-    struct recorded_request *request; /* the one being read */
-    struct name_map values, cookies;  /* the cookies are "name=value", as answers have set them */
+    struct recorded_request *request;  /* the one being read */
+    struct text_table values, cookies; /* the cookies are "name=value", as answers have set them */
     struct names names;
-    struct text key;
     unsigned *regex_counts; /* for each request */
     size_t capture_count;
 };
 
-static const char *as_key(struct correlator *correlator, struct slice text)
+static struct known_value *look_up(const struct correlator *correlator, struct slice text)
 {
-    correlator->key.size = 0;
-    text_format(&correlator->key, "%.*s", SLICE_FORMAT(text));
-    return must(correlator->key.failed ? NULL : correlator->key.data);
-}
-
-static struct known_value *look_up(struct correlator *correlator, struct slice text)
-{
-    if (!text.size || text.size > LONGEST_VALUE || memchr(text.data, 0, text.size))
-        return NULL;
-    return (struct known_value *)name_map_get(&correlator->values, as_key(correlator, text));
+    return text_table_find(&correlator->values, text);
 }
 
 static void index_text(struct correlator *correlator, struct slice text)
 {
-    struct recording *recording = correlator->recording;
-    if (text.size && !look_up(correlator, text))
-        name_map_put(&correlator->values, recording_keep(recording, text).data,
-                     must(arena_array(&recording->arena, 1, sizeof(struct known_value))));
+    if (text.size)
+        text_table_add(&correlator->values, text);
 }
 
 /* A cookie may hold base64 with its padding percent-encoded, which a script decodes. */
@@ -324,8 +313,7 @@ static void note_cookies(struct correlator *correlator, const struct recorded_re
         struct slice rest = response->headers.items[i].value.text;
         if (strcasecmp(response->headers.items[i].name, "Set-Cookie") != 0)
             continue;
-        struct slice cookie = slice_trim(slice_split(&rest, ';'));
-        name_map_put(&correlator->cookies, recording_keep(correlator->recording, cookie).data, "");
+        text_table_add(&correlator->cookies, slice_trim(slice_split(&rest, ';')));
     }
 }
 
@@ -339,7 +327,7 @@ static void drop_jar_cookies(struct correlator *correlator, struct recorded_requ
             TEXT(own);
             for (struct slice rest = header.value.text; rest.size;) {
                 struct slice cookie = slice_trim(slice_split(&rest, ';'));
-                if (cookie.size && !name_map_get(&correlator->cookies, as_key(correlator, cookie)))
+                if (cookie.size && !text_table_find(&correlator->cookies, cookie))
                     text_format(&own, "%s%.*s", own.size ? "; " : "", SLICE_FORMAT(cookie));
             }
             if (!own.size)
@@ -359,7 +347,7 @@ void correlate(struct recording *recording)
     struct recorded_request *first = recording->requests.items,
                             *end = first + recording->requests.count;
     struct correlator correlator = {
-        recording, .names.recording = recording,
+        recording, .values.item_size = sizeof(struct known_value), .names.recording = recording,
         .regex_counts =
             must(arena_array(&recording->arena, recording->requests.count, sizeof(unsigned)))};
     for (struct slice rest = slice_of(reserved); rest.size;)
@@ -375,8 +363,7 @@ void correlate(struct recording *recording)
         if (correlator.request->kind != RESOURCE_ASSET)
             given_values_each(&correlator.request->response, note_given, &correlator);
     }
-    name_map_release(&correlator.values);
-    name_map_release(&correlator.cookies);
+    text_table_release(&correlator.values);
+    text_table_release(&correlator.cookies);
     names_release(&correlator.names);
-    text_release(&correlator.key);
 }
