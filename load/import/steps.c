@@ -148,13 +148,18 @@ void steps_select(struct recording *recording, struct host_list included)
     recording->requests.count = kept;
 }
 
+static int compare_offsets(const void *left, const void *right)
+{
+    const struct substitution *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
 static bool is_substituted(const struct sent_text *path, struct slice segment)
 {
-    size_t offset = (size_t)(segment.data - path->text.data);
-    for (size_t i = 0; i < path->substitutions.count; i++)
-        if (path->substitutions.items[i].offset == offset && offset > 0)
-            return true;
-    return false;
+    struct substitution wanted = {.offset = (size_t)(segment.data - path->text.data)};
+    return wanted.offset > 0 && path->substitutions.count > 0 &&
+           bsearch(&wanted, path->substitutions.items, path->substitutions.count, sizeof wanted,
+                   compare_offsets);
 }
 
 static bool is_like_word(struct slice segment)
