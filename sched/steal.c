@@ -121,6 +121,10 @@ static unsigned steal_from(struct worker *worker, struct worker *victim)
     atomic_fetch_sub_explicit(&victim->strands, count, memory_order_relaxed);
     atomic_fetch_add_explicit(&worker->strands, count, memory_order_relaxed);
     metric_add(worker->steals, count);
+    /* Under forced stealing no owner takes its strands back, so a thief looks until none is left.
+     */
+    if (UNLIKELY(worker->runtime->stealing == STEALING_FORCED))
+        mail_signal_worker(worker);
     worker->now_ns = clock_now();
     return count;
 }
