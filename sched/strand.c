@@ -181,12 +181,26 @@ struct turn {
     bool is_low_priority;
 };
 
+/* The stacks of many parked fibers do not fit in the CPU's cache. Each return into a cold frame
+ * would wait for memory in its turn, so the next fiber's frames are fetched while this one runs. */
+static void prefetch_next_fiber(const struct worker *worker, const struct strand *strand)
+{
+    const struct fiber *next = strand->first_ready;
+    if (!next && worker->ready.first)
+        next = worker->ready.first->first_ready;
+    if (next) {
+        context_prefetch(&next->context);
+        __builtin_prefetch(next->next_ready);
+    }
+}
+
 static struct turn run_fibers(struct worker *worker, struct strand *strand)
 {
     struct turn turn = {0};
     for (unsigned switches = 0; strand->first_ready && switches < SWITCHES_A_TURN; switches++) {
         struct fiber *fiber = strand->first_ready;
         strand->first_ready = fiber->next_ready;
+        prefetch_next_fiber(worker, strand);
         fiber_resume(worker, fiber);
 
         if (fiber->state == FIBER_YIELDED || fiber->state == FIBER_YIELDED_LOW_PRIORITY) {

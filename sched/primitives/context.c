@@ -72,6 +72,15 @@ void context_switch(struct context *from, struct context *to)
     arrive(jump_fcontext(resume_point, &handover));
 }
 
+void context_prefetch(const struct context *context)
+{
+    enum { PREFETCHED_SIZE = 4096 };
+    const char *start = context->resume_point;
+    size_t size = MIN((size_t)(context->stack + context->stack_size - start), PREFETCHED_SIZE);
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        __builtin_prefetch(start + offset, 1, 2);
+}
+
 void context_adopt_thread(struct context *context)
 {
     *context = (struct context){0};

@@ -19,5 +19,8 @@ void context_adopt_thread(struct context *context);
 struct context *context_create(size_t size, void (*entry)(struct context *self));
 void context_destroy(struct context *context);
 
+/* Starts to bring into the cache the innermost frames of a context that is not running. */
+void context_prefetch(const struct context *context);
+
 /* Returns when something switches back to `from`, perhaps on another thread. */
 void context_switch(struct context *from, struct context *to);

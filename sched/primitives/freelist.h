@@ -31,6 +31,7 @@ static inline struct spare *freelist_take(struct freelist *freelist)
     struct spare *spare = freelist->first;
     if (spare) {
         freelist->first = spare->next;
+        __builtin_prefetch(spare->next, 1);
         freelist->count--;
         freelist->low_water = MIN(freelist->low_water, freelist->count);
     }
