@@ -35,25 +35,26 @@ static void take_pseudo_field(struct http_head *head, struct slice name, struct 
         head->status = (unsigned)status;
 }
 
-static int take_field(struct http_incoming *in, struct http_head *head, struct http_field field)
+static int take_field(struct http_incoming *in, struct http_head *head,
+                      const struct http_field *field)
 {
-    switch (field.known) {
+    switch (field->known) {
     case HTTP_HOST:
         if (!in->is_request)
             return 0;
-        if (head->authority.data && !slice_equals_ignoring_case(head->authority, field.value))
+        if (head->authority.data && !slice_equals_ignoring_case(head->authority, field->value))
             return -ERROR_MALFORMED;
-        head->authority = field.value;
+        head->authority = field->value;
         return 0;
     case HTTP_CONTENT_LENGTH:
-        head->has_length = slice_to_number(field.value, &head->length);
+        head->has_length = slice_to_number(field->value, &head->length);
         return 0;
     case HTTP_TE:
         head->accepts_trailers = true;
         return 0;
     default:
-        head->expects_trailers |= slice_equals(field.name, SLICE("trailer"));
-        return http_fields_append(&head->fields, in->channel->arena, field);
+        head->expects_trailers |= slice_equals(field->name, SLICE("trailer"));
+        return http_fields_append(&head->fields, in->channel->arena, *field);
     }
 }
 
@@ -71,7 +72,7 @@ static int store(struct http_incoming *in, struct slice name, struct slice value
                    ? http_fields_append(&in->channel->trailers, arena, field)
                    : 0;
     if (name.data[0] != ':')
-        return take_field(in, &in->last->head, field);
+        return take_field(in, &in->last->head, &field);
     take_pseudo_field(&in->last->head, field.name, field.value);
     return 0;
 }
