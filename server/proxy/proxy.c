@@ -89,6 +89,16 @@ static int run_buffered(const struct proxy *proxy, struct attempt_chain *chain,
     return response_buffer_finish(&response, result);
 }
 
+/* An HTTP/1 server cannot say that it has not acted on a request. So one that is not idempotent is
+ * never sent twice, and a long body need not be kept. */
+static size_t replay_limit(const struct upstream_config *upstream, const struct http_head *request)
+{
+    bool is_sent_once = request->has_body && request->has_length &&
+                        upstream->protocol == UPSTREAM_HTTP1 &&
+                        !http_method_is_idempotent(request->method);
+    return is_sent_once ? BUFFER_SMALL : REPLAY_LIMIT;
+}
+
 int proxy_serve(const struct handler *handler, struct exchange *exchange,
                 struct proxy_choice choice)
 {
@@ -98,7 +108,7 @@ int proxy_serve(const struct handler *handler, struct exchange *exchange,
         TRY(read_keys(upstream->config, exchange, &choice));
     exchange->outcome.upstream_name = upstream->config->name;
 
-    REPLAY_BUFFER(body, exchange);
+    REPLAY_BUFFER(body, exchange, replay_limit(upstream->config, &exchange->request));
     if (UNLIKELY(proxy->mirror))
         body.copy = mirror_begin(proxy->mirror, exchange);
     struct balance_context balancing;

@@ -3,7 +3,7 @@
 static bool is_known_too_long(const struct replay_buffer *replay)
 {
     const struct http_head *request = &replay->exchange->request;
-    return request->has_length && request->length > REPLAY_LIMIT;
+    return request->has_length && request->length > replay->limit;
 }
 
 int replay_buffer_gather(struct replay_buffer *replay)
@@ -35,7 +35,7 @@ static void lose(struct replay_buffer *replay)
 
 static void keep(struct replay_buffer *replay, struct slice piece)
 {
-    if (replay->lost || buffer_size(replay->kept) + piece.size > REPLAY_LIMIT ||
+    if (replay->lost || buffer_size(replay->kept) + piece.size > replay->limit ||
         buffer_append(&replay->kept, piece) < 0)
         lose(replay);
 }

@@ -14,11 +14,13 @@ struct replay_buffer {
     struct spool *spool; /* the whole body, if it is buffered; otherwise NULL */
     struct buffer *kept;
     struct mirror_copy *copy; /* NULL unless the request is mirrored */
+    size_t limit;             /* of what is kept */
     bool lost;                /* some of the body was read and not kept */
 };
 
-#define REPLAY_BUFFER(variable, of) \
-    AT_EXIT(replay_buffer_release) struct replay_buffer variable = {.exchange = (of)}
+#define REPLAY_BUFFER(variable, of, most) \
+    AT_EXIT(replay_buffer_release)        \
+    struct replay_buffer variable = {.exchange = (of), .limit = (most)}
 
 static inline void replay_buffer_release(struct replay_buffer *replay)
 {

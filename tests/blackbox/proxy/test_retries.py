@@ -51,6 +51,15 @@ def test_a_body_of_up_to_64_kib_is_sent_again(proxied, size, attempts):
     assert (reply.body == body, len(server.requests)) == (attempts == 2, attempts)
 
 
+@pytest.mark.parametrize("size", [16 << 10, 17 << 10, 64 << 10])
+def test_a_post_that_reached_no_server_goes_whole_to_the_next(upstream, launch, size):
+    server = upstream(replies())
+    weft = launch.proxy(f"127.0.0.1:{free_port()}", server.address, upstream={"ejection": False})
+    body = bytes(range(256)) * (size // 256)
+    assert [weft.ask(request("POST /", body=body)).status for _ in range(8)] == [200] * 8
+    assert [each.body for each in server.requests] == [body] * 8
+
+
 def test_the_last_attempts_answer_is_relayed(proxied):
     weft, server = proxied(replies(response(503, body="mine")),
                            route={"retries": {"attempts": 4, "when": [503], **AT_ONCE}})
