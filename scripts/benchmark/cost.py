@@ -141,6 +141,7 @@ partial = functools.partial
 SCENARIOS: dict[str, tuple[str, str, Callable[[int], Samples]]] = {
     "h1": ("small GETs on 64 connections", "µs",
            partial(proxying, "h2load --h1 -c64", 12000, with_floor=True)),
+    "h1-1": ("on one", "µs", partial(proxying, "h2load --h1 -c1", 3000)),
     "h1-1k": ("on 1,000", "µs", partial(proxying, "h2load --h1 -c1000", 15000)),
     "tls": ("on 64, with TLS", "µs", partial(proxying, f"h2load --h1 -c64 {TLS}", 10000)),
     "h2": ("on 8 × 16 streams, with TLS", "µs", partial(proxying, f"h2load -c8 -m16 {TLS}", 10000)),
