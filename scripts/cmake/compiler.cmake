@@ -1,7 +1,8 @@
 # Build types, and the `weft_options` target: how weft's own code is compiled.
 #
-#   Release  optimised across files, no assertions; the default
-#   Test     lightly optimised, with assertions; the default under a sanitizer
+#   Release         optimised across files, no assertions; the default
+#   RelWithDebInfo  optimised file by file, which is quicker to build
+#   Test            lightly optimised, with assertions; the default under a sanitizer
 
 if(NOT CMAKE_BUILD_TYPE)
     if(WEFT_SANITIZE)
