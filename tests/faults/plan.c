@@ -12,6 +12,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 
 static const char *const fault_names[FAULT_COUNT] = {
@@ -150,6 +151,8 @@ __attribute__((constructor)) static void start_obeying(void)
     FILE *orders = number ? fdopen((int)next_number(&number), "r") : NULL;
     if (!orders)
         plan_abort("WEFT_FAULTS_FD is not a descriptor");
+    /* The thread waits in fgets for ever, and exit would wait for that stream's lock. */
+    __fsetlocking(orders, FSETLOCKING_BYCALLER);
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);

@@ -5,7 +5,7 @@ import resource
 
 import pytest
 
-from support.isolation import private_network
+from support.isolation import IS_MIMALLOC_3, private_network
 from support.weft import SANITIZED, run_weft
 
 
@@ -43,6 +43,7 @@ def test_callers_with_no_port_rest(load):
 
 
 @pytest.mark.skipif(SANITIZED, reason="a sanitizer maps terabytes")
+@pytest.mark.xfail(IS_MIMALLOC_3, reason="the run may end for lack of memory, with no result")
 @pytest.mark.parametrize("words", ["-c3000", "-c3000 -R20k", "-c1000 --h2 --streams=3"])
 def test_a_run_with_too_little_memory_for_its_callers_ends(load, words):
     _, warnings = load(limit(resource.RLIMIT_AS, 200 << 20), *words.split())

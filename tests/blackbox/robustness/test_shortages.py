@@ -12,7 +12,7 @@ import pytest
 from support.certificates import secured
 from support.crowd import Crowd
 from support.http1 import request
-from support.isolation import cpu_seconds, limited, mapped_bytes, private_network
+from support.isolation import IS_MIMALLOC_3, cpu_seconds, limited, mapped_bytes, private_network
 from support.lifecycle import config_file, editing, reload
 from support.ports import free_port, has_ipv6
 from support.waiting import eventually, settled
@@ -23,6 +23,7 @@ HEALTH = {"path": "/", "interval": "20ms", "timeout": "10s", "unhealthy": 1}
 NO_DESCRIPTORS, NO_PORTS, NO_MEMORY = "out of descriptors", "Out of local ports", "allocate memory"
 
 without_sanitizer = pytest.mark.skipif(SANITIZED, reason="a sanitizer aborts when memory is out")
+without_mimalloc_3 = pytest.mark.skipif(IS_MIMALLOC_3, reason="3.0 crashes when memory is out")
 
 
 def await_words(weft, *words):
@@ -221,6 +222,7 @@ def test_a_server_in_a_family_that_the_machine_lacks_is_not_taken_for_a_lack_of_
 
 
 @without_sanitizer
+@without_mimalloc_3
 def test_requests_wait_calmly_for_stacks(launch):
     origin = launch.command("origin")
     with Crowd(origin.port, 8000) as crowd:
@@ -233,6 +235,7 @@ def test_requests_wait_calmly_for_stacks(launch):
 
 
 @without_sanitizer
+@without_mimalloc_3
 def test_upstreams_are_not_blamed_when_the_heap_is_full(launch):
     weft = before_two_servers(launch)
     with Crowd(weft.port, 1000, b"GET / HTTP/1.1\r\nX: ") as crowd:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import ctypes.util
 import fcntl
 import os
 import resource
@@ -15,6 +16,9 @@ import pytest
 from support.weft import Weft
 
 _CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
+
+# mimalloc 2 maps 32 MiB at a time, so the heap has room left when stacks have taken all the rest.
+IS_MIMALLOC_3 = ctypes.util.find_library("mimalloc") == "libmimalloc.so.3"
 
 
 @contextlib.contextmanager
