@@ -45,12 +45,34 @@ static void wait_expired(struct timer *timer)
     }
 }
 
+static struct fiber *allocate_fiber(void)
+{
+    return (struct fiber *)context_create(sizeof(struct fiber), fiber_main);
+}
+
+void fiber_make_reserve(struct worker *worker)
+{
+    struct fiber *fiber = allocate_fiber();
+    if (fiber)
+        freelist_put(&worker->fibers, &fiber->spare);
+}
+
+/* The last spare is a reserve. Connections may hold every other stack until a task ends them. */
+static struct fiber *take_fiber(struct worker *worker, const struct strand *strand)
+{
+    if (worker->fibers.count <= 1) {
+        struct fiber *fiber = allocate_fiber();
+        if (fiber || !strand->may_use_reserve)
+            return fiber;
+    }
+    struct spare *spare = freelist_take(&worker->fibers);
+    return spare ? CONTAINER_OF(spare, struct fiber, spare) : NULL;
+}
+
 struct fiber *fiber_create(struct strand *strand, int (*run)(void *), void *argument)
 {
     struct worker *worker = worker_self();
-    struct spare *spare = freelist_take(&worker->fibers);
-    struct fiber *fiber = spare ? CONTAINER_OF(spare, struct fiber, spare)
-                                : (struct fiber *)context_create(sizeof *fiber, fiber_main);
+    struct fiber *fiber = take_fiber(worker, strand);
     if (!fiber)
         return NULL;
     fiber->strand = strand;

@@ -139,6 +139,7 @@ void strand_make_ready(struct worker *worker, struct fiber *fiber);
 void strand_receive_mail(struct worker *worker, struct strand *strand);
 
 /* fiber.c */
+void fiber_make_reserve(struct worker *worker);
 struct fiber *fiber_create(struct strand *strand, int (*run)(void *), void *argument);
 void fiber_resume(struct worker *worker, struct fiber *fiber);
 void fiber_interrupt(struct fiber *fiber, int result);

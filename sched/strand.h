@@ -50,6 +50,7 @@ struct strand {
     bool hibernating : 1, resumed : 1;
     bool is_low_priority : 1; /* it waits for its turn in the low-priority queue */
     bool dispensable : 1; /* with no memory for a stack it is released unrun, instead of waiting */
+    bool may_use_reserve : 1; /* the worker's last spare stack */
 
     /* What other workers may see. */
     atomic_bool offered; /* it is in a run queue, and nobody may touch it */

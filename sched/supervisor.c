@@ -172,6 +172,7 @@ int supervisor_spawn(struct supervisor *supervisor, const char *name, int (*run)
     if (!task)
         return -ENOMEM;
     *task = (struct task){.kind = {name, run_task, release_task}, .run = run, .argument = argument};
+    task->strand.may_use_reserve = true;
     if (placement == PLACEMENT_PINNED)
         strand_pin(&task->strand);
     int result = supervisor_start(supervisor, &task->strand, &task->kind, worker_index);

@@ -217,7 +217,9 @@ int worker_attach(struct worker *worker, struct problem *problem)
     context_adopt_thread(&worker->context);
     pthread_getcpuclockid(pthread_self(), &worker->cpu_clock);
     worker->trim_timer.fire = trim_freelists;
-    return ring_open(&worker->ring, worker->wake_fd, problem);
+    TRY(ring_open(&worker->ring, worker->wake_fd, problem));
+    fiber_make_reserve(worker);
+    return 0;
 }
 
 void worker_detach(struct worker *worker)
