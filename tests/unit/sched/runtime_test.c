@@ -168,7 +168,7 @@ FIBER_TEST(stacks_are_reused_and_given_back_when_idle)
         for (int i = 0; i < 14; i++)
             spawn(yield_once, NULL);
         assert_ok(scope_join(scope_current()));
-        assert_int_equal(freelist->count, 14);
+        assert_int_equal(freelist->count, 14 + 1); /* and the reserve */
     }
     AWAIT(freelist->count == FREELIST_KEPT);
 }
